@@ -1,0 +1,72 @@
+/* A small HTTP server for the web UI and the REST routes. Opening one only binds its port:
+ * libmicrohttpd is loaded when the first client connects, so a job that nobody watches never pays.
+ *
+ * The server refuses these before the handler sees them (the body is {"message": ...}):
+ *  - 401: a request from beyond loopback, or with a method other than GET and HEAD, that lacks
+ *    "Authorization: Bearer TOKEN". To read, a browser may give the token as the password of Basic
+ *    authentication instead. A change never may, since browsers attach that to forged requests.
+ *  - 403: a Host header that does not name this machine, unless the server listens beyond loopback
+ *    and the request has the token.
+ *  - 413, 414, 431: a body, address or headers over the limits below. Idle clients are dropped. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+
+enum {
+    VK_HTTP_SERVER_BODY_LIMIT = 1 << 20,
+    VK_HTTP_SERVER_HEAD_LIMIT = 32 << 10,
+    VK_HTTP_SERVER_CLIENT_LIMIT = 256,
+    VK_HTTP_SERVER_IDLE_SECONDS = 30,
+};
+
+struct uv_loop_s;
+typedef struct vk_http_server vk_http_server;
+
+/* One request and its answer. What it points to is borrowed until the handler returns. */
+typedef struct vk_http_call {
+    const char *method; /* HEAD arrives as "GET". */
+    const char *path;   /* Percent-decoded, without the query. It may hold "..". */
+    vk_bytes body;
+
+    /* The handler fills these. A status left at 0 is answered with 404. */
+    int status;
+    const char *type; /* A string that outlives the call; NULL is application/json. */
+    vk_buf reply;     /* The server frees it. */
+
+    struct vk_http_exchange *exchange;
+} vk_http_call;
+
+/* Decoded. NULL if there is none; "" for a name without a value. `nth` counts repeats from 0. */
+const char *vk_http_call_query(const vk_http_call *call, const char *name);
+const char *vk_http_call_query_nth(const vk_http_call *call, const char *name, size_t nth);
+const char *vk_http_call_header(const vk_http_call *call, const char *name);
+
+/* Adds a header to the answer, copying both strings. One that holds a line break is left out. */
+void vk_http_call_add_header(vk_http_call *call, const char *name, const char *value);
+/* Replaces the answer with {"message": ...}. */
+void vk_http_call_fail(vk_http_call *call, int status, const char *format, ...) VK_PRINTF(3, 4);
+
+/* Called for one request at a time. */
+typedef void vk_http_handler(void *user, vk_http_call *call);
+
+typedef struct vk_http_server_options {
+    const char *host;  /* The name or address to listen on; NULL is 127.0.0.1. */
+    int port;          /* 0 is any free port. */
+    int port_retries;  /* How many of the following ports to try if it is taken. */
+    const char *token; /* Copied. With NULL nothing may change, and `host` must be loopback. */
+    /* The handler runs on this libuv loop, whose thread also opens and closes the server. With NULL
+     * it runs on a thread that the server owns, and any other thread may close it. */
+    struct uv_loop_s *loop;
+    vk_http_handler *handler;
+    void *user;
+} vk_http_server_options;
+
+/* A port that is taken is VK_EXISTS. */
+vk_http_server *vk_http_server_open(const vk_http_server_options *options, vk_error *err);
+int vk_http_server_port(const vk_http_server *server);
+const char *vk_http_server_url(const vk_http_server *server); /* "http://127.0.0.1:4040" */
+
+/* Not from the handler, which is never called afterwards. With a loop, the memory goes in its next
+ * turn. Accepts NULL. */
+void vk_http_server_close(vk_http_server *server);
