@@ -1,0 +1,27 @@
+/* Addresses are text: "host:port" or "[::1]:port" for TCP, which always carries TLS, or the
+ * absolute path of a Unix socket. Any thread. */
+#pragma once
+
+#include "base/error.h"
+
+typedef struct vk_address {
+    char text[280];
+} vk_address;
+
+typedef struct vk_endpoint {
+    char host[256]; /* Without brackets. */
+    int port;
+} vk_endpoint;
+
+static inline bool vk_address_is_path(const char *address)
+{
+    return address[0] == '/';
+}
+
+vk_address vk_address_of(const char *host, int port);
+/* `default_port` is for an address without one; -1 makes that an error. */
+bool vk_address_split(const char *address, int default_port, vk_endpoint *out, vk_error *err);
+
+/* These two go by the text alone and look nothing up. */
+bool vk_host_is_loopback(const char *host);
+bool vk_host_is_wildcard(const char *host);
