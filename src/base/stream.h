@@ -21,3 +21,15 @@ struct vk_sink {
     bool (*finish)(vk_sink *sink, vk_error *err); /* Completes the stream; no writes follow. */
     void (*close)(vk_sink *sink); /* Frees it and what it wraps, abandoning an unfinished stream. */
 };
+
+vk_source *vk_source_over(vk_bytes bytes); /* Borrows the bytes. */
+vk_sink *vk_sink_into(vk_buf *buf);        /* Borrows the buffer, and appends to it. */
+
+/* Reads until `size` bytes or the end have come. Returns how many, or -1. */
+ssize_t vk_source_fill(vk_source *source, void *into, size_t size, vk_error *err);
+/* Appends all that is left to `out`; more than `limit` is VK_LIMIT. */
+bool vk_source_drain(vk_source *source, size_t limit, vk_buf *out, vk_error *err);
+
+/* Both accept NULL. */
+void vk_source_close(vk_source *source);
+void vk_sink_close(vk_sink *sink);
