@@ -1,0 +1,3 @@
+# The `vonk` command.
+add_executable(vonk src/cli/main.c)
+target_link_libraries(vonk PRIVATE vonk_engine)
