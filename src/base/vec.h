@@ -36,9 +36,9 @@
     (free((vec)->items), (vec)->items = NULL, (void)((vec)->count = (vec)->capacity = 0))
 
 /* `item` points at each element in turn. The vector must not grow meanwhile. */
-#define VK_EACH(item, vec)                                                                         \
-    for (__typeof__((vec)->items) item = (vec)->items; item && item < (vec)->items + (vec)->count; \
-         item++)
+#define VK_EACH(item, vec)                               \
+    for (__typeof__(*(vec)->items) *item = (vec)->items; \
+         item && item < (vec)->items + (vec)->count; item++)
 
 /* Owned strings. */
 typedef VK_VEC(char *) vk_strings;
