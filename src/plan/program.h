@@ -1,0 +1,47 @@
+/* A program: one stage of a plan and what becomes of its records, frozen so that later changes to
+ * the plan cannot reach it. The driver captures one for each stage attempt and sends its bytes to
+ * each runner once. */
+#pragma once
+
+#include "plan/plan.h"
+
+typedef enum vk_action_kind {
+    VK_ACTION_COLLECT, /* The result is blocks of records (data/block.h). */
+    VK_ACTION_COUNT,   /* The result is a varint. */
+    VK_ACTION_SHUFFLE, /* Map stages only. */
+    /* These commit a part file of an output that the driver has set up (fs/output.h). */
+    VK_ACTION_SAVE_TEXT,     /* A line for each record. */
+    VK_ACTION_SAVE_SEQUENCE, /* A SequenceFile entry for each pair. */
+    VK_ACTION_SAVE_RECORDS,  /* Blocks, for a checkpoint. */
+} vk_action_kind;
+
+typedef struct vk_action {
+    vk_action_kind kind;
+    uint64_t limit;  /* COLLECT: stop after this many records; 0 for all. */
+    vk_bytes output; /* SAVE: the output as fs/output.h encodes it. */
+} vk_action;
+
+typedef struct vk_program {
+    vk_action action;
+    vk_node *last;    /* Whose partitions the tasks compute. */
+    vk_node *shuffle; /* The node that a map stage feeds; NULL in a result stage. */
+    uint32_t depth;   /* How deeply its iterators nest. */
+
+    /* Private. */
+    vk_buf bytes;
+    vk_node *nodes;
+    uint32_t node_count;
+    bool has_payload;
+} vk_program;
+
+/* For the driver, on the thread that may change nodes. */
+vk_program *vk_program_for_result(const vk_node *last, const vk_action *action);
+vk_program *vk_program_for_shuffle(const vk_node *shuffle);
+vk_bytes vk_program_bytes(const vk_program *program);
+/* Appends what the task for `partition` needs besides the program; often nothing. */
+void vk_program_task_input(const vk_program *program, uint32_t partition, vk_buf *out);
+
+/* For the runner. Copies `bytes`. */
+vk_program *vk_program_decode(vk_bytes bytes, vk_error *err);
+
+void vk_program_free(vk_program *program);
