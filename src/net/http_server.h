@@ -5,8 +5,8 @@
  *  - 401: a request from beyond loopback, or with a method other than GET and HEAD, that lacks
  *    "Authorization: Bearer TOKEN". To read, a browser may give the token as the password of Basic
  *    authentication instead. A change never may, since browsers attach that to forged requests.
- *  - 403: a Host header that does not name this machine, unless the server listens beyond loopback
- *    and the request has the token.
+ *  - 403: a Host header with a name that is not this machine's. A server that listens beyond
+ *    loopback asks for the token instead.
  *  - 413, 414, 431: a body, address or headers over the limits below. Idle clients are dropped. */
 #pragma once
 

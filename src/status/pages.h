@@ -13,3 +13,10 @@ typedef enum vk_site {
 /* Answers a GET of "/", of anything under /ui/, and of Spark's page addresses (/jobs/,
  * /history/APP/ and so on, which lead to ours). Otherwise returns false and leaves `call` alone. */
 bool vk_pages_serve(vk_site site, vk_http_call *call);
+
+typedef struct vk_page {
+    const char *address; /* Below /ui/. NULL ends the table. */
+    const uint8_t *start, *end;
+} vk_page;
+
+extern const vk_page vk_pages[]; /* From ui/embed.c. */

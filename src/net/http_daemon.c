@@ -1,0 +1,249 @@
+#include "net/http_daemon.h"
+
+#include "base/dynlib.h"
+#include "base/json.h"
+#include "base/text.h"
+
+#include <microhttpd.h>
+#include <netinet/in.h>
+
+#define MHD_FUNCTIONS(X)               \
+    X(MHD_start_daemon)                \
+    X(MHD_stop_daemon)                 \
+    X(MHD_run)                         \
+    X(MHD_get_timeout)                 \
+    X(MHD_get_daemon_info)             \
+    X(MHD_get_connection_info)         \
+    X(MHD_get_connection_values)       \
+    X(MHD_lookup_connection_value)     \
+    X(MHD_create_response_from_buffer) \
+    X(MHD_add_response_header)         \
+    X(MHD_queue_response)              \
+    X(MHD_destroy_response)
+VK_DYNLIB(mhd, "libmicrohttpd.so.12", MHD_FUNCTIONS);
+
+typedef struct vk_http_exchange {
+    struct MHD_Connection *connection;
+    vk_buf body;
+    bool body_too_large;
+    vk_strings headers; /* A name, its value, the next name... */
+    vk_http_call call;
+} vk_http_exchange;
+
+typedef struct query_search {
+    const char *name;
+    size_t skip;
+    const char *found;
+} query_search;
+
+static enum MHD_Result match_query(void *user, enum MHD_ValueKind kind, const char *name,
+                                   const char *value)
+{
+    (void)kind;
+    query_search *search = user;
+    if (strcmp(name, search->name) != 0 || search->skip-- > 0) return MHD_YES;
+    search->found = value ? value : "";
+    return MHD_NO;
+}
+
+const char *vk_http_call_query_nth(const vk_http_call *call, const char *name, size_t nth)
+{
+    query_search search = {name, nth, NULL};
+    mhd.MHD_get_connection_values(call->exchange->connection, MHD_GET_ARGUMENT_KIND, match_query,
+                                  &search);
+    return search.found;
+}
+
+const char *vk_http_call_query(const vk_http_call *call, const char *name)
+{
+    return vk_http_call_query_nth(call, name, 0);
+}
+
+const char *vk_http_call_header(const vk_http_call *call, const char *name)
+{
+    return mhd.MHD_lookup_connection_value(call->exchange->connection, MHD_HEADER_KIND, name);
+}
+
+void vk_http_call_add_header(vk_http_call *call, const char *name, const char *value)
+{
+    if (strpbrk(name, "\r\n") || strpbrk(value, "\r\n")) return;
+    VK_PUSH(&call->exchange->headers, vk_strdup(name));
+    VK_PUSH(&call->exchange->headers, vk_strdup(value));
+}
+
+void vk_http_call_fail(vk_http_call *call, int status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *message = vk_vformat(format, arguments);
+    va_end(arguments);
+
+    call->status = status;
+    call->type = NULL;
+    call->reply.size = 0;
+    vk_json_writer json = {&call->reply};
+    vk_json_begin_object(&json, NULL);
+    vk_json_put_text(&json, "message", message);
+    vk_json_end_object(&json);
+    free(message);
+}
+
+bool vk_socket_is_loopback(const struct sockaddr *address)
+{
+    if (address->sa_family == AF_INET)
+        return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 24 == 127;
+    if (address->sa_family != AF_INET6) return false;
+    const struct in6_addr *six = &((const struct sockaddr_in6 *)address)->sin6_addr;
+    return IN6_IS_ADDR_LOOPBACK(six) || (IN6_IS_ADDR_V4MAPPED(six) && six->s6_addr[12] == 127);
+}
+
+static void refuse_body(vk_http_call *call)
+{
+    vk_http_call_fail(call, 413, "the request's body is over the limit of %s",
+                      vk_show_size(VK_HTTP_SERVER_BODY_LIMIT).text);
+}
+
+/* Judges a request by its head, and fills the answer if it is refused. */
+static void screen(const vk_http_guard *guard, vk_http_call *call)
+{
+    const union MHD_ConnectionInfo *peer =
+        mhd.MHD_get_connection_info(call->exchange->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS);
+    vk_http_visitor visitor = {
+        .from_loopback = peer && vk_socket_is_loopback(peer->client_addr),
+        .changes = strcmp(call->method, "GET") != 0,
+        .host = vk_http_call_header(call, "Host"),
+        .authorization = vk_http_call_header(call, "Authorization"),
+    };
+    const char *length = vk_http_call_header(call, "Content-Length");
+    int64_t size;
+
+    switch (vk_http_guard_judge(guard, &visitor)) {
+    case VK_HTTP_ADMIT:
+        if (length && vk_parse_int(length, &size) && size > VK_HTTP_SERVER_BODY_LIMIT)
+            refuse_body(call);
+        break;
+    case VK_HTTP_FOREIGN_HOST:
+        vk_http_call_fail(call, 403, "the Host header does not name this machine; use localhost");
+        break;
+    case VK_HTTP_NEEDS_LOGIN:
+        vk_http_call_add_header(call, "WWW-Authenticate", "Basic realm=\"Vonk\"");
+        vk_http_call_fail(call, 401,
+                          "a request from another machine needs the token: send "
+                          "\"Authorization: Bearer TOKEN\", or give it as the password");
+        break;
+    case VK_HTTP_NEEDS_BEARER:
+        vk_http_call_add_header(call, "WWW-Authenticate", "Bearer realm=\"Vonk\"");
+        vk_http_call_fail(call, 401,
+                          "a request that changes anything needs the token: send "
+                          "\"Authorization: Bearer TOKEN\"");
+        break;
+    }
+}
+
+static enum MHD_Result answer(vk_http_exchange *exchange)
+{
+    vk_http_call *call = &exchange->call;
+    struct MHD_Response *response = mhd.MHD_create_response_from_buffer(
+        call->reply.size, call->reply.data, MHD_RESPMEM_MUST_FREE);
+    if (!response) return MHD_NO;
+    call->reply = (vk_buf){0};
+
+    mhd.MHD_add_response_header(response, "Content-Type",
+                                call->type ? call->type : "application/json");
+    mhd.MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+    char **headers = exchange->headers.items;
+    for (size_t i = 0; i < exchange->headers.count; i += 2)
+        mhd.MHD_add_response_header(response, headers[i], headers[i + 1]);
+    enum MHD_Result queued =
+        mhd.MHD_queue_response(exchange->connection, (unsigned)call->status, response);
+    mhd.MHD_destroy_response(response);
+    return queued;
+}
+
+/* A body of unstated length cannot be refused before its end, so its excess is dropped. */
+static void gather(vk_http_exchange *exchange, const char *data, size_t size)
+{
+    if (size > VK_HTTP_SERVER_BODY_LIMIT - exchange->body.size) exchange->body_too_large = true;
+    if (!exchange->body_too_large) vk_buf_put(&exchange->body, data, size);
+}
+
+/* Called once with the head, once for each piece of the body, and once at the end. */
+static enum MHD_Result on_request(void *user, struct MHD_Connection *connection, const char *path,
+                                  const char *method, const char *version, const char *data,
+                                  size_t *size, void **state)
+{
+    (void)version;
+    vk_http_daemon *daemon = user;
+    vk_http_exchange *exchange = *state;
+    if (!exchange) {
+        *state = exchange = VK_NEW(vk_http_exchange);
+        exchange->connection = connection;
+        exchange->call = (vk_http_call){.method = strcmp(method, "HEAD") == 0 ? "GET" : method,
+                                        .path = path,
+                                        .exchange = exchange};
+        screen(&daemon->guard, &exchange->call);
+        return exchange->call.status ? answer(exchange) : MHD_YES;
+    }
+
+    vk_http_call *call = &exchange->call;
+    if (call->status) return MHD_NO;
+    if (*size) {
+        gather(exchange, data, *size);
+        *size = 0;
+        return MHD_YES;
+    }
+    call->body = (vk_bytes){(const uint8_t *)vk_buf_text(&exchange->body), exchange->body.size};
+    if (exchange->body_too_large)
+        refuse_body(call);
+    else
+        daemon->handler(daemon->user, call);
+    if (!call->status) vk_http_call_fail(call, 404, "there is nothing at %s", path);
+    return answer(exchange);
+}
+
+static void on_done(void *user, struct MHD_Connection *connection, void **state,
+                    enum MHD_RequestTerminationCode why)
+{
+    (void)user, (void)connection, (void)why;
+    vk_http_exchange *exchange = *state;
+    if (!exchange) return;
+    vk_buf_free(&exchange->body);
+    vk_buf_free(&exchange->call.reply);
+    vk_strings_free(&exchange->headers);
+    free(exchange);
+    *state = NULL;
+}
+
+int vk_http_daemon_start(vk_http_daemon *daemon, int listener, vk_error *err)
+{
+    if (!mhd_load(err)) return -1;
+    struct MHD_OptionItem options[] = {
+        {MHD_OPTION_LISTEN_SOCKET, listener, NULL},
+        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, VK_HTTP_SERVER_HEAD_LIMIT, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, VK_HTTP_SERVER_CLIENT_LIMIT, NULL},
+        {MHD_OPTION_CONNECTION_TIMEOUT, VK_HTTP_SERVER_IDLE_SECONDS, NULL},
+        {MHD_OPTION_END, 0, NULL},
+    };
+    daemon->running =
+        mhd.MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, on_request, daemon, MHD_OPTION_ARRAY,
+                             options, MHD_OPTION_NOTIFY_COMPLETED, on_done, NULL, MHD_OPTION_END);
+    if (!daemon->running) {
+        vk_fail(err, VK_IO, "libmicrohttpd could not start");
+        return -1;
+    }
+    return mhd.MHD_get_daemon_info(daemon->running, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+}
+
+int vk_http_daemon_run(vk_http_daemon *daemon)
+{
+    mhd.MHD_run(daemon->running);
+    MHD_UNSIGNED_LONG_LONG wait_ms;
+    if (mhd.MHD_get_timeout(daemon->running, &wait_ms) != MHD_YES) return -1;
+    return (int)VK_MIN(wait_ms, (MHD_UNSIGNED_LONG_LONG)INT32_MAX);
+}
+
+void vk_http_daemon_stop(vk_http_daemon *daemon)
+{
+    if (daemon->running) mhd.MHD_stop_daemon(daemon->running);
+    daemon->running = NULL;
+}

@@ -1,0 +1,70 @@
+#include "net/http_guard.h"
+
+#include "base/text.h"
+
+#include <arpa/inet.h>
+#include <strings.h>
+
+/* Takes the same time wherever the first difference is. */
+static bool is_token(const char *token, vk_bytes given)
+{
+    if (!token || !*token || strlen(token) != given.size) return false;
+    volatile uint8_t difference = 0;
+    for (size_t i = 0; i < given.size; i++) difference |= (uint8_t)token[i] ^ given.data[i];
+    return difference == 0;
+}
+
+/* What follows the scheme's name, or nothing. */
+static vk_bytes credentials(const char *authorization, const char *scheme)
+{
+    size_t size = strlen(scheme);
+    if (!authorization || strncasecmp(authorization, scheme, size) != 0) return (vk_bytes){0};
+    return vk_trim(vk_bytes_of(authorization + size));
+}
+
+static bool has_password(const char *token, vk_bytes base64)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    vk_buf plain = {0};
+    uint32_t bits = 0, held = 0;
+    for (size_t i = 0; i < base64.size; i++) {
+        const char *digit = memchr(digits, base64.data[i], 64);
+        if (!digit) break;
+        bits = (bits & 0xff) << 6 | (uint32_t)(digit - digits);
+        held += 6;
+        if (held < 8) continue;
+        held -= 8;
+        vk_buf_put_u8(&plain, (uint8_t)(bits >> held));
+    }
+    const char *colon = strchr(vk_buf_text(&plain), ':');
+    bool matches = colon && is_token(token, vk_bytes_of(colon + 1));
+    vk_buf_free(&plain);
+    return matches;
+}
+
+/* Another site can point a name of its own at this machine, and its pages could then read ours.
+ * It cannot do so with an address or with a name that we know. */
+static bool names_this_machine(const vk_http_guard *guard, const char *header)
+{
+    if (!header) return true; /* Browsers always send one. */
+    bool bracketed = header[0] == '[';
+    char *host = vk_strndup(header + bracketed, strcspn(header + bracketed, bracketed ? "]" : ":"));
+    struct in6_addr address;
+    bool known = inet_pton(bracketed ? AF_INET6 : AF_INET, host, &address) == 1 ||
+                 strcasecmp(host, "localhost") == 0 || strcasecmp(host, guard->bound_host) == 0 ||
+                 strcasecmp(host, guard->machine_name) == 0;
+    free(host);
+    return known;
+}
+
+vk_http_verdict vk_http_guard_judge(const vk_http_guard *guard, const vk_http_visitor *visitor)
+{
+    bool bearer = is_token(guard->token, credentials(visitor->authorization, "Bearer "));
+    bool proven =
+        bearer || has_password(guard->token, credentials(visitor->authorization, "Basic "));
+    bool known_host = names_this_machine(guard, visitor->host);
+
+    if (!known_host && !guard->beyond_loopback) return VK_HTTP_FOREIGN_HOST;
+    if (visitor->changes) return bearer ? VK_HTTP_ADMIT : VK_HTTP_NEEDS_BEARER;
+    return proven || (visitor->from_loopback && known_host) ? VK_HTTP_ADMIT : VK_HTTP_NEEDS_LOGIN;
+}
