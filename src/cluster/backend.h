@@ -15,10 +15,10 @@
 #define VK_ENV_APP_KEY "VONK_APP_KEY"
 #define VK_ENV_APP_KEY_FILE "VONK_APP_KEY_FILE"
 
-typedef struct vk_resource_need {
+typedef struct vk_resource_amount {
     const char *name;
     uint32_t amount;
-} vk_resource_need;
+} vk_resource_amount;
 
 /* How many executors of one profile the driver wants in all, those that run included. */
 typedef struct vk_executor_demand {
@@ -26,7 +26,7 @@ typedef struct vk_executor_demand {
     int32_t count;  /* Negative: the manager's own rule (spark.cores.max, or its default). */
     uint32_t cores; /* Of each. 0: the manager's default. */
     int64_t memory_bytes;
-    const vk_resource_need *resources;
+    const vk_resource_amount *resources;
     size_t resource_count;
     const char *const *preferred_hosts; /* Where waiting tasks' data is. */
     size_t preferred_host_count;

@@ -1,0 +1,87 @@
+/* Runners: the processes that run users' code, one task at a time.
+ *
+ * An executor starts one *template* with the command of a vk_runner_spec. That program loads its
+ * language and calls vk_runner_main, which forks a runner whenever one is needed. A language only
+ * supplies the hooks below; they run on the main thread, and all but `lang` may be NULL. */
+#pragma once
+
+#include "ops/task.h"
+#include "sched/records.h"
+
+/* How to start a template. */
+typedef struct vk_runner_spec {
+    const char *const *argv; /* Ends in NULL. */
+    const char *const *env;  /* "KEY=VALUE", ending in NULL; may be NULL. */
+    /* Such as "Python 3.11" or "build 5f3a...". A template with another one is refused. */
+    const char *identity;
+    bool ship_program; /* argv[0] is a file that executors on other machines need a copy of. */
+    vk_bytes setup;    /* For the `start` hook. */
+} vk_runner_spec;
+
+/* The running task. All of it is borrowed until `end_task` returns. */
+typedef struct vk_task_context {
+    int64_t id;
+    uint32_t stage, stage_attempt;
+    uint32_t partition, partitions; /* The second is how many its stage's dataset has. */
+    uint32_t attempt;               /* Earlier attempts at this task. */
+    uint32_t cpus;
+    const vk_conf *properties; /* The job's. */
+    const vk_task_resource *resources;
+    uint32_t resource_count;
+    const char *const *peers; /* In a barrier stage, each task's "host:port"; otherwise NULL. */
+    uint32_t peer_count;
+    const _Atomic uint32_t *cancelled;
+} vk_task_context;
+
+/* What a language adds to a task's end. The buffers start empty. */
+typedef struct vk_task_report {
+    vk_buf accumulators; /* Reaches vk_driver_take_accumulators if the task counts (ACC-1). */
+    vk_buf message;      /* After a failure, replaces `task->err.message`: a whole traceback. */
+    vk_buf details;      /* After a failure, reaches vk_job_failure_details. */
+    bool fatal;          /* A retry cannot help. */
+} vk_task_report;
+
+typedef struct vk_runner_hooks {
+    const vk_lang *lang;
+    const char *identity;
+    bool print_backtraces; /* On a crash, add the C stack to the task's failure. */
+
+    void (*before_fork)(void);
+    void (*after_fork)(bool in_runner);
+    /* Once in each runner, before any task. A failure fails its tasks with that message. */
+    bool (*start)(vk_bytes setup, vk_error *err);
+    /* Between tasks, once for each file added as VK_FILE_CODE, in order. */
+    void (*add_code)(const char *path);
+    void (*forget_broadcast)(uint64_t id); /* Between tasks. */
+
+    void (*begin_task)(const vk_task_context *context);
+    /* Also the place to flush users' output: runners end by SIGKILL. A task for which a shuffle
+     * block was missing is a fetch failure, whatever user code made of the error. */
+    void (*end_task)(const vk_task *task, bool succeeded, vk_task_report *report);
+    /* From a signal handler, which has broken off any blocking call: the running task is
+     * cancelled with job.interruptOnCancel. One that runs on is killed with its runner. */
+    void (*interrupt)(void);
+
+    /* Around each wait for the next task, so that users' threads can run meanwhile. */
+    void (*before_wait)(void);
+    void (*after_wait)(void);
+} vk_runner_hooks;
+
+/* True in a process that an executor started as a template. */
+bool vk_runner_requested(void);
+/* Call it while the process has one thread. */
+_Noreturn void vk_runner_main(const vk_runner_hooks *hooks);
+
+/* The rest is for tasks, on any thread. Those that take `err` block. */
+
+const vk_task_context *vk_runner_task(void); /* NULL outside a task, and in a driver. */
+const vk_conf *vk_runner_conf(void);
+const char *vk_runner_executor_id(void);
+const char *vk_runner_files_folder(void); /* Where added files are. */
+
+/* A local file with a broadcast's bytes; the caller frees the path. VK_NOT_FOUND once destroyed. */
+char *vk_runner_broadcast(uint64_t id, vk_error *err);
+
+/* Returns when every task of the barrier stage has called (BAR-5). With `gather`, `out` gets each
+ * task's message in partition order, as by vk_buf_put_bytes; otherwise it may be NULL. */
+bool vk_runner_barrier(bool gather, vk_bytes message, vk_buf *out, vk_error *err);
