@@ -9,6 +9,7 @@ set(VONK_SANITIZE "" CACHE STRING "address (with UBSan and the fuzz targets) or 
 
 include(cmake/flags.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/layout.cmake)
 
 # The engine. The command, the public library and the Python extension each link what they use.
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS src/*.c)
