@@ -20,10 +20,20 @@ typedef struct vk_extent {
 size_t vk_block_begin(vk_buf *out);
 void vk_block_seal(vk_buf *out, size_t start);
 
-/* Verifies the block at the cursor, passes it and gives its records. */
-bool vk_block_read(vk_cursor *blocks, vk_cursor *records, vk_error *err);
-/* The same from a stream, through `storage`. Returns 1, 0 at the end, or -1. */
-int vk_block_pull(vk_source *source, vk_buf *storage, vk_cursor *records, vk_error *err);
+/* For writers of many blocks into one buffer: seals the block at `start` if it is full, and
+ * returns where the open one starts. */
+static inline size_t vk_block_roll(vk_buf *out, size_t start)
+{
+    if (VK_LIKELY(out->size - start < VK_BLOCK_TARGET)) return start;
+    vk_block_seal(out, start);
+    return vk_block_begin(out);
+}
+
+/* The header that belongs in front of `records`. */
+void vk_block_header(vk_bytes records, uint8_t header[VK_BLOCK_HEADER]);
+
+/* A source of the given extents of a file, in order. It borrows all of its arguments. */
+vk_source *vk_extent_source(int fd, const char *name, const vk_extent *extents, size_t count);
 
 /* Reads the records of blocks that are in memory (`blocks`), or else come from `source`.
  * Set one of the two; the reader owns neither. */
@@ -34,6 +44,7 @@ typedef struct vk_block_reader {
     vk_buf storage;
 } vk_block_reader;
 
+/* Verifies the next block and points `records` at its contents. Returns 1, 0 at the end, or -1. */
 int vk_block_reader_refill(vk_block_reader *reader, vk_error *err);
 void vk_block_reader_free(vk_block_reader *reader);
 

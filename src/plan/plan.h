@@ -37,7 +37,7 @@ typedef enum vk_step {
     VK_STEP_MAP,             /* f(record) */
     VK_STEP_FILTER,          /* The record, if f(record) */
     VK_STEP_FLAT_MAP,        /* Each of f(record) */
-    VK_STEP_MAP_VALUES,      /* (key, f(value)) */
+    VK_STEP_MAP_VALUES,      /* (key, f(value)); without f, it only drops further fields. */
     VK_STEP_FLAT_MAP_VALUES, /* (key, each of f(value)) */
     VK_STEP_KEY_BY,          /* (f(record), record) */
     VK_STEP_AS_KEY,          /* (record, nothing) */
@@ -124,6 +124,7 @@ struct vk_node {
     vk_graph *graph;
     _Atomic uint32_t references;
     struct vk_shared_payload *payload;
+    bool staged; /* In a program: computed ahead, because iterators would nest too deeply. */
 };
 
 static inline vk_node *vk_node_parent(const vk_node *node, uint32_t index)

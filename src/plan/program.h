@@ -9,29 +9,30 @@ typedef enum vk_action_kind {
     VK_ACTION_COLLECT, /* The result is blocks of records (data/block.h). */
     VK_ACTION_COUNT,   /* The result is a varint. */
     VK_ACTION_SHUFFLE, /* Map stages only. */
-    /* These commit a part file of an output that the driver has set up (fs/output.h). */
+    /* These write a part of an output that the driver has begun; the result is its receipt. */
     VK_ACTION_SAVE_TEXT,     /* A line for each record. */
-    VK_ACTION_SAVE_SEQUENCE, /* A SequenceFile entry for each pair. */
-    VK_ACTION_SAVE_RECORDS,  /* Blocks, for a checkpoint. */
+    VK_ACTION_SAVE_SEQUENCE, /* Each pair as Writables, in a SequenceFile or as text. */
+    VK_ACTION_SAVE_PICKLES,  /* Each record is the bytes of one pickled batch. */
+    VK_ACTION_SAVE_RECORDS,  /* Blocks, for a checkpoint: uncompressed VK_OUTPUT_TEXT. */
 } vk_action_kind;
 
 typedef struct vk_action {
     vk_action_kind kind;
     uint64_t limit;  /* COLLECT: stop after this many records; 0 for all. */
-    vk_bytes output; /* SAVE: the output as fs/output.h encodes it. */
+    vk_bytes output; /* SAVE: the ticket of fs/output.h. */
 } vk_action;
 
 typedef struct vk_program {
     vk_action action;
     vk_node *last;    /* Whose partitions the tasks compute. */
     vk_node *shuffle; /* The node that a map stage feeds; NULL in a result stage. */
-    uint32_t depth;   /* How deeply its iterators nest. */
 
     /* Private. */
     vk_buf bytes;
     vk_node *nodes;
     uint32_t node_count;
     bool has_payload;
+    bool has_staged;
 } vk_program;
 
 /* For the driver, on the thread that may change nodes. */
