@@ -1,0 +1,48 @@
+#include "net/address.h"
+
+#include "base/text.h"
+
+#include <arpa/inet.h>
+#include <stdio.h>
+#include <strings.h>
+
+vk_address vk_address_of(const char *host, int port)
+{
+    vk_address address;
+    bool needs_brackets = host[0] != '[' && strchr(host, ':');
+    snprintf(address.text, sizeof address.text, needs_brackets ? "[%s]:%d" : "%s:%d", host, port);
+    return address;
+}
+
+bool vk_address_split(const char *address, int default_port, vk_endpoint *out, vk_error *err)
+{
+    bool bracketed = address[0] == '[';
+    const char *host = address + bracketed;
+    size_t size = strcspn(host, bracketed ? "] /" : ": /");
+    const char *rest = host + size;
+    bool valid = size > 0 && size < sizeof out->host && (!bracketed || *rest++ == ']');
+
+    int64_t port = default_port;
+    if (valid && *rest) valid = *rest == ':' && vk_parse_int(rest + 1, &port);
+    if (!valid || port < 0 || port > UINT16_MAX)
+        return vk_fail(err, VK_INVALID, "'%.300s' is not an address of the form host:port",
+                       address);
+    memcpy(out->host, host, size);
+    out->host[size] = 0;
+    out->port = (int)port;
+    return true;
+}
+
+bool vk_host_is_loopback(const char *host)
+{
+    struct in_addr v4;
+    struct in6_addr v6;
+    if (inet_pton(AF_INET, host, &v4) == 1) return ntohl(v4.s_addr) >> 24 == IN_LOOPBACKNET;
+    if (inet_pton(AF_INET6, host, &v6) == 1) return IN6_IS_ADDR_LOOPBACK(&v6);
+    return strcasecmp(host, "localhost") == 0;
+}
+
+bool vk_host_is_wildcard(const char *host)
+{
+    return strcmp(host, "0.0.0.0") == 0 || strcmp(host, "::") == 0;
+}
