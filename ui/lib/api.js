@@ -1,0 +1,53 @@
+// Talks to the server. Addresses are relative, so that a proxy may add a prefix.
+
+/** Arrays repeat their name, and what is undefined or empty is left out. */
+export function withQuery(path, query = {}) {
+  const pairs = Object.entries(query).flatMap(([name, value]) => [value].flat().map((v) => [name, v]));
+  const text = String(new URLSearchParams(pairs.filter(([, value]) => (value ?? "") !== "")));
+  return text ? `${path}?${text}` : path;
+}
+
+export async function getText(path, query) {
+  // fetch() refuses an address that inherits a user and password from the page's.
+  const address = new URL(withQuery(path, query), location.origin + location.pathname);
+  const response = await fetch(address, { cache: "no-store" }).catch(() => {
+    throw Object.assign(new Error("The server does not answer. It may have ended."), { gone: true });
+  });
+  const text = await response.text();
+  if (response.ok) return text;
+  const isJson = response.headers.get("Content-Type")?.includes("json");
+  throw new Error((isJson ? JSON.parse(text).message : text) || `HTTP ${response.status}`);
+}
+
+export const get = async (path, query) => JSON.parse(await getText(path, query));
+
+/** One application: where its data and its pages are. `ids` is its id and perhaps its attempt's. */
+export class App {
+  constructor(ids, inHistory) {
+    const path = ids.map(encodeURIComponent).join("/");
+    this.base = `api/v1/applications/${path}`;
+    this.home = inHistory ? `#/history/${path}` : "#";
+    this.summary = null;
+  }
+
+  get(route, query) {
+    return get(`${this.base}/${route}`, query);
+  }
+
+  link(route, query) {
+    return withQuery(`${this.home}/${route}`, query);
+  }
+
+  jobLink(id) {
+    return this.link("jobs/job", { id });
+  }
+
+  stageLink(id, attempt) {
+    return this.link("stages/stage", { id, attempt });
+  }
+
+  /** For what is still running, measured up to the last that we know. */
+  duration(startMs, endMs) {
+    return (Number.isNaN(endMs) ? this.summary.nowMs : endMs) - startMs;
+  }
+}

@@ -1,0 +1,52 @@
+// Numbers, times and sizes for people. What is unknown becomes a dash.
+
+export const UNKNOWN = "–";
+const known = (show) => (value) => (Number.isFinite(value) ? show(value) : UNKNOWN);
+
+export const count = known((value) => value.toLocaleString("en-US"));
+export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+export const percent = known((share) => `${(share * 100).toFixed(Math.abs(share) < 0.095 ? 1 : 0)}%`);
+export const change = known((share) => (share < 0 ? "−" : "+") + percent(Math.abs(share)));
+export const digits = known((value) => String(Number(value.toPrecision(3))));
+
+export const time = known((ms) => {
+  if (ms < 999.5) return `${Math.round(ms)} ms`;
+  if (ms < 99_950) return `${(ms / 1000).toFixed(1)} s`;
+  const seconds = Math.round(ms / 1000);
+  if (seconds < 3600) return `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
+  const minutes = Math.round(seconds / 60);
+  return `${count(Math.floor(minutes / 60))} h ${minutes % 60} min`;
+});
+
+/** A mark on an axis whose marks are `step` apart, with the digits needed to tell them apart. */
+export function tick(ms, step) {
+  if (ms === 0) return "0";
+  if (ms < 1000) return `${Number(ms.toFixed(1))} ms`;
+  if (step < 10_000 || ms < 60_000) return `${Number((ms / 1000).toFixed(3))} s`;
+  return time(ms).replace(/ 0 (s|min)$|\.0(?= )/, "");
+}
+
+/** A round interval of at least `ms`. */
+export function roundStep(ms) {
+  const seconds = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600];
+  const steps = [1, 2, 5, 10, 20, 50, 100, 200, 500, ...seconds.map((s) => s * 1000)];
+  return steps.find((step) => step >= ms) ?? Math.ceil(ms / 43_200_000) * 43_200_000;
+}
+
+export const size = known((bytes) => {
+  const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
+  const power = bytes < 1024 ? 0 : Math.min(Math.floor(Math.log2(bytes) / 10), units.length - 1);
+  return `${(bytes / 1024 ** power).toFixed(power ? 1 : 0)} ${units[power]}`;
+});
+
+/** The API writes "2021-08-10T23:30:26.123GMT". NaN if there is none. */
+export const epoch = (text) => (text ? Date.parse(text.replace("GMT", "Z")) : NaN);
+
+export const date = known((ms) => new Date(ms).toLocaleString("sv-SE"));
+export const clock = known((ms) => new Date(ms).toLocaleTimeString("sv-SE"));
+
+/** Leaves zeros out of a table, so that what is there stands out. */
+export const unlessZero = (show) => (value) => (value ? show(value) : "");
+export const sum = (items, value) => items.reduce((total, item) => total + (value(item) || 0), 0);
+export const most = (items, value) => items.reduce((top, item) => Math.max(top, value(item) || 0), 0);
+export const quantile = (sorted, q) => sorted[Math.min(Math.floor(q * sorted.length), sorted.length - 1)];

@@ -1,0 +1,56 @@
+// The list of jobs, and one job.
+import { count, date, epoch, size, sum, time } from "../lib/format.js";
+import { Graph, stageNodes } from "../parts/graph.js";
+import { durationOf, jobSpans, jobTable, stageTable, waitsCard } from "../parts/lists.js";
+import { Timeline } from "../parts/timeline.js";
+import { badge, card, heading, notice, slot, tiles } from "../parts/widgets.js";
+
+export function jobs({ app, page }) {
+  const [waits, table] = [slot(), jobTable(app)];
+  page.append(waits, card("Jobs", "One for each action that the program called.", table.node));
+  return async () => {
+    table.show(await app.get("jobs"));
+    const dropped = app.summary.droppedJobs;
+    waits.show(
+      dropped > 0 && notice("plain", `${count(dropped)} older jobs are no longer kept (spark.ui.retainedJobs).`),
+      await waitsCard(app),
+    );
+  };
+}
+
+export function job({ app, page, query }) {
+  const id = Number(query.get("id"));
+  const [top, graph, timeline, table] = [slot(), new Graph(), new Timeline(app), stageTable(app)];
+  page.append(
+    top,
+    card("Stage graph", "Each arrow is a shuffle.", graph.node),
+    card("Timeline", "This job's tasks.", timeline.node),
+    card("Stages", null, table.node),
+  );
+  return async () => {
+    const data = await app.get(`jobs/${id}`);
+    const [dag, tasks, all] = await Promise.all([
+      app.get("vonk/dag", { job: id }),
+      app.get("vonk/timeline", { job: id }),
+      app.get("stages"),
+    ]);
+    const ids = new Set(data.stageIds);
+    const stages = all.filter((stage) => ids.has(stage.stageId));
+    const facts = [badge(data.status), data.description && data.name, data.jobGroup && `group ${data.jobGroup}`];
+    top.show(
+      heading(`Job ${id}: ${data.description || data.name}`, ...facts, date(epoch(data.submissionTime))),
+      tiles(
+        ["Duration", time(durationOf(app, data))],
+        ["Stages", count(ids.size - data.numSkippedStages), data.numSkippedStages > 0 && `${data.numSkippedStages} skipped`],
+        ["Tasks", count(data.numCompletedTasks), data.numFailedTasks > 0 && `${count(data.numFailedTasks)} failed`],
+        ["Task time", time(sum(tasks.tasks.duration, Number))],
+        ["Shuffled", size(sum(stages, (stage) => stage.shuffleWriteBytes))],
+      ),
+      await waitsCard(app, (stage) => ids.has(stage)),
+    );
+    table.show(stages);
+    timeline.show(tasks, jobSpans(app, [data]));
+    const durations = new Map(stages.toReversed().map((stage) => [stage.stageId, durationOf(app, stage)]));
+    await graph.show(stageNodes(app, dag.stages, durations));
+  };
+}

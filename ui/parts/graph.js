@@ -1,0 +1,104 @@
+// Graphs of stages and of RDDs, laid out by dagre.
+import { fill, h, loadLibrary, seriesOf, svg } from "../lib/dom.js";
+import { count, time } from "../lib/format.js";
+import { empty } from "./widgets.js";
+
+const NODE_LIMIT = 400;
+const [WIDTH, HEIGHT] = [196, 66];
+
+const clipped = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
+
+function box({ title, name, note, href, look, tint, share }, { x, y }) {
+  const paint = { fill: `var(--${tint})` };
+  return svg(
+    `a.node.${look}`,
+    { href, transform: `translate(${x - WIDTH / 2} ${y - HEIGHT / 2})` },
+    svg("title", `${title}\n${name}`),
+    svg("rect.frame", { width: WIDTH, height: HEIGHT, rx: 8 }),
+    svg("circle", { cx: 16, cy: 17, r: 4, style: paint }),
+    svg("text.title", { x: 26, y: 21 }, clipped(title, 23)),
+    svg("text", { x: 12, y: 38 }, clipped(name, 29)),
+    svg("text.quiet", { x: 12, y: 54 }, clipped(note, 30)),
+    share < 1 && svg("rect", { x: 8, y: HEIGHT - 4, width: (WIDTH - 16) * share, height: 3, style: paint }),
+  );
+}
+
+/** A curve that leaves one box's right side and enters the next one's left, through dagre's bends. */
+function arrow(from, bends, to) {
+  const end = { x: to.x - WIDTH / 2 - 2, y: to.y };
+  const points = [{ x: from.x + WIDTH / 2, y: from.y }, ...bends.slice(2, -2), end];
+  const curves = points.slice(1).map(({ x, y }, i) => {
+    const middle = (points[i].x + x) / 2;
+    return `C${middle} ${points[i].y} ${middle} ${y} ${x} ${y}`;
+  });
+  return svg("path.edge", { d: `M${points[0].x} ${points[0].y}${curves.join("")}m-6 -4l6 4l-6 4` });
+}
+
+export class Graph {
+  node = h(".graph.scroll");
+  #drawn = "";
+
+  /** Nodes are { id, parents, title, name, note, href, look, tint, share }. */
+  async show(nodes) {
+    const drawn = JSON.stringify(nodes);
+    if (drawn === this.#drawn) return;
+    this.#drawn = drawn;
+    if (!nodes.length) return void fill(this.node, empty("The log does not describe this graph."));
+    if (!(await loadLibrary("dagre")))
+      return void fill(this.node, empty("This build has no graphs. Install python3-xstatic-dagre and build Vonk again."));
+
+    const shown = new Map(nodes.toSorted((a, b) => a.id - b.id).slice(-NODE_LIMIT).map((node) => [`${node.id}`, node]));
+    const { dagre } = globalThis;
+    const graph = new dagre.graphlib.Graph();
+    graph.setGraph({ rankdir: "LR", nodesep: 14, ranksep: 44, marginx: 2, marginy: 2 });
+    for (const id of shown.keys()) graph.setNode(id, { width: WIDTH, height: HEIGHT });
+    for (const [id, { parents }] of shown)
+      for (const parent of parents.map(String)) if (parent !== id && shown.has(parent)) graph.setEdge(parent, id, {});
+    dagre.layout(graph);
+
+    const { width, height } = graph.graph();
+    const fitted = { width: `${width}px`, maxWidth: "100%", minWidth: `${width * 0.75}px` };
+    fill(
+      this.node,
+      nodes.length > NODE_LIMIT && empty(`The last ${NODE_LIMIT} of ${count(nodes.length)} are drawn.`),
+      svg(
+        "svg",
+        { viewBox: `0 0 ${width} ${height}`, style: fitted },
+        graph.edges().map((edge) => arrow(graph.node(edge.v), graph.edge(edge).points, graph.node(edge.w))),
+        [...shown].map(([id, node]) => box(node, graph.node(id))),
+      ),
+    );
+  }
+}
+
+/** `durations` maps a stage's id to its time. */
+export function stageNodes(app, stages, durations) {
+  const lastAttempts = new Map(stages.toSorted((a, b) => a.attempt - b.attempt).map((stage) => [stage.id, stage]));
+  return [...lastAttempts.values()].map(({ id, attempt, name, status, parents, numTasks, numCompleteTasks }) => {
+    const tasks = `${count(numCompleteTasks)} / ${count(numTasks)} tasks`;
+    const notes = { SKIPPED: "skipped: output reused", PENDING: `waiting, ${tasks}` };
+    return {
+      id,
+      parents,
+      name,
+      title: `Stage ${id}${attempt ? `, attempt ${attempt + 1}` : ""}`,
+      note: notes[status] ?? `${tasks} · ${time(durations.get(id))}`,
+      href: app.stageLink(id, attempt),
+      look: status.toLowerCase(),
+      tint: { FAILED: "bad", SKIPPED: "faint" }[status] ?? seriesOf(id),
+      share: status === "ACTIVE" ? numCompleteTasks / Math.max(numTasks, 1) : 1,
+    };
+  });
+}
+
+export const rddNodes = (rdds) =>
+  rdds.map(({ id, parents, name, scope, callSite, cached, barrier }) => ({
+    id,
+    parents,
+    title: scope || name || "RDD",
+    name: callSite || name || "",
+    note: [`RDD ${id}`, cached && "cached", barrier && "barrier", scope && name].filter(Boolean).join(" · "),
+    look: "rdd",
+    tint: cached ? "good" : "faint",
+    share: 1,
+  }));
