@@ -7,6 +7,8 @@
 
 #include "base/options.h"
 
+#define VK_ENV_SUBMITTED "VONK_SUBMITTED"
+
 /* Adds a driver's starting settings to `conf`, validated: those from `vonk submit`, or else those
  * of PYSPARK_SUBMIT_ARGS, spark-defaults.conf and the environment. May be called again. */
 bool vk_launch_conf(vk_conf *conf, vk_error *err);

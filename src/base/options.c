@@ -74,6 +74,27 @@ void vk_args_free(vk_args *args)
     VK_VEC_FREE(&args->operands);
 }
 
+bool vk_split_words(const char *line, vk_strings *out, vk_error *err)
+{
+    static const char blanks[] = " \t\r\n";
+    for (line += strspn(line, blanks); *line; line += strspn(line, blanks)) {
+        vk_buf word = {0};
+        char quote = 0;
+        for (; *line && (quote || !strchr(blanks, *line)); line++) {
+            bool escapes = *line == '\\' && line[1] && quote != '\'' &&
+                           (!quote || line[1] == '"' || line[1] == '\\');
+            if (escapes && *++line == '\n') continue;
+            if (!escapes && (quote ? *line == quote : *line == '"' || *line == '\''))
+                quote = quote ? '\0' : *line;
+            else
+                vk_buf_put_u8(&word, (uint8_t)*line);
+        }
+        VK_PUSH(out, vk_buf_take_text(&word));
+        if (quote) return vk_fail(err, VK_INVALID, "a %c is never closed", quote);
+    }
+    return true;
+}
+
 const char *vk_args_get(const vk_args *args, const char *name)
 {
     const char *value = NULL;

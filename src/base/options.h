@@ -39,6 +39,9 @@ bool vk_args_parse(const vk_option *options, bool passes_arguments, size_t count
                    char *const *words, vk_args *args, vk_error *err);
 void vk_args_free(vk_args *args);
 
+/* Appends the words of a line, split and unquoted as a shell would, with no expansions. */
+bool vk_split_words(const char *line, vk_strings *out, vk_error *err);
+
 /* The last value given for the option, or NULL. */
 const char *vk_args_get(const vk_args *args, const char *name);
 /* Leaves `*value` alone if the option was not given. */

@@ -200,6 +200,30 @@ bool vk_properties_parse(vk_bytes text, vk_conf *conf, vk_error *err)
     return true;
 }
 
+static void write_escaped(const char *text, bool is_key, vk_buf *out)
+{
+    for (const char *at = text; *at; at++) {
+        bool at_edge = is_key || at == text || !at[1];
+        bool wide_blank = vk_starts_with(at, "\xc2\xa0") || vk_starts_with(at, "\xef\xbb\xbf");
+        if ((uint8_t)*at < ' ') {
+            vk_buf_printf(out, "\\u%04x", *at);
+            continue;
+        }
+        if (*at == '\\' || wide_blank || (at_edge && strchr(" =:#!", *at))) vk_buf_puts(out, "\\");
+        vk_buf_put_u8(out, (uint8_t)*at);
+    }
+}
+
+void vk_properties_write(const vk_conf *conf, vk_buf *out)
+{
+    VK_STRMAP_EACH (entry, &conf->entries) {
+        write_escaped(entry->key, true, out);
+        vk_buf_puts(out, "=");
+        write_escaped(entry->value, false, out);
+        vk_buf_puts(out, "\n");
+    }
+}
+
 bool vk_properties_admit(const char *key, const char *origin)
 {
     if (vk_starts_with(key, "spark.") || vk_starts_with(key, "vonk.")) return true;

@@ -8,6 +8,8 @@
 /* Adds every pair, with its value trimmed. Takes UTF-8, UTF-16, UTF-32 and Latin-1, a byte-order
  * mark, and any line ends. An error names the line. */
 bool vk_properties_parse(vk_bytes text, vk_conf *conf, vk_error *err);
+/* Writes text that vk_properties_parse reads back exactly. */
+void vk_properties_write(const vk_conf *conf, vk_buf *out);
 
 /* True for a key under spark. or vonk.; warns about any other, which the caller drops. */
 bool vk_properties_admit(const char *key, const char *origin);

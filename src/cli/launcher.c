@@ -1,0 +1,218 @@
+#include "cli/launcher.h"
+
+#include "base/launch.h"
+#include "base/process.h"
+#include "cluster/backend.h"
+#include "fs/fs.h"
+#include "status/redact.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { EXIT_CANNOT_RUN = 126, EXIT_NO_SUCH_PROGRAM = 127 };
+
+/* Adds the absolute paths that a local entry names, keeping its "#name". */
+static bool expand_local(const char *entry, vk_buf *list, vk_error *err)
+{
+    const char *alias = access(entry, F_OK) == 0 ? NULL : strrchr(entry, '#');
+    char *pattern = vk_strndup(entry, alias ? (size_t)(alias - entry) : strlen(entry));
+    char *here = *pattern == '/' ? NULL : getcwd(NULL, 0);
+    glob_t matches = {0};
+    bool literal = access(pattern, F_OK) == 0;
+    bool found = literal || glob(pattern, 0, NULL, &matches) == 0;
+    for (size_t i = 0; found && i < (literal ? 1 : matches.gl_pathc); i++)
+        vk_buf_printf(list, "%s%s%s%s%s", list->size ? "," : "", here ? here : "", here ? "/" : "",
+                      literal ? pattern : matches.gl_pathv[i], alias ? alias : "");
+    if (!found) vk_fail(err, VK_NOT_FOUND, "%s does not exist", pattern);
+    globfree(&matches);
+    free(here);
+    free(pattern);
+    return found;
+}
+
+static bool resolve_file_list(vk_conf *conf, vk_setting_id id, vk_error *err)
+{
+    if (!vk_conf_has(conf, id)) return true;
+    vk_strings entries = {0};
+    vk_buf list = {0};
+    bool ok = true;
+    vk_split(vk_conf_text(conf, id), ',', &entries);
+    VK_EACH (entry, &entries) {
+        const char *local = vk_fs_local_path(*entry);
+        if (local)
+            ok = ok && expand_local(local, &list, err);
+        else
+            vk_buf_printf(&list, "%s%s", list.size ? "," : "", *entry);
+    }
+    vk_conf_set(conf, vk_settings[id].key, vk_buf_text(&list));
+    vk_buf_free(&list);
+    vk_strings_free(&entries);
+    return ok || vk_error_wrap(err, "%s", vk_settings[id].key);
+}
+
+static void set_if_missing(vk_conf *conf, vk_setting_id id, const char *value)
+{
+    if (!vk_conf_has(conf, id)) vk_conf_set(conf, vk_settings[id].key, value);
+}
+
+bool vk_launcher_resolve(vk_launcher *launcher, const vk_args *args, const char *default_name,
+                         vk_error *err)
+{
+    vk_conf *conf = &launcher->conf;
+    if (!vk_args_conf(args, conf, err)) return false;
+    set_if_missing(conf, VK_SET_MASTER, vk_settings[VK_SET_MASTER].fallback);
+    set_if_missing(conf, VK_SET_DEPLOY_MODE, vk_settings[VK_SET_DEPLOY_MODE].fallback);
+    set_if_missing(conf, VK_SET_APP_NAME, default_name);
+    return vk_manager_find(vk_conf_text(conf, VK_SET_MASTER), err) &&
+           resolve_file_list(conf, VK_SET_FILES, err) &&
+           resolve_file_list(conf, VK_SET_ARCHIVES, err) &&
+           resolve_file_list(conf, VK_SET_PY_FILES, err) &&
+           vk_installation_find(&launcher->installation, err);
+}
+
+bool vk_launcher_in_cluster_mode(const vk_launcher *launcher)
+{
+    return vk_conf_int(&launcher->conf, VK_SET_DEPLOY_MODE) != 0;
+}
+
+void vk_launcher_print_settings(const vk_launcher *launcher)
+{
+    vk_redactor *redactor = vk_redactor_new(&launcher->conf);
+    vk_arena arena = {0};
+    fputs("Settings:\n", stderr);
+    VK_STRMAP_EACH (entry, &launcher->conf.entries) {
+        vk_pairs shown =
+            vk_redact(redactor, (vk_pairs){&(vk_pair){entry->key, entry->value}, 1}, &arena);
+        fprintf(stderr, "  %s=%s\n", entry->key, shown.items[0].value);
+    }
+    vk_arena_free(&arena);
+    vk_redactor_free(redactor);
+}
+
+/* This process is about to become the program, so another one has to remove the folder. It waits
+ * on a pipe that closes when the program ends, however that happens. */
+static bool remove_at_exit(const char *folder, vk_error *err)
+{
+    int ends[2];
+    if (pipe(ends) != 0) return vk_fail_errno(err, "cannot make a pipe");
+    int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    vk_process_options janitor = {
+        .argv = (const char *[]){"/bin/sh", "-c", "read -r _; rm -rf -- \"$0\"", folder, NULL},
+        .stdin_fd = ends[0],
+        .stdout_fd = nowhere,
+        .stderr_fd = nowhere,
+        .outlives_parent = true,
+    };
+    bool ok = vk_spawn(&janitor, err) >= 0;
+    close(nowhere);
+    close(ends[0]);
+    return ok;
+}
+
+/* The caller frees the result. */
+static char *staged_path(vk_launcher *launcher, const char *source, vk_error *err)
+{
+    if (!launcher->staging) {
+        const char *temporary = getenv("TMPDIR");
+        char *folder =
+            vk_format("%s/vonk-submit-XXXXXX", temporary && *temporary == '/' ? temporary : "/tmp");
+        bool ok = mkdtemp(folder) ? remove_at_exit(folder, err)
+                                  : vk_fail_errno(err, "cannot make the folder %s", folder);
+        launcher->staging = folder;
+        if (!ok) return NULL;
+    }
+    const char *name = vk_fs_name(source);
+    return vk_format("%s/%.*s", launcher->staging, (int)strcspn(name, "?"), name);
+}
+
+/* Spark's "local:" names a file that every machine already has. */
+static const char *local_path(const char *source)
+{
+    if (vk_starts_with(source, "local:///")) return source + strlen("local://");
+    return vk_starts_with(source, "local:/") ? source + strlen("local:") : vk_fs_local_path(source);
+}
+
+char *vk_launcher_localize(vk_launcher *launcher, const char *source, vk_error *err)
+{
+    if (local_path(source)) return vk_strdup(local_path(source));
+    char *path = staged_path(launcher, source, err);
+    if (path && vk_fs_download(&launcher->conf, source, path, err) && chmod(path, 0700) == 0)
+        return path;
+    free(path);
+    return NULL;
+}
+
+/* A lone module is linked into the staging folder, so that its neighbours stay off the path. */
+static bool add_to_python_path(vk_launcher *launcher, const char *source, vk_error *err)
+{
+    char *path = vk_launcher_localize(launcher, source, err);
+    if (!path) return false;
+    bool is_module = vk_ends_with(path, ".py"), ok = true;
+    if (is_module && local_path(source)) {
+        char *link = staged_path(launcher, path, err);
+        ok = link && (symlink(path, link) == 0 || errno == EEXIST ||
+                      vk_fail_errno(err, "cannot link %s", link));
+        free(link);
+    }
+    if (ok) vk_prepend_to_variable("PYTHONPATH", is_module ? launcher->staging : path);
+    free(path);
+    return ok;
+}
+
+static const char *driver_python(const vk_launcher *launcher)
+{
+    const char *choices[] = {
+        vk_conf_text(&launcher->conf, VK_SET_DRIVER_PYTHON),
+        vk_conf_text(&launcher->conf, VK_SET_PYTHON),
+        getenv("PYSPARK_DRIVER_PYTHON"),
+        getenv("PYSPARK_PYTHON"),
+    };
+    for (size_t i = 0; i < VK_COUNT(choices); i++)
+        if (choices[i] && *choices[i]) return choices[i];
+    return launcher->installation.python;
+}
+
+bool vk_launcher_add_python(vk_launcher *launcher, vk_error *err)
+{
+    vk_strings modules = {0};
+    bool ok = true;
+    if (vk_conf_has(&launcher->conf, VK_SET_PY_FILES))
+        vk_split(vk_conf_text(&launcher->conf, VK_SET_PY_FILES), ',', &modules);
+    for (size_t i = modules.count; ok && i > 0; i--)
+        ok = add_to_python_path(launcher, modules.items[i - 1], err);
+    vk_strings_free(&modules);
+    if (!ok || !vk_installation_stand_in_for_spark(&launcher->installation, err)) return false;
+    VK_PUSH(&launcher->words, vk_strdup(driver_python(launcher)));
+    return true;
+}
+
+int vk_launcher_start_driver(vk_launcher *launcher, const vk_args *args, vk_error *err)
+{
+    const char *libraries = vk_conf_text(&launcher->conf, VK_SET_DRIVER_LIBRARY_PATH);
+    if (libraries && *libraries) vk_prepend_to_variable("LD_LIBRARY_PATH", libraries);
+    const char *user = vk_args_get(args, "--proxy-user");
+    if (user) setenv("SPARK_USER", user, 1);
+    if (!vk_launch_hand_over(&launcher->conf, err)) return VK_EXIT_FAILURE;
+    return vk_launcher_exec(launcher, err);
+}
+
+int vk_launcher_exec(vk_launcher *launcher, vk_error *err)
+{
+    VK_PUSH(&launcher->words, NULL);
+    execvp(launcher->words.items[0], launcher->words.items);
+    int status = errno == ENOENT ? EXIT_NO_SUCH_PROGRAM : EXIT_CANNOT_RUN;
+    vk_fail_errno(err, "cannot run %s", launcher->words.items[0]);
+    return status;
+}
+
+void vk_launcher_free(vk_launcher *launcher)
+{
+    vk_conf_free(&launcher->conf);
+    vk_installation_free(&launcher->installation);
+    vk_strings_free(&launcher->words);
+    free(launcher->staging);
+}
