@@ -1,0 +1,15 @@
+/* Hides secrets as Spark does: a value goes if spark.redaction.regex matches it or its key.
+ * One thread at a time for each redactor. */
+#pragma once
+
+#include "base/conf.h"
+#include "status/event.h"
+
+typedef struct vk_redactor vk_redactor;
+
+/* `conf` may be NULL. A pattern that POSIX cannot express hides every value, with a warning. */
+vk_redactor *vk_redactor_new(const vk_conf *conf);
+void vk_redactor_free(vk_redactor *redactor);
+
+/* The result borrows from `pairs` and `arena`. */
+vk_pairs vk_redact(const vk_redactor *redactor, vk_pairs pairs, vk_arena *arena);
