@@ -19,7 +19,7 @@ typedef struct placed_extent {
 
 struct vk_map_writer {
     int fd;
-    char *path, *draft;
+    char *draft;
     uint32_t reducers;
     vk_buf *blocks; /* The open block of each reducer. */
     int64_t buffered, memory;
@@ -30,20 +30,17 @@ struct vk_map_writer {
     bool finished;
 };
 
-vk_map_writer *vk_map_writer_open(const char *path, uint32_t reducers, int64_t memory,
+vk_map_writer *vk_map_writer_open(const char *draft, uint32_t reducers, int64_t memory,
                                   vk_error *err)
 {
-    char *draft = vk_format("%s.draft", path);
     int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (fd < 0) {
         vk_fail_errno(err, "cannot create %s", draft);
-        free(draft);
         return NULL;
     }
     vk_map_writer *writer = vk_alloc(sizeof *writer);
     *writer = (vk_map_writer){.fd = fd,
-                              .path = vk_strdup(path),
-                              .draft = draft,
+.draft = vk_strdup(draft),
                               .reducers = reducers,
                               .blocks = VK_NEW_ARRAY(vk_buf, reducers),
                               .memory = memory};
@@ -54,7 +51,7 @@ static bool write_batch(vk_map_writer *writer, vk_error *err)
 {
     vk_bytes bytes = vk_buf_bytes(&writer->batch);
     writer->batch.size = 0;
-    return vk_fd_write(writer->fd, bytes, writer->path, err);
+    return vk_fd_write(writer->fd, bytes, writer->draft, err);
 }
 
 static bool write_block(vk_map_writer *writer, uint32_t reducer, vk_error *err)
@@ -68,7 +65,7 @@ static bool write_block(vk_map_writer *writer, uint32_t reducer, vk_error *err)
     block->size = 0;
 
     if (bytes.size >= WRITE_BATCH)
-        return write_batch(writer, err) && vk_fd_write(writer->fd, bytes, writer->path, err);
+        return write_batch(writer, err) && vk_fd_write(writer->fd, bytes, writer->draft, err);
     vk_buf_put(&writer->batch, bytes.data, bytes.size);
     return writer->batch.size < WRITE_BATCH || write_batch(writer, err);
 }
@@ -107,7 +104,7 @@ static int by_reducer_and_offset(const void *left, const void *right)
     return a->extent.offset < b->extent.offset ? -1 : 1;
 }
 
-bool vk_map_writer_finish(vk_map_writer *writer, vk_map_summary *summary, vk_error *err)
+bool vk_map_writer_finish(vk_map_writer *writer, const char *path, vk_map_summary *summary, vk_error *err)
 {
     if (!write_all_blocks(writer, err)) return false;
     VK_SORT(&writer->extents, by_reducer_and_offset);
@@ -130,8 +127,8 @@ bool vk_map_writer_finish(vk_map_writer *writer, vk_map_summary *summary, vk_err
     summary->file_bytes = writer->size + (int64_t)(out->size - start);
 
     if (!write_batch(writer, err)) return false;
-    writer->finished = rename(writer->draft, writer->path) == 0;
-    return writer->finished || vk_fail_errno(err, "cannot publish %s", writer->path);
+    writer->finished = rename(writer->draft, path) == 0;
+    return writer->finished || vk_fail_errno(err, "cannot publish %s", path);
 }
 
 void vk_map_writer_close(vk_map_writer *writer)
@@ -145,7 +142,6 @@ void vk_map_writer_close(vk_map_writer *writer)
     vk_buf_free(&writer->batch);
     VK_VEC_FREE(&writer->extents);
     free(writer->draft);
-    free(writer->path);
     free(writer);
 }
 

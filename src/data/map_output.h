@@ -31,10 +31,10 @@ typedef struct vk_map_summary {
 
 typedef struct vk_map_writer vk_map_writer;
 
-/* Nothing appears at `path` until the writer finishes. It buffers at most `memory` bytes. */
-vk_map_writer *vk_map_writer_open(const char *path, uint32_t reducers, int64_t memory,
+/* Writes at `draft`, and moves the file to `path` when it finishes. It buffers `memory` bytes. */
+vk_map_writer *vk_map_writer_open(const char *draft, uint32_t reducers, int64_t memory,
                                   vk_error *err);
 bool vk_map_writer_add(vk_map_writer *writer, uint32_t reducer, const vk_record *encoded,
                        vk_error *err);
-bool vk_map_writer_finish(vk_map_writer *writer, vk_map_summary *summary, vk_error *err);
+bool vk_map_writer_finish(vk_map_writer *writer, const char *path, vk_map_summary *summary, vk_error *err);
 void vk_map_writer_close(vk_map_writer *writer); /* Removes an unfinished file. */

@@ -31,8 +31,6 @@ typedef struct vk_task_host {
                        int64_t size);
     /* The file that find_cached gave is damaged. */
     void (*drop_cached)(vk_task *task, const vk_node *node, uint32_t partition);
-    /* A refusal is VK_DENIED (OUT-2). */
-    bool (*may_commit)(vk_task *task);
 } vk_task_host;
 
 struct vk_task {
@@ -45,7 +43,7 @@ struct vk_task {
     vk_bytes input; /* From vk_program_task_input. */
     uint32_t partition;
     uint64_t id;                 /* Unique in the application. */
-    const char *scratch;         /* A folder of the executor's, for spills and cached blocks. */
+    const char *scratch;         /* A folder for spills and unfinished files. */
     const char *map_output_path; /* Where a map task publishes its file. */
     int64_t memory_budget;       /* VK_SET_TASK_MEMORY. */
     int64_t result_limit;        /* A larger result ends the task early as VK_LIMIT; 0 for none. */
