@@ -43,7 +43,8 @@ static bool read_ahead(vk_block_reader *reader, size_t size, vk_error *err)
     vk_buf_drop_front(storage, storage->size - reader->blocks.left);
     ssize_t got = 1;
     while (storage->size < size && got > 0) {
-        got = reader->source->read(reader->source, vk_buf_reserve(storage, READ_AHEAD), READ_AHEAD, err);
+        got = reader->source->read(reader->source, vk_buf_reserve(storage, READ_AHEAD), READ_AHEAD,
+                                   err);
         if (got > 0) storage->size += (size_t)got;
     }
     reader->blocks = vk_cursor_over(vk_buf_bytes(storage));

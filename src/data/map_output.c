@@ -40,7 +40,7 @@ vk_map_writer *vk_map_writer_open(const char *draft, uint32_t reducers, int64_t 
     }
     vk_map_writer *writer = vk_alloc(sizeof *writer);
     *writer = (vk_map_writer){.fd = fd,
-.draft = vk_strdup(draft),
+                              .draft = vk_strdup(draft),
                               .reducers = reducers,
                               .blocks = VK_NEW_ARRAY(vk_buf, reducers),
                               .memory = memory};
@@ -104,7 +104,8 @@ static int by_reducer_and_offset(const void *left, const void *right)
     return a->extent.offset < b->extent.offset ? -1 : 1;
 }
 
-bool vk_map_writer_finish(vk_map_writer *writer, const char *path, vk_map_summary *summary, vk_error *err)
+bool vk_map_writer_finish(vk_map_writer *writer, const char *path, vk_map_summary *summary,
+                          vk_error *err)
 {
     if (!write_all_blocks(writer, err)) return false;
     VK_SORT(&writer->extents, by_reducer_and_offset);
@@ -153,7 +154,8 @@ static bool decode_index(vk_cursor *in, uint64_t data_size, vk_map_index *out, v
     for (uint32_t i = 0; i < out->count; i++) {
         out->reducers[i] = (uint32_t)vk_read_at_most(in, UINT32_MAX);
         uint64_t offset = vk_read_at_most(in, data_size);
-        out->extents[i] = (vk_extent){(int64_t)offset, (int64_t)vk_read_at_most(in, data_size - offset)};
+        out->extents[i] =
+            (vk_extent){(int64_t)offset, (int64_t)vk_read_at_most(in, data_size - offset)};
     }
     return !in->failed || vk_fail(err, VK_CORRUPT, "it is malformed");
 }

@@ -36,5 +36,6 @@ vk_map_writer *vk_map_writer_open(const char *draft, uint32_t reducers, int64_t 
                                   vk_error *err);
 bool vk_map_writer_add(vk_map_writer *writer, uint32_t reducer, const vk_record *encoded,
                        vk_error *err);
-bool vk_map_writer_finish(vk_map_writer *writer, const char *path, vk_map_summary *summary, vk_error *err);
+bool vk_map_writer_finish(vk_map_writer *writer, const char *path, vk_map_summary *summary,
+                          vk_error *err);
 void vk_map_writer_close(vk_map_writer *writer); /* Removes an unfinished file. */

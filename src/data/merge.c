@@ -44,7 +44,8 @@ static bool sift_down(vk_runs *runs, size_t at)
 {
     vk_run_head **heap = runs->heap.items;
     for (size_t child; (child = 2 * at + 1) < runs->heap.count; at = child) {
-        int right = child + 1 < runs->heap.count ? goes_first(runs, heap[child + 1], heap[child]) : 0;
+        int right =
+            child + 1 < runs->heap.count ? goes_first(runs, heap[child + 1], heap[child]) : 0;
         if (right < 0) return false;
         child += (size_t)right;
         int rises = goes_first(runs, heap[child], heap[at]);
@@ -65,7 +66,8 @@ static int advance(vk_runs *runs, vk_run_head *head)
 
 static void stop_reading(vk_runs *runs)
 {
-    if (runs->order->leave) VK_EACH (head, &runs->heap) runs->order->leave(runs->user, *head);
+    if (runs->order->leave)
+        VK_EACH (head, &runs->heap) runs->order->leave(runs->user, *head);
     for (size_t i = 0; i < runs->head_count; i++) {
         vk_pile_reader_free(&runs->heads[i].reader);
         vk_buf_free(&runs->heads[i].rank);

@@ -6,8 +6,8 @@
 /* The next record of one run. */
 typedef struct vk_run_head {
     vk_record record;
-    vk_buf rank;      /* For the order's own use, such as a normalised key. */
-    vk_value live;    /* The same, for what is not bytes. */
+    vk_buf rank;   /* For the order's own use, such as a normalised key. */
+    vk_value live; /* The same, for what is not bytes. */
     vk_pile_reader reader;
 } vk_run_head;
 

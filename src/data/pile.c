@@ -41,7 +41,8 @@ void vk_spool_release(vk_spool *spool)
     free(spool);
 }
 
-bool vk_pile_store(vk_pile *pile, vk_bytes items, vk_spool **spool, const char *folder, vk_error *err)
+bool vk_pile_store(vk_pile *pile, vk_bytes items, vk_spool **spool, const char *folder,
+                   vk_error *err)
 {
     if (items.size == 0) return true;
     if (!*spool) *spool = spool_create(folder, err);
@@ -102,8 +103,9 @@ void vk_pile_reader_start(vk_pile_reader *reader, const vk_pile *pile)
         reader->tail.size = 0;
         return;
     }
-    *blocks = (vk_block_reader){.source = vk_extent_source(pile->spool->fd, pile->spool->name,
-                                                           pile->extents.items, pile->extents.count)};
+    *blocks =
+        (vk_block_reader){.source = vk_extent_source(pile->spool->fd, pile->spool->name,
+                                                     pile->extents.items, pile->extents.count)};
     reader->tail = vk_buf_bytes(&pile->tail);
 }
 

@@ -18,7 +18,8 @@ typedef struct vk_pile {
 } vk_pile;
 
 /* Moves `items` to the end of what the pile has on disk. `*spool` is made in `folder` if NULL. */
-bool vk_pile_store(vk_pile *pile, vk_bytes items, vk_spool **spool, const char *folder, vk_error *err);
+bool vk_pile_store(vk_pile *pile, vk_bytes items, vk_spool **spool, const char *folder,
+                   vk_error *err);
 /* The same for its own tail. */
 bool vk_pile_flush(vk_pile *pile, vk_spool **spool, const char *folder, vk_error *err);
 vk_pile vk_pile_copy(const vk_pile *pile); /* Shares what is on disk. */

@@ -65,6 +65,15 @@ static inline uint8_t *vk_copy(uint8_t *to, const uint8_t *from, size_t size)
     return to + size;
 }
 
+/* The same for memcmp() == 0. */
+static inline bool vk_same(const uint8_t *a, const uint8_t *b, size_t size)
+{
+    if (size > 16) return memcmp(a, b, size) == 0;
+    if (size >= 8) return !memcmp(a, b, 8) && !memcmp(a + size - 8, b + size - 8, 8);
+    if (size >= 4) return !memcmp(a, b, 4) && !memcmp(a + size - 4, b + size - 4, 4);
+    return !size || (a[0] == b[0] && a[size / 2] == b[size / 2] && a[size - 1] == b[size - 1]);
+}
+
 /* The stored form: varint (key size << 2 | hashed << 1 | paired), varint value size, the hash if
  * there is one, the key, the value. Both must be encoded. */
 static inline void vk_record_put(vk_buf *out, const vk_record *record)

@@ -35,7 +35,8 @@ static bool merge_sort(vk_sort_item *items, size_t count, vk_sort_item *spare,
                          merge(items, half, count, spare, precedes, user));
 }
 
-bool vk_sort_by_comparison(vk_sort_item *items, size_t count, vk_sort_precedes *precedes, void *user)
+bool vk_sort_by_comparison(vk_sort_item *items, size_t count, vk_sort_precedes *precedes,
+                           void *user)
 {
     vk_sort_item *spare = vk_resize(NULL, count / 2, sizeof *spare);
     bool sorted = merge_sort(items, count, spare, precedes, user);
@@ -129,7 +130,8 @@ void vk_sort_by_bytes(vk_sort_item *items, size_t count, const uint8_t *keys)
         radix_sort(first, tied.count, spare);
         for (size_t at = 0, end; deeper && at < tied.count; at = end) {
             for (end = at + 1; end < tied.count && first[end].rank == first[at].rank;) end++;
-            if (end - at > 1) VK_PUSH(&ties, (tie){tied.start + at, end - at, tied.depth + RANK_BYTES});
+            if (end - at > 1)
+                VK_PUSH(&ties, (tie){tied.start + at, end - at, tied.depth + RANK_BYTES});
         }
     }
     VK_VEC_FREE(&ties);

@@ -19,4 +19,5 @@ void vk_sort_by_bytes(vk_sort_item *items, size_t count, const uint8_t *keys);
 typedef int vk_sort_precedes(void *user, const vk_sort_item *a, const vk_sort_item *b);
 
 /* False if the comparison gave up, which leaves the items unusable. */
-bool vk_sort_by_comparison(vk_sort_item *items, size_t count, vk_sort_precedes *precedes, void *user);
+bool vk_sort_by_comparison(vk_sort_item *items, size_t count, vk_sort_precedes *precedes,
+                           void *user);

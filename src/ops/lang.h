@@ -45,7 +45,8 @@ struct vk_lang {
     /* Calls. `map` and `test` may change the record's form, and `map` replaces it. */
     bool (*map)(vk_task *task, vk_function *function, vk_record *record);
     int (*test)(vk_task *task, vk_function *function, vk_record *record);
-    bool (*place)(vk_task *task, vk_function *function, vk_value key, uint32_t partitions, uint32_t *out);
+    bool (*place)(vk_task *task, vk_function *function, vk_value key, uint32_t partitions,
+                  uint32_t *out);
     /* `expand` and `enter` start a sequence that `next` gives, as a stream would. `records`
      * outlives the function; `index` is NULL unless the function asks for it. */
     bool (*expand)(vk_task *task, vk_function *function, const vk_record *record);
@@ -54,8 +55,10 @@ struct vk_lang {
 
     /* Totals. A live one belongs to the caller, who releases it; an encoded one lives in `arena`.
      * `seed` may be given no function. A failed `fold` leaves a total that can be released. */
-    bool (*seed)(vk_task *task, vk_function *function, const vk_record *pair, vk_arena *arena, vk_value *total);
-    bool (*fold)(vk_task *task, vk_function *function, const vk_record *pair, vk_arena *arena, vk_value *total);
+    bool (*seed)(vk_task *task, vk_function *function, const vk_record *pair, vk_arena *arena,
+                 vk_value *total);
+    bool (*fold)(vk_task *task, vk_function *function, const vk_record *pair, vk_arena *arena,
+                 vk_value *total);
 
     /* Live values. */
     void (*retain)(vk_value live);
@@ -89,3 +92,9 @@ struct vk_lang {
     bool (*to_line)(vk_task *task, const vk_record *record, vk_slot *slot, vk_bytes *out);
     bool (*to_writable)(vk_task *task, vk_value value, vk_arena *arena, vk_writable *out);
 };
+
+/* An error of ours that the user's code swallowed still spoils whatever came after it. */
+static inline bool vk_is_sound(const vk_task *task)
+{
+    return task->err.code == VK_OK || task->err.code == VK_USER;
+}

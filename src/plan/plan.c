@@ -50,7 +50,8 @@ void vk_node_release(vk_node *node)
     while (doomed.count) {
         node = VK_POP(&doomed);
         for (uint32_t i = 0; i < node->shape.parent_count; i++)
-            if (--vk_node_parent(node, i)->references == 0) VK_PUSH(&doomed, vk_node_parent(node, i));
+            if (--vk_node_parent(node, i)->references == 0)
+                VK_PUSH(&doomed, vk_node_parent(node, i));
         free_node(node);
     }
     VK_VEC_FREE(&doomed);
@@ -127,7 +128,8 @@ vk_node *vk_plan_files(vk_graph *graph, vk_payload *splits, vk_entry_form form)
 vk_node *vk_plan_chain(vk_node *parent, vk_bytes steps, vk_bytes functions)
 {
     VK_ASSERT(steps.size > 0);
-    return derive_aligned(&parent, 1, (vk_params){VK_OP_CHAIN, .functions = functions, .data = steps});
+    return derive_aligned(&parent, 1,
+                          (vk_params){VK_OP_CHAIN, .functions = functions, .data = steps});
 }
 
 static bool check_partitions(uint64_t partitions, const char *operation, vk_error *err)
@@ -143,7 +145,8 @@ vk_node *vk_plan_union(vk_node *const *parents, uint32_t count, vk_error *err)
     for (uint32_t i = 0; i < count; i++) total += parents[i]->shape.partitions;
     if (!check_partitions(total, "union", err)) return NULL;
 
-    vk_node *node = derive(parents, count, VK_LAYOUT_CONCAT, (uint32_t)total, (vk_params){VK_OP_CONCAT});
+    vk_node *node =
+        derive(parents, count, VK_LAYOUT_CONCAT, (uint32_t)total, (vk_params){VK_OP_CONCAT});
     uint32_t *starts = node->shape.starts = VK_NEW_ARRAY(uint32_t, (size_t)count + 1);
     for (uint32_t i = 0; i < count; i++) starts[i + 1] = starts[i] + parents[i]->shape.partitions;
     return node;
@@ -161,7 +164,8 @@ vk_node *vk_plan_coalesce(vk_node *parent, uint32_t partitions)
     partitions = VK_MIN(partitions, (uint32_t)before);
     vk_node *node = derive(&parent, 1, VK_LAYOUT_GROUPED, partitions, (vk_params){VK_OP_CONCAT});
     node->shape.starts = VK_NEW_ARRAY(uint32_t, (size_t)partitions + 1);
-    for (uint32_t i = 1; i <= partitions; i++) node->shape.starts[i] = (uint32_t)(i * before / partitions);
+    for (uint32_t i = 1; i <= partitions; i++)
+        node->shape.starts[i] = (uint32_t)(i * before / partitions);
     return node;
 }
 
@@ -186,7 +190,8 @@ vk_node *vk_plan_shuffle(vk_node *parent, const vk_partitioning *partitioning)
 
     /* Dealing records out in turn makes their order matter, so the map side needs a node of its
      * own to say that a second run may differ (FAIL-13). */
-    bool order_matters = partitioning->placement == VK_PLACE_EVENLY && parent->shape.determinism == VK_UNORDERED;
+    bool order_matters =
+        partitioning->placement == VK_PLACE_EVENLY && parent->shape.determinism == VK_UNORDERED;
     vk_node *maps = order_matters ? vk_plan_merge(&parent, 1) : vk_node_hold(parent);
     if (order_matters) maps->shape.determinism = VK_INDETERMINATE;
 
@@ -210,7 +215,8 @@ vk_node *vk_plan_group(vk_node *const *parents, uint32_t count, vk_grouping grou
 
 vk_node *vk_plan_sort(vk_node *parent, vk_bytes function, bool descending)
 {
-    return derive_aligned(&parent, 1, (vk_params){VK_OP_SORT, .descending = descending, .functions = function});
+    return derive_aligned(&parent, 1,
+                          (vk_params){VK_OP_SORT, .descending = descending, .functions = function});
 }
 
 void vk_node_persist(vk_node *node, vk_storage_level level)

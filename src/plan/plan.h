@@ -56,10 +56,10 @@ typedef enum vk_placement {
 
 /* What grouping gives for each key. */
 typedef enum vk_grouping {
-    VK_GROUP_VALUES,  /* (key, values) of one parent. */
-    VK_GROUP_SIDES,   /* (key, (values of each parent)) */
-    VK_JOIN_INNER,    /* (key, (left, right)) for each combination. The rest have two parents. */
-    VK_JOIN_LEFT,     /* The same, with nothing standing for an empty right side. */
+    VK_GROUP_VALUES, /* (key, values) of one parent. */
+    VK_GROUP_SIDES,  /* (key, (values of each parent)) */
+    VK_JOIN_INNER,   /* (key, (left, right)) for each combination. The rest have two parents. */
+    VK_JOIN_LEFT,    /* The same, with nothing standing for an empty right side. */
     VK_JOIN_RIGHT,
     VK_JOIN_FULL,
     VK_JOIN_SUBTRACT,  /* The left records whose key is not on the right. */
@@ -105,7 +105,7 @@ struct vk_graph {
 /* What an operator needs besides its parents. */
 typedef struct vk_params {
     vk_op op;
-    uint32_t mode;   /* A vk_placement, vk_grouping or vk_entry_form; for COMBINE, "partial". */
+    uint32_t mode; /* A vk_placement, vk_grouping or vk_entry_form; for COMBINE, "partial". */
     bool descending;
     int64_t start, step;
     uint64_t count;
@@ -117,7 +117,7 @@ struct vk_node {
     vk_dataset shape; /* First, so that the scheduler's datasets can be cast back. */
     vk_params params;
     vk_storage_level level;
-    char *name;      /* For people; may be NULL. The node frees these two. */
+    char *name; /* For people; may be NULL. The node frees these two. */
     char *call_site;
 
     /* Private. */

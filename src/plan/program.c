@@ -46,9 +46,9 @@ static void put_node(vk_buf *out, const vk_node *node, bool is_written, const vk
     bool is_read = shape->layout == VK_LAYOUT_SHUFFLE && !is_written;
     uint32_t parents = stage_parents(node);
     const uint64_t numbers[] = {
-        shape->id,          shape->partitions, shape->layout,           shape->shuffle_id,
-        node->level.memory, node->level.disk,  node->level.replication, params->op,
-        params->mode,       params->descending, params->count,          parents,
+        shape->id,          shape->partitions,  shape->layout,           shape->shuffle_id,
+        node->level.memory, node->level.disk,   node->level.replication, params->op,
+        params->mode,       params->descending, params->count,           parents,
     };
     for (size_t i = 0; i < VK_COUNT(numbers); i++) vk_buf_put_varint(out, numbers[i]);
     vk_buf_put_signed(out, params->start);
@@ -75,10 +75,13 @@ static bool read_inputs(vk_cursor *in, vk_dataset *shape, vk_node *earlier, uint
     case VK_LAYOUT_SOURCE:
     case VK_LAYOUT_SHUFFLE: return count == 0;
     case VK_LAYOUT_ALIGNED:
-        for (uint32_t i = 0; i < count; i++) total += shape->parents[i]->partitions == shape->partitions;
+        for (uint32_t i = 0; i < count; i++)
+            total += shape->parents[i]->partitions == shape->partitions;
         return count > 0 && total == count;
     case VK_LAYOUT_CROSS:
-        return count == 2 && (uint64_t)shape->parents[0]->partitions * shape->parents[1]->partitions == shape->partitions;
+        return count == 2 &&
+               (uint64_t)shape->parents[0]->partitions * shape->parents[1]->partitions ==
+                   shape->partitions;
     case VK_LAYOUT_CONCAT:
         shape->starts = VK_NEW_ARRAY(uint32_t, (size_t)count + 1);
         for (uint32_t i = 0; i < count; i++)
@@ -129,7 +132,8 @@ static void choose_staged_nodes(vk_program *program)
             nesting[i] = VK_MAX(nesting[i], nesting[vk_node_parent(node, p) - program->nodes]);
         nesting[i]++;
         for (size_t s = 0; node->params.op == VK_OP_CHAIN && s < node->params.data.size; s++)
-            if (node->params.data.data[s] >= VK_STEP_PARTITION) nesting[i] += PARTITION_STEP_NESTING;
+            if (node->params.data.data[s] >= VK_STEP_PARTITION)
+                nesting[i] += PARTITION_STEP_NESTING;
         if (nesting[i] <= NESTING_LIMIT || node == program->last) continue;
         node->staged = program->has_staged = true;
         nesting[i] = 0;
@@ -218,7 +222,8 @@ static void put_payload(vk_partition_ref at, vk_buf *out)
     size_t start = at.partition ? ends[at.partition - 1] : 0;
     if (start == ends[at.partition]) return;
     vk_buf_put_varint(out, vk_map_key(at.dataset->id, at.partition));
-    vk_buf_put_bytes(out, (vk_bytes){shared->payload.bytes.data + start, ends[at.partition] - start});
+    vk_buf_put_bytes(out,
+                     (vk_bytes){shared->payload.bytes.data + start, ends[at.partition] - start});
 }
 
 /* For each source partition that the task can reach: its key, and its bytes unless it has none. */

@@ -1,0 +1,79 @@
+#include "ops/budget.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+
+#include <malloc.h>
+#include <unistd.h>
+
+enum {
+    RECORDS_PER_REPORT = 32,
+    BYTES_PER_REPORT = 16 << 10,
+    LOOK_INTERVAL_NS = 4000000,
+    /* An operator with less than this part of the budget would gain too little by spilling. */
+    SMALLEST_SHARE = 8,
+};
+
+/* 0 where the system does not say. */
+static int64_t resident_bytes(void)
+{
+    vk_buf text = {0};
+    vk_error unused;
+    int64_t pages = 0;
+    if (vk_file_read("/proc/self/statm", 256, &text, &unused)) {
+        const char *second = strchr(vk_buf_text(&text), ' ');
+        if (second) pages = strtoll(second, NULL, 10);
+    }
+    vk_buf_free(&text);
+    return pages * sysconf(_SC_PAGESIZE);
+}
+
+static bool process_outgrew_budget(vk_budget *budget)
+{
+    /* The first look waits as well, so that a short task makes none. */
+    int64_t now = vk_clock_ns(CLOCK_MONOTONIC_COARSE);
+    if (!budget->looked_at_ns) budget->looked_at_ns = now;
+    if (now - budget->looked_at_ns < LOOK_INTERVAL_NS) return false;
+    budget->looked_at_ns = now;
+
+    vk_task *task = budget->task;
+    int64_t resident = resident_bytes();
+    if (!task->resident_limit) task->resident_limit = resident + task->memory_budget;
+    int64_t grown = resident - (task->resident_limit - task->memory_budget);
+    task->metrics.peak_memory_bytes = VK_MAX(task->metrics.peak_memory_bytes, grown);
+    return resident > task->resident_limit;
+}
+
+bool vk_budget_report(vk_budget *budget, int64_t held)
+{
+    vk_task *task = budget->task;
+    task->memory_held += held - budget->held;
+    task->metrics.peak_memory_bytes = VK_MAX(task->metrics.peak_memory_bytes, task->memory_held);
+    budget->held = held;
+    budget->next_report = held + BYTES_PER_REPORT;
+    budget->records_to_skip = RECORDS_PER_REPORT;
+
+    if (task->memory_held > task->memory_budget && held >= task->memory_budget / SMALLEST_SHARE)
+        return true;
+    return budget->has_live_values && process_outgrew_budget(budget);
+}
+
+void vk_budget_spilled(vk_budget *budget, int64_t disk_bytes)
+{
+    vk_task *task = budget->task;
+    task->metrics.spill_memory_bytes += disk_bytes ? budget->held : 0;
+    task->metrics.spill_disk_bytes += disk_bytes;
+    vk_budget_release(budget);
+    if (!task->resident_limit) return;
+
+    /* What a spill does not give back is the user's own, and spilling again would not help. */
+    malloc_trim(0);
+    int64_t room = task->memory_budget / 16;
+    task->resident_limit = VK_MAX(task->resident_limit, resident_bytes() + room);
+}
+
+void vk_budget_release(vk_budget *budget)
+{
+    budget->task->memory_held -= budget->held;
+    budget->held = budget->next_report = 0;
+}

@@ -1,0 +1,147 @@
+/* A shuffle's map side: choosing each record's reducer, and writing the map output. */
+#include "ops/ordering.h"
+
+#include "base/clock.h"
+
+typedef struct bound {
+    vk_value key;
+    vk_bytes normal;
+} bound;
+
+typedef struct placer {
+    vk_ordering ordering; /* It holds the function of every placement. */
+    const vk_params *params;
+    uint32_t partitions;
+    uint32_t turn;
+    vk_slot slot;
+    VK_VEC(bound) bounds;
+    bool all_normal; /* Every bound is normalised, and of `kind`. */
+    uint64_t kind;
+} placer;
+
+static bool add_bound(placer *self, vk_value key)
+{
+    vk_task *task = self->ordering.task;
+    bound added = {key};
+    uint64_t kind = 0;
+    int normal = vk_ordering_normalise(&self->ordering, key, &added.normal, &kind);
+    if (normal < 0) return false;
+    if (self->bounds.count == 0) self->kind = kind;
+    self->all_normal = self->all_normal && normal && kind == self->kind;
+    if (normal)
+        added.normal.data = (const uint8_t *)vk_arena_text(
+            &task->arena, (const char *)added.normal.data, added.normal.size);
+    if (task->lang->revive && !task->lang->revive(task, key, &added.key)) return false;
+    VK_PUSH(&self->bounds, added);
+    return true;
+}
+
+static bool read_bounds(placer *self)
+{
+    vk_error *err = &self->ordering.task->err;
+    vk_block_reader reader = {vk_cursor_over(self->params->data)};
+    vk_record record;
+    int more;
+    self->all_normal = true;
+    while ((more = vk_block_reader_next(&reader, &record, err)) > 0)
+        if (!add_bound(self, record.value)) return false;
+    if (more < 0) return false;
+    return self->bounds.count < self->partitions ||
+           vk_fail(err, VK_INVALID, "%zu bounds are too many for %u partitions", self->bounds.count,
+                   self->partitions);
+}
+
+static bool place_in_range(placer *self, const vk_record *record, uint32_t *out)
+{
+    vk_task *task = self->ordering.task;
+    vk_value key;
+    vk_bytes normal = {0};
+    uint64_t kind = 0;
+    if (!vk_ordering_key(&self->ordering, record, &key)) return false;
+    int by_bytes =
+        self->all_normal ? vk_ordering_normalise(&self->ordering, key, &normal, &kind) : 0;
+    if (by_bytes < 0) return false;
+    by_bytes = by_bytes && kind == self->kind;
+
+    size_t low = 0, high = self->bounds.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        const bound *at = &self->bounds.items[middle];
+        int below = by_bytes ? vk_bytes_compare(at->normal, normal) < 0
+                             : task->lang->less(task, at->key, key);
+        if (below < 0) return false;
+        low = below ? middle + 1 : low;
+        high = below ? high : middle;
+    }
+    *out = self->params->descending ? self->partitions - 1 - (uint32_t)low : (uint32_t)low;
+    return true;
+}
+
+static inline bool place(placer *self, vk_record *record, uint32_t *out)
+{
+    vk_task *task = self->ordering.task;
+    vk_placement placement = (vk_placement)self->params->mode;
+    if (placement == VK_PLACE_HASH) {
+        if (!vk_keyed(task, record, &self->slot)) return false;
+        int64_t remainder = (int64_t)record->hash % self->partitions;
+        *out = (uint32_t)(remainder < 0 ? remainder + self->partitions : remainder);
+        return true;
+    }
+    if (placement == VK_PLACE_EVENLY) {
+        *out = self->turn;
+        self->turn = self->turn + 1 == self->partitions ? 0 : self->turn + 1;
+        return true;
+    }
+    if (!vk_as_pair(task, record, VK_NEED_EXACTLY, &self->slot)) return false;
+    if (placement == VK_PLACE_RANGE) return place_in_range(self, record, out);
+    return task->lang->place(task, self->ordering.function, record->key, self->partitions, out);
+}
+
+static bool write_records(vk_stream *records, placer *places, vk_map_writer *writer)
+{
+    vk_task *task = records->task;
+    vk_encoder encoder = {0};
+    vk_record record;
+    uint32_t reducer;
+    int more;
+    while ((more = records->next(records, &record)) > 0 && place(places, &record, &reducer) &&
+           vk_encode_record(task, &record, &encoder) &&
+           vk_map_writer_add(writer, reducer, &record, &task->err))
+        task->metrics.shuffle_write_records++;
+    vk_encoder_free(&encoder);
+    return more == 0 && vk_is_sound(task);
+}
+
+static bool write_output(vk_stream *records, placer *places)
+{
+    vk_task *task = records->task;
+    vk_map_writer *writer = vk_map_writer_open(vk_scratch_path(task), places->partitions,
+                                               task->memory_budget / 8, &task->err);
+    bool ok = writer && write_records(records, places, writer);
+    int64_t start = vk_steady_ns();
+    ok = ok && vk_map_writer_finish(writer, task->map_output_path, &task->map_summary, &task->err);
+    vk_map_writer_close(writer);
+    task->metrics.shuffle_write_ns = vk_steady_ns() - start;
+    VK_EACH (size, &task->map_summary.sizes) task->metrics.shuffle_write_bytes += size->bytes;
+    return ok;
+}
+
+bool vk_write_shuffle(vk_stream *records)
+{
+    vk_task *task = records->task;
+    const vk_node *shuffle = task->program->shuffle;
+    uint32_t partitions = shuffle->shape.partitions;
+    /* Maps begin their turns at evenly spread reducers, so that small ones fill them all. */
+    uint64_t first_turn =
+        (uint64_t)task->partition * partitions / task->program->last->shape.partitions;
+    placer places = {{task}, &shuffle->params, partitions, (uint32_t)first_turn};
+
+    bool ok = task->lang->load(task, shuffle->params.functions, &places.ordering.function, 1) &&
+              read_bounds(&places) && write_output(records, &places);
+    VK_EACH (at, &places.bounds)
+        if (vk_value_is_live(at->key)) task->lang->release(at->key);
+    VK_VEC_FREE(&places.bounds);
+    vk_slot_free(task, &places.slot);
+    vk_ordering_free(&places.ordering);
+    return ok;
+}

@@ -1,0 +1,67 @@
+#include "ops/table.h"
+
+#include "data/sort.h"
+
+enum { FIRST_BITS = 6 };
+
+static void place(vk_table *table, vk_entry *entry)
+{
+    uint64_t spread = vk_table_spread(entry->hash);
+    size_t at = spread >> table->shift;
+    while (table->slots[at]) at = (at + 1) & table->mask;
+    table->slots[at] = vk_table_tag(spread) << VK_TABLE_TAG_SHIFT | (uintptr_t)entry;
+}
+
+static void grow(vk_table *table)
+{
+    table->shift = table->slots ? table->shift - 1 : 64 - FIRST_BITS;
+    table->mask = SIZE_MAX >> table->shift;
+    free(table->slots);
+    table->slots = VK_NEW_ARRAY(uint64_t, table->mask + 1);
+    VK_EACH (entry, &table->entries) place(table, *entry);
+}
+
+vk_entry *vk_table_insert(vk_table *table, const vk_record *keyed)
+{
+    if (table->entries.count * 2 >= table->mask) grow(table);
+    bool live = vk_value_is_live(keyed->key);
+    size_t fixed = sizeof(vk_entry) + table->payload_size;
+    vk_entry *entry = vk_arena_alloc(&table->arena, fixed + (live ? 0 : keyed->key.size));
+    VK_ASSERT((uintptr_t)entry >> VK_TABLE_TAG_SHIFT == 0);
+    *entry = (vk_entry){keyed->hash, keyed->key};
+    memset(vk_entry_payload(entry), 0, table->payload_size);
+    if (live) {
+        table->task->lang->retain(entry->key);
+        table->has_live_keys = true;
+    } else {
+        entry->key.data = (uint8_t *)entry + fixed;
+        vk_copy((uint8_t *)entry + fixed, keyed->key.data, keyed->key.size);
+    }
+    VK_PUSH(&table->entries, entry);
+    place(table, entry);
+    return entry;
+}
+
+void vk_table_sort(vk_table *table)
+{
+    size_t count = table->entries.count;
+    vk_entry **entries = table->entries.items;
+    vk_sort_item *items = vk_resize(NULL, count, sizeof *items);
+    for (size_t i = 0; i < count; i++)
+        items[i] = (vk_sort_item){entries[i]->hash, (uintptr_t)entries[i]};
+    vk_sort_by_rank(items, count);
+    for (size_t i = 0; i < count; i++) entries[i] = (vk_entry *)(uintptr_t)items[i].handle;
+    free(items);
+}
+
+void vk_table_clear(vk_table *table)
+{
+    for (size_t i = 0; table->has_live_keys && i < table->entries.count; i++) {
+        vk_value key = table->entries.items[i]->key;
+        if (vk_value_is_live(key)) table->task->lang->release(key);
+    }
+    free(table->slots);
+    VK_VEC_FREE(&table->entries);
+    vk_arena_free(&table->arena);
+    *table = (vk_table){table->task, table->payload_size};
+}
