@@ -10,7 +10,7 @@
 /* clang-format off */
 #define OPENSSL_FUNCTIONS(X) \
     X(OPENSSL_init_ssl) X(TLS_method) X(SSL_CTX_new) X(SSL_CTX_ctrl) X(SSL_CTX_set_options) \
-    X(SSL_CTX_set_ciphersuites) X(SSL_CTX_set_num_tickets) X(SSL_CTX_set_verify) \
+    X(SSL_CTX_set_ciphersuites) X(SSL_CTX_set_num_tickets) X(SSL_set_verify) \
     X(SSL_CTX_set_default_read_buffer_len) X(SSL_CTX_set_psk_use_session_callback) \
     X(SSL_CTX_set_psk_find_session_callback) X(SSL_new) X(SSL_free) X(SSL_set_bio) \
     X(SSL_get_rbio) X(SSL_set_connect_state) X(SSL_set_accept_state) X(SSL_do_handshake) \
@@ -151,8 +151,6 @@ static void make_context(void)
     openssl.SSL_CTX_set_default_read_buffer_len(made, READ_AHEAD_BYTES);
     openssl.SSL_CTX_set_options(made, SSL_OP_NO_TICKET);
     openssl.SSL_CTX_set_num_tickets(made, 0);
-    /* No authority is trusted, so a server that answers with a certificate fails. */
-    openssl.SSL_CTX_set_verify(made, SSL_VERIFY_PEER, NULL);
     openssl.SSL_CTX_set_psk_use_session_callback(made, offer_key);
     openssl.SSL_CTX_set_psk_find_session_callback(made, find_key);
     context = made;
@@ -186,6 +184,8 @@ vk_tls *vk_tls_client(int fd, const vk_key *key, vk_error *err)
     if (!tls) return NULL;
     tls->key = *key;
     tls->name = name_of(key);
+    /* No authority is trusted, so a server that answers with a certificate fails. */
+    openssl.SSL_set_verify(tls->ssl, SSL_VERIFY_PEER, NULL);
     openssl.SSL_set_connect_state(tls->ssl);
     return tls;
 }

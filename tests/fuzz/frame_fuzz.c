@@ -8,7 +8,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     vk_cursor input = vk_cursor_over((vk_bytes){data, size});
     size_t step = 1 + (size_t)vk_read_u8(&input);
     size_t limit = (size_t)vk_read_u8(&input) * 16;
-    vk_cursor scan = input;
+    vk_cursor scan = {input.at, input.left};
 
     vk_frame_reader reader = {0};
     vk_frame_result result = VK_FRAME_INCOMPLETE;
