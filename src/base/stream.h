@@ -33,3 +33,20 @@ bool vk_source_drain(vk_source *source, size_t limit, vk_buf *out, vk_error *err
 /* Both accept NULL. */
 void vk_source_close(vk_source *source);
 void vk_sink_close(vk_sink *sink);
+
+/* Looks ahead in a source, for parsers. Set `source`, which it borrows, and free `held`. */
+typedef struct vk_window {
+    vk_source *source;
+    vk_buf held;
+    size_t used; /* The parser adds what it has consumed. */
+} vk_window;
+
+/* 1 once `size` bytes are in view, 0 if the source ends first, or -1. Memory grows only as bytes
+ * arrive, so `size` may come from outside. Earlier views become invalid. */
+int vk_window_need(vk_window *window, size_t size, vk_error *err);
+
+static inline vk_bytes vk_window_view(const vk_window *window)
+{
+    const vk_buf *held = &window->held;
+    return (vk_bytes){held->data ? held->data + window->used : NULL, held->size - window->used};
+}

@@ -51,3 +51,8 @@ bool vk_writable_decode(vk_writable_kind kind, vk_bytes bytes, vk_arena *arena, 
 
 /* Appends what Java's toString gives, which is what TextOutputFormat writes. */
 void vk_writable_print(const vk_writable *value, vk_buf *out);
+
+/* Hadoop's variable-length integers. The first byte says how long one is. */
+size_t vk_vint_width(uint8_t first);
+int64_t vk_read_vint(vk_cursor *in);
+void vk_buf_put_vint(vk_buf *out, int64_t value);

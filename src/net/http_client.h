@@ -58,8 +58,17 @@ bool vk_http_open(vk_http_client *client, const vk_http_request *request, vk_htt
 const char *vk_http_reply_header(const vk_http_reply *reply, const char *name); /* Or NULL. */
 void vk_http_reply_free(vk_http_reply *reply);
 
+bool vk_http_is_passing(int status); /* One of the statuses that are worth another try. */
+
 /* Waits before try number `attempt` + 1, longer each time. False if the client was cancelled. */
 bool vk_http_back_off(vk_http_client *client, int attempt, vk_error *err);
 
 /* Appends `text` with every byte %-escaped but letters, digits, "-._~" and those in `keep`. */
 void vk_url_escape(vk_buf *out, const char *text, const char *keep);
+
+/* A URL for a message, without the password and query that may hold secrets. By value. */
+typedef struct vk_url_label {
+    char text[256];
+} vk_url_label;
+
+vk_url_label vk_url_show(const char *url);

@@ -1,0 +1,93 @@
+/* The readers that look at no separators: whole files, and records of one length. */
+#include "fs/reader.h"
+
+#include "fs/utf8.h"
+
+typedef struct binary_reader {
+    vk_reader reader;
+    const vk_reading *reading;
+    vk_window in;
+    vk_buf path, repaired;
+    int64_t offset, end;
+} binary_reader;
+
+static void close_binary(vk_reader *reader)
+{
+    binary_reader *self = (binary_reader *)reader;
+    vk_source_close(self->in.source);
+    vk_buf_free(&self->in.held);
+    vk_buf_free(&self->path);
+    vk_buf_free(&self->repaired);
+    free(self);
+}
+
+static binary_reader *open_binary(vk_reading *reading, vk_codec codec, int64_t offset)
+{
+    binary_reader *self = VK_NEW(binary_reader);
+    self->reader.close = close_binary;
+    self->reading = reading;
+    self->in.source = vk_codec_source(codec, vk_reading_source(reading, offset));
+    self->offset = offset;
+    self->end = codec == VK_CODEC_NONE ? reading->piece.end : INT64_MAX;
+    return self;
+}
+
+static int next_file(vk_reader *reader, vk_input_entry *entry, vk_error *err)
+{
+    binary_reader *self = (binary_reader *)reader;
+    const vk_piece *piece = &self->reading->piece;
+    if (self->offset++ > 0) return 0;
+    if ((size_t)piece->file_size > VK_INPUT_MAX_ENTRY) {
+        vk_fail(err, VK_LIMIT, "a file that is read whole may be at most 2 GiB");
+        return -1;
+    }
+    vk_buf_reserve(&self->in.held, (size_t)piece->file_size);
+    if (!vk_source_drain(self->in.source, VK_INPUT_MAX_ENTRY, &self->in.held, err)) return -1;
+    *entry = (vk_input_entry){.key = vk_utf8_repaired(vk_bytes_of(piece->path), &self->path),
+                              .value = vk_buf_bytes(&self->in.held)};
+    if (self->reading->layout.format == VK_INPUT_WHOLE_TEXT) {
+        vk_warn_of_wide_text(entry->value, piece->path);
+        entry->ascii = vk_ascii_prefix(entry->value) == entry->value.size;
+        if (!entry->ascii) entry->value = vk_utf8_repaired(entry->value, &self->repaired);
+    }
+    return 1;
+}
+
+vk_reader *vk_whole_file_reader(vk_reading *reading, vk_error *err)
+{
+    (void)err;
+    bool text = reading->layout.format == VK_INPUT_WHOLE_TEXT;
+    binary_reader *self =
+        open_binary(reading, text ? vk_codec_of_path(reading->piece.path) : VK_CODEC_NONE, 0);
+    self->reader.next = next_file;
+    return &self->reader;
+}
+
+static int next_record(vk_reader *reader, vk_input_entry *entry, vk_error *err)
+{
+    binary_reader *self = (binary_reader *)reader;
+    size_t length = (size_t)self->reading->layout.record_length;
+    if (self->offset >= self->end) return 0;
+    int found = vk_window_need(&self->in, length, err);
+    vk_bytes view = vk_window_view(&self->in);
+    if (found == 0 && view.size) {
+        vk_fail(err, VK_CORRUPT, "the last record, at byte %lld, has %zu bytes rather than %zu",
+                (long long)self->offset, view.size, length);
+        return -1;
+    }
+    if (found <= 0) return found;
+    *entry = (vk_input_entry){.value = {view.data, length}, .offset = self->offset};
+    self->in.used += length;
+    self->offset += (int64_t)length;
+    return 1;
+}
+
+vk_reader *vk_fixed_record_reader(vk_reading *reading, vk_error *err)
+{
+    (void)err;
+    int64_t length = reading->layout.record_length;
+    int64_t first = (reading->piece.start + length - 1) / length * length;
+    binary_reader *self = open_binary(reading, vk_codec_of_path(reading->piece.path), first);
+    self->reader.next = next_record;
+    return &self->reader;
+}

@@ -1,0 +1,46 @@
+/* How a store keeps output out of sight until the job has succeeded. */
+#pragma once
+
+#include "base/codec.h"
+#include "fs/output.h"
+#include "fs/store.h"
+
+/* What the driver and the attempts both know of a job. It borrows its strings. */
+typedef struct vk_output_job {
+    const vk_conf *conf; /* Has been through vk_hadoop_conf. */
+    const char *folder;  /* Qualified. */
+    uint64_t id;
+    bool merges; /* The folder was there already, and the parts are to join what it holds. */
+    vk_output_format format;
+    vk_codec codec;
+    bool new_api;
+    vk_writable_kind key_kind, value_kind;
+    const char *separator;
+} vk_output_job;
+
+bool vk_output_job_decode(vk_bytes ticket, vk_output_job *job, vk_error *err);
+char *vk_output_part_name(const vk_output_job *job, uint32_t partition);
+
+/* A finished attempt's file. */
+typedef struct vk_draft {
+    char *name;
+    uint64_t attempt;
+    vk_buf claim; /* What else the store needs to publish it. */
+} vk_draft;
+
+typedef struct vk_committer {
+    bool (*begin)(const vk_output_job *job, vk_error *err);
+    /* The sink fills `draft->claim` when it is finished. */
+    vk_sink *(*open)(const vk_output_job *job, vk_draft *draft, vk_error *err);
+    /* After an unfinished sink was closed. May be NULL. */
+    void (*discard)(const vk_output_job *job, const vk_draft *draft);
+    bool (*commit)(const vk_output_job *job, const vk_draft *drafts, size_t count, vk_error *err);
+    /* Removes what attempts left behind. Always called, after a commit or in place of one. */
+    bool (*clean_up)(const vk_output_job *job, bool committed, vk_error *err);
+} vk_committer;
+
+/* For stores that can rename a folder in one step. */
+extern const vk_committer vk_rename_committer;
+
+/* Writes _SUCCESS into `folder`, unless the settings say not to. */
+bool vk_output_mark_success(const vk_output_job *job, const char *folder, vk_error *err);

@@ -1,0 +1,149 @@
+#include "fs/store.h"
+
+#include "fs/hadoop_conf.h"
+
+/* A path, and what is needed to work on it. */
+typedef struct target {
+    const vk_store *store;
+    vk_conf hadoop;
+    char *path;
+} target;
+
+static bool aim(target *self, const vk_conf *conf, const char *path, vk_error *err)
+{
+    *self = (target){0};
+    if (!vk_fs_local_path(path) && !vk_hadoop_conf(conf, &self->hadoop, err)) return false;
+    self->path = vk_fs_qualify(&self->hadoop, path, err);
+    if (self->path) self->store = vk_store_of(self->path);
+    return self->path != NULL;
+}
+
+/* Passes `ok` through. */
+static bool release(target *self, bool ok)
+{
+    vk_conf_free(&self->hadoop);
+    free(self->path);
+    return ok;
+}
+
+void vk_file_infos_free(vk_file_infos *files)
+{
+    VK_EACH (file, files) free(file->path);
+    VK_VEC_FREE(files);
+}
+
+static int by_path(const void *a, const void *b)
+{
+    return strcmp(((const vk_file_info *)a)->path, ((const vk_file_info *)b)->path);
+}
+
+void vk_file_infos_sort(vk_file_infos *files, size_t first)
+{
+    if (files->count <= first) return;
+    qsort(files->items + first, files->count - first, sizeof *files->items, by_path);
+    size_t kept = first + 1;
+    for (size_t i = kept; i < files->count; i++) {
+        vk_file_info *last = &files->items[kept - 1], *file = &files->items[i];
+        if (by_path(last, file) == 0 && last->is_folder == file->is_folder)
+            free(file->path);
+        else
+            files->items[kept++] = *file;
+    }
+    files->count = kept;
+}
+
+bool vk_store_list(const vk_conf *hadoop, const char *folder, const char *prefix,
+                   vk_file_infos *out, vk_error *err)
+{
+    size_t first = out->count;
+    if (!vk_store_of(folder)->list(hadoop, folder, prefix, out, err)) return false;
+    vk_file_infos_sort(out, first);
+    return true;
+}
+
+bool vk_fs_stat(const vk_conf *conf, const char *path, vk_file_info *info, vk_error *err)
+{
+    target at;
+    return release(&at,
+                   aim(&at, conf, path, err) && at.store->stat(&at.hadoop, at.path, info, err));
+}
+
+bool vk_fs_list(const vk_conf *conf, const char *folder, vk_file_infos *out, vk_error *err)
+{
+    target at;
+    bool ok = aim(&at, conf, folder, err) && vk_store_list(&at.hadoop, at.path, "", out, err);
+    return release(&at, ok);
+}
+
+vk_source *vk_fs_open(const vk_conf *conf, const char *path, int64_t offset, int64_t length,
+                      vk_error *err)
+{
+    VK_ASSERT(offset >= 0 && length >= 0);
+    target at;
+    vk_source *source = NULL;
+    if (aim(&at, conf, path, err))
+        source =
+            at.store->open(&at.hadoop, at.path, offset, VK_MIN(length, VK_TO_END - offset), err);
+    release(&at, true);
+    return source;
+}
+
+vk_sink *vk_fs_create(const vk_conf *conf, const char *path, vk_error *err)
+{
+    target at;
+    vk_sink *sink = NULL;
+    if (aim(&at, conf, path, err)) sink = at.store->create(&at.hadoop, at.path, true, err);
+    release(&at, true);
+    return sink;
+}
+
+bool vk_fs_read(const vk_conf *conf, const char *path, size_t limit, vk_buf *out, vk_error *err)
+{
+    vk_source *source = vk_fs_open(conf, path, 0, VK_TO_END, err);
+    bool ok = source && vk_source_drain(source, limit, out, err);
+    if (!ok && err->code == VK_LIMIT) vk_error_wrap(err, "cannot read %s", path);
+    vk_source_close(source);
+    return ok;
+}
+
+bool vk_fs_write(const vk_conf *conf, const char *path, vk_bytes bytes, vk_error *err)
+{
+    vk_sink *sink = vk_fs_create(conf, path, err);
+    bool ok = sink && sink->write(sink, bytes, err) && sink->finish(sink, err);
+    vk_sink_close(sink);
+    return ok;
+}
+
+static bool same_store(const char *a, const char *b)
+{
+    size_t root = (size_t)(vk_path_within(a) - a);
+    return strncmp(a, b, root + 1) == 0;
+}
+
+bool vk_fs_rename(const vk_conf *conf, const char *from, const char *to, vk_error *err)
+{
+    target at;
+    char *goal = aim(&at, conf, from, err) ? vk_fs_qualify(&at.hadoop, to, err) : NULL;
+    bool ok = goal && (same_store(at.path, goal)
+                           ? at.store->rename(&at.hadoop, at.path, goal, err)
+                           : vk_fail(err, VK_INVALID,
+                                     "cannot move %s to %s, which is another store", from, to));
+    free(goal);
+    return release(&at, ok);
+}
+
+bool vk_fs_delete(const vk_conf *conf, const char *path, vk_error *err)
+{
+    target at;
+    bool ok = aim(&at, conf, path, err);
+    if (ok && !*vk_fs_name(at.path))
+        ok = vk_fail(err, VK_INVALID, "refusing to remove the whole of %s", at.path);
+    return release(&at, ok && at.store->remove(&at.hadoop, at.path, true, err));
+}
+
+bool vk_fs_make_folders(const vk_conf *conf, const char *path, vk_error *err)
+{
+    target at;
+    bool ok = aim(&at, conf, path, err) && at.store->make_folders(&at.hadoop, at.path, err);
+    return release(&at, ok);
+}

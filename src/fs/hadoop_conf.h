@@ -1,0 +1,18 @@
+/* Hadoop's settings, which come from the site files in $HADOOP_CONF_DIR and from the
+ * `spark.hadoop.` keys. Any thread. */
+#pragma once
+
+#include "base/conf.h"
+
+#define VK_HADOOP_PREFIX "spark.hadoop."
+
+/* Fills the empty `out` with the site files' properties, as `spark.hadoop.` keys, and then with
+ * `conf`, which may be NULL. Old names of keys become the new ones, and the result is validated.
+ * The caller frees `out`, also after a failure. */
+bool vk_hadoop_conf(const vk_conf *conf, vk_conf *out, vk_error *err);
+
+/* A key of such a conf, given without the prefix. NULL if it is missing or empty. */
+const char *vk_hadoop_get(const vk_conf *hadoop, const char *format, ...) VK_PRINTF(2, 3);
+
+/* $HADOOP_CONF_DIR or $YARN_CONF_DIR; or NULL. */
+const char *vk_hadoop_conf_folder(void);

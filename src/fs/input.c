@@ -1,0 +1,228 @@
+/* Reads a partition: one piece after another, each with the reader of the format. */
+#include "fs/reader.h"
+
+#include "base/log.h"
+#include "fs/fs.h"
+
+enum {
+    ENCODING_VERSION = 1,
+    FIRST_OVERRUN = 4 << 10, /* Past the piece's end, for its last record. */
+    MAX_OVERRUN = 64 << 20,
+};
+
+struct vk_input {
+    vk_reader *reader; /* Between pieces, `idle`. */
+    vk_reading reading;
+    uint8_t *encoded;
+    vk_cursor pieces;
+    vk_arena decoded;
+};
+
+void vk_layout_encode(const vk_input_layout *layout, vk_buf *out)
+{
+    vk_buf_put_u8(out, ENCODING_VERSION);
+    vk_buf_put_varint(out, layout->format);
+    vk_buf_put_bytes(out, layout->delimiter);
+    vk_buf_put_u8(out, layout->key_separator);
+    vk_buf_put_varint(out, (uint64_t)layout->record_length);
+    vk_buf_put_u8(out, layout->key_is_index);
+    vk_buf_put_u8(out, layout->ignore_missing);
+    vk_buf_put_u8(out, layout->ignore_corrupt);
+}
+
+static void decode_layout(vk_cursor *in, vk_input_layout *layout)
+{
+    if (vk_read_u8(in) != ENCODING_VERSION) vk_cursor_fail(in);
+    layout->format = (vk_input_format)vk_read_at_most(in, VK_INPUT_FORMAT_COUNT - 1);
+    layout->delimiter = vk_read_bytes(in);
+    layout->key_separator = vk_read_u8(in);
+    layout->record_length = (int64_t)vk_read_at_most(in, VK_INPUT_MAX_ENTRY);
+    layout->key_is_index = vk_read_u8(in);
+    layout->ignore_missing = vk_read_u8(in);
+    layout->ignore_corrupt = vk_read_u8(in);
+    if (layout->format == VK_INPUT_FIXED_RECORDS && !layout->record_length) vk_cursor_fail(in);
+}
+
+void vk_piece_encode(const vk_piece *piece, vk_buf *out)
+{
+    vk_buf_put_string(out, piece->path);
+    vk_buf_put_varint(out, (uint64_t)piece->file_size);
+    vk_buf_put_varint(out, (uint64_t)piece->end);
+    vk_buf_put_varint(out, (uint64_t)piece->start);
+}
+
+static void decode_piece(vk_cursor *in, vk_piece *piece)
+{
+    piece->path = vk_read_string(in);
+    piece->file_size = (int64_t)vk_read_at_most(in, INT64_MAX / 16);
+    piece->end = (int64_t)vk_read_at_most(in, (uint64_t)piece->file_size);
+    piece->start = (int64_t)vk_read_at_most(in, (uint64_t)piece->end);
+}
+
+/* Reads a file as a series of ranges. A remote store would otherwise send the whole rest of the
+ * file after a reader that wants a few more bytes, and the connection could not be used again. */
+typedef struct piece_source {
+    vk_source source;
+    vk_reading *reading;
+    vk_source *range;
+    int64_t offset, range_end, overrun;
+} piece_source;
+
+static bool open_range(piece_source *self, vk_error *err)
+{
+    const vk_piece *piece = &self->reading->piece;
+    /* A reader that starts before its piece is after the file's header. */
+    self->range_end =
+        (self->offset < piece->start ? self->offset : VK_MAX(self->offset, piece->end)) +
+        self->overrun;
+    self->overrun = VK_MIN(self->overrun * 16, MAX_OVERRUN);
+    vk_source_close(self->range);
+    self->range = vk_fs_open(self->reading->conf, piece->path, self->offset,
+                             self->range_end - self->offset, err);
+    return self->range != NULL;
+}
+
+static ssize_t piece_read(vk_source *source, void *into, size_t size, vk_error *err)
+{
+    piece_source *self = (piece_source *)source;
+    bool open = (self->range && self->offset < self->range_end) || open_range(self, err);
+    ssize_t got = open ? self->range->read(self->range, into, size, err) : -1;
+    self->reading->storage_failed = got < 0;
+    if (got > 0) {
+        self->offset += got;
+        self->reading->bytes_read += got;
+    }
+    return got;
+}
+
+static void piece_close(vk_source *source)
+{
+    vk_source_close(((piece_source *)source)->range);
+    free(source);
+}
+
+vk_source *vk_reading_source(vk_reading *reading, int64_t offset)
+{
+    piece_source *self = VK_NEW(piece_source);
+    *self = (piece_source){{piece_read, piece_close}, reading, NULL, offset, 0, FIRST_OVERRUN};
+    return &self->source;
+}
+
+static int idle_next(vk_reader *reader, vk_input_entry *entry, vk_error *err)
+{
+    (void)reader, (void)entry, (void)err;
+    return 0;
+}
+
+static void idle_close(vk_reader *reader)
+{
+    (void)reader;
+}
+
+static vk_reader idle = {idle_next, idle_close};
+
+static vk_reader *open_reader(vk_reading *reading, vk_error *err)
+{
+    switch (reading->layout.format) {
+    case VK_INPUT_WHOLE_TEXT:
+    case VK_INPUT_WHOLE_BINARY: return vk_whole_file_reader(reading, err);
+    case VK_INPUT_FIXED_RECORDS: return vk_fixed_record_reader(reading, err);
+    case VK_INPUT_SEQUENCE:
+    case VK_INPUT_PICKLES: return vk_sequence_reader(reading, err);
+    default: return vk_line_reader(reading, err);
+    }
+}
+
+vk_input *vk_input_open(const vk_conf *conf, vk_bytes partition, vk_error *err)
+{
+    vk_input *input = VK_NEW(vk_input);
+    input->reader = &idle;
+    input->reading.conf = conf;
+    input->encoded = vk_memdup(partition.data, partition.size);
+    input->pieces = vk_cursor_over((vk_bytes){input->encoded, partition.size});
+    decode_layout(&input->pieces, &input->reading.layout);
+    vk_cursor check = input->pieces;
+    while (check.left) decode_piece(&check, &input->reading.piece);
+    if (!check.failed) return input;
+    vk_input_close(input);
+    vk_fail(err, VK_CORRUPT, "the description of an input partition is damaged");
+    return NULL;
+}
+
+/* Names the file in the error. True if the settings say to carry on with the next piece. */
+static bool forgive(const vk_reading *reading, vk_error *err)
+{
+    if (!reading->storage_failed) vk_error_wrap(err, "cannot read %s", reading->piece.path);
+    bool forgiven = (err->code == VK_NOT_FOUND && reading->layout.ignore_missing) ||
+                    (err->code == VK_CORRUPT && reading->layout.ignore_corrupt);
+    if (forgiven) vk_log(VK_LOG_WARN, "skipping the rest of a file: %s", err->message);
+    return forgiven;
+}
+
+static __attribute__((noinline)) int next_piece(vk_input *input, int found, vk_input_entry *entry,
+                                                vk_error *err)
+{
+    while (found <= 0) {
+        input->reader->close(input->reader);
+        input->reader = &idle;
+        if (found < 0 && !forgive(&input->reading, err)) return -1;
+        if (!input->pieces.left) return 0;
+        decode_piece(&input->pieces, &input->reading.piece);
+        input->reading.storage_failed = false;
+        vk_reader *reader = open_reader(&input->reading, err);
+        if (reader) input->reader = reader;
+        found = reader ? reader->next(reader, entry, err) : -1;
+    }
+    return 1;
+}
+
+int vk_input_next(vk_input *input, vk_input_entry *entry, vk_error *err)
+{
+    int found = input->reader->next(input->reader, entry, err);
+    return VK_LIKELY(found > 0) ? 1 : next_piece(input, found, entry, err);
+}
+
+bool vk_input_decode(vk_input *input, const vk_input_entry *entry, vk_writable *key,
+                     vk_writable *value, vk_error *err)
+{
+    const vk_input_layout *layout = &input->reading.layout;
+    *key = (vk_writable){VK_WRITABLE_TEXT, .bytes = entry->key};
+    *value = (vk_writable){VK_WRITABLE_TEXT, .bytes = entry->value};
+    switch (layout->format) {
+    case VK_INPUT_LINES:
+    case VK_INPUT_SQL_LINES: *key = (vk_writable){VK_WRITABLE_LONG, .whole = entry->offset}; break;
+    case VK_INPUT_FIXED_RECORDS:
+        key->kind = VK_WRITABLE_LONG;
+        key->whole = entry->offset / (layout->key_is_index ? layout->record_length : 1);
+        value->kind = VK_WRITABLE_BYTES;
+        break;
+    case VK_INPUT_PICKLES:
+        key->kind = VK_WRITABLE_NULL;
+        value->kind = VK_WRITABLE_BYTES;
+        break;
+    case VK_INPUT_WHOLE_BINARY: value->kind = VK_WRITABLE_BYTES; break;
+    case VK_INPUT_SEQUENCE:
+        vk_arena_reset(&input->decoded);
+        if (vk_writable_decode(input->reader->key_kind, entry->key, &input->decoded, key, err) &&
+            vk_writable_decode(input->reader->value_kind, entry->value, &input->decoded, value,
+                               err))
+            break;
+        return vk_error_wrap(err, "cannot read %s", input->reading.piece.path);
+    default: break;
+    }
+    return true;
+}
+
+int64_t vk_input_bytes_read(const vk_input *input)
+{
+    return input->reading.bytes_read;
+}
+
+void vk_input_close(vk_input *input)
+{
+    if (!input) return;
+    input->reader->close(input->reader);
+    vk_arena_free(&input->decoded);
+    free(input->encoded);
+    free(input);
+}

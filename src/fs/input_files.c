@@ -1,0 +1,151 @@
+#include "fs/input_files.h"
+
+#include "base/text.h"
+#include "fs/store.h"
+
+enum { MAX_DEPTH = 64 };
+
+typedef struct listing {
+    const vk_conf *hadoop;
+    vk_input_format format;
+    bool recursive, skips_folders;
+    vk_file_infos *out;
+} listing;
+
+static bool is_hidden(const listing *self, const char *path)
+{
+    const char *name = vk_fs_name(path);
+    if (self->format != VK_INPUT_SQL_LINES) return *name == '.' || *name == '_';
+    return *name == '.' || (*name == '_' && !strchr(name, '=')) || vk_ends_with(name, "._COPYING_");
+}
+
+static void keep(const listing *self, vk_file_info *file)
+{
+    VK_PUSH(self->out, *file);
+    file->path = NULL;
+}
+
+static bool add_folder(const listing *self, const char *folder, int depth, vk_error *err);
+
+/* A MapFile is a folder whose records are in the SequenceFile "data". */
+static bool add_map_file(const listing *self, const char *folder)
+{
+    char *path = vk_fs_join(folder, "data");
+    vk_file_info data = {0};
+    vk_error absent;
+    bool found = vk_fs_stat(self->hadoop, path, &data, &absent) && !data.is_folder;
+    if (found) keep(self, &data);
+    free(data.path);
+    free(path);
+    return found;
+}
+
+static bool add_inner_folder(const listing *self, const char *folder, int depth, vk_error *err)
+{
+    bool is_sql_partition = self->format == VK_INPUT_SQL_LINES && strchr(vk_fs_name(folder), '=');
+    if (self->recursive || is_sql_partition) return add_folder(self, folder, depth + 1, err);
+    if (self->skips_folders || (self->format == VK_INPUT_SEQUENCE && add_map_file(self, folder)))
+        return true;
+    return vk_fail(err, VK_INVALID,
+                   "Not a file: %s is a folder within the input folder; name its files with a glob "
+                   "such as */*, or set %s=true",
+                   folder, vk_settings[VK_SET_INPUT_RECURSIVE].key);
+}
+
+static bool add_folder(const listing *self, const char *folder, int depth, vk_error *err)
+{
+    if (depth == MAX_DEPTH)
+        return vk_fail(err, VK_LIMIT, "folders are nested more than %d deep: %s", MAX_DEPTH,
+                       folder);
+    vk_file_infos entries = {0};
+    bool ok = vk_store_list(self->hadoop, folder, "", &entries, err);
+    VK_EACH (entry, &entries) {
+        if (!ok || is_hidden(self, entry->path)) continue;
+        if (entry->is_folder)
+            ok = add_inner_folder(self, entry->path, depth, err);
+        else
+            keep(self, entry);
+    }
+    vk_file_infos_free(&entries);
+    return ok;
+}
+
+static bool add_matches(const listing *self, const char *pattern, vk_file_infos *matches,
+                        vk_error *err)
+{
+    bool any = false;
+    VK_EACH (match, matches) {
+        /* Spark SQL looks at the names of files only. */
+        bool exempt = self->format == VK_INPUT_SQL_LINES && match->is_folder;
+        if (is_hidden(self, match->path) && !exempt) continue;
+        any = true;
+        if (!match->is_folder)
+            keep(self, match);
+        else if (!add_folder(self, match->path, 0, err))
+            return false;
+    }
+    if (any) return true;
+    char *whole = vk_fs_qualify(self->hadoop, pattern, err);
+    if (!whole) return false;
+    const char *hint =
+        matches->count ? " (names that begin with _ or . are hidden from input)" : "";
+    if (strpbrk(pattern, "*?[{"))
+        vk_fail(err, VK_NOT_FOUND, "Input Pattern %s matches 0 files%s", whole, hint);
+    else
+        vk_fail(err, VK_NOT_FOUND, "Input path does not exist: %s%s", whole, hint);
+    free(whole);
+    return false;
+}
+
+/* Where a pattern finds nothing, a file may really be called "a[1].txt" or "a, b". */
+static void try_literally(const listing *self, const char *path, vk_file_infos *matches)
+{
+    vk_file_info file;
+    vk_error absent;
+    if (strpbrk(path, "*?[{\\,") && vk_fs_stat(self->hadoop, path, &file, &absent))
+        VK_PUSH(matches, file);
+}
+
+static bool add_pattern(const listing *self, const char *typed, vk_error *err)
+{
+    char *pattern = vk_path_with_default_fs(self->hadoop, typed);
+    vk_file_infos matches = {0};
+    bool ok = vk_fs_glob(self->hadoop, pattern, &matches, err);
+    if (ok && !matches.count) try_literally(self, pattern, &matches);
+    ok = ok && add_matches(self, pattern, &matches, err);
+    vk_file_infos_free(&matches);
+    free(pattern);
+    return ok;
+}
+
+static bool add_list(const listing *self, const char *paths, vk_error *err)
+{
+    for (const char *end;; paths = end + 1) {
+        end = vk_find_outside_braces(paths, ",");
+        char *pattern = vk_strndup(paths, (size_t)(end - paths));
+        bool ok = add_pattern(self, pattern, err);
+        free(pattern);
+        if (!ok || !*end) return ok;
+    }
+}
+
+bool vk_input_files(const vk_conf *hadoop, const vk_input_spec *spec, vk_file_infos *out,
+                    vk_error *err)
+{
+    const listing self = {
+        .hadoop = hadoop,
+        .format = spec->format,
+        .recursive = vk_conf_bool(hadoop, VK_SET_INPUT_RECURSIVE),
+        .skips_folders =
+            vk_conf_bool(hadoop, VK_SET_INPUT_SKIP_FOLDERS) || spec->format == VK_INPUT_SQL_LINES ||
+            spec->format == VK_INPUT_WHOLE_TEXT || spec->format == VK_INPUT_WHOLE_BINARY,
+        .out = out,
+    };
+    if (add_list(&self, spec->paths, err)) return true;
+    if (!*vk_find_outside_braces(spec->paths, ",")) return false;
+
+    /* The commas may be part of one name. If not, the first error is the one to report. */
+    vk_error second;
+    vk_file_infos_free(out);
+    return add_pattern(&self, spec->paths, &second);
+}

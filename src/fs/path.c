@@ -1,0 +1,167 @@
+/* The spelling of paths. */
+#include "fs/store.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+#include <pwd.h>
+#include <strings.h>
+#include <unistd.h>
+
+static const struct {
+    const char *name;
+    const vk_store *store;
+} schemes[] = {
+    {"file", &vk_local_store},
+};
+
+/* 0 if there is none. A colon that no slash follows is just part of a name. */
+static size_t scheme_length(const char *path)
+{
+    size_t length = 0;
+    if (!isalpha((unsigned char)*path)) return 0;
+    while (isalnum((unsigned char)path[length]) || (path[length] && strchr("+-.", path[length])))
+        length++;
+    return path[length] == ':' && path[length + 1] == '/' ? length : 0;
+}
+
+const vk_store *vk_store_of(const char *path)
+{
+    size_t length = scheme_length(path);
+    for (size_t i = 0; i < VK_COUNT(schemes); i++)
+        if (strlen(schemes[i].name) == length && strncasecmp(path, schemes[i].name, length) == 0)
+            return schemes[i].store;
+    return NULL;
+}
+
+const char *vk_path_within(const char *path)
+{
+    const char *rest = path + scheme_length(path) + 1;
+    return rest[1] == '/' ? strchrnul(rest + 2, '/') : rest;
+}
+
+char *vk_path_authority(const char *path)
+{
+    const char *rest = path + scheme_length(path) + 1, *within = vk_path_within(path);
+    return within == rest ? vk_strdup("") : vk_strndup(rest + 2, (size_t)(within - rest - 2));
+}
+
+char *vk_path_parent(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return vk_strndup(path, (size_t)(slash - path) + (slash == vk_path_within(path)));
+}
+
+const char *vk_fs_local_path(const char *path)
+{
+    if (!scheme_length(path)) return path;
+    return vk_store_of(path) == &vk_local_store ? vk_path_within(path) : NULL;
+}
+
+const char *vk_fs_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+char *vk_fs_join(const char *folder, const char *name)
+{
+    return vk_format("%s%s%s", folder, vk_ends_with(folder, "/") ? "" : "/", name);
+}
+
+char *vk_hadoop_user(void)
+{
+    const char *named = getenv("HADOOP_USER_NAME");
+    if (named && *named) return vk_strdup(named);
+    struct passwd entry, *found = NULL;
+    char room[4096];
+    getpwuid_r(geteuid(), &entry, room, sizeof room, &found);
+    return found ? vk_strdup(found->pw_name) : vk_format("%u", (unsigned)geteuid());
+}
+
+char *vk_path_with_default_fs(const vk_conf *hadoop, const char *path)
+{
+    const char *home = vk_conf_text(hadoop, VK_SET_DEFAULT_FS);
+    if (!*path || scheme_length(path) || vk_fs_local_path(home)) return vk_strdup(path);
+    int root = (int)(vk_path_within(home) - home);
+    if (*path == '/') return vk_format("%.*s%s", root, home, path);
+    char *user = vk_hadoop_user();
+    char *whole = vk_format("%.*s/user/%s/%s", root, home, user, path);
+    free(user);
+    return whole;
+}
+
+/* Appends "/name" for each name, and resolves "." and ".." by their spelling, as Hadoop does. */
+static void put_names(vk_buf *out, size_t root, const char *names)
+{
+    while (*names) {
+        size_t length = strcspn(names, "/");
+        if (length == 2 && vk_starts_with(names, "..")) {
+            while (out->size > root && out->data[--out->size] != '/') continue;
+        } else if (length > 1 || (length == 1 && *names != '.')) {
+            vk_buf_put_u8(out, '/');
+            vk_buf_put(out, names, length);
+        }
+        names += length + (names[length] == '/');
+    }
+}
+
+static bool put_authority(const vk_conf *conf, const char *path, vk_buf *out, vk_error *err)
+{
+    const vk_store *store = vk_store_of(path);
+    char *authority = vk_path_authority(path);
+    const char *home = conf ? vk_conf_text(conf, VK_SET_DEFAULT_FS) : "";
+    if (!*authority && store == vk_store_of(home)) {
+        free(authority);
+        authority = vk_path_authority(home);
+    }
+    bool ok = true;
+    if (strchr(authority, '@'))
+        ok = vk_fail(err, VK_INVALID, "a path may not hold credentials: give them as settings");
+    else if (store == &vk_local_store && *authority && strcmp(authority, "localhost") != 0)
+        ok = vk_fail(err, VK_INVALID, "%s names the host '%s': a local path begins with file:///",
+                     path, authority);
+    else if (store != &vk_local_store && !*authority)
+        ok = vk_fail(err, VK_INVALID, "%s names no host or bucket, nor does fs.defaultFS", path);
+    else if (store != &vk_local_store)
+        vk_buf_printf(out, "//%s", authority);
+    free(authority);
+    return ok;
+}
+
+static bool put_root(const vk_conf *conf, const char *path, vk_buf *out, vk_error *err)
+{
+    size_t scheme = scheme_length(path);
+    if (!*path) return vk_fail(err, VK_INVALID, "the path is empty");
+    if (!scheme) {
+        vk_buf_puts(out, "file:");
+        return true;
+    }
+    if (!vk_store_of(path))
+        return vk_fail(err, VK_UNSUPPORTED,
+                       "no file system for the scheme '%.*s': Vonk has file, s3, s3a, hdfs, "
+                       "webhdfs and swebhdfs",
+                       (int)scheme, path);
+    for (size_t i = 0; i <= scheme; i++) vk_buf_put_u8(out, (uint8_t)tolower(path[i]));
+    return put_authority(conf, path, out, err);
+}
+
+char *vk_fs_qualify(const vk_conf *conf, const char *path, vk_error *err)
+{
+    vk_buf out = {0};
+    bool ok = put_root(conf, path, &out, err);
+    size_t root = out.size;
+    if (ok && !scheme_length(path) && *path != '/') {
+        char *here = getcwd(NULL, 0);
+        ok = here || vk_fail_errno(err, "cannot find the working folder for %s", path);
+        if (here) put_names(&out, root, here);
+        free(here);
+    }
+    if (!ok) {
+        vk_buf_free(&out);
+        return NULL;
+    }
+    put_names(&out, root, scheme_length(path) ? vk_path_within(path) : path);
+    if (out.size == root) vk_buf_put_u8(&out, '/');
+    return vk_buf_take_text(&out);
+}

@@ -1,0 +1,55 @@
+/* The readers behind fs/input.h, one for each format, and the pieces of files that they read. */
+#pragma once
+
+#include "base/codec.h"
+#include "fs/input.h"
+
+/* What all pieces of a partition have in common. */
+typedef struct vk_input_layout {
+    vk_input_format format;
+    vk_bytes delimiter;
+    uint8_t key_separator;
+    int64_t record_length;
+    bool key_is_index; /* Of a fixed-length record, rather than its offset. */
+    bool ignore_missing, ignore_corrupt;
+} vk_input_layout;
+
+/* A range of one file. A record belongs to the piece in which its predecessor's end lies. */
+typedef struct vk_piece {
+    const char *path;
+    int64_t start, end;
+    int64_t file_size;
+} vk_piece;
+
+/* A partition is the layout and then its pieces. What is decoded borrows from the cursor. */
+void vk_layout_encode(const vk_input_layout *layout, vk_buf *out);
+void vk_piece_encode(const vk_piece *piece, vk_buf *out);
+
+/* A piece that is being read. It outlives its reader. */
+typedef struct vk_reading {
+    const vk_conf *conf;
+    vk_input_layout layout;
+    vk_piece piece;
+    int64_t bytes_read;
+    bool storage_failed; /* Then the error already names the file. */
+} vk_reading;
+
+/* The file from `offset` to its end. It asks the store for little more than the piece. */
+vk_source *vk_reading_source(vk_reading *reading, int64_t offset);
+
+typedef struct vk_reader vk_reader;
+struct vk_reader {
+    int (*next)(vk_reader *reader, vk_input_entry *entry, vk_error *err);
+    void (*close)(vk_reader *reader);
+    vk_writable_kind key_kind, value_kind; /* Of a SequenceFile. */
+};
+
+vk_reader *vk_line_reader(vk_reading *reading, vk_error *err);
+vk_reader *vk_whole_file_reader(vk_reading *reading, vk_error *err);
+vk_reader *vk_fixed_record_reader(vk_reading *reading, vk_error *err);
+vk_reader *vk_sequence_reader(vk_reading *reading, vk_error *err);
+
+/* Unpacks a bzip2 file from the first block that begins in the piece, to the file's end. Before it
+ * gives a byte of a block that begins after the piece, it sets `*end` to the piece's start plus
+ * the bytes given so far. Takes `packed`, which begins at the piece's start. */
+vk_source *vk_bzip2_piece_source(vk_source *packed, const vk_piece *piece, int64_t *end);

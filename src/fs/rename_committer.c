@@ -1,0 +1,100 @@
+/* Builds the output in a hidden folder beside its final place, and renames it there:
+ *
+ *     .vonk-output-HASH/JOB/part-00000.ATTEMPT     written by attempts
+ *     .vonk-output-HASH/JOB/ready/part-00000       chosen by the driver
+ *
+ * So even a killed driver leaves no output folder, and the next run can use the same name. HASH
+ * stands for that name, which lets the run that succeeds remove what killed ones left. */
+#include "fs/committer.h"
+
+#include <inttypes.h>
+
+static char *stage_of(const vk_output_job *job)
+{
+    char *home = job->merges ? vk_strdup(job->folder) : vk_path_parent(job->folder);
+    char *name = vk_format(".vonk-output-%016" PRIx64 "/%016" PRIx64,
+                           vk_hash_bytes(vk_bytes_of(vk_fs_name(job->folder))), job->id);
+    char *stage = vk_fs_join(home, name);
+    free(name);
+    free(home);
+    return stage;
+}
+
+static char *path_of(const vk_output_job *job, const vk_draft *draft)
+{
+    char *stage = stage_of(job);
+    char *path = vk_format("%s/%s.%" PRIu64, stage, draft->name, draft->attempt);
+    free(stage);
+    return path;
+}
+
+static char *ready_folder(const vk_output_job *job)
+{
+    if (job->merges) return vk_strdup(job->folder);
+    char *stage = stage_of(job), *ready = vk_fs_join(stage, "ready");
+    free(stage);
+    return ready;
+}
+
+static bool begin(const vk_output_job *job, vk_error *err)
+{
+    char *folder = job->merges ? stage_of(job) : ready_folder(job);
+    bool ok = vk_store_of(folder)->make_folders(job->conf, folder, err);
+    free(folder);
+    return ok;
+}
+
+/* It makes no folders, so an attempt that outlives its job leaves nothing behind. */
+static vk_sink *open_draft(const vk_output_job *job, vk_draft *draft, vk_error *err)
+{
+    char *path = path_of(job, draft);
+    vk_sink *sink = vk_store_of(path)->create(job->conf, path, false, err);
+    if (!sink && err->code == VK_NOT_FOUND)
+        vk_error_wrap(err, "the job has ended, or this host does not share the driver's storage");
+    free(path);
+    return sink;
+}
+
+/* On a full disk, the next attempt needs the room. */
+static void discard(const vk_output_job *job, const vk_draft *draft)
+{
+    char *path = path_of(job, draft);
+    vk_error left_to_clean_up;
+    vk_store_of(path)->remove(job->conf, path, false, &left_to_clean_up);
+    free(path);
+}
+
+static bool commit(const vk_output_job *job, const vk_draft *drafts, size_t count, vk_error *err)
+{
+    const vk_store *store = vk_store_of(job->folder);
+    char *ready = ready_folder(job);
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        char *from = path_of(job, &drafts[i]), *to = vk_fs_join(ready, drafts[i].name);
+        ok = store->rename(job->conf, from, to, err);
+        free(from);
+        free(to);
+    }
+    ok = ok && vk_output_mark_success(job, ready, err) &&
+         (job->merges || store->rename(job->conf, ready, job->folder, err));
+    free(ready);
+    return ok;
+}
+
+static bool clean_up(const vk_output_job *job, bool committed, vk_error *err)
+{
+    const vk_store *store = vk_store_of(job->folder);
+    char *stage = stage_of(job), *all_jobs = vk_path_parent(stage);
+    /* Once the folder exists, no other job that wants to make it can succeed. */
+    const char *doomed = committed && !job->merges ? all_jobs : stage;
+    bool ok = false;
+    for (int tries = 0; !ok && tries < 3; tries++) /* Doomed attempts may still add files. */
+        ok = store->remove(job->conf, doomed, true, err);
+    vk_error still_in_use;
+    if (doomed == stage) store->remove(job->conf, all_jobs, false, &still_in_use);
+    free(all_jobs);
+    free(stage);
+    return ok;
+}
+
+const vk_committer vk_rename_committer = {begin, open_draft, discard, commit, clean_up};

@@ -1,0 +1,56 @@
+/* What a kind of storage implements. The calls mean what their namesakes in fs.h do, but every
+ * path is qualified and `conf` has been through vk_hadoop_conf (a local store needs none). */
+#pragma once
+
+#include "fs/fs.h"
+
+typedef struct vk_block_place {
+    int64_t offset, length;
+    vk_strings hosts;
+} vk_block_place;
+
+typedef VK_VEC(vk_block_place) vk_block_places;
+
+typedef struct vk_store {
+    bool (*stat)(const vk_conf *conf, const char *path, vk_file_info *info, vk_error *err);
+    /* In any order. It may leave out names that do not begin with `prefix`. */
+    bool (*list)(const vk_conf *conf, const char *folder, const char *prefix, vk_file_infos *out,
+                 vk_error *err);
+    vk_source *(*open)(const vk_conf *conf, const char *path, int64_t offset, int64_t length,
+                       vk_error *err);
+    vk_sink *(*create)(const vk_conf *conf, const char *path, bool make_folders, vk_error *err);
+    bool (*rename)(const vk_conf *conf, const char *from, const char *to, vk_error *err);
+    /* Unless `recursive`, a folder that holds anything stays, and that is an error. */
+    bool (*remove)(const vk_conf *conf, const char *path, bool recursive, vk_error *err);
+    bool (*make_folders)(const vk_conf *conf, const char *path, vk_error *err);
+    /* Appends a file's blocks in order. NULL if the bytes are equally near to every host. */
+    bool (*locate)(const vk_conf *conf, const char *path, vk_block_places *out, vk_error *err);
+    const struct vk_committer *committer;
+} vk_store;
+
+extern const vk_store vk_local_store, vk_s3_store, vk_hdfs_store;
+
+/* NULL unless the path is qualified, with a known scheme. */
+const vk_store *vk_store_of(const char *path);
+
+/* The parts of a qualified path: "s3a://bucket/a/b" has the authority "bucket", which the caller
+ * frees, and "/a/b" within it. */
+char *vk_path_authority(const char *path);
+const char *vk_path_within(const char *path);
+char *vk_path_parent(const char *path);
+
+/* Puts fs.defaultFS before a path without a scheme. For input and output paths only: Spark takes
+ * programs, --files and event logs to be local. The caller frees the result. */
+char *vk_path_with_default_fs(const vk_conf *hadoop, const char *path);
+
+/* Who we are to Hadoop: $HADOOP_USER_NAME, or the user of this process. The caller frees it. */
+char *vk_hadoop_user(void);
+
+/* vk_fs_list, for a qualified folder of a known store. */
+bool vk_store_list(const vk_conf *hadoop, const char *folder, const char *prefix,
+                   vk_file_infos *out, vk_error *err);
+/* Sorts the entries from `first` on, and drops those that repeat a path. */
+void vk_file_infos_sort(vk_file_infos *files, size_t first);
+
+/* The first of `stops` in a glob that is neither escaped nor within braces; or the glob's end. */
+const char *vk_find_outside_braces(const char *text, const char *stops);

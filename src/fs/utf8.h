@@ -1,0 +1,12 @@
+/* UTF-8 as Java reads it: every run of bytes that it rejects becomes one U+FFFD. Any thread. */
+#pragma once
+
+#include "base/buf.h"
+
+size_t vk_ascii_prefix(vk_bytes text); /* How many bytes at the front are ASCII. */
+
+/* `text` itself if it is valid. Otherwise a repaired copy, which replaces what `room` held. */
+vk_bytes vk_utf8_repaired(vk_bytes text, vk_buf *room);
+
+/* Warns if a file that begins with these bytes is UTF-16 or UTF-32. */
+void vk_warn_of_wide_text(vk_bytes start, const char *path);

@@ -1,0 +1,451 @@
+/* One easy handle inside a multi handle, which is what lets the caller pull a body at its own pace
+ * and lets another thread interrupt a wait. */
+#include "net/http_client.h"
+
+#include "base/clock.h"
+#include "base/dynlib.h"
+#include "base/log.h"
+#include "base/rng.h"
+#include "base/text.h"
+
+#define CURL_DISABLE_TYPECHECK
+#include <ctype.h>
+#include <curl/curl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <strings.h>
+
+#define CURL_FUNCTIONS(X)       \
+    X(curl_global_init)         \
+    X(curl_easy_init)           \
+    X(curl_easy_cleanup)        \
+    X(curl_easy_setopt)         \
+    X(curl_easy_strerror)       \
+    X(curl_multi_init)          \
+    X(curl_multi_cleanup)       \
+    X(curl_multi_add_handle)    \
+    X(curl_multi_remove_handle) \
+    X(curl_multi_perform)       \
+    X(curl_multi_poll)          \
+    X(curl_multi_wakeup)        \
+    X(curl_multi_info_read)     \
+    X(curl_slist_append)        \
+    X(curl_slist_free_all)
+VK_DYNLIB(curl, "libcurl.so.4", CURL_FUNCTIONS);
+
+#define SET(client, option, value) (curl.curl_easy_setopt)((client)->easy, CURLOPT_##option, value)
+
+enum {
+    CONNECT_TIMEOUT_MS = 10000,
+    IDLE_TIMEOUT_MS = 60000,
+    POLL_MS = 1000,
+    FIRST_BACK_OFF_MS = 100,
+    MAX_BACK_OFF_MS = 10000,
+    RECEIVE_SIZE = 256 << 10,
+    MAX_HEADER_BYTES = 1 << 20,
+    MAX_REDIRECTS = 10,
+};
+
+struct vk_http_client {
+    vk_source stream;
+    CURLM *multi;
+    CURL *easy;
+    bool no_proxy, negotiate;
+    atomic_bool cancelled;
+    char detail[CURL_ERROR_SIZE];
+
+    /* The transfer in progress. */
+    struct curl_slist *request_headers;
+    vk_url_label url;
+    int64_t idle_timeout_ms;
+    bool follows, attached, has_headers, done, moved;
+    CURLcode result;
+    int status;
+    vk_buf headers;
+    uint8_t *wanted; /* The body goes straight to a waiting reader, and the excess to `surplus`. */
+    size_t wanted_size;
+    vk_buf surplus;
+    size_t surplus_used;
+};
+
+vk_url_label vk_url_show(const char *url)
+{
+    const char *slashes = strstr(url, "://"), *host = slashes ? slashes + 3 : url;
+    const char *at = memrchr(host, '@', strcspn(host, "/?#")), *rest = at ? at + 1 : host;
+    vk_url_label label;
+    snprintf(label.text, sizeof label.text, "%.*s%.*s", (int)(host - url), url,
+             (int)strcspn(rest, "?#"), rest);
+    return label;
+}
+
+void vk_url_escape(vk_buf *out, const char *text, const char *keep)
+{
+    for (; *text; text++) {
+        uint8_t byte = (uint8_t)*text;
+        if (byte < 0x80 && (isalnum(byte) || strchr("-._~", byte) || (keep && strchr(keep, byte))))
+            vk_buf_put_u8(out, byte);
+        else
+            vk_buf_printf(out, "%%%02X", byte);
+    }
+}
+
+static void put_terminated(vk_buf *out, const char *text, size_t size)
+{
+    vk_bytes trimmed = vk_trim((vk_bytes){(const uint8_t *)text, strnlen(text, size)});
+    vk_buf_put(out, trimmed.data, trimmed.size);
+    vk_buf_put_u8(out, 0);
+}
+
+/* False if libcurl will answer this reply itself, with another request. */
+static bool is_last_reply(const vk_http_client *client)
+{
+    return client->status >= 200 && !(client->follows && client->status / 100 == 3) &&
+           !(client->negotiate && client->status == 401);
+}
+
+/* Keeps each header as two terminated strings. */
+static size_t on_header(char *line, size_t one, size_t size, void *user)
+{
+    (void)one;
+    vk_http_client *client = user;
+    const char *colon = memchr(line, ':', size), *space = memchr(line, ' ', size);
+    client->moved = true;
+    if (client->has_headers) return size; /* A trailer. */
+    if (size > 5 && memcmp(line, "HTTP/", 5) == 0 && space) {
+        client->status = 0;
+        for (const char *digit = space + 1; digit < VK_MIN(line + size, space + 4); digit++)
+            client->status = client->status * 10 + (*digit - '0');
+        client->headers.size = 0;
+    } else if (colon) {
+        put_terminated(&client->headers, line, (size_t)(colon - line));
+        put_terminated(&client->headers, colon + 1, size - (size_t)(colon + 1 - line));
+    } else if (size <= 2) {
+        client->has_headers = is_last_reply(client);
+    }
+    return client->headers.size <= MAX_HEADER_BYTES ? size : 0;
+}
+
+static size_t on_body(char *data, size_t one, size_t size, void *user)
+{
+    (void)one;
+    vk_http_client *client = user;
+    size_t direct = VK_MIN(size, client->wanted_size);
+    client->moved = client->has_headers = true;
+    if (direct) {
+        memcpy(client->wanted, data, direct);
+        client->wanted += direct;
+        client->wanted_size -= direct;
+    }
+    vk_buf_put(&client->surplus, data + direct, size - direct);
+    return size;
+}
+
+static bool check_cancelled(const vk_http_client *client, vk_error *err)
+{
+    return !client->cancelled || vk_fail(err, VK_CANCELLED, "the request was cancelled");
+}
+
+/* Runs the transfer until something arrives, or it ends. */
+static bool make_progress(vk_http_client *client, vk_error *err)
+{
+    int64_t quiet_since = vk_steady_ms();
+    client->moved = false;
+    while (check_cancelled(client, err)) {
+        int running, queued, sockets_ready = 0;
+        if (curl.curl_multi_perform(client->multi, &running) != CURLM_OK)
+            return vk_fail(err, VK_IO, "%s: libcurl failed", client->url.text);
+        const CURLMsg *message = running ? NULL : curl.curl_multi_info_read(client->multi, &queued);
+        if (message) client->result = message->data.result;
+        client->done = !running;
+        if (client->moved || client->done) return true;
+
+        int64_t left = client->idle_timeout_ms - (vk_steady_ms() - quiet_since);
+        if (left <= 0)
+            return vk_fail(err, VK_TIMEOUT, "%s: no answer for %s", client->url.text,
+                           vk_show_time(client->idle_timeout_ms).text);
+        curl.curl_multi_poll(client->multi, NULL, 0, (int)VK_MIN(left, POLL_MS), &sockets_ready);
+        if (sockets_ready) quiet_since = vk_steady_ms();
+    }
+    return false;
+}
+
+static bool check_result(const vk_http_client *client, vk_error *err)
+{
+    vk_code code = VK_IO;
+    switch (client->result) {
+    case CURLE_OK: return true;
+    case CURLE_OPERATION_TIMEDOUT: code = VK_TIMEOUT; break;
+    case CURLE_URL_MALFORMAT:
+    case CURLE_UNSUPPORTED_PROTOCOL:
+    case CURLE_TOO_MANY_REDIRECTS: code = VK_INVALID; break;
+    case CURLE_PEER_FAILED_VERIFICATION:
+    case CURLE_SSL_CERTPROBLEM:
+    case CURLE_SSL_CACERT_BADFILE: code = VK_DENIED; break;
+    default: break;
+    }
+    return vk_fail(err, code, "%s: %s", client->url.text,
+                   *client->detail ? client->detail : curl.curl_easy_strerror(client->result));
+}
+
+static ssize_t stream_read(vk_source *source, void *into, size_t size, vk_error *err)
+{
+    vk_http_client *client = (vk_http_client *)source;
+    size_t held = VK_MIN(size, client->surplus.size - client->surplus_used);
+    if (held) {
+        memcpy(into, client->surplus.data + client->surplus_used, held);
+        client->surplus_used += held;
+        return (ssize_t)held;
+    }
+    client->surplus.size = client->surplus_used = 0;
+    client->wanted = into;
+    client->wanted_size = size;
+    bool ok = true;
+    while (ok && client->wanted_size == size && !client->done) ok = make_progress(client, err);
+    size -= client->wanted_size;
+    client->wanted_size = 0;
+    return size ? (ssize_t)size : ok && check_result(client, err) ? 0 : -1;
+}
+
+static void stream_close(vk_source *source)
+{
+    vk_http_client *client = (vk_http_client *)source;
+    if (client->attached) curl.curl_multi_remove_handle(client->multi, client->easy);
+    client->attached = false;
+    curl.curl_slist_free_all(client->request_headers);
+    client->request_headers = NULL;
+}
+
+static void start_curl(void)
+{
+    curl.curl_global_init(CURL_GLOBAL_DEFAULT);
+}
+
+static void set_pem(vk_http_client *client, CURLoption option, const char *pem)
+{
+    if (!pem) return;
+    struct curl_blob blob = {(void *)pem, strlen(pem), CURL_BLOB_COPY};
+    (curl.curl_easy_setopt)(client->easy, option, &blob);
+}
+
+static void set_security(vk_http_client *client, const vk_http_client_options *options)
+{
+    if (options->ca_file || options->ca_pem) {
+        SET(client, CAINFO, options->ca_file);
+        SET(client, CAPATH, NULL);
+    }
+    SET(client, SSLCERT, options->cert_file);
+    SET(client, SSLKEY, options->key_file);
+    set_pem(client, CURLOPT_CAINFO_BLOB, options->ca_pem);
+    set_pem(client, CURLOPT_SSLCERT_BLOB, options->cert_pem);
+    set_pem(client, CURLOPT_SSLKEY_BLOB, options->key_pem);
+    SET(client, SSL_VERIFYPEER, options->insecure ? 0L : 1L);
+    SET(client, SSL_VERIFYHOST, options->insecure ? 0L : 2L);
+    if (options->negotiate) {
+        SET(client, HTTPAUTH, CURLAUTH_NEGOTIATE);
+        SET(client, USERPWD, ":");
+    }
+}
+
+vk_http_client *vk_http_client_new(const vk_http_client_options *options, vk_error *err)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (!curl_load(err)) return NULL;
+    pthread_once(&once, start_curl);
+    vk_http_client *client = VK_NEW(vk_http_client);
+    client->stream = (vk_source){stream_read, stream_close};
+    client->no_proxy = options->no_proxy;
+    client->negotiate = options->negotiate;
+    client->multi = curl.curl_multi_init();
+    client->easy = curl.curl_easy_init();
+    if (!client->multi || !client->easy) {
+        vk_fail(err, VK_IO, "libcurl cannot start: is the process out of file descriptors?");
+        vk_http_client_free(client);
+        return NULL;
+    }
+    int64_t connect_ms = options->connect_timeout_ms;
+    SET(client, CONNECTTIMEOUT_MS, (long)(connect_ms ? connect_ms : CONNECT_TIMEOUT_MS));
+    SET(client, NOSIGNAL, 1L);
+    SET(client, TCP_KEEPALIVE, 1L);
+    SET(client, PATH_AS_IS, 1L);
+    SET(client, SUPPRESS_CONNECT_HEADERS, 1L);
+    SET(client, MAXREDIRS, (long)MAX_REDIRECTS);
+    /* HTTP/2 would hold a whole window of the body in memory for a slow reader. */
+    SET(client, HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    SET(client, BUFFERSIZE, (long)RECEIVE_SIZE);
+    SET(client, USERAGENT, "vonk/" VK_VERSION);
+    SET(client, ERRORBUFFER, client->detail);
+    SET(client, HEADERFUNCTION, on_header);
+    SET(client, HEADERDATA, client);
+    SET(client, WRITEFUNCTION, on_body);
+    SET(client, WRITEDATA, client);
+    set_security(client, options);
+    return client;
+}
+
+void vk_http_client_free(vk_http_client *client)
+{
+    if (!client) return;
+    stream_close(&client->stream);
+    curl.curl_easy_cleanup(client->easy);
+    if (client->multi) curl.curl_multi_cleanup(client->multi);
+    vk_buf_free(&client->headers);
+    vk_buf_free(&client->surplus);
+    free(client);
+}
+
+void vk_http_client_cancel(vk_http_client *client)
+{
+    client->cancelled = true;
+    curl.curl_multi_wakeup(client->multi);
+}
+
+static bool is_loopback(const char *shown_url)
+{
+    const char *host = strstr(shown_url, "://") + 3;
+    size_t length = strcspn(host, ":/");
+    return (length == 9 && vk_starts_with(host, "localhost")) || vk_starts_with(host, "[::1]") ||
+           (vk_starts_with(host, "127.") && strspn(host, "0123456789.") == length);
+}
+
+static void add_header(vk_http_client *client, const char *header)
+{
+    client->request_headers = curl.curl_slist_append(client->request_headers, header);
+    VK_ASSERT(client->request_headers);
+}
+
+static bool set_headers(vk_http_client *client, const char *const *headers, vk_error *err)
+{
+    bool typed = false;
+    for (; headers && *headers; headers++) {
+        if (strpbrk(*headers, "\r\n"))
+            return vk_fail(err, VK_INVALID, "the header %.*s holds a line break",
+                           (int)strcspn(*headers, ":\r\n"), *headers);
+        typed |= strncasecmp(*headers, "Content-Type:", 13) == 0;
+        add_header(client, *headers);
+    }
+    /* These stop libcurl from sending values of its own. */
+    add_header(client, "Expect:");
+    if (!typed) add_header(client, "Content-Type:");
+    SET(client, HTTPHEADER, client->request_headers);
+    return true;
+}
+
+static void set_method(vk_http_client *client, const vk_http_request *request)
+{
+    const char *method = request->method ? request->method : "GET";
+    SET(client, HTTPGET, 1L);
+    SET(client, NOBODY, (long)(strcmp(method, "HEAD") == 0));
+    if (request->body.size || *method == 'P') { /* POST, PUT and PATCH always state a length. */
+        SET(client, POSTFIELDSIZE_LARGE, (curl_off_t)request->body.size);
+        SET(client, POSTFIELDS, request->body.size ? (const char *)request->body.data : "");
+    }
+    SET(client, CUSTOMREQUEST, method);
+}
+
+/* Sends the request and waits for the reply's headers. */
+static bool start(vk_http_client *client, const vk_http_request *request, vk_error *err)
+{
+    VK_ASSERT(!client->attached);
+    client->url = vk_url_show(request->url);
+    if (strncasecmp(request->url, "http://", 7) != 0 &&
+        strncasecmp(request->url, "https://", 8) != 0)
+        return vk_fail(err, VK_INVALID, "%s is not an http:// or https:// URL", client->url.text);
+    if (!set_headers(client, request->headers, err)) return false;
+    set_method(client, request);
+    SET(client, URL, request->url);
+    SET(client, NOPROXY, client->no_proxy || is_loopback(client->url.text) ? "*" : NULL);
+    SET(client, FOLLOWLOCATION, (long)request->follow_redirects);
+    int64_t idle_ms = request->idle_timeout_ms;
+    client->idle_timeout_ms = idle_ms < 0 ? INT64_MAX : idle_ms ? idle_ms : IDLE_TIMEOUT_MS;
+    client->follows = request->follow_redirects;
+    client->has_headers = client->done = false;
+    client->result = CURLE_OK;
+    client->status = 0;
+    client->headers.size = client->surplus.size = client->surplus_used = 0;
+    client->detail[0] = '\0';
+    client->attached = curl.curl_multi_add_handle(client->multi, client->easy) == CURLM_OK;
+    VK_ASSERT(client->attached);
+    while (!client->has_headers && !client->done)
+        if (!make_progress(client, err)) return false;
+    return client->has_headers || check_result(client, err);
+}
+
+static bool try_once(vk_http_client *client, const vk_http_request *request, bool whole,
+                     vk_http_reply *reply, vk_error *err)
+{
+    *reply = (vk_http_reply){.stream = &client->stream};
+    bool ok = start(client, request, err);
+    reply->status = client->status;
+    vk_buf_put(&reply->headers, client->headers.data, client->headers.size);
+    if (ok && whole) {
+        ok = vk_source_drain(reply->stream, VK_HTTP_MAX_FETCH, &reply->body, err);
+        if (!ok && err->code == VK_LIMIT) vk_error_wrap(err, "the reply from %s", client->url.text);
+        stream_close(reply->stream);
+        reply->stream = NULL;
+    }
+    if (!ok) vk_http_reply_free(reply);
+    return ok;
+}
+
+bool vk_http_is_passing(int status)
+{
+    return status == 408 || status == 429 || status == 500 || (status >= 502 && status <= 504);
+}
+
+static bool send_request(vk_http_client *client, const vk_http_request *request, bool whole,
+                         vk_http_reply *reply, vk_error *err)
+{
+    for (int attempt = 0;; attempt++) {
+        bool ok = try_once(client, request, whole, reply, err);
+        bool passing =
+            ok ? vk_http_is_passing(reply->status) : err->code == VK_IO || err->code == VK_TIMEOUT;
+        if (!passing || attempt >= request->retries) return ok;
+        if (ok) vk_fail(err, VK_IO, "%s: HTTP status %d", client->url.text, reply->status);
+        vk_log(VK_LOG_INFO, "trying again after: %s", err->message);
+        vk_http_reply_free(reply);
+        if (!vk_http_back_off(client, attempt, err)) return false;
+    }
+}
+
+bool vk_http_fetch(vk_http_client *client, const vk_http_request *request, vk_http_reply *reply,
+                   vk_error *err)
+{
+    return send_request(client, request, true, reply, err);
+}
+
+bool vk_http_open(vk_http_client *client, const vk_http_request *request, vk_http_reply *reply,
+                  vk_error *err)
+{
+    return send_request(client, request, false, reply, err);
+}
+
+const char *vk_http_reply_header(const vk_http_reply *reply, const char *name)
+{
+    for (size_t at = 0; at < reply->headers.size;) {
+        const char *key = (const char *)reply->headers.data + at, *value = key + strlen(key) + 1;
+        if (strcasecmp(key, name) == 0) return value;
+        at += strlen(key) + strlen(value) + 2;
+    }
+    return NULL;
+}
+
+void vk_http_reply_free(vk_http_reply *reply)
+{
+    vk_source_close(reply->stream);
+    vk_buf_free(&reply->headers);
+    vk_buf_free(&reply->body);
+    *reply = (vk_http_reply){0};
+}
+
+/* The wait is partly random, so that tasks that were throttled together come back apart. */
+bool vk_http_back_off(vk_http_client *client, int attempt, vk_error *err)
+{
+    VK_ASSERT(!client->attached);
+    uint32_t most = VK_MIN((uint32_t)FIRST_BACK_OFF_MS << VK_MIN(attempt, 16), MAX_BACK_OFF_MS);
+    vk_rng rng = {(uint64_t)vk_steady_ns()};
+    int64_t until = vk_steady_ms() + most - vk_rng_below(&rng, most / 2);
+    for (int64_t left; !client->cancelled && (left = until - vk_steady_ms()) > 0;)
+        curl.curl_multi_poll(client->multi, NULL, 0, (int)left, NULL);
+    return check_cancelled(client, err);
+}
