@@ -18,7 +18,7 @@ vk_opener vk_open_cached, vk_open_collection, vk_open_range, vk_open_files, vk_o
 /* The `index`th partition that this one reads. */
 vk_stream *vk_open_input(vk_task *task, const vk_node *node, uint32_t partition, uint32_t index);
 
-/* Endings. They read the stream to its end and leave it open. */
+/* Goals. They read the stream to its end and leave it open. */
 bool vk_write_shuffle(vk_stream *records);
 bool vk_write_part(vk_stream *records);
 /* Appends blocks to `out`, up to `limit` records unless that is 0. `drain` is called after each

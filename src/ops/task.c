@@ -25,16 +25,16 @@ static bool count_records(vk_stream *records)
 static bool finish(vk_stream *records)
 {
     vk_task *task = records->task;
-    const vk_ending *ending = &task->program->ending;
-    switch (ending->kind) {
-    case VK_ENDING_COLLECT:
-        return vk_write_blocks(records, ending->limit, &task->result, check_result_size, NULL);
-    case VK_ENDING_COUNT: return count_records(records);
-    case VK_ENDING_SHUFFLE: return vk_write_shuffle(records);
-    case VK_ENDING_SAVE_TEXT:
-    case VK_ENDING_SAVE_SEQUENCE:
-    case VK_ENDING_SAVE_PICKLES:
-    case VK_ENDING_SAVE_RECORDS: break;
+    const vk_goal *goal = &task->program->goal;
+    switch (goal->kind) {
+    case VK_GOAL_COLLECT:
+        return vk_write_blocks(records, goal->limit, &task->result, check_result_size, NULL);
+    case VK_GOAL_COUNT: return count_records(records);
+    case VK_GOAL_SHUFFLE: return vk_write_shuffle(records);
+    case VK_GOAL_SAVE_TEXT:
+    case VK_GOAL_SAVE_SEQUENCE:
+    case VK_GOAL_SAVE_PICKLES:
+    case VK_GOAL_SAVE_RECORDS: break;
     }
     return vk_write_part(records);
 }

@@ -50,7 +50,7 @@ static bool write_pair(vk_task *task, vk_part *part, vk_record *record, vk_slot 
 static bool write_entries(vk_stream *records, vk_part *part)
 {
     vk_task *task = records->task;
-    vk_ending_kind kind = task->program->ending.kind;
+    vk_goal_kind kind = task->program->goal.kind;
     vk_slot slot = {0};
     vk_arena arena = {0};
     vk_record record;
@@ -59,11 +59,11 @@ static bool write_entries(vk_stream *records, vk_part *part)
     bool ok = true;
     while (ok && (more = records->next(records, &record)) > 0) {
         task->metrics.output_records++;
-        if (kind == VK_ENDING_SAVE_SEQUENCE)
+        if (kind == VK_GOAL_SAVE_SEQUENCE)
             ok = write_pair(task, part, &record, &slot, &arena);
         else if (!task->lang->to_line(task, &record, &slot, &line))
             ok = false;
-        else if (kind == VK_ENDING_SAVE_PICKLES)
+        else if (kind == VK_GOAL_SAVE_PICKLES)
             ok = vk_part_write_pickle(part, line, &task->err);
         else
             ok = vk_part_write_line(part, line, &task->err);
@@ -76,12 +76,12 @@ static bool write_entries(vk_stream *records, vk_part *part)
 bool vk_write_part(vk_stream *records)
 {
     vk_task *task = records->task;
-    const vk_ending *ending = &task->program->ending;
-    vk_part *part = vk_part_open(task->conf, ending->output, task->partition, task->id, &task->err);
+    const vk_goal *goal = &task->program->goal;
+    vk_part *part = vk_part_open(task->conf, goal->output, task->partition, task->id, &task->err);
     if (!part) return false;
 
     vk_buf blocks = {0};
-    bool ok = ending->kind == VK_ENDING_SAVE_RECORDS
+    bool ok = goal->kind == VK_GOAL_SAVE_RECORDS
                   ? vk_write_blocks(records, 0, &blocks, drain_to_part, part)
                   : write_entries(records, part);
     ok = ok && vk_part_finish(part, &task->result, &task->err);

@@ -178,7 +178,7 @@ vk_node *vk_plan_sort(vk_node *parent, vk_bytes function, bool descending);
 /* A level with neither memory nor disk stops persisting. */
 void vk_node_persist(vk_node *node, vk_storage_level level);
 
-/* Cuts the node's lineage. It then reads what VK_ENDING_SAVE_RECORDS wrote to `folder`, or, with
+/* Cuts the node's lineage. It then reads what VK_GOAL_SAVE_RECORDS wrote to `folder`, or, with
  * NULL, has only its cached blocks. Returns a node, which the caller releases once no active job
  * can reach the old lineage, that holds the old parents and stands for the old shuffle. */
 vk_node *vk_node_checkpoint(vk_node *node, const char *folder);

@@ -1,4 +1,4 @@
-/* The encoding: the ending, then the nodes with parents first. The last node is the program's
+/* The encoding: the goal, then the nodes with parents first. The last node is the program's
  * `last`, or in a map stage the shuffle that reads it. A shuffle that is read keeps no parent. */
 #include "plan/program.h"
 
@@ -144,11 +144,11 @@ static void choose_staged_nodes(vk_program *program)
 static bool read_program(vk_program *program)
 {
     vk_cursor in = vk_cursor_over(vk_buf_bytes(&program->bytes));
-    program->ending.kind = (vk_ending_kind)vk_read_at_most(&in, VK_ENDING_SAVE_RECORDS);
-    program->ending.limit = vk_read_varint(&in);
-    program->ending.output = vk_read_bytes(&in);
+    program->goal.kind = (vk_goal_kind)vk_read_at_most(&in, VK_GOAL_SAVE_RECORDS);
+    program->goal.limit = vk_read_varint(&in);
+    program->goal.output = vk_read_bytes(&in);
     uint32_t count = (uint32_t)vk_read_count(&in);
-    bool is_map_stage = program->ending.kind == VK_ENDING_SHUFFLE;
+    bool is_map_stage = program->goal.kind == VK_GOAL_SHUFFLE;
     if (count < 1U + is_map_stage) return false;
 
     program->nodes = VK_NEW_ARRAY(vk_node, count);
@@ -171,7 +171,7 @@ vk_program *vk_program_decode(vk_bytes bytes, vk_error *err)
     return NULL;
 }
 
-static vk_program *capture(const vk_node *last, const vk_node *shuffle, const vk_ending *ending)
+static vk_program *capture(const vk_node *last, const vk_node *shuffle, const vk_goal *goal)
 {
     node_list nodes = {0};
     vk_map places = {0};
@@ -179,9 +179,9 @@ static vk_program *capture(const vk_node *last, const vk_node *shuffle, const vk
     if (shuffle) VK_PUSH(&nodes, shuffle);
 
     vk_program *program = VK_NEW(vk_program);
-    vk_buf_put_varint(&program->bytes, ending->kind);
-    vk_buf_put_varint(&program->bytes, ending->limit);
-    vk_buf_put_bytes(&program->bytes, ending->output);
+    vk_buf_put_varint(&program->bytes, goal->kind);
+    vk_buf_put_varint(&program->bytes, goal->limit);
+    vk_buf_put_bytes(&program->bytes, goal->output);
     vk_buf_put_varint(&program->bytes, nodes.count);
     VK_EACH (node, &nodes) put_node(&program->bytes, *node, *node == shuffle, &places);
     VK_ASSERT(read_program(program));
@@ -197,16 +197,16 @@ static vk_program *capture(const vk_node *last, const vk_node *shuffle, const vk
     return program;
 }
 
-vk_program *vk_program_for_result(const vk_node *last, const vk_ending *ending)
+vk_program *vk_program_for_result(const vk_node *last, const vk_goal *goal)
 {
-    VK_ASSERT(ending->kind != VK_ENDING_SHUFFLE);
-    return capture(last, NULL, ending);
+    VK_ASSERT(goal->kind != VK_GOAL_SHUFFLE);
+    return capture(last, NULL, goal);
 }
 
 vk_program *vk_program_for_shuffle(const vk_node *shuffle)
 {
     VK_ASSERT(shuffle->params.op == VK_OP_SHUFFLE);
-    return capture(vk_node_parent(shuffle, 0), shuffle, &(vk_ending){VK_ENDING_SHUFFLE});
+    return capture(vk_node_parent(shuffle, 0), shuffle, &(vk_goal){VK_GOAL_SHUFFLE});
 }
 
 vk_bytes vk_program_bytes(const vk_program *program)

@@ -5,25 +5,25 @@
 
 #include "plan/plan.h"
 
-typedef enum vk_ending_kind {
-    VK_ENDING_COLLECT, /* The result is blocks of records (data/block.h). */
-    VK_ENDING_COUNT,   /* The result is a varint. */
-    VK_ENDING_SHUFFLE, /* Map stages only. */
+typedef enum vk_goal_kind {
+    VK_GOAL_COLLECT, /* The result is blocks of records (data/block.h). */
+    VK_GOAL_COUNT,   /* The result is a varint. */
+    VK_GOAL_SHUFFLE, /* Map stages only. */
     /* These write a part of an output that the driver has begun; the result is its receipt. */
-    VK_ENDING_SAVE_TEXT,     /* A line for each record. */
-    VK_ENDING_SAVE_SEQUENCE, /* Each pair as Writables, in a SequenceFile or as text. */
-    VK_ENDING_SAVE_PICKLES,  /* Each record is the bytes of one pickled batch. */
-    VK_ENDING_SAVE_RECORDS,  /* Blocks, for a checkpoint: uncompressed VK_OUTPUT_TEXT. */
-} vk_ending_kind;
+    VK_GOAL_SAVE_TEXT,     /* A line for each record. */
+    VK_GOAL_SAVE_SEQUENCE, /* Each pair as Writables, in a SequenceFile or as text. */
+    VK_GOAL_SAVE_PICKLES,  /* Each record is the bytes of one pickled batch. */
+    VK_GOAL_SAVE_RECORDS,  /* Blocks, for a checkpoint: uncompressed VK_OUTPUT_TEXT. */
+} vk_goal_kind;
 
-typedef struct vk_ending {
-    vk_ending_kind kind;
+typedef struct vk_goal {
+    vk_goal_kind kind;
     uint64_t limit;  /* COLLECT: stop after this many records; 0 for all. */
     vk_bytes output; /* SAVE: the ticket of fs/output.h. */
-} vk_ending;
+} vk_goal;
 
 typedef struct vk_program {
-    vk_ending ending;
+    vk_goal goal;
     vk_node *last;    /* Whose partitions the tasks compute. */
     vk_node *shuffle; /* The node that a map stage feeds; NULL in a result stage. */
 
@@ -36,7 +36,7 @@ typedef struct vk_program {
 } vk_program;
 
 /* For the driver, on the thread that may change nodes. */
-vk_program *vk_program_for_result(const vk_node *last, const vk_ending *ending);
+vk_program *vk_program_for_result(const vk_node *last, const vk_goal *goal);
 vk_program *vk_program_for_shuffle(const vk_node *shuffle);
 vk_bytes vk_program_bytes(const vk_program *program);
 /* Appends what the task for `partition` needs besides the program; often nothing. */
