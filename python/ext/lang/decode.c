@@ -1,0 +1,129 @@
+/* Bytes to Python values. */
+#include "internal.h"
+
+static PyObject *read_value(vk_cursor *in, int depth);
+
+static PyObject *malformed(void)
+{
+    PyErr_SetString(PyExc_ValueError, "a stored value is malformed, or nested too deeply");
+    return NULL;
+}
+
+/* A group's items have their sizes in front. */
+static PyObject *read_items(vk_cursor *in, tag kind, int depth)
+{
+    Py_ssize_t count = (Py_ssize_t)vk_read_count(in);
+    if (kind == TAG_GROUP) vk_read_varint(in);
+    PyObject *items = kind == TAG_TUPLE ? PyTuple_New(count) : PyList_New(count);
+    for (Py_ssize_t i = 0; items && i < count; i++) {
+        if (kind == TAG_GROUP) vk_read_varint(in);
+        PyObject *item = read_value(in, depth + 1);
+        if (!item || (kind == TAG_TUPLE ? PyTuple_SetItem(items, i, item)
+                                        : PyList_SetItem(items, i, item)) < 0)
+            Py_CLEAR(items);
+    }
+    return items;
+}
+
+static PyObject *read_dict(vk_cursor *in, int depth)
+{
+    PyObject *dict = PyDict_New();
+    for (size_t left = vk_read_count(in); dict && left; left--) {
+        PyObject *key = read_value(in, depth + 1);
+        PyObject *value = key ? read_value(in, depth + 1) : NULL;
+        if (!value || PyDict_SetItem(dict, key, value) < 0) Py_CLEAR(dict);
+        Py_XDECREF(key);
+        Py_XDECREF(value);
+    }
+    return dict;
+}
+
+static PyObject *read_sized(vk_cursor *in, tag kind)
+{
+    vk_bytes bytes = vk_read_bytes(in);
+    const char *data = (const char *)bytes.data;
+    if (kind == TAG_STR) return PyUnicode_DecodeUTF8(data, (Py_ssize_t)bytes.size, NULL);
+    if (kind == TAG_BYTES) return PyBytes_FromStringAndSize(data, (Py_ssize_t)bytes.size);
+    return py_call_hook_on_bytes(HOOK_LOADS, bytes);
+}
+
+static PyObject *read_value(vk_cursor *in, int depth)
+{
+    if (VK_UNLIKELY(in->left == 0 || depth > DECODE_DEPTH_LIMIT)) return malformed();
+    tag kind = (tag)vk_read_u8(in);
+    switch (kind) {
+    case TAG_NONE: return Py_NewRef(Py_None);
+    case TAG_FALSE: return Py_NewRef(Py_False);
+    case TAG_TRUE: return Py_NewRef(Py_True);
+    case TAG_INT: return PyLong_FromLongLong(vk_read_signed(in));
+    case TAG_FLOAT: return PyFloat_FromDouble(vk_read_double(in));
+    case TAG_BIG: return PyLong_FromString(vk_read_string(in), NULL, 16);
+    case TAG_STR:
+    case TAG_BYTES:
+    case TAG_PICKLE: return read_sized(in, kind);
+    case TAG_TUPLE:
+    case TAG_LIST: return read_items(in, kind, depth);
+    case TAG_DICT: return read_dict(in, depth);
+    case TAG_GROUP: return py_result_iterable(read_items(in, kind, depth));
+    }
+    return malformed();
+}
+
+PyObject *py_decode(vk_bytes bytes)
+{
+    vk_cursor in = vk_cursor_over(bytes);
+    PyObject *value = read_value(&in, 0);
+    if (VK_LIKELY(!value || (!in.failed && in.left == 0))) return value;
+    Py_DECREF(value);
+    return malformed();
+}
+
+PyObject *py_pair(vk_value key, vk_value value)
+{
+    PyObject *first = py_object(key);
+    PyObject *second = first ? py_object(value) : NULL;
+    PyObject *pair = second ? PyTuple_Pack(2, first, second) : NULL;
+    Py_XDECREF(first);
+    Py_XDECREF(second);
+    return pair;
+}
+
+void py_skip(vk_cursor *in)
+{
+    for (size_t left = 1; left && !in->failed; left--) {
+        switch ((tag)vk_read_u8(in)) {
+        case TAG_NONE:
+        case TAG_FALSE:
+        case TAG_TRUE: break;
+        case TAG_INT: vk_read_varint(in); break;
+        case TAG_FLOAT: vk_read_double(in); break;
+        case TAG_GROUP:
+            vk_read_varint(in);
+            vk_read_bytes(in);
+            break;
+        case TAG_STR:
+        case TAG_BYTES:
+        case TAG_BIG:
+        case TAG_PICKLE: vk_read_bytes(in); break;
+        case TAG_TUPLE:
+        case TAG_LIST: left += vk_read_count(in); break;
+        case TAG_DICT: left += 2 * vk_read_count(in); break;
+        }
+    }
+}
+
+bool vk_python_decode_records(vk_bytes blocks, PyObject *list)
+{
+    vk_block_reader reader = {vk_cursor_over(blocks)};
+    vk_record record;
+    vk_error err;
+    int more;
+    while ((more = vk_block_reader_next(&reader, &record, &err)) > 0) {
+        PyObject *item = py_record(&record);
+        int status = item ? PyList_Append(list, item) : -1;
+        Py_XDECREF(item);
+        if (status < 0) return false;
+    }
+    if (more < 0) PyErr_Format(PyExc_RuntimeError, "a task's result is damaged: %s", err.message);
+    return more == 0;
+}

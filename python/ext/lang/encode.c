@@ -1,0 +1,226 @@
+/* Python values to bytes. The built-in types are written directly. A value with any other type in
+ * it, or with a mutable part that it holds twice, is pickled whole, which keeps its sharing. */
+#include "internal.h"
+
+#include <math.h>
+
+typedef struct encoder {
+    vk_buf *out;
+    bool key;   /* Refuse what is mutable, or is not equal to itself. */
+    bool lists; /* Take lists all the same. */
+    PyObject *first_shared;
+    vk_map shared; /* Mutable parts that have other references: they may turn up again. */
+} encoder;
+
+static bool put_value(encoder *self, PyObject *object, int depth);
+
+static void put_head(vk_buf *out, tag kind, uint64_t number)
+{
+    uint8_t *at = vk_buf_reserve(out, 1 + VK_VARINT_MAX);
+    *at = (uint8_t)kind;
+    out->size = (size_t)(vk_store_varint(at + 1, number) - out->data);
+}
+
+static void put_int(vk_buf *out, int64_t number)
+{
+    put_head(out, TAG_INT, (uint64_t)number << 1 ^ (uint64_t)(number >> 63));
+}
+
+static void put_float(vk_buf *out, double number)
+{
+    vk_buf_put_u8(out, TAG_FLOAT);
+    vk_buf_put_double(out, number);
+}
+
+static bool put_text(vk_buf *out, tag kind, PyObject *text)
+{
+    Py_ssize_t size = 0;
+    const char *data = text ? PyUnicode_AsUTF8AndSize(text, &size) : NULL;
+    if (data)
+        py_put_sized(out, kind, data, (size_t)size + (kind == TAG_BIG));
+    else
+        PyErr_Clear(); /* Lone surrogates, which pickle can write. */
+    return data != NULL;
+}
+
+static bool put_any_int(vk_buf *out, PyObject *object)
+{
+    int overflow;
+    int64_t number = PyLong_AsLongLongAndOverflow(object, &overflow);
+    if (VK_LIKELY(!overflow)) {
+        put_int(out, number);
+        return true;
+    }
+    PyObject *hex = PyNumber_ToBase(object, 16);
+    bool ok = put_text(out, TAG_BIG, hex);
+    Py_XDECREF(hex);
+    return ok;
+}
+
+static bool is_first_visit(encoder *self, PyObject *object, int depth)
+{
+    if (depth == 0 || self->key || Py_REFCNT(object) == 1) return true;
+    if (!self->first_shared) {
+        self->first_shared = object;
+        return true;
+    }
+    return object != self->first_shared && !vk_map_put(&self->shared, (uintptr_t)object, object);
+}
+
+static bool put_items(encoder *self, tag kind, PyObject *sequence, int depth)
+{
+    Py_ssize_t count = Py_SIZE(sequence);
+    put_head(self->out, kind, (uint64_t)count);
+    for (Py_ssize_t i = 0; i < count; i++) {
+        PyObject *item =
+            kind == TAG_TUPLE ? PyTuple_GetItem(sequence, i) : PyList_GetItem(sequence, i);
+        if (!put_value(self, item, depth + 1)) return false;
+    }
+    return true;
+}
+
+/* A tuple that is held twice shares whatever is mutable in it, and unfolding tuples that hold one
+ * another twice would take exponential time. Flat ones, the usual kind, are merely copied. */
+static bool put_tuple(encoder *self, PyObject *tuple, int depth)
+{
+    for (Py_ssize_t i = 0; depth && Py_REFCNT(tuple) > 1 && i < Py_SIZE(tuple); i++) {
+        PyTypeObject *type = Py_TYPE(PyTuple_GetItem(tuple, i));
+        if (type != &PyTuple_Type && type != &PyList_Type && type != &PyDict_Type &&
+            type != py_result_iterable_type)
+            continue;
+        if (!is_first_visit(self, tuple, depth)) return false;
+        break;
+    }
+    return put_items(self, TAG_TUPLE, tuple, depth);
+}
+
+static bool put_dict(encoder *self, PyObject *dict, int depth)
+{
+    put_head(self->out, TAG_DICT, (uint64_t)PyDict_Size(dict));
+    PyObject *key, *value;
+    for (Py_ssize_t position = 0; PyDict_Next(dict, &position, &key, &value);)
+        if (!put_value(self, key, depth + 1) || !put_value(self, value, depth + 1)) return false;
+    return true;
+}
+
+/* Puts the size of what follows `start` there, where one byte was left for it. */
+static void put_size_at(vk_buf *out, size_t start)
+{
+    uint8_t digits[VK_VARINT_MAX];
+    size_t size = out->size - start - 1, width = (size_t)(vk_store_varint(digits, size) - digits);
+    if (width > 1) {
+        vk_buf_reserve(out, width);
+        memmove(out->data + start + width, out->data + start + 1, size);
+        out->size += width - 1;
+    }
+    vk_copy(out->data + start, digits, width);
+}
+
+static bool put_group(encoder *self, PyObject *list, int depth)
+{
+    if (!list || !PyList_CheckExact(list) || !is_first_visit(self, list, depth + 1)) return false;
+    vk_buf *out = self->out;
+    put_head(out, TAG_GROUP, (uint64_t)Py_SIZE(list));
+    size_t all = out->size;
+    vk_buf_put_u8(out, 0);
+    for (Py_ssize_t i = 0; i < Py_SIZE(list); i++) {
+        size_t one = out->size;
+        vk_buf_put_u8(out, 0);
+        if (!put_value(self, PyList_GetItem(list, i), depth + 1)) return false;
+        put_size_at(out, one);
+    }
+    put_size_at(out, all);
+    return true;
+}
+
+static bool put_container(encoder *self, PyObject *object, int depth)
+{
+    PyTypeObject *type = Py_TYPE(object);
+    if (depth >= ENCODE_DEPTH_LIMIT) return false;
+    if (type == &PyTuple_Type) return put_tuple(self, object, depth);
+    if (type == &PyList_Type && self->lists)
+        return is_first_visit(self, object, depth) && put_items(self, TAG_LIST, object, depth);
+    if (self->key) return false;
+    if (type == &PyDict_Type)
+        return is_first_visit(self, object, depth) && put_dict(self, object, depth);
+    return type == py_result_iterable_type && is_first_visit(self, object, depth) &&
+           put_group(self, ((result_iterable *)object)->data, depth);
+}
+
+/* False, with no exception, if the value has no direct encoding. */
+static bool put_value(encoder *self, PyObject *object, int depth)
+{
+    PyTypeObject *type = Py_TYPE(object);
+    if (type == &PyUnicode_Type) return put_text(self->out, TAG_STR, object);
+    if (type == &PyLong_Type) return put_any_int(self->out, object);
+    if (type == &PyFloat_Type) {
+        double number = PyFloat_AsDouble(object);
+        put_float(self->out, number);
+        return !(self->key && isnan(number));
+    }
+    if (object == Py_None || type == &PyBool_Type)
+        vk_buf_put_u8(self->out, object == Py_None   ? TAG_NONE
+                                 : object == Py_True ? TAG_TRUE
+                                                     : TAG_FALSE);
+    else if (type == &PyBytes_Type)
+        py_put_sized(self->out, TAG_BYTES, PyBytes_AsString(object), (size_t)Py_SIZE(object));
+    else
+        return put_container(self, object, depth);
+    return true;
+}
+
+bool py_encode_key(PyObject *object, bool lists, vk_buf *out)
+{
+    return put_value(&(encoder){out, true, lists}, object, 0);
+}
+
+bool py_encode_object(PyObject *object, vk_buf *out)
+{
+    size_t start = out->size;
+    encoder direct = {out, .lists = true};
+    bool done = put_value(&direct, object, 0);
+    if (direct.shared.slots) vk_map_free(&direct.shared);
+    if (VK_LIKELY(done)) return true;
+
+    out->size = start;
+    PyObject *pickled = py_call_hook(HOOK_DUMPS, object);
+    char *data;
+    Py_ssize_t size;
+    done = pickled && PyBytes_AsStringAndSize(pickled, &data, &size) == 0;
+    if (done) py_put_sized(out, TAG_PICKLE, data, (size_t)size);
+    Py_XDECREF(pickled);
+    return done;
+}
+
+bool py_encode(vk_task *task, vk_value value, vk_buf *out)
+{
+    if (value.size == LIVE_OBJECT) return py_encode_object(value.object, out) || py_fail(task);
+    if (value.size == LIVE_INT)
+        put_int(out, value.integer);
+    else
+        put_float(out, value.real);
+    return true;
+}
+
+bool vk_python_encode_records(PyObject *list, Py_ssize_t start, Py_ssize_t stop, vk_buf *out)
+{
+    vk_buf value = {0};
+    size_t block = vk_block_begin(out);
+    bool ok = true;
+    for (Py_ssize_t i = start; ok && i < stop; i++) {
+        PyObject *item = Py_XNewRef(PyList_GetItem(list, i));
+        value.size = 0;
+        ok = item && py_encode_object(item, &value);
+        Py_XDECREF(item);
+        if (ok && value.size > VK_RECORD_LIMIT) {
+            PyErr_Format(PyExc_ValueError, "item %zd takes %zu bytes; the limit is %zu", i,
+                         value.size, VK_RECORD_LIMIT);
+            ok = false;
+        }
+        if (ok) vk_record_put(out, &(vk_record){.value = vk_value_of(vk_buf_bytes(&value))});
+        block = vk_block_roll(out, block);
+    }
+    vk_block_seal(out, block);
+    vk_buf_free(&value);
+    return ok;
+}

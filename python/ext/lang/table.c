@@ -1,0 +1,104 @@
+/* The table itself, and its ties to the package. */
+#include "internal.h"
+
+PyObject *py_call_hook(py_hook hook, PyObject *argument)
+{
+    static const char *const names[] = {"dumps", "loads", "load_functions"};
+    static PyObject *functions[VK_COUNT(names)];
+    if (VK_UNLIKELY(!functions[hook])) {
+        PyObject *codec = PyImport_ImportModule("vonk._codec");
+        if (codec) functions[hook] = PyObject_GetAttrString(codec, names[hook]);
+        Py_XDECREF(codec);
+        if (!functions[hook]) return NULL;
+    }
+    return PyObject_CallFunctionObjArgs(functions[hook], argument, NULL);
+}
+
+PyObject *py_call_hook_on_bytes(py_hook hook, vk_bytes bytes)
+{
+    PyObject *argument =
+        PyBytes_FromStringAndSize((const char *)bytes.data, (Py_ssize_t)bytes.size);
+    PyObject *result = argument ? py_call_hook(hook, argument) : NULL;
+    Py_XDECREF(argument);
+    return result;
+}
+
+static void retain(vk_value value)
+{
+    if (value.size == LIVE_OBJECT) Py_INCREF((PyObject *)value.object);
+}
+
+static void release(vk_value value)
+{
+    if (value.size == LIVE_OBJECT) Py_DECREF((PyObject *)value.object);
+}
+
+static void clear(vk_slot *slot)
+{
+    for (size_t i = 0; i < VK_COUNT(slot->objects); i++) Py_CLEAR(slot->objects[i]);
+}
+
+static bool revive(vk_task *task, vk_value key, vk_value *owned)
+{
+    *owned = live(py_object(key));
+    return owned->object || py_fail(task);
+}
+
+static vk_value from_integer(int64_t number, vk_slot *slot)
+{
+    (void)slot;
+    return (vk_value){.integer = number, .size = LIVE_INT};
+}
+
+static const uint8_t encoded_none[] = {TAG_NONE};
+
+const vk_lang vk_python_lang = {
+    .load = py_load,
+    .unload = py_unload,
+    .map = py_map,
+    .test = py_test,
+    .place = py_place,
+    .expand = py_expand,
+    .enter = py_enter,
+    .next = py_next,
+    .seed = py_seed,
+    .fold = py_fold,
+    .retain = retain,
+    .release = release,
+    .clear = clear,
+    .encode = py_encode,
+    .nothing = {.data = encoded_none, .size = sizeof encoded_none},
+    .split = py_split,
+    .whole = py_whole,
+    .tuple = py_tuple,
+    .group = py_group,
+    .keyed = py_keyed,
+    .equal = py_equal,
+    .normalise = py_normalise,
+    .less = py_less,
+    .revive = revive,
+    .from_integer = from_integer,
+    .from_bytes = py_from_bytes,
+    .from_writable = py_from_writable,
+    .to_line = py_to_line,
+    .to_writable = py_to_writable,
+};
+
+static PyObject *portable_hash(PyObject *module, PyObject *key)
+{
+    (void)module;
+    int64_t hash;
+    return py_portable_hash(key, &hash) ? PyLong_FromLongLong(hash) : NULL;
+}
+
+bool vk_python_lang_init(PyObject *module)
+{
+    static PyMethodDef functions[] = {
+        {"portable_hash", portable_hash, METH_O,
+         "portable_hash(x, /)\n--\n\nThe hash that places keys: hash(x), with a fixed rule for "
+         "None and tuples."},
+        {0},
+    };
+    return py_iterators_init() && py_result_iterable_init(module) &&
+           PyModule_AddFunctions(module, functions) == 0;
+}
