@@ -75,7 +75,8 @@ typedef struct vk_allocation_config {
 typedef struct vk_sched_config {
     bool local; /* One executor inside the driver: no heartbeats, speculation or allocation. */
     uint64_t seed;
-    bool resolve_racks; /* Set it to receive VK_ACTION_RESOLVE_RACK. */
+    bool offers_in_order; /* By id rather than at random, for tests that spell out placements. */
+    bool resolve_racks;   /* Set it to receive VK_ACTION_RESOLVE_RACK. */
 
     vk_pool_mode mode;
     bool has_pool_file;

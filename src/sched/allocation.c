@@ -1,0 +1,117 @@
+/* Dynamic allocation: how many executors to ask for, and which to give back (DYN-1 to DYN-5).
+ * Demand is read from the task sets at each tick, so it cannot drift from the truth. */
+#include "base/text.h"
+#include "sched/internal.h"
+
+#include <math.h>
+
+enum { TICK_MS = 100 };
+
+static void set_target(vk_sched *sched, struct profile *profile, uint64_t wanted)
+{
+    const vk_allocation_config *config = &sched->config->allocation;
+    uint32_t target =
+        (uint32_t)VK_MAX(VK_MIN(wanted, config->max_executors), config->min_executors);
+    if (profile->requested && target == profile->target) return;
+    profile->requested = true;
+    profile->target = target;
+    VK_EMIT(sched, VK_ACTION_SET_TARGET, .target = {&profile->spec, target});
+}
+
+void vk_sched_request_profile(vk_sched *sched, struct profile *profile)
+{
+    if (!sched->config->allocation.enabled || profile->requested) return;
+    profile->step = 1;
+    set_target(sched, profile, sched->config->allocation.initial_executors);
+    vk_sched_arm(sched, TIMER_ALLOCATION, TICK_MS);
+}
+
+void vk_sched_backlog_changed(vk_sched *sched)
+{
+    const vk_allocation_config *config = &sched->config->allocation;
+    if (!config->enabled || (sched->hungry_sets > 0) == (sched->add_executors_ms != VK_NEVER))
+        return;
+    sched->add_executors_ms = sched->hungry_sets ? sched->now_ms + config->backlog_ms : VK_NEVER;
+    VK_EACH (profile, &sched->profiles) (*profile)->step = 1;
+}
+
+static uint64_t executors_needed(const vk_sched *sched, const struct profile *profile)
+{
+    uint64_t tasks = 0, copies = 0, stuck = 0;
+    VK_LIST_EACH (set, &sched->sets, struct task_set, link) {
+        if (set->profile != profile) continue;
+        tasks += set->attempts_out;
+        if (set->zombie) continue;
+        tasks += set->answered ? set->pending.count : set->info.tasks;
+        copies += set->copies.count;
+        stuck += set->unschedulable;
+    }
+    uint32_t slots = vk_profile_slots(&profile->spec);
+    double ratio = sched->config->allocation.ratio;
+    uint64_t need = (uint64_t)ceil((double)(tasks + copies) * ratio / slots);
+    if (need == 1 && copies && slots > 1) need = 2;
+    uint64_t unstuck = stuck ? profile->working + (uint64_t)ceil((double)stuck * ratio / slots) : 0;
+    return VK_MAX(need, unstuck);
+}
+
+/* Returns whether the target rose. */
+static bool adjust_target(vk_sched *sched, struct profile *profile)
+{
+    uint64_t need = executors_needed(sched, profile);
+    uint32_t before = profile->target;
+    if (need < before) {
+        set_target(sched, profile, need);
+        profile->step = 1;
+    } else if (sched->now_ms >= sched->add_executors_ms) {
+        set_target(sched, profile,
+                   VK_MIN(need, (uint64_t)VK_MAX(before, profile->working) + profile->step));
+        profile->step = profile->target - before == profile->step ? profile->step * 2 : 1;
+    }
+    return profile->target > before;
+}
+
+static int64_t idle_limit_ms(const vk_sched *sched, const struct executor *executor)
+{
+    const vk_allocation_config *config = &sched->config->allocation;
+    int64_t limit_ms = config->idle_ms;
+    if (executor->blocks.count) limit_ms = VK_MAX(limit_ms, config->cached_idle_ms);
+    if (!config->track_shuffles || sched->config->shuffle_service) return limit_ms;
+    VK_LIST_EACH (holding, &executor->holdings, struct holding, link) {
+        limit_ms = holding->shuffle->stage ? VK_NEVER : VK_MAX(limit_ms, config->shuffle_idle_ms);
+        if (limit_ms == VK_NEVER) break;
+    }
+    return limit_ms;
+}
+
+static bool has_idled_out(const vk_sched *sched, const struct executor *executor)
+{
+    int64_t idle_ms = sched->now_ms - executor->idle_since_ms;
+    return executor->working && vk_executor_is_idle(executor) &&
+           idle_ms >= sched->config->allocation.idle_ms &&
+           idle_ms >= idle_limit_ms(sched, executor);
+}
+
+void vk_sched_allocate(vk_sched *sched)
+{
+    if (sched->stopped) return;
+    vk_sched_arm(sched, TIMER_ALLOCATION, TICK_MS);
+    if (!sched->allocating)
+        VK_LIST_EACH (executor, &sched->executors, struct executor, link)
+            sched->allocating |= has_idled_out(sched, executor);
+    if (!sched->allocating) return;
+
+    bool rose = false, surplus = false;
+    VK_EACH (profile, &sched->profiles) {
+        if ((*profile)->requested) rose |= adjust_target(sched, *profile);
+        surplus |= (*profile)->working > (*profile)->target;
+    }
+    if (rose)
+        sched->add_executors_ms = sched->now_ms + sched->config->allocation.sustained_backlog_ms;
+    if (!surplus) return;
+    VK_LIST_EACH (executor, &sched->executors, struct executor, link) {
+        const struct profile *profile = vk_sched_find_profile(sched, executor->info.profile);
+        if (profile->working <= profile->target || !has_idled_out(sched, executor)) continue;
+        vk_label idle = vk_show_time(sched->now_ms - executor->idle_since_ms);
+        vk_sched_dismiss(sched, executor, false, vk_sched_say(sched, "idle for %s", idle.text));
+    }
+}

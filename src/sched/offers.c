@@ -1,0 +1,283 @@
+/* Offer rounds: which set gets which free slot (TSK-3 to TSK-5, DLY-5, BAR-3).
+ *
+ * A round looks only at executors with a free core and at sets with something to launch, and ends
+ * when it runs out of either. The offers are shuffled as they are drawn, so placing two tasks on
+ * a large idle cluster costs two draws (COST-2). */
+#include "sched/internal.h"
+
+/* One set's part in a round. */
+struct turn {
+    vk_sched *sched;
+    struct task_set *set;
+    struct executor *only; /* NULL in a full round. */
+    vk_locality sweep;
+    vk_locality nearest; /* Of the tasks launched. */
+    uint32_t placed;
+};
+
+static bool fits(const struct executor *executor, const struct profile *profile)
+{
+    if (executor->free_at == VK_NO_INDEX) return false;
+    if (profile->spec.resource_count) return vk_sched_free_slots(executor, profile) > 0;
+    return executor->info.profile == profile->executor_profile &&
+           executor->free_cores >= (int32_t)profile->spec.task_cpus;
+}
+
+static bool is_usable(const struct turn *turn, const struct executor *executor)
+{
+    const struct task_set *set = turn->set;
+    return fits(executor, set->profile) &&
+           !(set->failed_at.count && vk_sched_set_avoids(turn->sched, set, executor));
+}
+
+/* The farthest level that this sweep may launch at now (DLY-1, DLY-4). */
+static vk_locality reach_of(const struct turn *turn)
+{
+    if (turn->sweep == VK_NO_PREF) return VK_NO_PREF;
+    vk_locality allowed = vk_delay_reach(turn->sched, turn->set);
+    return VK_MIN(turn->sweep, allowed);
+}
+
+static bool offer(struct turn *turn, struct executor *executor)
+{
+    vk_sched *sched = turn->sched;
+    struct task_set *set = turn->set;
+    if (!set->rank.hungry || !is_usable(turn, executor)) return false;
+    vk_locality reach = reach_of(turn);
+    struct choice choice;
+    if (!vk_backlog_choose(sched, set, &set->pending, executor, reach, &choice) &&
+        !vk_backlog_choose(sched, set, &set->copies, executor, reach, &choice))
+        return false;
+
+    struct task *task = vk_sched_place(sched, set, executor, choice);
+    if (set->stage->info.barrier)
+        VK_PUSH(&sched->placed, task);
+    else
+        vk_sched_launch(sched, task);
+    turn->placed++;
+    turn->nearest = VK_MIN(turn->nearest, choice.locality);
+    if (sched->config->legacy_locality_reset && turn->sweep != VK_NO_PREF)
+        vk_delay_restart(sched, set, choice.locality);
+    return true;
+}
+
+/* Moves a random one of the executors from `at` on to `at`. */
+static struct executor *draw(vk_sched *sched, vk_executor_list *list, size_t at)
+{
+    size_t drawn = at;
+    if (!sched->config->offers_in_order)
+        drawn += vk_rng_below(&sched->rng, (uint32_t)(list->count - at));
+    else
+        for (size_t i = at; i < list->count; i++)
+            if (list->items[i]->info.id < list->items[drawn]->info.id) drawn = i;
+    struct executor *executor = list->items[drawn];
+    list->items[drawn] = list->items[at];
+    list->items[at] = executor;
+    if (list == &sched->free) {
+        list->items[drawn]->free_at = (uint32_t)drawn;
+        executor->free_at = (uint32_t)at;
+    }
+    return executor;
+}
+
+/* Lists the free executors at the places that the set's pending tasks prefer, unless looking at
+ * all free executors is less work. */
+static bool gather_candidates(vk_sched *sched, const struct task_set *set, vk_locality reach)
+{
+    const vk_map *lists = &set->pending.by_place;
+    bool goes_anywhere =
+        reach == VK_ANY || (reach >= VK_NO_PREF && set->delay.pending_at[VK_NO_PREF]);
+    if (goes_anywhere || set->copies.count || lists->count >= sched->free.count) return false;
+    size_t work = 0;
+    uint64_t visit = ++sched->visit;
+    sched->candidates.count = 0;
+    VK_MAP_EACH (list, lists) {
+        const struct place *place = sched->places.items[list->key];
+        if (place->level > reach) continue;
+        work += place->executors.count;
+        if (work > 4 * sched->free.count) return false;
+        VK_EACH (executor, &place->executors) {
+            if ((*executor)->free_at == VK_NO_INDEX || (*executor)->visit == visit) continue;
+            (*executor)->visit = visit;
+            VK_PUSH(&sched->candidates, *executor);
+        }
+    }
+    return true;
+}
+
+/* TSK-5. An executor that is refused once would be again, so later sweeps leave it out. */
+static void sweep_cluster(struct turn *turn, vk_locality reach)
+{
+    vk_sched *sched = turn->sched;
+    vk_executor_list *takers = &sched->takers;
+    vk_executor_list *offers =
+        gather_candidates(sched, turn->set, reach) ? &sched->candidates : &sched->free;
+    takers->count = 0;
+    for (size_t at = 0; at < offers->count && turn->set->rank.hungry;) {
+        struct executor *executor = draw(sched, offers, at);
+        if (offer(turn, executor)) VK_PUSH(takers, executor);
+        /* One that fills up leaves the free list, and another takes its index. */
+        if (at < offers->count && offers->items[at] == executor) at++;
+    }
+    while (takers->count && turn->set->rank.hungry) {
+        size_t kept = 0;
+        VK_EACH (executor, takers)
+            if (offer(turn, *executor)) takers->items[kept++] = *executor;
+        takers->count = kept;
+    }
+}
+
+static bool has_offers(const vk_sched *sched, const struct executor *only)
+{
+    return only ? only->free_at != VK_NO_INDEX : sched->free.count > 0;
+}
+
+static void sweep_levels(struct turn *turn)
+{
+    struct task_set *set = turn->set;
+    for (turn->sweep = VK_PROCESS_LOCAL; turn->sweep <= VK_ANY; turn->sweep++) {
+        if (!(set->delay.valid >> turn->sweep & 1)) continue;
+        if (turn->only) {
+            while (offer(turn, turn->only)) continue;
+        } else {
+            /* Launching the last task of a level widens the reach, and the refused get a chance. */
+            for (int swept = -1; set->rank.hungry && swept != (int)reach_of(turn);) {
+                swept = reach_of(turn);
+                sweep_cluster(turn, swept);
+            }
+        }
+        if (!set->rank.hungry || !has_offers(turn->sched, turn->only)) return;
+    }
+}
+
+static bool leaves_usable_offer(const struct turn *turn)
+{
+    if (turn->only) return is_usable(turn, turn->only);
+    bool has_room = false;
+    VK_EACH (executor, &turn->sched->free) {
+        if (is_usable(turn, *executor)) return true;
+        has_room |= fits(*executor, turn->set->profile);
+    }
+    if (!has_room) turn->set->profile->full_round = turn->sched->round;
+    return false;
+}
+
+static bool has_room_for_all(const vk_sched *sched, const struct task_set *set)
+{
+    uint32_t slots = 0;
+    VK_EACH (executor, &sched->free) {
+        slots += vk_sched_free_slots(*executor, set->profile);
+        if (slots >= set->info.tasks) return true;
+    }
+    return false;
+}
+
+/* BAR-3 */
+static void launch_all_or_none(struct turn *turn)
+{
+    vk_sched *sched = turn->sched;
+    struct task_set *set = turn->set;
+    if (turn->placed < set->info.tasks) {
+        if (turn->placed && sched->config->legacy_locality_reset)
+            VK_PUSH(&sched->to_abort, set->stage->info.id);
+        while (sched->placed.count) vk_sched_unplace(sched, VK_POP(&sched->placed));
+        turn->placed = 0;
+        return;
+    }
+    set->peers = VK_NEW_ARRAY(const vk_executor_info *, set->info.tasks);
+    for (uint32_t index = 0; index < set->info.tasks; index++) {
+        struct task *task = set->slots[index].copies;
+        set->peers[index] = task->info.executor;
+        task->info.peers = set->peers;
+        vk_sched_launch(sched, task);
+    }
+    sched->placed.count = 0;
+}
+
+/* Whether the set has refused every executor that is free now, and would do so again. Each was
+ * offered to it on coming free, so only a change in the set can make a full round worth while. */
+static bool is_settled(const struct turn *turn)
+{
+    const struct delay *delay = &turn->set->delay;
+    return delay->settled && vk_delay_reach(turn->sched, turn->set) <= delay->swept;
+}
+
+static void take_turn(vk_sched *sched, struct task_set *set, struct executor *only)
+{
+    struct turn turn = {sched, set, only, .nearest = VK_ANY};
+    struct delay *delay = &set->delay;
+    if (!set->rank.hungry || set->profile->full_round == sched->round) return;
+    if (delay->topology != sched->topology) vk_delay_recompute(sched, set);
+
+    if (set->stage->info.barrier) {
+        if (!has_room_for_all(sched, set)) return;
+        sweep_levels(&turn);
+        launch_all_or_none(&turn);
+    } else if (only) {
+        sweep_levels(&turn);
+    } else if (!is_settled(&turn)) {
+        sweep_levels(&turn);
+        delay->settled = true;
+        delay->swept = delay->level;
+    }
+
+    if (turn.placed) set->launched_round = sched->launched_round = sched->round;
+    if (set->pending.count && leaves_usable_offer(&turn)) {
+        delay->declined = true;
+    } else if (turn.placed && !sched->config->legacy_locality_reset &&
+               (!only || !delay->declined)) {
+        vk_delay_restart(sched, set, turn.nearest);
+        delay->declined = false;
+    }
+}
+
+static void serve_pool(vk_sched *sched, const struct pool *pool, struct executor *only)
+{
+    for (size_t i = 0; i < pool->order.count && has_offers(sched, only); i++)
+        take_turn(sched, VK_CONTAINER(pool->order.items[i], struct task_set, rank), only);
+}
+
+static void run_round(vk_sched *sched, struct executor *only)
+{
+    const struct pool *root = &sched->root;
+    vk_sched_reorder(sched);
+    if (root->mode == VK_FIFO)
+        serve_pool(sched, root, only);
+    else
+        for (size_t i = 0; i < root->order.count && has_offers(sched, only); i++)
+            serve_pool(sched, VK_CONTAINER(root->order.items[i], struct pool, rank), only);
+}
+
+static void abort_partly_placed(vk_sched *sched)
+{
+    while (sched->to_abort.count) {
+        struct stage *stage = vk_map_get(&sched->stages, VK_POP(&sched->to_abort));
+        if (stage)
+            vk_sched_abort_stage(sched, stage,
+                                 "only some tasks of a barrier stage could be placed, and with "
+                                 "spark.locality.wait.legacyResetOnTaskLaunch the rest never will",
+                                 NULL);
+    }
+}
+
+void vk_sched_make_offers(vk_sched *sched)
+{
+    struct executor *freed = sched->offer_one;
+    /* A barrier stage can start only in a round that sees every free slot. */
+    bool full = sched->offer_all || sched->hungry_barriers;
+    sched->offer_all = false;
+    sched->offer_one = NULL;
+    sched->round++;
+    if (sched->exclusions.count) vk_sched_lift_exclusions(sched);
+
+    if (sched->hungry_sets && has_offers(sched, full ? NULL : freed))
+        run_round(sched, full ? NULL : freed);
+    if (freed && sched->hungry_sets) vk_sched_fill_queue(sched, freed);
+    abort_partly_placed(sched);
+
+    if (sched->unschedulable_sets && sched->launched_round == sched->round)
+        VK_LIST_EACH (set, &sched->sets, struct task_set, link)
+            vk_sched_clear_unschedulable(sched, set);
+    if (full) vk_sched_check_schedulable(sched);
+    if (sched->config->allocation.enabled) vk_sched_backlog_changed(sched);
+}
