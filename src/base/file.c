@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -77,6 +78,17 @@ static bool make_folder(const char *path, mode_t mode, vk_error *err)
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) return true;
     errno = cause;
     return vk_fail_errno(err, "cannot create the folder %s", path);
+}
+
+int vk_memory_file(vk_bytes bytes, vk_error *err)
+{
+    int fd = memfd_create("vonk", MFD_CLOEXEC);
+    bool ok =
+        (fd >= 0 && fchmod(fd, 0600) == 0) || vk_fail_errno(err, "cannot make a file in memory");
+    if (ok && vk_fd_write(fd, bytes, "a file in memory", err) && lseek(fd, 0, SEEK_SET) == 0)
+        return fd;
+    if (fd >= 0) close(fd);
+    return -1;
 }
 
 bool vk_make_folders(const char *path, mode_t mode, vk_error *err)

@@ -17,6 +17,9 @@ bool vk_file_read(const char *path, size_t limit, vk_buf *out, vk_error *err);
 /* Readers see the old content or the new, never a part. */
 bool vk_file_replace(const char *path, vk_bytes bytes, mode_t mode, vk_error *err);
 
+/* A descriptor, open at the start, of a file that is only in memory and holds `bytes`; or -1. */
+int vk_memory_file(vk_bytes bytes, vk_error *err);
+
 bool vk_make_folders(const char *path, mode_t mode, vk_error *err);
 /* Follows no links. A path that is already gone is a success. */
 bool vk_remove_tree(const char *path, vk_error *err);

@@ -7,7 +7,6 @@
 #include "base/text.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -61,19 +60,19 @@ const vk_option vk_submit_options[] = {
 /* The variable reads "PID:DESCRIPTOR:INODE", and the file is in the syntax of properties. */
 bool vk_launch_hand_over(const vk_conf *conf, vk_error *err)
 {
-    struct stat info;
-    int fd = memfd_create("vonk-settings", 0);
-    if (fd < 0 || fchmod(fd, 0600) != 0 || fstat(fd, &info) != 0)
-        return vk_fail_errno(err, "cannot make a file for the settings");
-
     vk_buf text = {0};
     vk_properties_write(conf, &text);
-    bool ok = vk_fd_write(fd, vk_buf_bytes(&text), "the settings", err);
-    char *place = vk_format("%d:%d:%lld", getpid(), fd, (long long)info.st_ino);
-    if (ok) setenv(VK_ENV_SUBMITTED, place, 1);
-    free(place);
+    int fd = vk_memory_file(vk_buf_bytes(&text), err);
     vk_buf_free(&text);
-    return ok;
+    if (fd < 0) return false;
+
+    struct stat info;
+    if (fcntl(fd, F_SETFD, 0) != 0 || fstat(fd, &info) != 0)
+        return vk_fail_errno(err, "cannot pass the settings on");
+    char *place = vk_format("%d:%d:%lld", getpid(), fd, (long long)info.st_ino);
+    setenv(VK_ENV_SUBMITTED, place, 1);
+    free(place);
+    return true;
 }
 
 static bool is_file(int fd, int64_t inode, struct stat *info)

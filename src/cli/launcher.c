@@ -1,7 +1,7 @@
 #include "cli/launcher.h"
 
+#include "base/janitor.h"
 #include "base/launch.h"
-#include "base/process.h"
 #include "cluster/backend.h"
 #include "fs/fs.h"
 #include "status/redact.h"
@@ -14,6 +14,13 @@
 #include <unistd.h>
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NO_SUCH_PROGRAM = 127 };
+
+/* Spark's "local:" names a file that every machine already has. */
+static const char *local_path(const char *source)
+{
+    if (vk_starts_with(source, "local:///")) return source + strlen("local://");
+    return vk_starts_with(source, "local:/") ? source + strlen("local:") : vk_fs_local_path(source);
+}
 
 /* Adds the absolute paths that a local entry names, keeping its "#name". */
 static bool expand_local(const char *entry, vk_buf *list, vk_error *err)
@@ -34,15 +41,17 @@ static bool expand_local(const char *entry, vk_buf *list, vk_error *err)
     return found;
 }
 
-static bool resolve_file_list(vk_conf *conf, vk_setting_id id, vk_error *err)
+static bool resolve_file_list(vk_launcher *launcher, vk_setting_id id, vk_error *err)
 {
+    vk_conf *conf = &launcher->conf;
     if (!vk_conf_has(conf, id)) return true;
     vk_strings entries = {0};
     vk_buf list = {0};
     bool ok = true;
     vk_split(vk_conf_text(conf, id), ',', &entries);
     VK_EACH (entry, &entries) {
-        const char *local = vk_fs_local_path(*entry);
+        const char *local =
+            vk_launcher_in_cluster_mode(launcher) ? vk_fs_local_path(*entry) : local_path(*entry);
         if (local)
             ok = ok && expand_local(local, &list, err);
         else
@@ -68,9 +77,9 @@ bool vk_launcher_resolve(vk_launcher *launcher, const vk_args *args, const char 
     set_if_missing(conf, VK_SET_DEPLOY_MODE, vk_settings[VK_SET_DEPLOY_MODE].fallback);
     set_if_missing(conf, VK_SET_APP_NAME, default_name);
     return vk_manager_find(vk_conf_text(conf, VK_SET_MASTER), err) &&
-           resolve_file_list(conf, VK_SET_FILES, err) &&
-           resolve_file_list(conf, VK_SET_ARCHIVES, err) &&
-           resolve_file_list(conf, VK_SET_PY_FILES, err) &&
+           resolve_file_list(launcher, VK_SET_FILES, err) &&
+           resolve_file_list(launcher, VK_SET_ARCHIVES, err) &&
+           resolve_file_list(launcher, VK_SET_PY_FILES, err) &&
            vk_installation_find(&launcher->installation, err);
 }
 
@@ -93,24 +102,13 @@ void vk_launcher_print_settings(const vk_launcher *launcher)
     vk_redactor_free(redactor);
 }
 
-/* This process is about to become the program, so another one has to remove the folder. It waits
- * on a pipe that closes when the program ends, however that happens. */
+/* This process is about to become the program, which inherits the janitor's pipe. */
 static bool remove_at_exit(const char *folder, vk_error *err)
 {
-    int ends[2];
-    if (pipe(ends) != 0) return vk_fail_errno(err, "cannot make a pipe");
-    int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    vk_process_options janitor = {
-        .argv = (const char *[]){"/bin/sh", "-c", "read -r _; rm -rf -- \"$0\"", folder, NULL},
-        .stdin_fd = ends[0],
-        .stdout_fd = nowhere,
-        .stderr_fd = nowhere,
-        .outlives_parent = true,
-    };
-    bool ok = vk_spawn(&janitor, err) >= 0;
-    close(nowhere);
-    close(ends[0]);
-    return ok;
+    vk_janitor janitor;
+    vk_process_options removal = {.argv = (const char *[]){"rm", "-rf", "--", folder, NULL}};
+    return vk_janitor_start(&janitor, &removal, err) &&
+           (fcntl(janitor.pipe, F_SETFD, 0) == 0 || vk_fail_errno(err, "cannot keep a pipe open"));
 }
 
 /* The caller frees the result. */
@@ -127,13 +125,6 @@ static char *staged_path(vk_launcher *launcher, const char *source, vk_error *er
     }
     const char *name = vk_fs_name(source);
     return vk_format("%s/%.*s", launcher->staging, (int)strcspn(name, "?"), name);
-}
-
-/* Spark's "local:" names a file that every machine already has. */
-static const char *local_path(const char *source)
-{
-    if (vk_starts_with(source, "local:///")) return source + strlen("local://");
-    return vk_starts_with(source, "local:/") ? source + strlen("local:") : vk_fs_local_path(source);
 }
 
 char *vk_launcher_localize(vk_launcher *launcher, const char *source, vk_error *err)

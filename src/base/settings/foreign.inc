@@ -1,7 +1,6 @@
 "spark.app.id",
 "spark.driver.extraClassPath",
 "spark.driver.extraJavaOptions",
-"spark.driver.memoryOverhead",
 "spark.executor.extraClassPath",
 "spark.executor.extraJavaOptions",
 "spark.executor.id",

@@ -1,0 +1,493 @@
+#include "cluster/fleet.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cluster/mailbox.h"
+#include "cluster/remote.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+
+enum { TICK_MS = 200, RETRY_MS = 2000, LAUNCHES_A_TURN = 32, LEAST_FAILURES = 3 };
+
+/* The demand for one resource profile, with its own copies of what the driver lent. */
+typedef struct profile {
+    vk_executor_demand demand;
+    vk_arena arena;
+    size_t wanted, held;
+} profile;
+
+typedef struct tracked_member {
+    vk_member member;
+    profile *profile;
+    bool release_sent;
+    char *hold_up;      /* Or NULL. */
+    int64_t refused_ms; /* Since when the manager has refused it, or 0. */
+} tracked_member;
+
+typedef struct fleet_backend {
+    vk_fleet fleet;
+    vk_backend backend;
+    vk_backend_host *host;
+    const vk_provider *provider;
+    pthread_t thread;
+    vk_mailbox to_fleet, to_driver;
+    atomic_bool stopping; /* Set early, so that a run of slow calls ends soon. */
+
+    /* The fleet's thread only. */
+    uv_loop_t loop;
+    uv_timer_t timer;
+    VK_VEC(profile *) profiles;
+    vk_strmap by_id;
+    VK_VEC(int64_t) failure_times;
+    char *shown_hold_up;
+    int64_t next_call_ms;
+    uint32_t last_id;
+    bool ready, failed, closed, any_ran;
+} fleet_backend;
+
+static fleet_backend *backend_of(vk_fleet *fleet)
+{
+    return VK_CONTAINER(fleet, fleet_backend, fleet);
+}
+
+static tracked_member *tracked(vk_member *member)
+{
+    return VK_CONTAINER(member, tracked_member, member);
+}
+
+/* To the driver. */
+
+typedef struct notice {
+    enum { READY, FAILED, ENDED, WAITING, STOPPED } kind;
+    char id[16];
+    bool blame;
+    vk_error text;
+} notice;
+
+static void notify(fleet_backend *self, notice news, const char *text)
+{
+    snprintf(news.text.message, sizeof news.text.message, "%s", text ? text : "");
+    vk_mailbox_post(&self->to_driver, vk_memdup(&news, sizeof news));
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+    fleet_backend *self = VK_CONTAINER(handle, fleet_backend, to_driver);
+    vk_backend_host *host = self->host;
+    free(self);
+    host->stopped(host);
+}
+
+static void deliver_notice(vk_mailbox *mailbox, void *letter)
+{
+    fleet_backend *self = VK_CONTAINER(mailbox, fleet_backend, to_driver);
+    vk_backend_host *host = self->host;
+    const notice *news = letter;
+    const char *text = news->text.message;
+    if (news->kind == STOPPED || !self->stopping) switch (news->kind) {
+        case READY: host->ready(host, text, NULL); break;
+        case FAILED: host->failed(host, &news->text); break;
+        case ENDED: host->executor_ended(host, news->id, text, news->blame); break;
+        case WAITING: host->waiting(host, *text ? text : NULL); break;
+        case STOPPED:
+            pthread_join(self->thread, NULL);
+            vk_mailbox_close(mailbox, on_closed);
+            break;
+        }
+    free(letter);
+}
+
+void vk_fleet_fail(vk_fleet *fleet, const vk_error *why)
+{
+    fleet_backend *self = backend_of(fleet);
+    if (!self->failed) notify(self, (notice){FAILED, .text.code = why->code}, why->message);
+    self->failed = true;
+}
+
+/* Keeping to the demand. */
+
+static void on_tick(uv_timer_t *timer);
+
+static void tick_soon(fleet_backend *self)
+{
+    if (!self->closed) uv_timer_start(&self->timer, on_tick, 1, TICK_MS);
+}
+
+void vk_fleet_ready(vk_fleet *fleet)
+{
+    fleet_backend *self = backend_of(fleet);
+    if (!self->ready) notify(self, (notice){READY}, fleet->app_id);
+    self->ready = true;
+    tick_soon(self);
+}
+
+static void forget(fleet_backend *self, tracked_member *each)
+{
+    each->profile->held -= !each->member.released;
+    vk_list_remove(&self->fleet.members, &each->member.link);
+    vk_strmap_remove(&self->by_id, each->member.id);
+    free(each->member.handle);
+    free(each->member.place);
+    free(each->hold_up);
+    free(each);
+}
+
+static void mark_released(tracked_member *each)
+{
+    each->profile->held -= !each->member.released;
+    each->member.released = true;
+}
+
+/* Of a surplus only those that have not started are given up, the newest first. */
+static void match_demand(fleet_backend *self, profile *group)
+{
+    for (; group->held < group->wanted; group->held++) {
+        tracked_member *added = VK_NEW(tracked_member);
+        snprintf(added->member.id, sizeof added->member.id, "%u", ++self->last_id);
+        added->member.shape = &group->demand;
+        added->profile = group;
+        vk_list_append(&self->fleet.members, &added->member.link);
+        vk_strmap_put(&self->by_id, added->member.id, added);
+    }
+    for (vk_link *link = self->fleet.members.last; link && group->held > group->wanted;
+         link = link->previous) {
+        tracked_member *each = VK_CONTAINER(link, tracked_member, member.link);
+        if (each->profile == group && !each->member.running) mark_released(each);
+    }
+}
+
+static bool launch(fleet_backend *self, vk_member *member)
+{
+    vk_error err;
+    int64_t began = vk_steady_ms();
+    if (self->provider->launch(&self->fleet, member, &err)) {
+        member->launched_ms = began;
+        return true;
+    }
+    bool may_pass = err.code == VK_IO || err.code == VK_TIMEOUT || err.code == VK_LIMIT;
+    vk_fleet_held_up(&self->fleet, member, may_pass ? VK_HOLD_REFUSED : VK_HOLD_HOPELESS,
+                     err.message);
+    return false;
+}
+
+static void send_releases(fleet_backend *self)
+{
+    VK_LIST_EACH (each, &self->fleet.members, tracked_member, member.link) {
+        vk_error err;
+        if (!each->member.released || each->release_sent || self->stopping) continue;
+        each->release_sent = true;
+        if (!each->member.launched_ms) {
+            forget(self, each);
+        } else if (!self->provider->release(&self->fleet, &each->member, &err)) {
+            vk_log(VK_LOG_WARN, "cannot stop executor %s yet: %s", each->member.id, err.message);
+            each->release_sent = false;
+            self->next_call_ms = vk_steady_ms() + RETRY_MS;
+            return;
+        }
+    }
+}
+
+/* One profile's refusal must not hold up the others, so each gets its own try. */
+static void send_launches(fleet_backend *self, const profile *group)
+{
+    int left = LAUNCHES_A_TURN;
+    VK_LIST_EACH (each, &self->fleet.members, tracked_member, member.link) {
+        if (each->profile != group || each->member.launched_ms || each->member.released) continue;
+        if (self->stopping || left-- == 0) {
+            tick_soon(self);
+            return;
+        }
+        if (!launch(self, &each->member)) {
+            self->next_call_ms = vk_steady_ms() + RETRY_MS;
+            return;
+        }
+    }
+}
+
+static void review_hold_ups(fleet_backend *self)
+{
+    const tracked_member *worst = NULL;
+    bool any_running = false;
+    VK_LIST_EACH (each, &self->fleet.members, tracked_member, member.link) {
+        any_running |= each->member.running;
+        if (each->hold_up && !each->member.released &&
+            (!worst || (each->refused_ms && !worst->refused_ms)))
+            worst = each;
+    }
+    const char *reason = worst ? worst->hold_up : "";
+    if (strcmp(reason, self->shown_hold_up ? self->shown_hold_up : "") != 0) {
+        free(self->shown_hold_up);
+        self->shown_hold_up = vk_strdup(reason);
+        notify(self, (notice){WAITING}, reason);
+    }
+    int64_t limit = vk_conf_int(self->fleet.conf, VK_SET_REFUSAL_TIMEOUT);
+    if (any_running || !worst || !worst->refused_ms || vk_steady_ms() - worst->refused_ms < limit)
+        return;
+    vk_error err;
+    vk_fail(&err, VK_TIMEOUT, "no executor could start within %s (%s): %s",
+            vk_show_time(limit).text, vk_settings[VK_SET_REFUSAL_TIMEOUT].key, reason);
+    vk_fleet_fail(&self->fleet, &err);
+}
+
+static void on_tick(uv_timer_t *timer)
+{
+    fleet_backend *self = VK_CONTAINER(timer, fleet_backend, timer);
+    if (!self->ready || self->failed || self->stopping) return;
+    if (self->provider->tick) self->provider->tick(&self->fleet);
+    VK_EACH (group, &self->profiles) match_demand(self, *group);
+    if (!self->failed && vk_steady_ms() >= self->next_call_ms) {
+        send_releases(self);
+        VK_EACH (group, &self->profiles) send_launches(self, *group);
+    }
+    review_hold_ups(self);
+}
+
+/* What providers report. */
+
+vk_member *vk_fleet_find(vk_fleet *fleet, const char *id)
+{
+    tracked_member *found = vk_strmap_get(&backend_of(fleet)->by_id, id);
+    return found ? &found->member : NULL;
+}
+
+void vk_fleet_command(const vk_fleet *fleet, const vk_member *member, const char *vonk_path,
+                      vk_strings *out)
+{
+    vk_executor_launch executor = {
+        .driver_address = fleet->host->driver_address,
+        .app_id = fleet->app_id,
+        .id = member->id,
+        .profile = member->shape->profile,
+        .cores = member->shape->cores,
+        .memory_bytes = member->shape->memory_bytes,
+        .host = member->place,
+    };
+    VK_PUSH(out, vk_strdup(vk_remote_command(fleet->conf, vonk_path)));
+    vk_executor_command(&executor, out);
+}
+
+void vk_fleet_held_up(vk_fleet *fleet, vk_member *member, vk_hold_up kind, const char *reason)
+{
+    tracked_member *each = tracked(member);
+    if (member->running || member->released) return;
+    free(each->hold_up);
+    each->hold_up = vk_strdup(reason);
+    if (kind == VK_HOLD_QUEUED)
+        each->refused_ms = 0;
+    else if (!each->refused_ms)
+        each->refused_ms = vk_steady_ms();
+    if (kind == VK_HOLD_HOPELESS && !backend_of(fleet)->any_ran) {
+        vk_error err;
+        vk_fail(&err, VK_INVALID, "no executor can start: %s", reason);
+        vk_fleet_fail(fleet, &err);
+    }
+}
+
+void vk_fleet_running(vk_fleet *fleet, vk_member *member)
+{
+    vk_fleet_held_up(fleet, member, VK_HOLD_QUEUED, NULL);
+    member->running = backend_of(fleet)->any_ran = true;
+}
+
+static void count_failure(fleet_backend *self, const char *reason)
+{
+    const vk_conf *conf = self->fleet.conf;
+    int64_t now = vk_steady_ms(), memory = vk_conf_int(conf, VK_SET_EXECUTOR_FAILURE_MEMORY);
+    VK_PUSH(&self->failure_times, now);
+    while (memory > 0 && self->failure_times.items[0] < now - memory)
+        VK_REMOVE(&self->failure_times, 0);
+
+    size_t wanted = 0;
+    VK_EACH (group, &self->profiles) wanted += (*group)->wanted;
+    size_t limit = vk_conf_has(conf, VK_SET_EXECUTOR_MAX_FAILURES)
+                       ? (size_t)vk_conf_int(conf, VK_SET_EXECUTOR_MAX_FAILURES)
+                       : VK_MAX(2 * wanted, LEAST_FAILURES);
+    if (self->failure_times.count <= limit) return;
+    vk_error err;
+    vk_fail(&err, VK_IO, "%zu executors have failed, which is more than %s allows; the last: %s",
+            self->failure_times.count, vk_settings[VK_SET_EXECUTOR_MAX_FAILURES].key, reason);
+    vk_fleet_fail(&self->fleet, &err);
+}
+
+void vk_fleet_ended(vk_fleet *fleet, vk_member *member, bool failed, const char *reason)
+{
+    fleet_backend *self = backend_of(fleet);
+    notice news = {ENDED, .blame = failed && !member->released};
+    memcpy(news.id, member->id, sizeof news.id);
+    notify(self, news, reason);
+    if (news.blame) count_failure(self, reason);
+    forget(self, tracked(member));
+    tick_soon(self);
+}
+
+/* From the driver. */
+
+typedef struct request {
+    vk_fleet_handler *handler;
+    size_t size;
+    uint8_t message[];
+} request;
+
+void vk_fleet_post(vk_fleet *fleet, vk_fleet_handler *handler, vk_bytes message)
+{
+    request *letter = vk_alloc(sizeof *letter + message.size);
+    *letter = (request){handler, message.size};
+    if (message.size) memcpy(letter->message, message.data, message.size);
+    vk_mailbox_post(&backend_of(fleet)->to_fleet, letter);
+}
+
+static void deliver_request(vk_mailbox *mailbox, void *letter)
+{
+    fleet_backend *self = VK_CONTAINER(mailbox, fleet_backend, to_fleet);
+    const request *asked = letter;
+    if (!self->closed) asked->handler(&self->fleet, (vk_bytes){asked->message, asked->size});
+    free(letter);
+}
+
+static void put_names(vk_buf *out, const char *const *names, size_t count)
+{
+    vk_buf_put_varint(out, count);
+    for (size_t i = 0; i < count; i++) vk_buf_put_string(out, names[i]);
+}
+
+static const char *const *read_names(vk_cursor *in, vk_arena *arena, size_t *count)
+{
+    *count = vk_read_count(in);
+    const char **names = vk_arena_alloc(arena, *count * sizeof *names);
+    for (size_t i = 0; i < *count; i++) names[i] = vk_read_string(in);
+    return names;
+}
+
+static void read_demand(profile *group, vk_bytes message)
+{
+    vk_executor_demand *demand = &group->demand;
+    vk_arena_reset(&group->arena);
+    const char *copy = vk_arena_text(&group->arena, (const char *)message.data, message.size);
+    vk_cursor in = vk_cursor_over((vk_bytes){(const uint8_t *)copy, message.size});
+    vk_read_into(&in, demand, sizeof *demand);
+    demand->preferred_hosts = read_names(&in, &group->arena, &demand->preferred_host_count);
+    demand->excluded_hosts = read_names(&in, &group->arena, &demand->excluded_host_count);
+    vk_resource_amount *amounts =
+        vk_arena_alloc(&group->arena, demand->resource_count * sizeof *amounts);
+    for (size_t i = 0; i < demand->resource_count; i++) {
+        amounts[i].name = vk_read_string(&in);
+        amounts[i].amount = vk_read_u32(&in);
+    }
+    demand->resources = amounts;
+}
+
+static size_t default_count(const vk_fleet *fleet, uint32_t cores)
+{
+    if (vk_conf_has(fleet->conf, VK_SET_EXECUTOR_INSTANCES))
+        return (size_t)vk_conf_int(fleet->conf, VK_SET_EXECUTOR_INSTANCES);
+    if (vk_conf_has(fleet->conf, VK_SET_CORES_MAX))
+        return (size_t)VK_MAX(vk_conf_int(fleet->conf, VK_SET_CORES_MAX) / cores, 1);
+    return fleet->default_count;
+}
+
+static void handle_demand(vk_fleet *fleet, vk_bytes message)
+{
+    fleet_backend *self = backend_of(fleet);
+    vk_executor_demand head;
+    memcpy(&head, message.data, sizeof head);
+    profile *group = NULL;
+    VK_EACH (known, &self->profiles)
+        if ((*known)->demand.profile == head.profile) group = *known;
+    if (!group) VK_PUSH(&self->profiles, group = VK_NEW(profile));
+
+    read_demand(group, message);
+    if (!head.cores) group->demand.cores = fleet->default_cores;
+    group->wanted = head.count < 0 ? default_count(fleet, group->demand.cores) : (size_t)head.count;
+    group->wanted = VK_MIN(group->wanted, VK_FLEET_LIMIT);
+    tick_soon(self);
+}
+
+static void handle_kill(vk_fleet *fleet, vk_bytes id)
+{
+    vk_member *member = vk_fleet_find(fleet, (const char *)id.data);
+    if (member) mark_released(tracked(member));
+    tick_soon(backend_of(fleet));
+}
+
+static void handle_stop(vk_fleet *fleet, vk_bytes nothing)
+{
+    (void)nothing;
+    fleet_backend *self = backend_of(fleet);
+    self->closed = true;
+    self->provider->close(fleet);
+    uv_close((uv_handle_t *)&self->timer, NULL);
+    vk_mailbox_close(&self->to_fleet, NULL);
+}
+
+static void post_demand(vk_backend *backend, const vk_executor_demand *demand)
+{
+    vk_buf message = {0};
+    vk_buf_put(&message, demand, sizeof *demand);
+    put_names(&message, demand->preferred_hosts, demand->preferred_host_count);
+    put_names(&message, demand->excluded_hosts, demand->excluded_host_count);
+    for (size_t i = 0; i < demand->resource_count; i++) {
+        vk_buf_put_string(&message, demand->resources[i].name);
+        vk_buf_put_u32(&message, demand->resources[i].amount);
+    }
+    fleet_backend *self = VK_CONTAINER(backend, fleet_backend, backend);
+    vk_fleet_post(&self->fleet, handle_demand, vk_buf_bytes(&message));
+    vk_buf_free(&message);
+}
+
+static void post_kill(vk_backend *backend, const char *id)
+{
+    fleet_backend *self = VK_CONTAINER(backend, fleet_backend, backend);
+    vk_fleet_post(&self->fleet, handle_kill, (vk_bytes){(const uint8_t *)id, strlen(id) + 1});
+}
+
+static void post_stop(vk_backend *backend, bool succeeded)
+{
+    (void)succeeded;
+    fleet_backend *self = VK_CONTAINER(backend, fleet_backend, backend);
+    self->stopping = true;
+    vk_fleet_post(&self->fleet, handle_stop, (vk_bytes){0});
+}
+
+static void *run(void *argument)
+{
+    fleet_backend *self = argument;
+    vk_error err;
+    if (!self->provider->open(&self->fleet, &err)) vk_fleet_fail(&self->fleet, &err);
+    uv_run(&self->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&self->loop);
+
+    VK_LIST_EACH (each, &self->fleet.members, tracked_member, member.link) forget(self, each);
+    VK_EACH (group, &self->profiles) {
+        vk_arena_free(&(*group)->arena);
+        free(*group);
+    }
+    VK_VEC_FREE(&self->profiles);
+    VK_VEC_FREE(&self->failure_times);
+    vk_strmap_free(&self->by_id);
+    free(self->shown_hold_up);
+    notify(self, (notice){STOPPED}, NULL);
+    return NULL;
+}
+
+vk_backend *vk_fleet_start(vk_backend_host *host, const vk_provider *provider, vk_error *err)
+{
+    fleet_backend *self = VK_NEW(fleet_backend);
+    int failure = uv_loop_init(&self->loop);
+    if (failure) {
+        free(self);
+        vk_fail(err, VK_IO, "cannot make an event loop: %s", uv_strerror(failure));
+        return NULL;
+    }
+    self->fleet = (vk_fleet){host, host->conf, &self->loop, .default_cores = 1, .default_count = 2};
+    snprintf(self->fleet.app_id, sizeof self->fleet.app_id, "vonk-%s", vk_remote_token().text);
+    self->backend = (vk_backend){post_demand, post_kill, post_stop};
+    self->host = host;
+    self->provider = provider;
+    uv_timer_init(&self->loop, &self->timer);
+    vk_mailbox_open(&self->to_fleet, &self->loop, deliver_request);
+    vk_mailbox_open(&self->to_driver, host->loop, deliver_notice);
+    VK_ASSERT(pthread_create(&self->thread, NULL, run, self) == 0);
+    return &self->backend;
+}

@@ -1,0 +1,82 @@
+/* A backend for managers that start executors one by one and are reached by blocking calls.
+ * The fleet keeps the executors at the driver's demand, replaces those that end, and gives up when
+ * too many fail or none can start. A provider only talks to its manager.
+ *
+ * The provider's functions, and all of these but the first two, run on the fleet's own thread. */
+#pragma once
+
+#include "base/list.h"
+#include "cluster/backend.h"
+
+enum { VK_FLEET_LIMIT = 100000 }; /* Executors of one profile; a larger demand is cut to this. */
+
+typedef struct vk_fleet vk_fleet;
+
+/* One executor. The fleet owns it, until vk_fleet_ended. */
+typedef struct vk_member {
+    vk_link link;
+    char id[16];
+    const vk_executor_demand *shape; /* With its cores filled in. The host lists are current. */
+    int64_t launched_ms;             /* Steady time; 0 until `launch` has succeeded. */
+    bool running;
+    bool released; /* Its end has been asked for. */
+
+    /* The provider's. The fleet frees the two texts. */
+    char *handle;
+    char *place;
+    void *data;
+} vk_member;
+
+typedef struct vk_provider {
+    /* Checks that the manager can be used, and calls vk_fleet_ready then or later. */
+    bool (*open)(vk_fleet *fleet, vk_error *err);
+    /* A failure is tried again. VK_IO, VK_TIMEOUT and VK_LIMIT mean that this may well help. */
+    bool (*launch)(vk_fleet *fleet, vk_member *member, vk_error *err);
+    /* Must lead to vk_fleet_ended, now or later. A failure is tried again. */
+    bool (*release)(vk_fleet *fleet, vk_member *member, vk_error *err);
+    void (*tick)(vk_fleet *fleet); /* A few times a second. May be NULL. */
+    /* Gives everything back and frees `state`, also after `open` failed. Handles that it leaves
+     * on the loop must close by themselves. */
+    void (*close)(vk_fleet *fleet);
+} vk_provider;
+
+struct vk_fleet {
+    const vk_backend_host *host; /* For its data. The fleet makes the calls. */
+    const vk_conf *conf;
+    uv_loop_t *loop;
+    vk_list members;
+    char app_id[64]; /* Random, and fit to name anything. `open` may replace it. */
+    /* For an application that does not say: 1 core each, and 2 executors. `open` may change them.
+     */
+    uint32_t default_cores, default_count;
+    void *state; /* The provider's. */
+};
+
+/* For a vk_manager's `start`. */
+vk_backend *vk_fleet_start(vk_backend_host *host, const vk_provider *provider, vk_error *err);
+
+/* From any thread that `close` joins: has the fleet's thread call `handler` with a copy of
+ * `message`, unless the fleet closes first. */
+typedef void vk_fleet_handler(vk_fleet *fleet, vk_bytes message);
+void vk_fleet_post(vk_fleet *fleet, vk_fleet_handler *handler, vk_bytes message);
+
+void vk_fleet_ready(vk_fleet *fleet);
+void vk_fleet_fail(vk_fleet *fleet, const vk_error *why);
+
+vk_member *vk_fleet_find(vk_fleet *fleet, const char *id); /* NULL if it has ended. */
+
+/* Appends the executor's whole command, from the vonk command on. */
+void vk_fleet_command(const vk_fleet *fleet, const vk_member *member, const char *vonk_path,
+                      vk_strings *out);
+
+/* Why a member has not started. These end the application only while no executor runs. */
+typedef enum vk_hold_up {
+    VK_HOLD_QUEUED,  /* Its turn will come, however long that takes. */
+    VK_HOLD_REFUSED, /* It may pass; if not, the application ends at vonk.cluster.refusalTimeout. */
+    VK_HOLD_HOPELESS, /* The same, but at once if no executor has ever run. */
+} vk_hold_up;
+
+void vk_fleet_held_up(vk_fleet *fleet, vk_member *member, vk_hold_up kind, const char *reason);
+void vk_fleet_running(vk_fleet *fleet, vk_member *member);
+/* Frees the member. `failed` is false if the manager took it away, as by preemption. */
+void vk_fleet_ended(vk_fleet *fleet, vk_member *member, bool failed, const char *reason);
