@@ -47,6 +47,10 @@ static bool local_stat(const vk_conf *conf, const char *path, vk_file_info *info
     (void)conf;
     struct stat status;
     if (stat(vk_path_within(path), &status) != 0) return cannot_read(path, err);
+    /* A pipe has no size to cut into partitions, so it would pass for an empty file. */
+    if (S_ISFIFO(status.st_mode))
+        return vk_fail(err, VK_INVALID, "%s is a pipe: neither a file nor a folder",
+                       vk_path_within(path));
     *info = info_of(vk_strdup(path), &status);
     return true;
 }

@@ -12,7 +12,9 @@ static const struct {
     const char *name;
     const vk_store *store;
 } schemes[] = {
-    {"file", &vk_local_store},
+    {"file", &vk_local_store},    {"s3", &vk_s3_store},     {"s3a", &vk_s3_store},
+    {"s3n", &vk_s3_store},        {"hdfs", &vk_hdfs_store}, {"webhdfs", &vk_hdfs_store},
+    {"swebhdfs", &vk_hdfs_store},
 };
 
 /* 0 if there is none. A colon that no slash follows is just part of a name. */

@@ -5,7 +5,7 @@
 #include "fs/fs.h"
 
 typedef struct vk_block_place {
-    int64_t offset, length;
+    int64_t offset;
     vk_strings hosts;
 } vk_block_place;
 

@@ -21,6 +21,7 @@
     X(curl_easy_init)           \
     X(curl_easy_cleanup)        \
     X(curl_easy_setopt)         \
+    X(curl_easy_pause)          \
     X(curl_easy_strerror)       \
     X(curl_multi_init)          \
     X(curl_multi_cleanup)       \
@@ -67,6 +68,8 @@ struct vk_http_client {
     size_t wanted_size;
     vk_buf surplus;
     size_t surplus_used;
+    vk_cursor unsent; /* Of a body that comes in pieces. */
+    bool all_sent;
 };
 
 vk_url_label vk_url_show(const char *url)
@@ -138,6 +141,17 @@ static size_t on_body(char *data, size_t one, size_t size, void *user)
         client->wanted_size -= direct;
     }
     vk_buf_put(&client->surplus, data + direct, size - direct);
+    return size;
+}
+
+static size_t on_room(char *into, size_t one, size_t size, void *user)
+{
+    (void)one;
+    vk_http_client *client = user;
+    if (!client->unsent.left) return client->all_sent ? 0 : CURL_READFUNC_PAUSE;
+    size = VK_MIN(size, client->unsent.left);
+    vk_read_into(&client->unsent, into, size);
+    client->moved = true;
     return size;
 }
 
@@ -279,6 +293,8 @@ vk_http_client *vk_http_client_new(const vk_http_client_options *options, vk_err
     SET(client, HEADERDATA, client);
     SET(client, WRITEFUNCTION, on_body);
     SET(client, WRITEDATA, client);
+    SET(client, READFUNCTION, on_room);
+    SET(client, READDATA, client);
     set_security(client, options);
     return client;
 }
@@ -331,20 +347,22 @@ static bool set_headers(vk_http_client *client, const char *const *headers, vk_e
     return true;
 }
 
-static void set_method(vk_http_client *client, const vk_http_request *request)
+static void set_method(vk_http_client *client, const vk_http_request *request, bool in_pieces)
 {
     const char *method = request->method ? request->method : "GET";
     SET(client, HTTPGET, 1L);
     SET(client, NOBODY, (long)(strcmp(method, "HEAD") == 0));
-    if (request->body.size || *method == 'P') { /* POST, PUT and PATCH always state a length. */
+    if (in_pieces) {
+        SET(client, UPLOAD, 1L);
+    } else if (request->body.size || *method == 'P') { /* POST, PUT and PATCH state a length. */
         SET(client, POSTFIELDSIZE_LARGE, (curl_off_t)request->body.size);
         SET(client, POSTFIELDS, request->body.size ? (const char *)request->body.data : "");
     }
     SET(client, CUSTOMREQUEST, method);
 }
 
-/* Sends the request and waits for the reply's headers. */
-static bool start(vk_http_client *client, const vk_http_request *request, vk_error *err)
+static bool start(vk_http_client *client, const vk_http_request *request, bool in_pieces,
+                  vk_error *err)
 {
     VK_ASSERT(!client->attached);
     client->url = vk_url_show(request->url);
@@ -352,40 +370,77 @@ static bool start(vk_http_client *client, const vk_http_request *request, vk_err
         strncasecmp(request->url, "https://", 8) != 0)
         return vk_fail(err, VK_INVALID, "%s is not an http:// or https:// URL", client->url.text);
     if (!set_headers(client, request->headers, err)) return false;
-    set_method(client, request);
+    set_method(client, request, in_pieces);
     SET(client, URL, request->url);
     SET(client, NOPROXY, client->no_proxy || is_loopback(client->url.text) ? "*" : NULL);
     SET(client, FOLLOWLOCATION, (long)request->follow_redirects);
     int64_t idle_ms = request->idle_timeout_ms;
     client->idle_timeout_ms = idle_ms < 0 ? INT64_MAX : idle_ms ? idle_ms : IDLE_TIMEOUT_MS;
     client->follows = request->follow_redirects;
-    client->has_headers = client->done = false;
+    client->has_headers = client->done = client->all_sent = false;
+    client->unsent = (vk_cursor){0};
     client->result = CURLE_OK;
     client->status = 0;
     client->headers.size = client->surplus.size = client->surplus_used = 0;
     client->detail[0] = '\0';
     client->attached = curl.curl_multi_add_handle(client->multi, client->easy) == CURLM_OK;
     VK_ASSERT(client->attached);
+    return true;
+}
+
+static bool await_reply(vk_http_client *client, bool whole, vk_http_reply *reply, vk_error *err)
+{
     while (!client->has_headers && !client->done)
         if (!make_progress(client, err)) return false;
-    return client->has_headers || check_result(client, err);
+    if (!client->has_headers && !check_result(client, err)) return false;
+    reply->status = client->status;
+    vk_buf_put(&reply->headers, client->headers.data, client->headers.size);
+    if (!whole) return true;
+    bool ok = vk_source_drain(reply->stream, VK_HTTP_MAX_FETCH, &reply->body, err);
+    if (!ok && err->code == VK_LIMIT) vk_error_wrap(err, "the reply from %s", client->url.text);
+    stream_close(reply->stream);
+    reply->stream = NULL;
+    return ok;
+}
+
+/* Passes `ok` through. */
+static bool keep_reply_if(bool ok, vk_http_reply *reply)
+{
+    if (!ok) vk_http_reply_free(reply);
+    return ok;
 }
 
 static bool try_once(vk_http_client *client, const vk_http_request *request, bool whole,
                      vk_http_reply *reply, vk_error *err)
 {
     *reply = (vk_http_reply){.stream = &client->stream};
-    bool ok = start(client, request, err);
-    reply->status = client->status;
-    vk_buf_put(&reply->headers, client->headers.data, client->headers.size);
-    if (ok && whole) {
-        ok = vk_source_drain(reply->stream, VK_HTTP_MAX_FETCH, &reply->body, err);
-        if (!ok && err->code == VK_LIMIT) vk_error_wrap(err, "the reply from %s", client->url.text);
-        stream_close(reply->stream);
-        reply->stream = NULL;
-    }
-    if (!ok) vk_http_reply_free(reply);
-    return ok;
+    return keep_reply_if(
+        start(client, request, false, err) && await_reply(client, whole, reply, err), reply);
+}
+
+bool vk_http_begin(vk_http_client *client, const vk_http_request *request, vk_http_reply *reply,
+                   vk_error *err)
+{
+    *reply = (vk_http_reply){.stream = &client->stream};
+    return keep_reply_if(start(client, request, true, err), reply);
+}
+
+bool vk_http_send(vk_http_client *client, vk_bytes bytes, vk_http_reply *reply, vk_error *err)
+{
+    client->unsent = vk_cursor_over(bytes);
+    curl.curl_easy_pause(client->easy, CURLPAUSE_CONT);
+    while (client->unsent.left && !client->has_headers && !client->done)
+        if (!make_progress(client, err)) return keep_reply_if(false, reply);
+    client->unsent = (vk_cursor){0};
+    if (client->has_headers) reply->status = client->status;
+    return keep_reply_if(client->has_headers || check_result(client, err), reply);
+}
+
+bool vk_http_end(vk_http_client *client, vk_http_reply *reply, vk_error *err)
+{
+    client->all_sent = true;
+    curl.curl_easy_pause(client->easy, CURLPAUSE_CONT);
+    return keep_reply_if(await_reply(client, true, reply, err), reply);
 }
 
 bool vk_http_is_passing(int status)

@@ -55,6 +55,15 @@ bool vk_http_fetch(vk_http_client *client, const vk_http_request *request, vk_ht
 bool vk_http_open(vk_http_client *client, const vk_http_request *request, vk_http_reply *reply,
                   vk_error *err);
 
+/* A request whose body comes in pieces: begin, send any number of times, end. It is never retried,
+ * and `request->body` is not used. If the server answers early, the rest is dropped, and
+ * `reply->status` says why. The reply holds the client from the start; freeing it abandons the
+ * request. */
+bool vk_http_begin(vk_http_client *client, const vk_http_request *request, vk_http_reply *reply,
+                   vk_error *err);
+bool vk_http_send(vk_http_client *client, vk_bytes bytes, vk_http_reply *reply, vk_error *err);
+bool vk_http_end(vk_http_client *client, vk_http_reply *reply, vk_error *err);
+
 const char *vk_http_reply_header(const vk_http_reply *reply, const char *name); /* Or NULL. */
 void vk_http_reply_free(vk_http_reply *reply);
 

@@ -1,0 +1,103 @@
+#include "fs/remote.h"
+
+#include "base/log.h"
+#include "base/vec.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+enum { MAX_IDLE = 16, MAX_TIMEOUTS = 3 };
+
+static struct {
+    pthread_mutex_t lock;
+    pid_t owner;
+    vk_lease idle[MAX_IDLE];
+    size_t count;
+} pool = {PTHREAD_MUTEX_INITIALIZER};
+
+static void lock_pool(void)
+{
+    pthread_mutex_lock(&pool.lock);
+    /* After a fork the connections are the parent's: neither to be used nor to be shut down. */
+    if (pool.owner != getpid()) pool.count = 0;
+    pool.owner = getpid();
+}
+
+bool vk_lease_take(vk_lease *lease, bool negotiate, const char *ca_file, vk_error *err)
+{
+    if (!ca_file || !*ca_file) ca_file = getenv("SSL_CERT_FILE");
+    if (ca_file && !*ca_file) ca_file = NULL;
+    *lease = (vk_lease){.kind = vk_format("%d%s", negotiate, ca_file ? ca_file : "")};
+    lock_pool();
+    for (size_t i = pool.count; i-- > 0 && !lease->client;) {
+        if (strcmp(pool.idle[i].kind, lease->kind) != 0) continue;
+        lease->client = pool.idle[i].client;
+        free(pool.idle[i].kind);
+        pool.idle[i] = pool.idle[--pool.count];
+    }
+    pthread_mutex_unlock(&pool.lock);
+    vk_http_client_options options = {.negotiate = negotiate, .ca_file = ca_file};
+    if (!lease->client) lease->client = vk_http_client_new(&options, err);
+    return lease->client != NULL;
+}
+
+void vk_lease_return(vk_lease *lease)
+{
+    lock_pool();
+    bool kept = lease->client && pool.count < MAX_IDLE;
+    if (kept) pool.idle[pool.count++] = *lease;
+    pthread_mutex_unlock(&pool.lock);
+    if (!kept) {
+        vk_http_client_free(lease->client);
+        free(lease->kind);
+    }
+    *lease = (vk_lease){0};
+}
+
+bool vk_try_again(vk_patience *patience, vk_http_client *client, vk_error *err)
+{
+    /* Each timeout has already been a long wait. */
+    patience->timeouts += err->code == VK_TIMEOUT;
+    if (patience->failures >= patience->retries || patience->timeouts >= MAX_TIMEOUTS) return false;
+    vk_log(VK_LOG_INFO, "trying again after: %s", err->message);
+    return vk_http_back_off(client, patience->failures++, err);
+}
+
+static ssize_t remote_read(vk_source *source, void *into, size_t size, vk_error *err)
+{
+    vk_remote_source *self = (vk_remote_source *)source;
+    for (vk_patience patience = {self->retries}; self->offset < self->end;) {
+        vk_source *body = self->reply.stream;
+        if (!body) {
+            if (!self->request(self, err)) return -1;
+            continue;
+        }
+        ssize_t got = body->read(body, into, VK_MIN(size, (size_t)(self->end - self->offset)), err);
+        if (got > 0) {
+            self->offset += got;
+            return got;
+        }
+        if (got == 0) vk_fail(err, VK_IO, "the reply ended early");
+        vk_http_reply_free(&self->reply);
+        if (!vk_may_pass(err) || !vk_try_again(&patience, self->client, err)) {
+            vk_error_wrap(err, "cannot read %s at byte %lld", self->path, (long long)self->offset);
+            return -1;
+        }
+    }
+    return 0;
+}
+
+static void remote_close(vk_source *source)
+{
+    vk_remote_source *self = (vk_remote_source *)source;
+    vk_http_reply_free(&self->reply);
+    self->free(self);
+}
+
+vk_source *vk_remote_source_start(vk_remote_source *self, vk_error *err)
+{
+    self->source = (vk_source){remote_read, remote_close};
+    if (self->offset >= self->end || self->request(self, err)) return &self->source;
+    remote_close(&self->source);
+    return NULL;
+}

@@ -1,0 +1,44 @@
+/* What the stores behind HTTP share: connections, patience, and reads that resume. */
+#pragma once
+
+#include "net/http_client.h"
+
+/* A client from the process's pool, with the connections that it last used. Any thread. */
+typedef struct vk_lease {
+    vk_http_client *client;
+    char *kind;
+} vk_lease;
+
+bool vk_lease_take(vk_lease *lease, bool negotiate, const char *ca_file, vk_error *err);
+void vk_lease_return(vk_lease *lease); /* Accepts a zeroed one. */
+
+/* Counts the tries of one request. */
+typedef struct vk_patience {
+    int64_t retries;
+    int failures, timeouts;
+} vk_patience;
+
+/* After a failure that may pass, described in `err`: true, after a wait, if a try is left. */
+bool vk_try_again(vk_patience *patience, vk_http_client *client, vk_error *err);
+
+static inline bool vk_may_pass(const vk_error *err)
+{
+    return err->code == VK_IO || err->code == VK_TIMEOUT;
+}
+
+/* A range of a remote file. If the connection drops, the rest is asked for again.
+ * A store embeds this as its first member and fills all but `source` and `reply`. */
+typedef struct vk_remote_source vk_remote_source;
+struct vk_remote_source {
+    vk_source source;
+    /* Opens `reply` for the bytes from `offset` to `end`, which it lowers to the file's size. */
+    bool (*request)(vk_remote_source *self, vk_error *err);
+    void (*free)(vk_remote_source *self);
+    vk_http_client *client;
+    const char *path;
+    int64_t offset, end, retries;
+    vk_http_reply reply;
+};
+
+/* Makes the first request. Takes `self`, also when it fails. */
+vk_source *vk_remote_source_start(vk_remote_source *self, vk_error *err);

@@ -1,0 +1,56 @@
+/* Requests to one S3 bucket: addressed, signed and retried. One thread at a time. */
+#pragma once
+
+#include "base/xml.h"
+#include "fs/remote.h"
+#include "fs/store.h"
+
+typedef struct vk_bucket {
+    vk_conf conf; /* With the bucket's own fs.s3a.bucket.NAME settings applied. */
+    char *name;
+    char *root; /* Such as "s3a://name". */
+    char *region;
+    vk_lease lease;
+} vk_bucket;
+
+/* The bucket of a qualified path. Makes no request. Close it also after a failure. */
+bool vk_bucket_open(vk_bucket *bucket, const vk_conf *conf, const char *path, vk_error *err);
+void vk_bucket_close(vk_bucket *bucket);
+
+static inline const char *vk_s3_key(const char *path)
+{
+    return vk_path_within(path) + 1;
+}
+
+typedef struct vk_s3_request {
+    const char *method;
+    const char *key;
+    const char
+        *query[13]; /* Name, value..., in the order of the names. NULL values are left out. */
+    const char *headers[3]; /* "lower-case-name:value" */
+    vk_bytes body;
+    bool creates; /* It makes an object, so the encryption settings apply. */
+    bool streams; /* The body is left in `reply->stream`. */
+} vk_s3_request;
+
+typedef struct vk_s3_reply {
+    vk_http_reply http;
+    vk_xml *xml; /* The body, if it is XML and was not streamed. */
+    bool retried;
+} vk_s3_reply;
+
+/* False for any status but 2xx, with S3's own reason; a missing key is VK_NOT_FOUND.
+ * Free the reply in either case, or pass NULL. */
+bool vk_s3_call(vk_bucket *bucket, const vk_s3_request *request, vk_s3_reply *reply, vk_error *err);
+void vk_s3_reply_free(vk_s3_reply *reply);
+
+/* The text of a listing's element that holds a key, unescaped if need be. The caller frees it. */
+char *vk_s3_listed_key(const vk_xml *listing, const vk_xml *element);
+
+/* An upload. With `claim`, finishing it does not make the object: it appends to `claim` what
+ * vk_s3_publish needs to do so. */
+vk_sink *vk_s3_upload(const vk_conf *conf, const char *path, vk_buf *claim, vk_error *err);
+bool vk_s3_publish(vk_bucket *bucket, const char *key, vk_bytes claim, vk_error *err);
+bool vk_s3_abandon(vk_bucket *bucket, const char *key, const char *upload_id, vk_error *err);
+
+extern const struct vk_committer vk_s3_committer;

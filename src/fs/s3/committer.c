@@ -1,0 +1,152 @@
+/* S3 cannot rename, but an upload in parts stays invisible until it is completed. So attempts
+ * upload to the final keys, and the driver completes the uploads that won and abandons the rest. */
+#include "fs/committer.h"
+
+#include "base/text.h"
+#include "fs/s3/bucket.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+enum { PUBLISHERS = 12 }; /* A completion is mostly waiting. */
+
+typedef struct publication {
+    const vk_output_job *job;
+    const vk_draft *drafts;
+    size_t count;
+    atomic_size_t next;
+    atomic_bool failed;
+    vk_error failure; /* The first. */
+} publication;
+
+static bool begin(const vk_output_job *job, vk_error *err)
+{
+    (void)job, (void)err;
+    return true;
+}
+
+static vk_sink *open_draft(const vk_output_job *job, vk_draft *draft, vk_error *err)
+{
+    char *path = vk_fs_join(job->folder, draft->name);
+    vk_sink *sink = vk_s3_upload(job->conf, path, &draft->claim, err);
+    free(path);
+    return sink;
+}
+
+static void *publish_some(void *user)
+{
+    publication *self = user;
+    vk_bucket bucket;
+    vk_error err;
+    bool ok = vk_bucket_open(&bucket, self->job->conf, self->job->folder, &err);
+    for (size_t i; ok && !self->failed && (i = self->next++) < self->count;) {
+        char *path = vk_fs_join(self->job->folder, self->drafts[i].name);
+        ok = vk_s3_publish(&bucket, vk_s3_key(path), vk_buf_bytes(&self->drafts[i].claim), &err);
+        free(path);
+    }
+    if (!ok && !atomic_exchange(&self->failed, true)) self->failure = err;
+    vk_bucket_close(&bucket);
+    return NULL;
+}
+
+static bool publish_all(publication *self, vk_error *err)
+{
+    pthread_t helpers[PUBLISHERS - 1];
+    size_t started = 0;
+    while (started < VK_COUNT(helpers) && started + 1 < self->count &&
+           pthread_create(&helpers[started], NULL, publish_some, self) == 0)
+        started++;
+    publish_some(self);
+    while (started) pthread_join(helpers[--started], NULL);
+    if (self->failed) *err = self->failure;
+    return !self->failed;
+}
+
+static void take_back(const publication *self)
+{
+    vk_error unreachable;
+    bool ok = true;
+    for (size_t i = 0; ok && i < VK_MIN(self->next, self->count); i++) {
+        char *path = vk_fs_join(self->job->folder, self->drafts[i].name);
+        ok = vk_s3_store.remove(self->job->conf, path, false, &unreachable);
+        free(path);
+    }
+}
+
+static bool is_still_free(const vk_output_job *job, vk_error *err)
+{
+    vk_file_info found;
+    if (!vk_s3_store.stat(job->conf, job->folder, &found, err)) return err->code == VK_NOT_FOUND;
+    free(found.path);
+    return vk_fail(err, VK_EXISTS, "something else has written there since the job began");
+}
+
+static bool commit(const vk_output_job *job, const vk_draft *drafts, size_t count, vk_error *err)
+{
+    if (!job->merges && !is_still_free(job, err)) return false;
+    publication self = {job, drafts, count};
+    bool ok = publish_all(&self, err) && vk_output_mark_success(job, job->folder, err);
+    if (!ok && !job->merges) take_back(&self); /* Merged parts have replaced older ones for good. */
+    return ok;
+}
+
+static bool abandon_page(vk_bucket *bucket, const vk_xml *page, const char *prefix, vk_error *err)
+{
+    bool ok = true;
+    VK_XML_EACH (upload, page, "Upload") {
+        char *key = vk_s3_listed_key(page, vk_xml_child(upload, "Key"));
+        const char *id = vk_xml_child_text(upload, "UploadId");
+        if (ok && id && *id && vk_starts_with(key, prefix) && !strchr(key + strlen(prefix), '/'))
+            ok = vk_s3_abandon(bucket, key, id, err);
+        free(key);
+    }
+    return ok;
+}
+
+static bool abandon_uploads(vk_bucket *bucket, const char *prefix, vk_error *err)
+{
+    const char *filter = prefix;
+    char *key = NULL, *id = NULL;
+    bool ok = true;
+    for (bool more = true; ok && more;) {
+        vk_s3_request request = {"GET", "",
+                                 .query = {"encoding-type", "url", "key-marker", key, "prefix",
+                                           filter, "upload-id-marker", id, "uploads", ""}};
+        vk_s3_reply reply;
+        ok = vk_s3_call(bucket, &request, &reply, err) &&
+             abandon_page(bucket, reply.xml, prefix, err);
+        const char *truncated = vk_xml_child_text(reply.xml, "IsTruncated");
+        const char *next = vk_xml_child_text(reply.xml, "NextUploadIdMarker");
+        const char *server = vk_http_reply_header(&reply.http, "Server");
+        more =
+            truncated && strcmp(truncated, "true") == 0 && next && (!id || strcmp(next, id) != 0);
+        if (more) {
+            free(key);
+            free(id);
+            key = vk_s3_listed_key(reply.xml, vk_xml_child(reply.xml, "NextKeyMarker"));
+            id = vk_strdup(next);
+        } else if (filter && server && vk_starts_with(server, "MinIO")) {
+            filter = NULL; /* MinIO takes the prefix for a whole key. */
+            more = true;
+        }
+        vk_s3_reply_free(&reply);
+    }
+    free(key);
+    free(id);
+    return ok;
+}
+
+static bool clean_up(const vk_output_job *job, bool committed, vk_error *err)
+{
+    vk_bucket bucket;
+    char *parts = vk_fs_join(job->folder, "part-");
+    /* Many roles may write but not list uploads; after a success that is not worth a warning. */
+    bool ok = (vk_bucket_open(&bucket, job->conf, job->folder, err) &&
+               abandon_uploads(&bucket, vk_s3_key(parts), err)) ||
+              (committed && err->code == VK_DENIED);
+    vk_bucket_close(&bucket);
+    free(parts);
+    return ok;
+}
+
+const vk_committer vk_s3_committer = {begin, open_draft, NULL, commit, clean_up};

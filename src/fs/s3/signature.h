@@ -1,0 +1,18 @@
+/* AWS Signature Version 4, for S3. libcurl has one, but until version 8 it signs queries and odd
+ * keys wrongly. Loads libcrypto at first use. Any thread. */
+#pragma once
+
+#include "base/vec.h"
+#include "fs/s3/credentials.h"
+
+typedef struct vk_aws_request {
+    const char *method, *host, *region;
+    const char *path, *query; /* Escaped; the query sorted by name, each with its '='. */
+    vk_bytes body;
+    bool signs_body; /* Not needed where TLS protects it. */
+    int64_t now_ms;
+} vk_aws_request;
+
+/* Signs `headers` ("lower-case-name:value") too, and adds those that the signature needs. */
+bool vk_aws_sign(const vk_aws_request *request, const vk_aws_credentials *credentials,
+                 vk_strings *headers, vk_error *err);

@@ -1,0 +1,316 @@
+/* S3 as a file system. A folder is a prefix that some key has, perhaps only the marker "name/". */
+#include "fs/s3/bucket.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "fs/s3/credentials.h"
+
+#include <inttypes.h>
+
+/* Takes `key`. A prefix's entry has no `object`. */
+typedef bool entry_visitor(vk_bucket *bucket, char *key, const vk_xml *object, void *user,
+                           vk_error *err);
+
+typedef struct listing {
+    const char *prefix;
+    const char *delimiter; /* NULL for every key, at any depth. */
+    bool first_only;
+    entry_visitor *visit;
+    void *user;
+    size_t count;
+} listing;
+
+static bool visit_page(vk_bucket *bucket, listing *self, const vk_xml *page, vk_error *err)
+{
+    if (!page || strcmp(page->name, "ListBucketResult") != 0)
+        return vk_fail(err, VK_IO, "%s: the server's reply is no S3 listing", bucket->root);
+    for (const vk_xml *entry = page->children; entry; entry = entry->next) {
+        bool is_object = strcmp(entry->name, "Contents") == 0;
+        if (!is_object && strcmp(entry->name, "CommonPrefixes") != 0) continue;
+        self->count++;
+        if (!self->visit) continue;
+        char *key = vk_s3_listed_key(page, vk_xml_child(entry, is_object ? "Key" : "Prefix"));
+        if (!self->visit(bucket, key, is_object ? entry : NULL, self->user, err)) return false;
+    }
+    return true;
+}
+
+/* Replaces `*token` by that of the next page, or by NULL after the last. */
+static bool turn_page(const vk_bucket *bucket, const vk_xml *page, char **token, vk_error *err)
+{
+    const char *truncated = vk_xml_child_text(page, "IsTruncated");
+    const char *next = vk_xml_child_text(page, "NextContinuationToken");
+    bool more = truncated && strcmp(truncated, "true") == 0;
+    if (more && (!next || !*next || (*token && strcmp(next, *token) == 0)))
+        return vk_fail(err, VK_IO, "%s: the server cut a listing short and gave no way to go on",
+                       bucket->root);
+    free(*token);
+    *token = more ? vk_strdup(next) : NULL;
+    return true;
+}
+
+static bool list_keys(vk_bucket *bucket, listing *self, vk_error *err)
+{
+    char *token = NULL;
+    bool ok;
+    do {
+        vk_s3_request request = {"GET", "",
+                                 .query = {"continuation-token", token, "delimiter",
+                                           self->delimiter, "encoding-type", "url", "list-type",
+                                           "2", "max-keys", self->first_only ? "2" : NULL, "prefix",
+                                           self->prefix}};
+        vk_s3_reply reply;
+        ok = vk_s3_call(bucket, &request, &reply, err) &&
+             visit_page(bucket, self, reply.xml, err) && turn_page(bucket, reply.xml, &token, err);
+        vk_s3_reply_free(&reply);
+    } while (ok && token && !(self->first_only && self->count));
+    free(token);
+    return ok;
+}
+
+static char *folder_prefix(const char *path, const char *names)
+{
+    const char *key = vk_s3_key(path);
+    return vk_format("%s%s%s", key, *key ? "/" : "", names);
+}
+
+static int64_t number_in(const char *text)
+{
+    int64_t number;
+    return text && vk_parse_int(text, &number) ? number : -1;
+}
+
+static bool stat_object(vk_bucket *bucket, const char *path, vk_file_info *info, vk_error *err)
+{
+    vk_s3_reply reply;
+    bool ok = vk_s3_call(bucket, &(vk_s3_request){"HEAD", vk_s3_key(path)}, &reply, err);
+    info->size = number_in(vk_http_reply_header(&reply.http, "Content-Length"));
+    info->modified_ms = vk_aws_time_ms(vk_http_reply_header(&reply.http, "Last-Modified"));
+    vk_s3_reply_free(&reply);
+    return ok && (info->size >= 0 || vk_fail(err, VK_IO, "%s: the server gave no size", path));
+}
+
+/* The reply to HEAD has no body, so after a refusal it is the listing that brings S3's reason. */
+static bool stat_folder(vk_bucket *bucket, const char *path, vk_error *err)
+{
+    char *prefix = folder_prefix(path, "");
+    listing keys = {prefix, "/", .first_only = true};
+    vk_error second;
+    bool listed = list_keys(bucket, &keys, &second), found = listed && (keys.count || !*prefix);
+    free(prefix);
+    if (!listed) *err = second;
+    if (!found && err->code == VK_NOT_FOUND) vk_fail(err, VK_NOT_FOUND, "%s does not exist", path);
+    return found;
+}
+
+static bool s3_stat(const vk_conf *conf, const char *path, vk_file_info *info, vk_error *err)
+{
+    vk_bucket bucket;
+    bool ok = vk_bucket_open(&bucket, conf, path, err), is_root = !*vk_s3_key(path);
+    *info = (vk_file_info){.block_size = vk_conf_int(&bucket.conf, VK_SET_S3_BLOCK_SIZE)};
+    if (ok && (is_root || !stat_object(&bucket, path, info, err))) {
+        ok = (is_root || !vk_may_pass(err)) && stat_folder(&bucket, path, err);
+        *info = (vk_file_info){.is_folder = true};
+    }
+    if (ok) info->path = vk_strdup(path);
+    vk_bucket_close(&bucket);
+    return ok;
+}
+
+typedef struct gathering {
+    const char *folder_prefix;
+    int64_t block_size;
+    vk_file_infos *out;
+} gathering;
+
+static bool gather(vk_bucket *bucket, char *key, const vk_xml *object, void *user, vk_error *err)
+{
+    const gathering *self = user;
+    int64_t size = object ? number_in(vk_xml_child_text(object, "Size")) : 0;
+    bool ok = (size >= 0 && vk_starts_with(key, self->folder_prefix)) ||
+              vk_fail(err, VK_IO, "%s: the server's listing is malformed", bucket->root);
+    char *name = key + (ok ? strlen(self->folder_prefix) : 0);
+    if (ok && *name) { /* Not the folder's own marker. */
+        bool is_folder = vk_ends_with(name, "/");
+        if (is_folder) name[strlen(name) - 1] = '\0';
+        if (!*name || strchr(name, '/') || strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
+            vk_log(VK_LOG_WARN, "skipping %s/%s, which no path can name", bucket->root, key);
+        else
+            VK_PUSH(self->out,
+                    (vk_file_info){vk_format("%s/%s", bucket->root, key), size,
+                                   vk_aws_time_ms(vk_xml_child_text(object, "LastModified")),
+                                   self->block_size, is_folder});
+    }
+    free(key);
+    return ok;
+}
+
+static bool s3_list(const vk_conf *conf, const char *folder, const char *prefix, vk_file_infos *out,
+                    vk_error *err)
+{
+    vk_bucket bucket;
+    bool ok = vk_bucket_open(&bucket, conf, folder, err);
+    char *all = folder_prefix(folder, ""), *wanted = folder_prefix(folder, prefix);
+    gathering found = {all, vk_conf_int(&bucket.conf, VK_SET_S3_BLOCK_SIZE), out};
+    listing keys = {wanted, "/", .visit = gather, .user = &found};
+    ok = ok && list_keys(&bucket, &keys, err);
+    if (ok && !keys.count && *all && !*prefix)
+        ok = vk_fail(err, VK_NOT_FOUND, "%s does not exist", folder);
+    free(all);
+    free(wanted);
+    vk_bucket_close(&bucket);
+    return ok;
+}
+
+typedef struct object_source {
+    vk_remote_source remote;
+    vk_bucket bucket;
+    char *path;
+    char *if_match; /* So that a read never resumes in a newer object. */
+} object_source;
+
+/* Lowers `end` to the object's size, which follows the slash in "bytes 5-9/20". */
+static bool check_range(object_source *self, const vk_http_reply *reply, vk_error *err)
+{
+    vk_remote_source *remote = &self->remote;
+    const char *range = vk_http_reply_header(reply, "Content-Range");
+    const char *slash = range && vk_starts_with(range, "bytes ") ? strchr(range, '/') : NULL;
+    int64_t first = slash ? strtoll(range + strlen("bytes "), NULL, 10) : 0;
+    int64_t size = number_in(slash ? slash + 1 : vk_http_reply_header(reply, "Content-Length"));
+    if (first != remote->offset || size < 0)
+        return vk_fail(err, VK_IO, "%s: the server did not send the range that was asked for",
+                       self->path);
+    remote->end = VK_MIN(remote->end, size);
+    return true;
+}
+
+static bool request_range(vk_remote_source *remote, vk_error *err)
+{
+    object_source *self = (object_source *)remote;
+    char *range = remote->end == VK_TO_END ? vk_format("range:bytes=%" PRId64 "-", remote->offset)
+                                           : vk_format("range:bytes=%" PRId64 "-%" PRId64,
+                                                       remote->offset, remote->end - 1);
+    vk_s3_request request = {"GET", vk_s3_key(self->path), .headers = {range, self->if_match},
+                             .streams = true};
+    vk_s3_reply reply;
+    bool ok =
+        vk_s3_call(&self->bucket, &request, &reply, err) && check_range(self, &reply.http, err);
+    const char *tag = vk_http_reply_header(&reply.http, "ETag");
+    if (ok) {
+        if (tag && !self->if_match) self->if_match = vk_format("if-match:%s", tag);
+        remote->reply = reply.http;
+        reply.http = (vk_http_reply){0};
+    } else if (reply.http.status == 416 && !self->if_match) {
+        remote->end = remote->offset; /* The object ends before the range begins. */
+        ok = true;
+    } else if (reply.http.status == 412) {
+        vk_fail(err, VK_IO, "%s was replaced while it was being read", self->path);
+    }
+    vk_s3_reply_free(&reply);
+    free(range);
+    return ok;
+}
+
+static void free_source(vk_remote_source *remote)
+{
+    object_source *self = (object_source *)remote;
+    vk_bucket_close(&self->bucket);
+    free(self->if_match);
+    free(self->path);
+    free(self);
+}
+
+static vk_source *s3_open(const vk_conf *conf, const char *path, int64_t offset, int64_t length,
+                          vk_error *err)
+{
+    object_source *self = VK_NEW(object_source);
+    if (!vk_bucket_open(&self->bucket, conf, path, err)) {
+        free_source(&self->remote);
+        return NULL;
+    }
+    self->path = vk_strdup(path);
+    self->remote = (vk_remote_source){
+        .request = request_range,
+        .free = free_source,
+        .client = self->bucket.lease.client,
+        .path = self->path,
+        .offset = offset,
+        .end = offset + length,
+        .retries = vk_conf_int(&self->bucket.conf, VK_SET_S3_RETRIES),
+    };
+    return vk_remote_source_start(&self->remote, err);
+}
+
+static vk_sink *s3_create(const vk_conf *conf, const char *path, bool make_folders, vk_error *err)
+{
+    (void)make_folders;
+    return vk_s3_upload(conf, path, NULL, err);
+}
+
+static bool delete_key(vk_bucket *bucket, const char *key, vk_error *err)
+{
+    return vk_s3_call(bucket, &(vk_s3_request){"DELETE", key}, NULL, err) ||
+           err->code == VK_NOT_FOUND;
+}
+
+static bool s3_rename(const vk_conf *conf, const char *from, const char *to, vk_error *err)
+{
+    if (strcmp(from, to) == 0) return true;
+    vk_bucket bucket;
+    vk_buf source = {0};
+    bool ok = vk_bucket_open(&bucket, conf, from, err);
+    vk_buf_printf(&source, "x-amz-copy-source:/%s/", bucket.name);
+    vk_url_escape(&source, vk_s3_key(from), "/");
+    vk_s3_request copy = {"PUT", vk_s3_key(to), .headers = {vk_buf_text(&source)}, .creates = true};
+    ok = ok && vk_s3_call(&bucket, &copy, NULL, err) && delete_key(&bucket, vk_s3_key(from), err);
+    vk_buf_free(&source);
+    vk_bucket_close(&bucket);
+    return ok;
+}
+
+static bool delete_listed(vk_bucket *bucket, char *key, const vk_xml *object, void *user,
+                          vk_error *err)
+{
+    (void)object;
+    const char *prefix = user;
+    bool ok = !vk_starts_with(key, prefix) || delete_key(bucket, key, err);
+    free(key);
+    return ok;
+}
+
+static bool s3_remove(const vk_conf *conf, const char *path, bool recursive, vk_error *err)
+{
+    vk_bucket bucket;
+    char *prefix = folder_prefix(path, "");
+    listing keys = {prefix, .visit = delete_listed, .user = prefix};
+    bool ok = vk_bucket_open(&bucket, conf, path, err) &&
+              delete_key(&bucket, vk_s3_key(path), err) &&
+              (!recursive || list_keys(&bucket, &keys, err));
+    free(prefix);
+    vk_bucket_close(&bucket);
+    return ok;
+}
+
+static bool s3_make_folders(const vk_conf *conf, const char *path, vk_error *err)
+{
+    vk_bucket bucket;
+    char *marker = folder_prefix(path, "");
+    bool ok =
+        vk_bucket_open(&bucket, conf, path, err) &&
+        (*marker ? vk_s3_call(&bucket, &(vk_s3_request){"PUT", marker, .creates = true}, NULL, err)
+                 : stat_folder(&bucket, path, err));
+    free(marker);
+    vk_bucket_close(&bucket);
+    return ok;
+}
+
+const vk_store vk_s3_store = {
+    .stat = s3_stat,
+    .list = s3_list,
+    .open = s3_open,
+    .create = s3_create,
+    .rename = s3_rename,
+    .remove = s3_remove,
+    .make_folders = s3_make_folders,
+    .committer = &vk_s3_committer,
+};
