@@ -5,7 +5,7 @@ import { App, get } from "./lib/api.js";
 import { fill, h, hideTip } from "./lib/dom.js";
 import { applications } from "./pages/history.js";
 import { job, jobs } from "./pages/jobs.js";
-import { cluster, clusterApp, log } from "./pages/master.js";
+import { cluster, clusterApp } from "./pages/master.js";
 import { overview, timelinePage } from "./pages/overview.js";
 import { executors, rdd, settings, storage } from "./pages/resources.js";
 import { stage } from "./pages/stage.js";
@@ -32,7 +32,7 @@ const APP_PAGES = new Map([
   ["environment", [settings, "Settings"]],
   ["whatif", [whatIf, "What if"]],
 ]);
-const MASTER_PAGES = new Map([["", [cluster]], ["app", [clusterApp]], ["log", [log]]]);
+const MASTER_PAGES = new Map([["", [cluster]], ["app", [clusterApp]]]);
 
 const { site, version } = await get("ui/site.json");
 

@@ -7,19 +7,17 @@ export function withQuery(path, query = {}) {
   return text ? `${path}?${text}` : path;
 }
 
-export async function getText(path, query) {
+export async function get(path, query) {
   // fetch() refuses an address that inherits a user and password from the page's.
   const address = new URL(withQuery(path, query), location.origin + location.pathname);
   const response = await fetch(address, { cache: "no-store" }).catch(() => {
     throw Object.assign(new Error("The server does not answer. It may have ended."), { gone: true });
   });
   const text = await response.text();
-  if (response.ok) return text;
+  if (response.ok) return JSON.parse(text);
   const isJson = response.headers.get("Content-Type")?.includes("json");
   throw new Error((isJson ? JSON.parse(text).message : text) || `HTTP ${response.status}`);
 }
-
-export const get = async (path, query) => JSON.parse(await getText(path, query));
 
 /** One application: where its data and its pages are. `ids` is its id and perhaps its attempt's. */
 export class App {
