@@ -102,7 +102,7 @@ typedef struct vk_status_task {
     int64_t id;
     int32_t stage, stage_attempt;
     int32_t index, attempt, partition;
-    uint8_t locality; /* 0 is PROCESS_LOCAL, then NODE_LOCAL, NO_PREF, RACK_LOCAL and ANY. */
+    uint8_t locality; /* A vk_locality. */
     bool speculative;
     bool writes_shuffle; /* TASK_END: a map task rather than a result task. */
     const char *executor, *host;

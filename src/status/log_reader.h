@@ -23,7 +23,7 @@ typedef struct vk_log_reading {
     bool outline_only;
 } vk_log_reading;
 
-/* Delivers each event in order. Malformed lines and a damaged end are skipped and noted. It fails
+/* Delivers each event in order, with secrets redacted. Malformed lines and a damaged end are skipped and noted. It fails
  * if the log cannot be opened, holds no event, or passes a limit. */
 bool vk_log_read(const char *path, const vk_log_reading *reading, vk_log_notes *notes,
                  vk_error *err);

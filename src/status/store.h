@@ -19,11 +19,11 @@ typedef struct vk_task_counts {
 } vk_task_counts;
 
 typedef struct vk_executor_record {
-    vk_link link;
+    vk_link link, retired;
     const char *id, *host; /* Never NULL. */
+    const char *storage_host; /* With `port`; NULL until its storage registers. */
     int32_t number;        /* In order of first mention. */
-    int32_t port;          /* -1 until its storage registers. */
-    int32_t cores, profile;
+    int32_t port, cores, profile;
     bool listed; /* False if only tasks mention it, or it died and is no longer retained. */
     bool active;
     bool excluded;
@@ -39,7 +39,7 @@ typedef struct vk_executor_record {
     int64_t references;
 } vk_executor_record;
 
-/* 64 bytes and a few of packed detail, because there can be millions. */
+/* Small, with the rest packed elsewhere, because there can be millions. */
 typedef struct vk_task_record {
     int64_t id;
     int64_t launched_ms, finished_ms; /* The second is 0 while it runs. */
@@ -97,7 +97,7 @@ typedef enum vk_stage_status {
 typedef struct vk_job_record vk_job_record;
 
 typedef struct vk_stage_record {
-    vk_link link;
+    vk_link link, retired;
     struct vk_stage_record *earlier; /* The retained attempt before this one. */
     int32_t id, attempt;
     vk_stage_status status;
@@ -135,7 +135,7 @@ typedef enum vk_job_status {
 } vk_job_status;
 
 struct vk_job_record {
-    vk_link link;
+    vk_link link, retired;
     int32_t id;
     vk_job_status status;
     const char *name, *pool; /* Never NULL. */
@@ -160,7 +160,6 @@ vk_retention vk_retention_of(const vk_conf *conf);
 /* Signs that events were lost before they reached the log. */
 typedef struct vk_gaps {
     int64_t unstarted_tasks; /* An end without a start. */
-    int64_t unended_tasks;   /* A start without an end, though its stage succeeded long before. */
     int64_t absent_tasks;    /* Successes that a completed stage lacks. */
     int64_t stray_tasks;     /* Of a stage that was never submitted. */
 } vk_gaps;
@@ -171,7 +170,7 @@ typedef struct vk_store {
     int64_t start_ms, end_ms;
     int64_t latest_ms; /* The latest time in any event. */
     bool completed;
-    vk_pairs environment[VK_SECTION_COUNT]; /* Sorted by key, with secrets redacted. */
+    vk_pairs environment[VK_SECTION_COUNT]; /* Sorted by key. */
     VK_VEC(vk_status_profile) profiles;
 
     vk_list jobs, stages, executors; /* Of records, in order of first mention. */
