@@ -86,6 +86,12 @@ typedef enum vk_ending {
     VK_ENDING_UNKNOWN,
 } vk_ending;
 
+/* These two count as killed rather than failed. */
+static inline bool vk_ending_is_kill(vk_ending ending)
+{
+    return ending == VK_ENDING_KILLED || ending == VK_ENDING_COMMIT_DENIED;
+}
+
 typedef struct vk_status_failure {
     const char *type;     /* EXCEPTION: the class, such as "ValueError". */
     const char *message;  /* Also why it was killed, or why its executor was lost. */

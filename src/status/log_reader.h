@@ -2,28 +2,32 @@
  * rolling folder. Blocks; any thread. */
 #pragma once
 
-#include "base/conf.h"
-#include "base/stream.h"
+#include "fs/fs.h"
 #include "status/store.h"
 
 /* What was wrong with a log that could be read all the same. Zeroed is empty. */
 typedef struct vk_log_notes {
-    vk_strings warnings; /* Sentences that name the file and line. There are at most 20. */
+    vk_strings warnings; /* Sentences that name the file and line; the first 20. */
     int64_t lines, malformed_lines, unknown_events;
     bool cut_short; /* It ends in mid-line or mid-block, or damage hides the rest. */
 } vk_log_notes;
 
+void vk_log_note(vk_log_notes *notes, const char *format, ...) VK_PRINTF(2, 3);
 void vk_log_notes_free(vk_log_notes *notes);
 
 typedef struct vk_log_reading {
     const vk_conf *conf; /* For remote stores and the limits. May be NULL. */
     vk_status_listener *listener;
     void *user;
-    /* Delivers only LOG_START, APP_START and APP_END, at a fraction of the cost. */
+    /* Delivers only LOG_START, APP_START and APP_END, at a fraction of the cost, and looks for
+     * malformed lines only up to APP_START. */
     bool outline_only;
 } vk_log_reading;
 
-/* Delivers each event in order, with secrets redacted. Malformed lines and a damaged end are skipped and noted. It fails
+/* Appends the files that make up a log, in order. False for a folder that is not a log. */
+bool vk_log_files(const vk_conf *conf, const vk_file_info *log, vk_file_infos *files, vk_error *err);
+
+/* Delivers each event in order, with its environment redacted. Malformed lines and a damaged end are skipped and noted. It fails
  * if the log cannot be opened, holds no event, or passes a limit. */
 bool vk_log_read(const char *path, const vk_log_reading *reading, vk_log_notes *notes,
                  vk_error *err);

@@ -229,7 +229,7 @@ static void count_ending(vk_task_counts *counts, vk_ending ending)
     if (ending != VK_ENDING_RESUBMITTED && counts->active) counts->active--;
     if (ending == VK_ENDING_SUCCESS)
         counts->succeeded++;
-    else if (ending == VK_ENDING_KILLED || ending == VK_ENDING_COMMIT_DENIED)
+    else if (vk_ending_is_kill(ending))
         counts->killed++;
     else
         counts->failed++;
@@ -253,7 +253,7 @@ static void count_in_stage_and_jobs(vk_store *store, vk_stage_record *stage,
                                     const vk_status_task *task, const char *error)
 {
     bool succeeded = task->ending == VK_ENDING_SUCCESS;
-    bool killed = task->ending == VK_ENDING_KILLED || task->ending == VK_ENDING_COMMIT_DENIED;
+    bool killed = vk_ending_is_kill(task->ending);
     count_ending(&stage->tasks, task->ending);
     if (task->speculative) count_ending(&stage->speculative, task->ending);
     if (succeeded) stage->completed_indices += set_bit(&stage->done_indices, 0, task->index);

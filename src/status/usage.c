@@ -69,3 +69,16 @@ void vk_peaks_raise(vk_peaks **highest, const vk_peaks *reading)
     for (size_t i = 0; i < VK_PEAK_COUNT; i++)
         (*highest)->values[i] = VK_MAX((*highest)->values[i], reading->values[i]);
 }
+
+static int by_amount(const void *a, const void *b)
+{
+    int64_t left = *(const int64_t *)a, right = *(const int64_t *)b;
+    return (left > right) - (left < right);
+}
+
+void vk_sort_amounts(int64_t *values, size_t count)
+{
+    size_t sorted = 1; /* Most metrics are 0 for every task. */
+    while (sorted < count && values[sorted - 1] <= values[sorted]) sorted++;
+    if (sorted < count) qsort(values, count, sizeof *values, by_amount);
+}

@@ -96,3 +96,5 @@ static inline int64_t vk_add_capped(int64_t a, int64_t b)
     int64_t sum;
     return __builtin_add_overflow(a, b, &sum) ? (b < 0 ? INT64_MIN : INT64_MAX) : sum;
 }
+
+void vk_sort_amounts(int64_t *values, size_t count);

@@ -1,0 +1,243 @@
+#include "status/live.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "status/api.h"
+#include "status/bus.h"
+#include "status/log_writer.h"
+#include "status/pages.h"
+#include "status/redact.h"
+
+#include <pthread.h>
+#include <sys/utsname.h>
+
+typedef struct subscriber {
+    vk_status_listener *listener; /* NULL once removed. */
+    void *user;
+} subscriber;
+
+struct vk_live {
+    vk_conf conf;
+    vk_bus *bus; /* To the store, the log, and then the listeners' bus. */
+    vk_log_writer *log;
+    vk_redactor *redactor;
+
+    pthread_mutex_t store_lock;
+    vk_store *store;
+
+    /* Users' listeners get a thread of their own, since they may be slow or call the engine. */
+    _Atomic(vk_bus *) listeners_bus;
+    pthread_mutex_t listeners_lock; /* Recursive; held during each call. */
+    VK_VEC(subscriber) listeners;
+
+    vk_http_server *ui;
+    char *ui_url;
+    void (*inspect)(void *user, vk_live_view *view);
+    void *inspect_user;
+};
+
+static void apply_redacted(vk_live *live, vk_status_event event)
+{
+    vk_arena arena = {0};
+    vk_redact_event(live->redactor, &event, &arena);
+    vk_store_apply(live->store, &event);
+    vk_arena_free(&arena);
+}
+
+static void receive(void *user, const vk_status_event *events, size_t count)
+{
+    vk_live *live = user;
+    pthread_mutex_lock(&live->store_lock);
+    for (size_t i = 0; i < count; i++)
+        if (VK_UNLIKELY(events[i].kind == VK_STATUS_ENVIRONMENT))
+            apply_redacted(live, events[i]);
+        else
+            vk_store_apply(live->store, &events[i]);
+    pthread_mutex_unlock(&live->store_lock);
+
+    if (live->log) vk_log_writer_add(live->log, events, count);
+    vk_bus *onward = live->listeners_bus;
+    for (size_t i = 0; onward && i < count; i++) vk_bus_post(onward, &events[i]);
+}
+
+void vk_live_post(vk_live *live, const vk_status_event *event)
+{
+    vk_bus_post(live->bus, event);
+}
+
+const vk_store *vk_live_lock(vk_live *live)
+{
+    vk_bus_drain(live->bus);
+    pthread_mutex_lock(&live->store_lock);
+    return live->store;
+}
+
+void vk_live_unlock(vk_live *live)
+{
+    pthread_mutex_unlock(&live->store_lock);
+}
+
+static void call_listeners(void *user, const vk_status_event *events, size_t count)
+{
+    vk_live *live = user;
+    for (size_t i = 0; i < count; i++) {
+        pthread_mutex_lock(&live->listeners_lock);
+        for (size_t at = 0; at < live->listeners.count; at++) {
+            subscriber next = live->listeners.items[at];
+            if (next.listener) next.listener(next.user, &events[i]);
+        }
+        for (size_t at = live->listeners.count; at-- > 0;)
+            if (!live->listeners.items[at].listener) VK_REMOVE(&live->listeners, at);
+        pthread_mutex_unlock(&live->listeners_lock);
+    }
+}
+
+static size_t capacity_of(const vk_live *live)
+{
+    return (size_t)vk_conf_int(&live->conf, VK_SET_BUS_CAPACITY);
+}
+
+void vk_live_wait_for_listeners(vk_live *live)
+{
+    vk_bus_drain(live->bus);
+    if (live->listeners_bus) vk_bus_drain(live->listeners_bus);
+}
+
+void vk_live_add_listener(vk_live *live, vk_status_listener *listener, void *user)
+{
+    vk_live_wait_for_listeners(live);
+    pthread_mutex_lock(&live->listeners_lock);
+    if (!live->listeners_bus)
+        live->listeners_bus = vk_bus_start(&(vk_bus_options){
+            .capacity = capacity_of(live), .may_drop = true, .receive = call_listeners, .user = live});
+    VK_PUSH(&live->listeners, (subscriber){listener, user});
+    pthread_mutex_unlock(&live->listeners_lock);
+}
+
+void vk_live_remove_listener(vk_live *live, vk_status_listener *listener, void *user)
+{
+    pthread_mutex_lock(&live->listeners_lock);
+    VK_EACH (entry, &live->listeners)
+        if (entry->listener == listener && entry->user == user) entry->listener = NULL;
+    pthread_mutex_unlock(&live->listeners_lock);
+}
+
+static void serve(void *user, vk_http_call *call)
+{
+    vk_live *live = user;
+    if (vk_pages_serve(VK_SITE_DRIVER, call)) return;
+    vk_live_view view = {0};
+    if (live->inspect && vk_ends_with(call->path, "/vonk/scheduler")) live->inspect(live->inspect_user, &view);
+    vk_api_app app = {.store = vk_live_lock(live), .view = &view, .now_ms = vk_wall_ms()};
+    vk_api_serve_driver(&app, call);
+    vk_live_unlock(live);
+    VK_VEC_FREE(&view.waits);
+    VK_VEC_FREE(&view.pools);
+    vk_arena_free(&view.texts);
+}
+
+static void open_ui(vk_live *live, const char *token)
+{
+    const vk_conf *conf = &live->conf;
+    const char *own_token = vk_conf_text(conf, VK_SET_UI_TOKEN);
+    vk_http_server_options options = {
+        .host = vk_conf_text(conf, VK_SET_UI_HOST),
+        .port = (int)VK_MIN(vk_conf_int(conf, VK_SET_UI_PORT), INT32_MAX),
+        .port_retries = (int)VK_MIN(vk_conf_int(conf, VK_SET_PORT_RETRIES), UINT16_MAX),
+        .token = own_token ? own_token : token,
+        .handler = serve,
+        .user = live,
+    };
+    vk_error err;
+    live->ui = vk_http_server_open(&options, &err);
+    if (live->ui)
+        live->ui_url = vk_strdup(vk_http_server_url(live->ui));
+    else
+        vk_log(VK_LOG_WARN, "this application has no web UI (spark.ui.port): %s", err.message);
+}
+
+const char *vk_live_ui_url(const vk_live *live)
+{
+    return live->ui_url;
+}
+
+void vk_live_close_ui(vk_live *live)
+{
+    vk_http_server_close(live->ui);
+    live->ui = NULL;
+}
+
+static void post_opening(vk_live *live, const vk_live_options *options)
+{
+    vk_live_post(live, &(vk_status_event){VK_STATUS_LOG_START, .app.version = VK_SPARK_VERSION});
+
+    VK_VEC(vk_pair) settings = {0};
+    VK_STRMAP_EACH (entry, &live->conf.entries) VK_PUSH(&settings, (vk_pair){entry->key, entry->value});
+    if (!vk_conf_get(&live->conf, "spark.app.id")) VK_PUSH(&settings, (vk_pair){"spark.app.id", options->app_id});
+    if (!vk_conf_get(&live->conf, "spark.scheduler.mode")) VK_PUSH(&settings, (vk_pair){"spark.scheduler.mode", "FIFO"});
+    struct utsname system = {0};
+    uname(&system);
+    const vk_pair facts[] = {{"os.arch", system.machine}, {"os.name", system.sysname},
+                             {"os.version", system.release}, {"vonk.version", VK_VERSION}};
+    vk_status_event environment = {VK_STATUS_ENVIRONMENT, .environment = {
+        [VK_SECTION_SPARK] = {settings.items, settings.count},
+        [VK_SECTION_SYSTEM] = {facts, VK_COUNT(facts)}}};
+    vk_live_post(live, &environment);
+    VK_VEC_FREE(&settings);
+
+    vk_status_app app = {.id = options->app_id, .attempt = options->app_attempt,
+                         .name = options->app_name ? options->app_name : "",
+                         .user = options->user ? options->user : ""};
+    vk_live_post(live, &(vk_status_event){VK_STATUS_APP_START, options->start_ms, .app = app});
+}
+
+vk_live *vk_live_start(const vk_live_options *options, vk_error *err)
+{
+    vk_live *live = VK_NEW(vk_live);
+    vk_conf *conf = &live->conf;
+    vk_conf_merge(conf, options->conf);
+    if (vk_conf_bool(conf, VK_SET_EVENT_LOG)) {
+        live->log = vk_log_writer_open(conf, options->app_id, options->app_attempt, err);
+        if (!live->log) {
+            vk_conf_free(conf);
+            free(live);
+            return NULL;
+        }
+    }
+    pthread_mutexattr_t recursive;
+    pthread_mutexattr_init(&recursive);
+    pthread_mutexattr_settype(&recursive, PTHREAD_MUTEX_RECURSIVE);
+    pthread_mutex_init(&live->listeners_lock, &recursive);
+    pthread_mutexattr_destroy(&recursive);
+    pthread_mutex_init(&live->store_lock, NULL);
+    live->inspect = options->inspect;
+    live->inspect_user = options->inspect_user;
+    live->redactor = vk_redactor_new(conf);
+    live->store = vk_store_new(vk_retention_of(conf));
+    live->bus = vk_bus_start(&(vk_bus_options){.capacity = capacity_of(live), .receive = receive, .user = live});
+    post_opening(live, options);
+    if (vk_conf_bool(conf, VK_SET_UI_ENABLED)) open_ui(live, options->token);
+    return live;
+}
+
+bool vk_live_stop(vk_live *live, int exit_code, vk_error *err)
+{
+    if (!live) return true;
+    vk_live_close_ui(live);
+    vk_live_post(live, &(vk_status_event){VK_STATUS_APP_END, vk_wall_ms(), .app.exit_code = exit_code});
+    vk_live_wait_for_listeners(live); /* They may still read the store. */
+    vk_bus_stop(live->bus);
+    vk_bus_stop(live->listeners_bus);
+    bool ok = vk_log_writer_close(live->log, err);
+
+    vk_store_free(live->store);
+    vk_redactor_free(live->redactor);
+    pthread_mutex_destroy(&live->store_lock);
+    pthread_mutex_destroy(&live->listeners_lock);
+    VK_VEC_FREE(&live->listeners);
+    vk_conf_free(&live->conf);
+    free(live->ui_url);
+    free(live);
+    return ok;
+}

@@ -1,0 +1,30 @@
+/* Turns the text of an event log into events, a line at a time. For log_reader.c. */
+#pragma once
+
+#include "status/log_reader.h"
+#include "status/redact.h"
+
+typedef struct vk_log_lines {
+    const vk_log_reading *reading;
+    vk_log_notes *notes;
+    vk_redactor *redactor;
+    size_t line_limit;
+    int64_t size_limit; /* Of the whole log. */
+    int64_t size, events;
+    bool app_started;
+    vk_buf text, trimmed;
+    vk_arena arena;
+
+    /* The file being read. */
+    const char *name;
+    int64_t line;
+    int64_t file_limit;
+    bool is_packed;
+    bool stop_at_app_start;
+} vk_log_lines;
+
+vk_log_lines vk_log_lines_new(const vk_log_reading *reading, vk_log_notes *notes);
+void vk_log_lines_free(vk_log_lines *lines);
+
+/* Reads one file, whose fields above the caller has set. Takes `source`. */
+bool vk_log_lines_read(vk_log_lines *lines, vk_source *source, vk_error *err);

@@ -1,0 +1,230 @@
+/* Finds the files of a log and their codecs. */
+#include "status/log_reader.h"
+
+#include "base/codec.h"
+#include "base/text.h"
+#include "status/log_lines.h"
+
+#include <inttypes.h>
+
+enum { WARNING_LIMIT = 20 };
+#define ALWAYS_UNPACKED (256 * VK_MIB)
+#define TAIL_SIZE VK_MIB /* Of a plain file, where the application's end is looked for. */
+
+static void add_note(vk_log_notes *notes, char *sentence)
+{
+    VK_PUSH(&notes->warnings, sentence);
+}
+
+void vk_log_note(vk_log_notes *notes, const char *format, ...)
+{
+    if (notes->warnings.count >= WARNING_LIMIT) return;
+    va_list arguments;
+    va_start(arguments, format);
+    add_note(notes, vk_vformat(format, arguments));
+    va_end(arguments);
+}
+
+void vk_log_notes_free(vk_log_notes *notes)
+{
+    vk_strings_free(&notes->warnings);
+    *notes = (vk_log_notes){0};
+}
+
+/* Spark names the parts events_N_APP; before 1.3 a log was a folder with EVENT_LOG_N. */
+static int64_t part_number(const vk_file_info *file)
+{
+    const char *name = vk_fs_name(file->path);
+    const char *digits = vk_starts_with(name, "events_")      ? name + strlen("events_")
+                         : vk_starts_with(name, "EVENT_LOG_") ? name + strlen("EVENT_LOG_")
+                                                              : "";
+    return file->is_folder || *digits < '0' || *digits > '9' ? -1 : strtoll(digits, NULL, 10);
+}
+
+static bool is_compacted(const vk_file_info *file)
+{
+    return vk_ends_with(file->path, ".compact");
+}
+
+static int by_part(const void *a, const void *b)
+{
+    int64_t left = part_number(a), right = part_number(b);
+    return left != right ? (left > right) - (left < right) : is_compacted(a) - is_compacted(b);
+}
+
+static void copy_file(vk_file_infos *files, vk_file_info file)
+{
+    file.path = vk_strdup(file.path);
+    VK_PUSH(files, file);
+}
+
+bool vk_log_files(const vk_conf *conf, const vk_file_info *log, vk_file_infos *files, vk_error *err)
+{
+    if (!log->is_folder) {
+        copy_file(files, *log);
+        return true;
+    }
+    vk_file_infos all = {0};
+    bool listed = vk_fs_list(conf, log->path, &all, err);
+    VK_SORT(&all, by_part);
+    size_t first = 0; /* A compacted part stands for all before it. */
+    for (size_t i = 0; i < all.count; i++)
+        if (part_number(&all.items[i]) < 0)
+            first = i + 1;
+        else if (is_compacted(&all.items[i]))
+            first = i;
+    bool found = listed && first < all.count;
+    for (size_t i = first; found && i < all.count; i++) copy_file(files, all.items[i]);
+    vk_file_infos_free(&all);
+    if (listed && !found)
+        vk_fail(err, VK_NOT_FOUND, "%s is a folder, but not a rolling event log", vk_fs_name(log->path));
+    return found;
+}
+
+/* By the first bytes, since logs get renamed, unpacked and packed again on their travels. */
+static bool find_codec(const vk_conf *conf, const char *path, vk_codec *codec, vk_error *err)
+{
+    static const struct {
+        const char *magic;
+        vk_codec codec;
+    } known[] = {
+        {"\x28\xb5\x2f\xfd", VK_CODEC_ZSTD}, {"LZ4Block", VK_CODEC_LZ4}, {"\x82SNAPPY", VK_CODEC_SNAPPY},
+        {"ZV", VK_CODEC_LZF}, {"\x1f\x8b", VK_CODEC_GZIP}, {"BZh", VK_CODEC_BZIP2},
+    };
+    char head[9] = {0};
+    vk_source *source = vk_fs_open(conf, path, 0, sizeof head - 1, err);
+    if (!source) return false;
+    ssize_t got;
+    size_t size = 0;
+    do {
+        got = source->read(source, head + size, sizeof head - 1 - size, err);
+    } while (got > 0 && (size += (size_t)got) < sizeof head - 1);
+    source->close(source);
+    *codec = VK_CODEC_NONE;
+    for (size_t i = 0; i < VK_COUNT(known); i++)
+        if (vk_starts_with(head, known[i].magic)) *codec = known[i].codec;
+    if (vk_starts_with(head, "PK\3\4"))
+        return vk_fail(err, VK_UNSUPPORTED, "%s is a zip archive; unzip it first", vk_fs_name(path));
+    return got >= 0;
+}
+
+static bool read_range(vk_log_lines *lines, const vk_file_info *file, vk_codec codec, int64_t offset, vk_error *err)
+{
+    vk_source *source = vk_fs_open(lines->reading->conf, file->path, offset, VK_TO_END, err);
+    return source && vk_log_lines_read(lines, vk_codec_source(codec, source), err);
+}
+
+static bool read_file(vk_log_lines *lines, const vk_file_info *file, vk_error *err)
+{
+    const vk_conf *conf = lines->reading->conf;
+    vk_codec codec;
+    if (!find_codec(conf, file->path, &codec, err)) return false;
+    double limit = (double)file->size * (double)vk_conf_int(conf ? conf : &(vk_conf){0}, VK_SET_LOG_MAX_RATIO);
+    lines->name = vk_fs_name(file->path);
+    lines->is_packed = codec != VK_CODEC_NONE;
+    lines->file_limit = lines->is_packed ? (int64_t)VK_MIN(limit, 1e18) + ALWAYS_UNPACKED : INT64_MAX;
+
+    bool skips_middle = lines->reading->outline_only && !lines->is_packed && file->size > 2 * TAIL_SIZE;
+    lines->stop_at_app_start = skips_middle;
+    if (!read_range(lines, file, codec, 0, err)) return false;
+    lines->stop_at_app_start = false;
+    return !skips_middle || !lines->app_started || read_range(lines, file, codec, file->size - TAIL_SIZE, err);
+}
+
+static bool read_files(vk_log_lines *lines, const vk_file_infos *files, bool is_folder, vk_error *err)
+{
+    int64_t previous = 0;
+    VK_EACH (file, files) {
+        int64_t part = part_number(file);
+        if (is_folder && part - 1 > previous && !is_compacted(file)) {
+            vk_log_note(lines->notes, "Part %" PRId64 " is missing before %s, so the log is incomplete.",
+                        previous + 1, vk_fs_name(file->path));
+            lines->notes->cut_short = true;
+        }
+        previous = part;
+        /* The end is in the last part, unless a few late events spilled into a new one. */
+        bool near_end = files->items + files->count - file <= 2;
+        if (lines->reading->outline_only && lines->app_started && !near_end) continue;
+        if (!read_file(lines, file, err)) return false;
+    }
+    return true;
+}
+
+static bool check_events(const vk_log_lines *lines, const char *name, vk_error *err)
+{
+    if (lines->events) return true;
+    if (!lines->notes->malformed_lines) return vk_fail(err, VK_NOT_FOUND, "%s holds no events yet", name);
+    const char *first = lines->notes->warnings.items[0];
+    return vk_fail(err, VK_INVALID, "%s is not an event log. %.*s", name, (int)strlen(first) - 1, first);
+}
+
+bool vk_log_read(const char *path, const vk_log_reading *reading, vk_log_notes *notes, vk_error *err)
+{
+    vk_file_info log;
+    if (!vk_fs_stat(reading->conf, path, &log, err)) return false;
+    vk_file_infos files = {0};
+    vk_log_lines lines = vk_log_lines_new(reading, notes);
+    bool ok = vk_log_files(reading->conf, &log, &files, err) &&
+              read_files(&lines, &files, log.is_folder, err) && check_events(&lines, vk_fs_name(log.path), err);
+    vk_log_lines_free(&lines);
+    vk_file_infos_free(&files);
+    free(log.path);
+    return ok;
+}
+
+bool vk_log_read_source(vk_source *source, const char *name, const vk_log_reading *reading,
+                        vk_log_notes *notes, vk_error *err)
+{
+    vk_log_lines lines = vk_log_lines_new(reading, notes);
+    lines.name = name;
+    bool ok = vk_log_lines_read(&lines, source, err) && check_events(&lines, name, err);
+    vk_log_lines_free(&lines);
+    return ok;
+}
+
+static vk_retention retention_for_logs(const vk_conf *conf)
+{
+    if (!conf) return (vk_retention){0};
+    vk_retention given = vk_retention_of(conf);
+    return (vk_retention){
+        vk_conf_has(conf, VK_SET_RETAINED_JOBS) ? given.jobs : 0,
+        vk_conf_has(conf, VK_SET_RETAINED_STAGES) ? given.stages : 0,
+        vk_conf_has(conf, VK_SET_RETAINED_TASKS) ? given.tasks_per_stage : 0,
+        vk_conf_has(conf, VK_SET_RETAINED_TASKS_IN_ALL) ? given.tasks : 0,
+        vk_conf_has(conf, VK_SET_RETAINED_DEAD_EXECUTORS) ? given.dead_executors : 0,
+    };
+}
+
+static void note_gap(vk_log_notes *notes, int64_t count, const char *one, const char *many)
+{
+    if (count)
+        add_note(notes, vk_format("Task events are missing: %" PRId64 " %s.", count, count == 1 ? one : many));
+}
+
+static void note_whole_log(const vk_store *store, vk_log_notes *notes)
+{
+    if (notes->malformed_lines > WARNING_LIMIT)
+        add_note(notes, vk_format("In all, %" PRId64 " malformed lines were skipped.", notes->malformed_lines));
+    if (!store->name) add_note(notes, vk_strdup("The log is incomplete: it lacks the application's start."));
+    if (!store->completed)
+        add_note(notes, vk_strdup("The log is incomplete: the application is still running, or "
+                                  "stopped without recording its end."));
+    vk_gaps gaps = vk_store_gaps(store);
+    note_gap(notes, gaps.absent_tasks, "task of a completed stage has no successful end",
+             "tasks of completed stages have no successful end");
+    note_gap(notes, gaps.unstarted_tasks, "task ends but never starts", "tasks end but never start");
+    note_gap(notes, gaps.stray_tasks, "task is left out because its stage is unknown",
+             "tasks are left out because their stages are unknown");
+}
+
+vk_store *vk_log_load(const vk_conf *conf, const char *path, vk_log_notes *notes, vk_error *err)
+{
+    vk_store *store = vk_store_new(retention_for_logs(conf));
+    vk_log_reading reading = {.conf = conf, .listener = vk_store_apply, .user = store};
+    if (!vk_log_read(path, &reading, notes, err)) {
+        vk_store_free(store);
+        return NULL;
+    }
+    note_whole_log(store, notes);
+    return store;
+}
