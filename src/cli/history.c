@@ -56,9 +56,12 @@ const vk_command vk_command_history = {
     .summary = "Serve the web UI and REST API for a folder of Spark's or Vonk's event logs.",
     .options =
         (const vk_option[]){
-            {"--dir", "DIR", "The folder: local, s3:// or hdfs://. Default: /tmp/spark-events", NULL, "spark.history.fs.logDirectory"},
-            {"--port", "PORT", "The port, or 0 for any free one. Default: 18080", NULL, "spark.history.ui.port"},
-            {"--host", "HOST", "The address to listen on. Any but loopback needs vonk.ui.token.", NULL, "vonk.ui.host"},
+            {"--dir", "DIR", "The folder: local, s3:// or hdfs://. Default: /tmp/spark-events",
+             NULL, "spark.history.fs.logDirectory"},
+            {"--port", "PORT", "The port, or 0 for any free one. Default: 18080", NULL,
+             "spark.history.ui.port"},
+            {"--host", "HOST", "The address to listen on. Any but loopback needs vonk.ui.token.",
+             NULL, "vonk.ui.host"},
             VK_SETTINGS_OPTIONS,
             {0},
         },

@@ -6,7 +6,8 @@
 
 #include <unistd.h>
 
-static bool print_report(const vk_store *store, const vk_log_notes *notes, bool as_json, vk_error *err)
+static bool print_report(const vk_store *store, const vk_log_notes *notes, bool as_json,
+                         vk_error *err)
 {
     vk_report report = vk_report_make(store, notes, store->latest_ms);
     vk_buf text = {0};
@@ -21,7 +22,9 @@ static int run(const vk_args *args, vk_error *err)
 {
     vk_conf conf = {0};
     vk_log_notes notes = {0};
-    vk_store *store = vk_args_conf(args, &conf, err) ? vk_log_load(&conf, args->operands.items[0], &notes, err) : NULL;
+    vk_store *store = vk_args_conf(args, &conf, err)
+                          ? vk_log_load(&conf, args->operands.items[0], &notes, err)
+                          : NULL;
     bool ok = store && print_report(store, &notes, vk_args_get(args, "--json"), err);
     vk_store_free(store);
     vk_log_notes_free(&notes);
@@ -34,7 +37,9 @@ const vk_command vk_command_report = {
     .operands = "LOG",
     .summary = "Say where the time went in one event log of Spark's or Vonk's.",
     .details = "LOG is a file, plain or compressed, or the folder of a rolling log.",
-    .options = (const vk_option[]){{"--json", NULL, "Write JSON, with every finding."}, VK_SETTINGS_OPTIONS, {0}},
+    .options = (const vk_option[]){{"--json", NULL, "Write JSON, with every finding."},
+                                   VK_SETTINGS_OPTIONS,
+                                   {0}},
     .min_operands = 1,
     .max_operands = 1,
     .run = run,

@@ -68,13 +68,15 @@ static bool take(const char **path, const char *segment)
 
 static void put_attempt(vk_json_writer *json, const vk_app_outline *app)
 {
-    int64_t start_ms = app->start_ms ? app->start_ms : -1, end_ms = app->completed ? app->end_ms : -1;
+    int64_t start_ms = app->start_ms ? app->start_ms : -1,
+            end_ms = app->completed ? app->end_ms : -1;
     vk_json_begin_object(json, NULL);
     vk_json_put_optional(json, "attemptId", app->attempt);
     vk_api_put_date(json, "startTime", start_ms);
     vk_api_put_date(json, "endTime", end_ms);
     vk_api_put_date(json, "lastUpdated", app->updated_ms);
-    vk_json_put_int(json, "duration", app->completed ? end_ms - start_ms : VK_MAX(app->updated_ms - start_ms, 0));
+    vk_json_put_int(json, "duration",
+                    app->completed ? end_ms - start_ms : VK_MAX(app->updated_ms - start_ms, 0));
     vk_json_put_text(json, "sparkUser", app->user);
     vk_json_put_bool(json, "completed", app->completed);
     vk_json_put_text(json, "appSparkVersion", app->version);
@@ -91,13 +93,15 @@ static const vk_app_outline *after_attempts(const vk_api_site *site, const vk_ap
     return end;
 }
 
-static void put_application(vk_json_writer *json, const vk_app_outline *first, const vk_app_outline *end)
+static void put_application(vk_json_writer *json, const vk_app_outline *first,
+                            const vk_app_outline *end)
 {
     vk_json_begin_object(json, NULL);
     vk_json_put_text(json, "id", first->id);
     vk_json_put_text(json, "name", first->name);
     vk_json_begin_array(json, "attempts");
-    for (const vk_app_outline *attempt = first; attempt < end; attempt++) put_attempt(json, attempt);
+    for (const vk_app_outline *attempt = first; attempt < end; attempt++)
+        put_attempt(json, attempt);
     vk_json_end_array(json);
     vk_json_end_object(json);
 }
@@ -124,8 +128,10 @@ static bool query_date(vk_http_call *call, const char *name, int64_t *ms)
 {
     const char *text = vk_http_call_query(call, name);
     if (!text || parse_date(text, ms)) return true;
-    vk_http_call_fail(call, 400, "bad value for parameter \"%s\": expected a date such as 2015-02-10 "
-                      "or 2015-02-03T16:42:40.000GMT, got \"%s\"", name, text);
+    vk_http_call_fail(call, 400,
+                      "bad value for parameter \"%s\": expected a date such as 2015-02-10 "
+                      "or 2015-02-03T16:42:40.000GMT, got \"%s\"",
+                      name, text);
     return false;
 }
 
@@ -155,7 +161,8 @@ static void list_applications(const vk_api_site *site, vk_http_call *call)
     vk_json_end_array(&json);
 }
 
-static void serve_route(const vk_api_site *site, const vk_app_outline *outline, const char *path, vk_http_call *call)
+static void serve_route(const vk_api_site *site, const vk_app_outline *outline, const char *path,
+                        vk_http_call *call)
 {
     vk_api_app app = {.outline = outline};
     vk_api_request request = {&app, NULL, call, &(vk_json_writer){&call->reply}};
@@ -172,7 +179,8 @@ static void serve_route(const vk_api_site *site, const vk_app_outline *outline, 
     if (answer)
         answer(&request);
     else if (!may_be_known || !site->extension(&app, path, call))
-        vk_http_call_fail(call, 404, "application %s has no attempt or route \"%s\"", outline->id, path);
+        vk_http_call_fail(call, 404, "application %s has no attempt or route \"%s\"", outline->id,
+                          path);
 }
 
 static void serve_application(const vk_api_site *site, const char *path, vk_http_call *call)
@@ -183,7 +191,8 @@ static void serve_application(const vk_api_site *site, const char *path, vk_http
         vk_http_call_fail(call, 404, "no such app: %.*s", (int)strcspn(path, "/"), path);
         return;
     }
-    const vk_app_outline *first = &site->apps[at], *end = after_attempts(site, first), *named = first;
+    const vk_app_outline *first = &site->apps[at], *end = after_attempts(site, first),
+                         *named = first;
     while (named < end && !(named->attempt && take(&path, named->attempt))) named++;
     if (!is_end(path))
         serve_route(site, named < end ? named : first, path, call);
@@ -226,8 +235,9 @@ static bool open_driver(void *user, vk_api_app *app, vk_error *err)
 void vk_api_serve_driver(const vk_api_app *app, vk_http_call *call)
 {
     const vk_store *store = app->store;
-    vk_app_outline outline = {store->id, store->attempt, store->name, store->user, store->version,
-                              store->start_ms, store->end_ms, app->now_ms, store->completed};
+    vk_app_outline outline = {store->id,     store->attempt, store->name,
+                              store->user,   store->version, store->start_ms,
+                              store->end_ms, app->now_ms,    store->completed};
     vk_api_app whole = *app;
     whole.outline = &outline;
     if (vk_api_is_prometheus(call->path)) {

@@ -13,7 +13,8 @@ static void put_memory(vk_json_writer *json, const vk_executor_record *executor)
 {
     if (!executor->on_heap && !executor->off_heap) return;
     vk_json_begin_object(json, "memoryMetrics");
-    vk_json_put_int(json, "usedOnHeapStorageMemory", vk_add_capped(executor->memory_used, -executor->off_heap_used));
+    vk_json_put_int(json, "usedOnHeapStorageMemory",
+                    vk_add_capped(executor->memory_used, -executor->off_heap_used));
     vk_json_put_int(json, "usedOffHeapStorageMemory", executor->off_heap_used);
     vk_json_put_int(json, "totalOnHeapStorageMemory", executor->on_heap);
     vk_json_put_int(json, "totalOffHeapStorageMemory", executor->off_heap);
@@ -61,7 +62,8 @@ static void put_executor(const vk_api_request *request, const vk_executor_record
 
 static int by_id(const void *a, const void *b)
 {
-    return strcmp((*(const vk_executor_record *const *)a)->id, (*(const vk_executor_record *const *)b)->id);
+    return strcmp((*(const vk_executor_record *const *)a)->id,
+                  (*(const vk_executor_record *const *)b)->id);
 }
 
 /* Spark lists them all in order of id, and the active ones in the opposite order. */
@@ -72,7 +74,8 @@ static void put_executors(const vk_api_request *request, bool all)
         if (all ? executor->listed : executor->active) VK_PUSH(&rows, executor);
     VK_SORT(&rows, by_id);
     vk_json_begin_array(request->json, NULL);
-    for (size_t i = 0; i < rows.count; i++) put_executor(request, rows.items[all ? i : rows.count - 1 - i]);
+    for (size_t i = 0; i < rows.count; i++)
+        put_executor(request, rows.items[all ? i : rows.count - 1 - i]);
     vk_json_end_array(request->json);
     VK_VEC_FREE(&rows);
 }
@@ -90,18 +93,23 @@ void vk_api_all_executors(const vk_api_request *request)
 static void put_level(vk_json_writer *json, vk_status_level level)
 {
     vk_json_put_format(json, "storageLevel", "%s%s%s %dx Replicated", level.disk ? "Disk " : "",
-                       !level.memory ? "" : level.off_heap ? "Memory (off heap) " : "Memory ",
-                       level.deserialized ? "Deserialized" : "Serialized", VK_MAX(level.replicas, 1));
+                       !level.memory    ? ""
+                       : level.off_heap ? "Memory (off heap) "
+                                        : "Memory ",
+                       level.deserialized ? "Deserialized" : "Serialized",
+                       VK_MAX(level.replicas, 1));
 }
 
 static int by_executor(const void *a, const void *b)
 {
-    return ((const vk_block_record *)a)->executor->number - ((const vk_block_record *)b)->executor->number;
+    return ((const vk_block_record *)a)->executor->number -
+           ((const vk_block_record *)b)->executor->number;
 }
 
 static int by_partition(const void *a, const void *b)
 {
-    int32_t left = ((const vk_block_record *)a)->partition, right = ((const vk_block_record *)b)->partition;
+    int32_t left = ((const vk_block_record *)a)->partition,
+            right = ((const vk_block_record *)b)->partition;
     return left != right ? (left > right) - (left < right) : by_executor(a, b);
 }
 
@@ -135,8 +143,10 @@ static void put_distribution(vk_json_writer *json, block_list *blocks)
         vk_json_put_int(json, "memoryRemaining", remaining);
         vk_json_put_int(json, "onHeapMemoryUsed", first->level.off_heap ? 0 : memory);
         vk_json_put_int(json, "offHeapMemoryUsed", first->level.off_heap ? memory : 0);
-        int64_t off_heap_remaining = VK_MAX(vk_add_capped(executor->off_heap, -executor->off_heap_used), 0);
-        vk_json_put_int(json, "onHeapMemoryRemaining", vk_add_capped(remaining, -off_heap_remaining));
+        int64_t off_heap_remaining =
+            VK_MAX(vk_add_capped(executor->off_heap, -executor->off_heap_used), 0);
+        vk_json_put_int(json, "onHeapMemoryRemaining",
+                        vk_add_capped(remaining, -off_heap_remaining));
         vk_json_put_int(json, "offHeapMemoryRemaining", off_heap_remaining);
         vk_json_end_object(json);
     }
@@ -209,22 +219,26 @@ static void put_requests(vk_json_writer *json, const vk_status_profile *profile,
     vk_json_begin_object(json, per_task ? "taskResources" : "executorResources");
     for (size_t i = 0; i < profile->request_count; i++) {
         static const char *const keys[] = {"resourceName", "amount", "discoveryScript", "vendor"};
-        if (profile->requests[i].per_task == per_task) vk_request_write(json, &profile->requests[i], keys);
+        if (profile->requests[i].per_task == per_task)
+            vk_request_write(json, &profile->requests[i], keys);
     }
     vk_json_end_object(json);
 }
 
 void vk_api_environment(const vk_api_request *request)
 {
-    static const char *const names[VK_SECTION_COUNT] = {"runtime", "sparkProperties", "hadoopProperties",
-                                        "systemProperties", "metricsProperties", "classpathEntries"};
+    static const char *const names[VK_SECTION_COUNT] = {"runtime",           "sparkProperties",
+                                                        "hadoopProperties",  "systemProperties",
+                                                        "metricsProperties", "classpathEntries"};
     vk_json_writer *json = request->json;
     const vk_pairs *sections = request->store->environment;
     vk_json_begin_object(json, NULL);
     vk_json_begin_object(json, names[VK_SECTION_RUNTIME]);
-    vk_json_put_optional(json, "javaVersion", vk_pairs_get(sections[VK_SECTION_RUNTIME], "Java Version"));
+    vk_json_put_optional(json, "javaVersion",
+                         vk_pairs_get(sections[VK_SECTION_RUNTIME], "Java Version"));
     vk_json_put_optional(json, "javaHome", vk_pairs_get(sections[VK_SECTION_RUNTIME], "Java Home"));
-    vk_json_put_optional(json, "scalaVersion", vk_pairs_get(sections[VK_SECTION_RUNTIME], "Scala Version"));
+    vk_json_put_optional(json, "scalaVersion",
+                         vk_pairs_get(sections[VK_SECTION_RUNTIME], "Scala Version"));
     vk_json_end_object(json);
     for (size_t section = VK_SECTION_SPARK; section < VK_SECTION_COUNT; section++) {
         vk_json_begin_array(json, names[section]);

@@ -54,7 +54,8 @@ static int by_newest_job(const void *a, const void *b)
 void vk_api_jobs(const vk_api_request *request)
 {
     unsigned states;
-    if (!vk_api_query_set(request->call, "status", "RUNNING|SUCCEEDED|FAILED|UNKNOWN", &states)) return;
+    if (!vk_api_query_set(request->call, "status", "RUNNING|SUCCEEDED|FAILED|UNKNOWN", &states))
+        return;
     VK_VEC(const vk_job_record *) jobs = {0};
     VK_LIST_EACH (job, &request->store->jobs, vk_job_record, link)
         if (states & 1U << job->status) VK_PUSH(&jobs, job);
@@ -90,19 +91,30 @@ static bool read_options(vk_http_call *call, bool details, stage_options *option
 }
 
 static const char *const share_names[] = {
-    "taskTime", "failedTasks", "succeededTasks", "killedTasks", "inputBytes", "inputRecords",
-    "outputBytes", "outputRecords", "shuffleRead", "shuffleReadRecords", "shuffleWrite",
-    "shuffleWriteRecords", "memoryBytesSpilled", "diskBytesSpilled",
+    "taskTime",           "failedTasks",        "succeededTasks", "killedTasks",
+    "inputBytes",         "inputRecords",       "outputBytes",    "outputRecords",
+    "shuffleRead",        "shuffleReadRecords", "shuffleWrite",   "shuffleWriteRecords",
+    "memoryBytesSpilled", "diskBytesSpilled",
 };
 
 /* The columns are those of share_names, and then the peaks. */
 static int64_t share_value(const vk_stage_share *share, size_t column)
 {
     const int64_t values[VK_COUNT(share_names)] = {
-        share->task_ms, share->tasks.failed, share->tasks.succeeded, share->tasks.killed,
-        share->input_bytes, share->input_records, share->output_bytes, share->output_records,
-        share->read_bytes, share->read_records, share->write_bytes, share->write_records,
-        share->spill_memory_bytes, share->spill_disk_bytes,
+        share->task_ms,
+        share->tasks.failed,
+        share->tasks.succeeded,
+        share->tasks.killed,
+        share->input_bytes,
+        share->input_records,
+        share->output_bytes,
+        share->output_records,
+        share->read_bytes,
+        share->read_records,
+        share->write_bytes,
+        share->write_records,
+        share->spill_memory_bytes,
+        share->spill_disk_bytes,
     };
     if (column < VK_COUNT(values)) return values[column];
     return share->peaks ? share->peaks->values[column - VK_COUNT(values)] : 0;
@@ -110,7 +122,8 @@ static int64_t share_value(const vk_stage_share *share, size_t column)
 
 static bool has_news(const vk_stage_share *share)
 {
-    return share->tasks.succeeded || share->tasks.failed || share->tasks.killed || share->excluded || share->peaks;
+    return share->tasks.succeeded || share->tasks.failed || share->tasks.killed ||
+           share->excluded || share->peaks;
 }
 
 static void put_shares(vk_json_writer *json, const vk_stage_record *stage)
@@ -120,7 +133,8 @@ static void put_shares(vk_json_writer *json, const vk_stage_record *stage)
         const vk_stage_share *share = slot->value;
         if (!has_news(share)) continue;
         vk_json_begin_object(json, share->executor->id);
-        for (size_t i = 0; i < VK_COUNT(share_names); i++) vk_json_put_int(json, share_names[i], share_value(share, i));
+        for (size_t i = 0; i < VK_COUNT(share_names); i++)
+            vk_json_put_int(json, share_names[i], share_value(share, i));
         vk_json_put_bool(json, "isBlacklistedForStage", share->excluded);
         vk_api_put_peaks(json, "peakMemoryMetrics", share->peaks, share->tasks);
         vk_json_put_bool(json, "isExcludedForStage", share->excluded);
@@ -129,7 +143,8 @@ static void put_shares(vk_json_writer *json, const vk_stage_record *stage)
     vk_json_end_object(json);
 }
 
-static void put_share_spreads(vk_json_writer *json, const vk_stage_record *stage, const vk_quantiles *quantiles)
+static void put_share_spreads(vk_json_writer *json, const vk_stage_record *stage,
+                              const vk_quantiles *quantiles)
 {
     const size_t sums = VK_COUNT(share_names);
     int64_t *values = VK_NEW_ARRAY(int64_t, stage->shares.count);
@@ -140,7 +155,8 @@ static void put_share_spreads(vk_json_writer *json, const vk_stage_record *stage
         VK_MAP_EACH (slot, &stage->shares)
             if (has_news(slot->value)) values[count++] = share_value(slot->value, column);
         if (column == sums) vk_json_begin_object(json, "peakMemoryMetrics");
-        vk_api_put_spread(json, column < sums ? share_names[column] : vk_peak_names[column - sums], quantiles, values, count);
+        vk_api_put_spread(json, column < sums ? share_names[column] : vk_peak_names[column - sums],
+                          quantiles, values, count);
     }
     vk_json_end_object(json);
     vk_json_end_object(json);
@@ -175,7 +191,8 @@ static void put_stage_facts(vk_json_writer *json, const vk_stage_record *stage)
     vk_json_put_optional(json, "failureReason", stage->failure);
     for (size_t i = 0; i < VK_USAGE_COUNT; i++)
         vk_json_put_int(json, vk_usage_fields[i].in_stage, stage->usage.values[i]);
-    vk_json_put_int(json, "shuffleReadBytes", vk_add_capped(stage->usage.local_bytes, stage->usage.remote_bytes));
+    vk_json_put_int(json, "shuffleReadBytes",
+                    vk_add_capped(stage->usage.local_bytes, stage->usage.remote_bytes));
     vk_json_put_text(json, "name", stage->name);
     vk_json_put_optional(json, "description", stage->description);
     vk_json_put_text(json, "details", stage->details);
@@ -183,7 +200,8 @@ static void put_stage_facts(vk_json_writer *json, const vk_stage_record *stage)
     vk_json_begin_array(json, "rddIds");
     VK_EACH (rdd, &stage->rdds) vk_json_put_int(json, NULL, (*rdd)->info.id);
     vk_json_end_array(json);
-    vk_json_put_raw(json, "accumulatorUpdates", vk_bytes_of(stage->accumulators ? stage->accumulators : "[]"));
+    vk_json_put_raw(json, "accumulatorUpdates",
+                    vk_bytes_of(stage->accumulators ? stage->accumulators : "[]"));
     vk_api_put_tally(json, "killedTasksSummary", &stage->kills);
     vk_json_put_int(json, "resourceProfileId", stage->profile);
     vk_api_put_peaks(json, "peakExecutorMetrics", stage->peaks, stage->tasks);
@@ -191,7 +209,8 @@ static void put_stage_facts(vk_json_writer *json, const vk_stage_record *stage)
     vk_json_put_int(json, "shuffleMergersCount", stage->push_mergers);
 }
 
-static void put_stage(const vk_api_request *request, const vk_stage_record *stage, const stage_options *options)
+static void put_stage(const vk_api_request *request, const vk_stage_record *stage,
+                      const stage_options *options)
 {
     vk_json_writer *json = request->json;
     vk_json_begin_object(json, NULL);
@@ -213,7 +232,8 @@ typedef VK_VEC(const vk_stage_record *) stage_list;
 
 static int by_newest_stage(const void *a, const void *b)
 {
-    const vk_stage_record *left = *(const vk_stage_record *const *)a, *right = *(const vk_stage_record *const *)b;
+    const vk_stage_record *left = *(const vk_stage_record *const *)a,
+                          *right = *(const vk_stage_record *const *)b;
     if (left->id != right->id) return right->id - left->id;
     return (right->attempt > left->attempt) - (right->attempt < left->attempt);
 }
@@ -224,7 +244,8 @@ static int by_oldest_stage(const void *a, const void *b)
 }
 
 /* Takes `stages`. */
-static void put_stages(const vk_api_request *request, stage_list *stages, const stage_options *options)
+static void put_stages(const vk_api_request *request, stage_list *stages,
+                       const stage_options *options)
 {
     vk_json_begin_array(request->json, NULL);
     VK_EACH (stage, stages) put_stage(request, *stage, options);
@@ -237,7 +258,8 @@ void vk_api_stages(const vk_api_request *request)
     stage_options options;
     unsigned states;
     if (!read_options(request->call, false, &options) ||
-        !vk_api_query_set(request->call, "status", "ACTIVE|COMPLETE|FAILED|PENDING|SKIPPED", &states))
+        !vk_api_query_set(request->call, "status", "ACTIVE|COMPLETE|FAILED|PENDING|SKIPPED",
+                          &states))
         return;
     stage_list stages = {0};
     VK_LIST_EACH (stage, &request->store->stages, vk_stage_record, link)
@@ -251,7 +273,8 @@ void vk_api_stage(const vk_api_request *request)
     stage_options options;
     if (!read_options(request->call, true, &options)) return;
     stage_list attempts = {0};
-    for (const vk_stage_record *stage = vk_store_stage(request->store, request->ids[0]); stage; stage = stage->earlier)
+    for (const vk_stage_record *stage = vk_store_stage(request->store, request->ids[0]); stage;
+         stage = stage->earlier)
         VK_PUSH(&attempts, stage);
     VK_SORT(&attempts, by_oldest_stage);
     if (attempts.count)

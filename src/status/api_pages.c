@@ -47,14 +47,16 @@ static bool choose_stages(const vk_api_request *request, stage_list *stages)
         return false;
     if (stage_id >= 0) {
         add_attempts(request->store, stage_id, attempt, stages);
-        if (!stages->count) vk_http_call_fail(call, 404, "unknown stage: %s", vk_http_call_query(call, "stage"));
+        if (!stages->count)
+            vk_http_call_fail(call, 404, "unknown stage: %s", vk_http_call_query(call, "stage"));
         return stages->count > 0;
     }
     if (job_id < 0) {
         VK_LIST_EACH (stage, &request->store->stages, vk_stage_record, link) VK_PUSH(stages, stage);
         return true;
     }
-    const vk_job_record *job = job_id <= INT32_MAX ? vk_store_job(request->store, (int32_t)job_id) : NULL;
+    const vk_job_record *job =
+        job_id <= INT32_MAX ? vk_store_job(request->store, (int32_t)job_id) : NULL;
     if (!job) {
         vk_http_call_fail(call, 404, "unknown job: %s", vk_http_call_query(call, "job"));
         return false;
@@ -82,7 +84,8 @@ static void put_lanes(const vk_api_request *request, vk_map *places)
     vk_json_end_array(json);
 }
 
-static void put_task_columns(const vk_api_request *request, const stage_list *stages, const vk_map *places)
+static void put_task_columns(const vk_api_request *request, const stage_list *stages,
+                             const vk_map *places)
 {
     static const char *const names[] = {"id", "stage", "executor", "start", "duration", "state"};
     vk_buf columns[VK_COUNT(names)] = {0};
@@ -100,9 +103,12 @@ static void put_task_columns(const vk_api_request *request, const stage_list *st
                 (intptr_t)vk_map_get(places, (uint32_t)task->executor->number) - 1,
                 task->launched_ms - request->store->start_ms,
                 VK_MAX(end_ms - task->launched_ms, 0),
-                !task->ended ? 3 : vk_ending_is_kill(task->ending) ? 2 : task->ending != VK_ENDING_SUCCESS,
+                !task->ended                      ? 3
+                : vk_ending_is_kill(task->ending) ? 2
+                                                  : task->ending != VK_ENDING_SUCCESS,
             };
-            for (size_t i = 0; i < VK_COUNT(names); i++) vk_json_put_int(&writers[i], NULL, values[i]);
+            for (size_t i = 0; i < VK_COUNT(names); i++)
+                vk_json_put_int(&writers[i], NULL, values[i]);
         }
     vk_json_begin_object(request->json, "tasks");
     for (size_t i = 0; i < VK_COUNT(names); i++) {

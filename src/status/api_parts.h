@@ -1,8 +1,8 @@
 /* What the API's own files share. A route answers `call`, or fails it with a message. */
 #pragma once
 
-#include "status/event_json.h"
 #include "status/api.h"
+#include "status/event_json.h"
 
 typedef struct vk_api_request {
     const vk_api_app *app;
@@ -31,7 +31,8 @@ void vk_api_put_date(vk_json_writer *json, const char *key, int64_t ms); /* Noth
 void vk_api_put_ids(vk_json_writer *json, const char *key, const int32_t *ids, size_t count);
 void vk_api_put_tally(vk_json_writer *json, const char *key, const vk_tally *tally);
 /* Spark shows zeros once any task has ended, even if no reading was taken. */
-void vk_api_put_peaks(vk_json_writer *json, const char *key, const vk_peaks *peaks, vk_task_counts tasks);
+void vk_api_put_peaks(vk_json_writer *json, const char *key, const vk_peaks *peaks,
+                      vk_task_counts tasks);
 
 /* Fails the call and returns NULL if the path's stage attempt is unknown. */
 const vk_stage_record *vk_api_find_attempt(const vk_api_request *request);

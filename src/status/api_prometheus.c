@@ -23,7 +23,8 @@ static void put_label(vk_buf *out, const char *before, const char *name, const c
 
 static void put_type(vk_buf *out, const char *series)
 {
-    vk_buf_printf(out, "# TYPE %s %s\n", series, vk_ends_with(series, "_total") ? "counter" : "gauge");
+    vk_buf_printf(out, "# TYPE %s %s\n", series,
+                  vk_ends_with(series, "_total") ? "counter" : "gauge");
 }
 
 /* A series in seconds is given milliseconds. */
@@ -41,20 +42,20 @@ static void put_sample(const vk_api_request *request, const char *series, const 
         vk_buf_printf(out, "} %" PRId64 "\n", value);
 }
 
-#define EXECUTOR_SERIES(X) \
-    X(rddBlocks, executor->blocks) \
-    X(memoryUsed_bytes, executor->memory_used) \
-    X(diskUsed_bytes, executor->disk_used) \
-    X(totalCores, executor->cores) \
-    X(maxTasks, vk_store_slots(request->store, executor)) \
-    X(activeTasks, executor->tasks.active) \
-    X(failedTasks_total, executor->tasks.failed) \
-    X(completedTasks_total, executor->tasks.succeeded) \
-    X(totalTasks_total, executor->total_tasks) \
-    X(totalDuration_seconds_total, executor->task_ms) \
-    X(totalGCTime_seconds_total, executor->gc_ms) \
-    X(totalInputBytes_bytes_total, executor->input_bytes) \
-    X(totalShuffleRead_bytes_total, executor->shuffle_read_bytes) \
+#define EXECUTOR_SERIES(X)                                          \
+    X(rddBlocks, executor->blocks)                                  \
+    X(memoryUsed_bytes, executor->memory_used)                      \
+    X(diskUsed_bytes, executor->disk_used)                          \
+    X(totalCores, executor->cores)                                  \
+    X(maxTasks, vk_store_slots(request->store, executor))           \
+    X(activeTasks, executor->tasks.active)                          \
+    X(failedTasks_total, executor->tasks.failed)                    \
+    X(completedTasks_total, executor->tasks.succeeded)              \
+    X(totalTasks_total, executor->total_tasks)                      \
+    X(totalDuration_seconds_total, executor->task_ms)               \
+    X(totalGCTime_seconds_total, executor->gc_ms)                   \
+    X(totalInputBytes_bytes_total, executor->input_bytes)           \
+    X(totalShuffleRead_bytes_total, executor->shuffle_read_bytes)   \
     X(totalShuffleWrite_bytes_total, executor->shuffle_write_bytes) \
     X(maxMemory_bytes, executor->max_memory)
 
@@ -75,7 +76,7 @@ static void put_executors(const vk_api_request *request)
 }
 
 static void put_by_status(const vk_api_request *request, const char *series, const char *first,
-                    int64_t first_value, const char *second, int64_t second_value)
+                          int64_t first_value, const char *second, int64_t second_value)
 {
     put_type(&request->call->reply, series);
     put_sample(request, series, "status", first, first_value);
@@ -92,9 +93,12 @@ void vk_api_prometheus(const vk_api_request *request)
     put_executors(request);
 
     int64_t running_jobs = 0, stages[VK_STAGE_STATUS_SKIPPED + 1] = {0};
-    VK_LIST_EACH (job, &store->jobs, vk_job_record, link) running_jobs += job->status == VK_JOB_STATUS_RUNNING;
+    VK_LIST_EACH (job, &store->jobs, vk_job_record, link)
+        running_jobs += job->status == VK_JOB_STATUS_RUNNING;
     VK_LIST_EACH (stage, &store->stages, vk_stage_record, link) stages[stage->status]++;
     put_by_status(request, "vonk_jobs", "running", running_jobs, NULL, 0);
-    put_by_status(request, "vonk_jobs_ended_total", "succeeded", store->jobs_ended[0], "failed", store->jobs_ended[1]);
-    put_by_status(request, "vonk_stages", "active", stages[VK_STAGE_STATUS_ACTIVE], "pending", stages[VK_STAGE_STATUS_PENDING]);
+    put_by_status(request, "vonk_jobs_ended_total", "succeeded", store->jobs_ended[0], "failed",
+                  store->jobs_ended[1]);
+    put_by_status(request, "vonk_stages", "active", stages[VK_STAGE_STATUS_ACTIVE], "pending",
+                  stages[VK_STAGE_STATUS_PENDING]);
 }

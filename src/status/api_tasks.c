@@ -9,31 +9,48 @@ enum { RUNNING, KILLED, FAILED, SUCCESS }; /* As in VK_TASK_STATES. */
 
 /* What can be sorted or summarised: the fields of vk_usage, and then these. */
 enum {
-    TASK_ID = VK_USAGE_COUNT, INDEX, LAUNCH_TIME, DURATION, GETTING_RESULT, SCHEDULER_DELAY,
-    READ_BYTES, READ_BLOCKS, COLUMN_COUNT
+    TASK_ID = VK_USAGE_COUNT,
+    INDEX,
+    LAUNCH_TIME,
+    DURATION,
+    GETTING_RESULT,
+    SCHEDULER_DELAY,
+    READ_BYTES,
+    READ_BLOCKS,
+    COLUMN_COUNT
 };
 
 #define COLUMN(field) (offsetof(vk_usage, field) / sizeof(int64_t))
 
-static const char *const derived_names[] = {"ID", "index", "launchTime", "duration", "gettingResultTime",
-                                            "schedulerDelay", "shuffleReadBytes", "shuffleTotalBlocksFetched"};
+static const char *const derived_names[] = {"ID",
+                                            "index",
+                                            "launchTime",
+                                            "duration",
+                                            "gettingResultTime",
+                                            "schedulerDelay",
+                                            "shuffleReadBytes",
+                                            "shuffleTotalBlocksFetched"};
 
 static const char *column_name(size_t column)
 {
-    return column < VK_USAGE_COUNT ? vk_usage_fields[column].in_stage : derived_names[column - VK_USAGE_COUNT];
+    return column < VK_USAGE_COUNT ? vk_usage_fields[column].in_stage
+                                   : derived_names[column - VK_USAGE_COUNT];
 }
 
 static unsigned state_of(const vk_task_record *task)
 {
     if (!task->ended) return RUNNING;
-    return task->ending == VK_ENDING_SUCCESS ? SUCCESS : vk_ending_is_kill(task->ending) ? KILLED : FAILED;
+    return task->ending == VK_ENDING_SUCCESS ? SUCCESS
+           : vk_ending_is_kill(task->ending) ? KILLED
+                                             : FAILED;
 }
 
 static int64_t value_of(const vk_api_request *request, const vk_task_record *task,
                         const vk_task_detail *detail, size_t column)
 {
     const vk_usage *usage = &detail->usage;
-    int64_t end_ms = task->ended ? task->finished_ms : VK_MAX(request->app->now_ms, task->launched_ms);
+    int64_t end_ms =
+        task->ended ? task->finished_ms : VK_MAX(request->app->now_ms, task->launched_ms);
     int64_t fetching_ms = detail->getting_result_ms ? end_ms - detail->getting_result_ms : 0;
     switch (column) {
     case TASK_ID: return task->id;
@@ -43,7 +60,8 @@ static int64_t value_of(const vk_api_request *request, const vk_task_record *tas
     case GETTING_RESULT: return fetching_ms;
     case SCHEDULER_DELAY: {
         int64_t working_ms = usage->run_ms + usage->deserialize_ms + usage->serialize_ms;
-        return detail->has_usage ? VK_MAX(end_ms - task->launched_ms - working_ms - fetching_ms, 0) : 0;
+        return detail->has_usage ? VK_MAX(end_ms - task->launched_ms - working_ms - fetching_ms, 0)
+                                 : 0;
     }
     case READ_BYTES: return usage->local_bytes + usage->remote_bytes;
     case READ_BLOCKS: return usage->local_blocks + usage->remote_blocks;
@@ -59,16 +77,18 @@ static int64_t column_of(const vk_api_request *request, const vk_stage_record *s
 }
 
 static const char *const group_names[VK_USAGE_GROUP_COUNT] = {
-    "taskMetrics", "inputMetrics", "outputMetrics", "shuffleReadMetrics", "shufflePushReadMetrics",
-    "shuffleWriteMetrics"};
+    "taskMetrics",        "inputMetrics",           "outputMetrics",
+    "shuffleReadMetrics", "shufflePushReadMetrics", "shuffleWriteMetrics"};
 
 static void put_usage(vk_json_writer *json, const vk_usage *usage, vk_usage_group group)
 {
     vk_json_begin_object(json, group_names[group]);
     for (size_t i = 0; i < VK_USAGE_COUNT; i++)
-        if (vk_usage_fields[i].group == group) vk_json_put_int(json, vk_usage_fields[i].in_task, usage->values[i]);
+        if (vk_usage_fields[i].group == group)
+            vk_json_put_int(json, vk_usage_fields[i].in_task, usage->values[i]);
     if (group == VK_USAGE_READ) put_usage(json, usage, VK_USAGE_PUSH);
-    for (vk_usage_group inner = VK_USAGE_INPUT; group == VK_USAGE_TOP && inner <= VK_USAGE_WRITE; inner++)
+    for (vk_usage_group inner = VK_USAGE_INPUT; group == VK_USAGE_TOP && inner <= VK_USAGE_WRITE;
+         inner++)
         if (inner != VK_USAGE_PUSH) put_usage(json, usage, inner);
     vk_json_end_object(json);
 }
@@ -88,10 +108,12 @@ static void put_task(const vk_api_request *request, const char *key, const vk_st
     vk_json_put_int(json, "duration", value_of(request, task, &detail, DURATION));
     vk_json_put_text(json, "executorId", task->executor->id);
     vk_json_put_text(json, "host", task->executor->host);
-    vk_json_put_text(json, "status", (const char *[]){"RUNNING", "KILLED", "FAILED", "SUCCESS"}[state_of(task)]);
+    vk_json_put_text(json, "status",
+                     (const char *[]){"RUNNING", "KILLED", "FAILED", "SUCCESS"}[state_of(task)]);
     vk_json_put_text(json, "taskLocality", vk_status_locality_name(task->locality));
     vk_json_put_bool(json, "speculative", task->speculative);
-    vk_json_put_raw(json, "accumulatorUpdates", detail.accumulators.size ? detail.accumulators : vk_bytes_of("[]"));
+    vk_json_put_raw(json, "accumulatorUpdates",
+                    detail.accumulators.size ? detail.accumulators : vk_bytes_of("[]"));
     vk_json_put_optional(json, "errorMessage", task->error);
     if (detail.has_usage) put_usage(json, &detail.usage, VK_USAGE_TOP);
     vk_pairs_write(json, "executorLogs", task->executor->logs);
@@ -123,8 +145,10 @@ static bool read_order(vk_http_call *call, size_t *column, bool *descending)
         name = "executorRunTime";
     for (*column = 0; *column < COLUMN_COUNT; ++*column)
         if (strcasecmp(name, column_name(*column)) == 0) return true;
-    vk_http_call_fail(call, 400, "bad value for parameter \"sortBy\": expected ID, runtime, -runtime "
-                      "or the name of a stage's metric, got \"%s\"", given);
+    vk_http_call_fail(call, 400,
+                      "bad value for parameter \"sortBy\": expected ID, runtime, -runtime "
+                      "or the name of a stage's metric, got \"%s\"",
+                      given);
     return false;
 }
 
@@ -148,13 +172,18 @@ void vk_api_task_list(const vk_api_request *request)
     unsigned states;
     size_t column;
     bool descending;
-    if (!stage || !vk_api_query_int(call, "offset", &offset) || !vk_api_query_int(call, "length", &length) ||
-        !vk_api_query_set(call, "status", VK_TASK_STATES, &states) || !read_order(call, &column, &descending))
+    if (!stage || !vk_api_query_int(call, "offset", &offset) ||
+        !vk_api_query_int(call, "length", &length) ||
+        !vk_api_query_set(call, "status", VK_TASK_STATES, &states) ||
+        !read_order(call, &column, &descending))
         return;
     VK_VEC(ranked_task) tasks = {0};
     VK_EACH (task, &stage->task_rows)
         if (states & 1U << state_of(task))
-            VK_PUSH(&tasks, (ranked_task){column == TASK_ID ? task->id : column_of(request, stage, task, column), task});
+            VK_PUSH(&tasks,
+                    (ranked_task){column == TASK_ID ? task->id
+                                                    : column_of(request, stage, task, column),
+                                  task});
     VK_SORT(&tasks, by_rank);
     vk_json_begin_array(request->json, NULL);
     for (size_t i = (size_t)offset; i < tasks.count && length--; i++)
@@ -175,7 +204,8 @@ static void put_spread(const summary *of, const char *key, size_t column)
     size_t count = 0;
     if (column >= VK_USAGE_COUNT || of->stage->usage.values[column] != 0) {
         VK_EACH (task, &of->stage->task_rows)
-            if (state_of(task) == SUCCESS) of->values[count++] = column_of(of->request, of->stage, task, column);
+            if (state_of(task) == SUCCESS)
+                of->values[count++] = column_of(of->request, of->stage, task, column);
     }
     vk_api_put_spread(of->request->json, key, of->quantiles, of->values, count);
 }
@@ -204,7 +234,8 @@ bool vk_api_put_task_summary(const vk_api_request *request, const char *key,
 
     open_group(&of, key, VK_USAGE_TOP);
     vk_api_put_quantiles(json, quantiles);
-    for (size_t column = DURATION; column <= SCHEDULER_DELAY; column++) put_spread(&of, column_name(column), column);
+    for (size_t column = DURATION; column <= SCHEDULER_DELAY; column++)
+        put_spread(&of, column_name(column), column);
     for (vk_usage_group group = VK_USAGE_INPUT; group <= VK_USAGE_WRITE; group++) {
         if (group == VK_USAGE_PUSH) continue;
         open_group(&of, group_names[group], group);
@@ -227,6 +258,7 @@ void vk_api_task_summary(const vk_api_request *request)
     const vk_stage_record *stage = vk_api_find_attempt(request);
     if (stage && vk_api_query_quantiles(request->call, &quantiles) &&
         !vk_api_put_task_summary(request, NULL, stage, &quantiles))
-        vk_http_call_fail(request->call, 404, "no task of stage %d, attempt %d has reported metrics yet",
-                          stage->id, stage->attempt);
+        vk_http_call_fail(request->call, 404,
+                          "no task of stage %d, attempt %d has reported metrics yet", stage->id,
+                          stage->attempt);
 }

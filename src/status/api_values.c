@@ -8,7 +8,8 @@
 
 static bool refuse(vk_http_call *call, const char *name, const char *wanted, const char *given)
 {
-    vk_http_call_fail(call, 400, "bad value for parameter \"%s\": expected %s, got \"%s\"", name, wanted, given);
+    vk_http_call_fail(call, 400, "bad value for parameter \"%s\": expected %s, got \"%s\"", name,
+                      wanted, given);
     return false;
 }
 
@@ -68,7 +69,8 @@ bool vk_api_query_quantiles(vk_http_call *call, vk_quantiles *quantiles)
 void vk_api_put_quantiles(vk_json_writer *json, const vk_quantiles *quantiles)
 {
     vk_json_begin_array(json, "quantiles");
-    for (size_t i = 0; i < quantiles->count; i++) vk_json_put_real(json, NULL, quantiles->points[i]);
+    for (size_t i = 0; i < quantiles->count; i++)
+        vk_json_put_real(json, NULL, quantiles->points[i]);
     vk_json_end_array(json);
 }
 
@@ -91,7 +93,8 @@ void vk_api_put_date(vk_json_writer *json, const char *key, int64_t ms)
     struct tm date = {0};
     gmtime_r(&(time_t){(ms - part) / 1000}, &date);
     vk_json_put_format(json, key, "%04d-%02d-%02dT%02d:%02d:%02d.%03dGMT", date.tm_year + 1900,
-                       date.tm_mon + 1, date.tm_mday, date.tm_hour, date.tm_min, date.tm_sec, (int)part);
+                       date.tm_mon + 1, date.tm_mday, date.tm_hour, date.tm_min, date.tm_sec,
+                       (int)part);
 }
 
 void vk_api_put_ids(vk_json_writer *json, const char *key, const int32_t *ids, size_t count)
@@ -106,10 +109,12 @@ void vk_api_put_tally(vk_json_writer *json, const char *key, const vk_tally *tal
     vk_json_end_object(json);
 }
 
-void vk_api_put_peaks(vk_json_writer *json, const char *key, const vk_peaks *peaks, vk_task_counts tasks)
+void vk_api_put_peaks(vk_json_writer *json, const char *key, const vk_peaks *peaks,
+                      vk_task_counts tasks)
 {
     if (!peaks && !tasks.succeeded && !tasks.failed && !tasks.killed) return;
     vk_json_begin_object(json, key);
-    for (size_t i = 0; i < VK_PEAK_COUNT; i++) vk_json_put_int(json, vk_peak_names[i], peaks ? peaks->values[i] : 0);
+    for (size_t i = 0; i < VK_PEAK_COUNT; i++)
+        vk_json_put_int(json, vk_peak_names[i], peaks ? peaks->values[i] : 0);
     vk_json_end_object(json);
 }

@@ -12,8 +12,11 @@ const char *vk_pairs_get(vk_pairs pairs, const char *key)
 const char *vk_status_locality_name(unsigned locality)
 {
     static const char *const names[VK_LOCALITY_COUNT] = {
-        [VK_PROCESS_LOCAL] = "PROCESS_LOCAL", [VK_NODE_LOCAL] = "NODE_LOCAL",
-        [VK_NO_PREF] = "NO_PREF", [VK_RACK_LOCAL] = "RACK_LOCAL", [VK_ANY] = "ANY",
+        [VK_PROCESS_LOCAL] = "PROCESS_LOCAL",
+        [VK_NODE_LOCAL] = "NODE_LOCAL",
+        [VK_NO_PREF] = "NO_PREF",
+        [VK_RACK_LOCAL] = "RACK_LOCAL",
+        [VK_ANY] = "ANY",
     };
     return names[VK_MIN(locality, (unsigned)VK_ANY)];
 }
@@ -41,7 +44,8 @@ static inline void *copy_items(vk_arena *arena, const void *items, size_t count,
 }
 
 /* Points `items` at a copy of them, and gives the copy for changing. */
-#define KEEP(arena, items, count) ((void *)((items) = copy_items(arena, items, count, sizeof *(items))))
+#define KEEP(arena, items, count) \
+    ((void *)((items) = copy_items(arena, items, count, sizeof *(items))))
 
 static inline void keep_text(vk_arena *arena, const char **text)
 {

@@ -26,4 +26,5 @@ void vk_pairs_write(vk_json_writer *json, const char *key, vk_pairs pairs);
 void vk_ids_write(vk_json_writer *json, const char *key, vk_ids ids);
 void vk_resources_write(vk_json_writer *json, const char *key, vk_pairs resources);
 /* `keys` are those of its name, amount, script and vendor. */
-void vk_request_write(vk_json_writer *json, const vk_status_request *request, const char *const keys[4]);
+void vk_request_write(vk_json_writer *json, const vk_status_request *request,
+                      const char *const keys[4]);

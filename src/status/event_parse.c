@@ -21,7 +21,8 @@ static inline int64_t within(int64_t value, int64_t low, int64_t high)
 
 #define time_at(object, key) within(vk_json_int(object, key, 0), 0, LATEST_MS)
 #define amount_at(object, key) within(vk_json_int(object, key, 0), 0, LARGEST_AMOUNT)
-#define small_at(object, key, fallback) ((int32_t)within(vk_json_int(object, key, fallback), -1, INT32_MAX))
+#define small_at(object, key, fallback) \
+    ((int32_t)within(vk_json_int(object, key, fallback), -1, INT32_MAX))
 
 static inline int64_t need_number(parser *in, const vk_json *object, const char *key, int64_t limit)
 {
@@ -53,7 +54,8 @@ static vk_pairs read_pairs(parser *in, const vk_json *object)
     vk_pair *items = NEW_ITEMS(in, vk_pair, vk_json_count(object));
     size_t count = 0;
     VK_JSON_EACH (member, object)
-        if (member->key && member->type == VK_JSON_TEXT) items[count++] = (vk_pair){member->key, member->text};
+        if (member->key && member->type == VK_JSON_TEXT)
+            items[count++] = (vk_pair){member->key, member->text};
     return (vk_pairs){items, count};
 }
 
@@ -147,7 +149,8 @@ static vk_status_job read_job_start(parser *in, const vk_json *line)
     VK_JSON_EACH (info, infos) stages[count++] = read_stage(in, info);
     for (size_t i = 0; i < ids.count; i++)
         stages[count++] = (vk_status_stage){.id = ids.items[i], .name = "unknown"};
-    return (vk_status_job){.id = need_id(in, line, "Job ID"), .stages = stages, .stage_count = count};
+    return (vk_status_job){
+        .id = need_id(in, line, "Job ID"), .stages = stages, .stage_count = count};
 }
 
 static vk_status_job read_job_end(parser *in, const vk_json *line)
@@ -165,7 +168,8 @@ static const char *trace_from_frames(parser *in, const vk_json *reason)
     const vk_json *frames = vk_json_get(reason, "Stack Trace");
     if (!vk_json_count(frames)) return NULL;
     vk_buf text = {0};
-    vk_buf_printf(&text, "%s: %s", vk_json_text(reason, "Class Name", ""), vk_json_text(reason, "Description", ""));
+    vk_buf_printf(&text, "%s: %s", vk_json_text(reason, "Class Name", ""),
+                  vk_json_text(reason, "Description", ""));
     VK_JSON_EACH (frame, frames)
         vk_buf_printf(&text, "\n        %s.%s(%s:%d)", vk_json_text(frame, "Declaring Class", ""),
                       vk_json_text(frame, "Method Name", ""), vk_json_text(frame, "File Name", ""),
@@ -203,7 +207,8 @@ static const vk_usage *read_usage(parser *in, const vk_json *metrics)
     if (!vk_json_is(metrics, VK_JSON_OBJECT)) return NULL;
     const vk_json *groups[VK_USAGE_GROUP_COUNT] = {metrics};
     for (size_t i = 1; i < VK_USAGE_GROUP_COUNT; i++)
-        groups[i] = vk_json_get(i == VK_USAGE_PUSH ? groups[VK_USAGE_READ] : metrics, vk_usage_group_names[i]);
+        groups[i] = vk_json_get(i == VK_USAGE_PUSH ? groups[VK_USAGE_READ] : metrics,
+                                vk_usage_group_names[i]);
     vk_usage *usage = NEW_ITEMS(in, vk_usage, 1);
 #define READ_FIELD(name, group, in_log, in_task, in_stage) \
     usage->name = amount_at(groups[VK_USAGE_##group], in_log);
@@ -276,7 +281,8 @@ static vk_pairs read_resources(parser *in, const vk_json *object)
         joined.size = 0;
         VK_JSON_EACH (address, vk_json_get(resource, "addresses"))
             vk_buf_printf(&joined, "%s%s", joined.size ? "," : "", vk_json_as_text(address, ""));
-        items[count++] = (vk_pair){resource->key, vk_arena_text(in->arena, (char *)joined.data, joined.size)};
+        items[count++] =
+            (vk_pair){resource->key, vk_arena_text(in->arena, (char *)joined.data, joined.size)};
     }
     vk_buf_free(&joined);
     return (vk_pairs){items, count};
@@ -329,8 +335,14 @@ static vk_status_block read_block(parser *in, const vk_json *line)
 {
     const vk_json *info = vk_json_get(line, "Block Updated Info");
     vk_status_executor owner = read_storage(in, info);
-    vk_status_block block = {-1, -1, owner.id, owner.host, owner.port, read_level(info),
-                             amount_at(info, "Memory Size"), amount_at(info, "Disk Size")};
+    vk_status_block block = {-1,
+                             -1,
+                             owner.id,
+                             owner.host,
+                             owner.port,
+                             read_level(info),
+                             amount_at(info, "Memory Size"),
+                             amount_at(info, "Disk Size")};
     const char *name = need_text(in, info, "Block ID");
     if (!vk_starts_with(name, "rdd_")) return block;
     char *rest;
@@ -343,14 +355,16 @@ static vk_status_profile read_profile(parser *in, const vk_json *line)
 {
     const vk_json *lists[] = {vk_json_get(line, "Executor Resource Requests"),
                               vk_json_get(line, "Task Resource Requests")};
-    vk_status_request *requests = NEW_ITEMS(in, vk_status_request, vk_json_count(lists[0]) + vk_json_count(lists[1]));
+    vk_status_request *requests =
+        NEW_ITEMS(in, vk_status_request, vk_json_count(lists[0]) + vk_json_count(lists[1]));
     size_t count = 0;
     for (size_t per_task = 0; per_task < 2; per_task++)
         VK_JSON_EACH (item, lists[per_task]) {
             double amount = vk_json_real(item, "Amount", 0);
-            requests[count++] = (vk_status_request){
-                need_text(in, item, "Resource Name"), VK_MIN(VK_MAX(amount, 0), 1e18),
-                vk_json_text(item, "Discovery Script", ""), vk_json_text(item, "Vendor", ""), per_task};
+            requests[count++] = (vk_status_request){need_text(in, item, "Resource Name"),
+                                                    VK_MIN(VK_MAX(amount, 0), 1e18),
+                                                    vk_json_text(item, "Discovery Script", ""),
+                                                    vk_json_text(item, "Vendor", ""), per_task};
         }
     return (vk_status_profile){need_id(in, line, "Resource Profile Id"), requests, count};
 }
@@ -411,7 +425,9 @@ bool vk_event_parse(const vk_json *line, vk_arena *arena, vk_status_event *event
         event->job = read_job_end(in, line);
         break;
     case VK_STATUS_STAGE_SUBMITTED:
-    case VK_STATUS_STAGE_COMPLETED: event->stage = read_stage(in, vk_json_get(line, "Stage Info")); break;
+    case VK_STATUS_STAGE_COMPLETED:
+        event->stage = read_stage(in, vk_json_get(line, "Stage Info"));
+        break;
     case VK_STATUS_TASK_START: event->task = read_task(in, line); break;
     case VK_STATUS_TASK_END:
         event->task = read_task(in, line);
@@ -428,9 +444,10 @@ bool vk_event_parse(const vk_json *line, vk_arena *arena, vk_status_event *event
     case VK_STATUS_BLOCK_UPDATED: event->block = read_block(in, line); break;
     case VK_STATUS_UNPERSIST: event->block = (vk_status_block){need_id(in, line, "RDD ID")}; break;
     case VK_STATUS_STAGE_PEAKS:
-        event->peaks = (vk_status_peaks){need_text(in, line, "Executor ID"), small_at(line, "Stage ID", -1),
-                                         small_at(line, "Stage Attempt ID", 0),
-                                         read_peaks(in, vk_json_get(line, "Executor Metrics"))};
+        event->peaks =
+            (vk_status_peaks){need_text(in, line, "Executor ID"), small_at(line, "Stage ID", -1),
+                              small_at(line, "Stage Attempt ID", 0),
+                              read_peaks(in, vk_json_get(line, "Executor Metrics"))};
         break;
     }
     return !in->missing || vk_fail(err, VK_INVALID, "the event has no valid \"%s\"", in->missing);

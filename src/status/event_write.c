@@ -23,12 +23,13 @@ const char *const vk_event_names[] = {
     [VK_STATUS_STAGE_PEAKS] = "SparkListenerStageExecutorMetrics",
 };
 
-const char *const vk_section_names[] = {"JVM Information", "Spark Properties", "Hadoop Properties",
-                                        "System Properties", "Metrics Properties", "Classpath Entries"};
+const char *const vk_section_names[] = {"JVM Information",    "Spark Properties",
+                                        "Hadoop Properties",  "System Properties",
+                                        "Metrics Properties", "Classpath Entries"};
 
-const char *const vk_usage_group_names[] = {"Task Metrics", "Input Metrics", "Output Metrics",
-                                            "Shuffle Read Metrics", "Push Based Shuffle",
-                                            "Shuffle Write Metrics"};
+const char *const vk_usage_group_names[] = {"Task Metrics",       "Input Metrics",
+                                            "Output Metrics",     "Shuffle Read Metrics",
+                                            "Push Based Shuffle", "Shuffle Write Metrics"};
 
 const char *const vk_determinism_names[] = {"DETERMINATE", "UNORDERED", "INDETERMINATE"};
 
@@ -191,7 +192,8 @@ static void put_ending(vk_json_writer *json, const vk_status_task *task)
         put_empty_array(json, "Accumulator Updates");
     } else if (task->ending == VK_ENDING_FETCH_FAILED) {
         if (failure->executor)
-            put_storage_id(json, "Block Manager Address", failure->executor, failure->host, failure->port);
+            put_storage_id(json, "Block Manager Address", failure->executor, failure->host,
+                           failure->port);
         vk_json_put_int(json, "Shuffle ID", failure->shuffle);
         vk_json_put_int(json, "Map ID", failure->map_task);
         vk_json_put_int(json, "Map Index", failure->map_index);
@@ -212,7 +214,8 @@ static void put_ending(vk_json_writer *json, const vk_status_task *task)
     vk_json_end_object(json);
 }
 
-static inline void put_usage_fields(vk_json_writer *json, const vk_usage *usage, vk_usage_group only)
+static inline void put_usage_fields(vk_json_writer *json, const vk_usage *usage,
+                                    vk_usage_group only)
 {
 #define PUT_FIELD(name, group, in_log, in_task, in_stage) \
     if (VK_USAGE_##group == only) vk_json_put_int(AT(json, in_log), usage->name);
@@ -222,7 +225,8 @@ static inline void put_usage_fields(vk_json_writer *json, const vk_usage *usage,
 
 static void put_usage(vk_json_writer *json, const vk_usage *usage)
 {
-    static const vk_usage_group groups[] = {VK_USAGE_READ, VK_USAGE_WRITE, VK_USAGE_INPUT, VK_USAGE_OUTPUT};
+    static const vk_usage_group groups[] = {VK_USAGE_READ, VK_USAGE_WRITE, VK_USAGE_INPUT,
+                                            VK_USAGE_OUTPUT};
     vk_json_begin_object(AT(json, "Task Metrics"));
     put_usage_fields(json, usage, VK_USAGE_TOP);
     for (size_t i = 0; i < VK_COUNT(groups); i++) {
@@ -242,7 +246,8 @@ static void put_task(vk_json_writer *json, const vk_status_task *task, bool ende
     vk_json_put_int(AT(json, "Stage ID"), task->stage);
     vk_json_put_int(AT(json, "Stage Attempt ID"), task->stage_attempt);
     if (ended) {
-        vk_json_put_text(AT(json, "Task Type"), task->writes_shuffle ? "ShuffleMapTask" : "ResultTask");
+        vk_json_put_text(AT(json, "Task Type"),
+                         task->writes_shuffle ? "ShuffleMapTask" : "ResultTask");
         put_ending(json, task);
     }
     vk_json_begin_object(AT(json, "Task Info"));
@@ -320,7 +325,8 @@ static void put_exclusion(vk_json_writer *json, const vk_status_event *event)
                        : exclusion->for_stage ? "ExcludedForStage"
                                               : "Excluded");
     vk_json_put_int(json, "time", event->time_ms);
-    vk_json_put_text(json, executor ? "executorId" : "hostId", executor ? executor : or_empty(exclusion->host));
+    vk_json_put_text(json, executor ? "executorId" : "hostId",
+                     executor ? executor : or_empty(exclusion->host));
     if (exclusion->lifted) return;
     vk_json_put_int(json, executor ? "taskFailures" : "executorFailures", exclusion->failures);
     if (!exclusion->for_stage) return;
@@ -339,7 +345,8 @@ static void put_block(vk_json_writer *json, const vk_status_block *block)
     vk_json_end_object(json);
 }
 
-void vk_request_write(vk_json_writer *json, const vk_status_request *request, const char *const keys[4])
+void vk_request_write(vk_json_writer *json, const vk_status_request *request,
+                      const char *const keys[4])
 {
     vk_json_begin_object(json, request->name);
     vk_json_put_text(json, keys[0], request->name);
@@ -358,7 +365,8 @@ static void put_requests(vk_json_writer *json, const vk_status_profile *profile,
     static const char *const keys[] = {"Resource Name", "Amount", "Discovery Script", "Vendor"};
     vk_json_begin_object(json, per_task ? "Task Resource Requests" : "Executor Resource Requests");
     for (size_t i = 0; i < profile->request_count; i++)
-        if (profile->requests[i].per_task == per_task) vk_request_write(json, &profile->requests[i], keys);
+        if (profile->requests[i].per_task == per_task)
+            vk_request_write(json, &profile->requests[i], keys);
     vk_json_end_object(json);
 }
 
@@ -378,7 +386,8 @@ void vk_event_write(const vk_status_event *event, vk_buf *out)
     if (event->kind == VK_STATUS_STAGE_PEAKS) return;
     vk_json_writer *json = &(vk_json_writer){out};
     vk_json_begin_object(json, NULL);
-    if (event->kind != VK_STATUS_EXCLUSION) vk_json_put_text(AT(json, "Event"), vk_event_names[event->kind]);
+    if (event->kind != VK_STATUS_EXCLUSION)
+        vk_json_put_text(AT(json, "Event"), vk_event_names[event->kind]);
     switch (event->kind) {
     case VK_STATUS_LOG_START:
         vk_json_put_text(json, "Spark Version", or_empty(event->app.version));
@@ -390,7 +399,8 @@ void vk_event_write(const vk_status_event *event, vk_buf *out)
         vk_json_put_int(json, "ExitCode", event->app.exit_code);
         break;
     case VK_STATUS_ENVIRONMENT:
-        for (size_t i = 0; i < VK_SECTION_COUNT; i++) vk_pairs_write(json, vk_section_names[i], event->environment[i]);
+        for (size_t i = 0; i < VK_SECTION_COUNT; i++)
+            vk_pairs_write(json, vk_section_names[i], event->environment[i]);
         break;
     case VK_STATUS_PROFILE_ADDED:
         vk_json_put_int(json, "Resource Profile Id", event->profile.id);

@@ -18,8 +18,8 @@ enum {
 
 typedef struct event_log {
     char *path;
-    int64_t size;       /* With outline.updated_ms, how a change is noticed. */
-    bool seen, stale;   /* In the latest listing; changed since it was outlined. */
+    int64_t size;           /* With outline.updated_ms, how a change is noticed. */
+    bool seen, stale;       /* In the latest listing; changed since it was outlined. */
     vk_app_outline outline; /* Its id is NULL unless the log is listed. */
     vk_arena texts;
     char *problem;
@@ -87,7 +87,9 @@ static void notice(vk_history *history, const vk_file_info *entry)
     const char *name = vk_fs_name(entry->path);
     vk_file_infos files = {0};
     vk_error err;
-    if (*name == '.' || (!vk_log_files(history->conf, entry, &files, &err) && err.code == VK_NOT_FOUND)) return;
+    if (*name == '.' ||
+        (!vk_log_files(history->conf, entry, &files, &err) && err.code == VK_NOT_FOUND))
+        return;
     int64_t size = 0, updated_ms = 0;
     VK_EACH (file, &files) {
         size += file->size;
@@ -114,7 +116,8 @@ static bool list_folder(vk_history *history, vk_error *err)
 {
     int64_t start_ms = vk_steady_ms();
     vk_file_infos entries = {0};
-    bool listed = vk_fs_list(history->conf, vk_conf_text(history->conf, VK_SET_HISTORY_DIR), &entries, err);
+    bool listed =
+        vk_fs_list(history->conf, vk_conf_text(history->conf, VK_SET_HISTORY_DIR), &entries, err);
     if (listed) {
         VK_EACH (entry, &entries) notice(history, entry);
         for (vk_strmap_entry *entry = history->logs.first, *next; entry; entry = next) {
@@ -137,13 +140,15 @@ static void take_outline(void *user, const vk_status_event *borrowed)
     vk_app_outline *outline = &log->outline;
     vk_status_event event = *borrowed;
     vk_status_event_keep(&event, &log->texts);
-    if (event.kind == VK_STATUS_LOG_START && event.app.version) outline->version = event.app.version;
+    if (event.kind == VK_STATUS_LOG_START && event.app.version)
+        outline->version = event.app.version;
     if (event.kind == VK_STATUS_APP_END) {
         outline->completed = true;
         outline->end_ms = event.time_ms;
     }
     if (event.kind != VK_STATUS_APP_START) return;
-    outline->id = event.app.id && *event.app.id ? event.app.id : vk_fs_name(log->path); /* Before Spark 1.2. */
+    outline->id = event.app.id && *event.app.id ? event.app.id
+                                                : vk_fs_name(log->path); /* Before Spark 1.2. */
     outline->attempt = event.app.attempt;
     outline->name = event.app.name;
     outline->user = event.app.user;
@@ -154,15 +159,17 @@ static void take_outline(void *user, const vk_status_event *borrowed)
 static void outline_log(vk_history *history, event_log *log)
 {
     vk_arena_free(&log->texts);
-    log->outline = (vk_app_outline){.version = "", .updated_ms = log->outline.updated_ms, .owner = log};
+    log->outline =
+        (vk_app_outline){.version = "", .updated_ms = log->outline.updated_ms, .owner = log};
     vk_log_notes notes = {0};
     vk_error err;
     vk_log_reading reading = {history->conf, take_outline, log, .outline_only = true};
     bool ok = vk_log_read(log->path, &reading, &notes, &err);
     const char *name = vk_fs_name(log->path);
     if (ok && notes.malformed_lines)
-        ok = vk_fail(&err, VK_CORRUPT, "%s is not listed, but `vonk report` can read the rest of it. %s",
-                     name, notes.warnings.items[0]);
+        ok = vk_fail(&err, VK_CORRUPT,
+                     "%s is not listed, but `vonk report` can read the rest of it. %s", name,
+                     notes.warnings.items[0]);
     else if (ok && !log->outline.id)
         ok = vk_fail(&err, VK_CORRUPT, "%s is incomplete: it lacks the application's start", name);
     if (!ok) log->outline.id = NULL;
@@ -192,7 +199,8 @@ typedef struct attempt_run {
 
 static int by_end(const void *a, const void *b)
 {
-    const vk_app_outline *left = ((const attempt_run *)a)->first, *right = ((const attempt_run *)b)->first;
+    const vk_app_outline *left = ((const attempt_run *)a)->first,
+                         *right = ((const attempt_run *)b)->first;
     if (left->end_ms != right->end_ms) return left->end_ms > right->end_ms ? -1 : 1;
     return strcmp(right->id, left->id);
 }
@@ -213,14 +221,16 @@ static void sort_apps(vk_history *history)
     }
     VK_SORT(&all, by_attempt);
     VK_EACH (app, &all) {
-        if (!runs.count || strcmp(VK_LAST(&runs).first->id, app->id) != 0) VK_PUSH(&runs, (attempt_run){app});
+        if (!runs.count || strcmp(VK_LAST(&runs).first->id, app->id) != 0)
+            VK_PUSH(&runs, (attempt_run){app});
         VK_LAST(&runs).count++;
     }
     VK_SORT(&runs, by_end);
     history->apps.count = 0;
     VK_EACH (run, &runs)
         for (size_t i = 0; i < run->count; i++)
-            if (i == 0 || !same_attempt(&run->first[i - 1], &run->first[i])) VK_PUSH(&history->apps, run->first[i]);
+            if (i == 0 || !same_attempt(&run->first[i - 1], &run->first[i]))
+                VK_PUSH(&history->apps, run->first[i]);
     history->apps_stale = false;
     VK_VEC_FREE(&all);
     VK_VEC_FREE(&runs);
@@ -240,7 +250,8 @@ static void refresh(vk_history *history, int64_t budget_ms)
         if (log->stale) outline_log(history, log);
     }
     /* Logs that keep growing must not take all the server's time. */
-    if (had_outlines) history->relist_after_ms += VK_MIN(vk_steady_ms() - listed_ms, SLICE_MS) * REST_FACTOR;
+    if (had_outlines)
+        history->relist_after_ms += VK_MIN(vk_steady_ms() - listed_ms, SLICE_MS) * REST_FACTOR;
 }
 
 bool vk_history_refresh(vk_history *history)
@@ -276,7 +287,8 @@ static bool load(vk_history *history, event_log *log, vk_error *err)
     }
     if (log->notes.malformed_lines) set_problem(&log->problem, log->notes.warnings.items[0]);
     log->rows = 0;
-    VK_LIST_EACH (stage, &log->store->stages, vk_stage_record, link) log->rows += stage->task_rows.count;
+    VK_LIST_EACH (stage, &log->store->stages, vk_stage_record, link)
+        log->rows += stage->task_rows.count;
     log->store_stale = false;
     log->reload_after_ms = start_ms + (vk_steady_ms() - start_ms) * REST_FACTOR;
     vk_list_append(&history->used, &log->used);
@@ -287,7 +299,8 @@ static bool open_app(void *user, vk_api_app *app, vk_error *err)
 {
     vk_history *history = user;
     event_log *log = app->outline->owner;
-    bool is_due = log->store_stale && (log->outline.completed || vk_steady_ms() >= log->reload_after_ms);
+    bool is_due =
+        log->store_stale && (log->outline.completed || vk_steady_ms() >= log->reload_after_ms);
     if ((!log->store || is_due) && !load(history, log, err)) return false;
     vk_list_remove(&history->used, &log->used);
     vk_list_append(&history->used, &log->used);
@@ -311,7 +324,8 @@ static void serve_problems(const vk_history *history, vk_http_call *call)
     vk_json_writer json = {&call->reply};
     vk_json_begin_array(&json, NULL);
     put_problem(&json, vk_conf_text(history->conf, VK_SET_HISTORY_DIR), history->folder_problem);
-    VK_STRMAP_EACH (entry, &history->logs) put_problem(&json, entry->key, ((event_log *)entry->value)->problem);
+    VK_STRMAP_EACH (entry, &history->logs)
+        put_problem(&json, entry->key, ((event_log *)entry->value)->problem);
     vk_json_end_array(&json);
     call->status = 200;
 }
@@ -344,7 +358,9 @@ void vk_history_serve(void *user, vk_http_call *call)
     else if (vk_api_is_prometheus(call->path))
         serve_metrics(history, call);
     else
-        vk_api_serve(&(vk_api_site){history->apps.items, history->apps.count, open_app, history, history->extension}, call);
+        vk_api_serve(&(vk_api_site){history->apps.items, history->apps.count, open_app, history,
+                                    history->extension},
+                     call);
     pthread_mutex_unlock(&history->lock);
 }
 

@@ -109,8 +109,10 @@ void vk_live_add_listener(vk_live *live, vk_status_listener *listener, void *use
     vk_live_wait_for_listeners(live);
     pthread_mutex_lock(&live->listeners_lock);
     if (!live->listeners_bus)
-        live->listeners_bus = vk_bus_start(&(vk_bus_options){
-            .capacity = capacity_of(live), .may_drop = true, .receive = call_listeners, .user = live});
+        live->listeners_bus = vk_bus_start(&(vk_bus_options){.capacity = capacity_of(live),
+                                                             .may_drop = true,
+                                                             .receive = call_listeners,
+                                                             .user = live});
     VK_PUSH(&live->listeners, (subscriber){listener, user});
     pthread_mutex_unlock(&live->listeners_lock);
 }
@@ -128,7 +130,8 @@ static void serve(void *user, vk_http_call *call)
     vk_live *live = user;
     if (vk_pages_serve(VK_SITE_DRIVER, call)) return;
     vk_live_view view = {0};
-    if (live->inspect && vk_ends_with(call->path, "/vonk/scheduler")) live->inspect(live->inspect_user, &view);
+    if (live->inspect && vk_ends_with(call->path, "/vonk/scheduler"))
+        live->inspect(live->inspect_user, &view);
     vk_api_app app = {.store = vk_live_lock(live), .view = &view, .now_ms = vk_wall_ms()};
     vk_api_serve_driver(&app, call);
     vk_live_unlock(live);
@@ -173,20 +176,27 @@ static void post_opening(vk_live *live, const vk_live_options *options)
     vk_live_post(live, &(vk_status_event){VK_STATUS_LOG_START, .app.version = VK_SPARK_VERSION});
 
     VK_VEC(vk_pair) settings = {0};
-    VK_STRMAP_EACH (entry, &live->conf.entries) VK_PUSH(&settings, (vk_pair){entry->key, entry->value});
-    if (!vk_conf_get(&live->conf, "spark.app.id")) VK_PUSH(&settings, (vk_pair){"spark.app.id", options->app_id});
-    if (!vk_conf_get(&live->conf, "spark.scheduler.mode")) VK_PUSH(&settings, (vk_pair){"spark.scheduler.mode", "FIFO"});
+    VK_STRMAP_EACH (entry, &live->conf.entries)
+        VK_PUSH(&settings, (vk_pair){entry->key, entry->value});
+    if (!vk_conf_get(&live->conf, "spark.app.id"))
+        VK_PUSH(&settings, (vk_pair){"spark.app.id", options->app_id});
+    if (!vk_conf_get(&live->conf, "spark.scheduler.mode"))
+        VK_PUSH(&settings, (vk_pair){"spark.scheduler.mode", "FIFO"});
     struct utsname system = {0};
     uname(&system);
-    const vk_pair facts[] = {{"os.arch", system.machine}, {"os.name", system.sysname},
-                             {"os.version", system.release}, {"vonk.version", VK_VERSION}};
-    vk_status_event environment = {VK_STATUS_ENVIRONMENT, .environment = {
-        [VK_SECTION_SPARK] = {settings.items, settings.count},
-        [VK_SECTION_SYSTEM] = {facts, VK_COUNT(facts)}}};
+    const vk_pair facts[] = {{"os.arch", system.machine},
+                             {"os.name", system.sysname},
+                             {"os.version", system.release},
+                             {"vonk.version", VK_VERSION}};
+    vk_status_event environment = {
+        VK_STATUS_ENVIRONMENT,
+        .environment = {[VK_SECTION_SPARK] = {settings.items, settings.count},
+                        [VK_SECTION_SYSTEM] = {facts, VK_COUNT(facts)}}};
     vk_live_post(live, &environment);
     VK_VEC_FREE(&settings);
 
-    vk_status_app app = {.id = options->app_id, .attempt = options->app_attempt,
+    vk_status_app app = {.id = options->app_id,
+                         .attempt = options->app_attempt,
                          .name = options->app_name ? options->app_name : "",
                          .user = options->user ? options->user : ""};
     vk_live_post(live, &(vk_status_event){VK_STATUS_APP_START, options->start_ms, .app = app});
@@ -215,7 +225,8 @@ vk_live *vk_live_start(const vk_live_options *options, vk_error *err)
     live->inspect_user = options->inspect_user;
     live->redactor = vk_redactor_new(conf);
     live->store = vk_store_new(vk_retention_of(conf));
-    live->bus = vk_bus_start(&(vk_bus_options){.capacity = capacity_of(live), .receive = receive, .user = live});
+    live->bus = vk_bus_start(
+        &(vk_bus_options){.capacity = capacity_of(live), .receive = receive, .user = live});
     post_opening(live, options);
     if (vk_conf_bool(conf, VK_SET_UI_ENABLED)) open_ui(live, options->token);
     return live;
@@ -225,7 +236,8 @@ bool vk_live_stop(vk_live *live, int exit_code, vk_error *err)
 {
     if (!live) return true;
     vk_live_close_ui(live);
-    vk_live_post(live, &(vk_status_event){VK_STATUS_APP_END, vk_wall_ms(), .app.exit_code = exit_code});
+    vk_live_post(live,
+                 &(vk_status_event){VK_STATUS_APP_END, vk_wall_ms(), .app.exit_code = exit_code});
     vk_live_wait_for_listeners(live); /* They may still read the store. */
     vk_bus_stop(live->bus);
     vk_bus_stop(live->listeners_bus);

@@ -43,7 +43,8 @@ static inline bool starts_with(const uint8_t *at, const uint8_t *end, vk_bytes p
 
 static inline bool ends_with(const uint8_t *start, const uint8_t *at, vk_bytes suffix)
 {
-    return (size_t)(at - start) >= suffix.size && memcmp(at - suffix.size, suffix.data, suffix.size) == 0;
+    return (size_t)(at - start) >= suffix.size &&
+           memcmp(at - suffix.size, suffix.data, suffix.size) == 0;
 }
 
 /* The event's name, if the line starts as Spark starts them. */
@@ -111,7 +112,8 @@ static bool deliver(vk_log_lines *lines, vk_bytes line, vk_error *err)
     }
     if (lines->reading->outline_only && !is_outline(event.kind)) return true;
     if (!vk_event_parse(tree, &lines->arena, &event, err)) return false;
-    if (event.kind == VK_STATUS_ENVIRONMENT) vk_redact_event(lines->redactor, &event, &lines->arena);
+    if (event.kind == VK_STATUS_ENVIRONMENT)
+        vk_redact_event(lines->redactor, &event, &lines->arena);
     lines->app_started |= event.kind == VK_STATUS_APP_START;
     lines->reading->listener(lines->reading->user, &event);
     return true;
@@ -124,10 +126,12 @@ static bool can_skip(vk_log_lines *lines, vk_bytes line)
     vk_bytes name = peek_name(line);
     if (outlining) {
         vk_bytes last = vk_bytes_of(vk_event_names[VK_STATUS_APP_END]);
-        return name.size ? !vk_bytes_equal(name, last) : !memmem(line.data, line.size, last.data, last.size);
+        return name.size ? !vk_bytes_equal(name, last)
+                         : !memmem(line.data, line.size, last.data, last.size);
     }
     vk_status_kind kind;
-    if (!name.size || vk_event_kind_named(name, &kind) || line.data[line.size - 1] != '}') return false;
+    if (!name.size || vk_event_kind_named(name, &kind) || line.data[line.size - 1] != '}')
+        return false;
     lines->events++;
     lines->notes->unknown_events++;
     return true;
@@ -140,10 +144,12 @@ static bool note_malformed(vk_log_lines *lines, const char *cause, vk_error *err
     vk_log_note(notes, "Line %" PRId64 " of %s was skipped: %s.", lines->line, lines->name, cause);
     notes->malformed_lines++;
     if (!lines->events && notes->malformed_lines >= MALFORMED_OPENING_LIMIT)
-        return vk_fail(err, VK_INVALID, "%s is not an event log: none of its first %d lines is an event",
+        return vk_fail(err, VK_INVALID,
+                       "%s is not an event log: none of its first %d lines is an event",
                        lines->name, MALFORMED_OPENING_LIMIT);
     return notes->malformed_lines <= MALFORMED_LIMIT ||
-           vk_fail(err, VK_LIMIT, "%s has more than %d malformed lines; the last read is line %" PRId64,
+           vk_fail(err, VK_LIMIT,
+                   "%s has more than %d malformed lines; the last read is line %" PRId64,
                    lines->name, MALFORMED_LIMIT, lines->line);
 }
 
@@ -167,7 +173,8 @@ static bool take_line(vk_log_lines *lines, vk_bytes line, bool is_whole, vk_erro
     vk_arena_reset(&lines->arena);
     if (delivered) return true;
     if (is_whole || !lines->events) return note_malformed(lines, fault.message, err);
-    vk_log_note(lines->notes, "%s is cut off in line %" PRId64 ", so the log is incomplete.", lines->name, lines->line);
+    vk_log_note(lines->notes, "%s is cut off in line %" PRId64 ", so the log is incomplete.",
+                lines->name, lines->line);
     lines->notes->cut_short = true;
     return true;
 }
@@ -202,8 +209,10 @@ static bool take_lines(vk_log_lines *lines, size_t searched, bool *discarding, v
 static bool check_size(const vk_log_lines *lines, int64_t file_size, vk_error *err)
 {
     if (file_size > lines->file_limit)
-        return vk_fail(err, VK_LIMIT, "%s unpacks to more than %s, the limit for a file of its size "
-                       "(vonk.history.maxCompressionRatio)", lines->name, vk_show_size(lines->file_limit).text);
+        return vk_fail(err, VK_LIMIT,
+                       "%s unpacks to more than %s, the limit for a file of its size "
+                       "(vonk.history.maxCompressionRatio)",
+                       lines->name, vk_show_size(lines->file_limit).text);
     return lines->size <= lines->size_limit ||
            vk_fail(err, VK_LIMIT, "%s takes the log past the limit of %s (vonk.history.maxLogSize)",
                    lines->name, vk_show_size(lines->size_limit).text);
@@ -213,12 +222,14 @@ static bool check_size(const vk_log_lines *lines, int64_t file_size, vk_error *e
 static bool note_broken_end(vk_log_lines *lines, const vk_source *source, vk_error *err)
 {
     bool is_cut = lines->is_packed && vk_codec_cut_short(source);
-    if (!is_cut && (err->code != VK_CORRUPT || !lines->events)) return vk_error_wrap(err, "%s", lines->name);
+    if (!is_cut && (err->code != VK_CORRUPT || !lines->events))
+        return vk_error_wrap(err, "%s", lines->name);
     if (is_cut)
         vk_log_note(lines->notes, "%s is cut off after line %" PRId64 ", so the log is incomplete.",
                     lines->name, lines->line);
     else
-        vk_log_note(lines->notes, "%s is damaged after line %" PRId64 " (%s), so the log is incomplete.",
+        vk_log_note(lines->notes,
+                    "%s is damaged after line %" PRId64 " (%s), so the log is incomplete.",
                     lines->name, lines->line, err->message);
     lines->notes->cut_short = true;
     return true;
@@ -236,7 +247,8 @@ static bool read_all(vk_log_lines *lines, vk_source *source, vk_error *err)
         text->size += (size_t)got;
         lines->size += got;
         file_size += got;
-        if (!check_size(lines, file_size, err) || !take_lines(lines, searched, &discarding, err)) return false;
+        if (!check_size(lines, file_size, err) || !take_lines(lines, searched, &discarding, err))
+            return false;
     }
     return true;
 }

@@ -77,7 +77,8 @@ bool vk_log_files(const vk_conf *conf, const vk_file_info *log, vk_file_infos *f
     for (size_t i = first; found && i < all.count; i++) copy_file(files, all.items[i]);
     vk_file_infos_free(&all);
     if (listed && !found)
-        vk_fail(err, VK_NOT_FOUND, "%s is a folder, but not a rolling event log", vk_fs_name(log->path));
+        vk_fail(err, VK_NOT_FOUND, "%s is a folder, but not a rolling event log",
+                vk_fs_name(log->path));
     return found;
 }
 
@@ -88,8 +89,9 @@ static bool find_codec(const vk_conf *conf, const char *path, vk_codec *codec, v
         const char *magic;
         vk_codec codec;
     } known[] = {
-        {"\x28\xb5\x2f\xfd", VK_CODEC_ZSTD}, {"LZ4Block", VK_CODEC_LZ4}, {"\x82SNAPPY", VK_CODEC_SNAPPY},
-        {"ZV", VK_CODEC_LZF}, {"\x1f\x8b", VK_CODEC_GZIP}, {"BZh", VK_CODEC_BZIP2},
+        {"\x28\xb5\x2f\xfd", VK_CODEC_ZSTD}, {"LZ4Block", VK_CODEC_LZ4},
+        {"\x82SNAPPY", VK_CODEC_SNAPPY},     {"ZV", VK_CODEC_LZF},
+        {"\x1f\x8b", VK_CODEC_GZIP},         {"BZh", VK_CODEC_BZIP2},
     };
     char head[9] = {0};
     vk_source *source = vk_fs_open(conf, path, 0, sizeof head - 1, err);
@@ -104,11 +106,13 @@ static bool find_codec(const vk_conf *conf, const char *path, vk_codec *codec, v
     for (size_t i = 0; i < VK_COUNT(known); i++)
         if (vk_starts_with(head, known[i].magic)) *codec = known[i].codec;
     if (vk_starts_with(head, "PK\3\4"))
-        return vk_fail(err, VK_UNSUPPORTED, "%s is a zip archive; unzip it first", vk_fs_name(path));
+        return vk_fail(err, VK_UNSUPPORTED, "%s is a zip archive; unzip it first",
+                       vk_fs_name(path));
     return got >= 0;
 }
 
-static bool read_range(vk_log_lines *lines, const vk_file_info *file, vk_codec codec, int64_t offset, vk_error *err)
+static bool read_range(vk_log_lines *lines, const vk_file_info *file, vk_codec codec,
+                       int64_t offset, vk_error *err)
 {
     vk_source *source = vk_fs_open(lines->reading->conf, file->path, offset, VK_TO_END, err);
     return source && vk_log_lines_read(lines, vk_codec_source(codec, source), err);
@@ -119,25 +123,31 @@ static bool read_file(vk_log_lines *lines, const vk_file_info *file, vk_error *e
     const vk_conf *conf = lines->reading->conf;
     vk_codec codec;
     if (!find_codec(conf, file->path, &codec, err)) return false;
-    double limit = (double)file->size * (double)vk_conf_int(conf ? conf : &(vk_conf){0}, VK_SET_LOG_MAX_RATIO);
+    double limit =
+        (double)file->size * (double)vk_conf_int(conf ? conf : &(vk_conf){0}, VK_SET_LOG_MAX_RATIO);
     lines->name = vk_fs_name(file->path);
     lines->is_packed = codec != VK_CODEC_NONE;
-    lines->file_limit = lines->is_packed ? (int64_t)VK_MIN(limit, 1e18) + ALWAYS_UNPACKED : INT64_MAX;
+    lines->file_limit =
+        lines->is_packed ? (int64_t)VK_MIN(limit, 1e18) + ALWAYS_UNPACKED : INT64_MAX;
 
-    bool skips_middle = lines->reading->outline_only && !lines->is_packed && file->size > 2 * TAIL_SIZE;
+    bool skips_middle =
+        lines->reading->outline_only && !lines->is_packed && file->size > 2 * TAIL_SIZE;
     lines->stop_at_app_start = skips_middle;
     if (!read_range(lines, file, codec, 0, err)) return false;
     lines->stop_at_app_start = false;
-    return !skips_middle || !lines->app_started || read_range(lines, file, codec, file->size - TAIL_SIZE, err);
+    return !skips_middle || !lines->app_started ||
+           read_range(lines, file, codec, file->size - TAIL_SIZE, err);
 }
 
-static bool read_files(vk_log_lines *lines, const vk_file_infos *files, bool is_folder, vk_error *err)
+static bool read_files(vk_log_lines *lines, const vk_file_infos *files, bool is_folder,
+                       vk_error *err)
 {
     int64_t previous = 0;
     VK_EACH (file, files) {
         int64_t part = part_number(file);
         if (is_folder && part - 1 > previous && !is_compacted(file)) {
-            vk_log_note(lines->notes, "Part %" PRId64 " is missing before %s, so the log is incomplete.",
+            vk_log_note(lines->notes,
+                        "Part %" PRId64 " is missing before %s, so the log is incomplete.",
                         previous + 1, vk_fs_name(file->path));
             lines->notes->cut_short = true;
         }
@@ -153,19 +163,23 @@ static bool read_files(vk_log_lines *lines, const vk_file_infos *files, bool is_
 static bool check_events(const vk_log_lines *lines, const char *name, vk_error *err)
 {
     if (lines->events) return true;
-    if (!lines->notes->malformed_lines) return vk_fail(err, VK_NOT_FOUND, "%s holds no events yet", name);
+    if (!lines->notes->malformed_lines)
+        return vk_fail(err, VK_NOT_FOUND, "%s holds no events yet", name);
     const char *first = lines->notes->warnings.items[0];
-    return vk_fail(err, VK_INVALID, "%s is not an event log. %.*s", name, (int)strlen(first) - 1, first);
+    return vk_fail(err, VK_INVALID, "%s is not an event log. %.*s", name, (int)strlen(first) - 1,
+                   first);
 }
 
-bool vk_log_read(const char *path, const vk_log_reading *reading, vk_log_notes *notes, vk_error *err)
+bool vk_log_read(const char *path, const vk_log_reading *reading, vk_log_notes *notes,
+                 vk_error *err)
 {
     vk_file_info log;
     if (!vk_fs_stat(reading->conf, path, &log, err)) return false;
     vk_file_infos files = {0};
     vk_log_lines lines = vk_log_lines_new(reading, notes);
     bool ok = vk_log_files(reading->conf, &log, &files, err) &&
-              read_files(&lines, &files, log.is_folder, err) && check_events(&lines, vk_fs_name(log.path), err);
+              read_files(&lines, &files, log.is_folder, err) &&
+              check_events(&lines, vk_fs_name(log.path), err);
     vk_log_lines_free(&lines);
     vk_file_infos_free(&files);
     free(log.path);
@@ -198,21 +212,25 @@ static vk_retention retention_for_logs(const vk_conf *conf)
 static void note_gap(vk_log_notes *notes, int64_t count, const char *one, const char *many)
 {
     if (count)
-        add_note(notes, vk_format("Task events are missing: %" PRId64 " %s.", count, count == 1 ? one : many));
+        add_note(notes, vk_format("Task events are missing: %" PRId64 " %s.", count,
+                                  count == 1 ? one : many));
 }
 
 static void note_whole_log(const vk_store *store, vk_log_notes *notes)
 {
     if (notes->malformed_lines > WARNING_LIMIT)
-        add_note(notes, vk_format("In all, %" PRId64 " malformed lines were skipped.", notes->malformed_lines));
-    if (!store->name) add_note(notes, vk_strdup("The log is incomplete: it lacks the application's start."));
+        add_note(notes, vk_format("In all, %" PRId64 " malformed lines were skipped.",
+                                  notes->malformed_lines));
+    if (!store->name)
+        add_note(notes, vk_strdup("The log is incomplete: it lacks the application's start."));
     if (!store->completed)
         add_note(notes, vk_strdup("The log is incomplete: the application is still running, or "
                                   "stopped without recording its end."));
     vk_gaps gaps = vk_store_gaps(store);
     note_gap(notes, gaps.absent_tasks, "task of a completed stage has no successful end",
              "tasks of completed stages have no successful end");
-    note_gap(notes, gaps.unstarted_tasks, "task ends but never starts", "tasks end but never start");
+    note_gap(notes, gaps.unstarted_tasks, "task ends but never starts",
+             "tasks end but never start");
     note_gap(notes, gaps.stray_tasks, "task is left out because its stage is unknown",
              "tasks are left out because their stages are unknown");
 }

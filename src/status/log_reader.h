@@ -25,10 +25,12 @@ typedef struct vk_log_reading {
 } vk_log_reading;
 
 /* Appends the files that make up a log, in order. False for a folder that is not a log. */
-bool vk_log_files(const vk_conf *conf, const vk_file_info *log, vk_file_infos *files, vk_error *err);
+bool vk_log_files(const vk_conf *conf, const vk_file_info *log, vk_file_infos *files,
+                  vk_error *err);
 
-/* Delivers each event in order, with its environment redacted. Malformed lines and a damaged end are skipped and noted. It fails
- * if the log cannot be opened, holds no event, or passes a limit. */
+/* Delivers each event in order, with its environment redacted. Malformed lines and a damaged end
+ * are skipped and noted. It fails if the log cannot be opened, holds no event, or passes a limit.
+ */
 bool vk_log_read(const char *path, const vk_log_reading *reading, vk_log_notes *notes,
                  vk_error *err);
 

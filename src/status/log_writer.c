@@ -14,8 +14,8 @@ enum { WRITE_AT = 64 << 10, FLUSH_EVERY_MS = 1000 };
 struct vk_log_writer {
     const vk_conf *conf;
     char *name;
-    char *folder;       /* Of a rolling log; otherwise NULL. */
-    char *finished;     /* This path has the suffix .inprogress until the close. */
+    char *folder;   /* Of a rolling log; otherwise NULL. */
+    char *finished; /* This path has the suffix .inprogress until the close. */
     char *in_progress;
     vk_codec codec;
     vk_sink *sink;
@@ -47,8 +47,10 @@ static bool choose_codec(const vk_conf *conf, vk_codec *codec, vk_error *err)
     if (vk_codec_named(name, codec, err) &&
         (*codec == VK_CODEC_NONE || (*codec >= VK_CODEC_ZSTD && *codec <= VK_CODEC_LZF)))
         return true;
-    return vk_fail(err, VK_INVALID,
-                   "spark.eventLog.compression.codec must be zstd, lz4, snappy, lzf or none, not \"%s\"", name);
+    return vk_fail(
+        err, VK_INVALID,
+        "spark.eventLog.compression.codec must be zstd, lz4, snappy, lzf or none, not \"%s\"",
+        name);
 }
 
 /* Takes `path`. */
@@ -65,7 +67,8 @@ static bool check_folder(const vk_conf *conf, const char *folder, vk_error *err)
     vk_file_info info;
     if (!vk_fs_stat(conf, folder, &info, err)) return vk_error_wrap(err, "spark.eventLog.dir");
     free(info.path);
-    return info.is_folder || vk_fail(err, VK_INVALID, "spark.eventLog.dir: %s is not a folder", folder);
+    return info.is_folder ||
+           vk_fail(err, VK_INVALID, "spark.eventLog.dir: %s is not a folder", folder);
 }
 
 static bool make_way(const vk_conf *conf, const char *path, vk_error *err)
@@ -74,7 +77,8 @@ static bool make_way(const vk_conf *conf, const char *path, vk_error *err)
     if (!vk_fs_stat(conf, path, &info, err)) return err->code == VK_NOT_FOUND;
     free(info.path);
     if (vk_conf_bool(conf, VK_SET_EVENT_LOG_OVERWRITE)) return vk_fs_delete(conf, path, err);
-    return vk_fail(err, VK_EXISTS, "the event log %s exists; spark.eventLog.overwrite would replace it", path);
+    return vk_fail(err, VK_EXISTS,
+                   "the event log %s exists; spark.eventLog.overwrite would replace it", path);
 }
 
 static bool open_file(vk_log_writer *writer, const char *path, vk_error *err)
@@ -87,7 +91,8 @@ static bool open_file(vk_log_writer *writer, const char *path, vk_error *err)
 
 static bool open_next_part(vk_log_writer *writer, vk_error *err)
 {
-    char *path = with_codec(vk_format("%s/events_%d_%s", writer->folder, ++writer->part, writer->name), writer->codec);
+    char *path = with_codec(
+        vk_format("%s/events_%d_%s", writer->folder, ++writer->part, writer->name), writer->codec);
     bool ok = open_file(writer, path, err);
     free(path);
     return ok;
@@ -108,7 +113,8 @@ static bool open_first(vk_log_writer *writer, const char *parent, vk_error *err)
     if (!writer->folder)
         return make_way(conf, writer->finished, err) && open_file(writer, writer->in_progress, err);
     return make_way(conf, writer->folder, err) &&
-           vk_fs_write(conf, writer->in_progress, (vk_bytes){0}, err) && open_next_part(writer, err);
+           vk_fs_write(conf, writer->in_progress, (vk_bytes){0}, err) &&
+           open_next_part(writer, err);
 }
 
 static void free_writer(vk_log_writer *writer)
@@ -174,7 +180,8 @@ static bool add_event(vk_log_writer *writer, const vk_status_event *event, vk_er
     return writer->lines.size < WRITE_AT || write_lines(writer, err);
 }
 
-static bool add_events(vk_log_writer *writer, const vk_status_event *events, size_t count, vk_error *err)
+static bool add_events(vk_log_writer *writer, const vk_status_event *events, size_t count,
+                       vk_error *err)
 {
     int64_t now_ms = vk_steady_ms();
     bool worth_showing = now_ms - writer->flushed_ms >= FLUSH_EVERY_MS;

@@ -115,7 +115,7 @@ static bool matches(const vk_redactor *redactor, const char *text)
     return redactor->mode == EVERYTHING || regexec(&redactor->pattern, text, 0, NULL, 0) == 0;
 }
 
-static vk_pairs redact(const vk_redactor *redactor, vk_pairs pairs, vk_arena *arena)
+vk_pairs vk_redact(const vk_redactor *redactor, vk_pairs pairs, vk_arena *arena)
 {
     vk_pair *items = vk_arena_alloc(arena, pairs.count * sizeof *items);
     for (size_t i = 0; i < pairs.count; i++) {
@@ -130,8 +130,8 @@ static vk_pairs redact(const vk_redactor *redactor, vk_pairs pairs, vk_arena *ar
 
 void vk_redact_event(const vk_redactor *redactor, vk_status_event *event, vk_arena *arena)
 {
-    if (event->properties.count) event->properties = redact(redactor, event->properties, arena);
+    if (event->properties.count) event->properties = vk_redact(redactor, event->properties, arena);
     if (event->kind != VK_STATUS_ENVIRONMENT) return;
     for (size_t i = VK_SECTION_SPARK; i <= VK_SECTION_METRICS; i++)
-        event->environment[i] = redact(redactor, event->environment[i], arena);
+        event->environment[i] = vk_redact(redactor, event->environment[i], arena);
 }

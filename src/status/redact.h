@@ -11,5 +11,7 @@ typedef struct vk_redactor vk_redactor;
 vk_redactor *vk_redactor_new(const vk_conf *conf);
 void vk_redactor_free(vk_redactor *redactor);
 
+/* The result borrows from `pairs` and `arena`. */
+vk_pairs vk_redact(const vk_redactor *redactor, vk_pairs pairs, vk_arena *arena);
 /* Points the event's properties and environment at redacted copies in `arena`. */
 void vk_redact_event(const vk_redactor *redactor, vk_status_event *event, vk_arena *arena);

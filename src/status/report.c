@@ -37,9 +37,11 @@ static void list_changes(vk_report *report, change_list *changes)
 {
     const vk_store *store = report->store;
     VK_LIST_EACH (job, &store->jobs, vk_job_record, link)
-        if (job->submitted_ms) add_span(report, changes, JOBS, 1, job->submitted_ms, job->completed_ms);
+        if (job->submitted_ms)
+            add_span(report, changes, JOBS, 1, job->submitted_ms, job->completed_ms);
     VK_LIST_EACH (executor, &store->executors, vk_executor_record, link)
-        add_span(report, changes, SLOTS, vk_store_slots(store, executor), executor->added_ms, executor->removed_ms);
+        add_span(report, changes, SLOTS, vk_store_slots(store, executor), executor->added_ms,
+                 executor->removed_ms);
     VK_LIST_EACH (stage, &store->stages, vk_stage_record, link) {
         /* Spark 1.2 records no times for jobs. */
         if (stage->submitted_ms && stage->completed_ms)
@@ -124,7 +126,9 @@ static size_t find_cause(const vk_path_step *steps, size_t at)
         else
             high = middle;
     }
-    for (size_t i = low; i > 0 && low - i < CANDIDATES && steps[low - 1].end_ms - steps[i - 1].end_ms <= ABOUT_MS; i--)
+    for (size_t i = low;
+         i > 0 && low - i < CANDIDATES && steps[low - 1].end_ms - steps[i - 1].end_ms <= ABOUT_MS;
+         i--)
         if (is_parent(steps[i - 1].stage, steps[at].stage)) return i;
     return low;
 }

@@ -30,7 +30,7 @@ typedef struct vk_report {
 
     int64_t before_jobs_ms, after_jobs_ms; /* Parts of driver_ms. */
     int64_t longest_gap_ms, longest_gap_end_ms;
-    int64_t no_slots_ms; /* A part of waiting_ms. */
+    int64_t no_slots_ms;     /* A part of waiting_ms. */
     double slot_ms, busy_ms; /* Slots, and tasks in them, summed over the time that jobs ran. */
     int64_t peak_slots;
     int64_t dropped_tasks;

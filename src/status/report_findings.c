@@ -41,17 +41,21 @@ static phrase title_of(const vk_stage_record *stage)
 {
     phrase title;
     if (stage->attempt)
-        snprintf(title.text, sizeof title.text, "Stage %d.%d (%s)", stage->id, stage->attempt, shorten(stage->name, 60).text);
+        snprintf(title.text, sizeof title.text, "Stage %d.%d (%s)", stage->id, stage->attempt,
+                 shorten(stage->name, 60).text);
     else
-        snprintf(title.text, sizeof title.text, "Stage %d (%s)", stage->id, shorten(stage->name, 60).text);
+        snprintf(title.text, sizeof title.text, "Stage %d (%s)", stage->id,
+                 shorten(stage->name, 60).text);
     return title;
 }
 
 /* Takes `text`. */
-static void add(vk_report *report, const char *kind, double cost_ms, const vk_stage_record *stage, char *text)
+static void add(vk_report *report, const char *kind, double cost_ms, const vk_stage_record *stage,
+                char *text)
 {
     double limit = (double)(report->end_ms - report->start_ms);
-    VK_PUSH(&report->findings, (vk_finding){kind, (int64_t)VK_MIN(cost_ms, limit), stage ? stage->id : -1, text});
+    VK_PUSH(&report->findings,
+            (vk_finding){kind, (int64_t)VK_MIN(cost_ms, limit), stage ? stage->id : -1, text});
 }
 
 static int percent(double part, double whole)
@@ -78,9 +82,11 @@ static void find_driver_time(vk_report *report)
                       TIME(report->after_jobs_ms));
     vk_buf_puts(&text, ".");
     VK_LIST_EACH (job, &report->store->jobs, vk_job_record, link) {
-        if (report->longest_gap_ms < NOTICEABLE_MS || job->submitted_ms != report->longest_gap_end_ms) continue;
-        vk_buf_printf(&text, " The longest gap, %s, came before job %d (%s).", TIME(report->longest_gap_ms),
-                      job->id, shorten(job->name, 60).text);
+        if (report->longest_gap_ms < NOTICEABLE_MS ||
+            job->submitted_ms != report->longest_gap_end_ms)
+            continue;
+        vk_buf_printf(&text, " The longest gap, %s, came before job %d (%s).",
+                      TIME(report->longest_gap_ms), job->id, shorten(job->name, 60).text);
         break;
     }
     add(report, "driver_only", (double)report->driver_ms, NULL, vk_buf_take_text(&text));
@@ -95,8 +101,10 @@ static void find_idle_slots(vk_report *report)
     double idle_ms = report->slot_ms - report->busy_ms;
     if (report->dropped_tasks || percent(idle_ms, report->slot_ms) < 10) return;
     add(report, "idle_slots", job_ms * idle_ms / report->slot_ms, NULL,
-        vk_format("While jobs ran, task slots were idle %d%% of the time: on average %.1f of %.1f were busy.",
-                  percent(idle_ms, report->slot_ms), report->busy_ms / job_ms, report->slot_ms / job_ms));
+        vk_format("While jobs ran, task slots were idle %d%% of the time: on average %.1f of %.1f "
+                  "were busy.",
+                  percent(idle_ms, report->slot_ms), report->busy_ms / job_ms,
+                  report->slot_ms / job_ms));
 }
 
 static int64_t slots_at(const vk_store *store, int64_t ms)
@@ -112,11 +120,14 @@ static void find_few_tasks(vk_report *report, const vk_path_step *step)
 {
     const vk_stage_record *stage = step->stage;
     int64_t ms = step->end_ms - VK_MAX(step->start_ms, stage->first_launch_ms);
-    if (ms < NOTICEABLE_MS || ms * 50 < report->path_ms || !stage->first_launch_ms || stage->attempt) return;
+    if (ms < NOTICEABLE_MS || ms * 50 < report->path_ms || !stage->first_launch_ms ||
+        stage->attempt)
+        return;
     int64_t slots = slots_at(report->store, stage->first_launch_ms);
     if (!slots || (int64_t)stage->task_count * 2 > slots) return;
     add(report, "few_tasks", (double)ms * (1 - (double)stage->task_count / (double)slots), stage,
-        vk_format("%s ran for %s with only " VK_COUNTED_FORMAT " for %" PRId64 " slots. More partitions would use the idle ones.",
+        vk_format("%s ran for %s with only " VK_COUNTED_FORMAT " for %" PRId64
+                  " slots. More partitions would use the idle ones.",
                   title_of(stage).text, TIME(ms), VK_COUNTED(stage->task_count, "task"), slots));
 }
 
@@ -137,7 +148,8 @@ static int64_t bytes_read_by(const vk_stage_record *stage, const vk_task_record 
     return usage.input_bytes + usage.local_bytes + usage.remote_bytes;
 }
 
-static int64_t median_of(const vk_stage_record *stage, int64_t (*measure)(const vk_stage_record *, const vk_task_record *))
+static int64_t median_of(const vk_stage_record *stage,
+                         int64_t (*measure)(const vk_stage_record *, const vk_task_record *))
 {
     VK_VEC(int64_t) values = {0};
     VK_EACH (task, &stage->task_rows)
@@ -152,10 +164,12 @@ static void explain_skew(vk_buf *text, const vk_stage_record *stage, const vk_ta
 {
     int64_t usual = median_of(stage, bytes_read_by), own = bytes_read_by(stage, slowest);
     if (own / SKEW_FACTOR > usual)
-        vk_buf_printf(text, " It read %s against a median of %s, so the data is uneven.", SIZE(own), SIZE(usual));
+        vk_buf_printf(text, " It read %s against a median of %s, so the data is uneven.", SIZE(own),
+                      SIZE(usual));
     else if (own)
-        vk_buf_printf(text, " It read about as much as the others, so look at its records or at executor %s.",
-                      shorten(slowest->executor->id, 40).text);
+        vk_buf_printf(
+            text, " It read about as much as the others, so look at its records or at executor %s.",
+            shorten(slowest->executor->id, 40).text);
 }
 
 /* The cost is how much sooner the stage would have ended had no task been much slower than most. */
@@ -172,10 +186,14 @@ static void find_skew(vk_report *report, const vk_stage_record *stage)
         if (!slowest || ms > duration_of(stage, slowest)) slowest = task;
     }
     int64_t cost_ms = end_ms - even_end_ms;
-    if (!slowest || cost_ms < NOTICEABLE_MS || duration_of(stage, slowest) < SKEW_FACTOR * median_ms) return;
+    if (!slowest || cost_ms < NOTICEABLE_MS ||
+        duration_of(stage, slowest) < SKEW_FACTOR * median_ms)
+        return;
     vk_buf text = {0};
-    vk_buf_printf(&text, "%s is skewed: its slowest task (partition %d) took %s against a median of %s, "
-                  "and slow tasks held the stage up for %s.", title_of(stage).text,
+    vk_buf_printf(&text,
+                  "%s is skewed: its slowest task (partition %d) took %s against a median of %s, "
+                  "and slow tasks held the stage up for %s.",
+                  title_of(stage).text,
                   slowest->partition < 0 ? slowest->index : slowest->partition,
                   TIME(duration_of(stage, slowest)), TIME(median_ms), TIME(cost_ms));
     explain_skew(&text, stage, slowest);
@@ -187,9 +205,13 @@ static void find_overheads(vk_report *report, const vk_stage_record *stage)
     const vk_usage *usage = &stage->usage;
     int64_t spilled = usage->spill_disk_bytes ? usage->spill_disk_bytes : usage->spill_memory_bytes;
     if (spilled)
-        add(report, "spill", spread_over(report, VK_MIN(spilled / SPILL_BYTES_PER_MS, usage->run_ms), stage->task_count), stage,
-            vk_format("%s spilled %s to disk. More partitions or more executor memory would avoid it.",
-                      title_of(stage).text, SIZE(spilled)));
+        add(report, "spill",
+            spread_over(report, VK_MIN(spilled / SPILL_BYTES_PER_MS, usage->run_ms),
+                        stage->task_count),
+            stage,
+            vk_format(
+                "%s spilled %s to disk. More partitions or more executor memory would avoid it.",
+                title_of(stage).text, SIZE(spilled)));
     const struct {
         const char *kind, *doing;
         int64_t ms;
@@ -217,14 +239,17 @@ static void find_retries(vk_report *report, const vk_stage_record *stage)
     }
     if (failures)
         add(report, "retries", spread_over(report, wasted_ms, failures), stage,
-            vk_format("%s had " VK_COUNTED_FORMAT " fail%s, wasting %s of task time. The first error: %s",
+            vk_format("%s had " VK_COUNTED_FORMAT
+                      " fail%s, wasting %s of task time. The first error: %s",
                       title_of(stage).text, VK_COUNTED(failures, "task attempt"),
-                      stage->status == VK_STAGE_STATUS_COMPLETE ? " and be retried" : "", TIME(wasted_ms),
-                      gist_of(error).text));
+                      stage->status == VK_STAGE_STATUS_COMPLETE ? " and be retried" : "",
+                      TIME(wasted_ms), gist_of(error).text));
     if (stage->attempt && stage->submitted_ms) {
-        int64_t ms = VK_MAX((stage->completed_ms ? stage->completed_ms : report->end_ms) - stage->submitted_ms, 0);
+        int64_t ms = VK_MAX(
+            (stage->completed_ms ? stage->completed_ms : report->end_ms) - stage->submitted_ms, 0);
         add(report, "stage_retry", (double)ms, stage,
-            vk_format("%s is a retry: it ran " VK_COUNTED_FORMAT " again after shuffle output was lost, which took %s.",
+            vk_format("%s is a retry: it ran " VK_COUNTED_FORMAT
+                      " again after shuffle output was lost, which took %s.",
                       title_of(stage).text, VK_COUNTED(stage->task_count, "task"), TIME(ms)));
     }
 }
@@ -248,11 +273,14 @@ static void describe_loss(vk_report *report, const vk_executor_record *executor,
     if (!lost.tasks && (was_released(reason) || executor->removed_ms >= report->end_ms)) return;
     vk_buf text = {0};
     vk_buf_printf(&text, "Executor %s on %s was lost after %s", shorten(executor->id, 40).text,
-                  shorten(executor->host, 80).text, TIME(VK_MAX(executor->removed_ms - report->start_ms, 0)));
+                  shorten(executor->host, 80).text,
+                  TIME(VK_MAX(executor->removed_ms - report->start_ms, 0)));
     if (lost.tasks)
-        vk_buf_printf(&text, ", and with it " VK_COUNTED_FORMAT " (%s of work)", VK_COUNTED(lost.tasks, "task"), TIME(lost.task_ms));
+        vk_buf_printf(&text, ", and with it " VK_COUNTED_FORMAT " (%s of work)",
+                      VK_COUNTED(lost.tasks, "task"), TIME(lost.task_ms));
     vk_buf_printf(&text, ".%s%s", *reason ? " The reason given: " : "", gist_of(reason).text);
-    add(report, "lost_executor", spread_over(report, lost.task_ms, lost.tasks), NULL, vk_buf_take_text(&text));
+    add(report, "lost_executor", spread_over(report, lost.task_ms, lost.tasks), NULL,
+        vk_buf_take_text(&text));
 }
 
 static void find_lost_executors(vk_report *report)
@@ -283,8 +311,8 @@ static void find_failed_job(vk_report *report, const vk_job_record *job)
     if (job->status != VK_JOB_STATUS_FAILED) return;
     int64_t ms = job->submitted_ms ? VK_MAX(job->completed_ms - job->submitted_ms, 0) : 0;
     add(report, "failed_job", (double)ms, NULL,
-        vk_format("Job %d (%s) failed%s%s: %s", job->id, shorten(job->name, 60).text, ms ? " after " : "",
-                  ms ? TIME(ms) : "", gist_of(job->failure).text));
+        vk_format("Job %d (%s) failed%s%s: %s", job->id, shorten(job->name, 60).text,
+                  ms ? " after " : "", ms ? TIME(ms) : "", gist_of(job->failure).text));
 }
 
 static int by_cost(const void *a, const void *b)

@@ -38,8 +38,9 @@ static void list_warnings(const vk_report *report, vk_strings *warnings)
     for (size_t i = 0; report->notes && i < report->notes->warnings.count; i++)
         VK_PUSH(warnings, vk_strdup(report->notes->warnings.items[i]));
     if (report->dropped_tasks || report->store->dropped_stages)
-        VK_PUSH(warnings, vk_strdup("Older stages or tasks are no longer retained (spark.ui.retained*), "
-                                    "so this covers only what is left."));
+        VK_PUSH(warnings,
+                vk_strdup("Older stages or tasks are no longer retained (spark.ui.retained*), "
+                          "so this covers only what is left."));
 }
 
 static void put_path(vk_json_writer *json, const vk_report *report)
@@ -109,7 +110,8 @@ void vk_report_write_json(const vk_report *report, vk_buf *out)
     VK_EACH (warning, &warnings) vk_json_put_text(json, NULL, *warning);
     vk_json_end_array(json);
     vk_strings_free(&warnings);
-    for (size_t i = 0; i < VK_COUNT(figures); i++) vk_json_put_int(json, figures[i].key, figures[i].value);
+    for (size_t i = 0; i < VK_COUNT(figures); i++)
+        vk_json_put_int(json, figures[i].key, figures[i].value);
     put_findings(json, report);
     put_path(json, report);
     vk_json_end_object(json);
@@ -120,7 +122,8 @@ void vk_report_write_json(const vk_report *report, vk_buf *out)
 static bool is_control(const uint8_t *at, size_t size)
 {
     if (size == 3 && at[0] == 0xe2)
-        return (at[1] == 0x80 && at[2] >= 0xaa && at[2] <= 0xae) || (at[1] == 0x81 && at[2] >= 0xa6 && at[2] <= 0xa9);
+        return (at[1] == 0x80 && at[2] >= 0xaa && at[2] <= 0xae) ||
+               (at[1] == 0x81 && at[2] >= 0xa6 && at[2] <= 0xa9);
     return at[0] < 0x20 || at[0] == 0x7f || (size == 2 && at[0] == 0xc2 && at[1] < 0xa0);
 }
 
@@ -155,20 +158,29 @@ static void put_paragraph(vk_buf *out, const char *lead, char *text)
     free(text);
 }
 
-
 static void write_summary(const vk_report *report, vk_buf *out)
 {
     const vk_store *store = report->store;
     totals sum = add_up(store);
-    put_paragraph(out, "", vk_format("%.200s (%.200s)", store->name ? store->name : "Unnamed", store->id ? store->id : "no id"));
-    put_paragraph(out, "", vk_format("It ran for %s%s: " VK_COUNTED_FORMAT ", " VK_COUNTED_FORMAT " and " VK_COUNTED_FORMAT " on " VK_COUNTED_FORMAT " with up to " VK_COUNTED_FORMAT ".",
-                  vk_show_time(report->end_ms - report->start_ms).text, store->completed ? "" : " as far as the log goes",
-                  VK_COUNTED(store->jobs.count, "job"), VK_COUNTED(sum.stages, "stage"),
-                  VK_COUNTED(sum.succeeded + sum.failed + sum.killed, "task"), VK_COUNTED(sum.executors, "executor"),
-                  VK_COUNTED(report->peak_slots, "slot")));
-    put_paragraph(out, "", vk_format("Tasks ran for %s of that, jobs waited with no task running for %s, and %s was driver-only time.",
-                  vk_show_time(report->working_ms).text, vk_show_time(report->waiting_ms).text,
-                  vk_show_time(report->driver_ms).text));
+    put_paragraph(out, "",
+                  vk_format("%.200s (%.200s)", store->name ? store->name : "Unnamed",
+                            store->id ? store->id : "no id"));
+    put_paragraph(out, "",
+                  vk_format("It ran for %s%s: " VK_COUNTED_FORMAT ", " VK_COUNTED_FORMAT
+                            " and " VK_COUNTED_FORMAT " on " VK_COUNTED_FORMAT
+                            " with up to " VK_COUNTED_FORMAT ".",
+                            vk_show_time(report->end_ms - report->start_ms).text,
+                            store->completed ? "" : " as far as the log goes",
+                            VK_COUNTED(store->jobs.count, "job"), VK_COUNTED(sum.stages, "stage"),
+                            VK_COUNTED(sum.succeeded + sum.failed + sum.killed, "task"),
+                            VK_COUNTED(sum.executors, "executor"),
+                            VK_COUNTED(report->peak_slots, "slot")));
+    put_paragraph(out, "",
+                  vk_format("Tasks ran for %s of that, jobs waited with no task running for %s, "
+                            "and %s was driver-only time.",
+                            vk_show_time(report->working_ms).text,
+                            vk_show_time(report->waiting_ms).text,
+                            vk_show_time(report->driver_ms).text));
     vk_strings warnings = {0};
     list_warnings(report, &warnings);
     if (warnings.count) vk_buf_put_u8(out, '\n');
@@ -216,14 +228,16 @@ static void write_path(const vk_report *report, vk_buf *out)
 {
     size_t count = report->path.count;
     if (!count) return;
-    vk_buf_printf(out, "\nThe critical path runs through " VK_COUNTED_FORMAT " and takes %s%s:\n", VK_COUNTED(count, "stage"),
-                  vk_show_time(report->path_ms).text, count > 1 ? ". The longest" : "");
+    vk_buf_printf(out, "\nThe critical path runs through " VK_COUNTED_FORMAT " and takes %s%s:\n",
+                  VK_COUNTED(count, "stage"), vk_show_time(report->path_ms).text,
+                  count > 1 ? ". The longest" : "");
     vk_path_step *steps = vk_memdup(report->path.items, count * sizeof *steps);
     qsort(steps, count, sizeof *steps, by_length);
     for (size_t i = 0; i < VK_MIN(count, SHOWN_STEPS); i++) {
         const vk_stage_record *stage = steps[i].stage;
         put_timed(out, steps[i].end_ms - steps[i].start_ms,
-                  vk_format("Stage %d (%.200s), " VK_COUNTED_FORMAT, stage->id, stage->name, VK_COUNTED(stage->task_count, "task")));
+                  vk_format("Stage %d (%.200s), " VK_COUNTED_FORMAT, stage->id, stage->name,
+                            VK_COUNTED(stage->task_count, "task")));
     }
     free(steps);
 }

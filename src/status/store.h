@@ -20,9 +20,9 @@ typedef struct vk_task_counts {
 
 typedef struct vk_executor_record {
     vk_link link, retired;
-    const char *id, *host; /* Never NULL. */
+    const char *id, *host;    /* Never NULL. */
     const char *storage_host; /* With `port`; NULL until its storage registers. */
-    int32_t number;        /* In order of first mention. */
+    int32_t number;           /* In order of first mention. */
     int32_t port, cores, profile;
     bool listed; /* False if only tasks mention it, or it died and is no longer retained. */
     bool active;

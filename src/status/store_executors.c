@@ -108,7 +108,8 @@ static void exclude(vk_store *store, vk_executor_record *executor,
                                         vk_store_key(exclusion->stage, exclusion->stage_attempt));
     if (!stage) return;
     vk_store_share(stage, executor)->excluded = true;
-    if (stage->status == VK_STAGE_STATUS_ACTIVE && !vk_ids_hold(&executor->excluded_stages, stage->id))
+    if (stage->status == VK_STAGE_STATUS_ACTIVE &&
+        !vk_ids_hold(&executor->excluded_stages, stage->id))
         VK_PUSH(&executor->excluded_stages, stage->id);
 }
 
@@ -128,10 +129,12 @@ void vk_store_exclusion(vk_store *store, const vk_status_exclusion *exclusion)
 void vk_store_stage_peaks(vk_store *store, const vk_status_peaks *peaks)
 {
     struct vk_store_index *index = store->index;
-    vk_executor_record *executor = peaks->executor ? vk_strmap_get(&index->executors, peaks->executor) : NULL;
+    vk_executor_record *executor =
+        peaks->executor ? vk_strmap_get(&index->executors, peaks->executor) : NULL;
     if (!executor || !peaks->peaks) return;
     vk_peaks_raise(&executor->peaks, peaks->peaks);
-    vk_stage_record *stage = vk_map_get(&index->attempts, vk_store_key(peaks->stage, peaks->stage_attempt));
+    vk_stage_record *stage =
+        vk_map_get(&index->attempts, vk_store_key(peaks->stage, peaks->stage_attempt));
     if (!stage) return;
     vk_peaks_raise(&stage->peaks, peaks->peaks);
     vk_peaks_raise(&vk_store_share(stage, executor)->peaks, peaks->peaks);
@@ -143,8 +146,9 @@ vk_rdd_record *vk_store_hold_rdd(vk_store *store, const vk_status_rdd *info)
     if (!rdd) {
         rdd = VK_NEW(vk_rdd_record);
         rdd->info.id = info->id;
-        rdd->info.parents = (vk_ids){
-            vk_memdup(info->parents.items, info->parents.count * sizeof(int32_t)), info->parents.count};
+        rdd->info.parents =
+            (vk_ids){vk_memdup(info->parents.items, info->parents.count * sizeof(int32_t)),
+                     info->parents.count};
         vk_store_set_text(store, &rdd->info.call_site, info->call_site);
         vk_store_set_text(store, &rdd->info.scope, info->scope);
         vk_map_put(&store->rdds, (uint32_t)info->id, rdd);
@@ -188,7 +192,8 @@ static void count_block(const vk_block_record *block, int64_t sign)
     executor->memory_used = vk_add_capped(executor->memory_used, sign * block->memory_bytes);
     executor->disk_used = vk_add_capped(executor->disk_used, sign * block->disk_bytes);
     if (block->level.off_heap)
-        executor->off_heap_used = vk_add_capped(executor->off_heap_used, sign * block->memory_bytes);
+        executor->off_heap_used =
+            vk_add_capped(executor->off_heap_used, sign * block->memory_bytes);
 }
 
 static void free_block(vk_store *store, vk_block_record *block)

@@ -151,9 +151,9 @@ void vk_store_stage_completed(vk_store *store, const vk_status_stage *info)
     bool was_active = stage->status == VK_STAGE_STATUS_ACTIVE;
     describe_stage(store, stage, info);
     stage->completed_ms = info->completed_ms;
-    stage->status = info->failure        ? VK_STAGE_STATUS_FAILED
+    stage->status = info->failure         ? VK_STAGE_STATUS_FAILED
                     : stage->submitted_ms ? VK_STAGE_STATUS_COMPLETE
-                                         : VK_STAGE_STATUS_SKIPPED;
+                                          : VK_STAGE_STATUS_SKIPPED;
     vk_store_set_text(store, &stage->failure, info->failure);
     if (info->accumulators.count) {
         vk_buf text = {0};

@@ -166,7 +166,8 @@ void vk_store_task_start(vk_store *store, const vk_status_task *task)
 static vk_task_record *take_running_row(vk_store *store, vk_stage_record *stage, int64_t task_id)
 {
     size_t at = (uintptr_t)vk_map_remove(&store->index->running_rows, (uint64_t)task_id);
-    vk_task_record *row = at && at <= stage->task_rows.count ? &stage->task_rows.items[at - 1] : NULL;
+    vk_task_record *row =
+        at && at <= stage->task_rows.count ? &stage->task_rows.items[at - 1] : NULL;
     return row && row->id == task_id && !row->ended ? row : NULL;
 }
 
@@ -199,9 +200,10 @@ static char *error_text(const vk_status_task *task)
         if (failure->trace) return vk_strdup(failure->trace);
         return failure->type ? vk_format("%s: %s", failure->type, message) : vk_strdup(message);
     case VK_ENDING_FETCH_FAILED: {
-        char *owner = failure->executor ? vk_format("BlockManagerId(%s, %s, %d, None)", failure->executor,
-                                                    or_empty(failure->host), failure->port)
-                                        : vk_strdup("null");
+        char *owner = failure->executor
+                          ? vk_format("BlockManagerId(%s, %s, %d, None)", failure->executor,
+                                      or_empty(failure->host), failure->port)
+                          : vk_strdup("null");
         char *text = vk_format("FetchFailed(%s, shuffleId=%d, mapIndex=%d, mapId=%" PRId64
                                ", reduceId=%d, message=\n%s\n)",
                                owner, failure->shuffle, failure->map_index, failure->map_task,
@@ -210,7 +212,8 @@ static char *error_text(const vk_status_task *task)
         return text;
     }
     case VK_ENDING_EXECUTOR_LOST:
-        return vk_format("ExecutorLostFailure (executor %s exited %s)%s%s", or_empty(task->executor),
+        return vk_format("ExecutorLostFailure (executor %s exited %s)%s%s",
+                         or_empty(task->executor),
                          failure->caused_by_app ? "caused by one of the running tasks"
                                                 : "unrelated to the running tasks",
                          *message ? " Reason: " : "", message);
@@ -218,7 +221,8 @@ static char *error_text(const vk_status_task *task)
     case VK_ENDING_COMMIT_DENIED:
         return vk_format("TaskCommitDenied (Driver denied task commit) for job: %d, partition: %d, "
                          "attemptNumber: %d",
-                         task->stage, task->partition < 0 ? task->index : task->partition, task->attempt);
+                         task->stage, task->partition < 0 ? task->index : task->partition,
+                         task->attempt);
     case VK_ENDING_RESULT_LOST: return vk_strdup("TaskResultLost (result lost from block manager)");
     default: return vk_strdup(vk_ending_name(task->ending));
     }
@@ -326,7 +330,8 @@ void vk_store_task_end(vk_store *store, const vk_status_task *task)
         row = end_row(store, stage, task);
     count_in_stage_and_jobs(store, stage, task, row ? row->error : NULL);
 
-    vk_executor_record *executor = row ? row->executor : vk_store_need_executor(store, task->executor);
+    vk_executor_record *executor =
+        row ? row->executor : vk_store_need_executor(store, task->executor);
     vk_stage_share *share = vk_store_share(stage, executor);
     int64_t duration_ms = VK_MAX(task->finished_ms - task->launched_ms, 0);
     count_ending(&share->tasks, task->ending);

@@ -1,18 +1,36 @@
 #include "status/usage.h"
 
-#define DESCRIBE(name, group, in_log, in_task, in_stage) {VK_USAGE_##group, in_log, in_task, in_stage},
+#define DESCRIBE(name, group, in_log, in_task, in_stage) \
+    {VK_USAGE_##group, in_log, in_task, in_stage},
 const vk_usage_field vk_usage_fields[VK_USAGE_COUNT] = {VK_USAGE_LIST(DESCRIBE)};
 
 _Static_assert(offsetof(vk_usage, merged_remote_ms) == (VK_USAGE_COUNT - 1) * sizeof(int64_t),
                "VK_USAGE_COUNT is the length of VK_USAGE_LIST");
 
 const char *const vk_peak_names[VK_PEAK_COUNT] = {
-    "JVMHeapMemory", "JVMOffHeapMemory", "OnHeapExecutionMemory", "OffHeapExecutionMemory",
-    "OnHeapStorageMemory", "OffHeapStorageMemory", "OnHeapUnifiedMemory", "OffHeapUnifiedMemory",
-    "DirectPoolMemory", "MappedPoolMemory", "ProcessTreeJVMVMemory", "ProcessTreeJVMRSSMemory",
-    "ProcessTreePythonVMemory", "ProcessTreePythonRSSMemory", "ProcessTreeOtherVMemory",
-    "ProcessTreeOtherRSSMemory", "MinorGCCount", "MinorGCTime", "MajorGCCount", "MajorGCTime",
-    "TotalGCTime", "ConcurrentGCCount", "ConcurrentGCTime",
+    "JVMHeapMemory",
+    "JVMOffHeapMemory",
+    "OnHeapExecutionMemory",
+    "OffHeapExecutionMemory",
+    "OnHeapStorageMemory",
+    "OffHeapStorageMemory",
+    "OnHeapUnifiedMemory",
+    "OffHeapUnifiedMemory",
+    "DirectPoolMemory",
+    "MappedPoolMemory",
+    "ProcessTreeJVMVMemory",
+    "ProcessTreeJVMRSSMemory",
+    "ProcessTreePythonVMemory",
+    "ProcessTreePythonRSSMemory",
+    "ProcessTreeOtherVMemory",
+    "ProcessTreeOtherRSSMemory",
+    "MinorGCCount",
+    "MinorGCTime",
+    "MajorGCCount",
+    "MajorGCTime",
+    "TotalGCTime",
+    "ConcurrentGCCount",
+    "ConcurrentGCTime",
 };
 
 vk_usage vk_usage_of(const vk_task_metrics *measured)
