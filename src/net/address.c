@@ -1,10 +1,12 @@
 #include "net/address.h"
 
 #include "base/text.h"
+#include "net/socket.h"
 
 #include <arpa/inet.h>
 #include <stdio.h>
 #include <strings.h>
+#include <unistd.h>
 
 vk_address vk_address_of(const char *host, int port)
 {
@@ -31,6 +33,28 @@ bool vk_address_split(const char *address, int default_port, vk_endpoint *out, v
     out->host[size] = 0;
     out->port = (int)port;
     return true;
+}
+
+bool vk_route_to(const char *address, vk_endpoint *local)
+{
+    vk_endpoint remote;
+    vk_error err;
+    struct addrinfo *found =
+        vk_address_split(address, 1, &remote, &err) ? vk_resolve(&remote, 0, &err) : NULL;
+    if (!found) return false;
+    bool ok = false;
+    for (const struct addrinfo *next = found; next && !ok; next = next->ai_next) {
+        struct sockaddr_storage bound = {0};
+        socklen_t size = sizeof bound;
+        int fd = socket(next->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+        if (fd < 0) continue;
+        ok = connect(fd, next->ai_addr, next->ai_addrlen) == 0 &&
+             getsockname(fd, (struct sockaddr *)&bound, &size) == 0 &&
+             vk_endpoint_from(&bound, size, local);
+        close(fd);
+    }
+    freeaddrinfo(found);
+    return ok;
 }
 
 bool vk_host_is_loopback(const char *host)

@@ -20,6 +20,9 @@ vk_key_text vk_key_to_hex(const vk_key *key);
 bool vk_key_from_hex(const char *text, vk_key *key, vk_error *err);
 bool vk_key_equal(const vk_key *a, const vk_key *b); /* In constant time. */
 
+/* A secret for one purpose that does not give the key away (HMAC-SHA256). It loads OpenSSL. */
+bool vk_key_derive(const vk_key *key, const char *purpose, vk_key *derived, vk_error *err);
+
 /* Refuses a file that other users may read. */
 bool vk_key_load(const char *path, vk_key *key, vk_error *err);
 /* A missing file is made with mode 0600, in folders of mode 0700. Processes that race agree. */

@@ -3,6 +3,7 @@
 #include "base/dynlib.h"
 
 #include <openssl/err.h>
+#include <openssl/hmac.h>
 #include <openssl/sha.h>
 #include <openssl/ssl.h>
 #include <pthread.h>
@@ -19,7 +20,8 @@
     X(SSL_SESSION_set_cipher) X(SSL_SESSION_set_protocol_version) X(BIO_meth_new) \
     X(BIO_meth_set_read_ex) X(BIO_meth_set_write_ex) X(BIO_meth_set_ctrl) X(BIO_new) \
     X(BIO_set_data) X(BIO_get_data) X(BIO_set_init) X(BIO_set_flags) X(BIO_clear_flags) \
-    X(ERR_clear_error) X(ERR_peek_error) X(ERR_reason_error_string) X(SHA256)
+    X(ERR_clear_error) X(ERR_peek_error) X(ERR_reason_error_string) X(SHA256) X(HMAC) \
+    X(EVP_sha256)
 /* clang-format on */
 VK_DYNLIB(openssl, "libssl.so.3", OPENSSL_FUNCTIONS);
 
@@ -162,6 +164,14 @@ bool vk_tls_load(vk_error *err)
     if (!openssl_load(err)) return false;
     pthread_once(&once, make_context);
     return context || vk_fail(err, VK_UNSUPPORTED, "OpenSSL is set up to refuse TLS 1.3 with AES");
+}
+
+bool vk_key_derive(const vk_key *key, const char *purpose, vk_key *derived, vk_error *err)
+{
+    return vk_tls_load(err) &&
+           (openssl.HMAC(openssl.EVP_sha256(), key->bytes, VK_KEY_SIZE, (const uint8_t *)purpose,
+                         strlen(purpose), derived->bytes, NULL) ||
+            vk_fail(err, VK_UNSUPPORTED, "OpenSSL is set up to refuse HMAC-SHA256"));
 }
 
 static vk_tls *new_session(int fd, vk_error *err)
