@@ -1,0 +1,226 @@
+"""The engine (python/ext). Arguments are positional, and callers have checked them."""
+
+from collections.abc import Callable, Iterable, Iterator
+from types import ModuleType
+from typing import Any, Generic, NoReturn, TypeAlias, TypeVar, final
+
+_T = TypeVar("_T")
+_Conf: TypeAlias = dict[str, str]
+_Addresses: TypeAlias = list[tuple[str, str]]  # (resource, address)
+
+VERSION: str
+SPARK_VERSION: str
+PARTITION_LIMIT: int
+
+# These mirror the enumerations of plan/plan.h, fs/input.h, fs/output.h and driver/.
+STEP_MAP: int
+STEP_FILTER: int
+STEP_FLAT_MAP: int
+STEP_MAP_VALUES: int
+STEP_FLAT_MAP_VALUES: int
+STEP_KEY_BY: int
+STEP_AS_KEY: int
+STEP_KEYS: int
+STEP_VALUES: int
+STEP_PARTITION: int
+STEP_INDEXED_PARTITION: int
+PLACE_HASH: int
+PLACE_FUNCTION: int
+PLACE_RANGE: int
+PLACE_EVENLY: int
+GROUP_VALUES: int
+GROUP_SIDES: int
+JOIN_INNER: int
+JOIN_LEFT: int
+JOIN_RIGHT: int
+JOIN_FULL: int
+JOIN_SUBTRACT: int
+JOIN_INTERSECT: int
+ENTRY_TEXT: int
+ENTRY_BYTES: int
+ENTRY_NAMED_TEXT: int
+ENTRY_NAMED_BYTES: int
+ENTRY_WRITABLES: int
+INPUT_LINES: int
+INPUT_SQL_LINES: int
+INPUT_WHOLE_TEXT: int
+INPUT_WHOLE_BINARY: int
+INPUT_FIXED_RECORDS: int
+INPUT_SEQUENCE: int
+INPUT_PICKLES: int
+OUTPUT_TEXT: int
+OUTPUT_SEQUENCE: int
+OUTPUT_PICKLES: int
+JOB_COLLECT: int
+JOB_COUNT: int
+CANCEL_GROUP: int
+CANCEL_TAG: int
+CANCEL_ALL: int
+FILE_PLAIN: int
+FILE_TREE: int
+FILE_CODE: int
+FILE_ARCHIVE: int
+
+class ResultIterable(Generic[_T]):
+    def __init__(self, data: Iterable[_T]) -> None: ...
+    def __iter__(self) -> Iterator[_T]: ...
+    def __len__(self) -> int: ...
+    @property
+    def data(self) -> list[_T]: ...
+    @property
+    def maxindex(self) -> int: ...
+
+def portable_hash(x: Any, /) -> int: ...
+def encode(records: list[Any], /) -> bytes: ...
+def decode(blocks: bytes, /) -> list[Any]: ...
+def launch_conf() -> _Conf: ...
+def set_log_level(level: str, /) -> None: ...
+def log(level: str, message: str, /) -> None: ...
+
+# driver.c
+
+@final
+class Driver:
+    def stop(self, succeeded: bool, /) -> None: ...
+    def is_stopped(self) -> bool: ...
+    def describe(self) -> tuple[_Conf, str, int, str, str]:
+        """The settings, application id, start time, files folder and scratch folder."""
+    def ui_url(self) -> str | None: ...
+    def capacity(self) -> tuple[int, int, int]:
+        """Executors, task slots and the default parallelism."""
+    def reserve_id(self) -> int: ...
+    def cancel(self, scope: int, name: str | None, /) -> None: ...
+    def take_accumulators(self) -> list[bytes]: ...
+    def broadcast(self, value: bytes, /) -> tuple[int, str]:
+        """Its id, and the file that holds it."""
+    def drop_broadcast(self, id: int, destroy: bool, /) -> None: ...
+    def add_file(self, kind: int, source: str, /) -> None: ...
+    def list_files(self, kind: int, /) -> list[str]: ...
+    def make_folder(self, path: str, changes: _Conf, /) -> str: ...
+    def add_profile(
+        self,
+        task_only: bool,
+        executor_cores: int,
+        executor_memory_bytes: int,
+        task_cpus: int,
+        needs: list[tuple[str, int, float]],
+        /,
+    ) -> int: ...
+    def resources(self) -> _Addresses: ...
+
+def warm_up(argv: list[str], env: list[str], /) -> None: ...
+def start(
+    conf: _Conf, argv: list[str], env: list[str], identity: str, setup: bytes, vonk: str, /
+) -> Driver: ...
+
+# node.c and sources.c
+
+@final
+class Node:
+    def chain(self, steps: bytes, functions: bytes, barrier: bool, /) -> Node: ...
+    def coalesce(self, partitions: int, /) -> Node: ...
+    def zip(self, right: Node, /) -> Node: ...
+    def cartesian(self, right: Node, /) -> Node: ...
+    def shuffle(
+        self, partitions: int, placement: int, function: bytes, bounds: bytes, descending: bool, /
+    ) -> Node: ...
+    def combine(self, functions: bytes, partial: bool, /) -> Node: ...
+    def sort(self, function: bytes, descending: bool, /) -> Node: ...
+    def partitions(self) -> int: ...
+    def introduce(self, reserved_id: int, call_site: str, /) -> int:
+        """For a node that no job has seen. Returns its id, which -1 leaves as it is."""
+    def label(self, profile: int, name: str | None, /) -> None: ...
+    def persist(self, memory: bool, disk: bool, replication: int, /) -> None: ...
+    def checkpoint(self, folder: str | None, /) -> None: ...
+    def checkpoint_state(self) -> tuple[bool, str | None]: ...
+
+def union(parents: list[Node], merged: bool, /) -> Node: ...
+def group(parents: list[Node], grouping: int, /) -> Node: ...
+def collection(driver: Driver, records: list[Any], ends: list[int], /) -> Node: ...
+def integers(driver: Driver, start: int, step: int, count: int, partitions: int, /) -> Node: ...
+def files(
+    driver: Driver,
+    paths: str,
+    format: int,
+    new_api: bool,
+    form: int,
+    min_partitions: int,
+    parallelism: int,
+    record_length: int,
+    changes: _Conf,
+    /,
+) -> Node: ...
+def input_format(class_name: str, /) -> tuple[int, bool]:
+    """An INPUT_ constant, and whether the class is of Hadoop's new API."""
+
+# job.c
+
+@final
+class Job:
+    def wait(self, timeout_ms: int, /) -> list[Any] | None:
+        """Once it has ended, each partition's records or count. Raises if it failed."""
+    def cancel(self, reason: str, patience_ms: int, /) -> None: ...
+    def id(self) -> int: ...
+
+def submit(
+    node: Node, properties: _Conf, kind: int, partitions: list[int] | None, limit: int, /
+) -> Job: ...
+def save(
+    node: Node,
+    properties: _Conf,
+    path: str,
+    format: int,
+    new_api: bool,
+    codec: str | None,
+    key_class: str | None,
+    value_class: str | None,
+    changes: _Conf,
+    /,
+) -> Job: ...
+def output_format(class_name: str, /) -> tuple[int, bool]: ...
+
+# status.c
+
+def jobs(driver: Driver, /) -> list[tuple[int, str | None, str | None, bool]]:
+    """Each job's id, group and tags, and whether it is running."""
+
+def active_stages(driver: Driver, /) -> list[int]: ...
+def job_info(driver: Driver, id: int, /) -> tuple[int, list[int], str] | None: ...
+def stage_info(driver: Driver, id: int, /) -> tuple[int, int, str, int, int, int, int] | None: ...
+def progress(driver: Driver, job: int, /) -> list[tuple[int, str, int, int, int, str]]:
+    """Each active stage's id, name, tasks in all, done and running, and why it waits."""
+
+# runner.c
+
+def serve(hooks: ModuleType, identity: str, /) -> NoReturn: ...
+def is_runner() -> bool: ...
+def task_id() -> int | None: ...
+def task_facts() -> tuple[int, int, int, int, _Conf, _Addresses, list[str]]:
+    """The stage, partition, attempt, CPUs, properties, resources and barrier peers."""
+
+def task_files_folder() -> str: ...
+def task_broadcast(id: int, /) -> str: ...
+def task_barrier(gather: bool, message: bytes, /) -> list[bytes]: ...
+
+# loops.c
+
+def keep_first(first: _T, second: _T, /) -> _T: ...
+def one_field_tuple(cls: type[_T], attributes: dict[str, Any], value: Any, /) -> _T:
+    """An instance of a subclass of tuple, with `attributes` itself as its __dict__."""
+
+def moments(values: Iterator[Any], /) -> tuple[int, float, float, float, float, tuple[Any, ...]]:
+    """The count, mean, squared deviations, minimum and maximum of plain ints and floats.
+
+    It stops at a value of any other type, which the last member then holds.
+    """
+
+def draw_keys(
+    pairs: Iterator[Any], random: Callable[[], float], wanted: float, fraction: float, /
+) -> tuple[int, list[tuple[float, Any]]]:
+    """Counts the pairs and draws a lot for each.
+
+    Keeps (lot, key) where the lot is below `fraction` and below `wanted` / the count so far.
+    """
+
+def sketch(hashes: Iterator[int], bits: int, /) -> bytes:
+    """The 2 ** bits registers of a HyperLogLog."""

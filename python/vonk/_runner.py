@@ -1,0 +1,71 @@
+"""The Python side of a runner. The engine calls these hooks; see python/ext/runner.c."""
+
+from __future__ import annotations
+
+import gc
+import marshal
+import os
+import sys
+
+from vonk import (
+    _codec,  # noqa: F401  Imported once here, rather than in each runner.
+    _core,
+    _launch,
+    _task,
+    _values,
+)
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+else:
+    import _signal as signal
+
+
+def main() -> None:
+    # Tables of pairs are large and long-lived, and the collector would walk them again and again.
+    gc.set_threshold(50_000, 20, 100)
+    gc.freeze()
+    _core.serve(sys.modules[__name__], _launch.IDENTITY)
+
+
+def start(setup: bytes) -> None:
+    aliased, drivers_path = marshal.loads(setup)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if aliased:
+        _launch.as_pyspark()
+    sys.path.insert(1, _core.task_files_folder())
+    sys.path += [entry for entry in drivers_path if entry not in sys.path and os.path.exists(entry)]
+
+
+add_code = _launch.add_to_path
+
+
+def forget_broadcast(number: int) -> None:
+    _task.broadcasts.pop(number, None)
+    _values.classes_by_token.pop(number, None)
+
+
+def end_task(succeeded: bool) -> bytes | None:
+    """Leaves nothing of the task behind, and returns its accumulator updates."""
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    except Exception:
+        pass  # The task closed or replaced them.
+    try:
+        return _core.encode([*_task.updates.items()]) if succeeded and _task.updates else None
+    finally:
+        _task.updates.clear()
+        _task.tokens.clear()
+
+
+def describe(error: BaseException) -> bytes:
+    """The exception as Python prints it, from the first frame of the user's own."""
+    import traceback
+
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_code.co_filename.startswith(_launch.PACKAGE + os.sep):
+        frames = frames.tb_next
+    lines = traceback.format_exception(type(error), error, frames or error.__traceback__)
+    return "".join(lines).rstrip().replace("\0", "\\0").encode(errors="backslashreplace")

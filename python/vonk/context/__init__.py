@@ -1,0 +1,199 @@
+"""The SparkContext: an application's connection to its executors.
+
+Its methods are in layers, a file each: _base, _sources, _sharing, _jobs. This file starts and
+stops it.
+"""
+
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+from _thread import RLock
+
+from vonk import _core, _launch
+from vonk._engine import Engine, call_site
+from vonk.conf import SparkConf, _starting_settings, _system_properties
+from vonk.context._jobs import Jobs
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any, ClassVar, NoReturn
+
+    from typing_extensions import Self
+
+    from vonk.profiler import Profiler, ProfilerCollector
+    from vonk.serializers import Serializer
+
+__all__ = ["SparkContext"]
+
+
+class _JavaShim:
+    """One of PySpark's private doors to the JVM, made at each use by _compat.jvm."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name.lstrip("_")
+
+    def __get__(self, context: SparkContext | None, owner: type) -> Any:
+        from vonk._compat import jvm
+
+        return getattr(jvm, self.name)(context or SparkContext._active_spark_context)
+
+
+class SparkContext(Jobs):
+    """Makes RDDs and runs their jobs. A process has one at a time, and any thread may use it.
+
+    `master` and `appName` override `conf`, which overrides `vonk submit`. `environment` is added
+    to the tasks' own, and `pyFiles` go to `addPyFile`. `serializer` is accepted and not used.
+    """
+
+    _active_spark_context: ClassVar[SparkContext | None] = None
+    _lock: ClassVar[RLock] = RLock()
+    _gateway, _jvm, _jsc = _JavaShim(), _JavaShim(), _JavaShim()
+
+    def __init__(
+        self,
+        master: str | None = None,
+        appName: str | None = None,
+        sparkHome: str | None = None,
+        pyFiles: Iterable[str] | None = None,
+        environment: dict[str, Any] | None = None,
+        batchSize: int = 0,
+        serializer: Serializer | None = None,
+        conf: SparkConf | None = None,
+        gateway: object = None,
+        jsc: object = None,
+        profiler_cls: type[Profiler] | None = None,
+        udf_profiler_cls: type[Profiler] | None = None,
+        memory_profiler_cls: type[Profiler] | None = None,
+    ) -> None:
+        if _core.is_runner():
+            raise RuntimeError("a SparkContext can be made only on the driver, not in a task")
+        settings = {"spark.master": "local[*]", "spark.app.name": "pyspark-shell"}
+        settings.update(_starting_settings())
+        settings.update(conf.getAll() if conf else ())
+        given = {"spark.master": master, "spark.app.name": appName, "spark.home": sparkHome}
+        settings.update((key, str(value)) for key, value in given.items() if value)
+        for name, value in (environment or {}).items():
+            settings[f"spark.executorEnv.{name}"] = str(value)
+
+        self._batchSize = batchSize
+        self._serializer = serializer
+        self._call_site = call_site().partition(" at ")[2]
+        with SparkContext._lock:
+            self._check_alone()
+            self._adopt(Engine(settings))
+            SparkContext._active_spark_context = self
+        try:
+            self._ship_code(pyFiles or ())
+            self._start_profiler(profiler_cls)
+        except BaseException:
+            self.stop()
+            raise
+
+    @staticmethod
+    def _check_alone() -> None:
+        other = SparkContext._active_spark_context
+        if other is not None:
+            raise ValueError(
+                f"Cannot run multiple SparkContexts at once: {other!r} was made at "
+                f"{other._call_site}. Stop it, or use SparkContext.getOrCreate()"
+            )
+
+    def _start_profiler(self, profiler_cls: type[Profiler] | None) -> None:
+        if self._conf.get("spark.python.profile", "").strip().lower() == "true":
+            from vonk.profiler import BasicProfiler, ProfilerCollector
+
+            folder = self._conf.get("spark.python.profile.dump")
+            self._engine.profiler = ProfilerCollector(self, profiler_cls or BasicProfiler, folder)
+
+    @classmethod
+    def getOrCreate(cls, conf: SparkConf | None = None) -> SparkContext:
+        """The running context, or else a new one with these settings."""
+        with SparkContext._lock:
+            return SparkContext._active_spark_context or SparkContext(conf=conf)
+
+    def stop(self) -> None:
+        """Fails running jobs, ends the executors and removes scratch files. It may be repeated."""
+        self._stop(succeeded=True)
+
+    def _stop(self, succeeded: bool) -> None:
+        with SparkContext._lock:
+            try:
+                self._engine.stop(succeeded)
+            finally:
+                if SparkContext._active_spark_context is self:
+                    SparkContext._active_spark_context = None
+                    folder = self._engine.files_folder
+                    sys.path[:] = [path for path in sys.path if not _is_within(path, folder)]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, type: type[BaseException] | None, value: object, trace: object) -> None:
+        self._stop(succeeded=type is None)
+
+    def __reduce__(self) -> NoReturn:
+        raise RuntimeError(
+            "a SparkContext can be used only on the driver, not in a task or a broadcast"
+        )
+
+    def __repr__(self) -> str:
+        return f"<SparkContext master={self.master} appName={self.appName}>"
+
+    def _repr_html_(self) -> str:
+        from vonk._notebook import context_card
+
+        return context_card(self)
+
+    @classmethod
+    def setSystemProperty(cls, key: str, value: str) -> None:
+        """Sets a property of the process. One that starts with "spark." reaches later contexts."""
+        _system_properties[key] = str(value)
+
+    @classmethod
+    def getSystemProperty(cls, key: str) -> str | None:
+        return _system_properties.get(key)
+
+    def setLogLevel(self, logLevel: str) -> None:
+        """ALL, TRACE, DEBUG, INFO, WARN, ERROR, FATAL or OFF, for the driver's log."""
+        _core.set_log_level(logLevel)
+
+    @property
+    def pythonExec(self) -> str:
+        return _launch.interpreter(self._engine.conf)
+
+    @property
+    def serializer(self) -> Serializer:
+        from vonk.serializers import AutoBatchedSerializer, CPickleSerializer
+
+        return AutoBatchedSerializer(self._serializer or CPickleSerializer())
+
+    @property
+    def profiler_collector(self) -> ProfilerCollector | None:
+        return self._engine.profiler
+
+    def show_profiles(self) -> None:
+        """Prints the profiles that have not been printed yet."""
+        self._profiles().show_profiles()
+
+    def dump_profiles(self, path: str) -> None:
+        """Writes the profiles to a folder, and forgets them."""
+        self._profiles().dump_profiles(path)
+
+    def _profiles(self) -> ProfilerCollector:
+        if self._engine.profiler is None:
+            raise RuntimeError("there are no profiles: set spark.python.profile to true")
+        return self._engine.profiler
+
+
+def _is_within(path: object, folder: str) -> bool:
+    return isinstance(path, str) and (path + os.sep).startswith(folder + os.sep)
+
+
+@atexit.register
+def _stop_at_exit() -> None:
+    if context := SparkContext._active_spark_context:
+        interactive = hasattr(sys, "ps1")
+        context._stop(succeeded=interactive or not hasattr(sys, "last_value"))

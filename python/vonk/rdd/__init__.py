@@ -1,0 +1,60 @@
+"""The RDD: a partitioned collection that is computed on demand, and again if a part is lost.
+
+Its methods are in layers, a file each, and a layer uses only those before it: _base, _narrow,
+_storage, _actions, _keyed, _joins, _sampling, _sorting, _numeric, _saving.
+"""
+
+from __future__ import annotations
+
+from vonk import _core
+from vonk._core import portable_hash
+from vonk._typing import Generic, T, T_co, U
+from vonk.rdd._base import Partitioner
+from vonk.rdd._numeric import BoundedFloat
+from vonk.rdd._saving import Saving
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Iterator
+    from typing import Any, NoReturn
+
+__all__ = ["RDD", "BoundedFloat", "Partitioner", "RDDBarrier", "portable_hash"]
+
+
+class RDD(Saving[T_co]):
+    """Made by a SparkContext, or from other RDDs.
+
+    Transformations return a new RDD and run nothing. Actions run a job and return its result.
+    """
+
+    def barrier(self) -> RDDBarrier[T_co]:
+        """Prepares a stage whose tasks all start together, and are all rerun if one fails."""
+        return RDDBarrier(self)
+
+    def toDF(self, schema: object = None, sampleRatio: float | None = None) -> NoReturn:
+        """Raises `Unsupported`: there are no DataFrames."""
+        from vonk._compat.absent import refuse
+
+        refuse("RDD.toDF")
+
+
+class RDDBarrier(Generic[T]):
+    """Made by `RDD.barrier`. Its functions may use `BarrierTaskContext`."""
+
+    def __init__(self, rdd: RDD[T]) -> None:
+        self.rdd = rdd
+
+    def mapPartitions(
+        self, f: Callable[[Iterator[T]], Iterable[U]], preservesPartitioning: bool = False
+    ) -> RDD[U]:
+        return self._stage(_core.STEP_PARTITION, f, preservesPartitioning)
+
+    def mapPartitionsWithIndex(
+        self, f: Callable[[int, Iterator[T]], Iterable[U]], preservesPartitioning: bool = False
+    ) -> RDD[U]:
+        return self._stage(_core.STEP_INDEXED_PARTITION, f, preservesPartitioning)
+
+    def _stage(self, step: int, function: object, preserves: bool) -> RDD[Any]:
+        staged = self.rdd._user_step(step, function, preserves)
+        staged._dataset.barrier = True
+        return staged

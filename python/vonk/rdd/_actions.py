@@ -1,0 +1,222 @@
+"""Actions that bring records, or one value made from them, to the driver."""
+
+from __future__ import annotations
+
+import sys
+from itertools import chain, islice
+
+from vonk import _core
+from vonk._closures import is_constant
+from vonk._lineage import Step
+from vonk._typing import K, T, T_co, U, V
+from vonk.rdd._base import check_callable, concatenate
+from vonk.rdd._storage import Storage
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Iterator
+    from functools import reduce
+    from operator import add
+    from typing import Any
+
+    from vonk._lineage import Dataset
+else:
+    from _functools import reduce
+    from _operator import add
+
+_MOST_RECORDS = 1 << 62
+
+
+def on_driver(function: Callable[..., Any], *arguments: object) -> Any:
+    """A StopIteration from a user's function must not end some loop of the caller's in silence."""
+    try:
+        return function(*arguments)
+    except StopIteration as error:
+        raise RuntimeError("a function raised StopIteration") from error
+
+
+def _not_empty(values: list[Any], action: str) -> list[Any]:
+    if not values:
+        raise ValueError(f"cannot {action} an empty RDD")
+    return values
+
+
+def _stream(dataset: Dataset, prefetch: bool) -> Iterator[list[Any]]:
+    engine, count = dataset.engine, dataset.count_partitions()
+    ahead = None
+    try:
+        for index in range(count):
+            job = ahead or engine.submit(dataset, _core.JOB_COLLECT, [index])
+            ahead = None
+            if prefetch and index + 1 < count:
+                ahead = engine.submit(dataset, _core.JOB_COLLECT, [index + 1])
+            yield engine.finish(job)[0]
+    finally:
+        if ahead:
+            ahead.cancel("its iterator was abandoned", 0)
+
+
+class Actions(Storage[T_co]):
+    def collect(self) -> list[T_co]:
+        """All records, in order."""
+        return concatenate(self._run(self._dataset.frozen()))
+
+    def collectWithJobGroup(
+        self, groupId: str, description: str, interruptOnCancel: bool = False
+    ) -> list[T_co]:
+        """Sets the thread's job group and collects. Deprecated: call `setJobGroup` instead."""
+        import warnings
+
+        warnings.warn("use setJobGroup, and InheritableThread", FutureWarning, stacklevel=2)
+        self.ctx.setJobGroup(groupId, description, interruptOnCancel)
+        return self.collect()
+
+    def collectAsMap(self: Actions[tuple[K, V]]) -> dict[K, V]:
+        """The pairs as a dict. The last value of a key wins."""
+        return dict(self.collect())
+
+    def toLocalIterator(self, prefetchPartitions: bool = False) -> Iterator[T_co]:
+        """All records, with a job for each partition, so that the driver holds only one or two."""
+        return chain.from_iterable(_stream(self._dataset.frozen(), prefetchPartitions))
+
+    def count(self) -> int:
+        return sum(self._counts())
+
+    def take(self, num: int) -> list[T_co]:
+        """The first `num` records. It tries one partition, and then more as needed."""
+        taken: list[T_co] = []
+        total, scanned = self.getNumPartitions(), 0
+        dataset = None
+        while len(taken) < num and scanned < total:
+            # Half as many again as the yield so far suggests, but at most five times the reach.
+            estimate = int(1.5 * num * scanned / len(taken)) - scanned if taken else 4 * scanned
+            end = min(scanned + max(1, min(estimate, 4 * scanned)), total)
+            dataset = dataset or self._dataset.snapshot()
+            limit = min(num - len(taken), _MOST_RECORDS)
+            taken += concatenate(self._run(dataset, partitions=[*range(scanned, end)], limit=limit))
+            scanned = end
+        return taken[:num]
+
+    def first(self) -> T_co:
+        first: T_co = _not_empty(self.take(1), "take the first record of")[0]
+        return first
+
+    def isEmpty(self) -> bool:
+        return not self.take(1)
+
+    def foreach(self, f: Callable[[T_co], object]) -> None:
+        """Calls `f` on each record, in the tasks."""
+        check_callable(f)
+        self._run(Step(self._dataset, _core.STEP_MAP, f).frozen(), _core.JOB_COUNT)
+
+    def foreachPartition(self, f: Callable[[Iterator[T_co]], object]) -> None:
+        """Calls `f` on an iterator over each partition. A generator is run to its end."""
+        check_callable(f)
+
+        def visit(records: Iterator[Any]) -> Iterable[Any]:
+            result: Any = f(records)
+            try:
+                return iter(result)  # type: ignore[no-any-return]
+            except TypeError:
+                return ()
+
+        self._run(Step(self._dataset, _core.STEP_PARTITION, visit).frozen(), _core.JOB_COUNT)
+
+    def _reduce_partitions(self, f: Callable[[Any, Any], Any]) -> Callable[[Any], list[Any]]:
+        check_callable(f)
+        return lambda records: [reduce(f, records, first) for first in islice(records, 1)]
+
+    def reduce(self: Actions[T], f: Callable[[T, T], T]) -> T:
+        """Combines the records with `f`, which should be associative and commutative."""
+        totals = _not_empty(self._gather(self._reduce_partitions(f)), "reduce")
+        total: T = on_driver(reduce, f, totals)
+        return total
+
+    def fold(self: Actions[T], zeroValue: T, op: Callable[[T, T], T]) -> T:
+        """Like `reduce`, starting from `zeroValue` in each partition and again on the driver."""
+        return self.aggregate(zeroValue, op, op)
+
+    def aggregate(
+        self, zeroValue: U, seqOp: Callable[[U, T_co], U], combOp: Callable[[U, U], U]
+    ) -> U:
+        """Folds each partition with `seqOp`, and their results with `combOp`.
+
+        Each starts from a copy of `zeroValue`, so both may change their first argument.
+        """
+        check_callable(seqOp, combOp)
+        totals = self._gather(lambda records: [reduce(seqOp, records, zeroValue)])
+        total: U = on_driver(reduce, combOp, totals, copier(zeroValue)())
+        return total
+
+    def sum(self) -> Any:
+        return reduce(add, self._gather(lambda records: [sum(records)]), 0)
+
+    def _extreme(self, choose: Callable[..., Any], key: Callable[[Any], Any] | None) -> Any:
+        bests = self._gather(
+            lambda records: [
+                choose(chain(first, records), key=key) for first in zip(islice(records, 1))
+            ]
+        )
+        return on_driver(
+            lambda: choose(_not_empty(bests, f"find the {choose.__name__} of"), key=key)
+        )
+
+    def max(self, key: Callable[[T_co], Any] | None = None) -> T_co:
+        """The largest record, or the first of equals."""
+        largest: T_co = self._extreme(max, key)
+        return largest
+
+    def min(self, key: Callable[[T_co], Any] | None = None) -> T_co:
+        """The smallest record, or the first of equals."""
+        smallest: T_co = self._extreme(min, key)
+        return smallest
+
+    def top(self, num: int, key: Callable[[T_co], Any] | None = None) -> list[T_co]:
+        """The `num` largest records, largest first."""
+        from heapq import nlargest
+
+        return nlargest(num, self._gather(lambda records: nlargest(num, records, key)), key)  # type: ignore[type-var, arg-type, unused-ignore]
+
+    def takeOrdered(self, num: int, key: Callable[[T_co], Any] | None = None) -> list[T_co]:
+        """The `num` smallest records, smallest first."""
+        from heapq import nsmallest
+
+        if num < 0:
+            raise ValueError(f"cannot take {num} records")
+        if num == 0:
+            return []
+        return nsmallest(num, self._gather(lambda records: nsmallest(num, records, key)), key)  # type: ignore[type-var, arg-type, unused-ignore]
+
+    def countByValue(self: Actions[K]) -> dict[K, int]:
+        """How often each record occurs, as a defaultdict."""
+        from collections import Counter, defaultdict
+
+        counts: dict[K, int] = defaultdict(int)
+        for record, count in self._gather(lambda records: Counter(records).items()):
+            counts[record] += count
+        return counts
+
+    def countByKey(self: Actions[tuple[K, Any]]) -> dict[K, int]:
+        """How often each key occurs, as a defaultdict."""
+        return self.keys().countByValue()
+
+    def lookup(self: Actions[tuple[K, V]], key: K) -> list[V]:
+        """The values of one key. With a partitioner, only its partition is computed."""
+        values = self.filter(lambda pair: pair[0] == key).values()
+        partitioner = self.partitioner
+        if partitioner is None:
+            return values.collect()
+        if sys.flags.hash_randomization or self._dataset.engine.hash_seed != "0":
+            home = self.ctx.parallelize([key], 1).map(partitioner).first()  # Only tasks hash alike.
+        else:
+            home = partitioner(key)
+        return values._gather(iter, [home])
+
+
+def copier(value: T) -> Callable[[], T]:
+    """A function that gives fresh copies of `value`."""
+    if is_constant(value):
+        return lambda: value
+    from copy import deepcopy
+
+    return lambda: deepcopy(value)

@@ -1,0 +1,149 @@
+"""An RDD's identity, and the few ways in which the other layers derive RDDs and run jobs."""
+
+from __future__ import annotations
+
+from itertools import chain
+
+from vonk import _core
+from vonk._lineage import Dataset, Step
+from vonk._typing import Generic, T_co
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Iterator
+    from typing import Any, NoReturn
+
+    from typing_extensions import Self
+
+    from vonk._lineage import Maker
+    from vonk._values import Shipment
+    from vonk.context import SparkContext
+    from vonk.rdd import RDD
+
+
+class Partitioner:
+    """Says which partition holds a key."""
+
+    def __init__(self, numPartitions: int, partitionFunc: Callable[[Any], int]) -> None:
+        self.numPartitions = numPartitions
+        self.partitionFunc = partitionFunc
+
+    def __call__(self, k: Any) -> int:
+        return self.partitionFunc(k) % self.numPartitions
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Partitioner) and vars(self) == vars(other)
+
+
+def check_callable(*functions: object) -> None:
+    for function in functions:
+        if not callable(function):
+            raise TypeError(f"expected a function, not {type(function).__name__}")
+
+
+def concatenate(parts: list[list[Any]]) -> list[Any]:
+    return parts[0] if len(parts) == 1 else list(chain.from_iterable(parts))
+
+
+class Base(Generic[T_co]):
+    # The partitioner rests on a user's `preservesPartitioning`, which nothing has checked.
+    _partitioner_is_claimed = False
+
+    def __init__(
+        self, dataset: Dataset, ctx: SparkContext, partitioner: Partitioner | None = None
+    ) -> None:
+        self._dataset = dataset
+        self.ctx = ctx
+        self.partitioner = partitioner
+
+    @property
+    def context(self) -> SparkContext:
+        return self.ctx
+
+    def id(self) -> int:
+        """A number that no other RDD of the context has."""
+        return self._dataset.id()
+
+    def name(self) -> str | None:
+        return self._dataset.name or None
+
+    def setName(self, name: str) -> Self:
+        """Names the RDD for the web UI and `toDebugString`."""
+        if name is not None and not isinstance(name, str):
+            raise TypeError(f"a name must be a str, not {type(name).__name__}")
+        self._dataset.rename(name)
+        return self
+
+    def getNumPartitions(self) -> int:
+        return self._dataset.count_partitions()
+
+    def toDebugString(self) -> bytes:
+        """The lineage, an RDD a line, indented at each shuffle."""
+        from vonk.rdd._describe import lineage
+
+        return lineage(self._dataset).encode(errors="backslashreplace")
+
+    def __repr__(self) -> str:
+        from vonk.rdd._describe import title
+
+        return title(self._dataset)
+
+    def __reduce__(self) -> NoReturn:
+        raise RuntimeError(
+            "an RDD can be used only on the driver, not in a task or a broadcast: "
+            "collect or join it instead of using it inside another RDD's function"
+        )
+
+    def _step(self, step: int, function: object = None, keeps_keys: bool = False) -> RDD[Any]:
+        rdd = self.ctx._rdd(Step(self._dataset, step, function))
+        if keeps_keys and self.partitioner:
+            rdd.partitioner = self.partitioner
+            rdd._partitioner_is_claimed = self._partitioner_is_claimed
+        return rdd
+
+    def _user_step(self, step: int, function: object, claims_keys: bool = False) -> RDD[Any]:
+        check_callable(function)
+        rdd = self._step(step, function, claims_keys)
+        if claims_keys:
+            rdd._partitioner_is_claimed = True
+        return rdd
+
+    def _derive(
+        self,
+        kind: str,
+        parents: tuple[Dataset, ...],
+        partitions: int | None,
+        make: Maker,
+        shipment: Shipment | None = None,
+        partitioner: Partitioner | None = None,
+    ) -> RDD[Any]:
+        dataset = Dataset(self._dataset.engine, kind, parents, partitions, make, shipment)
+        return self.ctx._rdd(dataset, partitioner)
+
+    def _check_sibling(self, other: object) -> None:
+        if not isinstance(other, Base):
+            raise TypeError(f"expected an RDD, not {type(other).__name__}")
+        if other._dataset.engine is not self._dataset.engine:
+            raise ValueError("these RDDs belong to different SparkContexts")
+
+    @staticmethod
+    def _run(
+        dataset: Dataset,
+        kind: int = _core.JOB_COLLECT,
+        partitions: list[int] | None = None,
+        limit: int = 0,
+    ) -> list[Any]:
+        """Each partition's result, for a frozen dataset."""
+        return dataset.engine.finish(dataset.engine.submit(dataset, kind, partitions, limit))
+
+    def _gather(
+        self,
+        function: Callable[[Iterator[Any]], Iterable[Any]],
+        partitions: list[int] | None = None,
+    ) -> list[Any]:
+        """All that `function` gives for each partition, in order."""
+        dataset = Step(self._dataset, _core.STEP_PARTITION, function).frozen()
+        return concatenate(self._run(dataset, partitions=partitions))
+
+    def _counts(self) -> list[int]:
+        return self._run(self._dataset.snapshot(), _core.JOB_COUNT)

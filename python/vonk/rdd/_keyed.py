@@ -1,0 +1,235 @@
+"""Shuffles: moving records between partitions, and combining or grouping them by key."""
+
+from __future__ import annotations
+
+from vonk import _core
+from vonk._core import portable_hash
+from vonk._lineage import check_partitions, ship
+from vonk._typing import K, T, T_co, U, V
+from vonk.rdd._actions import Actions, copier, on_driver
+from vonk.rdd._base import Partitioner, check_callable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from functools import reduce
+    from typing import Any
+
+    from vonk._core import ResultIterable
+    from vonk._values import Shipment
+    from vonk.rdd import RDD
+else:
+    from _functools import reduce
+
+
+class Keyed(Actions[T_co]):
+    """Unless told, a shuffle makes spark.default.parallelism partitions, or keeps the number."""
+
+    def _default_partitions(self, inherited: Callable[[], int]) -> int:
+        if "spark.default.parallelism" in self._dataset.engine.conf:
+            return self.ctx.defaultParallelism
+        return inherited()
+
+    def _partitioner(self, partitions: int | None, function: Callable[[Any], int]) -> Partitioner:
+        check_callable(function)
+        if partitions is None:
+            return Partitioner(self._default_partitions(self.getNumPartitions), function)
+        is_empty = partitions == 0 and self.getNumPartitions() == 0
+        return Partitioner(check_partitions(partitions, allow_none=is_empty), function)
+
+    def _shuffle(
+        self,
+        partitions: int,
+        placement: int,
+        function: bytes = b"",
+        shipment: Shipment | None = None,
+        bounds: bytes = b"",
+        descending: bool = False,
+    ) -> RDD[Any]:
+        if not partitions:
+            return self.ctx.emptyRDD()
+        rdd = self._derive(
+            "ShuffledRDD",
+            (self._dataset.snapshot(),),
+            partitions,
+            lambda node: node.shuffle(partitions, placement, function, bounds, descending),
+            shipment,
+        )
+        rdd._dataset.shuffles = True
+        return rdd
+
+    def _placed_by(self, partitioner: Partitioner) -> RDD[Any]:
+        count, function = partitioner.numPartitions, partitioner.partitionFunc
+        if function is portable_hash:
+            rdd = self._shuffle(count, _core.PLACE_HASH)
+        else:
+            rdd = self._shuffle(count, _core.PLACE_FUNCTION, *ship(function))
+        rdd.partitioner = partitioner
+        return rdd
+
+    def _within_partitions(
+        self, kind: str, make: Callable[[_core.Node], _core.Node], shipment: Shipment | None = None
+    ) -> RDD[Any]:
+        """An operator that leaves each key in its partition."""
+        parent = self._dataset.snapshot()
+        rdd = self._derive(kind, (parent,), parent.partitions, make, shipment, self.partitioner)
+        rdd._partitioner_is_claimed = self._partitioner_is_claimed
+        return rdd
+
+    def _combine(self, seed: object, add: object, merge: object, partial: bool) -> RDD[Any]:
+        functions, shipment = ship(seed, add, merge)
+        return self._within_partitions(
+            "CombinedRDD", lambda node: node.combine(functions, partial), shipment
+        )
+
+    def _combine_by_key(
+        self, seed: object, add: object, merge: object, partitioner: Partitioner
+    ) -> RDD[Any]:
+        check_callable(add, merge)
+        if self.partitioner == partitioner:
+            return self._combine(seed, add, merge, partial=False)
+        shuffled = self._combine(seed, add, merge, partial=True)._placed_by(partitioner)
+        return shuffled._combine(None, merge, merge, partial=False)
+
+    def partitionBy(
+        self: Keyed[tuple[K, V]],
+        numPartitions: int | None,
+        partitionFunc: Callable[[K], int] = portable_hash,
+    ) -> RDD[tuple[K, V]]:
+        """Moves each pair to the partition `partitionFunc(key) % numPartitions`."""
+        partitioner = self._partitioner(numPartitions, partitionFunc)
+        unchanged: Any = self
+        return unchanged if self.partitioner == partitioner else self._placed_by(partitioner)
+
+    def repartition(self, numPartitions: int) -> RDD[T_co]:
+        """Spreads the records evenly, by a shuffle."""
+        return self._shuffle(check_partitions(numPartitions), _core.PLACE_EVENLY)
+
+    def coalesce(self, numPartitions: int, shuffle: bool = False) -> RDD[T_co]:
+        """Joins neighbouring partitions until at most `numPartitions` are left."""
+        if shuffle:
+            return self.repartition(numPartitions)
+        most = check_partitions(numPartitions)
+        parent = self._dataset.frozen()
+        count = None if parent.partitions is None else min(parent.partitions, most)
+        return self._derive("CoalescedRDD", (parent,), count, lambda node: node.coalesce(most))
+
+    def combineByKey(
+        self: Keyed[tuple[K, V]],
+        createCombiner: Callable[[V], U],
+        mergeValue: Callable[[U, V], U],
+        mergeCombiners: Callable[[U, U], U],
+        numPartitions: int | None = None,
+        partitionFunc: Callable[[K], int] = portable_hash,
+    ) -> RDD[tuple[K, U]]:
+        """One total for each key.
+
+        In each partition a key's first value goes to `createCombiner` and the rest to
+        `mergeValue`. After the shuffle, `mergeCombiners` joins the totals.
+        """
+        check_callable(createCombiner)
+        partitioner = self._partitioner(numPartitions, partitionFunc)
+        return self._combine_by_key(createCombiner, mergeValue, mergeCombiners, partitioner)
+
+    def reduceByKey(
+        self: Keyed[tuple[K, V]],
+        func: Callable[[V, V], V],
+        numPartitions: int | None = None,
+        partitionFunc: Callable[[K], int] = portable_hash,
+    ) -> RDD[tuple[K, V]]:
+        """Combines each key's values with `func`, which should be associative and commutative."""
+        partitioner = self._partitioner(numPartitions, partitionFunc)
+        return self._combine_by_key(None, func, func, partitioner)
+
+    def aggregateByKey(
+        self: Keyed[tuple[K, V]],
+        zeroValue: U,
+        seqFunc: Callable[[U, V], U],
+        combFunc: Callable[[U, U], U],
+        numPartitions: int | None = None,
+        partitionFunc: Callable[[K], int] = portable_hash,
+    ) -> RDD[tuple[K, U]]:
+        """`aggregate` for each key, from a copy of `zeroValue` in each partition that has it."""
+        zero = copier(zeroValue)
+        return self.combineByKey(
+            lambda value: seqFunc(zero(), value), seqFunc, combFunc, numPartitions, partitionFunc
+        )
+
+    def foldByKey(
+        self: Keyed[tuple[K, V]],
+        zeroValue: V,
+        func: Callable[[V, V], V],
+        numPartitions: int | None = None,
+        partitionFunc: Callable[[K], int] = portable_hash,
+    ) -> RDD[tuple[K, V]]:
+        """`aggregateByKey` with one function."""
+        return self.aggregateByKey(zeroValue, func, func, numPartitions, partitionFunc)
+
+    def reduceByKeyLocally(self: Keyed[tuple[K, V]], func: Callable[[V, V], V]) -> dict[K, V]:
+        """Like `reduceByKey`, but an action that finishes on the driver."""
+        check_callable(func)
+        totals: dict[K, V] = {}
+        for key, value in self._combine(None, func, func, partial=True).collect():
+            totals[key] = on_driver(func, totals[key], value) if key in totals else value
+        return totals
+
+    def distinct(self, numPartitions: int | None = None) -> RDD[T_co]:
+        """One of each set of equal records."""
+        return self._step(_core.STEP_AS_KEY).reduceByKey(_core.keep_first, numPartitions).keys()
+
+    def groupByKey(
+        self: Keyed[tuple[K, V]],
+        numPartitions: int | None = None,
+        partitionFunc: Callable[[K], int] = portable_hash,
+    ) -> RDD[tuple[K, ResultIterable[V]]]:
+        """Each key with all of its values. To sum them, `reduceByKey` moves less."""
+        return self.partitionBy(numPartitions, partitionFunc)._within_partitions(
+            "GroupedRDD", lambda node: _core.group([node], _core.GROUP_VALUES)
+        )
+
+    def groupBy(
+        self: Keyed[T],
+        f: Callable[[T], K],
+        numPartitions: int | None = None,
+        partitionFunc: Callable[[K], int] = portable_hash,
+    ) -> RDD[tuple[K, ResultIterable[T]]]:
+        """Each value of `f` with the records that give it."""
+        return self.keyBy(f).groupByKey(numPartitions, partitionFunc)
+
+    def treeReduce(self: Keyed[T], f: Callable[[T, T], T], depth: int = 2) -> T:
+        """Like `reduce`, in up to `depth` rounds, so that fewer totals reach the driver."""
+        _check_depth(depth)
+        return _reduce_in_rounds(self.mapPartitions(self._reduce_partitions(f)), f, depth)
+
+    def treeAggregate(
+        self,
+        zeroValue: U,
+        seqOp: Callable[[U, T_co], U],
+        combOp: Callable[[U, U], U],
+        depth: int = 2,
+    ) -> U:
+        """Like `aggregate`, in up to `depth` rounds, so that fewer totals reach the driver."""
+        _check_depth(depth)
+        check_callable(seqOp, combOp)
+        if not self.getNumPartitions():
+            return zeroValue
+        totals = self.mapPartitions(lambda records: [reduce(seqOp, records, zeroValue)])
+        total: U = _reduce_in_rounds(totals, combOp, depth)
+        return total
+
+
+def _check_depth(depth: int) -> None:
+    if depth < 1:
+        raise ValueError(f"the depth must be at least 1, not {depth}")
+
+
+def _reduce_in_rounds(totals: RDD[T], merge: Callable[[T, T], T], depth: int) -> T:
+    width: float = totals.getNumPartitions()
+    fan_in = max(-(-(width ** (1 / depth)) // 1), 2)
+    while width > fan_in + width / fan_in:  # Another round must save more than it costs.
+        width /= fan_in
+        keyed: RDD[tuple[int, T]] = totals.mapPartitionsWithIndex(
+            lambda index, found, groups=int(width): [(index % groups, total) for total in found]  # type: ignore[misc]
+        )
+        totals = keyed.reduceByKey(merge, int(width)).values()
+    return totals.reduce(merge)

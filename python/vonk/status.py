@@ -1,0 +1,54 @@
+"""Watching jobs and stages from the driver."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from vonk import _core
+
+if TYPE_CHECKING:
+    from vonk._engine import Engine
+
+__all__ = ["SparkJobInfo", "SparkStageInfo", "StatusTracker"]
+
+
+class SparkJobInfo(NamedTuple):
+    jobId: int
+    stageIds: list[int]
+    status: str  # RUNNING, SUCCEEDED, FAILED or UNKNOWN
+
+
+class SparkStageInfo(NamedTuple):
+    stageId: int
+    currentAttemptId: int
+    name: str
+    numTasks: int
+    numActiveTasks: int
+    numCompletedTasks: int
+    numFailedTasks: int
+
+
+class StatusTracker:
+    """Made by `SparkContext.statusTracker`. Only recent jobs and stages are remembered."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def getJobIdsForGroup(self, jobGroup: str | None = None) -> list[int]:
+        """The jobs of a group, or those of none, newest first."""
+        jobs = _core.jobs(self._engine.driver)
+        return sorted((job for job, group, _, _ in jobs if group == jobGroup), reverse=True)
+
+    def getActiveJobsIds(self) -> list[int]:
+        return sorted(job for job, _, _, running in _core.jobs(self._engine.driver) if running)
+
+    def getActiveStageIds(self) -> list[int]:
+        return sorted(set(_core.active_stages(self._engine.driver)))
+
+    def getJobInfo(self, jobId: int) -> SparkJobInfo | None:
+        facts = _core.job_info(self._engine.driver, jobId)
+        return SparkJobInfo(*facts) if facts else None
+
+    def getStageInfo(self, stageId: int) -> SparkStageInfo | None:
+        facts = _core.stage_info(self._engine.driver, stageId)
+        return SparkStageInfo(*facts) if facts else None
