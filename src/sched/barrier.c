@@ -35,6 +35,16 @@ bool vk_sched_check_barrier(const vk_sched *sched, const struct stage *stage, vk
     return true;
 }
 
+bool vk_sched_barrier_fits(const vk_sched *sched, const struct stage *stage, vk_error *err)
+{
+    uint32_t slots = vk_sched_cluster_slots(sched, stage->profile);
+    return slots >= stage->info.partitions ||
+           vk_fail(err, VK_LIMIT,
+                   "a barrier stage needs %u slots at once and the cluster has %u; "
+                   "add executors or use fewer partitions",
+                   stage->info.partitions, slots);
+}
+
 void vk_sched_end_sync(vk_sched *sched, struct task_set *set, const char *failure)
 {
     struct barrier_sync *sync = &set->sync;
@@ -108,5 +118,22 @@ void vk_sched_expire_syncs(vk_sched *sched)
                                        "(spark.barrier.sync.timeout)",
                                        set->sync.arrived, set->info.tasks,
                                        vk_show_time(sched->config->barrier_sync_ms).text));
+    }
+}
+
+/* The cluster can shrink after BAR-2 has let a job in. The stage gets as long again to fit. */
+void vk_sched_check_barriers_fit(vk_sched *sched)
+{
+    if (!sched->hungry_barriers) return;
+    vk_sched_arm(sched, TIMER_SHRUNK, sched->config->barrier_check_ms);
+    VK_LIST_EACH (set, &sched->sets, struct task_set, link) {
+        if (!set->stage->info.barrier || !set->rank.hungry) continue;
+        vk_error err;
+        if (vk_sched_barrier_fits(sched, set->stage, &err)) {
+            set->slot_checks = 0;
+        } else if (++set->slot_checks >= sched->config->barrier_max_checks) {
+            vk_sched_abort_stage(sched, set->stage, err.message, NULL);
+            return; /* That may have ended the next set too. */
+        }
     }
 }

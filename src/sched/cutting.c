@@ -129,15 +129,8 @@ static bool check_stage(vk_sched *sched, struct stage *stage, struct job *job, v
     stage->info.profile = stage->profile->spec.id;
     VK_EACH (dataset, &stage->datasets) stage->info.barrier |= (*dataset)->barrier;
     if (!stage->info.barrier) return true;
-    if (!vk_sched_check_barrier(sched, stage, err)) return false;
-
-    uint32_t slots = vk_sched_cluster_slots(sched, stage->profile);
     job->slots_needed = stage->info.partitions;
-    return slots >= job->slots_needed ||
-           vk_fail(err, VK_LIMIT,
-                   "a barrier stage needs %u slots at once and the cluster has %u; "
-                   "add executors or use fewer partitions",
-                   job->slots_needed, slots);
+    return vk_sched_check_barrier(sched, stage, err) && vk_sched_barrier_fits(sched, stage, err);
 }
 
 static int compare_ids(const void *left, const void *right)

@@ -198,7 +198,13 @@ static uint32_t check_set(vk_sched *sched, struct task_set *set)
             vk_time_after(sched->now_ms, sched->config->exclusion.unschedulable_timeout_ms);
         sched->unschedulable_sets++;
         VK_EMIT(sched, VK_ACTION_UNSCHEDULABLE, .attempt = &set->info);
-        if (idle) vk_sched_dismiss(sched, idle, true, "a task is barred from every executor");
+        /* Once for each attempt. If the host is what is barred, a second replacement would only
+         * lose map outputs, whose reruns would restart the timer for ever. */
+        uint64_t attempt = vk_map_key(index + 1, set->slots[index].attempts);
+        if (idle && set->replaced_for != attempt) {
+            set->replaced_for = attempt;
+            vk_sched_dismiss(sched, idle, true, "a task is barred from every executor");
+        }
     }
     if (set->unschedulable)
         vk_sched_arm(sched, TIMER_UNSCHEDULABLE, set->unschedulable_until_ms - sched->now_ms);

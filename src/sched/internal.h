@@ -244,6 +244,8 @@ bool vk_sched_copy_avoids(const vk_sched *sched, const struct task_set *set, uin
 
 /* barrier.c */
 bool vk_sched_check_barrier(const vk_sched *sched, const struct stage *stage, vk_error *err);
+bool vk_sched_barrier_fits(const vk_sched *sched, const struct stage *stage, vk_error *err);
+void vk_sched_check_barriers_fit(vk_sched *sched);
 void vk_sched_barrier_called(vk_sched *sched, const vk_event *event);
 void vk_sched_end_sync(vk_sched *sched, struct task_set *set, const char *failure);
 void vk_sched_check_sync(vk_sched *sched, struct task_set *set);

@@ -194,8 +194,8 @@ static void launch_all_or_none(struct turn *turn)
     sched->placed.count = 0;
 }
 
-/* Whether the set has refused every executor that is free now, and would do so again. Each was
- * offered to it on coming free, so only a change in the set can make a full round worth while. */
+/* Whether the set has refused every executor that was free before this round, and would again.
+ * Each was offered to it on coming free, so only a change in the set makes a sweep worth while. */
 static bool is_settled(const struct turn *turn)
 {
     const struct delay *delay = &turn->set->delay;
@@ -219,6 +219,10 @@ static void take_turn(vk_sched *sched, struct task_set *set, struct executor *on
         sweep_levels(&turn);
         delay->settled = true;
         delay->swept = delay->level;
+    } else if (sched->offer_one) {
+        turn.only = sched->offer_one;
+        sweep_levels(&turn);
+        turn.only = NULL;
     }
 
     if (turn.placed) set->launched_round = sched->launched_round = sched->round;
@@ -266,12 +270,12 @@ void vk_sched_make_offers(vk_sched *sched)
     /* A barrier stage can start only in a round that sees every free slot. */
     bool full = sched->offer_all || sched->hungry_barriers;
     sched->offer_all = false;
-    sched->offer_one = NULL;
     sched->round++;
     if (sched->exclusions.count) vk_sched_lift_exclusions(sched);
 
     if (sched->hungry_sets && has_offers(sched, full ? NULL : freed))
         run_round(sched, full ? NULL : freed);
+    sched->offer_one = NULL;
     if (freed && sched->hungry_sets) vk_sched_fill_queue(sched, freed);
     abort_partly_placed(sched);
 

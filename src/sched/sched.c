@@ -107,6 +107,7 @@ static void fire(vk_sched *sched, enum timer timer, int64_t late_ms)
         break;
     case TIMER_RETRY: vk_sched_retry_stages(sched); break;
     case TIMER_OVERSIZED: vk_sched_retry_oversized(sched); break;
+    case TIMER_SHRUNK: vk_sched_check_barriers_fit(sched); break;
     case TIMER_SYNC: vk_sched_expire_syncs(sched); break;
     case TIMER_UNSCHEDULABLE: sched->offer_all = true; break;
     case TIMER_QUEUES: vk_sched_revoke_stalled(sched); break;

@@ -241,11 +241,12 @@ struct task_set {
 
     bool answered, zombie, failed, killed, unschedulable;
     uint32_t attempts_out; /* Running or queued. */
-    uint32_t results;
+    uint32_t results, slot_checks;
     int64_t result_bytes;
     int64_t waiting_since_ms, unschedulable_until_ms;
     int64_t typical_ns; /* Of its latest tasks; 0 until one has finished. */
     uint64_t launched_round;
+    uint64_t replaced_for; /* The task attempt for which EXC-6 last replaced an executor. */
 
     vk_link link, stage_link;
     vk_map history;   /* Index to vk_past_attempts, for tasks with failed attempts. */
@@ -293,6 +294,7 @@ enum timer {
     TIMER_SILENCE,
     TIMER_RETRY,
     TIMER_OVERSIZED,
+    TIMER_SHRUNK,
     TIMER_SYNC,
     TIMER_UNSCHEDULABLE,
     TIMER_QUEUES,

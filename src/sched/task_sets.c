@@ -159,6 +159,7 @@ static void open_set(vk_sched *sched, struct task_set *set)
     sched->offer_all = true;
     if (config->speculation.enabled)
         vk_sched_arm(sched, TIMER_SPECULATION, config->speculation.interval_ms);
+    if (set->stage->info.barrier) vk_sched_arm(sched, TIMER_SHRUNK, config->barrier_check_ms);
     if (!config->local && !sched->next_task_id)
         vk_sched_arm(sched, TIMER_STARVATION, config->starvation_ms);
 }

@@ -31,7 +31,8 @@ static const char *plural(uint32_t count)
 /* The slots for one profile, and the sets that matter to all who wait. */
 struct survey {
     const struct profile *profile;
-    uint32_t all, free, admitted;
+    uint32_t all, free;
+    uint32_t admitted, offered;   /* The same without excluded executors. */
     const struct task_set *first; /* In line. */
     const struct task_set *busiest[2];
     uint32_t running;
@@ -41,13 +42,16 @@ static void count_slots(const vk_sched *sched, struct survey *survey, const stru
 {
     if (survey->profile == profile) return;
     survey->profile = profile;
-    survey->all = survey->free = survey->admitted = 0;
+    survey->all = survey->free = survey->admitted = survey->offered = 0;
     VK_LIST_EACH (executor, &sched->executors, struct executor, link) {
         if (!executor->working) continue;
         uint32_t slots = vk_sched_all_slots(executor, profile);
         survey->all += slots;
-        survey->free += vk_sched_free_slots(executor, profile);
-        if (vk_executor_takes_tasks(executor)) survey->admitted += slots;
+        uint32_t vacant = vk_sched_free_slots(executor, profile);
+        survey->free += vacant;
+        if (!vk_executor_takes_tasks(executor)) continue;
+        survey->admitted += slots;
+        survey->offered += vacant;
     }
 }
 
@@ -99,7 +103,7 @@ static vk_wait_cause find_cause(const vk_sched *sched, const struct survey *surv
 {
     if (!survey->all) return VK_WAIT_EXECUTORS;
     if (!survey->admitted || set->unschedulable) return VK_WAIT_EXCLUSION;
-    if (set->stage->info.barrier && survey->free < set->info.tasks) return VK_WAIT_BARRIER;
+    if (set->stage->info.barrier && survey->offered < set->info.tasks) return VK_WAIT_BARRIER;
     if (!survey->free) return survey->first == set ? VK_WAIT_SLOTS : VK_WAIT_RANK;
     return is_barred_from_free_slots(sched, set) ? VK_WAIT_EXCLUSION : VK_WAIT_LOCALITY;
 }
