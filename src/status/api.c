@@ -75,8 +75,7 @@ static void put_attempt(vk_json_writer *json, const vk_app_outline *app)
     vk_api_put_date(json, "startTime", start_ms);
     vk_api_put_date(json, "endTime", end_ms);
     vk_api_put_date(json, "lastUpdated", app->updated_ms);
-    vk_json_put_int(json, "duration",
-                    app->completed ? end_ms - start_ms : VK_MAX(app->updated_ms - start_ms, 0));
+    vk_json_put_int(json, "duration", app->end_ms ? app->end_ms - start_ms : 0);
     vk_json_put_text(json, "sparkUser", app->user);
     vk_json_put_bool(json, "completed", app->completed);
     vk_json_put_text(json, "appSparkVersion", app->version);
@@ -235,9 +234,15 @@ static bool open_driver(void *user, vk_api_app *app, vk_error *err)
 void vk_api_serve_driver(const vk_api_app *app, vk_http_call *call)
 {
     const vk_store *store = app->store;
-    vk_app_outline outline = {store->id,     store->attempt, store->name,
-                              store->user,   store->version, store->start_ms,
-                              store->end_ms, app->now_ms,    store->completed};
+    vk_app_outline outline = {.id = store->id,
+                              .attempt = store->attempt,
+                              .name = store->name,
+                              .user = store->user,
+                              .version = store->version,
+                              .start_ms = store->start_ms,
+                              .updated_ms = app->now_ms,
+                              .end_ms = app->now_ms,
+                              .completed = store->completed};
     vk_api_app whole = *app;
     whole.outline = &outline;
     if (vk_api_is_prometheus(call->path)) {

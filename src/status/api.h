@@ -9,7 +9,8 @@
 /* What the list of applications shows of one attempt. Only `attempt` may be NULL. */
 typedef struct vk_app_outline {
     const char *id, *attempt, *name, *user, *version;
-    int64_t start_ms, end_ms, updated_ms;
+    int64_t start_ms, updated_ms;
+    int64_t end_ms; /* Until it is completed: the present for a driver, and 0 for a log. */
     bool completed;
     void *owner; /* For the site's own use. */
 } vk_app_outline;

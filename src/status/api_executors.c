@@ -21,6 +21,19 @@ static void put_memory(vk_json_writer *json, const vk_executor_record *executor)
     vk_json_end_object(json);
 }
 
+/* For the driver, Spark gives the whole process's times rather than those of its tasks. */
+static void put_times(const vk_api_request *request, const vk_executor_record *executor)
+{
+    const vk_store *store = request->store;
+    int64_t total_ms = executor->task_ms, gc_ms = executor->gc_ms;
+    if (strcmp(executor->id, "driver") == 0) {
+        total_ms = (store->completed ? store->end_ms : request->app->now_ms) - store->start_ms;
+        gc_ms = executor->peaks ? executor->peaks->values[VK_PEAK_TOTAL_GC_MS] : 0;
+    }
+    vk_json_put_int(request->json, "totalDuration", total_ms);
+    vk_json_put_int(request->json, "totalGCTime", gc_ms);
+}
+
 static void put_executor(const vk_api_request *request, const vk_executor_record *executor)
 {
     vk_json_writer *json = request->json;
@@ -38,8 +51,7 @@ static void put_executor(const vk_api_request *request, const vk_executor_record
     vk_json_put_int(json, "failedTasks", executor->tasks.failed);
     vk_json_put_int(json, "completedTasks", executor->tasks.succeeded);
     vk_json_put_int(json, "totalTasks", executor->total_tasks);
-    vk_json_put_int(json, "totalDuration", executor->task_ms);
-    vk_json_put_int(json, "totalGCTime", executor->gc_ms);
+    put_times(request, executor);
     vk_json_put_int(json, "totalInputBytes", executor->input_bytes);
     vk_json_put_int(json, "totalShuffleRead", executor->shuffle_read_bytes);
     vk_json_put_int(json, "totalShuffleWrite", executor->shuffle_write_bytes);

@@ -60,8 +60,7 @@ static int64_t value_of(const vk_api_request *request, const vk_task_record *tas
     case GETTING_RESULT: return fetching_ms;
     case SCHEDULER_DELAY: {
         int64_t working_ms = usage->run_ms + usage->deserialize_ms + usage->serialize_ms;
-        return detail->has_usage ? VK_MAX(end_ms - task->launched_ms - working_ms - fetching_ms, 0)
-                                 : 0;
+        return task->ended ? VK_MAX(end_ms - task->launched_ms - working_ms - fetching_ms, 0) : 0;
     }
     case READ_BYTES: return usage->local_bytes + usage->remote_bytes;
     case READ_BLOCKS: return usage->local_blocks + usage->remote_blocks;
@@ -115,7 +114,7 @@ static void put_task(const vk_api_request *request, const char *key, const vk_st
     vk_json_put_raw(json, "accumulatorUpdates",
                     detail.accumulators.size ? detail.accumulators : vk_bytes_of("[]"));
     vk_json_put_optional(json, "errorMessage", task->error);
-    if (detail.has_usage) put_usage(json, &detail.usage, VK_USAGE_TOP);
+    if (task->ended) put_usage(json, &detail.usage, VK_USAGE_TOP);
     vk_pairs_write(json, "executorLogs", task->executor->logs);
     vk_json_put_int(json, "schedulerDelay", value_of(request, task, &detail, SCHEDULER_DELAY));
     vk_json_put_int(json, "gettingResultTime", value_of(request, task, &detail, GETTING_RESULT));

@@ -13,8 +13,6 @@ enum {
     MALFORMED_OPENING_LIMIT = 20,
 };
 
-#define LITERAL(text) ((vk_bytes){(const uint8_t *)(text), sizeof(text) - 1})
-
 vk_log_lines vk_log_lines_new(const vk_log_reading *reading, vk_log_notes *notes)
 {
     const vk_conf *conf = reading->conf ? reading->conf : &(vk_conf){0};
@@ -32,61 +30,19 @@ void vk_log_lines_free(vk_log_lines *lines)
 {
     vk_redactor_free(lines->redactor);
     vk_buf_free(&lines->text);
-    vk_buf_free(&lines->trimmed);
+    vk_log_parser_free(&lines->parser);
     vk_arena_free(&lines->arena);
-}
-
-static inline bool starts_with(const uint8_t *at, const uint8_t *end, vk_bytes prefix)
-{
-    return (size_t)(end - at) >= prefix.size && memcmp(at, prefix.data, prefix.size) == 0;
-}
-
-static inline bool ends_with(const uint8_t *start, const uint8_t *at, vk_bytes suffix)
-{
-    return (size_t)(at - start) >= suffix.size &&
-           memcmp(at - suffix.size, suffix.data, suffix.size) == 0;
 }
 
 /* The event's name, if the line starts as Spark starts them. */
 static vk_bytes peek_name(vk_bytes line)
 {
-    vk_bytes opening = LITERAL("{\"Event\":\"");
-    if (!starts_with(line.data, line.data + line.size, opening)) return (vk_bytes){0};
+    vk_bytes opening = vk_bytes_of("{\"Event\":\"");
+    if (line.size < opening.size || memcmp(line.data, opening.data, opening.size) != 0)
+        return (vk_bytes){0};
     const uint8_t *name = line.data + opening.size;
     const uint8_t *end = memchr(name, '"', line.size - opening.size);
     return (vk_bytes){name, end ? (size_t)(end - name) : 0};
-}
-
-/* Passes the accumulators at `at` that end as Spark's own do. Quotes are escaped inside a JSON
- * string, so such an ending cannot be part of a name or a value. */
-static const uint8_t *pass_internal_accumulators(const uint8_t *at, const uint8_t *end)
-{
-    while (starts_with(at, end, LITERAL("{\"ID\":"))) {
-        const uint8_t *close = memchr(at, '}', (size_t)(end - at));
-        if (!close || close + 1 == end ||
-            !(ends_with(at, close, LITERAL("\"Internal\":true,\"Count Failed Values\":true")) ||
-              ends_with(at, close, LITERAL(",\"Metadata\":\"sql\""))))
-            break;
-        at = close + 1 + (close[1] == ',');
-    }
-    return at;
-}
-
-/* Spark's own accumulators are over half of its logs, and only repeat the metrics. Cutting them
- * out is many times faster than parsing them. */
-static vk_bytes trim(vk_bytes line, vk_buf *trimmed)
-{
-    vk_bytes opening = LITERAL("\"Accumulables\":[{");
-    const uint8_t *at = line.data, *end = at + line.size, *found;
-    trimmed->size = 0;
-    while ((found = memmem(at, (size_t)(end - at), opening.data, opening.size))) {
-        found += opening.size - 1;
-        vk_buf_put(trimmed, at, (size_t)(found - at));
-        at = pass_internal_accumulators(found, end);
-    }
-    if (at == line.data) return line;
-    vk_buf_put(trimmed, at, (size_t)(end - at));
-    return vk_buf_bytes(trimmed);
 }
 
 static bool is_outline(vk_status_kind kind)
@@ -96,10 +52,7 @@ static bool is_outline(vk_status_kind kind)
 
 static bool deliver(vk_log_lines *lines, vk_bytes line, vk_error *err)
 {
-    vk_bytes shorter = trim(line, &lines->trimmed);
-    const vk_json *tree = vk_json_parse(shorter, &lines->arena, err);
-    if (!tree && shorter.size < line.size) /* For the true position of the fault. */
-        tree = vk_json_parse(line, &lines->arena, err);
+    const vk_json *tree = vk_log_parse(&lines->parser, line, &lines->arena, err);
     if (!tree) return false;
     const char *name = vk_json_text(tree, "Event", NULL);
     if (!name) return vk_fail(err, VK_INVALID, "the line has no \"Event\"");

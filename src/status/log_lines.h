@@ -1,6 +1,7 @@
 /* Turns the text of an event log into events, a line at a time. For log_reader.c. */
 #pragma once
 
+#include "status/log_parser.h"
 #include "status/log_reader.h"
 #include "status/redact.h"
 
@@ -12,7 +13,8 @@ typedef struct vk_log_lines {
     int64_t size_limit; /* Of the whole log. */
     int64_t size, events;
     bool app_started;
-    vk_buf text, trimmed;
+    vk_buf text;
+    vk_log_parser parser;
     vk_arena arena;
 
     /* The file being read. */

@@ -55,7 +55,7 @@ typedef struct vk_task_record {
 } vk_task_record;
 
 typedef struct vk_task_detail {
-    bool has_usage;
+
     vk_usage usage;
     int64_t getting_result_ms;
     vk_bytes accumulators; /* As the API's JSON array; may be empty. */

@@ -44,7 +44,6 @@ static vk_bytes read_detail(const vk_stage_record *stage, const vk_task_record *
     vk_read_raw(&in, row->detail_at - 1);
     const uint8_t *start = in.at;
     uint8_t parts = vk_read_u8(&in);
-    detail->has_usage = parts & HAS_USAGE;
     if (parts & HAS_USAGE) vk_usage_unpack(&detail->usage, &in);
     if (parts & HAS_GETTING_RESULT) detail->getting_result_ms = vk_read_signed(&in);
     if (parts & HAS_ACCUMULATORS) detail->accumulators = vk_read_bytes(&in);

@@ -54,7 +54,7 @@ typedef enum vk_usage_group {
     X(merged_remote_ms, PUSH, "Merged Remote Requests Duration", "remoteMergedReqsDuration", "shuffleMergedRemoteReqsDuration")
 // clang-format on
 
-enum { VK_USAGE_COUNT = 34, VK_PEAK_COUNT = 23 };
+enum { VK_USAGE_COUNT = 34, VK_PEAK_COUNT = 23, VK_PEAK_TOTAL_GC_MS = 20 };
 
 typedef union vk_usage {
     struct {
