@@ -161,9 +161,8 @@ static void match_demand(fleet_backend *self, profile *group)
 static bool launch(fleet_backend *self, vk_member *member)
 {
     vk_error err;
-    int64_t began = vk_steady_ms();
     if (self->provider->launch(&self->fleet, member, &err)) {
-        member->launched_ms = began;
+        member->launched_ms = vk_steady_ms();
         return true;
     }
     bool may_pass = err.code == VK_IO || err.code == VK_TIMEOUT || err.code == VK_LIMIT;

@@ -15,6 +15,9 @@ const char *vk_remote_command(const vk_conf *conf, const char *usual);
 int64_t vk_remote_memory_mib(const vk_conf *conf, int64_t bytes, vk_setting_id overhead,
                              double factor);
 
+/* For managers that cannot restart a driver: refuses --supervise. */
+bool vk_remote_check_unsupervised(const vk_submission *submission, vk_error *err);
+
 /* The settings for a driver in cluster mode, which `vonk submit` starts there in client mode. */
 void vk_remote_driver_conf(const vk_submission *submission, vk_conf *conf);
 

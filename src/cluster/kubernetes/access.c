@@ -1,0 +1,243 @@
+#include "cluster/kubernetes/access.h"
+
+#include "base/base64.h"
+#include "base/file.h"
+#include "base/process.h"
+#include "cluster/kubernetes/yaml.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#define ACCOUNT_FOLDER "/var/run/secrets/kubernetes.io/serviceaccount/"
+enum { PLUG_IN_TIMEOUT_MS = 120000, TOKEN_LIMIT = 1 << 20 };
+
+/* A kubeconfig file, or a named part of one. */
+typedef struct part {
+    const vk_json *tree;
+    const char *file;
+} part;
+
+typedef VK_VEC(part) parts;
+
+/* Takes `text`. */
+static const char *keep(vk_kube_access *access, char *text)
+{
+    const char *kept = vk_arena_text(&access->arena, text, strlen(text));
+    free(text);
+    return kept;
+}
+
+static bool read_line(vk_kube_access *access, const char *path, const char **out, vk_error *err)
+{
+    vk_buf text = {0};
+    bool ok = vk_file_read(path, TOKEN_LIMIT, &text, err);
+    if (ok && vk_starts_with(vk_buf_text(&text), "\xef\xbb\xbf")) vk_buf_drop_front(&text, 3);
+    vk_bytes line = vk_trim(vk_bytes_of(vk_buf_text(&text)));
+    if (ok) *out = vk_arena_text(&access->arena, (const char *)line.data, line.size);
+    vk_buf_free(&text);
+    return ok;
+}
+
+static bool read_files(vk_kube_access *access, parts *files, vk_error *err)
+{
+    const char *listed = getenv("KUBECONFIG"), *home = getenv("HOME");
+    vk_strings paths = {0};
+    if (listed && *listed)
+        vk_split(listed, ':', &paths);
+    else if (home)
+        VK_PUSH(&paths, vk_format("%s/.kube/config", home));
+    bool ok = true;
+    VK_EACH (path, &paths) {
+        if (!ok || faccessat(AT_FDCWD, *path, F_OK, 0) != 0) continue;
+        vk_buf text = {0};
+        part file = {.file = keep(access, vk_strdup(*path))};
+        ok = vk_file_read(*path, VK_YAML_MAX_BYTES, &text, err) &&
+             ((file.tree = vk_yaml_parse(vk_buf_bytes(&text), &access->arena, err)) ||
+              vk_error_wrap(err, "%s", *path));
+        VK_PUSH(files, file);
+        vk_buf_free(&text);
+    }
+    vk_strings_free(&paths);
+    return ok;
+}
+
+/* `kind` is "context", "cluster" or "user". The first file that has the name wins. */
+static bool find_part(const parts *files, const char *kind, const char *name, part *found,
+                      vk_error *err)
+{
+    *found = (part){0};
+    if (!name || !*name) return true;
+    char *list = vk_format("%ss", kind);
+    VK_EACH (file, files)
+        VK_JSON_EACH (item, vk_json_get(file->tree, list))
+            if (!found->file && strcmp(vk_json_text(item, "name", ""), name) == 0)
+                *found = (part){vk_json_get(item, kind), file->file};
+    free(list);
+    return found->file || vk_fail(err, VK_NOT_FOUND, "the kubeconfig has no %s \"%s\"", kind, name);
+}
+
+/* A relative path starts from the kubeconfig's folder. */
+static const char *resolve(vk_kube_access *access, part from, const char *path)
+{
+    const char *slash = path && *path != '/' ? strrchr(from.file, '/') : NULL;
+    if (!slash) return path;
+    return keep(access, vk_format("%.*s/%s", (int)(slash - from.file), from.file, path));
+}
+
+/* Reads KEY-data, or else KEY. */
+static bool read_pem(vk_kube_access *access, part from, const char *key, const char **file,
+                     const char **pem, vk_error *err)
+{
+    const char *data_key = keep(access, vk_format("%s-data", key));
+    const char *data = vk_json_text(from.tree, data_key, NULL);
+    if (!data) {
+        *file = resolve(access, from, vk_json_text(from.tree, key, NULL));
+        return true;
+    }
+    vk_buf decoded = {0};
+    bool ok = vk_base64_decode(data, &decoded);
+    *pem = keep(access, vk_buf_take_text(&decoded));
+    return ok || vk_fail(err, VK_INVALID, "%s: %s is not base64", from.file, data_key);
+}
+
+/* The protocol of client.authentication.k8s.io, by which cloud providers hand out tokens. */
+static bool run_plug_in(vk_kube_access *access, part user, vk_error *err)
+{
+    const vk_json *exec = vk_json_get(user.tree, "exec");
+    const char *command = vk_json_text(exec, "command", "");
+    VK_VEC(const char *) argv = {0}, env = {0};
+    VK_PUSH(&argv, strchr(command, '/') ? resolve(access, user, command) : command);
+    VK_JSON_EACH (word, vk_json_get(exec, "args")) VK_PUSH(&argv, vk_json_as_text(word, ""));
+    VK_PUSH(&argv, NULL);
+    VK_JSON_EACH (pair, vk_json_get(exec, "env"))
+        VK_PUSH(&env, keep(access, vk_format("%s=%s", vk_json_text(pair, "name", ""),
+                                             vk_json_text(pair, "value", ""))));
+    vk_buf text = {0};
+    vk_buf_puts(&text, "KUBERNETES_EXEC_INFO={\"kind\":\"ExecCredential\",\"spec\":{\"interactive\":false},");
+    vk_json_put_text(&(vk_json_writer){&text}, "apiVersion", vk_json_text(exec, "apiVersion", ""));
+    vk_buf_puts(&text, "}");
+    VK_PUSH(&env, keep(access, vk_buf_take_text(&text)));
+    VK_PUSH(&env, NULL);
+
+    const vk_json *reply = NULL;
+    if (vk_process_run(&(vk_process_options){argv.items, env.items}, PLUG_IN_TIMEOUT_MS, &text, err))
+        reply = vk_json_parse(vk_buf_bytes(&text), &access->arena, err);
+    const vk_json *status = vk_json_get(reply, "status");
+    access->token = vk_json_text(status, "token", NULL);
+    access->tls.cert_pem = vk_json_text(status, "clientCertificateData", access->tls.cert_pem);
+    access->tls.key_pem = vk_json_text(status, "clientKeyData", access->tls.key_pem);
+    vk_buf_free(&text);
+    VK_VEC_FREE(&argv);
+    VK_VEC_FREE(&env);
+    return reply || vk_error_wrap(err, "the credential plug-in in %s", user.file);
+}
+
+static bool use_user(vk_kube_access *access, part user, vk_error *err)
+{
+    vk_http_client_options *tls = &access->tls;
+    const char *token_file = resolve(access, user, vk_json_text(user.tree, "tokenFile", NULL));
+    access->token = vk_json_text(user.tree, "token", NULL);
+    if (!access->token)
+        access->token = vk_json_as_text(vk_json_path(user.tree, "auth-provider.config.id-token"), NULL);
+    return read_pem(access, user, "client-certificate", &tls->cert_file, &tls->cert_pem, err) &&
+           read_pem(access, user, "client-key", &tls->key_file, &tls->key_pem, err) &&
+           (!token_file || read_line(access, token_file, &access->token, err)) &&
+           (!vk_json_count(vk_json_get(user.tree, "exec")) || run_plug_in(access, user, err));
+}
+
+static bool use_kubeconfig(vk_kube_access *access, const char *name, bool needs_user, vk_error *err)
+{
+    parts files = {0};
+    part context, cluster, user;
+    bool ok = read_files(access, &files, err);
+    VK_EACH (file, &files)
+        if (!name || !*name) name = vk_json_text(file->tree, "current-context", NULL);
+    ok = ok && find_part(&files, "context", name, &context, err) &&
+         find_part(&files, "cluster", vk_json_text(context.tree, "cluster", NULL), &cluster, err) &&
+         find_part(&files, "user", vk_json_text(context.tree, "user", NULL), &user, err);
+    VK_VEC_FREE(&files);
+    if (!ok || !cluster.file) return ok;
+    access->server = vk_json_text(cluster.tree, "server", NULL);
+    access->namespace = vk_json_text(context.tree, "namespace", NULL);
+    access->tls.insecure = vk_json_bool(cluster.tree, "insecure-skip-tls-verify", false);
+    return read_pem(access, cluster, "certificate-authority", &access->tls.ca_file,
+                    &access->tls.ca_pem, err) &&
+           (!needs_user || !user.file || use_user(access, user, err));
+}
+
+static bool use_service_account(vk_kube_access *access, vk_error *err)
+{
+    const char *host = getenv("KUBERNETES_SERVICE_HOST"), *port = getenv("KUBERNETES_SERVICE_PORT");
+    if (!host || faccessat(AT_FDCWD, ACCOUNT_FOLDER "token", F_OK, 0) != 0) return true;
+    const char *format = strchr(host, ':') ? "https://[%s]:%s" : "https://%s:%s";
+    access->server = keep(access, vk_format(format, host, port ? port : "443"));
+    access->tls.ca_file = ACCOUNT_FOLDER "ca.crt";
+    return read_line(access, ACCOUNT_FOLDER "token", &access->token, err) &&
+           read_line(access, ACCOUNT_FOLDER "namespace", &access->namespace, err);
+}
+
+/* Spark spells these keys with "submission." in cluster mode. */
+static const char *credential(const vk_conf *conf, vk_setting_id id)
+{
+    char *key = vk_format(VK_KUBE_AUTHENTICATE "submission.%s", strrchr(vk_settings[id].key, '.') + 1);
+    const char *value = vk_conf_get(conf, key);
+    free(key);
+    return value ? value : vk_conf_text(conf, id);
+}
+
+static void override_pem(const char *path, const char **file, const char **pem)
+{
+    if (!path) return;
+    *file = path;
+    *pem = NULL;
+}
+
+static bool use_settings(vk_kube_access *access, const vk_conf *conf, vk_error *err)
+{
+    vk_http_client_options *tls = &access->tls;
+    override_pem(credential(conf, VK_SET_K8S_CA_FILE), &tls->ca_file, &tls->ca_pem);
+    override_pem(credential(conf, VK_SET_K8S_CERT_FILE), &tls->cert_file, &tls->cert_pem);
+    override_pem(credential(conf, VK_SET_K8S_KEY_FILE), &tls->key_file, &tls->key_pem);
+    tls->insecure |= vk_conf_bool(conf, VK_SET_K8S_TRUST);
+    if (vk_conf_has(conf, VK_SET_K8S_NAMESPACE))
+        access->namespace = vk_conf_text(conf, VK_SET_K8S_NAMESPACE);
+    if (!access->namespace || !*access->namespace) access->namespace = "default";
+    if (credential(conf, VK_SET_K8S_TOKEN)) access->token = credential(conf, VK_SET_K8S_TOKEN);
+    const char *token_file = credential(conf, VK_SET_K8S_TOKEN_FILE);
+    if (token_file && !read_line(access, token_file, &access->token, err)) return false;
+    if (access->token && strpbrk(access->token, "\r\n"))
+        return vk_fail(err, VK_INVALID, "the token for Kubernetes has more than one line");
+    return true;
+}
+
+static bool choose_server(vk_kube_access *access, const char *master, vk_error *err)
+{
+    const char *url = master + strlen("k8s://");
+    if (!*url) url = access->server;
+    if (!url)
+        return vk_fail(err, VK_INVALID,
+                       "the master k8s:// has no address, and there is no kubeconfig to give one");
+    bool has_scheme = vk_starts_with(url, "https://") || vk_starts_with(url, "http://");
+    if (!has_scheme && strstr(url, "://"))
+        return vk_fail(err, VK_INVALID, "the API server is \"%s\"; expected https://HOST:PORT", url);
+    int size = (int)strlen(url);
+    while (size && url[size - 1] == '/') size--;
+    access->server = keep(access, vk_format("%s%.*s", has_scheme ? "" : "https://", size, url));
+    return true;
+}
+
+bool vk_kube_access_load(const vk_conf *conf, const char *master, vk_kube_access *access,
+                         vk_error *err)
+{
+    *access = (vk_kube_access){0};
+    bool needs_user = !credential(conf, VK_SET_K8S_TOKEN) && !credential(conf, VK_SET_K8S_TOKEN_FILE) &&
+                      !credential(conf, VK_SET_K8S_CERT_FILE);
+    return use_kubeconfig(access, vk_conf_text(conf, VK_SET_K8S_CONTEXT), needs_user, err) &&
+           (access->server || use_service_account(access, err)) &&
+           use_settings(access, conf, err) && choose_server(access, master, err);
+}
+
+void vk_kube_access_free(vk_kube_access *access)
+{
+    vk_arena_free(&access->arena);
+}

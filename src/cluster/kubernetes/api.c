@@ -1,0 +1,286 @@
+#include "cluster/kubernetes/api.h"
+
+#include "base/text.h"
+#include "cluster/kubernetes/access.h"
+
+#include <pthread.h>
+
+enum {
+    RETRIES = 4,
+    CALL_TIMEOUT_MS = 30000,
+    WATCH_SECONDS = 300, /* The server then ends the watch, so silence beyond it is a dead line. */
+    PAGE_SIZE = 500,
+    READ_STEP = 64 << 10,
+    EVENT_LIMIT = 16 << 20,
+};
+
+struct vk_kube {
+    const vk_conf *conf;
+    const char *master;
+    vk_kube_access access;
+    vk_arena reply;
+    int status; /* Of the last reply. */
+
+    pthread_mutex_t lock; /* Guards a change of client against a cancel. */
+    vk_http_client *client;
+    bool cancelled;
+};
+
+/* Tokens and certificates expire, so this is done again after a 401. */
+static bool sign_in(vk_kube *kube, vk_error *err)
+{
+    vk_kube_access fresh;
+    vk_http_client *client = vk_kube_access_load(kube->conf, kube->master, &fresh, err)
+                                 ? vk_http_client_new(&fresh.tls, err)
+                                 : NULL;
+    if (!client) {
+        vk_kube_access_free(&fresh);
+        return false;
+    }
+    pthread_mutex_lock(&kube->lock);
+    vk_http_client_free(kube->client);
+    kube->client = client;
+    if (kube->cancelled) vk_http_client_cancel(client);
+    pthread_mutex_unlock(&kube->lock);
+    vk_kube_access_free(&kube->access);
+    kube->access = fresh;
+    return true;
+}
+
+vk_kube *vk_kube_new(const vk_conf *conf, const char *master, vk_error *err)
+{
+    vk_kube *kube = VK_NEW(vk_kube);
+    *kube = (vk_kube){conf, master, .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (sign_in(kube, err)) return kube;
+    free(kube);
+    return NULL;
+}
+
+void vk_kube_free(vk_kube *kube)
+{
+    if (!kube) return;
+    vk_http_client_free(kube->client);
+    vk_kube_access_free(&kube->access);
+    vk_arena_free(&kube->reply);
+    free(kube);
+}
+
+void vk_kube_cancel(vk_kube *kube)
+{
+    pthread_mutex_lock(&kube->lock);
+    kube->cancelled = true;
+    vk_http_client_cancel(kube->client);
+    pthread_mutex_unlock(&kube->lock);
+}
+
+const char *vk_kube_namespace(const vk_kube *kube)
+{
+    return kube->access.namespace;
+}
+
+bool vk_kube_back_off(vk_kube *kube, int attempt)
+{
+    vk_error cancelled;
+    return vk_http_back_off(kube->client, attempt, &cancelled);
+}
+
+typedef struct call {
+    const char *method, *kind;
+    const char *name;  /* Or NULL. */
+    const char *query; /* Escaped, or NULL. */
+    vk_bytes body;
+    bool streams;
+} call;
+
+static bool send_once(vk_kube *kube, const call *what, vk_http_reply *reply, vk_error *err)
+{
+    vk_buf url = {0};
+    vk_buf_printf(&url, "%s/api/v1/namespaces/", kube->access.server);
+    vk_url_escape(&url, kube->access.namespace, "");
+    vk_buf_printf(&url, "/%s%s", what->kind, what->name ? "/" : "");
+    if (what->name) vk_url_escape(&url, what->name, "");
+    if (what->query) vk_buf_printf(&url, "?%s", what->query);
+    char *proof = kube->access.token ? vk_format("Authorization: Bearer %s", kube->access.token) : NULL;
+    vk_http_request request = {
+        .method = what->method,
+        .url = vk_buf_text(&url),
+        .headers = (const char *[]){"Accept: application/json", "Content-Type: application/json", proof, NULL},
+        .body = what->body,
+        .idle_timeout_ms = CALL_TIMEOUT_MS + (what->streams ? WATCH_SECONDS * 1000 : 0),
+        .retries = RETRIES,
+    };
+    bool ok = (what->streams ? vk_http_open : vk_http_fetch)(kube->client, &request, reply, err);
+    kube->status = reply->status;
+    free(proof);
+    vk_buf_free(&url);
+    return ok || vk_error_wrap(err, "cannot reach Kubernetes");
+}
+
+static bool fail_as_told(vk_kube *kube, const call *what, vk_http_reply *reply, vk_error *err)
+{
+    if (reply->stream) {
+        ssize_t got = reply->stream->read(reply->stream, vk_buf_reserve(&reply->body, READ_STEP), READ_STEP, err);
+        reply->body.size += (size_t)VK_MAX(got, 0);
+    }
+    const vk_json *refusal = vk_json_parse(vk_buf_bytes(&reply->body), &kube->reply, err);
+    const char *message = vk_json_text(refusal, "message", vk_buf_text(&reply->body));
+    int status = reply->status;
+    /* A new namespace gets its service account and its quota's figures a moment late. */
+    bool early = status == 403 && (strstr(message, "serviceaccount \"default\" not found") ||
+                                   strstr(message, "status unknown for quota"));
+    vk_code code = early || status == 409 || status == 429 || status >= 500 ? VK_IO
+                   : status == 401 || status == 403                         ? VK_DENIED
+                   : status == 404                                          ? VK_NOT_FOUND
+                                                                            : VK_INVALID;
+    return vk_fail(err, code, "Kubernetes answered %d to %s %s in the namespace %s: %.700s", status,
+                   what->method, what->kind, kube->access.namespace, message);
+}
+
+/* Free the reply whatever the outcome. */
+static bool exchange(vk_kube *kube, const call *what, vk_http_reply *reply, vk_error *err)
+{
+    vk_arena_reset(&kube->reply);
+    if (!send_once(kube, what, reply, err)) return false;
+    if (reply->status == 401) {
+        vk_http_reply_free(reply);
+        if (!sign_in(kube, err) || !send_once(kube, what, reply, err)) return false;
+    }
+    return reply->status / 100 == 2 || fail_as_told(kube, what, reply, err);
+}
+
+static const vk_json *fetch(vk_kube *kube, const call *what, vk_error *err)
+{
+    vk_http_reply reply = {0};
+    const vk_json *tree = NULL;
+    if (exchange(kube, what, &reply, err) &&
+        !(tree = vk_json_parse(vk_buf_bytes(&reply.body), &kube->reply, err)))
+        vk_error_wrap(err, "%s does not answer as Kubernetes does", kube->access.server);
+    vk_http_reply_free(&reply);
+    return tree;
+}
+
+const vk_json *vk_kube_get(vk_kube *kube, const char *kind, const char *name, vk_error *err)
+{
+    return fetch(kube, &(call){"GET", kind, name}, err);
+}
+
+const vk_json *vk_kube_create(vk_kube *kube, const char *kind, const char *name, vk_bytes object,
+                              vk_error *err)
+{
+    const vk_json *made = fetch(kube, &(call){"POST", kind, .body = object}, err);
+    bool exists = !made && kube->status == 409 && strstr(err->message, "already exists");
+    return exists ? vk_kube_get(kube, kind, name, err) : made;
+}
+
+bool vk_kube_delete(vk_kube *kube, const char *kind, const char *name, vk_error *err)
+{
+    return fetch(kube, &(call){"DELETE", kind, name}, err) != NULL;
+}
+
+static void add_parameter(vk_buf *query, const char *name, const char *value)
+{
+    vk_buf_printf(query, "%s%s=", query->size ? "&" : "", name);
+    vk_url_escape(query, value, "");
+}
+
+bool vk_kube_delete_all(vk_kube *kube, const char *kind, const char *labels, vk_error *err)
+{
+    vk_buf query = {0};
+    add_parameter(&query, "labelSelector", labels);
+    bool ok = fetch(kube, &(call){"DELETE", kind, .query = vk_buf_text(&query)}, err) != NULL;
+    vk_buf_free(&query);
+    return ok;
+}
+
+static void note_version(const vk_json *object, vk_buf *version)
+{
+    const char *seen = vk_json_as_text(vk_json_path(object, "metadata.resourceVersion"), NULL);
+    if (!seen) return;
+    version->size = 0;
+    vk_buf_puts(version, seen);
+}
+
+static bool list_pods(vk_kube *kube, const vk_kube_watcher *watcher, vk_buf *version, vk_error *err)
+{
+    const vk_json *page;
+    const char *next = "";
+    watcher->listing(watcher->user, false);
+    do {
+        vk_buf query = {0};
+        vk_buf_printf(&query, "limit=%d", PAGE_SIZE);
+        add_parameter(&query, "labelSelector", watcher->labels);
+        if (*next) add_parameter(&query, "continue", next);
+        page = fetch(kube, &(call){"GET", "pods", .query = vk_buf_text(&query)}, err);
+        vk_buf_free(&query);
+        VK_JSON_EACH (pod, vk_json_get(page, "items")) watcher->pod(watcher->user, pod, false);
+        next = vk_json_as_text(vk_json_path(page, "metadata.continue"), "");
+    } while (*next);
+    if (!page) return false;
+    note_version(page, version);
+    watcher->listing(watcher->user, true);
+    return true;
+}
+
+/* An ERROR event, which is nearly always 410 Gone, empties `version`. */
+static bool take_event(vk_kube *kube, const vk_kube_watcher *watcher, vk_bytes line,
+                       vk_buf *version, vk_error *err)
+{
+    vk_arena_reset(&kube->reply);
+    const vk_json *event = vk_json_parse(line, &kube->reply, err);
+    if (!event) return vk_error_wrap(err, "a watch of pods");
+    const vk_json *object = vk_json_get(event, "object");
+    const char *type = vk_json_text(event, "type", "");
+    note_version(object, version);
+    if (strcmp(type, "ERROR") == 0)
+        version->size = 0;
+    else if (strcmp(type, "BOOKMARK") != 0)
+        watcher->pod(watcher->user, object, strcmp(type, "DELETED") == 0);
+    return true;
+}
+
+static bool read_events(vk_kube *kube, const vk_kube_watcher *watcher, vk_source *stream,
+                        vk_buf *version, vk_error *err)
+{
+    vk_buf held = {0};
+    bool ok = true;
+    for (ssize_t got = 1; ok && got > 0 && version->size;) {
+        size_t searched = held.size, start = 0;
+        got = stream->read(stream, vk_buf_reserve(&held, READ_STEP), READ_STEP, err);
+        held.size += (size_t)VK_MAX(got, 0);
+        ok = got >= 0 && (held.size < EVENT_LIMIT || vk_fail(err, VK_LIMIT, "a pod's event is too large"));
+        for (const uint8_t *end; ok && version->size && (end = memchr(held.data + searched, '\n', held.size - searched));) {
+            vk_bytes line = vk_trim((vk_bytes){held.data + start, (size_t)(end - held.data) - start});
+            ok = !line.size || take_event(kube, watcher, line, version, err);
+            searched = start = (size_t)(end - held.data) + 1;
+        }
+        vk_buf_drop_front(&held, start);
+    }
+    vk_buf_free(&held);
+    return ok;
+}
+
+static bool follow_pods(vk_kube *kube, const vk_kube_watcher *watcher, vk_buf *version, vk_error *err)
+{
+    vk_buf query = {0};
+    vk_buf_printf(&query, "watch=true&allowWatchBookmarks=true&timeoutSeconds=%d", WATCH_SECONDS);
+    add_parameter(&query, "labelSelector", watcher->labels);
+    add_parameter(&query, "resourceVersion", vk_buf_text(version));
+    vk_http_reply reply = {0};
+    call watch = {"GET", "pods", .query = vk_buf_text(&query), .streams = true};
+    bool ok = exchange(kube, &watch, &reply, err) && read_events(kube, watcher, reply.stream, version, err);
+    if (reply.status == 410) version->size = 0;
+    ok |= reply.status == 410;
+    vk_http_reply_free(&reply);
+    vk_buf_free(&query);
+    return ok;
+}
+
+void vk_kube_watch(vk_kube *kube, const vk_kube_watcher *watcher, vk_error *err)
+{
+    vk_buf version = {0};
+    /* The pause keeps a server that ends each watch at once from being flooded. */
+    while ((version.size || list_pods(kube, watcher, &version, err)) &&
+           follow_pods(kube, watcher, &version, err) && vk_http_back_off(kube->client, 1, err))
+        continue;
+    vk_buf_free(&version);
+}

@@ -1,0 +1,263 @@
+/* Executors as pods. A second thread watches them, and posts what it sees to the fleet's.
+ *
+ * The Secret with the application's key is owned by the driver's pod, if there is one, and so are
+ * the executors. Otherwise the Secret owns the executors, and a janitor deletes it if the driver is
+ * killed. */
+#include "base/base64.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/janitor.h"
+#include "base/log.h"
+#include "base/properties.h"
+#include "cluster/kubernetes/api.h"
+#include "cluster/kubernetes/kubernetes.h"
+#include "cluster/kubernetes/pod.h"
+#include "cluster/remote.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { LONGEST_BACK_OFF = 6 };
+
+typedef struct pods {
+    vk_fleet *fleet;
+    vk_kube *api;
+    vk_arena arena;
+    const vk_json *template;
+    char *prefix, *labels;
+    vk_kube_owner owner;
+    bool has_secret; /* It is named like the application's id. */
+    vk_janitor janitor;
+
+    /* The watching thread's. */
+    vk_kube *watch_api;
+    pthread_t watcher;
+    bool watching;
+    int watch_failures;
+    vk_buf listed; /* When the listing began, then the executors in it. */
+    bool listing;
+} pods;
+
+typedef struct sighting {
+    char id[16];
+    bool deleted;
+    vk_kube_state state;
+} sighting;
+
+static void delete_ended(pods *self, const char *name)
+{
+    vk_error err;
+    if (vk_conf_bool(self->fleet->conf, VK_SET_K8S_DELETE_ENDED) &&
+        !vk_kube_delete(self->api, "pods", name, &err) && err.code != VK_NOT_FOUND)
+        vk_log(VK_LOG_WARN, "%s", err.message);
+}
+
+static void on_sighting(vk_fleet *fleet, vk_bytes message)
+{
+    sighting seen;
+    memcpy(&seen, message.data, sizeof seen);
+    vk_member *member = vk_fleet_find(fleet, seen.id);
+    if (!member || !member->handle) return;
+    switch (seen.state.phase) {
+    case VK_POD_WAITING: vk_fleet_held_up(fleet, member, seen.state.hold_up, seen.state.reason); break;
+    case VK_POD_RUNNING: vk_fleet_running(fleet, member); break;
+    case VK_POD_ENDED:
+        if (!seen.deleted) delete_ended(fleet->state, member->handle);
+        vk_fleet_ended(fleet, member, seen.state.failed, seen.state.reason);
+        break;
+    }
+}
+
+/* A pod that was made before the listing began and is not in it was deleted while nobody watched. */
+static void on_listing(vk_fleet *fleet, vk_bytes message)
+{
+    vk_cursor in = vk_cursor_over(message);
+    int64_t began_ms = vk_read_signed(&in);
+    vk_strmap present = {0};
+    while (in.left) vk_strmap_put(&present, vk_read_string(&in), fleet);
+    VK_LIST_EACH (member, &fleet->members, vk_member, link) {
+        if (!member->launched_ms || member->launched_ms >= began_ms || vk_strmap_get(&present, member->id)) continue;
+        char *reason = vk_format("pod %s was deleted", member->handle);
+        vk_fleet_ended(fleet, member, false, reason);
+        free(reason);
+    }
+    vk_strmap_free(&present);
+}
+
+static void on_denied(vk_fleet *fleet, vk_bytes message)
+{
+    vk_error why;
+    memcpy(&why, message.data, sizeof why);
+    vk_fleet_fail(fleet, &why);
+}
+
+static void saw_pod(void *user, const vk_json *pod, bool deleted)
+{
+    pods *self = user;
+    sighting seen = {.deleted = deleted, .state = vk_kube_state_of(pod, deleted)};
+    snprintf(seen.id, sizeof seen.id, "%s", vk_json_text(vk_json_path(pod, "metadata.labels"), VK_KUBE_EXECUTOR_LABEL, ""));
+    if (self->listing)
+        vk_buf_put_string(&self->listed, seen.id);
+    else
+        self->watch_failures = 0;
+    vk_fleet_post(self->fleet, on_sighting, (vk_bytes){(const uint8_t *)&seen, sizeof seen});
+}
+
+static void saw_listing(void *user, bool complete)
+{
+    pods *self = user;
+    self->listing = !complete;
+    if (complete) vk_fleet_post(self->fleet, on_listing, vk_buf_bytes(&self->listed));
+    self->listed.size = 0;
+    vk_buf_put_signed(&self->listed, vk_steady_ms());
+}
+
+/* Running executors do not need the API server, so an outage is sat out. */
+static void *watch(void *user)
+{
+    pods *self = user;
+    vk_kube_watcher watcher = {self->labels, self, saw_pod, saw_listing};
+    vk_error err;
+    do {
+        vk_kube_watch(self->watch_api, &watcher, &err);
+        if (err.code == VK_DENIED) {
+            vk_fleet_post(self->fleet, on_denied, (vk_bytes){(const uint8_t *)&err, sizeof err});
+            break;
+        }
+        if (err.code != VK_CANCELLED && self->watch_failures == 2)
+            vk_log(VK_LOG_WARN, "cannot watch the executors' pods, and will keep trying: %s", err.message);
+        self->watch_failures++;
+    } while (vk_kube_back_off(self->watch_api, VK_MIN(self->watch_failures, LONGEST_BACK_OFF)));
+    return NULL;
+}
+
+/* The settings may hold credentials, so they reach the janitor's command on a descriptor. */
+static bool hire_janitor(pods *self, vk_error *err)
+{
+    const vk_backend_host *host = self->fleet->host;
+    vk_buf settings = {0};
+    vk_properties_write(host->conf, &settings);
+    int fd = vk_memory_file(vk_buf_bytes(&settings), err);
+    vk_buf_free(&settings);
+    if (fd < 0) return false;
+    const char *argv[] = {host->vonk_path, "submit", "--properties-file", VK_SCRIPT_SETTINGS, "--kill", self->fleet->app_id, NULL};
+    bool ok = vk_janitor_start(&self->janitor, &(vk_process_options){argv, .passed_fd = fd}, err);
+    close(fd);
+    return ok;
+}
+
+static bool make_secret(pods *self, vk_error *err)
+{
+    const char *driver_pod = vk_conf_text(self->fleet->conf, VK_SET_K8S_DRIVER_POD);
+    if (driver_pod) {
+        const vk_json *driver = vk_kube_get(self->api, "pods", driver_pod, err);
+        if (!driver) return vk_error_wrap(err, "%s", vk_settings[VK_SET_K8S_DRIVER_POD].key);
+        self->owner = vk_kube_owner_of("Pod", driver);
+    }
+    if (vk_conf_bool(self->fleet->conf, VK_SET_K8S_DELETE_ENDED) && !hire_janitor(self, err)) return false;
+
+    const char *name = self->fleet->app_id;
+    vk_buf text = {0};
+    vk_conf files = {0};
+    vk_base64_encode(vk_bytes_of(self->fleet->host->app_key), &text);
+    vk_conf_set(&files, VK_KUBE_KEY_NAME, vk_buf_text(&text));
+    text.size = 0;
+    vk_kube_write_secret(name, name, &self->owner, &files, &text);
+    const vk_json *secret = vk_kube_create(self->api, "secrets", name, vk_buf_bytes(&text), err);
+    if (secret && !driver_pod && vk_conf_bool(self->fleet->conf, VK_SET_K8S_DELETE_ENDED))
+        self->owner = vk_kube_owner_of("Secret", secret);
+    vk_conf_free(&files);
+    vk_buf_free(&text);
+    return self->has_secret = secret != NULL;
+}
+
+static bool open_pods(vk_fleet *fleet, vk_error *err)
+{
+    pods *self = fleet->state = VK_NEW(pods);
+    const char *prefix = vk_conf_text(fleet->conf, VK_SET_K8S_POD_PREFIX);
+    self->fleet = fleet;
+    self->prefix = prefix ? vk_strdup(prefix) : vk_kube_name_prefix(fleet->conf, strchr(fleet->app_id, '-') + 1);
+    self->labels = vk_format(VK_KUBE_APP_LABEL "=%s", fleet->app_id);
+    if (!(self->template = vk_kube_template(fleet->conf, VK_KUBE_EXECUTOR, &self->arena, err)) ||
+        !(self->api = vk_kube_new(fleet->conf, fleet->host->master, err)) ||
+        !(self->watch_api = vk_kube_new(fleet->conf, fleet->host->master, err)) ||
+        !make_secret(self, err))
+        return false;
+    VK_ASSERT(pthread_create(&self->watcher, NULL, watch, self) == 0);
+    self->watching = true;
+    vk_fleet_ready(fleet);
+    return true;
+}
+
+static bool is_ours(const vk_fleet *fleet, const vk_json *pod, vk_error *err)
+{
+    const char *app = vk_json_text(vk_json_path(pod, "metadata.labels"), VK_KUBE_APP_LABEL, fleet->app_id);
+    return strcmp(app, fleet->app_id) == 0 ||
+           vk_fail(err, VK_EXISTS, "pod %s belongs to another application; change %s",
+                   vk_json_as_text(vk_json_path(pod, "metadata.name"), ""), vk_settings[VK_SET_K8S_POD_PREFIX].key);
+}
+
+static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)
+{
+    pods *self = fleet->state;
+    vk_strings command = {0};
+    vk_buf object = {0};
+    if (!member->handle) member->handle = vk_format("%s-exec-%s", self->prefix, member->id);
+    vk_fleet_command(fleet, member, NULL, &command);
+    vk_kube_pod pod = {
+        .role = VK_KUBE_EXECUTOR,
+        .template = self->template,
+        .name = member->handle,
+        .app_id = fleet->app_id,
+        .executor_id = member->id,
+        .owner = &self->owner,
+        .shape = member->shape,
+        .command = &command,
+        .secret = fleet->app_id,
+    };
+    const vk_json *made = vk_kube_write_pod(fleet->conf, &pod, &object, err)
+                              ? vk_kube_create(self->api, "pods", pod.name, vk_buf_bytes(&object), err)
+                              : NULL;
+    vk_buf_free(&object);
+    vk_strings_free(&command);
+    return made && is_ours(fleet, made, err);
+}
+
+static bool release(vk_fleet *fleet, vk_member *member, vk_error *err)
+{
+    pods *self = fleet->state;
+    if (!vk_kube_delete(self->api, "pods", member->handle, err) && err->code != VK_NOT_FOUND) return false;
+    vk_fleet_ended(fleet, member, false, "its pod was deleted at the driver's request");
+    return true;
+}
+
+static void delete_everything(pods *self)
+{
+    vk_error err;
+    bool keeps_pods = !vk_conf_bool(self->fleet->conf, VK_SET_K8S_DELETE_ENDED);
+    bool ok = keeps_pods || vk_kube_delete_all(self->api, "pods", self->labels, &err);
+    if (ok || err.code == VK_DENIED) /* The collector takes the pods that the Secret owns. */
+        ok = vk_kube_delete(self->api, "secrets", self->fleet->app_id, &err) || err.code == VK_NOT_FOUND;
+    if (!ok) vk_log(VK_LOG_WARN, "objects labelled %s may be left: %s", self->labels, err.message);
+}
+
+static void close_pods(vk_fleet *fleet)
+{
+    pods *self = fleet->state;
+    if (self->watching) {
+        vk_kube_cancel(self->watch_api);
+        pthread_join(self->watcher, NULL);
+    }
+    if (self->has_secret) delete_everything(self);
+    vk_janitor_dismiss(&self->janitor);
+    vk_kube_free(self->watch_api);
+    vk_kube_free(self->api);
+    vk_buf_free(&self->listed);
+    vk_arena_free(&self->arena);
+    free(self->labels);
+    free(self->prefix);
+    free(self);
+}
+
+const vk_provider vk_kube_executors = {open_pods, launch, release, NULL, close_pods};

@@ -1,0 +1,170 @@
+/* Outside an allocation each executor is a batch job. They share one name, by which they are
+ * listed and cancelled. */
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/janitor.h"
+#include "base/log.h"
+#include "cluster/remote.h"
+#include "cluster/slurm/slurm.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+enum { LOG_TAIL = 400, FIRST_POLL_MS = 500 };
+static const double overhead_factor = 0.1;
+
+typedef struct batch {
+    char *name, *name_filter;
+    char *log_folder;
+    bool keep_logs;
+    vk_janitor janitor;
+    int64_t next_poll_ms;
+} batch;
+
+static char *log_folder(const vk_fleet *fleet)
+{
+    const char *chosen = vk_conf_text(fleet->conf, VK_SET_SLURM_LOG_DIR), *home = getenv("HOME");
+    if (chosen) return vk_strdup(chosen);
+    return vk_format("%s/.cache/vonk/slurm/%s", home && *home ? home : ".", fleet->app_id);
+}
+
+static bool open_batch(vk_fleet *fleet, vk_error *err)
+{
+    /* A driver in cluster mode names them after its own job, so that --kill can find them. */
+    batch *jobs = fleet->state = VK_NEW(batch);
+    const char *own_job = getenv("SLURM_JOB_ID");
+    bool submitted = own_job && vk_conf_get(fleet->conf, VK_SLURM_SUBMITTED);
+    jobs->name = submitted ? vk_format(VK_SLURM_EXECUTORS_OF, own_job) : vk_strdup(fleet->app_id);
+    jobs->name_filter = vk_format("--name=%s", jobs->name);
+    jobs->log_folder = log_folder(fleet);
+    jobs->keep_logs = vk_conf_has(fleet->conf, VK_SET_SLURM_LOG_DIR);
+
+    const char *script = "scancel \"$0\"; [ -z \"$1\" ] || rm -rf -- \"$1\"";
+    const char *argv[] = {"/bin/sh", "-c", script, jobs->name_filter, jobs->keep_logs ? "" : jobs->log_folder, NULL};
+    if (!vk_make_folders(jobs->log_folder, 0700, err) ||
+        !vk_janitor_start(&jobs->janitor, &(vk_process_options){argv}, err))
+        return false;
+    vk_fleet_ready(fleet);
+    return true;
+}
+
+static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)
+{
+    batch *jobs = fleet->state;
+    vk_strings command = {0};
+    vk_fleet_command(fleet, member, fleet->host->vonk_path, &command);
+    vk_slurm_request request = {
+        .name = jobs->name,
+        .shape = member->shape,
+        .memory_mib = vk_remote_memory_mib(fleet->conf, member->shape->memory_bytes,
+                                           VK_SET_EXECUTOR_OVERHEAD, overhead_factor),
+        .log_folder = jobs->log_folder,
+        .app_key = fleet->host->app_key,
+        .script = vk_bytes_of("#!/bin/sh\nexec \"$@\"\n"),
+        .arguments = &command,
+    };
+    member->handle = vk_slurm_submit(fleet->conf, &request, err);
+    vk_strings_free(&command);
+    jobs->next_poll_ms = VK_MIN(jobs->next_poll_ms, vk_steady_ms() + FIRST_POLL_MS);
+    return member->handle != NULL;
+}
+
+static bool release(vk_fleet *fleet, vk_member *member, vk_error *err)
+{
+    if (!vk_slurm_cancel(member->handle, err)) return false;
+    vk_fleet_ended(fleet, member, false, "its Slurm job was cancelled at the driver's request");
+    return true;
+}
+
+/* Slurm keeps a job waiting for ever when it asks for more than one job may have. */
+static vk_hold_up judge_wait(const char *reason)
+{
+    static const char *const refusals[] = {"Invalid", "BadConstraints", "Limit", "PerJob", "NotAllowed", "Partition", "held"};
+    bool refused = false;
+    for (size_t i = 0; i < VK_COUNT(refusals); i++) refused |= strstr(reason, refusals[i]) != NULL;
+    bool frees_up = strstr(reason, "Grp") || strstr(reason, "PerUser") || strstr(reason, "Jobs") ||
+                    strstr(reason, "PerAccount");
+    return refused && !frees_up ? VK_HOLD_REFUSED : VK_HOLD_QUEUED;
+}
+
+static void add_last_words(const char *path, vk_buf *reason)
+{
+    char tail[LOG_TAIL];
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) return;
+    ssize_t got = pread(fd, tail, sizeof tail, VK_MAX(lseek(fd, 0, SEEK_END) - LOG_TAIL, 0));
+    close(fd);
+    vk_bytes words = vk_trim((vk_bytes){(const uint8_t *)tail, (size_t)VK_MAX(got, 0)});
+    if (words.size)
+        vk_buf_printf(reason, "; %s ends: %.*s", path, (int)words.size, (const char *)words.data);
+}
+
+static void report_end(vk_fleet *fleet, vk_member *member, const vk_slurm_job *job)
+{
+    batch *jobs = fleet->state;
+    bool failed = strcmp(job->state, "FAILED") == 0 || strcmp(job->state, "OUT_OF_MEMORY") == 0 ||
+                  strcmp(job->state, "COMPLETED") == 0;
+    vk_buf reason = {0};
+    vk_buf_printf(&reason, "Slurm job %s on %s is %s", job->id, *job->node ? job->node : "no node",
+                  job->state);
+    if (failed) vk_buf_printf(&reason, ": it %s", vk_exit_describe(job->exit).text);
+    size_t bare = reason.size;
+    char *log = vk_format("%s/slurm-%s.out", jobs->log_folder, job->id);
+    if (failed) add_last_words(log, &reason);
+    jobs->keep_logs |= reason.size > bare;
+    vk_fleet_ended(fleet, member, failed, vk_buf_text(&reason));
+    free(log);
+    vk_buf_free(&reason);
+}
+
+static void update(vk_fleet *fleet, vk_member *member, const vk_slurm_job *job)
+{
+    if (!job) {
+        vk_fleet_ended(fleet, member, true, "Slurm no longer knows its job");
+    } else if (vk_slurm_has_ended(job)) {
+        report_end(fleet, member, job);
+    } else if (strcmp(job->state, "PENDING") == 0) {
+        char *reason = vk_format("Slurm job %s is pending: %s", job->id, job->reason);
+        vk_fleet_held_up(fleet, member, judge_wait(job->reason), reason);
+        free(reason);
+    } else {
+        vk_fleet_running(fleet, member);
+    }
+}
+
+static void poll_jobs(vk_fleet *fleet)
+{
+    batch *jobs = fleet->state;
+    if (vk_steady_ms() < jobs->next_poll_ms || !fleet->members.count) return;
+    vk_slurm_jobs listed = {0};
+    vk_error err;
+    if (vk_slurm_list(jobs->name_filter, &listed, &err)) {
+        vk_strmap by_id = {0};
+        VK_EACH (job, &listed) vk_strmap_put(&by_id, job->id, job);
+        VK_LIST_EACH (member, &fleet->members, vk_member, link)
+            if (member->handle) update(fleet, member, vk_strmap_get(&by_id, member->handle));
+        vk_strmap_free(&by_id);
+    } else {
+        vk_log(VK_LOG_WARN, "%s", err.message);
+    }
+    VK_VEC_FREE(&listed);
+    jobs->next_poll_ms = vk_steady_ms() + vk_conf_int(fleet->conf, VK_SET_SLURM_POLL_INTERVAL);
+}
+
+static void close_batch(vk_fleet *fleet)
+{
+    batch *jobs = fleet->state;
+    vk_error err;
+    bool any_submitted = false;
+    VK_LIST_EACH (member, &fleet->members, vk_member, link) any_submitted |= member->handle != NULL;
+    if (any_submitted && !vk_slurm_cancel(jobs->name_filter, &err))
+        vk_log(VK_LOG_WARN, "jobs named %s may be left: %s", jobs->name, err.message);
+    if (!jobs->keep_logs) vk_remove_tree(jobs->log_folder, &err);
+    vk_janitor_dismiss(&jobs->janitor);
+    free(jobs->log_folder);
+    free(jobs->name_filter);
+    free(jobs->name);
+    free(jobs);
+}
+
+const vk_provider vk_slurm_batch = {open_batch, launch, release, poll_jobs, close_batch};

@@ -1,0 +1,203 @@
+/* Running Slurm's commands and reading what they print. */
+#include "base/file.h"
+#include "base/launch.h"
+#include "cluster/slurm/slurm.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { COMMAND_TIMEOUT_MS = 60000 };
+
+static void add_list(vk_strings *words, const char *option, vk_buf *list)
+{
+    if (list->size) VK_PUSH(words, vk_format("%s=%s", option, vk_buf_text(list) + 1));
+    vk_buf_free(list);
+}
+
+bool vk_slurm_add_options(const vk_conf *conf, const vk_executor_demand *shape, vk_strings *words,
+                          vk_error *err)
+{
+    VK_PUSH(words, vk_strdup("--nodes=1"));
+    VK_PUSH(words, vk_strdup("--ntasks=1"));
+    VK_PUSH(words, vk_strdup("--export=ALL"));
+    VK_PUSH(words, vk_format("--cpus-per-task=%u", shape->cores));
+    vk_buf list = {0};
+    for (size_t i = 0; i < shape->resource_count; i++)
+        vk_buf_printf(&list, ",%s:%u", shape->resources[i].name, shape->resources[i].amount);
+    add_list(words, "--gres", &list);
+    const char *more = vk_conf_text(conf, VK_SET_SLURM_OPTIONS);
+    return !more || vk_split_words(more, words, err) ||
+           vk_error_wrap(err, "%s", vk_settings[VK_SET_SLURM_OPTIONS].key);
+}
+
+vk_strings vk_slurm_environment(const char *app_key)
+{
+    static const char *const dropped[] = {
+        "SLURM_CPU_BIND",      "SLURM_CPUS_PER_TASK", "SLURM_MEM_PER_CPU",     "SLURM_MEM_PER_GPU",
+        "SLURM_MEM_PER_NODE",  "SLURM_NPROCS",        "SLURM_NTASKS_PER_NODE", "SLURM_NTASKS",
+        "SLURM_TRES_PER_TASK", "SBATCH_WAIT",         "SBATCH_ARRAY_INX",      "SQUEUE_PARTITION",
+        "SQUEUE_ACCOUNT",      "SQUEUE_QOS",          "SQUEUE_FORMAT",         "SQUEUE_NAMES",
+        "SCANCEL_INTERACTIVE", "SCANCEL_PARTITION",   "SCANCEL_STATE",         VK_ENV_SUBMITTED,
+    };
+    vk_strings changes = {0};
+    for (size_t i = 0; i < VK_COUNT(dropped); i++) VK_PUSH(&changes, vk_strdup(dropped[i]));
+    if (app_key) VK_PUSH(&changes, vk_format(VK_ENV_APP_KEY "=%s", app_key));
+    VK_PUSH(&changes, NULL);
+    return changes;
+}
+
+/* A command that ran and said no gives VK_INVALID, unless its words say that waiting may help. */
+static bool run(const char *const *argv, const char *app_key, int script_fd, vk_buf *out,
+                vk_error *err)
+{
+    static const char *const passing[] = {"Unable to contact", "timed out", "temporarily"};
+    vk_strings changes = vk_slurm_environment(app_key);
+    vk_process_options options = {argv, (const char *const *)changes.items, .passed_fd = script_fd};
+    bool ok = vk_process_run(&options, COMMAND_TIMEOUT_MS, out, err);
+    vk_strings_free(&changes);
+    if (ok || err->code == VK_TIMEOUT) return ok;
+    err->code = VK_INVALID;
+    for (size_t i = 0; i < VK_COUNT(passing); i++)
+        if (strstr(err->message, passing[i])) err->code = VK_IO;
+    return false;
+}
+
+/* sbatch expands % in the name of the output file. */
+static char *output_option(const char *folder)
+{
+    vk_buf option = {0};
+    vk_buf_puts(&option, "--output=");
+    for (const char *at = folder ? folder : "."; *at; at++) {
+        if (*at == '%') vk_buf_puts(&option, "%");
+        vk_buf_put(&option, at, 1);
+    }
+    vk_buf_puts(&option, "/slurm-%j.out");
+    return vk_buf_take_text(&option);
+}
+
+static bool sbatch_words(const vk_conf *conf, const vk_slurm_request *request, vk_strings *words,
+                         vk_error *err)
+{
+    const char *partition = vk_conf_text(conf, VK_SET_QUEUE);
+    VK_PUSH(words, vk_strdup("sbatch"));
+    VK_PUSH(words, vk_strdup("--parsable"));
+    VK_PUSH(words, vk_strdup("--no-requeue"));
+    VK_PUSH(words, output_option(request->log_folder));
+    if (partition) VK_PUSH(words, vk_format("--partition=%s", partition));
+
+    /* Slurm refuses two ways of asking for memory, so the user's own replaces ours. */
+    const char *more = vk_conf_text(conf, VK_SET_SLURM_OPTIONS);
+    if (!more || !strstr(more, "--mem-per-"))
+        VK_PUSH(words, vk_format("--mem=%" PRId64 "M", request->memory_mib));
+    if (!vk_slurm_add_options(conf, request->shape, words, err)) return false;
+    VK_PUSH(words, vk_format("--job-name=%s", request->name)); /* Last, as we find jobs by it. */
+    VK_PUSH(words, vk_format("/dev/fd/%d", VK_PASSED_FD));
+    VK_EACH (word, request->arguments) VK_PUSH(words, vk_strdup(*word));
+    VK_PUSH(words, NULL);
+    return true;
+}
+
+char *vk_slurm_submit(const vk_conf *conf, const vk_slurm_request *request, vk_error *err)
+{
+    vk_strings words = {0};
+    vk_buf out = {0};
+    char *id = NULL;
+    int script = vk_memory_file(request->script, err);
+    if (script >= 0 && sbatch_words(conf, request, &words, err) &&
+        run((const char *const *)words.items, request->app_key, script, &out, err)) {
+        /* The last line is "ID" or "ID;CLUSTER". A site's own notices may come before it. */
+        out.size = out.size && out.data[out.size - 1] == '\n' ? out.size - 1 : out.size;
+        const char *text = vk_buf_text(&out), *line = strrchr(text, '\n');
+        line = line ? line + 1 : text;
+        size_t digits = strspn(line, "0123456789");
+        if (digits && (!line[digits] || line[digits] == ';'))
+            id = vk_strndup(line, digits);
+        else
+            vk_fail(err, VK_INVALID, "sbatch printed \"%s\" in place of a job's id", line);
+    }
+    if (script >= 0) close(script);
+    vk_buf_free(&out);
+    vk_strings_free(&words);
+    return id;
+}
+
+bool vk_slurm_cancel(const char *which, vk_error *err)
+{
+    vk_buf out = {0};
+    bool ok = run((const char *[]){"scancel", "--quiet", which, NULL}, NULL, 0, &out, err);
+    vk_buf_free(&out);
+    return ok;
+}
+
+static void take_field(const char **line, char *into, size_t room)
+{
+    size_t size = strcspn(*line, "|");
+    vk_bytes field = vk_trim((vk_bytes){(const uint8_t *)*line, size});
+    snprintf(into, room, "%.*s", (int)VK_MIN(field.size, room), (const char *)field.data);
+    *line += size + ((*line)[size] == '|');
+}
+
+void vk_slurm_parse_jobs(const char *listing, vk_slurm_jobs *out)
+{
+    vk_strings lines = {0};
+    vk_split(listing, '\n', &lines);
+    VK_EACH (line, &lines) {
+        vk_slurm_job job;
+        char number[32];
+        int64_t status;
+        const char *at = *line;
+        take_field(&at, job.id, sizeof job.id);
+        take_field(&at, job.state, sizeof job.state);
+        take_field(&at, number, sizeof number);
+        take_field(&at, job.node, sizeof job.node);
+        take_field(&at, job.reason, sizeof job.reason);
+        if (!vk_parse_int(number, &status)) continue;
+        job.exit = WIFSIGNALED((int)status) ? (vk_exit){-1, WTERMSIG((int)status)}
+                                            : (vk_exit){WEXITSTATUS((int)status), 0};
+        VK_PUSH(out, job);
+    }
+    vk_strings_free(&lines);
+}
+
+bool vk_slurm_list(const char *filter, vk_slurm_jobs *out, vk_error *err)
+{
+    static const char format[] = "--Format=JobID:|,State:|,exit_code:|,NodeList:|,Reason:|";
+    const char *argv[] = {"squeue", "--noheader", "--all", "--states=all", format, filter, NULL};
+    vk_buf listing = {0};
+    bool ok = run(argv, NULL, 0, &listing, err);
+    if (ok) vk_slurm_parse_jobs(vk_buf_text(&listing), out);
+    vk_buf_free(&listing);
+    return ok;
+}
+
+bool vk_slurm_has_ended(const vk_slurm_job *job)
+{
+    static const char *const states[] = {
+        "BOOT_FAIL", "CANCELLED",     "COMPLETED", "DEADLINE", "FAILED",
+        "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "REVOKED",  "TIMEOUT",
+    };
+    for (size_t i = 0; i < VK_COUNT(states); i++)
+        if (strcmp(job->state, states[i]) == 0) return true;
+    return false;
+}
+
+bool vk_slurm_parse_cpus(const char *text, vk_slurm_cpus *out, vk_error *err)
+{
+    const char *at = text;
+    for (bool more = true; more; more = *at == ',' && *++at) {
+        char *end;
+        unsigned long cpus = strtoul(at, &end, 10), nodes = 1;
+        if (vk_starts_with(end, "(x")) {
+            nodes = strtoul(end + 2, &end, 10);
+            end += *end == ')';
+        }
+        if (!cpus || cpus > UINT16_MAX || !nodes || nodes > VK_FLEET_LIMIT - out->count) break;
+        while (nodes--) VK_PUSH(out, (uint32_t)cpus);
+        at = end;
+    }
+    if (!*at && out->count) return true;
+    return vk_fail(err, VK_INVALID, "SLURM_JOB_CPUS_PER_NODE is \"%s\"; expected the like of 8(x2),4",
+                   text);
+}

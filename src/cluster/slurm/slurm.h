@@ -1,0 +1,54 @@
+/* Slurm, through its own commands, which must be on PATH. */
+#pragma once
+
+#include "base/process.h"
+#include "cluster/fleet.h"
+
+extern const vk_manager vk_slurm_manager;
+
+/* The rest is for this folder. Any thread; the calls block. */
+
+/* In cluster mode the driver has this key, and its executors' jobs are named after its own. */
+#define VK_SLURM_SUBMITTED "spark.slurm.submittedAsJob"
+#define VK_SLURM_EXECUTORS_OF "vonk-executors-of-%s"
+
+extern const vk_provider vk_slurm_steps; /* Executors as steps of the driver's allocation. */
+extern const vk_provider vk_slurm_batch; /* Executors as batch jobs. */
+
+/* Appends the options for a task of that size, then the user's own. */
+bool vk_slurm_add_options(const vk_conf *conf, const vk_executor_demand *shape, vk_strings *words,
+                          vk_error *err);
+/* Changes for vk_process_options, ending in NULL: they drop what describes the shape of the job
+ * that we may be in, and pass `app_key` unless it is NULL. */
+vk_strings vk_slurm_environment(const char *app_key);
+
+typedef struct vk_slurm_request {
+    const char *name;
+    const vk_executor_demand *shape;
+    int64_t memory_mib;
+    const char *log_folder; /* NULL for the current one. The file is slurm-ID.out. */
+    const char *app_key;    /* Or NULL. */
+    vk_bytes script;
+    const vk_strings *arguments; /* Of the script. */
+} vk_slurm_request;
+
+/* The new job's id, which the caller frees. */
+char *vk_slurm_submit(const vk_conf *conf, const vk_slurm_request *request, vk_error *err);
+/* `which` is an id, or a filter such as --name=NAME, which covers the user's own jobs. */
+bool vk_slurm_cancel(const char *which, vk_error *err);
+
+typedef struct vk_slurm_job {
+    char id[32], state[32], node[256], reason[256];
+    vk_exit exit;
+} vk_slurm_job;
+
+typedef VK_VEC(vk_slurm_job) vk_slurm_jobs;
+
+/* `filter` is an option of squeue. Slurm remembers a job for some minutes after its end. */
+bool vk_slurm_list(const char *filter, vk_slurm_jobs *out, vk_error *err);
+void vk_slurm_parse_jobs(const char *listing, vk_slurm_jobs *out);
+bool vk_slurm_has_ended(const vk_slurm_job *job);
+
+/* Appends each node's CPUs from SLURM_JOB_CPUS_PER_NODE, which reads like "8(x2),4". */
+typedef VK_VEC(uint32_t) vk_slurm_cpus;
+bool vk_slurm_parse_cpus(const char *text, vk_slurm_cpus *out, vk_error *err);

@@ -1,0 +1,144 @@
+/* Inside an allocation each executor is a step, and lives as long as its srun.
+ *
+ * The steps overlap, so that they start even when the driver's own step holds the allocation's
+ * CPUs. That leaves the counting of each node's free CPUs to us. */
+#include "cluster/slurm/slurm.h"
+
+#include <signal.h>
+
+enum { GRACE_MS = 5000, SIGNAL_BASE = 128 };
+
+typedef struct step {
+    vk_fleet *fleet; /* NULL once that has closed. */
+    vk_member *member;
+    vk_process *srun;
+    size_t node;
+    uint32_t cores;
+} step;
+
+typedef struct allocation {
+    vk_slurm_cpus free_cpus;
+    size_t next_node; /* Executors go round the nodes, so a replacement tries another one. */
+    uint32_t largest;
+} allocation;
+
+/* Unless told otherwise, take all of the allocation, with one executor on each node. */
+static void choose_defaults(vk_fleet *fleet, allocation *nodes)
+{
+    uint32_t smallest = UINT32_MAX, total = 0;
+    VK_EACH (cpus, &nodes->free_cpus) {
+        smallest = VK_MIN(smallest, *cpus);
+        nodes->largest = VK_MAX(nodes->largest, *cpus);
+        total += *cpus;
+    }
+    uint32_t cores = (uint32_t)vk_conf_int(fleet->conf, VK_SET_EXECUTOR_CORES);
+    if (!cores) {
+        size_t executors = (size_t)vk_conf_int(fleet->conf, VK_SET_EXECUTOR_INSTANCES);
+        size_t sharing = (VK_MAX(executors, 1) - 1) / VK_MAX(nodes->free_cpus.count, 1) + 1;
+        int64_t most = vk_conf_int(fleet->conf, VK_SET_CORES_MAX);
+        cores = (uint32_t)VK_MAX(VK_MIN((int64_t)(smallest / sharing), most ? most : total), 1);
+    }
+    fleet->default_cores = cores;
+    fleet->default_count = 0;
+    VK_EACH (cpus, &nodes->free_cpus) fleet->default_count += *cpus / cores;
+    fleet->default_count = VK_MAX(fleet->default_count, 1);
+}
+
+static bool open_steps(vk_fleet *fleet, vk_error *err)
+{
+    allocation *nodes = fleet->state = VK_NEW(allocation);
+    const char *cpus = getenv("SLURM_JOB_CPUS_PER_NODE");
+    if (!cpus)
+        return vk_fail(err, VK_INVALID,
+                       "srun needs an allocation, but SLURM_JOB_CPUS_PER_NODE is not set");
+    if (!vk_slurm_parse_cpus(cpus, &nodes->free_cpus, err)) return false;
+    choose_defaults(fleet, nodes);
+    vk_fleet_ready(fleet);
+    return true;
+}
+
+static void on_exit_of_srun(void *user, vk_exit status)
+{
+    step *ended = user;
+    if (ended->fleet) {
+        allocation *nodes = ended->fleet->state;
+        nodes->free_cpus.items[ended->node] += ended->cores;
+        if (status.code > SIGNAL_BASE && status.code < SIGNAL_BASE + NSIG)
+            status = (vk_exit){-1, status.code - SIGNAL_BASE};
+        char *reason = vk_format("its Slurm step %s", vk_exit_describe(status).text);
+        vk_fleet_ended(ended->fleet, ended->member, true, reason);
+        free(reason);
+    }
+    free(ended);
+}
+
+static bool choose_node(allocation *nodes, uint32_t cores, size_t *node, vk_error *err)
+{
+    for (size_t tried = 0; tried < nodes->free_cpus.count; tried++) {
+        *node = nodes->next_node++ % nodes->free_cpus.count;
+        if (nodes->free_cpus.items[*node] >= cores) return true;
+    }
+    if (cores <= nodes->largest) return vk_fail(err, VK_LIMIT, "the Slurm allocation is full");
+    return vk_fail(err, VK_INVALID,
+                   "an executor needs %u cores, but the Slurm allocation has at most %u on a node",
+                   cores, nodes->largest);
+}
+
+static vk_process *start_srun(vk_fleet *fleet, step *wanted, vk_error *err)
+{
+    static const char *const fixed[] = {"srun", "--overlap", "--whole", "--cpu-bind=none", "--mpi=none"};
+    vk_strings words = {0}, changes = vk_slurm_environment(fleet->host->app_key);
+    vk_process *srun = NULL;
+    for (size_t i = 0; i < VK_COUNT(fixed); i++) VK_PUSH(&words, vk_strdup(fixed[i]));
+    VK_PUSH(&words, vk_format("--relative=%zu", wanted->node));
+    VK_PUSH(&words, vk_format("--job-name=vonk-executor-%s", wanted->member->id));
+    if (vk_slurm_add_options(fleet->conf, wanted->member->shape, &words, err)) {
+        vk_fleet_command(fleet, wanted->member, fleet->host->vonk_path, &words);
+        VK_PUSH(&words, NULL);
+        vk_process_options options = {(const char *const *)words.items,
+                                      (const char *const *)changes.items, .stdout_fd = 2};
+        srun = vk_process_start(fleet->loop, &options, on_exit_of_srun, wanted, err);
+    }
+    vk_strings_free(&changes);
+    vk_strings_free(&words);
+    return srun;
+}
+
+static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)
+{
+    allocation *nodes = fleet->state;
+    size_t node;
+    if (!choose_node(nodes, member->shape->cores, &node, err)) return false;
+    step *added = vk_memdup(&(step){fleet, member, NULL, node, member->shape->cores}, sizeof(step));
+    if (!(added->srun = start_srun(fleet, added, err))) {
+        free(added);
+        return false;
+    }
+    nodes->free_cpus.items[node] -= added->cores;
+    member->data = added;
+    vk_fleet_running(fleet, member);
+    return true;
+}
+
+/* On SIGTERM srun kills its step. */
+static bool release(vk_fleet *fleet, vk_member *member, vk_error *err)
+{
+    (void)fleet, (void)err;
+    vk_process_terminate(((step *)member->data)->srun, GRACE_MS);
+    return true;
+}
+
+static void close_steps(vk_fleet *fleet)
+{
+    VK_LIST_EACH (member, &fleet->members, vk_member, link) {
+        step *running = member->data;
+        if (!running) continue;
+        running->fleet = NULL;
+        vk_process_terminate(running->srun, GRACE_MS);
+    }
+    allocation *nodes = fleet->state;
+    VK_VEC_FREE(&nodes->free_cpus);
+    free(nodes);
+}
+
+const vk_provider vk_slurm_steps = {open_steps, launch, release, NULL, close_steps};
