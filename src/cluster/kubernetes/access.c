@@ -113,14 +113,17 @@ static bool run_plug_in(vk_kube_access *access, part user, vk_error *err)
         VK_PUSH(&env, keep(access, vk_format("%s=%s", vk_json_text(pair, "name", ""),
                                              vk_json_text(pair, "value", ""))));
     vk_buf text = {0};
-    vk_buf_puts(&text, "KUBERNETES_EXEC_INFO={\"kind\":\"ExecCredential\",\"spec\":{\"interactive\":false},");
+    vk_buf_puts(
+        &text,
+        "KUBERNETES_EXEC_INFO={\"kind\":\"ExecCredential\",\"spec\":{\"interactive\":false},");
     vk_json_put_text(&(vk_json_writer){&text}, "apiVersion", vk_json_text(exec, "apiVersion", ""));
     vk_buf_puts(&text, "}");
     VK_PUSH(&env, keep(access, vk_buf_take_text(&text)));
     VK_PUSH(&env, NULL);
 
     const vk_json *reply = NULL;
-    if (vk_process_run(&(vk_process_options){argv.items, env.items}, PLUG_IN_TIMEOUT_MS, &text, err))
+    if (vk_process_run(&(vk_process_options){argv.items, env.items}, PLUG_IN_TIMEOUT_MS, &text,
+                       err))
         reply = vk_json_parse(vk_buf_bytes(&text), &access->arena, err);
     const vk_json *status = vk_json_get(reply, "status");
     access->token = vk_json_text(status, "token", NULL);
@@ -138,7 +141,8 @@ static bool use_user(vk_kube_access *access, part user, vk_error *err)
     const char *token_file = resolve(access, user, vk_json_text(user.tree, "tokenFile", NULL));
     access->token = vk_json_text(user.tree, "token", NULL);
     if (!access->token)
-        access->token = vk_json_as_text(vk_json_path(user.tree, "auth-provider.config.id-token"), NULL);
+        access->token =
+            vk_json_as_text(vk_json_path(user.tree, "auth-provider.config.id-token"), NULL);
     return read_pem(access, user, "client-certificate", &tls->cert_file, &tls->cert_pem, err) &&
            read_pem(access, user, "client-key", &tls->key_file, &tls->key_pem, err) &&
            (!token_file || read_line(access, token_file, &access->token, err)) &&
@@ -179,7 +183,8 @@ static bool use_service_account(vk_kube_access *access, vk_error *err)
 /* Spark spells these keys with "submission." in cluster mode. */
 static const char *credential(const vk_conf *conf, vk_setting_id id)
 {
-    char *key = vk_format(VK_KUBE_AUTHENTICATE "submission.%s", strrchr(vk_settings[id].key, '.') + 1);
+    char *key =
+        vk_format(VK_KUBE_AUTHENTICATE "submission.%s", strrchr(vk_settings[id].key, '.') + 1);
     const char *value = vk_conf_get(conf, key);
     free(key);
     return value ? value : vk_conf_text(conf, id);
@@ -219,7 +224,8 @@ static bool choose_server(vk_kube_access *access, const char *master, vk_error *
                        "the master k8s:// has no address, and there is no kubeconfig to give one");
     bool has_scheme = vk_starts_with(url, "https://") || vk_starts_with(url, "http://");
     if (!has_scheme && strstr(url, "://"))
-        return vk_fail(err, VK_INVALID, "the API server is \"%s\"; expected https://HOST:PORT", url);
+        return vk_fail(err, VK_INVALID, "the API server is \"%s\"; expected https://HOST:PORT",
+                       url);
     int size = (int)strlen(url);
     while (size && url[size - 1] == '/') size--;
     access->server = keep(access, vk_format("%s%.*s", has_scheme ? "" : "https://", size, url));
@@ -230,7 +236,8 @@ bool vk_kube_access_load(const vk_conf *conf, const char *master, vk_kube_access
                          vk_error *err)
 {
     *access = (vk_kube_access){0};
-    bool needs_user = !credential(conf, VK_SET_K8S_TOKEN) && !credential(conf, VK_SET_K8S_TOKEN_FILE) &&
+    bool needs_user = !credential(conf, VK_SET_K8S_TOKEN) &&
+                      !credential(conf, VK_SET_K8S_TOKEN_FILE) &&
                       !credential(conf, VK_SET_K8S_CERT_FILE);
     return use_kubeconfig(access, vk_conf_text(conf, VK_SET_K8S_CONTEXT), needs_user, err) &&
            (access->server || use_service_account(access, err)) &&

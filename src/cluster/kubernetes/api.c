@@ -100,11 +100,13 @@ static bool send_once(vk_kube *kube, const call *what, vk_http_reply *reply, vk_
     vk_buf_printf(&url, "/%s%s", what->kind, what->name ? "/" : "");
     if (what->name) vk_url_escape(&url, what->name, "");
     if (what->query) vk_buf_printf(&url, "?%s", what->query);
-    char *proof = kube->access.token ? vk_format("Authorization: Bearer %s", kube->access.token) : NULL;
+    char *proof =
+        kube->access.token ? vk_format("Authorization: Bearer %s", kube->access.token) : NULL;
     vk_http_request request = {
         .method = what->method,
         .url = vk_buf_text(&url),
-        .headers = (const char *[]){"Accept: application/json", "Content-Type: application/json", proof, NULL},
+        .headers = (const char *[]){"Accept: application/json", "Content-Type: application/json",
+                                    proof, NULL},
         .body = what->body,
         .idle_timeout_ms = CALL_TIMEOUT_MS + (what->streams ? WATCH_SECONDS * 1000 : 0),
         .retries = RETRIES,
@@ -119,7 +121,8 @@ static bool send_once(vk_kube *kube, const call *what, vk_http_reply *reply, vk_
 static bool fail_as_told(vk_kube *kube, const call *what, vk_http_reply *reply, vk_error *err)
 {
     if (reply->stream) {
-        ssize_t got = reply->stream->read(reply->stream, vk_buf_reserve(&reply->body, READ_STEP), READ_STEP, err);
+        ssize_t got = reply->stream->read(reply->stream, vk_buf_reserve(&reply->body, READ_STEP),
+                                          READ_STEP, err);
         reply->body.size += (size_t)VK_MAX(got, 0);
     }
     const vk_json *refusal = vk_json_parse(vk_buf_bytes(&reply->body), &kube->reply, err);
@@ -247,9 +250,13 @@ static bool read_events(vk_kube *kube, const vk_kube_watcher *watcher, vk_source
         size_t searched = held.size, start = 0;
         got = stream->read(stream, vk_buf_reserve(&held, READ_STEP), READ_STEP, err);
         held.size += (size_t)VK_MAX(got, 0);
-        ok = got >= 0 && (held.size < EVENT_LIMIT || vk_fail(err, VK_LIMIT, "a pod's event is too large"));
-        for (const uint8_t *end; ok && version->size && (end = memchr(held.data + searched, '\n', held.size - searched));) {
-            vk_bytes line = vk_trim((vk_bytes){held.data + start, (size_t)(end - held.data) - start});
+        ok = got >= 0 &&
+             (held.size < EVENT_LIMIT || vk_fail(err, VK_LIMIT, "a pod's event is too large"));
+        for (const uint8_t *end;
+             ok && version->size &&
+             (end = memchr(held.data + searched, '\n', held.size - searched));) {
+            vk_bytes line =
+                vk_trim((vk_bytes){held.data + start, (size_t)(end - held.data) - start});
             ok = !line.size || take_event(kube, watcher, line, version, err);
             searched = start = (size_t)(end - held.data) + 1;
         }
@@ -259,7 +266,8 @@ static bool read_events(vk_kube *kube, const vk_kube_watcher *watcher, vk_source
     return ok;
 }
 
-static bool follow_pods(vk_kube *kube, const vk_kube_watcher *watcher, vk_buf *version, vk_error *err)
+static bool follow_pods(vk_kube *kube, const vk_kube_watcher *watcher, vk_buf *version,
+                        vk_error *err)
 {
     vk_buf query = {0};
     vk_buf_printf(&query, "watch=true&allowWatchBookmarks=true&timeoutSeconds=%d", WATCH_SECONDS);
@@ -267,7 +275,8 @@ static bool follow_pods(vk_kube *kube, const vk_kube_watcher *watcher, vk_buf *v
     add_parameter(&query, "resourceVersion", vk_buf_text(version));
     vk_http_reply reply = {0};
     call watch = {"GET", "pods", .query = vk_buf_text(&query), .streams = true};
-    bool ok = exchange(kube, &watch, &reply, err) && read_events(kube, watcher, reply.stream, version, err);
+    bool ok = exchange(kube, &watch, &reply, err) &&
+              read_events(kube, watcher, reply.stream, version, err);
     if (reply.status == 410) version->size = 0;
     ok |= reply.status == 410;
     vk_http_reply_free(&reply);

@@ -27,7 +27,8 @@ static void add_file(vk_kube_cargo *cargo, const char *name, vk_bytes content)
 
 static bool fits_secret(const packer *to, const vk_file_info *file, const char *name)
 {
-    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
+    static const char allowed[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
     return (size_t)file->size <= to->room && !name[strspn(name, allowed)] &&
            strcmp(name, VK_KUBE_SETTINGS_NAME) != 0 && !vk_conf_get(&to->cargo->files, name);
 }
@@ -81,7 +82,9 @@ static bool pack_setting(packer *to, const char *key, vk_error *err)
         if (alias) *alias++ = '\0';
         char *place = pack_file(to, entries.items[i], err);
         ok = place != NULL;
-        if (ok) vk_buf_printf(&list, "%s%s%s%s", i ? "," : "", place, alias ? "#" : "", alias ? alias : "");
+        if (ok)
+            vk_buf_printf(&list, "%s%s%s%s", i ? "," : "", place, alias ? "#" : "",
+                          alias ? alias : "");
         free(place);
     }
     vk_conf_set(&to->conf, key, vk_buf_text(&list));
@@ -95,7 +98,8 @@ static void adapt_settings(vk_conf *conf, const char *pod_name, const char *name
 {
     vk_strings dropped = {0};
     VK_STRMAP_EACH (entry, &conf->entries)
-        if (vk_starts_with(entry->key, VK_KUBE_AUTHENTICATE) && !vk_ends_with(entry->key, ".serviceAccountName"))
+        if (vk_starts_with(entry->key, VK_KUBE_AUTHENTICATE) &&
+            !vk_ends_with(entry->key, ".serviceAccountName"))
             VK_PUSH(&dropped, vk_strdup(entry->key));
     VK_EACH (key, &dropped) vk_conf_set(conf, *key, NULL);
     vk_strings_free(&dropped);

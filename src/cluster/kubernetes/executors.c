@@ -60,7 +60,9 @@ static void on_sighting(vk_fleet *fleet, vk_bytes message)
     vk_member *member = vk_fleet_find(fleet, seen.id);
     if (!member || !member->handle) return;
     switch (seen.state.phase) {
-    case VK_POD_WAITING: vk_fleet_held_up(fleet, member, seen.state.hold_up, seen.state.reason); break;
+    case VK_POD_WAITING:
+        vk_fleet_held_up(fleet, member, seen.state.hold_up, seen.state.reason);
+        break;
     case VK_POD_RUNNING: vk_fleet_running(fleet, member); break;
     case VK_POD_ENDED:
         if (!seen.deleted) delete_ended(fleet->state, member->handle);
@@ -69,7 +71,8 @@ static void on_sighting(vk_fleet *fleet, vk_bytes message)
     }
 }
 
-/* A pod that was made before the listing began and is not in it was deleted while nobody watched. */
+/* A pod that was made before the listing began and is not in it was deleted while nobody watched.
+ */
 static void on_listing(vk_fleet *fleet, vk_bytes message)
 {
     vk_cursor in = vk_cursor_over(message);
@@ -77,7 +80,9 @@ static void on_listing(vk_fleet *fleet, vk_bytes message)
     vk_strmap present = {0};
     while (in.left) vk_strmap_put(&present, vk_read_string(&in), fleet);
     VK_LIST_EACH (member, &fleet->members, vk_member, link) {
-        if (!member->launched_ms || member->launched_ms >= began_ms || vk_strmap_get(&present, member->id)) continue;
+        if (!member->launched_ms || member->launched_ms >= began_ms ||
+            vk_strmap_get(&present, member->id))
+            continue;
         char *reason = vk_format("pod %s was deleted", member->handle);
         vk_fleet_ended(fleet, member, false, reason);
         free(reason);
@@ -96,7 +101,8 @@ static void saw_pod(void *user, const vk_json *pod, bool deleted)
 {
     pods *self = user;
     sighting seen = {.deleted = deleted, .state = vk_kube_state_of(pod, deleted)};
-    snprintf(seen.id, sizeof seen.id, "%s", vk_json_text(vk_json_path(pod, "metadata.labels"), VK_KUBE_EXECUTOR_LABEL, ""));
+    snprintf(seen.id, sizeof seen.id, "%s",
+             vk_json_text(vk_json_path(pod, "metadata.labels"), VK_KUBE_EXECUTOR_LABEL, ""));
     if (self->listing)
         vk_buf_put_string(&self->listed, seen.id);
     else
@@ -126,7 +132,8 @@ static void *watch(void *user)
             break;
         }
         if (err.code != VK_CANCELLED && self->watch_failures == 2)
-            vk_log(VK_LOG_WARN, "cannot watch the executors' pods, and will keep trying: %s", err.message);
+            vk_log(VK_LOG_WARN, "cannot watch the executors' pods, and will keep trying: %s",
+                   err.message);
         self->watch_failures++;
     } while (vk_kube_back_off(self->watch_api, VK_MIN(self->watch_failures, LONGEST_BACK_OFF)));
     return NULL;
@@ -141,7 +148,9 @@ static bool hire_janitor(pods *self, vk_error *err)
     int fd = vk_memory_file(vk_buf_bytes(&settings), err);
     vk_buf_free(&settings);
     if (fd < 0) return false;
-    const char *argv[] = {host->vonk_path, "submit", "--properties-file", VK_SCRIPT_SETTINGS, "--kill", self->fleet->app_id, NULL};
+    const char *argv[] = {
+        host->vonk_path,     "submit", "--properties-file", VK_SCRIPT_SETTINGS, "--kill",
+        self->fleet->app_id, NULL};
     bool ok = vk_janitor_start(&self->janitor, &(vk_process_options){argv, .passed_fd = fd}, err);
     close(fd);
     return ok;
@@ -155,7 +164,8 @@ static bool make_secret(pods *self, vk_error *err)
         if (!driver) return vk_error_wrap(err, "%s", vk_settings[VK_SET_K8S_DRIVER_POD].key);
         self->owner = vk_kube_owner_of("Pod", driver);
     }
-    if (vk_conf_bool(self->fleet->conf, VK_SET_K8S_DELETE_ENDED) && !hire_janitor(self, err)) return false;
+    if (vk_conf_bool(self->fleet->conf, VK_SET_K8S_DELETE_ENDED) && !hire_janitor(self, err))
+        return false;
 
     const char *name = self->fleet->app_id;
     vk_buf text = {0};
@@ -177,7 +187,8 @@ static bool open_pods(vk_fleet *fleet, vk_error *err)
     pods *self = fleet->state = VK_NEW(pods);
     const char *prefix = vk_conf_text(fleet->conf, VK_SET_K8S_POD_PREFIX);
     self->fleet = fleet;
-    self->prefix = prefix ? vk_strdup(prefix) : vk_kube_name_prefix(fleet->conf, strchr(fleet->app_id, '-') + 1);
+    self->prefix = prefix ? vk_strdup(prefix)
+                          : vk_kube_name_prefix(fleet->conf, strchr(fleet->app_id, '-') + 1);
     self->labels = vk_format(VK_KUBE_APP_LABEL "=%s", fleet->app_id);
     if (!(self->template = vk_kube_template(fleet->conf, VK_KUBE_EXECUTOR, &self->arena, err)) ||
         !(self->api = vk_kube_new(fleet->conf, fleet->host->master, err)) ||
@@ -192,10 +203,12 @@ static bool open_pods(vk_fleet *fleet, vk_error *err)
 
 static bool is_ours(const vk_fleet *fleet, const vk_json *pod, vk_error *err)
 {
-    const char *app = vk_json_text(vk_json_path(pod, "metadata.labels"), VK_KUBE_APP_LABEL, fleet->app_id);
+    const char *app =
+        vk_json_text(vk_json_path(pod, "metadata.labels"), VK_KUBE_APP_LABEL, fleet->app_id);
     return strcmp(app, fleet->app_id) == 0 ||
            vk_fail(err, VK_EXISTS, "pod %s belongs to another application; change %s",
-                   vk_json_as_text(vk_json_path(pod, "metadata.name"), ""), vk_settings[VK_SET_K8S_POD_PREFIX].key);
+                   vk_json_as_text(vk_json_path(pod, "metadata.name"), ""),
+                   vk_settings[VK_SET_K8S_POD_PREFIX].key);
 }
 
 static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)
@@ -216,9 +229,10 @@ static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)
         .command = &command,
         .secret = fleet->app_id,
     };
-    const vk_json *made = vk_kube_write_pod(fleet->conf, &pod, &object, err)
-                              ? vk_kube_create(self->api, "pods", pod.name, vk_buf_bytes(&object), err)
-                              : NULL;
+    const vk_json *made =
+        vk_kube_write_pod(fleet->conf, &pod, &object, err)
+            ? vk_kube_create(self->api, "pods", pod.name, vk_buf_bytes(&object), err)
+            : NULL;
     vk_buf_free(&object);
     vk_strings_free(&command);
     return made && is_ours(fleet, made, err);
@@ -227,7 +241,8 @@ static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)
 static bool release(vk_fleet *fleet, vk_member *member, vk_error *err)
 {
     pods *self = fleet->state;
-    if (!vk_kube_delete(self->api, "pods", member->handle, err) && err->code != VK_NOT_FOUND) return false;
+    if (!vk_kube_delete(self->api, "pods", member->handle, err) && err->code != VK_NOT_FOUND)
+        return false;
     vk_fleet_ended(fleet, member, false, "its pod was deleted at the driver's request");
     return true;
 }
@@ -238,7 +253,8 @@ static void delete_everything(pods *self)
     bool keeps_pods = !vk_conf_bool(self->fleet->conf, VK_SET_K8S_DELETE_ENDED);
     bool ok = keeps_pods || vk_kube_delete_all(self->api, "pods", self->labels, &err);
     if (ok || err.code == VK_DENIED) /* The collector takes the pods that the Secret owns. */
-        ok = vk_kube_delete(self->api, "secrets", self->fleet->app_id, &err) || err.code == VK_NOT_FOUND;
+        ok = vk_kube_delete(self->api, "secrets", self->fleet->app_id, &err) ||
+             err.code == VK_NOT_FOUND;
     if (!ok) vk_log(VK_LOG_WARN, "objects labelled %s may be left: %s", self->labels, err.message);
 }
 

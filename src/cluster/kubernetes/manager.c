@@ -26,7 +26,8 @@ static bool create_pod(vk_kube *api, const vk_submission *submission, vk_kube_po
         .cores = (uint32_t)vk_conf_int(conf, VK_SET_DRIVER_CORES),
         .memory_bytes = vk_conf_int(conf, VK_SET_DRIVER_MEMORY),
     };
-    vk_remote_driver_command(submission, "vonk", VK_KUBE_SECRET_FOLDER "/" VK_KUBE_SETTINGS_NAME, program, &command);
+    vk_remote_driver_command(submission, "vonk", VK_KUBE_SECRET_FOLDER "/" VK_KUBE_SETTINGS_NAME,
+                             program, &command);
     pod.shape = &shape;
     pod.command = &command;
     pod.template = vk_kube_template(conf, VK_KUBE_DRIVER, &arena, err);
@@ -38,7 +39,8 @@ static bool create_pod(vk_kube *api, const vk_submission *submission, vk_kube_po
     vk_buf_free(&object);
     vk_strings_free(&command);
     vk_arena_free(&arena);
-    return reply && (strcmp(app, pod.app_id) == 0 || vk_fail(err, VK_EXISTS, "there is a pod named %s already", pod.name));
+    return reply && (strcmp(app, pod.app_id) == 0 ||
+                     vk_fail(err, VK_EXISTS, "there is a pod named %s already", pod.name));
 }
 
 /* The pod comes first, so that the Secret never lacks an owner. It waits for its Secret. */
@@ -85,17 +87,22 @@ static bool await_end(vk_kube *api, const vk_conf *conf, const char *name, vk_er
             return vk_fail(err, VK_INVALID, "the driver cannot start: %s", state.reason);
         }
     }
-    return state.succeeded || vk_fail(err, VK_JOB, "the driver failed; see `kubectl logs -n %s %s`", vk_kube_namespace(api), name);
+    return state.succeeded || vk_fail(err, VK_JOB, "the driver failed; see `kubectl logs -n %s %s`",
+                                      vk_kube_namespace(api), name);
 }
 
 static bool submit(const vk_submission *submission, vk_error *err)
 {
     const vk_conf *conf = submission->conf;
-    vk_kube *api = vk_remote_check_unsupervised(submission, err) ? vk_kube_new(conf, submission->master, err) : NULL;
+    vk_kube *api = vk_remote_check_unsupervised(submission, err)
+                       ? vk_kube_new(conf, submission->master, err)
+                       : NULL;
     if (!api) return false;
     vk_label token = vk_remote_token();
     char *prefix = vk_kube_name_prefix(conf, token.text), *usual = vk_format("%s-driver", prefix);
-    const char *name = vk_conf_has(conf, VK_SET_K8S_DRIVER_POD) ? vk_conf_text(conf, VK_SET_K8S_DRIVER_POD) : usual;
+    const char *name = vk_conf_has(conf, VK_SET_K8S_DRIVER_POD)
+                           ? vk_conf_text(conf, VK_SET_K8S_DRIVER_POD)
+                           : usual;
     bool ok = create_driver(api, submission, name, token.text, err);
     if (ok) printf("Submitted as %s:%s\n", vk_kube_namespace(api), name);
     fflush(stdout);
@@ -108,7 +115,8 @@ static bool submit(const vk_submission *submission, vk_error *err)
 
 typedef bool action(vk_kube *api, const char *name, vk_error *err);
 
-static bool act_on(const vk_conf *given, const char *master, const char *id, action *act, vk_error *err)
+static bool act_on(const vk_conf *given, const char *master, const char *id, action *act,
+                   vk_error *err)
 {
     vk_conf conf = {0};
     vk_conf_merge(&conf, given);
@@ -146,7 +154,8 @@ static bool print_status(vk_kube *api, const char *name, vk_error *err)
     const vk_json *pod = vk_kube_get(api, "pods", name, err);
     if (!pod) return false;
     printf("Driver %s:%s is %s: %s\n", vk_kube_namespace(api), name,
-           vk_json_as_text(vk_json_path(pod, "status.phase"), "Pending"), vk_kube_state_of(pod, false).reason);
+           vk_json_as_text(vk_json_path(pod, "status.phase"), "Pending"),
+           vk_kube_state_of(pod, false).reason);
     return true;
 }
 

@@ -5,4 +5,5 @@
 
 /* Objects are merged member by member. In lists, objects with the same "name" are merged and the
  * others are added; a list of texts, like any other value, is replaced. Either may be NULL. */
-void vk_kube_merge(vk_json_writer *json, const char *key, const vk_json *under, const vk_json *over);
+void vk_kube_merge(vk_json_writer *json, const char *key, const vk_json *under,
+                   const vk_json *over);

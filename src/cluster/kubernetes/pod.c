@@ -28,7 +28,8 @@ char *vk_kube_role_key(vk_setting_id id, vk_kube_role role)
     const char *key = vk_settings[id].key, *open = strchr(key, '{');
     if (!open) return vk_strndup(key, strcspn(key, "*"));
     const char *rest = strchr(open, '}') + 1;
-    return vk_format("%.*s%s%.*s", (int)(open - key), key, role_names[role], (int)strcspn(rest, "*"), rest);
+    return vk_format("%.*s%s%.*s", (int)(open - key), key, role_names[role],
+                     (int)strcspn(rest, "*"), rest);
 }
 
 static const char *role_text(const vk_conf *conf, vk_setting_id id, vk_kube_role role)
@@ -51,7 +52,8 @@ static void put_family(const draft *to, vk_setting_id id, family_writer *put)
 {
     char *prefix = vk_kube_role_key(id, to->pod->role);
     VK_STRMAP_EACH (entry, &to->conf->entries)
-        if (vk_starts_with(entry->key, prefix)) put(to->json, entry->key + strlen(prefix), entry->value);
+        if (vk_starts_with(entry->key, prefix))
+            put(to->json, entry->key + strlen(prefix), entry->value);
     free(prefix);
 }
 
@@ -65,7 +67,8 @@ const vk_json *vk_kube_template(const vk_conf *conf, vk_kube_role role, vk_arena
     if (vk_fs_read(conf, path, TEMPLATE_LIMIT, &text, err))
         tree = vk_yaml_parse(vk_buf_bytes(&text), arena, err);
     vk_buf_free(&text);
-    if (tree && (tree->type != VK_JSON_OBJECT || strcmp(vk_json_text(tree, "kind", "Pod"), "Pod") != 0)) {
+    if (tree &&
+        (tree->type != VK_JSON_OBJECT || strcmp(vk_json_text(tree, "kind", "Pod"), "Pod") != 0)) {
         vk_fail(err, VK_INVALID, "it does not describe a Pod");
         tree = NULL;
     }
@@ -178,7 +181,8 @@ static void put_secret_variable(vk_json_writer *json, const char *name, const ch
 /* Pods have no names in DNS, so each goes by its address. */
 static void put_environment(const draft *to)
 {
-    static const char address[] = "{\"name\":\"SPARK_LOCAL_IP\",\"valueFrom\":{\"fieldRef\":{\"fieldPath\":\"status.podIP\"}}}";
+    static const char address[] = "{\"name\":\"SPARK_LOCAL_IP\",\"valueFrom\":{\"fieldRef\":{"
+                                  "\"fieldPath\":\"status.podIP\"}}}";
     vk_json_begin_array(to->json, "env");
     vk_json_put_raw(to->json, NULL, vk_bytes_of(address));
     if (to->pod->role == VK_KUBE_DRIVER) {
@@ -211,8 +215,10 @@ static bool put_devices(const draft *to, vk_error *err)
 static bool put_resources(const draft *to, vk_error *err)
 {
     vk_json_writer *json = to->json;
-    vk_setting_id overhead = to->pod->role == VK_KUBE_DRIVER ? VK_SET_DRIVER_OVERHEAD : VK_SET_EXECUTOR_OVERHEAD;
-    int64_t mib = vk_remote_memory_mib(to->conf, to->pod->shape->memory_bytes, overhead, overhead_factor);
+    vk_setting_id overhead =
+        to->pod->role == VK_KUBE_DRIVER ? VK_SET_DRIVER_OVERHEAD : VK_SET_EXECUTOR_OVERHEAD;
+    int64_t mib =
+        vk_remote_memory_mib(to->conf, to->pod->shape->memory_bytes, overhead, overhead_factor);
     vk_json_begin_object(json, "resources");
     vk_json_begin_object(json, "requests");
     if (setting(to, VK_SET_K8S_REQUEST_CORES))
@@ -237,13 +243,16 @@ static bool put_container(const draft *to, const vk_kube_volumes *volumes, vk_er
     const char *image = setting(to, VK_SET_K8S_ROLE_IMAGE);
     if (!image) image = vk_conf_text(to->conf, VK_SET_K8S_IMAGE);
     if (!image && !vk_json_get(to->template_container, "image"))
-        return vk_fail(err, VK_INVALID, "%s must name an image that holds Vonk", vk_settings[VK_SET_K8S_IMAGE].key);
+        return vk_fail(err, VK_INVALID, "%s must name an image that holds Vonk",
+                       vk_settings[VK_SET_K8S_IMAGE].key);
 
     vk_json_begin_object(json, NULL);
     vk_json_put_text(json, "name", to->container_name);
     vk_json_put_optional(json, "image", image);
-    if (vk_conf_has(to->conf, VK_SET_K8S_PULL_POLICY) || !vk_json_get(to->template_container, "imagePullPolicy"))
-        vk_json_put_text(json, "imagePullPolicy", policies[vk_conf_int(to->conf, VK_SET_K8S_PULL_POLICY)]);
+    if (vk_conf_has(to->conf, VK_SET_K8S_PULL_POLICY) ||
+        !vk_json_get(to->template_container, "imagePullPolicy"))
+        vk_json_put_text(json, "imagePullPolicy",
+                         policies[vk_conf_int(to->conf, VK_SET_K8S_PULL_POLICY)]);
     vk_json_put_text(json, "terminationMessagePolicy", "FallbackToLogsOnError");
     vk_json_begin_array(json, "args");
     VK_EACH (word, to->pod->command) put_literal(json, NULL, *word);
@@ -297,7 +306,8 @@ static bool choose_container(draft *to, vk_error *err)
 {
     const char *wanted = setting(to, VK_SET_K8S_TEMPLATE_CONTAINER);
     VK_JSON_EACH (container, vk_json_path(to->pod->template, "spec.containers"))
-        if (!to->template_container && (!wanted || strcmp(vk_json_text(container, "name", ""), wanted) == 0))
+        if (!to->template_container &&
+            (!wanted || strcmp(vk_json_text(container, "name", ""), wanted) == 0))
             to->template_container = container;
     to->container_name = vk_json_text(to->template_container, "name", role_names[to->pod->role]);
     if (wanted && !to->template_container)

@@ -7,7 +7,8 @@
 
 #define VK_KUBE_APP_LABEL "spark-app-selector"
 #define VK_KUBE_EXECUTOR_LABEL "spark-exec-id"
-#define VK_KUBE_CONTAINER_NOTE "kubectl.kubernetes.io/default-container" /* The one that runs Vonk. */
+#define VK_KUBE_CONTAINER_NOTE \
+    "kubectl.kubernetes.io/default-container" /* The one that runs Vonk. */
 #define VK_KUBE_SECRET_FOLDER "/etc/vonk"
 
 typedef enum vk_kube_role { VK_KUBE_DRIVER, VK_KUBE_EXECUTOR } vk_kube_role;

@@ -20,7 +20,8 @@ static const vk_json *find_item(const vk_json *list, const char *key, const char
 }
 
 /* `cause` has the usual "reason" and "message". */
-static void explain(vk_kube_state *state, const vk_json *pod, const char *what, const vk_json *cause)
+static void explain(vk_kube_state *state, const vk_json *pod, const char *what,
+                    const vk_json *cause)
 {
     const char *reason = vk_json_text(cause, "reason", "");
     vk_bytes message = vk_trim(vk_bytes_of(vk_json_text(cause, "message", "")));
@@ -33,7 +34,8 @@ static void explain(vk_kube_state *state, const vk_json *pod, const char *what, 
 
 static vk_hold_up judge_wait(const char *reason)
 {
-    static const char *const hopeless[] = {"ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"};
+    static const char *const hopeless[] = {"ImagePullBackOff", "ErrImageNeverPull",
+                                           "InvalidImageName"};
     for (size_t i = 0; i < VK_COUNT(hopeless); i++)
         if (strcmp(reason, hopeless[i]) == 0) return VK_HOLD_HOPELESS;
     bool under_way = !*reason || strcmp(reason, "ContainerCreating") == 0 ||
@@ -73,10 +75,12 @@ static vk_kube_state exit_state(const vk_json *pod, const vk_json *ending)
 vk_kube_state vk_kube_state_of(const vk_json *pod, bool deleted)
 {
     const vk_json *status = vk_json_get(pod, "status");
-    const char *name = vk_json_text(vk_json_path(pod, "metadata.annotations"), VK_KUBE_CONTAINER_NOTE, "");
+    const char *name =
+        vk_json_text(vk_json_path(pod, "metadata.annotations"), VK_KUBE_CONTAINER_NOTE, "");
     const vk_json *own = find_item(vk_json_get(status, "containerStatuses"), "name", name);
     const vk_json *ending = vk_json_path(own, "state.terminated");
-    const vk_json *disruption = find_item(vk_json_get(status, "conditions"), "type", "DisruptionTarget");
+    const vk_json *disruption =
+        find_item(vk_json_get(status, "conditions"), "type", "DisruptionTarget");
     bool over = text_is(status, "phase", "Failed") || text_is(status, "phase", "Succeeded");
     bool leaving = vk_json_path(pod, "metadata.deletionTimestamp");
 

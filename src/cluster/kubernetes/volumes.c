@@ -31,7 +31,8 @@ static bool add_field(vk_kube_volumes *volumes, const char *field, const char *v
     bool ok = is_mount || (parts.count == 4 && strcmp(parts.items[2], "options") == 0);
     if (ok) {
         vk_kube_volume *volume = volume_named(volumes, parts.items[0], parts.items[1]);
-        const char *key = is_mount && strcmp(parts.items[3], "path") == 0 ? "mountPath" : parts.items[3];
+        const char *key =
+            is_mount && strcmp(parts.items[3], "path") == 0 ? "mountPath" : parts.items[3];
         vk_conf_set(is_mount ? &volume->mount : &volume->options, key, value);
     }
     vk_strings_free(&parts);
@@ -45,12 +46,16 @@ bool vk_kube_collect_volumes(const vk_conf *conf, const vk_kube_pod *pod, vk_kub
     char *secrets = vk_kube_role_key(VK_SET_K8S_SECRET_MOUNT, pod->role);
     bool ok = true;
     if (pod->role == VK_KUBE_DRIVER) /* A native program travels in it, and must be executable. */
-        vk_conf_set(&add_secret(volumes, pod->secret, VK_KUBE_SECRET_FOLDER)->options, "defaultMode", "365" /* 0555 */);
+        vk_conf_set(&add_secret(volumes, pod->secret, VK_KUBE_SECRET_FOLDER)->options,
+                    "defaultMode", "365" /* 0555 */);
     VK_STRMAP_EACH (entry, &conf->entries) {
         if (vk_starts_with(entry->key, secrets))
             add_secret(volumes, entry->key + strlen(secrets), entry->value);
-        else if (vk_starts_with(entry->key, described) && !add_field(volumes, entry->key + strlen(described), entry->value))
-            ok = vk_fail(err, VK_INVALID, "%s should end in TYPE.NAME.mount.FIELD or TYPE.NAME.options.FIELD", entry->key);
+        else if (vk_starts_with(entry->key, described) &&
+                 !add_field(volumes, entry->key + strlen(described), entry->value))
+            ok = vk_fail(err, VK_INVALID,
+                         "%s should end in TYPE.NAME.mount.FIELD or TYPE.NAME.options.FIELD",
+                         entry->key);
     }
     free(secrets);
     free(described);

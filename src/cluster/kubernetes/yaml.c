@@ -60,14 +60,16 @@ static void put_scalar(converter *in, bool as_text)
     double real;
     if (plain && is_one_of(text, "", "~", "null"))
         vk_json_put_null(&json, NULL);
-    else if (plain && (is_one_of(text, "true", "yes", "on") || is_one_of(text, "false", "no", "off")))
+    else if (plain &&
+             (is_one_of(text, "true", "yes", "on") || is_one_of(text, "false", "no", "off")))
         vk_json_put_bool(&json, NULL, is_one_of(text, "true", "yes", "on"));
     else if (plain && is_whole)
         vk_json_put_int(&json, NULL, whole);
     else if (plain && strchr(text, '.') && vk_parse_real(text, &real))
         vk_json_put_real(&json, NULL, real);
     else
-        vk_json_put_bytes(&json, NULL, (vk_bytes){in->event.data.scalar.value, in->event.data.scalar.length});
+        vk_json_put_bytes(&json, NULL,
+                          (vk_bytes){in->event.data.scalar.value, in->event.data.scalar.length});
 }
 
 static bool put_alias(converter *in, vk_error *err)
@@ -110,9 +112,10 @@ static bool put_collection(converter *in, bool is_mapping, int depth, vk_error *
 
 static const char *anchor_of(const yaml_event_t *event)
 {
-    return (const char *)(event->type == YAML_SCALAR_EVENT          ? event->data.scalar.anchor
-                          : event->type == YAML_MAPPING_START_EVENT ? event->data.mapping_start.anchor
-                                                                    : event->data.sequence_start.anchor);
+    return (const char *)(event->type == YAML_SCALAR_EVENT ? event->data.scalar.anchor
+                          : event->type == YAML_MAPPING_START_EVENT
+                              ? event->data.mapping_start.anchor
+                              : event->data.sequence_start.anchor);
 }
 
 /* Converts the node that starts at the current event, and stops on its last event. */
@@ -155,7 +158,8 @@ const vk_json *vk_yaml_parse(vk_bytes text, vk_arena *arena, vk_error *err)
     if (!libyaml_load(err)) return NULL;
     converter in = {0};
     VK_ASSERT(libyaml.yaml_parser_initialize(&in.parser));
-    libyaml.yaml_parser_set_input_string(&in.parser, text.size ? text.data : (const uint8_t *)"", text.size);
+    libyaml.yaml_parser_set_input_string(&in.parser, text.size ? text.data : (const uint8_t *)"",
+                                         text.size);
     const vk_json *tree = NULL;
     if (convert(&in, err))
         tree = vk_json_parse(in.out.size ? vk_buf_bytes(&in.out) : vk_bytes_of("null"), arena, err);

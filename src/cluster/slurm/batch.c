@@ -40,7 +40,8 @@ static bool open_batch(vk_fleet *fleet, vk_error *err)
     jobs->keep_logs = vk_conf_has(fleet->conf, VK_SET_SLURM_LOG_DIR);
 
     const char *script = "scancel \"$0\"; [ -z \"$1\" ] || rm -rf -- \"$1\"";
-    const char *argv[] = {"/bin/sh", "-c", script, jobs->name_filter, jobs->keep_logs ? "" : jobs->log_folder, NULL};
+    const char *argv[] = {
+        "/bin/sh", "-c", script, jobs->name_filter, jobs->keep_logs ? "" : jobs->log_folder, NULL};
     if (!vk_make_folders(jobs->log_folder, 0700, err) ||
         !vk_janitor_start(&jobs->janitor, &(vk_process_options){argv}, err))
         return false;
@@ -79,7 +80,8 @@ static bool release(vk_fleet *fleet, vk_member *member, vk_error *err)
 /* Slurm keeps a job waiting for ever when it asks for more than one job may have. */
 static vk_hold_up judge_wait(const char *reason)
 {
-    static const char *const refusals[] = {"Invalid", "BadConstraints", "Limit", "PerJob", "NotAllowed", "Partition", "held"};
+    static const char *const refusals[] = {"Invalid",    "BadConstraints", "Limit", "PerJob",
+                                           "NotAllowed", "Partition",      "held"};
     bool refused = false;
     for (size_t i = 0; i < VK_COUNT(refusals); i++) refused |= strstr(reason, refusals[i]) != NULL;
     bool frees_up = strstr(reason, "Grp") || strstr(reason, "PerUser") || strstr(reason, "Jobs") ||

@@ -198,6 +198,6 @@ bool vk_slurm_parse_cpus(const char *text, vk_slurm_cpus *out, vk_error *err)
         at = end;
     }
     if (!*at && out->count) return true;
-    return vk_fail(err, VK_INVALID, "SLURM_JOB_CPUS_PER_NODE is \"%s\"; expected the like of 8(x2),4",
-                   text);
+    return vk_fail(err, VK_INVALID,
+                   "SLURM_JOB_CPUS_PER_NODE is \"%s\"; expected the like of 8(x2),4", text);
 }

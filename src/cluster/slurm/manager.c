@@ -51,7 +51,8 @@ static bool await_end(const vk_conf *conf, const char *id, vk_error *err)
         shown = job;
     }
     return strcmp(job.state, "COMPLETED") == 0 ||
-           vk_fail(err, VK_JOB, "the driver ended as %s; its output is in slurm-%s.out", job.state, id);
+           vk_fail(err, VK_JOB, "the driver ended as %s; its output is in slurm-%s.out", job.state,
+                   id);
 }
 
 static char *submit_driver(const vk_submission *submission, vk_error *err)
@@ -88,8 +89,8 @@ static bool submit(const vk_submission *submission, vk_error *err)
     if (!id) return false;
     printf("Submitted as %s\n", id);
     fflush(stdout);
-    bool ok = !vk_conf_bool(submission->conf, VK_SET_SLURM_WAIT) ||
-              await_end(submission->conf, id, err);
+    bool ok =
+        !vk_conf_bool(submission->conf, VK_SET_SLURM_WAIT) || await_end(submission->conf, id, err);
     free(id);
     return ok;
 }
@@ -99,7 +100,8 @@ static bool kill_driver(const vk_conf *conf, const char *master, const char *id,
     (void)conf, (void)master;
     vk_slurm_job job;
     char *executors = vk_format("--name=" VK_SLURM_EXECUTORS_OF, id);
-    bool ok = find_job(id, &job, err) && vk_slurm_cancel(id, err) && vk_slurm_cancel(executors, err);
+    bool ok =
+        find_job(id, &job, err) && vk_slurm_cancel(id, err) && vk_slurm_cancel(executors, err);
     if (ok) printf("Killed %s\n", id);
     free(executors);
     return ok;

@@ -86,7 +86,8 @@ static bool choose_node(allocation *nodes, uint32_t cores, size_t *node, vk_erro
 
 static vk_process *start_srun(vk_fleet *fleet, step *wanted, vk_error *err)
 {
-    static const char *const fixed[] = {"srun", "--overlap", "--whole", "--cpu-bind=none", "--mpi=none"};
+    static const char *const fixed[] = {"srun", "--overlap", "--whole", "--cpu-bind=none",
+                                        "--mpi=none"};
     vk_strings words = {0}, changes = vk_slurm_environment(fleet->host->app_key);
     vk_process *srun = NULL;
     for (size_t i = 0; i < VK_COUNT(fixed); i++) VK_PUSH(&words, vk_strdup(fixed[i]));

@@ -1,0 +1,245 @@
+/* Executors as Mesos tasks, named by the executor's id. A second thread holds the subscription and
+ * posts its events to the fleet's. A member's `handle` is its agent, once it has an offer. */
+#include "base/clock.h"
+#include "base/log.h"
+#include "cluster/mesos/mesos.h"
+#include "cluster/mesos/offer.h"
+#include "cluster/remote.h"
+
+#include <pthread.h>
+#include <stdio.h>
+
+enum { LEAST_PATIENCE_MS = 30000, RECONCILE_MS = 60000 };
+
+typedef struct framework {
+    vk_fleet *fleet;
+    vk_mesos *calls;
+    vk_mesos_link link;
+    bool suppressed; /* The master has been told to hold its offers. */
+    int64_t next_reconcile_ms;
+
+    vk_mesos *events; /* The listening thread's. */
+    pthread_t listener;
+} framework;
+
+/* A lost call is made good by the next subscription, so none of these failures is fatal. */
+static bool noted(bool ok, const vk_error *err)
+{
+    if (!ok) vk_log(VK_LOG_WARN, "%s", err->message);
+    return ok;
+}
+
+static void put_task(vk_json_writer *json, const vk_member *member)
+{
+    vk_json_begin_object(json, NULL);
+    vk_mesos_put_id(json, "task_id", member->id);
+    vk_mesos_put_id(json, "agent_id", member->handle);
+    vk_json_end_object(json);
+}
+
+/* Asks for each task's state, since a launch or an update may have been lost on the way. */
+static void reconcile(framework *self)
+{
+    vk_buf details = {0};
+    vk_json_writer json = {&details};
+    vk_error err;
+    vk_json_begin_object(&json, NULL);
+    vk_json_begin_array(&json, "tasks");
+    VK_LIST_EACH (member, &self->fleet->members, vk_member, link)
+        if (member->handle) put_task(&json, member);
+    vk_json_end_array(&json);
+    vk_json_end_object(&json);
+    noted(vk_mesos_call(self->calls, &self->link, "RECONCILE", vk_buf_bytes(&details), &err), &err);
+    vk_buf_free(&details);
+    self->next_reconcile_ms = vk_steady_ms() + RECONCILE_MS;
+}
+
+static void on_subscribed(vk_fleet *fleet, vk_bytes message)
+{
+    framework *self = fleet->state;
+    bool again = *self->link.framework_id;
+    memcpy(&self->link, message.data, sizeof self->link);
+    self->suppressed = false;
+    self->next_reconcile_ms = vk_steady_ms() + (again ? 0 : RECONCILE_MS);
+    snprintf(fleet->app_id, sizeof fleet->app_id, "%s", self->link.framework_id);
+    vk_fleet_ready(fleet);
+}
+
+static void on_refused(vk_fleet *fleet, vk_bytes message)
+{
+    vk_error why;
+    memcpy(&why, message.data, sizeof why);
+    vk_fleet_fail(fleet, &why);
+}
+
+static bool awaits_offer(const vk_member *member)
+{
+    return member->launched_ms && !member->handle && !member->released;
+}
+
+static void place(vk_fleet *fleet, vk_member *member, vk_mesos_offer *offer)
+{
+    vk_strings command = {0};
+    vk_error why_not;
+    char *name = vk_format("%s %s", fleet->host->app_name, member->id);
+    vk_mesos_task task = {
+        .id = member->id,
+        .name = name,
+        .shape = member->shape,
+        .memory_mib = vk_remote_memory_mib(fleet->conf, member->shape->memory_bytes,
+                                           VK_SET_EXECUTOR_OVERHEAD, VK_MESOS_OVERHEAD_FACTOR),
+        .command = &command,
+        .variable = VK_ENV_APP_KEY,
+        .value = fleet->host->app_key,
+    };
+    if (vk_mesos_offer_suits(offer, fleet->conf, &task, &why_not)) {
+        member->handle = vk_strdup(vk_mesos_id(offer->tree, "agent_id"));
+        member->place = vk_strdup(vk_json_text(offer->tree, "hostname", NULL));
+        vk_fleet_command(fleet, member, fleet->host->vonk_path, &command);
+        vk_mesos_offer_take(offer, &task);
+        vk_fleet_held_up(fleet, member, VK_HOLD_QUEUED, "Mesos is starting its task");
+    } else {
+        vk_fleet_held_up(fleet, member, VK_HOLD_REFUSED, why_not.message);
+    }
+    vk_strings_free(&command);
+    free(name);
+}
+
+static void take_offers(framework *self, const vk_json *offers)
+{
+    vk_error err;
+    bool wants_more = false;
+    VK_JSON_EACH (tree, offers) {
+        vk_mesos_offer offer = {tree};
+        VK_LIST_EACH (member, &self->fleet->members, vk_member, link)
+            if (awaits_offer(member)) place(self->fleet, member, &offer);
+        if (!noted(vk_mesos_offer_answer(&offer, self->calls, &self->link, &err), &err))
+            self->next_reconcile_ms = 0;
+    }
+    VK_LIST_EACH (member, &self->fleet->members, vk_member, link)
+        wants_more |= awaits_offer(member);
+    if (!wants_more && !self->suppressed) {
+        self->suppressed = true; /* Even if the call seems to fail, it may have arrived. */
+        noted(vk_mesos_call(self->calls, &self->link, "SUPPRESS", (vk_bytes){0}, &err), &err);
+    }
+}
+
+static void take_update(framework *self, const vk_json *status)
+{
+    vk_error err;
+    noted(vk_mesos_acknowledge(self->calls, &self->link, status, &err), &err);
+    vk_member *member = vk_fleet_find(self->fleet, vk_mesos_id(status, "task_id"));
+    if (!member) return;
+    vk_mesos_state state = vk_mesos_state_of(status);
+    char *reason = vk_format("its Mesos task is %s", state.reason);
+    if (state.invalid) vk_fleet_held_up(self->fleet, member, VK_HOLD_HOPELESS, reason);
+    if (state.phase == VK_MESOS_RUNNING) vk_fleet_running(self->fleet, member);
+    if (state.phase == VK_MESOS_ENDED) vk_fleet_ended(self->fleet, member, state.failed, reason);
+    free(reason);
+}
+
+static void on_event(vk_fleet *fleet, vk_bytes message)
+{
+    vk_arena arena = {0};
+    vk_error err;
+    const vk_json *event = vk_json_parse(message, &arena, &err);
+    const char *type = vk_json_text(event, "type", "");
+    if (strcmp(type, "OFFERS") == 0)
+        take_offers(fleet->state, vk_json_path(event, "offers.offers"));
+    if (strcmp(type, "UPDATE") == 0)
+        take_update(fleet->state, vk_json_path(event, "update.status"));
+    vk_arena_free(&arena);
+}
+
+static void relay_events(framework *self, vk_error *err)
+{
+    vk_buf text = {0};
+    for (const vk_json *event; (event = vk_mesos_next(self->events, err)); text.size = 0) {
+        vk_json_put_tree(&(vk_json_writer){&text}, NULL, event);
+        vk_fleet_post(self->fleet, on_event, vk_buf_bytes(&text));
+    }
+    vk_buf_free(&text);
+}
+
+/* After a drop it subscribes again, for as long as the master could still be keeping the tasks. */
+static void *listen_to_master(void *user)
+{
+    framework *self = user;
+    vk_mesos_framework info = {
+        .name = self->fleet->host->app_name,
+        .failover_seconds = vk_conf_real(self->fleet->conf, VK_SET_MESOS_FAILOVER),
+    };
+    vk_mesos_link link = {0};
+    vk_error err;
+    double give_up_ms = 0;
+    do {
+        if (!vk_mesos_subscribe(self->events, &info, &link, &err)) continue;
+        vk_fleet_post(self->fleet, on_subscribed, (vk_bytes){(const uint8_t *)&link, sizeof link});
+        relay_events(self, &err);
+        give_up_ms =
+            (double)vk_steady_ms() + VK_MAX(info.failover_seconds * 1000, LEAST_PATIENCE_MS);
+    } while ((err.code == VK_IO || err.code == VK_TIMEOUT) && (double)vk_steady_ms() < give_up_ms &&
+             vk_mesos_back_off(self->events, 1));
+    vk_fleet_post(self->fleet, on_refused, (vk_bytes){(const uint8_t *)&err, sizeof err});
+    return NULL;
+}
+
+static bool open_framework(vk_fleet *fleet, vk_error *err)
+{
+    framework *self = fleet->state = VK_NEW(framework);
+    self->fleet = fleet;
+    if (!(self->calls = vk_mesos_new(fleet->conf, fleet->host->master, err)) ||
+        !(self->events = vk_mesos_new(fleet->conf, fleet->host->master, err)))
+        return false;
+    VK_ASSERT(pthread_create(&self->listener, NULL, listen_to_master, self) == 0);
+    return true;
+}
+
+static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)
+{
+    framework *self = fleet->state;
+    if (self->suppressed && !vk_mesos_call(self->calls, &self->link, "REVIVE", (vk_bytes){0}, err))
+        return false;
+    self->suppressed = false;
+    char *reason = vk_format("Mesos has made no offer to the role %s",
+                             vk_conf_text(fleet->conf, VK_SET_MESOS_ROLE));
+    vk_fleet_held_up(fleet, member, VK_HOLD_REFUSED, reason);
+    free(reason);
+    return true;
+}
+
+static bool release(vk_fleet *fleet, vk_member *member, vk_error *err)
+{
+    framework *self = fleet->state;
+    vk_buf details = {0};
+    if (member->handle) put_task(&(vk_json_writer){&details}, member);
+    bool ok = !member->handle ||
+              vk_mesos_call(self->calls, &self->link, "KILL", vk_buf_bytes(&details), err);
+    if (ok)
+        vk_fleet_ended(fleet, member, false, "its Mesos task was killed at the driver's request");
+    vk_buf_free(&details);
+    return ok;
+}
+
+static void tick(vk_fleet *fleet)
+{
+    framework *self = fleet->state;
+    if (vk_steady_ms() >= self->next_reconcile_ms) reconcile(self);
+}
+
+static void close_framework(vk_fleet *fleet)
+{
+    framework *self = fleet->state;
+    vk_error err;
+    if (*self->link.framework_id)
+        noted(vk_mesos_call(self->calls, &self->link, "TEARDOWN", (vk_bytes){0}, &err), &err);
+    if (self->events) {
+        vk_mesos_cancel(self->events);
+        pthread_join(self->listener, NULL);
+    }
+    vk_mesos_free(self->events);
+    vk_mesos_free(self->calls);
+    free(self);
+}
+
+const vk_provider vk_mesos_executors = {open_framework, launch, release, tick, close_framework};

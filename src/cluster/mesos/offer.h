@@ -1,0 +1,38 @@
+/* Fitting tasks into one offer of Mesos, and reading what became of them. */
+#pragma once
+
+#include "cluster/backend.h"
+#include "cluster/mesos/scheduler.h"
+
+typedef struct vk_mesos_task {
+    const char *id, *name;
+    const vk_executor_demand *shape; /* For its cores, resources and excluded hosts. */
+    int64_t memory_mib;
+    const vk_strings *command;
+    const char *variable, *value; /* One for its environment. */
+} vk_mesos_task;
+
+/* Start from `{offer}`, which it borrows. */
+typedef struct vk_mesos_offer {
+    const vk_json *tree;
+    double *taken; /* From each of its resources. */
+    vk_buf tasks;
+} vk_mesos_offer;
+
+/* False, with the reason in `why_not`, if what is left of the offer does not suit the task. */
+bool vk_mesos_offer_suits(vk_mesos_offer *offer, const vk_conf *conf, const vk_mesos_task *task,
+                          vk_error *why_not);
+void vk_mesos_offer_take(vk_mesos_offer *offer, const vk_mesos_task *task);
+/* Launches the tasks that were taken, or declines if there are none, and frees the offer. */
+bool vk_mesos_offer_answer(vk_mesos_offer *offer, vk_mesos *mesos, const vk_mesos_link *link,
+                           vk_error *err);
+
+typedef struct vk_mesos_state {
+    enum { VK_MESOS_STARTING, VK_MESOS_RUNNING, VK_MESOS_ENDED } phase;
+    bool failed;  /* It ended by itself, and was not taken away. */
+    bool invalid; /* The master will never take such a task. */
+    bool succeeded;
+    char reason[600]; /* "TASK_FAILED (REASON_...): the message" */
+} vk_mesos_state;
+
+vk_mesos_state vk_mesos_state_of(const vk_json *status);
