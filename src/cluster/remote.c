@@ -31,7 +31,7 @@ int64_t vk_remote_memory_mib(const vk_conf *conf, int64_t bytes, vk_setting_id o
 
 bool vk_remote_check_unsupervised(const vk_submission *submission, vk_error *err)
 {
-    return !vk_conf_bool(submission->conf, VK_SET_DRIVER_SUPERVISE) ||
+    return !vk_conf_bool(submission->conf, VK_SET_SUPERVISE) ||
            vk_fail(err, VK_UNSUPPORTED, "--supervise is not available with the master %s",
                    submission->master);
 }

@@ -108,7 +108,7 @@ static vk_process *start_srun(vk_fleet *fleet, step *wanted, vk_error *err)
 static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)
 {
     allocation *nodes = fleet->state;
-    size_t node;
+    size_t node = 0;
     if (!choose_node(nodes, member->shape->cores, &node, err)) return false;
     step *added = vk_memdup(&(step){fleet, member, NULL, node, member->shape->cores}, sizeof(step));
     if (!(added->srun = start_srun(fleet, added, err))) {
