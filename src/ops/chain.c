@@ -136,7 +136,7 @@ static bool is_per_partition(uint8_t kind)
 
 /* Takes the input and the functions, even when it fails. */
 static vk_stream *add_link(vk_stream *input, const uint8_t *kinds, vk_function **functions,
-                           size_t count, uint32_t partition)
+                           size_t count)
 {
     vk_task *task = input->task;
     chain_link *self = vk_zalloc(1, sizeof *self + count * sizeof(step));
@@ -147,8 +147,8 @@ static vk_stream *add_link(vk_stream *input, const uint8_t *kinds, vk_function *
     if (!is_per_partition(kinds[0])) return &self->stream;
 
     self->stream.next = partition_next;
-    const uint32_t *index = kinds[0] == VK_STEP_INDEXED_PARTITION ? &partition : NULL;
-    if (task->lang->enter(task, functions[0], input, index)) return &self->stream;
+    if (task->lang->enter(task, functions[0], input, kinds[0] == VK_STEP_INDEXED_PARTITION))
+        return &self->stream;
     link_close(&self->stream);
     return NULL;
 }
@@ -159,14 +159,14 @@ vk_stream *vk_open_chain(vk_task *task, const vk_node *node, uint32_t partition)
     size_t count = node->params.data.size, done = 0;
     vk_function **functions = VK_NEW_ARRAY(vk_function *, count);
     vk_stream *stream = NULL;
-    if (task->lang->load(task, node->params.functions, functions, count))
+    if (task->lang->load(task, node->params.functions, partition, functions, count))
         stream = vk_open_input(task, node, partition, 0);
 
     for (size_t end; stream && done < count; done = end) {
         end = done + 1;
         while (!is_per_partition(kinds[done]) && end < count && !is_per_partition(kinds[end]))
             end++;
-        stream = add_link(stream, kinds + done, functions + done, end - done, partition);
+        stream = add_link(stream, kinds + done, functions + done, end - done);
     }
     vk_unload(task, functions + done, count - done);
     free(functions);

@@ -150,7 +150,7 @@ vk_stream *vk_open_combine(vk_task *task, const vk_node *node, uint32_t partitio
                              .table = {task, sizeof(vk_value)},
                              .budget = {task},
                              .runs = {&vk_order_by_hash, NULL, task->scratch, &task->err}};
-    if (task->lang->load(task, node->params.functions, self->functions, FUNCTION_COUNT))
+    if (task->lang->load(task, node->params.functions, partition, self->functions, FUNCTION_COUNT))
         self->input = vk_open_input(task, node, partition, 0);
     if (self->input) return &self->stream;
     combine_close(&self->stream);

@@ -38,8 +38,10 @@ typedef enum vk_need {
 } vk_need;
 
 struct vk_lang {
-    /* Fills `functions`, with NULL for one that is absent. An empty blob has none. */
-    bool (*load)(vk_task *task, vk_bytes blob, vk_function **functions, size_t count);
+    /* Fills `functions` for work on `partition`, with NULL for one that is absent. An empty blob
+     * has none. */
+    bool (*load)(vk_task *task, vk_bytes blob, uint32_t partition, vk_function **functions,
+                 size_t count);
     void (*unload)(vk_function *function);
 
     /* Calls. `map` and `test` may change the record's form, and `map` replaces it. */
@@ -48,9 +50,9 @@ struct vk_lang {
     bool (*place)(vk_task *task, vk_function *function, vk_value key, uint32_t partitions,
                   uint32_t *out);
     /* `expand` and `enter` start a sequence that `next` gives, as a stream would. `records`
-     * outlives the function; `index` is NULL unless the function asks for it. */
+     * outlives the function; `indexed` gives it the partition too. */
     bool (*expand)(vk_task *task, vk_function *function, const vk_record *record);
-    bool (*enter)(vk_task *task, vk_function *function, vk_stream *records, const uint32_t *index);
+    bool (*enter)(vk_task *task, vk_function *function, vk_stream *records, bool indexed);
     int (*next)(vk_task *task, vk_function *function, vk_record *out);
 
     /* Totals. A live one belongs to the caller, who releases it; an encoded one lives in `arena`.

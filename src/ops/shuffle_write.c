@@ -136,7 +136,8 @@ bool vk_write_shuffle(vk_stream *records)
         (uint64_t)task->partition * partitions / task->program->last->shape.partitions;
     placer places = {{task}, &shuffle->params, partitions, (uint32_t)first_turn};
 
-    bool ok = task->lang->load(task, shuffle->params.functions, &places.ordering.function, 1) &&
+    bool ok = task->lang->load(task, shuffle->params.functions, task->partition,
+                               &places.ordering.function, 1) &&
               read_bounds(&places) && write_output(records, &places);
     VK_EACH (at, &places.bounds)
         if (vk_value_is_live(at->key)) task->lang->release(at->key);

@@ -233,7 +233,7 @@ vk_stream *vk_open_sort(vk_task *task, const vk_node *node, uint32_t partition)
                           .by_bytes = true,
                           .budget = {task},
                           .runs = {&run_order, self, task->scratch, &task->err}};
-    if (task->lang->load(task, node->params.functions, &self->ordering.function, 1))
+    if (task->lang->load(task, node->params.functions, partition, &self->ordering.function, 1))
         self->input = vk_open_input(task, node, partition, 0);
     if (self->input) return &self->stream;
     sort_close(&self->stream);

@@ -57,6 +57,13 @@ void vk_node_release(vk_node *node)
     VK_VEC_FREE(&doomed);
 }
 
+static bool check_partitions(uint64_t partitions, const char *operation, vk_error *err)
+{
+    return partitions <= VK_PARTITION_LIMIT ||
+           vk_fail(err, VK_LIMIT, "the %s would have %" PRIu64 " partitions; the limit is %d",
+                   operation, partitions, VK_PARTITION_LIMIT);
+}
+
 static vk_bytes own(vk_bytes bytes)
 {
     return (vk_bytes){bytes.size ? vk_memdup(bytes.data, bytes.size) : NULL, bytes.size};
@@ -120,9 +127,36 @@ vk_node *vk_plan_range(vk_graph *graph, int64_t start, int64_t step, uint64_t co
     return make_source(graph, partitions, params);
 }
 
-vk_node *vk_plan_files(vk_graph *graph, vk_payload *splits, vk_entry_form form)
+/* Takes the partitions' hosts. NULL if none has any. */
+static vk_strings *take_locations(vk_input_partitions *partitions)
 {
-    return make_fed_source(graph, splits, (vk_params){VK_OP_FILES, form});
+    vk_strings *locations = NULL;
+    for (size_t i = 0; i < partitions->count; i++) {
+        if (!partitions->items[i].hosts.count) continue;
+        if (!locations) locations = VK_NEW_ARRAY(vk_strings, partitions->count);
+        locations[i] = partitions->items[i].hosts;
+        partitions->items[i].hosts = (vk_strings){0};
+    }
+    return locations;
+}
+
+vk_node *vk_plan_input(vk_graph *graph, const vk_conf *conf, const vk_input_spec *spec,
+                       vk_entry_form form, vk_error *err)
+{
+    vk_input_partitions partitions = {0};
+    vk_node *node = NULL;
+    if (vk_input_plan(conf, spec, &partitions, err) &&
+        check_partitions(partitions.count, "input", err)) {
+        vk_payload splits = {0};
+        VK_EACH (partition, &partitions) {
+            vk_buf_put(&splits.bytes, partition->encoded.data, partition->encoded.size);
+            vk_payload_cut(&splits);
+        }
+        node = make_fed_source(graph, &splits, (vk_params){VK_OP_FILES, form});
+        node->shape.locations = take_locations(&partitions);
+    }
+    vk_input_partitions_free(&partitions);
+    return node;
 }
 
 vk_node *vk_plan_chain(vk_node *parent, vk_bytes steps, vk_bytes functions)
@@ -130,13 +164,6 @@ vk_node *vk_plan_chain(vk_node *parent, vk_bytes steps, vk_bytes functions)
     VK_ASSERT(steps.size > 0);
     return derive_aligned(&parent, 1,
                           (vk_params){VK_OP_CHAIN, .functions = functions, .data = steps});
-}
-
-static bool check_partitions(uint64_t partitions, const char *operation, vk_error *err)
-{
-    return partitions <= VK_PARTITION_LIMIT ||
-           vk_fail(err, VK_LIMIT, "the %s would have %" PRIu64 " partitions; the limit is %d",
-                   operation, partitions, VK_PARTITION_LIMIT);
 }
 
 vk_node *vk_plan_union(vk_node *const *parents, uint32_t count, vk_error *err)

@@ -9,8 +9,7 @@
  * table reads. It is loaded afresh each time that a partition of the node is opened. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/error.h"
+#include "fs/input.h"
 #include "sched/dataset.h"
 
 #include <stdatomic.h>
@@ -140,8 +139,9 @@ vk_node *vk_plan_collection(vk_graph *graph, vk_payload *blocks);
 /* `count` integers, none of which may overflow. */
 vk_node *vk_plan_range(vk_graph *graph, int64_t start, int64_t step, uint64_t count,
                        uint32_t partitions);
-/* Takes `splits`, which has each partition as fs/input.h encodes it. */
-vk_node *vk_plan_files(vk_graph *graph, vk_payload *splits, vk_entry_form form);
+/* Lists the files now. */
+vk_node *vk_plan_input(vk_graph *graph, const vk_conf *conf, const vk_input_spec *spec,
+                       vk_entry_form form, vk_error *err);
 
 /* `steps` has a vk_step in each byte. Set `shape.barrier` and `shape.profile` afterwards. */
 vk_node *vk_plan_chain(vk_node *parent, vk_bytes steps, vk_bytes functions);

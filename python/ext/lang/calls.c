@@ -10,6 +10,7 @@ struct vk_function {
     iternextfunc advance;
     PyObject *records; /* The iterator that a per-partition function was given. */
     addition adds;
+    uint32_t partition;
 };
 
 /* In the stable ABI from 3.12, and exported from 3.11; NULL before. */
@@ -69,7 +70,8 @@ static inline PyObject *call_with_two(const vk_function *function, PyObject *fir
     return result;
 }
 
-bool py_load(vk_task *task, vk_bytes blob, vk_function **functions, size_t count)
+bool py_load(vk_task *task, vk_bytes blob, uint32_t partition, vk_function **functions,
+             size_t count)
 {
     memset(functions, 0, count * sizeof *functions);
     if (blob.size == 0) return true;
@@ -80,7 +82,7 @@ bool py_load(vk_task *task, vk_bytes blob, vk_function **functions, size_t count
         PyObject *callable = PyTuple_GetItem(loaded, (Py_ssize_t)i);
         if (callable == Py_None) continue;
         functions[i] = vk_alloc(sizeof *functions[i]);
-        *functions[i] = (vk_function){Py_NewRef(callable)};
+        *functions[i] = (vk_function){Py_NewRef(callable), .partition = partition};
     }
     Py_DECREF(loaded);
     return true;
@@ -159,14 +161,15 @@ bool py_expand(vk_task *task, vk_function *function, const vk_record *record)
            begin_sequence(task, function, call(function, py_record(record)));
 }
 
-bool py_enter(vk_task *task, vk_function *function, vk_stream *records, const uint32_t *index)
+bool py_enter(vk_task *task, vk_function *function, vk_stream *records, bool indexed)
 {
     if (!is_present(task, function)) return false;
     function->records = py_records_iterator(records);
     PyObject *iterator = Py_XNewRef(function->records);
-    return begin_sequence(task, function,
-                          index ? call_with_two(function, PyLong_FromUnsignedLong(*index), iterator)
-                                : call(function, iterator));
+    return begin_sequence(
+        task, function,
+        indexed ? call_with_two(function, PyLong_FromUnsignedLong(function->partition), iterator)
+                : call(function, iterator));
 }
 
 int py_next(vk_task *task, vk_function *function, vk_record *out)

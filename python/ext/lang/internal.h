@@ -106,14 +106,15 @@ static inline vk_value py_as_number(vk_value value)
 }
 
 /* calls.c */
-bool py_load(vk_task *task, vk_bytes blob, vk_function **functions, size_t count);
+bool py_load(vk_task *task, vk_bytes blob, uint32_t partition, vk_function **functions,
+             size_t count);
 void py_unload(vk_function *function);
 bool py_map(vk_task *task, vk_function *function, vk_record *record);
 int py_test(vk_task *task, vk_function *function, vk_record *record);
 bool py_place(vk_task *task, vk_function *function, vk_value key, uint32_t partitions,
               uint32_t *out);
 bool py_expand(vk_task *task, vk_function *function, const vk_record *record);
-bool py_enter(vk_task *task, vk_function *function, vk_stream *records, const uint32_t *index);
+bool py_enter(vk_task *task, vk_function *function, vk_stream *records, bool indexed);
 int py_next(vk_task *task, vk_function *function, vk_record *out);
 bool py_seed(vk_task *task, vk_function *function, const vk_record *pair, vk_arena *arena,
              vk_value *total);
