@@ -1,0 +1,159 @@
+"""When functions are pickled, what a cache or checkpoint covers, and how deep a lineage can be."""
+
+import gc
+import os
+from collections import namedtuple
+from operator import add
+
+import pytest
+
+import vonk
+from support import wait_for
+
+DEEP = 100_000
+
+
+def counted(sc):
+    calls = sc.accumulator(0)
+    return sc.parallelize(range(4), 2).map(lambda x: calls.add(1) or (x % 2, x)), calls
+
+
+CHILDREN = {
+    "map": lambda rdd: rdd.map(str),
+    "shuffle": lambda rdd: rdd.reduceByKey(add),
+    "map and shuffle": lambda rdd: rdd.mapValues(abs).groupByKey().mapValues(sorted),
+    "union": lambda rdd: rdd.map(str) + rdd.map(repr),
+    "cached child": lambda rdd: rdd.map(str).cache(),
+    "many chains": lambda rdd: [rdd := rdd.mapPartitions(iter) for _ in range(40)][-1],
+}
+
+
+@pytest.mark.parametrize("keep", ["cache", "localCheckpoint"])
+@pytest.mark.parametrize("child", CHILDREN)
+def test_children_made_earlier_use_what_is_kept(sc, child, keep):
+    expected = CHILDREN[child](counted(sc)[0]).collect()
+    parent, calls = counted(sc)
+    made_earlier = CHILDREN[child](parent)
+    getattr(parent, keep)()
+    parent.count()
+    assert (made_earlier.collect(), calls.value) == (expected, 4)
+
+
+def test_a_child_that_has_already_run_uses_a_later_cache(sc):
+    parent, calls = counted(sc)
+    child = parent.map(str).coalesce(1)
+    first = child.collect()
+    parent.cache().count()
+    assert (child.collect(), calls.value) == (first, 8)
+
+
+def test_children_made_after_a_local_checkpoint_use_it(sc):
+    parent, calls = counted(sc)
+    parent.localCheckpoint()
+    assert [parent.map(str).count(), parent.keys().sum(), calls.value] == [4, 2, 4]
+    assert "LocalCheckpointRDD" in parent.toDebugString().decode()
+
+
+def test_an_uncached_checkpoint_is_computed_once(sc, tmp_path):
+    sc.setCheckpointDir(tmp_path)
+    rdd, calls = counted(sc)
+    rdd.checkpoint()
+    assert (rdd.count(), rdd.isCheckpointed(), rdd.count(), calls.value) == (4, True, 4, 4)
+
+
+def test_a_shuffle_or_cache_captures_loop_variables_at_once(sc):
+    shuffled = cached = sc.parallelize([(0, 0)], 1)
+    for step in (1, 10, 100):
+        shuffled = shuffled.mapValues(lambda v: v + step).reduceByKey(add)  # noqa: B023
+        cached = cached.mapValues(lambda v: v + step).cache()  # noqa: B023
+    assert shuffled.collect() == cached.collect() == [(0, 111)]
+
+
+def test_files_are_listed_only_when_needed(sc, tmp_path):
+    counts = sc.textFile(tmp_path / "late").map(lambda w: (w, 1)).cache().reduceByKey(add, 1)
+    (tmp_path / "late").write_text("a\na\n")
+    assert counts.collect() == [("a", 2)]
+
+
+def test_a_false_claim_to_keep_keys_does_not_spoil_a_join(sc):
+    placed = sc.parallelize([(0, "a"), (1, "b")], 1).partitionBy(2)
+    moved = placed.map(lambda pair: (pair[0] + 1, pair[1]), preservesPartitioning=True)
+    assert moved.join(sc.parallelize([(1, "x")], 1), 2).collect() == [(1, ("a", "x"))]
+
+
+def test_cleaning_shuffles_reruns_their_maps(sc):
+    rdd, calls = counted(sc)
+    totals = rdd.reduceByKey(add)
+    first = totals.collect()
+    totals.cleanShuffleDependencies()
+    assert (totals.collect(), calls.value) == (first, 8)
+
+
+def test_a_deep_lineage_of_maps(sc):
+    rdd, increment = sc.parallelize([0], 1), lambda x: x + 1
+    for _ in range(DEEP):
+        rdd = rdd.map(increment)
+    assert rdd.collect() == [DEEP]
+
+
+def test_a_deep_lineage_of_unions(sc):
+    rdd = one = sc.parallelize([1], 1)
+    for _ in range(DEEP):
+        rdd = rdd.union(one)
+    assert (rdd.getNumPartitions(), rdd.coalesce(2).sum()) == (DEEP + 1, DEEP + 1)
+
+
+def test_classes_that_tasks_cannot_import_travel_once(sc):
+    Point = namedtuple("Point", "x y")
+
+    class Scaled:
+        factor = 2
+
+        def __init__(self, point):
+            self.point = point
+
+        def value(self):
+            return self.point.x * self.factor
+
+    points = sc.parallelize([Point(i % 3, i) for i in range(9)], 3)
+    wrapped = points.map(lambda p: (p.x, Scaled(p))).partitionBy(2).values()
+    assert wrapped.map(lambda s: s.value()).sum() == 18
+    assert {(type(s), type(s.point)) for s in wrapped.collect()} == {(Scaled, Point)}
+    assert points.map(lambda p: len(vonk._codec.dumps(p._replace(y=0)))).max() < 100
+
+    Scaled.factor = 5
+    again = points.map(lambda p: (p.x, Scaled(p))).partitionBy(2).values()
+    assert again.map(lambda s: s.value()).sum() == 45
+
+
+def test_a_checkpoint_keeps_the_classes_of_its_records(sc, tmp_path):
+    def saved():
+        Point = namedtuple("Point", "x y")
+        rdd = sc.parallelize([Point(1, 2)], 1).map(lambda p: p)
+        rdd.checkpoint()
+        rdd.count()
+        return rdd
+
+    sc.setCheckpointDir(tmp_path)
+    rdd = saved()
+    gc.collect()
+    assert rdd.map(lambda p: p.y).collect() == [2]
+
+
+def test_an_rdd_keeps_its_broadcasts_and_then_frees_them(sc):
+    def adding(shared):
+        return sc.parallelize([(0, 1)], 1).mapValues(lambda v: v + shared.value).partitionBy(1)
+
+    shared = sc.broadcast(5)
+    rdd, path = adding(shared), shared._path
+    del shared
+    assert rdd.collect() == [(0, 6)]
+    del rdd
+    wait_for(lambda: not os.path.exists(path), "the broadcast's file to go")
+
+
+def test_an_accumulator_within_a_broadcast_counts_in_every_task(sc):
+    total = sc.accumulator(0)
+    shared = sc.broadcast([total])
+    sc.range(10, numSlices=10).foreach(lambda x: shared.value[0].add(x))
+    assert total.value == 45
