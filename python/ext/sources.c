@@ -44,37 +44,6 @@ static PyObject *integers(PyObject *module, PyObject *args)
     return vk_py_wrap_node(owner, vk_plan_range(graph, start, step, count, partitions));
 }
 
-/* Takes the partitions' hosts. NULL if none has any. */
-static vk_strings *take_locations(vk_input_partitions *partitions)
-{
-    vk_strings *locations = NULL;
-    for (size_t i = 0; i < partitions->count; i++) {
-        if (!partitions->items[i].hosts.count) continue;
-        if (!locations) locations = VK_NEW_ARRAY(vk_strings, partitions->count);
-        locations[i] = partitions->items[i].hosts;
-        partitions->items[i].hosts = (vk_strings){0};
-    }
-    return locations;
-}
-
-static vk_node *plan_files(vk_driver *driver, const vk_conf *conf, const vk_input_spec *spec,
-                           vk_entry_form form, vk_error *err)
-{
-    vk_input_partitions partitions = {0};
-    vk_node *node = NULL;
-    if (vk_input_plan(conf, spec, &partitions, err)) {
-        vk_payload splits = {0};
-        VK_EACH (partition, &partitions) {
-            vk_buf_put(&splits.bytes, partition->encoded.data, partition->encoded.size);
-            vk_payload_cut(&splits);
-        }
-        node = vk_plan_files(vk_driver_graph(driver), &splits, form);
-        node->shape.locations = take_locations(&partitions);
-    }
-    vk_input_partitions_free(&partitions);
-    return node;
-}
-
 static PyObject *files(PyObject *module, PyObject *args)
 {
     (void)module;
@@ -95,9 +64,10 @@ static PyObject *files(PyObject *module, PyObject *args)
                               .parallelism = parallelism,
                               .record_length = record_length,
                               .new_api = new_api};
+        vk_graph *graph = vk_driver_graph(owner->driver);
         vk_error err;
         vk_node *node;
-        VK_PY_UNLOCKED(node = plan_files(owner->driver, &conf, &spec, form, &err));
+        VK_PY_UNLOCKED(node = vk_plan_input(graph, &conf, &spec, form, &err));
         result = node ? vk_py_wrap_node(owner, node) : vk_py_raise(&err);
     }
     free(paths);

@@ -37,7 +37,7 @@ _RECIPE, _PICKLE, _TAIL = b"R", b"P", b"T"
 _GLOBAL, _CELL, _ATTRIBUTE = range(3)
 _SCALARS = frozenset((type(None), bool, int, float, complex, str, bytes))
 _MODULE_FACTS = ("__package__", "__name__", "__path__", "__file__")
-_METHOD_DESCRIPTOR: type = type(str.upper)
+_METHOD_DESCRIPTOR: Any = type(str.upper)
 _CACHED_ITEMS = 256
 _CACHED_BLOB_BYTES = 1 << 18
 
@@ -63,7 +63,7 @@ def _import_path(value: Any) -> tuple[str, str] | None:
     if type(value) is ModuleType:
         home, name = value.__name__, ""
     else:
-        owner = value.__objclass__ if type(value) is _METHOD_DESCRIPTOR else value
+        owner = value if type(value) is not _METHOD_DESCRIPTOR else value.__objclass__
         home, name = owner.__module__, value.__qualname__
     if home is None:
         return None

@@ -105,12 +105,13 @@ def test_other_parts_of_spark_import_and_fail_on_use(tmp_path):
     )
 
 
-PY4J_PROGRAM = """
+def test_py4j_names_work_without_py4j(tmp_path):
+    program = """
         from py4j.clientserver import ClientServer
         from py4j.protocol import Py4JError, Py4JJavaError
         import py4j, pyspark
 
-        assert ("_alias" not in py4j.__file__) == {real}
+        assert "_alias" in py4j.__file__
         sc = pyspark.SparkContext("local[3]")
         assert isinstance(sc._gateway, ClientServer)
         for action in (sc.range(1).map(lambda x: 1 // x).count, sc.textFile("absent").count):
@@ -123,10 +124,7 @@ PY4J_PROGRAM = """
                 raise SystemExit("no error")
         scala = sc._jsc.sc()
         assert scala.maxNumConcurrentTasks(scala.resourceProfileManager().resourceProfileFromId(0)) == 3"""
-
-
-def test_py4j_names_work_without_py4j(tmp_path):
-    passes(tmp_path, PY4J_PROGRAM.format(real=False))
+    passes(tmp_path, program)
 
 
 def test_log4j_and_the_hadoop_configuration(tmp_path):

@@ -199,7 +199,8 @@ class Keyed(Actions[T_co]):
     def treeReduce(self: Keyed[T], f: Callable[[T, T], T], depth: int = 2) -> T:
         """Like `reduce`, in up to `depth` rounds, so that fewer totals reach the driver."""
         _check_depth(depth)
-        return _reduce_in_rounds(self.mapPartitions(self._reduce_partitions(f)), f, depth)
+        totals: RDD[T] = self.mapPartitions(self._reduce_partitions(f))
+        return _reduce_in_rounds(totals, f, depth)
 
     def treeAggregate(
         self,
