@@ -113,7 +113,7 @@ static void put_size_at(vk_buf *out, size_t start)
         memmove(out->data + start + width, out->data + start + 1, size);
         out->size += width - 1;
     }
-    vk_copy(out->data + start, digits, width);
+    memcpy(out->data + start, digits, width);
 }
 
 static bool put_group(encoder *self, PyObject *list, int depth)
