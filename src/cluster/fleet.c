@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cluster/mailbox.h"
+#include "cluster/postbox.h"
 #include "cluster/remote.h"
 
 #include <stdatomic.h>
@@ -32,7 +32,7 @@ typedef struct fleet_backend {
     vk_backend_host *host;
     const vk_provider *provider;
     pthread_t thread;
-    vk_mailbox to_fleet, to_driver;
+    vk_postbox to_fleet, to_driver;
     atomic_bool stopping; /* Set early, so that a run of slow calls ends soon. */
 
     /* The fleet's thread only. */
@@ -69,7 +69,7 @@ typedef struct notice {
 static void notify(fleet_backend *self, notice news, const char *text)
 {
     snprintf(news.text.message, sizeof news.text.message, "%s", text ? text : "");
-    vk_mailbox_post(&self->to_driver, vk_memdup(&news, sizeof news));
+    vk_postbox_post(&self->to_driver, vk_memdup(&news, sizeof news));
 }
 
 static void on_closed(uv_handle_t *handle)
@@ -80,9 +80,9 @@ static void on_closed(uv_handle_t *handle)
     host->stopped(host);
 }
 
-static void deliver_notice(vk_mailbox *mailbox, void *letter)
+static void deliver_notice(vk_postbox *postbox, void *letter)
 {
-    fleet_backend *self = VK_CONTAINER(mailbox, fleet_backend, to_driver);
+    fleet_backend *self = VK_CONTAINER(postbox, fleet_backend, to_driver);
     vk_backend_host *host = self->host;
     const notice *news = letter;
     const char *text = news->text.message;
@@ -93,7 +93,7 @@ static void deliver_notice(vk_mailbox *mailbox, void *letter)
         case WAITING: host->waiting(host, *text ? text : NULL); break;
         case STOPPED:
             pthread_join(self->thread, NULL);
-            vk_mailbox_close(mailbox, on_closed);
+            vk_postbox_close(postbox, on_closed);
             break;
         }
     free(letter);
@@ -334,12 +334,12 @@ void vk_fleet_post(vk_fleet *fleet, vk_fleet_handler *handler, vk_bytes message)
     request *letter = vk_alloc(sizeof *letter + message.size);
     *letter = (request){handler, message.size};
     if (message.size) memcpy(letter->message, message.data, message.size);
-    vk_mailbox_post(&backend_of(fleet)->to_fleet, letter);
+    vk_postbox_post(&backend_of(fleet)->to_fleet, letter);
 }
 
-static void deliver_request(vk_mailbox *mailbox, void *letter)
+static void deliver_request(vk_postbox *postbox, void *letter)
 {
-    fleet_backend *self = VK_CONTAINER(mailbox, fleet_backend, to_fleet);
+    fleet_backend *self = VK_CONTAINER(postbox, fleet_backend, to_fleet);
     const request *asked = letter;
     if (!self->closed) asked->handler(&self->fleet, (vk_bytes){asked->message, asked->size});
     free(letter);
@@ -417,7 +417,7 @@ static void handle_stop(vk_fleet *fleet, vk_bytes nothing)
     self->closed = true;
     self->provider->close(fleet);
     uv_close((uv_handle_t *)&self->timer, NULL);
-    vk_mailbox_close(&self->to_fleet, NULL);
+    vk_postbox_close(&self->to_fleet, NULL);
 }
 
 static void post_demand(vk_backend *backend, const vk_executor_demand *demand)
@@ -485,8 +485,8 @@ vk_backend *vk_fleet_start(vk_backend_host *host, const vk_provider *provider, v
     self->host = host;
     self->provider = provider;
     uv_timer_init(&self->loop, &self->timer);
-    vk_mailbox_open(&self->to_fleet, &self->loop, deliver_request);
-    vk_mailbox_open(&self->to_driver, host->loop, deliver_notice);
+    vk_postbox_open(&self->to_fleet, &self->loop, deliver_request);
+    vk_postbox_open(&self->to_driver, host->loop, deliver_notice);
     VK_ASSERT(pthread_create(&self->thread, NULL, run, self) == 0);
     return &self->backend;
 }

@@ -3,7 +3,5 @@
 
 #include "cluster/fleet.h"
 
-extern const vk_manager vk_kubernetes_manager;
-
-/* For this folder: executors as pods. */
+/* Executors as pods. */
 extern const vk_provider vk_kube_executors;

@@ -169,4 +169,4 @@ static bool show_status(const vk_conf *conf, const char *master, const char *id,
     return act_on(conf, master, id, print_status, err);
 }
 
-const vk_manager vk_kubernetes_manager = {"k8s://", start, submit, kill_driver, show_status};
+const vk_manager vk_manager_kubernetes = {"k8s://", start, submit, kill_driver, show_status};

@@ -190,4 +190,4 @@ static bool show_status(const vk_conf *conf, const char *master, const char *id,
     return ok;
 }
 
-const vk_manager vk_mesos_manager = {"mesos://", start, submit, kill_driver, show_status};
+const vk_manager vk_manager_mesos = {"mesos://", start, submit, kill_driver, show_status};

@@ -3,8 +3,5 @@
 
 #include "cluster/fleet.h"
 
-extern const vk_manager vk_mesos_manager;
-
-/* The rest is for this folder. */
 extern const vk_provider vk_mesos_executors;
 #define VK_MESOS_OVERHEAD_FACTOR 0.1

@@ -116,4 +116,4 @@ static bool show_status(const vk_conf *conf, const char *master, const char *id,
     return true;
 }
 
-const vk_manager vk_slurm_manager = {"slurm", start, submit, kill_driver, show_status};
+const vk_manager vk_manager_slurm = {"slurm", start, submit, kill_driver, show_status};

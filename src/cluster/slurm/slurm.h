@@ -1,12 +1,8 @@
-/* Slurm, through its own commands, which must be on PATH. */
+/* Slurm, through its own commands, which must be on PATH. Any thread; the calls block. */
 #pragma once
 
 #include "base/process.h"
 #include "cluster/fleet.h"
-
-extern const vk_manager vk_slurm_manager;
-
-/* The rest is for this folder. Any thread; the calls block. */
 
 /* In cluster mode the driver has this key, and its executors' jobs are named after its own. */
 #define VK_SLURM_SUBMITTED "spark.slurm.submittedAsJob"
