@@ -1,0 +1,122 @@
+import json
+import sys
+
+import pytest
+from scenarios import *  # noqa: F403
+from scenarios import ANSWER, PROGRAMS, executors
+
+from support import wait_for
+
+TEMPLATE = """\ufeff---
+apiVersion: v1
+kind: Pod
+metadata:
+  namespace: elsewhere
+  labels: {team: data}
+spec:
+  terminationGracePeriodSeconds: 1
+  containers:
+    - name: helper
+      image: &image localhost/vonk:test
+      imagePullPolicy: Never
+    - name: main
+      image: *image
+      env:
+        - {name: FROM_TEMPLATE, value: "yes"}
+""".replace("\n", "\r\n")
+
+
+def pods(cluster):
+    return json.loads(cluster.kubectl("get", "pods", "--output=json").stdout)["items"]
+
+
+def test_a_template_is_kept_and_the_key_is_only_in_the_secret(cluster, processes):
+    (cluster.folder / "pod.yaml").write_text(TEMPLATE)
+    settings = {"podTemplateFile": "pod.yaml", "podTemplateContainerName": "main", "label.a": "b"}
+    options = [f"--conf=spark.kubernetes.executor.{k}={v}" for k, v in settings.items()]
+    options += ["--num-executors=1", "--executor-memory=1000m"]
+    driver = cluster.start(processes, *options, PROGRAMS / "shuffle.py", cluster.folder)
+    cluster.await_mark("reducing", driver)
+
+    (pod,) = pods(cluster)
+    helper, main = pod["spec"]["containers"]
+    variables = {variable["name"]: variable for variable in main["env"]}
+    assert pod["metadata"]["labels"].items() >= {"team": "data", "a": "b"}.items()
+    assert pod["metadata"]["ownerReferences"][0]["kind"] == "Secret"
+    assert "args" not in helper
+    assert main["resources"]["limits"] == {"memory": "1400Mi"}
+    assert variables["FROM_TEMPLATE"]["value"] == "yes"
+    assert "secretKeyRef" in variables["VONK_APP_KEY"]["valueFrom"]
+
+    cluster.kubectl("delete", "pod", pod["metadata"]["name"], "--wait=false")
+    wait_for(lambda: executors().keys() == {"2"}, "a replacement")
+    cluster.open_gates("reduce")
+    assert driver.wait(120) == 0
+    assert ANSWER in driver.output()
+    cluster.assert_clean()
+
+
+def test_a_drivers_pod_takes_small_files_along_and_owns_the_executors(cluster, tmp_path_factory):
+    outside = tmp_path_factory.mktemp("not-mounted")
+    (outside / "helper.py").write_text("def double(x): return 2 * x")
+    (outside / "main.py").write_text(
+        "import helper, pyspark, sys, time\n"
+        "total = pyspark.SparkContext().range(4).map(helper.double).sum()\n"
+        "open(f'{sys.argv[1]}/total-{total}', 'w').close(); time.sleep(600)\n"
+    )
+    options = ["--deploy-mode=cluster", f"--conf={cluster.wait_setting}=false", "--num-executors=1"]
+    cluster.submit(
+        *options, "--py-files", outside / "helper.py", outside / "main.py", cluster.folder
+    )
+    cluster.await_mark("total-12")
+    driver, executor = (pod["metadata"] for pod in pods(cluster))
+    assert executor["ownerReferences"][0]["uid"] == driver["uid"]
+    cluster.kubectl("delete", "pod", driver["name"], "--grace-period=1")
+    cluster.assert_clean()
+
+
+def test_a_credential_plug_in_gives_the_token(cluster):
+    reply = json.dumps({"kind": "ExecCredential", "status": {"token": cluster.token}})
+    command = {"command": sys.executable, "args": ["-c", "import os; print(os.environ['R'])"]}
+    cluster.sign_in_as({"exec": {**command, "env": [{"name": "R", "value": reply}]}})
+    assert (
+        'pods "x" not found' in cluster.submit("--master=k8s://", "--status=x", check=False).stderr
+    )
+
+
+@pytest.mark.parametrize(
+    ("setting", "reason"),
+    [
+        ("authenticate.oauthToken=wrong", "401"),
+        ("namespace=nowhere", 'in the namespace "nowhere"'),
+        ("context=nothing", 'no context "nothing"'),
+        ("container.image=localhost/absent:1", "ErrImageNeverPull"),
+        ("executor.request.cores=1000", "Insufficient cpu"),
+        ("executor.label.a=not a label", "Invalid value"),
+        ("executor.podTemplateFile=absent.yaml", "absent.yaml"),
+    ],
+)
+def test_what_cannot_run_ends_with_the_reason(cluster, setting, reason):
+    options = [f"--conf=spark.kubernetes.{setting}", "--conf=vonk.cluster.refusalTimeout=2s"]
+    assert reason in cluster.refusal(*options)
+    cluster.assert_clean()
+
+
+def test_a_driver_that_cannot_start_is_deleted(cluster):
+    options = [
+        "--deploy-mode=cluster",
+        "--conf=spark.kubernetes.container.image=localhost/absent:1",
+    ]
+    assert "ErrImageNeverPull" in cluster.refusal(*options)
+    cluster.assert_clean()
+
+
+def test_a_quota_that_admits_nothing_fails_and_a_tight_one_does_not(cluster):
+    cluster.kubectl("create", "quota", "one", "--hard=pods=1,requests.memory=2Gi")
+    assert "exceeded quota" in cluster.refusal("--executor-memory=8g")
+    cluster.open_gates("reduce")
+    assert (
+        ANSWER
+        in cluster.submit("--num-executors=3", PROGRAMS / "shuffle.py", cluster.folder).stdout
+    )
+    cluster.assert_clean()

@@ -1,0 +1,89 @@
+"""Mesos is retired and no master is packaged, so these tests run against mesos_double.py."""
+
+import pytest
+from mesos_double import Master
+from scenarios import *  # noqa: F403
+from scenarios import ANSWER, PROGRAMS, Cluster, executors
+
+from support import free_port, wait_for
+
+
+class Mesos(Cluster):
+    wait_setting = "vonk.mesos.waitAppCompletion"
+    loss_reason = "TASK_FAILED: Command terminated with signal Killed"
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.master = Master(folder)
+        self.options = [f"--master=mesos://{self.master.address}"]
+        self.options.append("--conf=spark.mesos.driver.failoverTimeout=1")
+
+    def leftovers(self):
+        return list(self.master.frameworks)
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    mesos = Mesos(tmp_path)
+    yield mesos
+    mesos.master.close()
+    assert mesos.master.violations == []
+
+
+def test_it_finds_the_leader_signs_in_and_sits_out_throttling(cluster):
+    follower = Master(cluster.folder, leader=cluster.master.address)
+    cluster.master.credentials, cluster.master.throttled_calls = "ann:pass word", 2
+    cluster.open_gates("reduce")
+    options = [f"--master=mesos://10.77.0.1:{free_port()},{follower.address}"]
+    options += ["--conf=spark.mesos.principal=ann", "--conf=spark.mesos.secret=pass word"]
+    assert ANSWER in cluster.submit(*options, PROGRAMS / "shuffle.py", cluster.folder).stdout
+    follower.close()
+    cluster.assert_clean()
+
+
+def test_executors_outlive_a_dropped_subscription(cluster, processes):
+    options = [
+        "--conf=spark.mesos.driver.failoverTimeout=60",
+        "-c",
+        "spark.mesos.constraints=zone:b,c",
+    ]
+    driver = cluster.start(processes, *options, PROGRAMS / "shuffle.py", cluster.folder)
+    cluster.await_mark("reducing", driver)
+    before = wait_for(lambda: len(executors()) == 2 and executors(), "both executors")
+    with cluster.master.lock:
+        (framework,) = cluster.master.frameworks.values()
+        assert {task.agent for task in framework.tasks.values()} == {"agent-b"}
+        framework.disconnect()
+    wait_for(lambda: framework.events, "a new subscription")
+    assert executors() == before
+    cluster.open_gates("reduce")
+    assert driver.wait(120) == 0
+    cluster.assert_clean()
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        (["--conf=spark.mesos.role=unknown"], "not present in the master's --roles"),
+        (["--executor-cores=64"], "Mesos offers 4 cpus on node1, but 64 are needed"),
+        (["--conf=spark.mesos.constraints=zone:z"], "lacks the attribute zone:z"),
+        (["--conf=vonk.cluster.command=/no/vonk"], "No such file"),
+        (["--master=mesos://10.77.0.1:1"], "cannot reach Mesos"),
+        (["--master=mesos://zk://node1:2181/mesos"], "not their ZooKeeper"),
+        (["--deploy-mode=cluster", "--driver-memory=1t"], "Mesos offers 8192 mem"),
+    ],
+)
+def test_what_cannot_run_ends_with_the_reason(cluster, options, reason):
+    assert reason in cluster.refusal(*options, "--conf=vonk.cluster.refusalTimeout=1s")
+    cluster.assert_clean()
+
+
+def test_wrong_credentials_are_refused(cluster):
+    cluster.master.credentials = "ann:right"
+    said = cluster.refusal("--conf=spark.mesos.principal=ann", "--conf=spark.mesos.secret=hunter2")
+    assert "401" in said
+    assert "hunter2" not in said
+
+
+def test_an_unknown_submission_is_an_error(cluster):
+    assert "knows no driver nothing" in cluster.submit("--status=nothing", check=False).stderr

@@ -1,0 +1,141 @@
+"""What every cluster manager must do. A manager's test module imports these tests, and gives a
+`cluster` fixture: a `Cluster` for the real system. They run in tools/sandbox, whose process
+namespace holds nothing but this test run."""
+
+import os
+import re
+import signal
+from pathlib import Path
+
+import pytest
+
+from support import VONK, run, vonk, wait_for
+
+PROGRAMS = Path(__file__).with_name("programs")
+ANSWER = "answer 100 keys, checksum 25558500"
+
+
+class Cluster:
+    """`options` select the manager. `folder` is a path that drivers and executors all reach."""
+
+    options: list
+    folder: Path
+    wait_setting: str  # Makes a submission in cluster mode wait for its driver.
+    loss_reason: str  # Part of the manager's reason for an executor that got SIGKILL.
+
+    def leftovers(self):
+        """The manager's own records of anything that is still there."""
+        raise NotImplementedError
+
+    def start(self, processes, *arguments):
+        return processes.start(VONK, "submit", *self.options, *arguments, cwd=self.folder)
+
+    def submit(self, *arguments, **options):
+        return vonk("submit", *self.options, *arguments, cwd=self.folder, **options)
+
+    def refusal(self, *options, **more):
+        """What a small job says on failing with those options."""
+        done = self.submit(*options, PROGRAMS / "shuffle.py", self.folder, check=False, **more)
+        assert done.returncode != 0, done.stdout
+        return done.stderr
+
+    def open_gates(self, *names):
+        for name in names:
+            (self.folder / name).touch()
+
+    def await_mark(self, name, driver=None):
+        wait_for(lambda: (self.folder / name).exists() or driver and driver.poll(), name, 120)
+        assert (self.folder / name).exists()
+
+    def assert_clean(self):
+        wait_for(lambda: not executors() and not self.leftovers(), "the cluster to be empty")
+
+
+def executors():
+    """The live executors, as {id: pid}."""
+    found = {}
+    for entry in Path("/proc").glob("[0-9]*"):
+        try:
+            words = (entry / "cmdline").read_text(errors="replace").split("\0")
+        except OSError:
+            continue
+        if words[0].endswith("vonk") and words[1] == "executor":
+            found[words[words.index("--executor-id") + 1]] = int(entry.name)
+    return found
+
+
+@pytest.fixture(params=["python", "c"])
+def shuffle_program(request, cluster):
+    if request.param == "python":
+        return PROGRAMS / "shuffle.py"
+    flags = vonk("config", "--cflags", "--libs").stdout.split()
+    run("cc", "-o", cluster.folder / "shuffle", PROGRAMS / "shuffle.c", *flags)
+    return cluster.folder / "shuffle"
+
+
+def test_a_shuffle_survives_a_killed_executor(cluster, processes, shuffle_program):
+    driver = cluster.start(processes, "--num-executors=2", shuffle_program, cluster.folder)
+    cluster.await_mark("reducing", driver)
+    wait_for(lambda: executors().keys() == {"1", "2"}, "both executors")
+    os.kill(executors()["1"], signal.SIGKILL)
+    wait_for(lambda: executors().keys() == {"2", "3"}, "a replacement")
+    driver.wait_for_output(cluster.loss_reason)
+    cluster.open_gates("reduce")
+    assert driver.wait(120) == 0
+    assert ANSWER in driver.output()
+    cluster.assert_clean()
+
+
+def test_a_killed_driver_leaves_nothing(cluster, processes):
+    driver = cluster.start(processes, PROGRAMS / "shuffle.py", cluster.folder)
+    cluster.await_mark("reducing", driver)
+    driver.kill()
+    cluster.assert_clean()
+    processes.assert_none_left()
+
+
+def test_dynamic_allocation_grows_and_shrinks(cluster, processes):
+    settings = {
+        "enabled": "true",
+        "maxExecutors": 3,
+        "schedulerBacklogTimeout": "100ms",
+        "executorIdleTimeout": "1s",
+    }
+    options = [f"--conf=spark.dynamicAllocation.{key}={value}" for key, value in settings.items()]
+    options.append("--executor-cores=1")
+    driver = cluster.start(processes, *options, PROGRAMS / "burst.py", cluster.folder)
+    wait_for(lambda: len(executors()) == 3, "three executors")
+    cluster.open_gates("work")
+    wait_for(lambda: not executors(), "idle executors to go")
+    cluster.open_gates("again")
+    assert driver.wait(120) == 0
+    assert "sums 15 15" in driver.output()
+    cluster.assert_clean()
+
+
+def test_cluster_mode_passes_arguments_as_text(cluster):
+    odd = ["$(SPARK_LOCAL_IP) $$HOME `id`", 'it\'s "so"\nEND', "--master", ""]
+    setting = "$(id) 'a' \\\nEND"
+    options = ["--deploy-mode=cluster", f"--conf={cluster.wait_setting}=true"]
+    options += ["--name=Odd; $name #1", f"--conf=spark.test.text={setting}"]
+    done = cluster.submit(*options, PROGRAMS / "echo.py", cluster.folder, *odd)
+    assert "Submitted as" in done.stdout
+    assert (cluster.folder / "echo").read_text() == repr((odd, setting, "Odd; $name #1", 45))
+
+
+def test_cluster_mode_fails_when_the_driver_does(cluster):
+    (cluster.folder / "fails.py").write_text("raise SystemExit(3)")
+    options = ["--deploy-mode=cluster", f"--conf={cluster.wait_setting}=true"]
+    done = cluster.submit(*options, "fails.py", check=False)
+    assert done.returncode == 1
+    assert re.search(r"(code|status) 3", done.stdout + done.stderr)
+
+
+def test_status_and_kill(cluster):
+    options = ["--deploy-mode=cluster", f"--conf={cluster.wait_setting}=false"]
+    done = cluster.submit(*options, PROGRAMS / "shuffle.py", cluster.folder)
+    submission = re.search(r"Submitted as (\S+)", done.stdout)[1]
+    cluster.await_mark("reducing")
+    assert "running" in cluster.submit("--status", submission).stdout.lower()
+    cluster.submit("--kill", submission)
+    cluster.assert_clean()

@@ -1,0 +1,71 @@
+"""A real Slurm: munged, slurmctld and one slurmd with eight CPUs on paper."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from scenarios import Cluster
+
+from support import run, wait_for
+from support.processes import Processes
+
+CONFIGURATION = """
+ClusterName=vonk
+SlurmctldHost=node1
+AuthInfo=socket={folder}/munge.socket
+StateSaveLocation={folder}
+SlurmdSpoolDir={folder}/spool
+ProctrackType=proctrack/linuxproc
+SelectType=select/cons_tres
+SchedulerParameters=batch_sched_delay=0,sched_min_interval=0
+SlurmdParameters=config_overrides
+MpiDefault=none
+NodeName=node1 CPUs=8 RealMemory=16384
+PartitionName=main Nodes=ALL Default=YES
+PartitionName=short Nodes=ALL MaxTime=1
+"""
+
+
+def live_jobs():
+    return run("squeue", "--noheader", "--format=%i %j %T").stdout.splitlines()
+
+
+@pytest.fixture(scope="session")
+def slurm():
+    folder = Path(tempfile.mkdtemp(prefix="vonk-slurm-"))  # Short, because it holds a socket.
+    (folder / "slurm.conf").write_text(CONFIGURATION.format(folder=folder))
+    os.environ["SLURM_CONF"] = str(folder / "slurm.conf")
+    run("mungekey", "--create", f"--keyfile={folder}/munge.key")
+    with Processes(folder) as daemons:
+        files = [f"--{name}-file={folder}/munge.{name}" for name in ("key", "pid", "seed")]
+        daemons.start(
+            "munged", "--foreground", "--force", f"--socket={folder}/munge.socket", *files
+        )
+        wait_for((folder / "munge.socket").exists, "munged")
+        daemons.start("slurmctld", "-D")
+        daemons.start("slurmd", "-D")
+        wait_for(lambda: run("sinfo", "-ho%t", check=False).stdout.strip() == "idle", "the node")
+        yield
+    shutil.rmtree(folder)
+
+
+class Slurm(Cluster):
+    wait_setting = "vonk.slurm.waitAppCompletion"
+    loss_reason = "is FAILED: it was killed by signal 9"
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.options = ["--master=slurm", "--conf=vonk.slurm.pollInterval=300ms"]
+
+    def leftovers(self):
+        return live_jobs()
+
+
+@pytest.fixture
+def cluster(slurm, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    yield Slurm(tmp_path)
+    run("scancel", "--me")
+    wait_for(lambda: not live_jobs(), "Slurm's queue to empty")

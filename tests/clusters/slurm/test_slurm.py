@@ -1,0 +1,79 @@
+import os
+import signal
+
+import pytest
+from scenarios import *  # noqa: F403
+from scenarios import ANSWER, PROGRAMS, executors
+
+from support import VONK, run, wait_for
+
+
+def steps():
+    return run("squeue", "--steps", "--noheader", "--format=%j").stdout.split()
+
+
+def test_in_an_allocation_executors_are_steps(cluster, processes, shuffle_program):
+    command = [VONK, "submit", *cluster.options, "--executor-cores=2", shuffle_program]
+    driver = processes.start("salloc", "--ntasks=4", *command, cluster.folder)
+    cluster.await_mark("reducing", driver)
+    wait_for(lambda: executors().keys() == {"1", "2"}, "the allocation to fill")
+    assert sorted(steps()) == ["vonk-executor-1", "vonk-executor-2"]
+    assert len(cluster.leftovers()) == 1
+
+    os.kill(executors()["1"], signal.SIGKILL)
+    wait_for(lambda: executors().keys() == {"2", "3"}, "a replacement")
+    driver.wait_for_output("its Slurm step was killed by signal 9")
+    cluster.open_gates("reduce")
+    assert driver.wait(120) == 0
+    assert ANSWER in driver.output()
+    cluster.assert_clean()
+
+
+def test_a_driver_that_is_itself_a_step_still_gets_executors(cluster):
+    cluster.open_gates("reduce")
+    command = [VONK, "submit", *cluster.options, PROGRAMS / "shuffle.py", cluster.folder]
+    assert ANSWER in run("srun", "--cpus-per-task=2", "--mem=1G", *command).stdout
+    cluster.assert_clean()
+
+
+def test_an_executor_larger_than_the_allocation_is_refused(cluster):
+    command = [VONK, "submit", *cluster.options, "--executor-cores=4", PROGRAMS / "shuffle.py"]
+    done = run("salloc", "--ntasks=2", *command, cluster.folder, check=False)
+    assert "needs 4 cores, but the Slurm allocation has at most 2" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        (["--queue=nowhere"], "Invalid partition name"),
+        (["--executor-memory=1t"], "Memory specification can not be satisfied"),
+        (["--executor-cores=64"], "PartitionConfig|configuration is not available"),
+        (["--queue=short", "--conf=vonk.slurm.options=--time=60"], "PartitionTimeLimit"),
+        (["--conf=vonk.slurm.options=--no-such-option"], "unrecognized option"),
+        (["--conf=vonk.cluster.command=/no/vonk"], "/no/vonk: not found"),
+        (["--deploy-mode=cluster", "--queue=nowhere"], "Invalid partition name"),
+    ],
+)
+def test_what_cannot_run_ends_with_slurms_reason(cluster, options, reason):
+    said = cluster.refusal(*options, "--conf=vonk.cluster.refusalTimeout=1s")
+    assert any(part in said for part in reason.split("|")), said
+    cluster.assert_clean()
+
+
+def test_pending_jobs_of_a_killed_driver_are_cancelled(cluster, processes):
+    options = ["--executor-cores=8", "--num-executors=3"]
+    driver = cluster.start(processes, *options, PROGRAMS / "shuffle.py", cluster.folder)
+    wait_for(lambda: len(cluster.leftovers()) == 3, "three jobs")
+    run(
+        "scontrol",
+        "hold",
+        *[job.split()[0] for job in cluster.leftovers() if "PENDING" in job][-1:],
+    )
+    driver.kill()
+    cluster.assert_clean()
+
+
+def test_an_unknown_submission_is_an_error(cluster):
+    for action in ("--status", "--kill"):
+        assert "knows no job 999999" in cluster.submit(action, "999999", check=False).stderr
+    assert "not the number" in cluster.submit("--kill=--me", check=False).stderr
