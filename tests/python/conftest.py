@@ -26,7 +26,9 @@ def context_with():
 
     def start(settings=(), master="local[2]", **options):
         stop_context()
-        return vonk.SparkContext(master, conf=vonk.SparkConf().setAll(dict(settings).items()), **options)
+        return vonk.SparkContext(
+            master, conf=vonk.SparkConf().setAll(dict(settings).items()), **options
+        )
 
     yield start
     stop_context()

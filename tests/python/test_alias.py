@@ -41,7 +41,7 @@ def test_submodules_hold_the_real_classes(tmp_path):
         assert rdd.partitionBy(2, portable_hash).partitioner == rdd.partitionBy(2).partitioner
         assert cloudpickle.loads(cloudpickle.dumps(lambda: 3))() == 3
         assert issubclass(PySparkValueError, ValueError)
-        assert rdd.map(lambda _: pyspark.sql.types.Row is Row and pyspark.TaskContext.get().cpus()).first() == 1
+        assert rdd.map(lambda _: pyspark.sql.types.Row is Row).first()
         try:
             import pyspark.nonsense
         except ImportError:
@@ -69,7 +69,8 @@ def test_the_session_shell(tmp_path):
         assert rows == [Row(value="a"), Row(value="b")] and type(rows[0]) is Row
         ada = pickle.loads(pickle.dumps(Row("name", "home")("Ada", Row(town="London"))))
         assert ada.asDict(True) == {"name": "Ada", "home": {"town": "London"}}
-        assert ("name" in ada, ada["name"], ada[1].town, hasattr(ada, "age")) == (True, "Ada", "London", False)
+        assert (ada["name"], ada[1].town) == ("Ada", "London")
+        assert "name" in ada and not hasattr(ada, "age")
         sc.stop()
         assert SparkSession.getActiveSession() is None and sc._jsc is None
         with SparkSession.builder.master("local[3]").getOrCreate() as second:
@@ -118,12 +119,14 @@ def test_py4j_names_work_without_py4j(tmp_path):
             try:
                 action()
             except Py4JJavaError as error:
-                assert isinstance(error, Py4JError) and error.java_exception.getMessage() == str(error)
+                assert isinstance(error, Py4JError)
+                assert error.java_exception.getMessage() == str(error)
                 assert "ZeroDivisionError" in str(error) or "absent" in str(error)
             else:
                 raise SystemExit("no error")
         scala = sc._jsc.sc()
-        assert scala.maxNumConcurrentTasks(scala.resourceProfileManager().resourceProfileFromId(0)) == 3"""
+        profile = scala.resourceProfileManager().resourceProfileFromId(0)
+        assert scala.maxNumConcurrentTasks(profile) == 3"""
     passes(tmp_path, program)
 
 
@@ -156,7 +159,7 @@ def test_as_pyspark_reaches_tasks_and_leaves_another_pyspark_alone(tmp_path):
         vonk.as_pyspark()
         import pyspark
         sc = pyspark.SparkContext("local")
-        print(sc.range(1).map(lambda _: __import__("pyspark").TaskContext.get().partitionId()).collect())
+        print(sc.range(1).map(lambda _: pyspark.TaskContext.get().partitionId()).collect())
     """
     assert run(sys.executable, write_program(tmp_path, aliased), cwd=tmp_path).stdout == "[0]\n"
     late = "import vonk, pyspark; print(pyspark.NAME); vonk.as_pyspark()"

@@ -39,7 +39,9 @@ def test_an_exception_that_cannot_be_printed(sc):
 
 def test_a_segfault_names_the_signal_and_costs_one_attempt(context_with):
     sc = context_with(master="local[1,2]")
-    crash_before = lambda attempt: vonk.TaskContext.get().attemptNumber() < attempt and ctypes.string_at(0)
+    crash_before = lambda attempt: (
+        vonk.TaskContext.get().attemptNumber() < attempt and ctypes.string_at(0)
+    )
     assert sc.parallelize([1], 1).map(crash_before).collect() == [False]
     with pytest.raises(vonk.JobError, match="SIGSEGV"):
         sc.parallelize([2], 1).map(crash_before).collect()
@@ -93,8 +95,9 @@ def test_ctrl_c_cancels_the_job_and_the_program_goes_on(processes, tmp_path):
         import pathlib, signal, time, pyspark
         signal.signal(signal.SIGINT, signal.default_int_handler)
         sc = pyspark.SparkContext("local[1]")
+        linger = lambda _: (pathlib.Path("started").touch(), time.sleep(600))
         try:
-            sc.range(1).map(lambda _: (pathlib.Path("started").touch(), time.sleep(600))).saveAsTextFile("out")
+            sc.range(1).map(linger).saveAsTextFile("out")
         except KeyboardInterrupt:
             print("after", sc.range(4).sum(), sc.statusTracker().getJobInfo(0).status)
         """,

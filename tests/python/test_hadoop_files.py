@@ -31,7 +31,9 @@ def test_sequence_files_round_trip(sc, tmp_path, pairs):
 def test_text_formats_of_both_apis(sc, tmp_path):
     rdd = sc.parallelize([(1, "a"), (True, 1e10), (None, "v")], 1)
     rdd.saveAsHadoopFile(tmp_path / "old", OLD + "TextOutputFormat")
-    rdd.saveAsNewAPIHadoopDataset({"mapreduce.output.fileoutputformat.outputdir": f"{tmp_path}/new"})
+    rdd.saveAsNewAPIHadoopDataset(
+        {"mapreduce.output.fileoutputformat.outputdir": f"{tmp_path}/new"}
+    )
     text = "1\ta\ntrue\t1.0E10\nv\n"
     assert (tmp_path / "old/part-00000").read_text() == text
     assert (tmp_path / "new/part-r-00000").read_text() == text

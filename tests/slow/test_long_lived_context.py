@@ -34,8 +34,8 @@ MANY_JOBS = """
         for i in range(count // 2):
             table, total = sc.broadcast(bytes(20_000)), sc.accumulator(0)
             shape = namedtuple("Pair", "key value") if i % 50 == 0 else lambda *pair: pair
-            pairs = sc.range(4, numSlices=2).map(lambda x: total.add(1) or shape(x % 2, len(table.value)))
-            sums = pairs.reduceByKey(add).cache()
+            pair = lambda x: total.add(1) or shape(x % 2, len(table.value))
+            sums = sc.range(4, numSlices=2).map(pair).reduceByKey(add).cache()
             assert (sums.count(), sums.values().sum(), total.value) == (2, 80_000, 4)
 
     sc = SparkContext()

@@ -93,7 +93,9 @@ def steps():
             lambda xs, ys, n: totals(lambda values: max(0, *values), xs),
         ),
         "aggregateByKey": (
-            lambda r, o, n: r.aggregateByKey([], lambda a, x: [*a, x], operator.iadd, n).mapValues(digest),
+            lambda r, o, n: r.aggregateByKey([], lambda a, x: [*a, x], operator.iadd, n).mapValues(
+                digest
+            ),
             lambda xs, ys, n: totals(digest, xs),
         ),
         "groupByKey": (
@@ -165,7 +167,9 @@ def check_pipelines(sc, count, copies=1):
     )
     @given(PAIRS, COUNTS, PAIRS, COUNTS, st.booleans(), plans, actions)
     def check(model, slices, other_model, other_slices, other_is_placed, plan, action):
-        model = [(key if i % 2 == 0 else (key, i), v + i) for i in range(copies) for key, v in model]
+        model = [
+            (key if i % 2 == 0 else (key, i), v + i) for i in range(copies) for key, v in model
+        ]
         rdd, other = sc.parallelize(model, slices), sc.parallelize(other_model, other_slices)
         if other_is_placed:
             other = other.partitionBy(other_slices)

@@ -30,7 +30,9 @@ def main(home, scratch):
     words, numbers, points = scratch / "words", scratch / "numbers", scratch / "points"
     words.write_text("to be or not to be\nthat is the question\n\nto  be\n")
     numbers.write_text("".join(f"{draw.randrange(50)} {draw.randrange(9)}\n" for _ in range(20)))
-    rows = ([draw.choice((-1, 1)), *(draw.randrange(-9, 9) / 9 for _ in range(10))] for _ in range(30))
+    rows = (
+        [draw.choice((-1, 1)), *(draw.randrange(-9, 9) / 9 for _ in range(10))] for _ in range(30)
+    )
     points.write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
     runs = {
         "wordcount": [words],
