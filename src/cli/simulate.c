@@ -1,0 +1,74 @@
+/* `vonk simulate`: what a recorded application would do under other settings. */
+#include "cli/command.h"
+#include "sim/study.h"
+#include "status/report.h"
+
+#include <stdio.h>
+
+/* Warnings go to standard error, so that they are seen even when the answer is piped. */
+static void print(const vk_sim_study *study, bool as_json)
+{
+    vk_buf out = {0};
+    VK_EACH (warning, &study->warnings) {
+        vk_buf_puts(&out, "warning: ");
+        vk_put_printable(&out, *warning);
+        vk_buf_put_u8(&out, '\n');
+    }
+    fputs(vk_buf_text(&out), stderr);
+
+    out.size = 0;
+    if (as_json) {
+        vk_sim_write_json(study, false, &out);
+        vk_buf_put_u8(&out, '\n');
+    } else {
+        vk_sim_write_text(study, &out);
+    }
+    fputs(vk_buf_text(&out), stdout);
+    vk_buf_free(&out);
+}
+
+static bool answer(const char *path, const vk_sim_question *question, bool as_json, vk_error *err)
+{
+    vk_log_notes notes = {0};
+    vk_sim_study study = {0};
+    vk_store *store = vk_log_load(&question->conf, path, &notes, err);
+    bool answered = store && (vk_sim_study_make(&study, store, &notes, question, err) || vk_error_wrap(err, "%s", path));
+    if (answered) print(&study, as_json);
+    vk_sim_study_free(&study);
+    vk_store_free(store);
+    vk_log_notes_free(&notes);
+    return answered;
+}
+
+static int run(const vk_args *args, vk_error *err)
+{
+    vk_sim_question question = {.may_read_files = true};
+    int status = 0;
+    VK_EACH (given, &args->options)
+        if (!status && !vk_sim_question_set(&question, given->option->name, given->value, err)) status = VK_EXIT_USAGE;
+    if (!status && !answer(args->operands.items[0], &question, vk_args_get(args, "--json"), err)) status = VK_EXIT_FAILURE;
+    vk_sim_question_free(&question);
+    return status;
+}
+
+const vk_command vk_command_simulate = {
+    .name = "simulate",
+    .operands = "LOG",
+    .summary = "Predict how a recorded application would run under other settings.",
+    .details = "LOG is an event log of Spark's or Vonk's. It is first replayed as recorded, which shows\n"
+               "the model's error. What you do not change stays as recorded.",
+    .options =
+        (const vk_option[]){
+            {"--executors", "N", "Run on this many executors.", "--num-executors"},
+            {"--executor-cores", "C", "Give each executor this many cores."},
+            {"--conf", "KEY=VALUE", "Change a scheduler setting. May be repeated.", "-c"},
+            {"--sweep", "executors=FROM..TO", "Compare time and cost over these sizes."},
+            {"--deadline", "TIME", "Find the cheapest size that ends within this, such as 10m."},
+            {"--lose-executor-at", "TIME", "Lose the busiest executor this long after the first job began."},
+            {"--json", NULL, "Write JSON."},
+            {0},
+        },
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run,
+};

@@ -1,0 +1,24 @@
+/* What a user asks of the simulator, read from the texts that the command and the page give. */
+#pragma once
+
+#include "base/conf.h"
+#include "base/vec.h"
+
+enum { VK_SIM_MAX_SWEEP = 1000 };
+
+/* Zeroed asks for the recorded settings. */
+typedef struct vk_sim_question {
+    uint32_t executors, executor_cores;
+    vk_conf conf;
+    const char *pools;   /* A pool file's content, or NULL. Borrowed. */
+    bool may_read_files; /* Of this machine: the pool file that the settings name. */
+    bool loses_executor;
+    int64_t loss_at_ms;
+    uint32_t sweep_from, sweep_to, sweep_step;
+    int64_t deadline_ms;
+} vk_sim_question;
+
+/* `option` is the command's, such as "--sweep". One that is not about the question is ignored. */
+bool vk_sim_question_set(vk_sim_question *question, const char *option, const char *value,
+                         vk_error *err);
+void vk_sim_question_free(vk_sim_question *question);

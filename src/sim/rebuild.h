@@ -1,0 +1,55 @@
+/* The steps of vk_sim_workload_build, in order, and what they share. */
+#pragma once
+
+#include "sim/workload.h"
+
+typedef struct vk_sim_rebuild {
+    vk_sim_workload *workload;
+    vk_map executors; /* Positions plus one, by record number. */
+    int64_t guessed_tasks, total_tasks;
+} vk_sim_rebuild;
+
+bool vk_sim_rebuild_executors(vk_sim_rebuild *rebuild, vk_error *err);
+bool vk_sim_rebuild_graph(vk_sim_rebuild *rebuild, vk_error *err);
+void vk_sim_rebuild_slot_times(vk_sim_workload *workload);
+void vk_sim_rebuild_warmups(vk_sim_workload *workload);
+void vk_sim_rebuild_locality(vk_sim_workload *workload);
+void vk_sim_rebuild_job_order(vk_sim_workload *workload);
+
+/* Part of the graph's step: fills `stage->tasks` from all attempts of its record. */
+bool vk_sim_rebuild_tasks(vk_sim_rebuild *rebuild, vk_sim_stage *stage, vk_error *err);
+
+/* A recorded time as one of the workload, kept within its jobs' span. */
+static inline int64_t vk_sim_moment(const vk_sim_workload *workload, int64_t recorded_ms)
+{
+    if (recorded_ms <= workload->origin_ms) return 0;
+    return VK_MIN(recorded_ms - workload->origin_ms, workload->recorded_ms);
+}
+
+static inline bool vk_sim_is_placed(const vk_sim_task *task)
+{
+    return task->recorded_run && task->recorded_executor != VK_SIM_NONE;
+}
+
+static inline int64_t vk_sim_within(int64_t value, int64_t least, int64_t most)
+{
+    return VK_MAX(VK_MIN(value, most), least);
+}
+
+/* Maps that hold positions keep them plus one, so that an absent key gives VK_SIM_NONE. */
+static inline uint32_t vk_sim_position(const void *value)
+{
+    return (uint32_t)(uintptr_t)value - 1;
+}
+
+static inline void *vk_sim_position_value(size_t position)
+{
+    return (void *)(uintptr_t)(position + 1);
+}
+
+static inline bool vk_sim_ids_hold(const vk_sim_ids *ids, uint32_t id)
+{
+    VK_EACH (held, ids)
+        if (*held == id) return true;
+    return false;
+}

@@ -1,0 +1,233 @@
+#include "sim/study.h"
+
+#include "base/text.h"
+#include "sim/settings.h"
+
+#include <math.h>
+
+#define DOUBTFUL_ERROR 0.10
+
+/* The search for a deadline tries every size up to this, and then steps of a hundredth. */
+enum { EVERY_SIZE_UNTIL = 200 };
+
+const char *const vk_sim_limits[] = {
+    "Contention: tasks take their recorded time, however many share a processor, disk or network, "
+    "and wherever they run.",
+    "Memory: spilling, garbage collection and cache eviction stay as they were recorded.",
+    "Partition counts: every stage keeps its tasks, although Spark may choose other counts, or "
+    "another SQL plan, for another cluster.",
+    NULL,
+};
+
+typedef struct inquiry {
+    vk_sim_study *study;
+    vk_conf recorded;
+    vk_sim_numbers starts_ms;
+    int64_t usual_start_ms;
+} inquiry;
+
+static bool simulate(inquiry *in, const vk_sim_question *question, uint32_t executors, vk_sim_case *result,
+                     vk_error *err)
+{
+    const vk_sim_workload *workload = &in->study->workload;
+    vk_sim_setup setup;
+    if (!vk_sim_setup_make(&setup, workload, &in->recorded, question, executors, &in->study->warnings, err))
+        return false;
+    setup.starts_ms = &in->starts_ms;
+    setup.usual_start_ms = in->usual_start_ms;
+    bool ended = vk_sim_run(workload, &setup, &result->outcome, err);
+
+    const vk_sched_config *config = &setup.config;
+    result->is_dynamic = config->allocation.enabled;
+    result->executors = result->is_dynamic ? result->outcome.peak_executors : setup.executors;
+    result->executor_cores = config->profile.executor_cores;
+    result->task_cpus = config->profile.task_cpus;
+    result->locality_wait_ms = config->locality_wait_ms[VK_NODE_LOCAL];
+    result->is_fair = config->mode == VK_FAIR;
+    result->speculates = config->speculation.enabled;
+    vk_sched_config_free(&setup.config);
+    return ended;
+}
+
+static bool measure(inquiry *in, const vk_sim_question *question, uint32_t executors, vk_sim_point *point,
+                    vk_error *err)
+{
+    vk_sim_case result = {0};
+    bool ended = simulate(in, question, executors, &result, err);
+    *point = (vk_sim_point){executors, result.outcome.total_ms, result.outcome.core_hours};
+    vk_sim_outcome_free(&result.outcome);
+    return ended;
+}
+
+/* A log says when executors came but not when they were asked for. The scheduler knows that. */
+static bool time_starts(inquiry *in, const vk_sim_question *unchanged, vk_error *err)
+{
+    const vk_sim_workload *workload = &in->study->workload;
+    in->usual_start_ms = workload->executor_start_ms;
+    if (!vk_conf_bool(&in->recorded, VK_SET_DYNAMIC)) return true;
+    vk_sim_setup setup;
+    if (!vk_sim_setup_make(&setup, workload, &in->recorded, unchanged, 0, &in->study->warnings, err)) return false;
+    setup.supply = VK_SIM_TIMING_STARTS;
+    setup.usual_start_ms = in->usual_start_ms;
+    vk_sim_outcome outcome;
+    bool ended = vk_sim_run(workload, &setup, &outcome, err);
+    VK_EACH (start_ms, &outcome.starts_ms) VK_PUSH(&in->starts_ms, *start_ms);
+    if (outcome.starts_ms.count) in->usual_start_ms = vk_sim_quantile(&outcome.starts_ms, 0.5);
+    vk_sim_outcome_free(&outcome);
+    vk_sched_config_free(&setup.config);
+    return ended;
+}
+
+static bool replay(inquiry *in, vk_error *err)
+{
+    vk_sim_study *study = in->study;
+    vk_sim_question unchanged = {.may_read_files = study->question->may_read_files};
+    if (!time_starts(in, &unchanged, err) || !simulate(in, &unchanged, 0, &study->replay, err))
+        return vk_error_wrap(err, "the log cannot be replayed under its own settings");
+    double error = fabs(vk_sim_replay_error(study));
+    if (error > DOUBTFUL_ERROR)
+        vk_sim_warn(&study->warnings, "the replay is %.0f%% off the recorded time, so trust predictions no "
+                    "further than that", error * 100);
+    return true;
+}
+
+/* A size at which a job fails, as a barrier stage does on too few slots, is left out. */
+static bool sweep(inquiry *in, vk_error *err)
+{
+    vk_sim_study *study = in->study;
+    const vk_sim_question *question = study->question;
+    double least = INFINITY;
+    for (uint32_t size = question->sweep_from; size <= question->sweep_to; size += question->sweep_step) {
+        vk_sim_point point;
+        if (!measure(in, question, size, &point, err)) {
+            if (err->code != VK_JOB) return false;
+            vk_sim_warn(&study->warnings, "sizes at which a job would fail are left out of the sweep");
+            continue;
+        }
+        VK_PUSH(&study->sweep, point);
+        double product = point.core_hours * (double)point.predicted_ms;
+        if (product < least) least = product, study->knee = size;
+    }
+    return study->sweep.count > 0;
+}
+
+static void consider(vk_sim_study *study, vk_sim_point point)
+{
+    if (!study->fastest.executors || point.predicted_ms < study->fastest.predicted_ms) study->fastest = point;
+    if (point.predicted_ms <= study->question->deadline_ms &&
+        (!study->cheapest.executors || point.core_hours < study->cheapest.core_hours))
+        study->cheapest = point;
+}
+
+/* Time does not fall steadily with size, since tasks run in waves, so bisection would miss. This
+ * tries sizes from the least that could hold the work, until a size would cost more than the best
+ * even if it were as fast as the largest. */
+static bool search_sizes(inquiry *in, vk_error *err)
+{
+    vk_sim_study *study = in->study;
+    const vk_sim_workload *workload = &study->workload;
+    const vk_sim_question *question = study->question;
+    double cores = question->executor_cores ? question->executor_cores : workload->executor_cores;
+    double work_ms = 0, tasks = 0;
+    VK_EACH (stage, &workload->stages) {
+        tasks += (double)stage->tasks.count;
+        VK_EACH (task, &stage->tasks) work_ms += (double)VK_MIN(task->work_ms - task->tail_ms, task->copy_ms);
+    }
+
+    /* Doubles the size until that has stopped helping for a while, or every task has an executor. */
+    vk_sim_point point;
+    uint32_t largest = 1;
+    for (int misses = 0; misses < 4; largest = VK_MIN(largest * 2, VK_SIM_MAX_EXECUTORS)) {
+        bool ended = measure(in, question, largest, &point, err);
+        if (!ended && err->code != VK_JOB) return false;
+        if (ended) consider(study, point);
+        if (ended) misses = study->fastest.executors == largest ? 0 : misses + 1;
+        if (largest >= tasks || largest == VK_SIM_MAX_EXECUTORS) break;
+    }
+    if (!study->fastest.executors) return false;
+    if (!study->cheapest.executors) return true;
+
+    double floor_hours = study->fastest.core_hours / study->fastest.executors;
+    double least = work_ms / cores / (double)question->deadline_ms;
+    for (uint32_t size = (uint32_t)VK_MIN(VK_MAX(least, 1), largest);
+         size < study->fastest.executors && size * floor_hours < study->cheapest.core_hours;
+         size += size < EVERY_SIZE_UNTIL ? 1 : size / 100)
+        if (measure(in, question, size, &point, err)) consider(study, point);
+    return true;
+}
+
+static bool meet_deadline(inquiry *in, vk_error *err)
+{
+    VK_EACH (point, &in->study->sweep) consider(in->study, *point);
+    return in->study->sweep.count || search_sizes(in, err);
+}
+
+static bool weigh_loss(inquiry *in, uint32_t executors, vk_error *err)
+{
+    vk_sim_study *study = in->study;
+    vk_sim_question spared = *study->question;
+    spared.loss_at_ms = VK_SIM_NEVER;
+    vk_sim_point point;
+    if (!measure(in, &spared, executors, &point, err)) return false;
+    study->without_loss_ms = point.predicted_ms;
+    if (!study->prediction.outcome.lost_executor)
+        vk_sim_warn(&study->warnings, "no executor is lost: at %s %s", vk_show_time(study->question->loss_at_ms).text,
+                    study->question->loss_at_ms >= point.predicted_ms ? "the jobs have ended" : "there is none");
+    return true;
+}
+
+static void warn_of_guesses(vk_sim_study *study)
+{
+    if (study->prediction.outcome.copies && !study->replay.speculates)
+        vk_sim_warn(&study->warnings, "speculative copies are taken to run like a typical task with as much "
+                    "input: if the slow tasks were slow for their content, speculation gains nothing");
+    if (study->workload.has_cut_stragglers && !study->prediction.speculates)
+        vk_sim_warn(&study->warnings, "speculation killed slow tasks in the recording, so their full time is "
+                    "unknown: the prediction is a lower bound");
+}
+
+static bool predict(inquiry *in, vk_error *err)
+{
+    vk_sim_study *study = in->study;
+    const vk_sim_question *question = study->question;
+    if (question->sweep_to && !sweep(in, err)) return false;
+    if (question->deadline_ms && !meet_deadline(in, err)) return false;
+    uint32_t executors = question->executors ? question->executors : study->cheapest.executors;
+    if (!simulate(in, question, executors, &study->prediction, err)) return false;
+    warn_of_guesses(study);
+    return !question->loses_executor || weigh_loss(in, executors, err);
+}
+
+bool vk_sim_study_make(vk_sim_study *study, const vk_store *store, const vk_log_notes *notes,
+                       const vk_sim_question *question, vk_error *err)
+{
+    *study = (vk_sim_study){question};
+    if (!vk_sim_workload_build(&study->workload, store, err)) return false;
+    if (notes && notes->malformed_lines) {
+        VK_EACH (warning, &notes->warnings) vk_sim_warn(&study->warnings, "%s", *warning);
+    }
+    VK_EACH (warning, &study->workload.warnings) vk_sim_warn(&study->warnings, "%s", *warning);
+    vk_sim_check_changes(&question->conf, &study->warnings);
+
+    inquiry in = {study};
+    vk_sim_recorded_settings(&study->workload, &in.recorded, &study->warnings);
+    bool made = replay(&in, err) && predict(&in, err);
+    vk_conf_free(&in.recorded);
+    VK_VEC_FREE(&in.starts_ms);
+    return made;
+}
+
+double vk_sim_replay_error(const vk_sim_study *study)
+{
+    int64_t recorded_ms = study->workload.recorded_ms;
+    return (double)(study->replay.outcome.total_ms - recorded_ms) / (double)VK_MAX(recorded_ms, 1);
+}
+
+void vk_sim_study_free(vk_sim_study *study)
+{
+    vk_sim_workload_free(&study->workload);
+    vk_sim_outcome_free(&study->replay.outcome);
+    vk_sim_outcome_free(&study->prediction.outcome);
+    VK_VEC_FREE(&study->sweep);
+    vk_strings_free(&study->warnings);
+}
