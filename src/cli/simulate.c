@@ -32,7 +32,8 @@ static bool answer(const char *path, const vk_sim_question *question, bool as_js
     vk_log_notes notes = {0};
     vk_sim_study study = {0};
     vk_store *store = vk_log_load(&question->conf, path, &notes, err);
-    bool answered = store && (vk_sim_study_make(&study, store, &notes, question, err) || vk_error_wrap(err, "%s", path));
+    bool answered = store && (vk_sim_study_make(&study, store, &notes, question, err) ||
+                              vk_error_wrap(err, "%s", path));
     if (answered) print(&study, as_json);
     vk_sim_study_free(&study);
     vk_store_free(store);
@@ -45,8 +46,10 @@ static int run(const vk_args *args, vk_error *err)
     vk_sim_question question = {.may_read_files = true};
     int status = 0;
     VK_EACH (given, &args->options)
-        if (!status && !vk_sim_question_set(&question, given->option->name, given->value, err)) status = VK_EXIT_USAGE;
-    if (!status && !answer(args->operands.items[0], &question, vk_args_get(args, "--json"), err)) status = VK_EXIT_FAILURE;
+        if (!status && !vk_sim_question_set(&question, given->option->name, given->value, err))
+            status = VK_EXIT_USAGE;
+    if (!status && !answer(args->operands.items[0], &question, vk_args_get(args, "--json"), err))
+        status = VK_EXIT_FAILURE;
     vk_sim_question_free(&question);
     return status;
 }
@@ -55,8 +58,9 @@ const vk_command vk_command_simulate = {
     .name = "simulate",
     .operands = "LOG",
     .summary = "Predict how a recorded application would run under other settings.",
-    .details = "LOG is an event log of Spark's or Vonk's. It is first replayed as recorded, which shows\n"
-               "the model's error. What you do not change stays as recorded.",
+    .details =
+        "LOG is an event log of Spark's or Vonk's. It is first replayed as recorded, which shows\n"
+        "the model's error. What you do not change stays as recorded.",
     .options =
         (const vk_option[]){
             {"--executors", "N", "Run on this many executors.", "--num-executors"},
@@ -64,7 +68,8 @@ const vk_command vk_command_simulate = {
             {"--conf", "KEY=VALUE", "Change a scheduler setting. May be repeated.", "-c"},
             {"--sweep", "executors=FROM..TO", "Compare time and cost over these sizes."},
             {"--deadline", "TIME", "Find the cheapest size that ends within this, such as 10m."},
-            {"--lose-executor-at", "TIME", "Lose the busiest executor this long after the first job began."},
+            {"--lose-executor-at", "TIME",
+             "Lose the busiest executor this long after the first job began."},
             {"--json", NULL, "Write JSON."},
             {0},
         },

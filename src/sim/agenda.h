@@ -1,4 +1,5 @@
-/* Things that are due, earliest first, and in the order of addition among equals. Zeroed is empty. */
+/* Things that are due, earliest first, and in the order of addition among equals. Zeroed is empty.
+ */
 #pragma once
 
 #include "base/vec.h"

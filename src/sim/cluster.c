@@ -38,25 +38,29 @@ void vk_sim_open_cluster(vk_sim_world *world)
         }
     } else {
         for (uint32_t i = 0; i < setup->executors; i++) {
-            const vk_sim_executor *model = &workload->executors.items[VK_MIN(i, workload->peak_executors - 1)];
+            const vk_sim_executor *model =
+                &workload->executors.items[VK_MIN(i, workload->peak_executors - 1)];
             start_executor(world, setup->arrive_as_recorded ? model->arrival_ms : 0);
         }
     }
-    if (setup->loss_at_ms != VK_SIM_NEVER) vk_sim_after(world, setup->loss_at_ms, VK_SIM_MACHINE_FAILS, 0);
+    if (setup->loss_at_ms != VK_SIM_NEVER)
+        vk_sim_after(world, setup->loss_at_ms, VK_SIM_MACHINE_FAILS, 0);
 }
 
 static void request_executor(vk_sim_world *world)
 {
     const vk_sim_numbers *known = world->setup->starts_ms;
     size_t nth = world->requests++;
-    start_executor(world, known && nth < known->count ? known->items[nth] : world->setup->usual_start_ms);
+    start_executor(world,
+                   known && nth < known->count ? known->items[nth] : world->setup->usual_start_ms);
 }
 
 static void meet_target(vk_sim_world *world)
 {
     if (world->setup->supply == VK_SIM_TIMING_STARTS) {
         /* The recorded arrivals still to come answer these. */
-        while (world->alive + world->requested_ms.count - world->outcome->starts_ms.count < world->target)
+        while (world->alive + world->requested_ms.count - world->outcome->starts_ms.count <
+               world->target)
             VK_PUSH(&world->requested_ms, world->now_ms);
         if (world->target && !world->alive && !world->starting) request_executor(world);
         return;
@@ -93,11 +97,14 @@ void vk_sim_executor_arrives(vk_sim_world *world, uint32_t number)
     world->alive++;
     outcome->peak_executors = VK_MAX(outcome->peak_executors, world->alive);
     if (world->now_ms > 0 && outcome->starts_ms.count < world->requested_ms.count)
-        VK_PUSH(&outcome->starts_ms, world->now_ms - world->requested_ms.items[outcome->starts_ms.count]);
+        VK_PUSH(&outcome->starts_ms,
+                world->now_ms - world->requested_ms.items[outcome->starts_ms.count]);
 
-    vk_executor_info info = {number, vk_sim_name(world, number), vk_sim_name(world, executor->host), executor->cores};
-    VK_SIM_TELL(world, VK_EVENT_EXECUTOR_ADDED,
-                .executor = {info, NULL, resources_of(world), world->setup->config.profile.resource_count});
+    vk_executor_info info = {number, vk_sim_name(world, number), vk_sim_name(world, executor->host),
+                             executor->cores};
+    VK_SIM_TELL(
+        world, VK_EVENT_EXECUTOR_ADDED,
+        .executor = {info, NULL, resources_of(world), world->setup->config.profile.resource_count});
 }
 
 static void remove_executor(vk_sim_world *world, uint32_t number, vk_loss_cause cause, bool replace)
@@ -122,8 +129,9 @@ void vk_sim_machine_fails(vk_sim_world *world)
 {
     const vk_sim_machine *busiest = NULL;
     VK_EACH (machine, &world->machines) {
-        bool is_busier = !busiest || machine->running > busiest->running ||
-                         (machine->running == busiest->running && machine->finished > busiest->finished);
+        bool is_busier =
+            !busiest || machine->running > busiest->running ||
+            (machine->running == busiest->running && machine->finished > busiest->finished);
         if (machine->is_alive && is_busier) busiest = machine;
     }
     if (!busiest) return;

@@ -16,7 +16,8 @@ static bool parse_count(const char *text, int64_t most, uint32_t *out)
 static bool read_count(const char *name, const char *text, int most, uint32_t *out, vk_error *err)
 {
     return parse_count(text, most, out) ||
-           vk_fail(err, VK_INVALID, "%s is \"%s\"; expected a whole number from 1 to %d", name, text, most);
+           vk_fail(err, VK_INVALID, "%s is \"%s\"; expected a whole number from 1 to %d", name,
+                   text, most);
 }
 
 /* Spark's times, with fractions and sums allowed: "90", "1.5m", "1h30m". */
@@ -28,7 +29,8 @@ static bool parse_duration(const char *text, int64_t *out)
     while (*at) {
         size_t digits = strspn(at, "0123456789."), size = digits + strspn(at + digits, " ");
         while (isalpha((unsigned char)at[size])) size++;
-        char *number = vk_strndup(at, digits), *one = vk_format("1%s", at + digits + strspn(at + digits, " "));
+        char *number = vk_strndup(at, digits),
+             *one = vk_format("1%s", at + digits + strspn(at + digits, " "));
         one[1 + size - digits - strspn(at + digits, " ")] = '\0';
         double count;
         int64_t unit_ms;
@@ -43,11 +45,12 @@ static bool parse_duration(const char *text, int64_t *out)
     return true;
 }
 
-static bool read_time(const char *name, const char *text, int64_t least_ms, int64_t *out, vk_error *err)
+static bool read_time(const char *name, const char *text, int64_t least_ms, int64_t *out,
+                      vk_error *err)
 {
     return (parse_duration(text, out) && *out >= least_ms) ||
-           vk_fail(err, VK_INVALID, "%s is \"%s\"; expected a time%s such as 45s, 10m or 1.5h", name, text,
-                   least_ms ? " above zero," : "");
+           vk_fail(err, VK_INVALID, "%s is \"%s\"; expected a time%s such as 45s, 10m or 1.5h",
+                   name, text, least_ms ? " above zero," : "");
 }
 
 /* "executors=FROM..TO", perhaps with ":STEP". */
@@ -65,17 +68,21 @@ static bool read_sweep(vk_sim_question *question, const char *text, vk_error *er
     if (!valid)
         return vk_fail(err, VK_INVALID,
                        "--sweep is \"%s\"; expected executors=FROM..TO or executors=FROM..TO:STEP, "
-                       "rising, from 1 to %d", text, VK_SIM_MAX_EXECUTORS);
+                       "rising, from 1 to %d",
+                       text, VK_SIM_MAX_EXECUTORS);
     if ((question->sweep_to - question->sweep_from) / question->sweep_step >= VK_SIM_MAX_SWEEP)
-        return vk_fail(err, VK_LIMIT, "--sweep may have %d points at most; add a step, as in executors=10..5000:10",
-                       VK_SIM_MAX_SWEEP);
+        return vk_fail(
+            err, VK_LIMIT,
+            "--sweep may have %d points at most; add a step, as in executors=10..5000:10",
+            VK_SIM_MAX_SWEEP);
     return true;
 }
 
 static bool read_setting(vk_sim_question *question, const char *text, vk_error *err)
 {
     const char *equals = strchr(text, '=');
-    vk_bytes name = vk_trim((vk_bytes){(const uint8_t *)text, equals ? (size_t)(equals - text) : 0});
+    vk_bytes name =
+        vk_trim((vk_bytes){(const uint8_t *)text, equals ? (size_t)(equals - text) : 0});
     if (!name.size) return vk_fail(err, VK_INVALID, "--conf is \"%s\"; expected KEY=VALUE", text);
     char *key = vk_strndup((const char *)name.data, name.size);
     bool valid = true;
@@ -91,7 +98,8 @@ static bool read_setting(vk_sim_question *question, const char *text, vk_error *
     return valid;
 }
 
-bool vk_sim_question_set(vk_sim_question *question, const char *option, const char *value, vk_error *err)
+bool vk_sim_question_set(vk_sim_question *question, const char *option, const char *value,
+                         vk_error *err)
 {
     if (strcmp(option, "--executors") == 0)
         return read_count(option, value, VK_SIM_MAX_EXECUTORS, &question->executors, err);
@@ -99,7 +107,8 @@ bool vk_sim_question_set(vk_sim_question *question, const char *option, const ch
         return read_count(option, value, VK_SIM_MAX_CORES, &question->executor_cores, err);
     if (strcmp(option, "--conf") == 0) return read_setting(question, value, err);
     if (strcmp(option, "--sweep") == 0) return read_sweep(question, value, err);
-    if (strcmp(option, "--deadline") == 0) return read_time(option, value, 1, &question->deadline_ms, err);
+    if (strcmp(option, "--deadline") == 0)
+        return read_time(option, value, 1, &question->deadline_ms, err);
     if (strcmp(option, "--lose-executor-at") == 0) {
         question->loses_executor = true;
         return read_time(option, value, 0, &question->loss_at_ms, err);

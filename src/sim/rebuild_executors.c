@@ -31,7 +31,8 @@ static void find_usual_size(vk_sim_workload *workload)
         while (vk_sim_agenda_next(&departures) <= executor->arrival_ms)
             vk_sim_agenda_take(&departures);
         vk_sim_agenda_add(&departures, executor->departure_ms, 0, 0);
-        workload->peak_executors = VK_MAX(workload->peak_executors, (uint32_t)departures.heap.count);
+        workload->peak_executors =
+            VK_MAX(workload->peak_executors, (uint32_t)departures.heap.count);
         VK_PUSH(&cores, executor->cores);
     }
     workload->executor_cores = (uint32_t)vk_sim_quantile(&cores, 0.5);

@@ -1,12 +1,13 @@
 /* The stage graph. Spark gives a stage a new id in each later job that reuses its output, and skips
- * it there. Those ids are traced back to the stage that did the work, which has the same last RDD. */
+ * it there. Those ids are traced back to the stage that did the work, which has the same last RDD.
+ */
 #include "sim/rebuild.h"
 
 typedef struct graph {
     vk_sim_rebuild *rebuild;
     vk_sim_workload *workload;
-    vk_map by_id;  /* Stages' positions. */
-    vk_map by_rdd; /* The same for the latest that wrote a shuffle of each RDD. */
+    vk_map by_id;                /* Stages' positions. */
+    vk_map by_rdd;               /* The same for the latest that wrote a shuffle of each RDD. */
     vk_sim_numbers has_child_in; /* For each stage, the last job in which it got one. */
 } graph;
 

@@ -30,7 +30,8 @@ static void find_caches(vk_sim_workload *workload, uint32_t position, vk_map *by
             stage->fills_cache = (uint32_t)workload->caches.count;
             vk_map_put(by_rdd, (uint32_t)rdd->id, vk_sim_position_value(stage->fills_cache));
             VK_PUSH(&workload->caches, (vk_sim_cache){position, position, !(*item)->stored});
-        } else if (known != VK_SIM_NONE && known != stage->fills_cache && stage->cache == VK_SIM_NONE) {
+        } else if (known != VK_SIM_NONE && known != stage->fills_cache &&
+                   stage->cache == VK_SIM_NONE) {
             vk_sim_cache *cache = &workload->caches.items[known];
             if (!follows(stage, &workload->stages.items[cache->filled_by])) continue;
             stage->cache = known;
@@ -46,10 +47,12 @@ static void find_hosts(const vk_sim_workload *workload, vk_sim_stage *stage, int
     vk_map seen = {0};
     VK_EACH (task, &stage->tasks) {
         task->input_host = VK_SIM_NONE;
-        task->is_indifferent = !vk_sim_is_placed(task) || task->recorded_run->locality == VK_PROCESS_LOCAL;
+        task->is_indifferent =
+            !vk_sim_is_placed(task) || task->recorded_run->locality == VK_PROCESS_LOCAL;
         if (task->is_indifferent) continue;
         int64_t launched_ms = vk_sim_moment(workload, task->recorded_run->launched_ms);
-        if (task->recorded_run->locality >= VK_RACK_LOCAL) first_far_ms = VK_MIN(first_far_ms, launched_ms);
+        if (task->recorded_run->locality >= VK_RACK_LOCAL)
+            first_far_ms = VK_MIN(first_far_ms, launched_ms);
         if (task->recorded_run->locality != VK_NODE_LOCAL) continue;
         first_near_ms = VK_MIN(first_near_ms, launched_ms);
         uint32_t host = workload->executors.items[task->recorded_executor].host;

@@ -64,7 +64,8 @@ static bool only_seems_quiet(const order *o, uint32_t next, uint32_t forerunner)
     if (forerunner == VK_SIM_NONE || !o->has_several_lanes || !is_named(o->jobs[next].record))
         return false;
     uint32_t position = o->unclaimed.items[forerunner];
-    int64_t lead_ms = o->jobs[VK_LAST(&o->unclaimed)].recorded_end_ms - o->jobs[position].recorded_end_ms;
+    int64_t lead_ms =
+        o->jobs[VK_LAST(&o->unclaimed)].recorded_end_ms - o->jobs[position].recorded_end_ms;
     return o->lanes[position] == o->lanes[next] && lead_ms <= NEAR_TIE_MS;
 }
 
@@ -93,7 +94,8 @@ static void place(order *o, uint32_t next)
         await(o, job, o->unclaimed.items[forerunner]);
         VK_REMOVE(&o->unclaimed, forerunner);
     } else {
-        bool is_sibling = o->lanes[next - 1] == o->lanes[next] || o->lanes[next - 1]->first == next - 1;
+        bool is_sibling =
+            o->lanes[next - 1] == o->lanes[next] || o->lanes[next - 1]->first == next - 1;
         bool is_prompt = job->recorded_start_ms - job[-1].recorded_start_ms <= PROMPT_MS;
         job->beside = is_sibling && is_prompt ? next - 1 : o->opener;
         job->pause_ms = job->recorded_start_ms - o->jobs[job->beside].recorded_start_ms;

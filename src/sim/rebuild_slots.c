@@ -32,7 +32,8 @@ static void find_tails(vk_sim_workload *workload)
     VK_EACH (stage, &workload->stages)
         VK_EACH (task, &stage->tasks)
             if (vk_sim_is_placed(task))
-                VK_PUSH(&launches, (launch){vk_sim_moment(workload, task->recorded_run->launched_ms), task});
+                VK_PUSH(&launches,
+                        (launch){vk_sim_moment(workload, task->recorded_run->launched_ms), task});
     VK_SORT(&launches, by_launch);
 
     int64_t *overlaps = VK_NEW_ARRAY(int64_t, launches.count + 1);
@@ -113,8 +114,10 @@ static opening opening_of(const vk_sim_workload *workload, const vk_sim_stage *s
     const vk_task_record *first = NULL;
     VK_EACH (row, &record->task_rows)
         if (row->launched_ms > 0 && (!first || row->launched_ms < first->launched_ms)) first = row;
-    opening open = {VK_MAX(vk_sim_moment(workload, record->submitted_ms), stage->recorded_ready_ms)};
-    open.launched_ms = VK_MAX(vk_sim_moment(workload, first ? first->launched_ms : 0), open.submitted_ms);
+    opening open = {
+        VK_MAX(vk_sim_moment(workload, record->submitted_ms), stage->recorded_ready_ms)};
+    open.launched_ms =
+        VK_MAX(vk_sim_moment(workload, first ? first->launched_ms : 0), open.submitted_ms);
     open.was_held_up = !first || any_between(reliefs, open.submitted_ms, open.launched_ms) ||
                        (first->locality >= VK_RACK_LOCAL &&
                         open.launched_ms - open.submitted_ms >= SHORTEST_LOCALITY_WAIT_MS);
@@ -135,7 +138,8 @@ void vk_sim_rebuild_slot_times(vk_sim_workload *workload)
     int64_t usual_ms = vk_sim_quantile(&unhindered, 0.5);
     VK_EACH (open, &openings) {
         vk_sim_stage *stage = &workload->stages.items[open - openings.items];
-        if (open->was_held_up) open->launched_ms = VK_MIN(open->launched_ms, open->submitted_ms + usual_ms);
+        if (open->was_held_up)
+            open->launched_ms = VK_MIN(open->launched_ms, open->submitted_ms + usual_ms);
         stage->prepare_ms = open->launched_ms - stage->recorded_ready_ms;
     }
     VK_VEC_FREE(&reliefs);

@@ -30,7 +30,8 @@ static bool failed_by_itself(const vk_task_record *row)
 static int64_t end_of(const vk_sim_workload *workload, attempt run)
 {
     int64_t end = run.row->ended ? run.row->finished_ms : INT64_MAX;
-    if (run.stage->completed_ms > 0 && !succeeded(run.row)) end = VK_MIN(end, run.stage->completed_ms);
+    if (run.stage->completed_ms > 0 && !succeeded(run.row))
+        end = VK_MIN(end, run.stage->completed_ms);
     return vk_sim_moment(workload, VK_MAX(end, run.row->launched_ms));
 }
 
@@ -81,7 +82,8 @@ static vk_sim_task task_of(vk_sim_rebuild *rebuild, vk_sim_stage *stage, history
         .work_ms = duration_of(workload, run),
         .copy_ms = VK_SIM_UNKNOWN,
         .failures_ms = of->failures_ms,
-        .read_bytes = vk_add_capped(used.input_bytes, vk_add_capped(used.local_bytes, used.remote_bytes)),
+        .read_bytes =
+            vk_add_capped(used.input_bytes, vk_add_capped(used.local_bytes, used.remote_bytes)),
         .written_bytes = used.write_bytes,
         .recorded_run = run.row,
         .recorded_executor = vk_sim_position(
@@ -118,7 +120,8 @@ static void fill_unknowns(const vk_sim_workload *workload, vk_sim_stage *stage)
         int64_t began = vk_sim_moment(workload, stage->record->submitted_ms);
         int64_t ended = vk_sim_moment(workload, stage->record->completed_ms);
         size_t slots = (size_t)workload->peak_executors * workload->executor_cores;
-        if (!times.count) usual_ms = VK_MAX(ended - began, 0) / (int64_t)((stage->tasks.count - 1) / slots + 1);
+        if (!times.count)
+            usual_ms = VK_MAX(ended - began, 0) / (int64_t)((stage->tasks.count - 1) / slots + 1);
         stage->recorded_end_ms = VK_MAX(stage->recorded_end_ms, ended);
     }
     VK_EACH (task, &stage->tasks) {

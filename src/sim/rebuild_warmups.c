@@ -26,7 +26,8 @@ static bool came_first(const vk_sim_task *task, const vk_map *first_ends)
     const vk_task_record *first = vk_map_get(first_ends, (uint64_t)row->executor->number);
     /* The task that took over the first one's slot may have started before that one's end. */
     return !first || first == row ||
-           (double)row->launched_ms < 0.2 * (double)first->launched_ms + 0.8 * (double)first->finished_ms;
+           (double)row->launched_ms <
+               0.2 * (double)first->launched_ms + 0.8 * (double)first->finished_ms;
 }
 
 /* How much longer the cold tasks took than the warm ones, if that is plain to see. */

@@ -24,7 +24,8 @@ bool vk_sim_route(const vk_api_app *app, const char *route, vk_http_call *call)
     vk_sim_question question = {0};
     vk_sim_study study = {0};
     vk_error err;
-    if (read_question(call, &question, &err) && vk_sim_study_make(&study, app->store, app->notes, &question, &err)) {
+    if (read_question(call, &question, &err) &&
+        vk_sim_study_make(&study, app->store, app->notes, &question, &err)) {
         call->status = 200;
         vk_sim_write_json(&study, true, &call->reply);
     } else {

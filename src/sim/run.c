@@ -47,7 +47,8 @@ static void finish(driver *d, uint32_t position)
     d->unfinished--;
     VK_EACH (next, &d->jobs[position].after_end)
         if (--d->jobs[*next].awaited == 0)
-            vk_sim_after(world, world->workload->jobs.items[*next].pause_ms, VK_SIM_JOB_SUBMITS, *next);
+            vk_sim_after(world, world->workload->jobs.items[*next].pause_ms, VK_SIM_JOB_SUBMITS,
+                         *next);
 }
 
 /* The driver prepares one stage at a time, so they become ready in order. */
@@ -76,13 +77,20 @@ static bool carry_out(driver *d, const vk_action *action, vk_error *err)
     vk_sim_world *world = &d->world;
     switch (action->kind) {
     case VK_ACTION_LAUNCH: vk_sim_launch(world, action->task); break;
-    case VK_ACTION_TASK_ENDED: vk_sim_task_ended(world, action->end.task, action->end.outcome); break;
-    case VK_ACTION_KILL: vk_sim_after(world, 0, VK_SIM_TASK_DIES, (uint32_t)action->kill.task->id); break;
+    case VK_ACTION_TASK_ENDED:
+        vk_sim_task_ended(world, action->end.task, action->end.outcome);
+        break;
+    case VK_ACTION_KILL:
+        vk_sim_after(world, 0, VK_SIM_TASK_DIES, (uint32_t)action->kill.task->id);
+        break;
     case VK_ACTION_STAGE_SUBMITTED: prepare(world, action->attempt); break;
     case VK_ACTION_JOB_ENDED: return end_job(d, action, err);
     case VK_ACTION_SET_TARGET: vk_sim_set_target(world, action->target.executors); break;
-    case VK_ACTION_DISMISS_EXECUTOR: vk_sim_dismiss(world, action->dismiss.executor->id, action->dismiss.replace); break;
-    case VK_ACTION_EXECUTOR_REFUSED: return vk_fail(err, VK_INVALID, "an executor would be refused: %s", action->text);
+    case VK_ACTION_DISMISS_EXECUTOR:
+        vk_sim_dismiss(world, action->dismiss.executor->id, action->dismiss.replace);
+        break;
+    case VK_ACTION_EXECUTOR_REFUSED:
+        return vk_fail(err, VK_INVALID, "an executor would be refused: %s", action->text);
     default: break; /* The rest is for listeners and for real executors. */
     }
     return true;
@@ -126,7 +134,8 @@ static bool play(driver *d, vk_error *err)
     for (int64_t ticks = 0; d->unfinished;) {
         int64_t due_ms = vk_sim_agenda_next(&world->agenda);
         int64_t timer_ms = vk_sched_next_timer(world->sched);
-        if (VK_MIN(due_ms, timer_ms) == VK_NEVER || ticks > MOST_IDLE_TICKS) return explain_stall(world, err);
+        if (VK_MIN(due_ms, timer_ms) == VK_NEVER || ticks > MOST_IDLE_TICKS)
+            return explain_stall(world, err);
         world->now_ms = VK_MAX(world->now_ms, VK_MIN(due_ms, timer_ms));
         if (due_ms <= timer_ms) {
             happen(d, vk_sim_agenda_take(&world->agenda));
@@ -181,7 +190,9 @@ bool vk_sim_run(const vk_sim_workload *workload, const vk_sim_setup *setup, vk_s
     config.reduce_locality = false; /* shapes.c stands in for it. */
     size_t count = workload->jobs.count;
     driver d = {{workload, setup, outcome, vk_sched_new(&config, 0)},
-                VK_NEW_ARRAY(job_state, count), count, VK_NEW_ARRAY(uint32_t, count)};
+                VK_NEW_ARRAY(job_state, count),
+                count,
+                VK_NEW_ARRAY(uint32_t, count)};
     link_jobs(&d);
     vk_sim_shape_datasets(&d.world);
     vk_sim_open_cluster(&d.world);

@@ -26,7 +26,12 @@ typedef struct vk_sim_setup {
     int64_t loss_at_ms; /* When the busiest executor is lost, or VK_SIM_NEVER. */
 } vk_sim_setup;
 
-typedef enum vk_sim_ending { VK_SIM_SUCCEEDED, VK_SIM_FAILED, VK_SIM_KILLED, VK_SIM_RUNNING } vk_sim_ending;
+typedef enum vk_sim_ending {
+    VK_SIM_SUCCEEDED,
+    VK_SIM_FAILED,
+    VK_SIM_KILLED,
+    VK_SIM_RUNNING
+} vk_sim_ending;
 
 typedef struct vk_sim_attempt {
     int64_t start_ms, end_ms;
@@ -42,9 +47,9 @@ typedef struct vk_sim_outcome {
     int64_t total_ms;
     double core_hours; /* Held, busy or not, during `total_ms`. */
     uint32_t peak_executors;
-    uint32_t copies;     /* Speculative attempts. */
-    uint32_t reruns;     /* Attempts at tasks that a loss cut short or undid. */
-    bool lost_executor;  /* The loss that was asked for took place. */
+    uint32_t copies;          /* Speculative attempts. */
+    uint32_t reruns;          /* Attempts at tasks that a loss cut short or undid. */
+    bool lost_executor;       /* The loss that was asked for took place. */
     VK_VEC(vk_sim_span) jobs; /* As in the workload. */
     VK_VEC(vk_sim_executor) executors;
     VK_VEC(vk_sim_attempt) attempts; /* By the scheduler's task id. */

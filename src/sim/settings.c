@@ -26,11 +26,20 @@ void vk_sim_warn(vk_strings *warnings, const char *format, ...)
 static bool matters(const char *key)
 {
     static const char *const families[] = {
-        "spark.scheduler.", "spark.locality.", "spark.speculation", "spark.dynamicAllocation.",
-        "spark.excludeOnFailure.", "spark.task.cpus", "spark.task.maxFailures", "spark.stage.max",
-        "spark.shuffle.service.enabled", "spark.shuffle.reduceLocality.", "spark.executor.instances",
+        "spark.scheduler.",
+        "spark.locality.",
+        "spark.speculation",
+        "spark.dynamicAllocation.",
+        "spark.excludeOnFailure.",
+        "spark.task.cpus",
+        "spark.task.maxFailures",
+        "spark.stage.max",
+        "spark.shuffle.service.enabled",
+        "spark.shuffle.reduceLocality.",
+        "spark.executor.instances",
     };
-    if (vk_starts_with(key, "spark.task.resource.") || vk_starts_with(key, "spark.executor.resource."))
+    if (vk_starts_with(key, "spark.task.resource.") ||
+        vk_starts_with(key, "spark.executor.resource."))
         return vk_ends_with(key, ".amount");
     for (size_t i = 0; i < VK_COUNT(families); i++)
         if (vk_starts_with(key, families[i])) return vk_setting_find(key);
@@ -41,8 +50,10 @@ void vk_sim_check_changes(const vk_conf *changes, vk_strings *warnings)
 {
     VK_STRMAP_EACH (entry, &changes->entries)
         if (!matters(entry->key))
-            vk_sim_warn(warnings, "%s is not a scheduler setting: its effect is not simulated, and the "
-                        "prediction ignores it", entry->key);
+            vk_sim_warn(warnings,
+                        "%s is not a scheduler setting: its effect is not simulated, and the "
+                        "prediction ignores it",
+                        entry->key);
 }
 
 static void set_number(vk_conf *conf, const char *key, int64_t value)
@@ -78,7 +89,8 @@ void vk_sim_recorded_settings(const vk_sim_workload *workload, vk_conf *conf, vk
 {
     vk_pairs pairs = workload->store->environment[VK_SECTION_SPARK];
     if (!pairs.count)
-        vk_sim_warn(warnings, "the log has no settings, so the defaults stand in for them: give any that "
+        vk_sim_warn(warnings,
+                    "the log has no settings, so the defaults stand in for them: give any that "
                     "differed with --conf");
     set_old_defaults(workload->store->version, conf);
     for (const vk_pair *pair = pairs.items; pair && pair < pairs.items + pairs.count; pair++) {
@@ -96,13 +108,16 @@ void vk_sim_recorded_settings(const vk_sim_workload *workload, vk_conf *conf, vk
     /* The recorded failures were within the limit, wherever that was set. */
     int64_t allowed = vk_conf_int(conf, VK_SET_TASK_MAX_FAILURES);
     VK_EACH (stage, &workload->stages)
-        VK_EACH (task, &stage->tasks) allowed = VK_MAX(allowed, (int64_t)task->failures_ms.count + 1);
+        VK_EACH (task, &stage->tasks)
+            allowed = VK_MAX(allowed, (int64_t)task->failures_ms.count + 1);
     set_number(conf, KEY(TASK_MAX_FAILURES), allowed);
 }
 
-static bool read_pool_file(vk_sched_config *config, const char *path, vk_strings *notes, vk_error *err)
+static bool read_pool_file(vk_sched_config *config, const char *path, vk_strings *notes,
+                           vk_error *err)
 {
-    if (vk_starts_with(path, "file:")) path += strlen(vk_starts_with(path, "file://") ? "file://" : "file:");
+    if (vk_starts_with(path, "file:"))
+        path += strlen(vk_starts_with(path, "file://") ? "file://" : "file:");
     struct stat status; /* A log may name anything, and reading a pipe would never end. */
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return vk_fail(err, VK_INVALID, "%s is not a plain file", path);
@@ -113,22 +128,27 @@ static bool read_pool_file(vk_sched_config *config, const char *path, vk_strings
     return read;
 }
 
-static bool read_pools(vk_sched_config *config, const vk_conf *conf, const vk_sim_question *question,
-                       vk_strings *warnings, vk_error *err)
+static bool read_pools(vk_sched_config *config, const vk_conf *conf,
+                       const vk_sim_question *question, vk_strings *warnings, vk_error *err)
 {
     const char *path = vk_conf_text(conf, VK_SET_ALLOCATION_FILE);
     bool is_given = vk_conf_has(&question->conf, VK_SET_ALLOCATION_FILE), read = true;
     vk_strings notes = {0};
     if (question->pools) {
-        read = vk_sched_config_read_pools(config, "the pool file", vk_bytes_of(question->pools), &notes, err);
+        read = vk_sched_config_read_pools(config, "the pool file", vk_bytes_of(question->pools),
+                                          &notes, err);
     } else if (is_given) {
         read = question->may_read_files
-                   ? read_pool_file(config, path, &notes, err) || vk_error_wrap(err, "%s", KEY(ALLOCATION_FILE))
-                   : vk_fail(err, VK_DENIED, "%s cannot be set here: paste the file's content", KEY(ALLOCATION_FILE));
+                   ? read_pool_file(config, path, &notes, err) ||
+                         vk_error_wrap(err, "%s", KEY(ALLOCATION_FILE))
+                   : vk_fail(err, VK_DENIED, "%s cannot be set here: paste the file's content",
+                             KEY(ALLOCATION_FILE));
     } else if (path && config->mode == VK_FAIR &&
                !(question->may_read_files && read_pool_file(config, path, &notes, err))) {
-        vk_sim_warn(warnings, "the recorded pool file %s is not at hand, so every pool has weight 1 and no "
-                    "minimum share: times of concurrent jobs may be off", path);
+        vk_sim_warn(warnings,
+                    "the recorded pool file %s is not at hand, so every pool has weight 1 and no "
+                    "minimum share: times of concurrent jobs may be off",
+                    path);
     }
     if ((question->pools || is_given) && config->mode != VK_FAIR)
         vk_sim_warn(warnings, "the pool file has no effect unless %s is FAIR", KEY(SCHEDULER_MODE));
@@ -140,7 +160,8 @@ static bool read_pools(vk_sched_config *config, const vk_conf *conf, const vk_si
 /* Recorded minimums give way to a maximum that the user lowered. */
 static void respect_maximum(vk_conf *conf, const vk_conf *changes)
 {
-    static const vk_setting_id floors[] = {VK_SET_DYNAMIC_MIN, VK_SET_DYNAMIC_INITIAL, VK_SET_EXECUTOR_INSTANCES};
+    static const vk_setting_id floors[] = {VK_SET_DYNAMIC_MIN, VK_SET_DYNAMIC_INITIAL,
+                                           VK_SET_EXECUTOR_INSTANCES};
     if (!vk_conf_has(conf, VK_SET_DYNAMIC_MAX)) return;
     int64_t most = vk_conf_int(conf, VK_SET_DYNAMIC_MAX);
     for (size_t i = 0; i < VK_COUNT(floors); i++)
@@ -148,7 +169,8 @@ static void respect_maximum(vk_conf *conf, const vk_conf *changes)
             set_number(conf, vk_settings[floors[i]].key, most);
 }
 
-/* A number of executors is a fixed size, or the maximum if the user asks for dynamic allocation too. */
+/* A number of executors is a fixed size, or the maximum if the user asks for dynamic allocation
+ * too. */
 static bool merge(vk_conf *conf, const vk_conf *changes, uint32_t *executors, vk_error *err)
 {
     vk_conf_merge(conf, changes);
@@ -158,12 +180,14 @@ static bool merge(vk_conf *conf, const vk_conf *changes, uint32_t *executors, vk
         vk_conf_set(conf, KEY(DYNAMIC), NULL);
     respect_maximum(conf, changes);
 
-    if (*executors || vk_conf_bool(conf, VK_SET_DYNAMIC) || !vk_conf_has(changes, VK_SET_EXECUTOR_INSTANCES))
+    if (*executors || vk_conf_bool(conf, VK_SET_DYNAMIC) ||
+        !vk_conf_has(changes, VK_SET_EXECUTOR_INSTANCES))
         return true;
     int64_t instances = vk_conf_int(changes, VK_SET_EXECUTOR_INSTANCES);
     *executors = (uint32_t)instances;
     return (instances >= 1 && instances <= VK_SIM_MAX_EXECUTORS) ||
-           vk_fail(err, VK_INVALID, "%s must be from 1 to %d", KEY(EXECUTOR_INSTANCES), VK_SIM_MAX_EXECUTORS);
+           vk_fail(err, VK_INVALID, "%s must be from 1 to %d", KEY(EXECUTOR_INSTANCES),
+                   VK_SIM_MAX_EXECUTORS);
 }
 
 static void choose_supply(vk_sim_setup *setup, const vk_sim_workload *workload, bool was_dynamic,
@@ -188,27 +212,31 @@ static bool read_config(vk_sched_config *config, const vk_conf *conf, uint32_t c
 {
     int64_t cpus = vk_conf_int(conf, VK_SET_TASK_CPUS);
     if (cpus > cores)
-        return vk_fail(err, VK_INVALID, "%s is %lld, but an executor has only %u core%s", KEY(TASK_CPUS),
-                       (long long)cpus, cores, cores == 1 ? "" : "s");
+        return vk_fail(err, VK_INVALID, "%s is %lld, but an executor has only %u core%s",
+                       KEY(TASK_CPUS), (long long)cpus, cores, cores == 1 ? "" : "s");
     if (vk_conf_bool(conf, VK_SET_DYNAMIC) && vk_conf_has(conf, VK_SET_DYNAMIC_MAX) &&
         vk_conf_int(conf, VK_SET_DYNAMIC_MAX) < 1)
         return vk_fail(err, VK_INVALID, "%s must be at least 1", KEY(DYNAMIC_MAX));
-    if (!vk_sched_config_read(config, conf, (vk_sched_site){.executor_cores = cores}, err)) return false;
+    if (!vk_sched_config_read(config, conf, (vk_sched_site){.executor_cores = cores}, err))
+        return false;
     config->queue_depth = 0;
     config->silence_ms = VK_NEVER;
     return true;
 }
 
-bool vk_sim_setup_make(vk_sim_setup *setup, const vk_sim_workload *workload, const vk_conf *recorded,
-                       const vk_sim_question *question, uint32_t executors, vk_strings *warnings, vk_error *err)
+bool vk_sim_setup_make(vk_sim_setup *setup, const vk_sim_workload *workload,
+                       const vk_conf *recorded, const vk_sim_question *question, uint32_t executors,
+                       vk_strings *warnings, vk_error *err)
 {
     *setup = (vk_sim_setup){.executor_cores = question->executor_cores,
-                            .loss_at_ms = question->loses_executor ? question->loss_at_ms : VK_SIM_NEVER};
+                            .loss_at_ms =
+                                question->loses_executor ? question->loss_at_ms : VK_SIM_NEVER};
     if (!executors) executors = question->executors;
     uint32_t cores = question->executor_cores ? question->executor_cores : workload->executor_cores;
     vk_conf conf = {0};
     vk_conf_merge(&conf, recorded);
-    bool made = merge(&conf, &question->conf, &executors, err) && read_config(&setup->config, &conf, cores, err);
+    bool made = merge(&conf, &question->conf, &executors, err) &&
+                read_config(&setup->config, &conf, cores, err);
     if (made && !read_pools(&setup->config, &conf, question, warnings, err)) {
         vk_sched_config_free(&setup->config);
         made = false;
@@ -218,7 +246,8 @@ bool vk_sim_setup_make(vk_sim_setup *setup, const vk_sim_workload *workload, con
 
     choose_supply(setup, workload, vk_conf_bool(recorded, VK_SET_DYNAMIC), executors);
     /* Without dynamic allocation a shuffle service matters only to executors that leave. The one
-     * that the user takes away takes its outputs along; recorded ones did so only if the log shows it. */
+     * that the user takes away takes its outputs along; recorded ones did so only if the log shows
+     * it. */
     if (!setup->config.allocation.enabled && (question->loses_executor || !workload->lost_work))
         setup->config.shuffle_service = !question->loses_executor;
     return true;

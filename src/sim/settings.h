@@ -12,9 +12,9 @@ void vk_sim_check_changes(const vk_conf *changes, vk_strings *warnings);
 
 /* `executors` overrides the question's unless it is 0. Leaves `starts_ms` and `usual_start_ms` to
  * the caller. After a success, free `setup->config`. */
-bool vk_sim_setup_make(vk_sim_setup *setup, const vk_sim_workload *workload, const vk_conf *recorded,
-                       const vk_sim_question *question, uint32_t executors, vk_strings *warnings,
-                       vk_error *err);
+bool vk_sim_setup_make(vk_sim_setup *setup, const vk_sim_workload *workload,
+                       const vk_conf *recorded, const vk_sim_question *question, uint32_t executors,
+                       vk_strings *warnings, vk_error *err);
 
 /* Adds a copy, unless it is there already. */
 void vk_sim_warn(vk_strings *warnings, const char *format, ...) VK_PRINTF(2, 3);

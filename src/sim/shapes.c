@@ -32,7 +32,8 @@ static void place_inputs(vk_sim_world *world, const vk_sim_stage *stage, vk_data
     vk_map positions = {0};
     for (size_t i = 0; i < count + REPLICAS; i++)
         names[i] = vk_sim_name(world, stage->input_hosts.items[i % count]);
-    for (size_t i = 0; i < count; i++) vk_map_put(&positions, stage->input_hosts.items[i], names + i);
+    for (size_t i = 0; i < count; i++)
+        vk_map_put(&positions, stage->input_hosts.items[i], names + i);
     char **elsewhere = names + count + REPLICAS;
     *elsewhere = vk_sim_name(world, VK_SIM_NONE);
 
@@ -42,7 +43,8 @@ static void place_inputs(vk_sim_world *world, const vk_sim_stage *stage, vk_data
         vk_strings *wanted = &dataset->locations[i];
         if (task->is_indifferent) continue;
         if (task->input_host != VK_SIM_NONE)
-            *wanted = (vk_strings){vk_map_get(&positions, task->input_host), VK_MIN(count, REPLICAS)};
+            *wanted =
+                (vk_strings){vk_map_get(&positions, task->input_host), VK_MIN(count, REPLICAS)};
         else if (stage->input_is_elsewhere)
             *wanted = (vk_strings){elsewhere, 1};
         else
@@ -66,15 +68,18 @@ static void shape_stage(vk_sim_world *world, uint32_t position, uint32_t *next_i
     *dataset = (vk_dataset){position, (uint32_t)stage->tasks.count};
     dataset->barrier = stage->record && stage->record->barrier;
     dataset->parents = NEW(world, vk_dataset *, stage->parents.count + 1);
-    if (stage->cache != VK_SIM_NONE) dataset->parents[dataset->parent_count++] = &world->caches[stage->cache];
+    if (stage->cache != VK_SIM_NONE)
+        dataset->parents[dataset->parent_count++] = &world->caches[stage->cache];
 
-    bool seeks_output = stage->preference == VK_SIM_NEAR_SHUFFLE && world->setup->config.reduce_locality &&
+    bool seeks_output = stage->preference == VK_SIM_NEAR_SHUFFLE &&
+                        world->setup->config.reduce_locality &&
                         stage->tasks.count < MOST_LOCAL_PARTITIONS;
     VK_EACH (parent, &stage->parents) {
         vk_sim_edge *edge = NEW(world, vk_sim_edge, 1);
         edge->dataset = shuffle_of(world, *parent, (*next_id)++, dataset->partitions);
         dataset->parents[dataset->parent_count++] = &edge->dataset;
-        if (!seeks_output || world->nodes[*parent].dataset.partitions >= MOST_LOCAL_PARTITIONS) continue;
+        if (!seeks_output || world->nodes[*parent].dataset.partitions >= MOST_LOCAL_PARTITIONS)
+            continue;
         edge->next_reader = world->nodes[*parent].readers;
         world->nodes[*parent].readers = edge;
     }
@@ -104,7 +109,8 @@ static void draw_readers(vk_sim_world *world, vk_sim_node *node)
     vk_strings hosts = {NEW(world, char *, SHARE_DIVISOR)};
     VK_MAP_EACH (slot, &node->written)
         if ((uintptr_t)slot->value * SHARE_DIVISOR >= total)
-            hosts.items[hosts.count++] = vk_sim_name(world, world->outcome->executors.items[slot->key].host);
+            hosts.items[hosts.count++] =
+                vk_sim_name(world, world->outcome->executors.items[slot->key].host);
 
     for (vk_sim_edge *edge = node->readers; edge && hosts.count; edge = edge->next_reader) {
         edge->dataset.locations = NEW(world, vk_strings, edge->dataset.partitions);
@@ -116,15 +122,18 @@ void vk_sim_note_output(vk_sim_world *world, const vk_sim_attempt *attempt)
 {
     const vk_sim_stage *stage = &world->workload->stages.items[attempt->stage];
     vk_sim_node *node = &world->nodes[attempt->stage];
-    bool is_last = !node->tasks[attempt->partition].has_succeeded && ++node->successes == stage->tasks.count;
+    bool is_last =
+        !node->tasks[attempt->partition].has_succeeded && ++node->successes == stage->tasks.count;
     node->tasks[attempt->partition].has_succeeded = true;
 
     uint32_t cache = stage->fills_cache;
     if (cache != VK_SIM_NONE)
-        VK_SIM_TELL(world, VK_EVENT_BLOCK_ADDED, .block = {world->caches[cache].id, attempt->partition, attempt->executor});
+        VK_SIM_TELL(world, VK_EVENT_BLOCK_ADDED,
+                    .block = {world->caches[cache].id, attempt->partition, attempt->executor});
     uint32_t used[] = {stage->cache, stage->fills_cache};
     for (size_t i = 0; is_last && i < VK_COUNT(used); i++) {
-        const vk_sim_cache *plan = used[i] == VK_SIM_NONE ? NULL : &world->workload->caches.items[used[i]];
+        const vk_sim_cache *plan =
+            used[i] == VK_SIM_NONE ? NULL : &world->workload->caches.items[used[i]];
         if (plan && plan->is_dropped && plan->last_reader == attempt->stage)
             VK_SIM_TELL(world, VK_EVENT_DATASET_DROPPED, .id = world->caches[used[i]].id);
     }
@@ -132,6 +141,7 @@ void vk_sim_note_output(vk_sim_world *world, const vk_sim_attempt *attempt)
     if (!node->readers) return;
     int64_t bytes = stage->tasks.items[attempt->partition].written_bytes;
     uintptr_t held = (uintptr_t)vk_map_get(&node->written, attempt->executor);
-    vk_map_put(&node->written, attempt->executor, (void *)(held + (uintptr_t)VK_MIN(VK_MAX(bytes, 1), VK_GIB * 64)));
+    vk_map_put(&node->written, attempt->executor,
+               (void *)(held + (uintptr_t)VK_MIN(VK_MAX(bytes, 1), VK_GIB * 64)));
     if (is_last) draw_readers(world, node);
 }

@@ -26,12 +26,13 @@ typedef struct inquiry {
     int64_t usual_start_ms;
 } inquiry;
 
-static bool simulate(inquiry *in, const vk_sim_question *question, uint32_t executors, vk_sim_case *result,
-                     vk_error *err)
+static bool simulate(inquiry *in, const vk_sim_question *question, uint32_t executors,
+                     vk_sim_case *result, vk_error *err)
 {
     const vk_sim_workload *workload = &in->study->workload;
     vk_sim_setup setup;
-    if (!vk_sim_setup_make(&setup, workload, &in->recorded, question, executors, &in->study->warnings, err))
+    if (!vk_sim_setup_make(&setup, workload, &in->recorded, question, executors,
+                           &in->study->warnings, err))
         return false;
     setup.starts_ms = &in->starts_ms;
     setup.usual_start_ms = in->usual_start_ms;
@@ -49,8 +50,8 @@ static bool simulate(inquiry *in, const vk_sim_question *question, uint32_t exec
     return ended;
 }
 
-static bool measure(inquiry *in, const vk_sim_question *question, uint32_t executors, vk_sim_point *point,
-                    vk_error *err)
+static bool measure(inquiry *in, const vk_sim_question *question, uint32_t executors,
+                    vk_sim_point *point, vk_error *err)
 {
     vk_sim_case result = {0};
     bool ended = simulate(in, question, executors, &result, err);
@@ -66,7 +67,9 @@ static bool time_starts(inquiry *in, const vk_sim_question *unchanged, vk_error 
     in->usual_start_ms = workload->executor_start_ms;
     if (!vk_conf_bool(&in->recorded, VK_SET_DYNAMIC)) return true;
     vk_sim_setup setup;
-    if (!vk_sim_setup_make(&setup, workload, &in->recorded, unchanged, 0, &in->study->warnings, err)) return false;
+    if (!vk_sim_setup_make(&setup, workload, &in->recorded, unchanged, 0, &in->study->warnings,
+                           err))
+        return false;
     setup.supply = VK_SIM_TIMING_STARTS;
     setup.usual_start_ms = in->usual_start_ms;
     vk_sim_outcome outcome;
@@ -86,8 +89,10 @@ static bool replay(inquiry *in, vk_error *err)
         return vk_error_wrap(err, "the log cannot be replayed under its own settings");
     double error = fabs(vk_sim_replay_error(study));
     if (error > DOUBTFUL_ERROR)
-        vk_sim_warn(&study->warnings, "the replay is %.0f%% off the recorded time, so trust predictions no "
-                    "further than that", error * 100);
+        vk_sim_warn(&study->warnings,
+                    "the replay is %.0f%% off the recorded time, so trust predictions no "
+                    "further than that",
+                    error * 100);
     return true;
 }
 
@@ -97,11 +102,13 @@ static bool sweep(inquiry *in, vk_error *err)
     vk_sim_study *study = in->study;
     const vk_sim_question *question = study->question;
     double least = INFINITY;
-    for (uint32_t size = question->sweep_from; size <= question->sweep_to; size += question->sweep_step) {
+    for (uint32_t size = question->sweep_from; size <= question->sweep_to;
+         size += question->sweep_step) {
         vk_sim_point point;
         if (!measure(in, question, size, &point, err)) {
             if (err->code != VK_JOB) return false;
-            vk_sim_warn(&study->warnings, "sizes at which a job would fail are left out of the sweep");
+            vk_sim_warn(&study->warnings,
+                        "sizes at which a job would fail are left out of the sweep");
             continue;
         }
         VK_PUSH(&study->sweep, point);
@@ -113,7 +120,8 @@ static bool sweep(inquiry *in, vk_error *err)
 
 static void consider(vk_sim_study *study, vk_sim_point point)
 {
-    if (!study->fastest.executors || point.predicted_ms < study->fastest.predicted_ms) study->fastest = point;
+    if (!study->fastest.executors || point.predicted_ms < study->fastest.predicted_ms)
+        study->fastest = point;
     if (point.predicted_ms <= study->question->deadline_ms &&
         (!study->cheapest.executors || point.core_hours < study->cheapest.core_hours))
         study->cheapest = point;
@@ -131,10 +139,12 @@ static bool search_sizes(inquiry *in, vk_error *err)
     double work_ms = 0, tasks = 0;
     VK_EACH (stage, &workload->stages) {
         tasks += (double)stage->tasks.count;
-        VK_EACH (task, &stage->tasks) work_ms += (double)VK_MIN(task->work_ms - task->tail_ms, task->copy_ms);
+        VK_EACH (task, &stage->tasks)
+            work_ms += (double)VK_MIN(task->work_ms - task->tail_ms, task->copy_ms);
     }
 
-    /* Doubles the size until that has stopped helping for a while, or every task has an executor. */
+    /* Doubles the size until that has stopped helping for a while, or every task has an executor.
+     */
     vk_sim_point point;
     uint32_t largest = 1;
     for (int misses = 0; misses < 4; largest = VK_MIN(largest * 2, VK_SIM_MAX_EXECUTORS)) {
@@ -171,18 +181,23 @@ static bool weigh_loss(inquiry *in, uint32_t executors, vk_error *err)
     if (!measure(in, &spared, executors, &point, err)) return false;
     study->without_loss_ms = point.predicted_ms;
     if (!study->prediction.outcome.lost_executor)
-        vk_sim_warn(&study->warnings, "no executor is lost: at %s %s", vk_show_time(study->question->loss_at_ms).text,
-                    study->question->loss_at_ms >= point.predicted_ms ? "the jobs have ended" : "there is none");
+        vk_sim_warn(&study->warnings, "no executor is lost: at %s %s",
+                    vk_show_time(study->question->loss_at_ms).text,
+                    study->question->loss_at_ms >= point.predicted_ms ? "the jobs have ended"
+                                                                      : "there is none");
     return true;
 }
 
 static void warn_of_guesses(vk_sim_study *study)
 {
     if (study->prediction.outcome.copies && !study->replay.speculates)
-        vk_sim_warn(&study->warnings, "speculative copies are taken to run like a typical task with as much "
-                    "input: if the slow tasks were slow for their content, speculation gains nothing");
+        vk_sim_warn(
+            &study->warnings,
+            "speculative copies are taken to run like a typical task with as much "
+            "input: if the slow tasks were slow for their content, speculation gains nothing");
     if (study->workload.has_cut_stragglers && !study->prediction.speculates)
-        vk_sim_warn(&study->warnings, "speculation killed slow tasks in the recording, so their full time is "
+        vk_sim_warn(&study->warnings,
+                    "speculation killed slow tasks in the recording, so their full time is "
                     "unknown: the prediction is a lower bound");
 }
 

@@ -21,12 +21,14 @@ static uint32_t broken_input(const vk_sim_world *world, const vk_sim_stage *stag
 static int64_t refill_ms(vk_sim_world *world, const vk_sim_attempt *attempt, uint32_t cache)
 {
     if (cache == VK_SIM_NONE) return 0;
-    uint32_t filler = world->workload->caches.items[cache].filled_by, dataset = world->caches[cache].id;
+    uint32_t filler = world->workload->caches.items[cache].filled_by,
+             dataset = world->caches[cache].id;
     const uint32_t *holders;
     if (!world->nodes[filler].tasks[attempt->partition].has_succeeded ||
         vk_sched_block_holders(world->sched, dataset, attempt->partition, &holders))
         return 0;
-    VK_SIM_TELL(world, VK_EVENT_BLOCK_ADDED, .block = {dataset, attempt->partition, attempt->executor});
+    VK_SIM_TELL(world, VK_EVENT_BLOCK_ADDED,
+                .block = {dataset, attempt->partition, attempt->executor});
     world->outcome->reruns++;
     return world->workload->stages.items[filler].tasks.items[attempt->partition].work_ms;
 }
@@ -50,8 +52,9 @@ void vk_sim_launch(vk_sim_world *world, const vk_task_info *info)
     vk_sim_outcome *outcome = world->outcome;
     uint32_t id = (uint32_t)outcome->attempts.count;
     VK_ASSERT(info->id == id); /* Nothing is queued ahead, so there are no gaps. */
-    vk_sim_attempt attempt = {world->now_ms, world->now_ms, info->attempt->stage->dataset->id,
-                              info->partition, info->executor->id, VK_SIM_RUNNING};
+    vk_sim_attempt attempt = {
+        world->now_ms,   world->now_ms,      info->attempt->stage->dataset->id,
+        info->partition, info->executor->id, VK_SIM_RUNNING};
     VK_PUSH(&outcome->attempts, attempt);
     world->machines.items[attempt.executor].running++;
 
@@ -101,7 +104,9 @@ void vk_sim_task_moves(vk_sim_world *world, vk_sim_happening what, uint32_t id)
         end.metrics = &none;
     }
     if (what != VK_SIM_TASK_LACKS_INPUT) warm_up(world, attempt);
-    VK_SIM_TELL(world, what == VK_SIM_TASK_FREES_SLOT ? VK_EVENT_TASK_FETCHING : VK_EVENT_TASK_ENDED, .task = end);
+    VK_SIM_TELL(world,
+                what == VK_SIM_TASK_FREES_SLOT ? VK_EVENT_TASK_FETCHING : VK_EVENT_TASK_ENDED,
+                .task = end);
 }
 
 void vk_sim_task_ended(vk_sim_world *world, const vk_task_info *task, vk_task_outcome outcome)
@@ -112,7 +117,8 @@ void vk_sim_task_ended(vk_sim_world *world, const vk_task_info *task, vk_task_ou
     attempt->ending = outcome == VK_TASK_SUCCEEDED ? VK_SIM_SUCCEEDED
                       : outcome == VK_TASK_KILLED  ? VK_SIM_KILLED
                                                    : VK_SIM_FAILED;
-    world->nodes[attempt->stage].tasks[attempt->partition].was_lost = outcome == VK_TASK_EXECUTOR_LOST;
+    world->nodes[attempt->stage].tasks[attempt->partition].was_lost =
+        outcome == VK_TASK_EXECUTOR_LOST;
     world->machines.items[attempt->executor].running--;
     world->machines.items[attempt->executor].finished++;
 }

@@ -9,7 +9,8 @@
 
 static int by_value(const void *a, const void *b)
 {
-    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+    return (*(const int64_t *)a > *(const int64_t *)b) -
+           (*(const int64_t *)a < *(const int64_t *)b);
 }
 
 int64_t vk_sim_quantile(vk_sim_numbers *numbers, double share)
@@ -40,13 +41,15 @@ static void warn_of_jobs(vk_sim_workload *workload, size_t unfinished, size_t un
              "ones, and the whole application takes longer",
              unfinished, total);
     else if (!store->completed)
-        warn(workload, "the log is incomplete: the answer holds for the jobs that it has, and later "
-                       "ones may be missing");
+        warn(workload,
+             "the log is incomplete: the answer holds for the jobs that it has, and later "
+             "ones may be missing");
     if (untimed)
         warn(workload, "%zu of %zu jobs have no usable times and are left out", untimed, total);
     if (highest_id >= (int64_t)total)
         warn(workload,
-             "%" PRId64 " of %" PRId64 " job ids are missing from the log: any time that those jobs "
+             "%" PRId64 " of %" PRId64
+             " job ids are missing from the log: any time that those jobs "
              "took counts as the driver's, which no setting changes",
              highest_id + 1 - (int64_t)total, highest_id + 1);
     if (failed)

@@ -71,8 +71,8 @@ typedef struct vk_sim_job {
     const vk_job_record *record;
     uint32_t stage; /* Its last; VK_SIM_NONE if it needs no task. */
 
-    /* The driver submits it `pause_ms` after all of `awaited` have ended, or else after it submitted
-     * `beside`. The first job has neither. */
+    /* The driver submits it `pause_ms` after all of `awaited` have ended, or else after it
+     * submitted `beside`. The first job has neither. */
     vk_sim_ids awaited;
     uint32_t beside;
     int64_t pause_ms;

@@ -66,7 +66,8 @@ static void put_answers(vk_json_writer *json, const vk_sim_study *study)
     if (question->loses_executor) {
         vk_json_begin_object(json, "loss");
         vk_json_put_int(json, "at_ms", question->loss_at_ms);
-        vk_json_put_int(json, "cost_ms", study->prediction.outcome.total_ms - study->without_loss_ms);
+        vk_json_put_int(json, "cost_ms",
+                        study->prediction.outcome.total_ms - study->without_loss_ms);
         vk_json_put_int(json, "tasks_rerun", study->prediction.outcome.reruns);
         vk_json_end_object(json);
     }
@@ -78,10 +79,14 @@ static void put_executors(vk_json_writer *json, const vk_sim_study *study)
     const vk_sim_outcome *outcome = &study->prediction.outcome;
     vk_json_begin_array(json, "executors");
     VK_EACH (executor, &outcome->executors) {
-        bool came = executor->arrival_ms != VK_SIM_NEVER, left = executor->departure_ms != VK_SIM_NEVER;
+        bool came = executor->arrival_ms != VK_SIM_NEVER,
+             left = executor->departure_ms != VK_SIM_NEVER;
         vk_json_begin_object(json, NULL);
         vk_json_put_format(json, "id", "%td", executor - outcome->executors.items + 1);
-        vk_json_put_text(json, "host", executor->host < workload->hosts.count ? workload->hosts.items[executor->host] : "a new host");
+        vk_json_put_text(json, "host",
+                         executor->host < workload->hosts.count
+                             ? workload->hosts.items[executor->host]
+                             : "a new host");
         vk_json_put_int(json, "cores", came ? executor->cores : 0);
         vk_json_put_int(json, "addedMs", came ? workload->origin_ms + executor->arrival_ms : 0);
         vk_json_put_int(json, "removedMs", left ? workload->origin_ms + executor->departure_ms : 0);
@@ -98,9 +103,11 @@ static void put_tasks(vk_json_writer *json, const vk_sim_study *study)
     for (size_t column = 0; column < VK_COUNT(columns); column++) {
         vk_json_begin_array(json, columns[column]);
         VK_EACH (run, &outcome->attempts) {
-            int64_t row[] = {run - outcome->attempts.items, run->stage, run->executor,
-                             run->start_ms, run->end_ms - run->start_ms, run->ending};
-            if (study->workload.stages.items[run->stage].record) vk_json_put_int(json, NULL, row[column]);
+            int64_t row[] = {
+                run - outcome->attempts.items, run->stage, run->executor, run->start_ms,
+                run->end_ms - run->start_ms,   run->ending};
+            if (study->workload.stages.items[run->stage].record)
+                vk_json_put_int(json, NULL, row[column]);
         }
         vk_json_end_array(json);
     }
@@ -157,7 +164,8 @@ void vk_sim_write_json(const vk_sim_study *study, bool with_timeline, vk_buf *ou
     VK_EACH (warning, &study->warnings) vk_json_put_text(json, NULL, *warning);
     vk_json_end_array(json);
     vk_json_begin_array(json, "limits");
-    for (const char *const *limit = vk_sim_limits; *limit; limit++) vk_json_put_text(json, NULL, *limit);
+    for (const char *const *limit = vk_sim_limits; *limit; limit++)
+        vk_json_put_text(json, NULL, *limit);
     vk_json_end_array(json);
     put_jobs(json, study);
     if (with_timeline) put_timeline(json, study);

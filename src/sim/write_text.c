@@ -11,7 +11,8 @@ enum { JOBS_SHOWN = 10, ROWS_SHOWN = 30, BAR_WIDTH = 22, NAME_WIDTH = 48, LINE_W
 static vk_label show_change(int64_t ms, int64_t before_ms)
 {
     vk_label label;
-    snprintf(label.text, sizeof label.text, "%+.1f%%", 100 * (double)(ms - before_ms) / (double)VK_MAX(before_ms, 1));
+    snprintf(label.text, sizeof label.text, "%+.1f%%",
+             100 * (double)(ms - before_ms) / (double)VK_MAX(before_ms, 1));
     return label;
 }
 
@@ -43,12 +44,15 @@ static void put_totals(vk_buf *out, const vk_sim_study *study)
     vk_buf_printf(out, "Recorded   %12s   ", vk_show_time(workload->recorded_ms).text);
     put_cluster(out, &study->replay, workload->peak_executors);
     vk_buf_printf(out, "Replayed   %12s   the same settings; the model's error is %s\n",
-                  vk_show_time(replay->total_ms).text, show_change(replay->total_ms, workload->recorded_ms).text);
+                  vk_show_time(replay->total_ms).text,
+                  show_change(replay->total_ms, workload->recorded_ms).text);
     vk_buf_printf(out, "Predicted  %12s   ", vk_show_time(prediction->total_ms).text);
     put_cluster(out, &study->prediction, study->prediction.executors);
-    vk_buf_printf(out, "\nAgainst the replay, the time changes by %s, and the cost goes from %s to %s core-hours.\n",
-                  show_change(prediction->total_ms, replay->total_ms).text, show_hours(replay->core_hours).text,
-                  show_hours(prediction->core_hours).text);
+    vk_buf_printf(out,
+                  "\nAgainst the replay, the time changes by %s, and the cost goes from %s to %s "
+                  "core-hours.\n",
+                  show_change(prediction->total_ms, replay->total_ms).text,
+                  show_hours(replay->core_hours).text, show_hours(prediction->core_hours).text);
     if (prediction->lost_executor)
         vk_buf_printf(out, "Losing an executor at %s costs %s; %lld %s%s must run again.\n",
                       vk_show_time(study->question->loss_at_ms).text,
@@ -75,9 +79,11 @@ static int64_t length_of(vk_sim_span span)
 static void put_jobs(vk_buf *out, const vk_sim_study *study)
 {
     size_t count = study->workload.jobs.count, shown = 0;
-    const vk_sim_span *replayed = study->replay.outcome.jobs.items, *predicted = study->prediction.outcome.jobs.items;
+    const vk_sim_span *replayed = study->replay.outcome.jobs.items,
+                      *predicted = study->prediction.outcome.jobs.items;
     vk_sim_numbers lengths = {0};
-    for (size_t i = 0; i < count; i++) VK_PUSH(&lengths, VK_MAX(length_of(replayed[i]), length_of(predicted[i])));
+    for (size_t i = 0; i < count; i++)
+        VK_PUSH(&lengths, VK_MAX(length_of(replayed[i]), length_of(predicted[i])));
     int64_t least_ms = vk_sim_quantile(&lengths, 0);
     if (count > JOBS_SHOWN) least_ms = lengths.items[count - JOBS_SHOWN];
     VK_VEC_FREE(&lengths);
@@ -90,7 +96,8 @@ static void put_jobs(vk_buf *out, const vk_sim_study *study)
         shown++;
         vk_buf_printf(out, "%6d %12s %12s %12s   ", job->record->id,
                       vk_show_time(job->recorded_end_ms - job->recorded_start_ms).text,
-                      vk_show_time(length_of(replayed[i])).text, vk_show_time(length_of(predicted[i])).text);
+                      vk_show_time(length_of(replayed[i])).text,
+                      vk_show_time(length_of(predicted[i])).text);
         put_name(out, job->record);
     }
 }
@@ -99,7 +106,8 @@ static void put_bar(vk_buf *out, double value, double most)
 {
     static const char *const eighths[] = {" ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
     long left = most > 0 ? VK_MAX(lround(value / most * BAR_WIDTH * 8), 1) : 0;
-    for (int cell = 0; cell < BAR_WIDTH; cell++, left -= 8) vk_buf_puts(out, eighths[VK_MIN(VK_MAX(left, 0), 8)]);
+    for (int cell = 0; cell < BAR_WIDTH; cell++, left -= 8)
+        vk_buf_puts(out, eighths[VK_MIN(VK_MAX(left, 0), 8)]);
 }
 
 /* A long sweep shows its small sizes densely and its large ones sparsely, as the curve bends. */
@@ -115,7 +123,8 @@ static void put_sweep(vk_buf *out, const vk_sim_study *study)
     vk_buf_printf(out, "\n%9s %12s %*s %10s\n", "Executors", "Time", BAR_WIDTH, "", "Core-hours");
     for (size_t row = 1; row <= count; row++) {
         const vk_sim_point *point = &study->sweep.items[row - 1];
-        bool is_knee = point->executors == study->knee, is_cheapest = point->executors == study->cheapest.executors;
+        bool is_knee = point->executors == study->knee,
+             is_cheapest = point->executors == study->cheapest.executors;
         if ((double)row < next_row && row < count && !is_knee && !is_cheapest) continue;
         next_row = (double)row * stretch;
         vk_buf_printf(out, "%9u %12s ", point->executors, vk_show_time(point->predicted_ms).text);
@@ -127,18 +136,22 @@ static void put_sweep(vk_buf *out, const vk_sim_study *study)
         vk_buf_put_u8(out, '\n');
     }
     vk_buf_printf(out, "\nThe knee is at %lld %s%s%s.\n", VK_COUNTED(study->knee, "executor"),
-                  study->knee == VK_LAST(&study->sweep).executors ? ", or past the end of this sweep"
-                                                                  : ": beyond it, cost rises faster than time falls");
+                  study->knee == VK_LAST(&study->sweep).executors
+                      ? ", or past the end of this sweep"
+                      : ": beyond it, cost rises faster than time falls");
 }
 
 static void put_deadline(vk_buf *out, const vk_sim_study *study)
 {
     const vk_sim_point *point = study->cheapest.executors ? &study->cheapest : &study->fastest;
-    vk_buf_printf(out, study->cheapest.executors ? "\nThe cheapest size that meets the deadline of %s is "
-                                                 : "\nNo size meets the deadline of %s. The fastest is ",
+    vk_buf_printf(out,
+                  study->cheapest.executors
+                      ? "\nThe cheapest size that meets the deadline of %s is "
+                      : "\nNo size meets the deadline of %s. The fastest is ",
                   vk_show_time(study->question->deadline_ms).text);
-    vk_buf_printf(out, "%lld %s%s: %s for %s core-hours.\n", VK_COUNTED(point->executors, "executor"),
-                  vk_show_time(point->predicted_ms).text, show_hours(point->core_hours).text);
+    vk_buf_printf(out, "%lld %s%s: %s for %s core-hours.\n",
+                  VK_COUNTED(point->executors, "executor"), vk_show_time(point->predicted_ms).text,
+                  show_hours(point->core_hours).text);
 }
 
 static void put_limits(vk_buf *out)
@@ -147,7 +160,8 @@ static void put_limits(vk_buf *out)
     for (const char *const *limit = vk_sim_limits; *limit; limit++) {
         for (const char *rest = *limit; *rest; rest += *rest == ' ') {
             int size = (int)strlen(rest);
-            if (size > LINE_WIDTH) size = (int)((const char *)memrchr(rest, ' ', LINE_WIDTH) - rest);
+            if (size > LINE_WIDTH)
+                size = (int)((const char *)memrchr(rest, ' ', LINE_WIDTH) - rest);
             vk_buf_printf(out, "%s%.*s\n", rest == *limit ? "  - " : "    ", size, rest);
             rest += size;
         }

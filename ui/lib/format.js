@@ -45,8 +45,9 @@ export const epoch = (text) => (text ? Date.parse(text.replace("GMT", "Z")) : Na
 export const date = known((ms) => new Date(ms).toLocaleString("sv-SE"));
 export const clock = known((ms) => new Date(ms).toLocaleTimeString("sv-SE"));
 
-/** Leaves zeros out of a table, so that what is there stands out. */
-export const unlessZero = (show) => (value) => (value ? show(value) : "");
+/** The server's messages are clauses. One that starts with a setting's or file's name keeps its case. */
+export const sentence = (clause) => clause.replace(/^[a-z](?=[a-z]* )/, (c) => c.toUpperCase()).replace(/\.?$/, ".");
+
 export const sum = (items, value) => items.reduce((total, item) => total + (value(item) || 0), 0);
 export const most = (items, value) => items.reduce((top, item) => Math.max(top, value(item) || 0), 0);
 export const quantile = (sorted, q) => sorted[Math.min(Math.floor(q * sorted.length), sorted.length - 1)];

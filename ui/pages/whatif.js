@@ -1,6 +1,6 @@
 // The simulator's controls, and its prediction beside what was recorded.
 import { h } from "../lib/dom.js";
-import { change, count, digits, most, plural, time } from "../lib/format.js";
+import { change, count, digits, most, plural, sentence, time } from "../lib/format.js";
 import { Plot, sweep } from "../parts/charts.js";
 import { jobSpans } from "../parts/lists.js";
 import { Table, name, number, text } from "../parts/table.js";
@@ -59,11 +59,11 @@ function figures(result) {
   );
 }
 
-function advice({ sweep: { knee }, deadline }) {
-  const met = deadline?.executors
-    ? `The cheapest size that meets ${time(deadline.ms)} is ${plural(deadline.executors, "executor")}.`
-    : deadline && `No size meets ${time(deadline.ms)}.`;
-  return [`The knee is at ${plural(knee, "executor")}: beyond it, cost rises faster than time falls. `, met];
+function deadlineNotice({ ms, met, cheapest, fastest }) {
+  const point = cheapest ?? fastest;
+  const lead = met ? `The cheapest size that meets ${time(ms)} is` : `No size meets ${time(ms)}. The fastest is`;
+  const cost = `${time(point.predicted_ms)} for ${digits(point.core_hours)} core-hours`;
+  return notice(met ? "good" : "warn", `${lead} ${plural(point.executors, "executor")}: ${cost}.`);
 }
 
 function jobTable(app) {
@@ -108,7 +108,8 @@ export function whatIf({ app, page, query }) {
     [count(executors), executor_cores, task_cpus, null, `${locality_wait_ms / 1000}s`].forEach((value, i) => {
       if (value !== null) form.elements[i].placeholder = value;
     });
-    top.show(result.warnings.map((warning) => notice("warn", warning)), figures(result));
+    const warnings = result.warnings.map((warning) => notice("warn", sentence(warning)));
+    top.show(warnings, figures(result), result.deadline && deadlineNotice(result.deadline));
     limits.show(h("ul.bullets", result.limits.map((limit) => h("li", limit))));
     recorded.show(tasks, jobSpans(app, jobs), result.timeline.startMs);
     predicted.show(result.timeline, result.timeline.jobs, result.timeline.startMs);
@@ -116,9 +117,9 @@ export function whatIf({ app, page, query }) {
     table.show(result.jobs);
     sizes.hidden = !result.sweep;
     if (!result.sweep) return;
-    hint.show(advice(result));
-    const marks = new Map([[result.sweep.knee, "(the knee)"], [result.deadline?.executors, "(meets the deadline)"]]);
-    await plot.show("Time and cost by executors", () => sweep(result.sweep.points, marks));
+    hint.show(`The knee is at ${plural(result.knee, "executor")}: beyond it, cost rises faster than time falls.`);
+    const marks = new Map([[result.knee, "(the knee)"], [result.deadline?.cheapest?.executors, "(meets the deadline)"]]);
+    await plot.show("Time and cost by executors", () => sweep(result.sweep, marks));
   }
 
   async function simulate() {
