@@ -1,0 +1,176 @@
+/* The fleet's bookkeeping and its two threads, over a provider that follows a script. */
+#include "cluster/fleet.h"
+#include "support/test.h"
+
+/* What the provider does with each launch, in turn: r runs it, f runs it and has it fail, p has it
+ * preempted, q leaves it queued, t refuses for now, and x refuses for good. The last one repeats.
+ */
+static const char *script;
+
+typedef struct driver {
+    vk_backend_host host;
+    vk_backend *backend;
+    vk_conf conf;
+    uv_loop_t loop;
+    vk_buf told;
+} driver;
+
+static bool open_manager(vk_fleet *fleet, vk_error *err)
+{
+    (void)err;
+    vk_fleet_ready(fleet);
+    return true;
+}
+
+static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)
+{
+    (void)fleet;
+    char step = *script;
+    script += script[1] != '\0';
+    member->handle = vk_strndup(&step, 1);
+    if (step != 't' && step != 'x') return true;
+    free(member->handle);
+    member->handle = NULL;
+    return vk_fail(err, step == 't' ? VK_IO : VK_DENIED, "no");
+}
+
+static bool release(vk_fleet *fleet, vk_member *member, vk_error *err)
+{
+    (void)err;
+    vk_fleet_ended(fleet, member, true, "released");
+    return true;
+}
+
+static void tick(vk_fleet *fleet)
+{
+    VK_LIST_EACH (member, &fleet->members, vk_member, link) {
+        const char *step = member->handle ? member->handle : "";
+        if (*step == 'q') vk_fleet_held_up(fleet, member, VK_HOLD_QUEUED, member->id);
+        if (*step == 'r') vk_fleet_running(fleet, member);
+        if (*step == 'f' || *step == 'p') vk_fleet_ended(fleet, member, *step == 'f', step);
+    }
+}
+
+static void close_manager(vk_fleet *fleet)
+{
+    (void)fleet;
+}
+
+static void on_ready(vk_backend_host *host, const char *app_id, const char *attempt_id)
+{
+    (void)app_id, (void)attempt_id;
+    vk_buf_puts(&((driver *)host)->told, "ready;");
+}
+
+static void on_failed(vk_backend_host *host, const vk_error *why)
+{
+    vk_buf_printf(&((driver *)host)->told, "failed %s;", why->message);
+}
+
+static void on_ended(vk_backend_host *host, const char *id, const char *reason, bool blame)
+{
+    vk_buf_printf(&((driver *)host)->told, "%s %s%s;", id, reason, blame ? "!" : "");
+}
+
+static void on_waiting(vk_backend_host *host, const char *reason)
+{
+    if (reason) vk_buf_printf(&((driver *)host)->told, "waiting %s;", reason);
+}
+
+static void on_stopped(vk_backend_host *host)
+{
+    vk_buf_puts(&((driver *)host)->told, "stopped;");
+}
+
+static void ask_for(driver *self, int32_t count)
+{
+    self->backend->demand(self->backend, &(vk_executor_demand){.count = count});
+}
+
+static void start(driver *self, const char *steps, int32_t count)
+{
+    static const vk_provider provider = {open_manager, launch, release, tick, close_manager};
+    vk_error err;
+    script = steps;
+    uv_loop_init(&self->loop);
+    self->host = (vk_backend_host){&self->loop,
+                                   &self->conf,
+                                   .ready = on_ready,
+                                   .failed = on_failed,
+                                   .executor_ended = on_ended,
+                                   .waiting = on_waiting,
+                                   .stopped = on_stopped};
+    assert_ok(self->backend = vk_fleet_start(&self->host, &provider, &err));
+    ask_for(self, count);
+}
+
+static void await(driver *self, const char *news)
+{
+    while (!strstr(vk_buf_text(&self->told), news)) uv_run(&self->loop, UV_RUN_ONCE);
+}
+
+static void finish(driver *self, const char *everything)
+{
+    self->backend->stop(self->backend, true);
+    uv_run(&self->loop, UV_RUN_DEFAULT);
+    assert_int_equal(uv_loop_close(&self->loop), 0);
+    assert_string_equal(vk_buf_text(&self->told), everything);
+    vk_buf_free(&self->told);
+    vk_conf_free(&self->conf);
+}
+
+static void failures_are_replaced_up_to_the_limit_and_preemption_is_free(void **state)
+{
+    (void)state;
+    driver self = {0};
+    vk_conf_set(&self.conf, "spark.executor.maxNumFailures", "1");
+    start(&self, "fppf", 1);
+    await(&self, "failed");
+    finish(&self, "ready;1 f!;2 p;3 p;4 f!;failed 2 executors have failed, which is more than "
+                  "spark.executor.maxNumFailures allows; the last: f;stopped;");
+}
+
+static void a_lower_demand_gives_up_only_those_that_wait(void **state)
+{
+    (void)state;
+    driver self = {0};
+    start(&self, "rq", 2);
+    await(&self, "waiting 2");
+    ask_for(&self, 0);
+    await(&self, "2 released");
+    assert_null(strstr(vk_buf_text(&self.told), "1 released"));
+    self.backend->kill(self.backend, "1");
+    await(&self, "1 released");
+    finish(&self, "ready;waiting 2;2 released;1 released;stopped;");
+}
+
+static void a_firm_refusal_fails_at_once(void **state)
+{
+    (void)state;
+    driver self = {0};
+    start(&self, "x", 1);
+    await(&self, "waiting");
+    finish(&self, "ready;failed no executor can start: no;waiting no;stopped;");
+}
+
+static void a_passing_refusal_fails_at_the_deadline(void **state)
+{
+    (void)state;
+    driver self = {0};
+    vk_conf_set(&self.conf, "vonk.cluster.refusalTimeout", "10ms");
+    start(&self, "t", 1);
+    await(&self, "failed");
+    finish(&self, "ready;waiting no;failed no executor could start within 10 ms "
+                  "(vonk.cluster.refusalTimeout): no;stopped;");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(failures_are_replaced_up_to_the_limit_and_preemption_is_free),
+        cmocka_unit_test(a_lower_demand_gives_up_only_those_that_wait),
+        cmocka_unit_test(a_firm_refusal_fails_at_once),
+        cmocka_unit_test(a_passing_refusal_fails_at_the_deadline),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

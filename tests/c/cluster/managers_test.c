@@ -1,0 +1,197 @@
+/* The parts of the cluster managers that need no cluster. tests/clusters has the rest. */
+#include "base/base64.h"
+#include "base/file.h"
+#include "cluster/kubernetes/access.h"
+#include "cluster/kubernetes/merge.h"
+#include "cluster/kubernetes/pod.h"
+#include "cluster/kubernetes/yaml.h"
+#include "cluster/slurm/slurm.h"
+#include "support/test.h"
+
+static vk_arena arena;
+
+static const vk_json *yaml(const char *text)
+{
+    vk_error err;
+    const vk_json *tree = vk_yaml_parse(vk_bytes_of(text), &arena, &err);
+    if (!tree) fail_msg("%s", err.message);
+    return tree;
+}
+
+static void expect_merge(const char *under, const char *over, const char *expected)
+{
+    vk_buf out = {0};
+    vk_kube_merge(&(vk_json_writer){&out}, NULL, yaml(under), over ? yaml(over) : NULL);
+    assert_string_equal(vk_buf_text(&out), expected);
+    vk_buf_free(&out);
+}
+
+static void expect_bad_yaml(const char *text, const char *message)
+{
+    vk_error err;
+    assert_null(vk_yaml_parse(vk_bytes_of(text), &arena, &err));
+    assert_contains(err.message, message);
+}
+
+static void yaml_gets_kubectls_types(void **state)
+{
+    (void)state;
+    expect_merge("[0644, '1', yes, \"no\", ~, 0.5, 1Gi, 1.2.3, !!str 4]", NULL,
+                 "[420,\"1\",true,\"no\",null,0.5,\"1Gi\",\"1.2.3\",\"4\"]");
+    expect_merge("\xef\xbb\xbf---\r\na: &x {1: b}\r\nc: *x\r\n---\r\n", NULL,
+                 "{\"a\":{\"1\":\"b\"},\"c\":{\"1\":\"b\"}}");
+}
+
+static void bad_yaml_is_refused_with_its_line(void **state)
+{
+    (void)state;
+    expect_bad_yaml("a: 1\n\tb: 2", "line 2");
+    expect_bad_yaml("a: 1\n---\nb: 2", "line 3: a second document");
+    expect_bad_yaml("&a [*a]", "without an anchor");
+    vk_buf text = {0};
+    for (int i = 0; i <= VK_YAML_MAX_DEPTH; i++) vk_buf_puts(&text, "[");
+    expect_bad_yaml(vk_buf_text(&text), "nested too deeply");
+    text.size = 0;
+    vk_buf_puts(&text, "- &a0 lol\n");
+    for (int i = 0; i < 40; i++) vk_buf_printf(&text, "- &a%d [*a%d, *a%d]\n", i + 1, i, i);
+    expect_bad_yaml(vk_buf_text(&text), "expands too far");
+    vk_buf_free(&text);
+}
+
+static void objects_merge_by_key_and_lists_by_name(void **state)
+{
+    (void)state;
+    expect_merge("{a: 1, b: {c: 2}}", "{b: {d: 3}, a: 4}", "{\"a\":4,\"b\":{\"c\":2,\"d\":3}}");
+    expect_merge("[{name: a, x: 1}, {y: 1}]", "[{name: b}, {name: a, x: 2}]",
+                 "[{\"name\":\"a\",\"x\":2},{\"y\":1},{\"name\":\"b\"}]");
+    expect_merge("[old, words]", "[new]", "[\"new\"]");
+}
+
+static vk_kube_state pod_with(const char *status)
+{
+    char *text = vk_format("{metadata: {name: p, annotations: {%s: c}}, status: {%s}}",
+                           VK_KUBE_CONTAINER_NOTE, status);
+    vk_kube_state seen = vk_kube_state_of(yaml(text), false);
+    free(text);
+    return seen;
+}
+
+static void a_pods_status_gives_the_reason(void **state)
+{
+    (void)state;
+    vk_kube_state seen =
+        pod_with("phase: Running, containerStatuses: [{name: sidecar, state: {running: {}}},"
+                 "{name: c, state: {terminated: {exitCode: 137, reason: OOMKilled}}}]");
+    assert_true(seen.phase == VK_POD_ENDED && seen.failed);
+    assert_string_equal(seen.reason, "pod p was killed by signal 9 (SIGKILL): OOMKilled");
+
+    seen = pod_with("phase: Failed, conditions: [{type: DisruptionTarget, status: 'True', reason: "
+                    "PreemptionByScheduler}]");
+    assert_true(seen.phase == VK_POD_ENDED && !seen.failed);
+    assert_string_equal(seen.reason, "pod p was evicted: PreemptionByScheduler");
+
+    seen = pod_with("containerStatuses: [{name: c, state: {waiting: {reason: ImagePullBackOff, "
+                    "message: denied}}}]");
+    assert_true(seen.phase == VK_POD_WAITING && seen.hold_up == VK_HOLD_HOPELESS);
+    assert_string_equal(seen.reason, "pod p is pending: ImagePullBackOff: denied");
+
+    seen =
+        pod_with("containerStatuses: [{name: c, state: {waiting: {reason: ContainerCreating}}}]");
+    assert_true(seen.phase == VK_POD_WAITING && seen.hold_up == VK_HOLD_QUEUED);
+}
+
+static void kubeconfigs_merge_and_settings_outrank_them(void **state)
+{
+    char *first = vk_format("%s/first", (char *)*state),
+         *second = vk_format("%s/second", (char *)*state);
+    char *list = vk_format("%s:/absent:%s", first, second),
+         *key = vk_format("%s/my.key", (char *)*state);
+    vk_error err;
+    assert_ok(vk_file_replace(
+        first,
+        vk_bytes_of(
+            "current-context: a\nusers: [{name: u, user: {token: one, client-key: my.key}}]"),
+        0600, &err));
+    assert_ok(vk_file_replace(
+        second,
+        vk_bytes_of("current-context: b\nusers: [{name: u, user: {token: two}}]\n"
+                    "contexts: [{name: a, context: {cluster: c, user: u, namespace: space}}]\n"
+                    "clusters: [{name: c, cluster: {server: 'https://host:1/', "
+                    "certificate-authority-data: UEVN}}]"),
+        0600, &err));
+    setenv("KUBECONFIG", list, 1);
+
+    vk_conf conf = {0};
+    vk_kube_access access;
+    assert_ok(vk_kube_access_load(&conf, "k8s://", &access, &err));
+    assert_string_equal(access.server, "https://host:1");
+    assert_string_equal(access.namespace, "space");
+    assert_string_equal(access.token, "one");
+    assert_string_equal(access.tls.ca_pem, "PEM");
+    assert_string_equal(access.tls.key_file, key);
+    vk_kube_access_free(&access);
+
+    vk_conf_set(&conf, "spark.kubernetes.authenticate.submission.oauthToken", "three");
+    assert_ok(vk_kube_access_load(&conf, "k8s://other:2", &access, &err));
+    assert_string_equal(access.server, "https://other:2");
+    assert_string_equal(access.token, "three");
+    vk_kube_access_free(&access);
+    vk_conf_free(&conf);
+    free(first), free(second), free(list), free(key);
+}
+
+static void base64_follows_the_rfc(void **state)
+{
+    (void)state;
+    static const char *const encoded[] = {"", "Zg==", "Zm8=", "Zm9v", "Zm9vYg=="};
+    vk_buf out = {0};
+    for (size_t size = 0; size < VK_COUNT(encoded); size++, out.size = 0) {
+        vk_bytes plain = {(const uint8_t *)"foob", size};
+        vk_base64_encode(plain, &out);
+        assert_string_equal(vk_buf_text(&out), encoded[size]);
+        out.size = 0;
+        assert_true(vk_base64_decode(encoded[size], &out));
+        assert_true(vk_bytes_equal(vk_buf_bytes(&out), plain));
+    }
+    assert_false(vk_base64_decode("Zm9v!", &out));
+    assert_false(vk_base64_decode("Zm9vY", &out));
+    vk_buf_free(&out);
+}
+
+static void slurms_lists_are_read(void **state)
+{
+    (void)state;
+    vk_slurm_cpus cpus = {0};
+    vk_error err;
+    assert_ok(vk_slurm_parse_cpus("8(x2),4", &cpus, &err));
+    assert_int_equal(cpus.count, 3);
+    assert_memory_equal(cpus.items, ((uint32_t[]){8, 8, 4}), 3 * sizeof(uint32_t));
+    assert_false(vk_slurm_parse_cpus("8(x0)", &cpus, &err));
+    assert_false(vk_slurm_parse_cpus("eight", &cpus, &err));
+    VK_VEC_FREE(&cpus);
+
+    vk_slurm_jobs jobs = {0};
+    vk_slurm_parse_jobs(
+        "CLUSTER: x\n7|FAILED|768|n1|NonZeroExitCode|\n8 |PENDING |0 | |Priority|\n", &jobs);
+    assert_int_equal(jobs.count, 2);
+    assert_true(vk_slurm_has_ended(&jobs.items[0]) && jobs.items[0].exit.code == 3);
+    assert_false(vk_slurm_has_ended(&jobs.items[1]));
+    assert_string_equal(jobs.items[1].reason, "Priority");
+    VK_VEC_FREE(&jobs);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(yaml_gets_kubectls_types),
+        cmocka_unit_test(bad_yaml_is_refused_with_its_line),
+        cmocka_unit_test(objects_merge_by_key_and_lists_by_name),
+        cmocka_unit_test(a_pods_status_gives_the_reason),
+        test_with_folder(kubeconfigs_merge_and_settings_outrank_them),
+        cmocka_unit_test(base64_follows_the_rfc),
+        cmocka_unit_test(slurms_lists_are_read),
+    };
+    int failed = cmocka_run_group_tests(tests, NULL, NULL);
+    vk_arena_free(&arena);
+    return failed;
+}
