@@ -10,20 +10,28 @@ import time
 
 from pyspark import SparkContext
 
+# Seconds in a unit of time below. Starting a Python task takes a tenth of a second of processor time,
+# which sixteen slots on two cores multiply; the tasks must be long beside that.
+UNIT = 1.5
 
-def nap(seconds):
-    """A partition function that sleeps for `seconds(index)` and passes its records on."""
+
+def rest(units):
+    time.sleep(units * UNIT)
+
+
+def nap(units):
+    """A partition function that sleeps for `units(index)` and passes its records on."""
 
     def run(index, records):
-        time.sleep(seconds(index))
+        rest(units(index))
         return records
 
     return run
 
 
-def pairs(sc, partitions, seconds):
+def pairs(sc, partitions, units):
     numbers = sc.parallelize(range(partitions * 20), partitions)
-    return numbers.map(lambda n: (n % 97, n)).mapPartitionsWithIndex(nap(seconds))
+    return numbers.map(lambda n: (n % 97, n)).mapPartitionsWithIndex(nap(units))
 
 
 def in_pools(sc, **bodies):
@@ -45,7 +53,7 @@ def waves(sc):
     """Even tasks whose count fits no slot count, with the driver busy between two jobs."""
     sums = pairs(sc, 50, lambda _: 1.5).reduceByKey(max, 20)
     sums.mapPartitionsWithIndex(nap(lambda _: 2.0)).count()
-    time.sleep(3)
+    rest(3)
     pairs(sc, 18, lambda _: 2.0).count()
 
 
@@ -74,14 +82,14 @@ def iterations(sc):
         state = state.reduceByKey(max, 12).map(lambda pair: pair)
         state = state.mapPartitionsWithIndex(nap(lambda _: 1.0))
         state.count()
-        time.sleep(0.5)
+        rest(0.5)
 
 
 def contest(sc):
     """A short job that arrives while a long one fills the cluster."""
 
     def short():
-        time.sleep(7)
+        rest(7)
         pairs(sc, 8, lambda _: 2.0).count()
 
     pairs(sc, 16, lambda _: 1.0).count()
@@ -91,11 +99,11 @@ def contest(sc):
 def pipelines(sc):
     """Three threads, each with a chain of jobs, and a last job that waits for them all."""
 
-    def chain(delay, partitions, seconds, jobs):
+    def chain(delay, partitions, units, jobs):
         def run():
-            time.sleep(delay)
+            rest(delay)
             for _ in range(jobs):
-                pairs(sc, partitions, lambda i: seconds + i % 3 * 0.2).count()
+                pairs(sc, partitions, lambda i: units + i % 3 * 0.2).count()
 
         return run
 

@@ -43,23 +43,26 @@ void vk_sim_open_cluster(vk_sim_world *world)
             start_executor(world, setup->arrive_as_recorded ? model->arrival_ms : 0);
         }
     }
+    if (setup->supply == VK_SIM_ON_DEMAND)
+        VK_EACH (at_ms, &setup->grants->unasked_ms)
+            vk_sim_after(world, *at_ms, VK_SIM_EXECUTOR_IS_SPARE, 0);
     if (setup->loss_at_ms != VK_SIM_NEVER)
         vk_sim_after(world, setup->loss_at_ms, VK_SIM_MACHINE_FAILS, 0);
 }
 
 static void request_executor(vk_sim_world *world)
 {
-    const vk_sim_numbers *known = world->setup->starts_ms;
+    const vk_sim_numbers *known = &world->setup->grants->delays_ms;
     size_t nth = world->requests++;
     start_executor(world,
-                   known && nth < known->count ? known->items[nth] : world->setup->usual_start_ms);
+                   nth < known->count ? known->items[nth] : world->setup->grants->usual_delay_ms);
 }
 
 static void meet_target(vk_sim_world *world)
 {
     if (world->setup->supply == VK_SIM_TIMING_STARTS) {
         /* The recorded arrivals still to come answer these. */
-        while (world->alive + world->requested_ms.count - world->outcome->starts_ms.count <
+        while (world->alive + world->requested_ms.count - world->outcome->grants.delays_ms.count <
                world->target)
             VK_PUSH(&world->requested_ms, world->now_ms);
         if (world->target && !world->alive && !world->starting) request_executor(world);
@@ -87,6 +90,23 @@ static vk_executor_resource *resources_of(vk_sim_world *world)
     return world->resources;
 }
 
+/* An arrival answers the oldest open request. */
+static void time_start(vk_sim_world *world)
+{
+    vk_sim_grants *grants = &world->outcome->grants;
+    size_t answered = grants->delays_ms.count;
+    if (answered < world->requested_ms.count)
+        VK_PUSH(&grants->delays_ms, world->now_ms - world->requested_ms.items[answered]);
+    else
+        VK_PUSH(&grants->unasked_ms, world->now_ms);
+}
+
+void vk_sim_offer_spare(vk_sim_world *world)
+{
+    if (world->alive + world->starting < world->setup->config.allocation.max_executors)
+        start_executor(world, 0);
+}
+
 void vk_sim_executor_arrives(vk_sim_world *world, uint32_t number)
 {
     vk_sim_outcome *outcome = world->outcome;
@@ -96,9 +116,7 @@ void vk_sim_executor_arrives(vk_sim_world *world, uint32_t number)
     world->starting--;
     world->alive++;
     outcome->peak_executors = VK_MAX(outcome->peak_executors, world->alive);
-    if (world->now_ms > 0 && outcome->starts_ms.count < world->requested_ms.count)
-        VK_PUSH(&outcome->starts_ms,
-                world->now_ms - world->requested_ms.items[outcome->starts_ms.count]);
+    if (world->setup->supply == VK_SIM_TIMING_STARTS && world->now_ms > 0) time_start(world);
 
     vk_executor_info info = {number, vk_sim_name(world, number), vk_sim_name(world, executor->host),
                              executor->cores};

@@ -26,6 +26,12 @@ static inline int64_t vk_sim_moment(const vk_sim_workload *workload, int64_t rec
     return VK_MIN(recorded_ms - workload->origin_ms, workload->recorded_ms);
 }
 
+static inline const vk_stage_record *vk_sim_first_attempt(const vk_stage_record *record)
+{
+    while (record->earlier) record = record->earlier;
+    return record;
+}
+
 static inline bool vk_sim_is_placed(const vk_sim_task *task)
 {
     return task->recorded_run && task->recorded_executor != VK_SIM_NONE;

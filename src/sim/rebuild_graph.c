@@ -21,12 +21,6 @@ static const vk_status_rdd *last_rdd(const vk_stage_record *record)
     return record->rdds.count ? &record->rdds.items[0]->info : NULL;
 }
 
-static const vk_stage_record *first_attempt(const vk_stage_record *record)
-{
-    while (record->earlier) record = record->earlier;
-    return record;
-}
-
 static bool has_run(const vk_stage_record *record)
 {
     for (; record; record = record->earlier)
@@ -41,7 +35,7 @@ static uint32_t original_of(const graph *g, const vk_stage_record *record, bool 
 {
     const vk_status_rdd *rdd = last_rdd(record);
     bool repairs = rdd && !is_last && g->workload->lost_work &&
-                   first_attempt(record)->task_count < rdd->partitions;
+                   vk_sim_first_attempt(record)->task_count < rdd->partitions;
     if (!rdd || (has_run(record) && !repairs)) return VK_SIM_NONE;
     return vk_sim_position(vk_map_get(&g->by_rdd, (uint32_t)rdd->id));
 }

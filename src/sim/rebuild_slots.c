@@ -107,9 +107,8 @@ typedef struct opening {
 static opening opening_of(const vk_sim_workload *workload, const vk_sim_stage *stage,
                           const vk_sim_numbers *reliefs)
 {
-    const vk_stage_record *record = stage->record;
-    while (record && record->earlier) record = record->earlier;
-    if (!record) return (opening){stage->recorded_ready_ms, stage->recorded_ready_ms, true};
+    if (!stage->record) return (opening){stage->recorded_ready_ms, stage->recorded_ready_ms, true};
+    const vk_stage_record *record = vk_sim_first_attempt(stage->record);
 
     const vk_task_record *first = NULL;
     VK_EACH (row, &record->task_rows)

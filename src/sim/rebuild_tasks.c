@@ -2,7 +2,7 @@
  * failures that came before it, and the time of a speculative copy. */
 #include "sim/rebuild.h"
 
-enum { MOST_MISSING = 1000000 };
+enum { MOST_MISSING = 1000000, MOST_UNLAUNCHED = 100000 };
 
 typedef struct attempt {
     const vk_stage_record *stage;
@@ -14,6 +14,20 @@ typedef struct history {
     attempt original, copy;
     vk_sim_numbers failures_ms;
 } history;
+
+typedef struct reading {
+    vk_sim_rebuild *rebuild;
+    vk_sim_stage *stage;
+    history *histories;
+    size_t count;
+    vk_map sound; /* The executors on which a task succeeded. */
+} reading;
+
+static uint32_t executor_of(const vk_sim_rebuild *rebuild, const vk_task_record *row)
+{
+    if (!row->executor) return VK_SIM_NONE;
+    return vk_sim_position(vk_map_get(&rebuild->executors, (uint64_t)row->executor->number));
+}
 
 static bool succeeded(const vk_task_record *row)
 {
@@ -40,27 +54,40 @@ static int64_t duration_of(const vk_sim_workload *workload, attempt run)
     return end_of(workload, run) - vk_sim_moment(workload, run.row->launched_ms);
 }
 
-static void note(vk_sim_workload *workload, history *of, attempt run)
+/* Blames the executor if tasks only ever failed there, and otherwise the task. */
+static void note_failure(reading *in, history *of)
+{
+    int64_t duration_ms = duration_of(in->rebuild->workload, of->original);
+    uint32_t executor = executor_of(in->rebuild, of->original.row);
+    vk_sim_numbers *failures_ms = &of->failures_ms;
+    if (executor != VK_SIM_NONE && in->sound.count && !vk_map_get(&in->sound, executor)) {
+        failures_ms = vk_map_get(&in->stage->faults, executor);
+        if (!failures_ms)
+            vk_map_put(&in->stage->faults, executor, failures_ms = VK_NEW(vk_sim_numbers));
+    }
+    VK_PUSH(failures_ms, duration_ms);
+}
+
+static void note(reading *in, history *of, attempt run)
 {
     const vk_task_record *row = run.row;
     if (row->resubmitted || (row->ended && (row->ending == VK_ENDING_EXECUTOR_LOST ||
                                             row->ending == VK_ENDING_FETCH_FAILED)))
-        workload->lost_work = true;
+        in->rebuild->workload->lost_work = true;
     if (row->speculative) {
         if (!succeeded(of->copy.row)) of->copy = run;
     } else if (!succeeded(of->original.row)) {
-        if (failed_by_itself(of->original.row))
-            VK_PUSH(&of->failures_ms, duration_of(workload, of->original));
+        if (failed_by_itself(of->original.row)) note_failure(in, of);
         of->original = run;
     }
 }
 
 /* A later attempt of a stage numbers its tasks afresh, and logs before 3.3 do not give their
  * partitions. Such tasks stand in for those that have not succeeded yet. */
-static void gather(vk_sim_workload *workload, const vk_stage_record *record, bool is_first,
-                   history *histories, size_t count)
+static void gather(reading *in, const vk_stage_record *record, bool is_first)
 {
-    size_t vacancy = 0;
+    history *histories = in->histories;
+    size_t count = in->count, vacancy = 0;
     VK_EACH (row, &record->task_rows) {
         if (row->launched_ms <= 0) continue;
         size_t at = (size_t)(is_first ? row->index : row->partition);
@@ -68,7 +95,7 @@ static void gather(vk_sim_workload *workload, const vk_stage_record *record, boo
             while (vacancy < count && succeeded(histories[vacancy].original.row)) vacancy++;
             at = vacancy;
         }
-        if (at < count) note(workload, &histories[at], (attempt){record, row});
+        if (at < count) note(in, &histories[at], (attempt){record, row});
     }
 }
 
@@ -86,9 +113,7 @@ static vk_sim_task task_of(vk_sim_rebuild *rebuild, vk_sim_stage *stage, history
             vk_add_capped(used.input_bytes, vk_add_capped(used.local_bytes, used.remote_bytes)),
         .written_bytes = used.write_bytes,
         .recorded_run = run.row,
-        .recorded_executor = vk_sim_position(
-            run.row->executor ? vk_map_get(&rebuild->executors, (uint64_t)run.row->executor->number)
-                              : NULL),
+        .recorded_executor = executor_of(rebuild, run.row),
     };
     of->failures_ms = (vk_sim_numbers){0};
     task.recorded_load_ms = vk_sim_within(used.deserialize_ms, 0, task.work_ms);
@@ -134,41 +159,48 @@ static void fill_unknowns(const vk_sim_workload *workload, vk_sim_stage *stage)
     VK_VEC_FREE(&sizes);
 }
 
-bool vk_sim_rebuild_tasks(vk_sim_rebuild *rebuild, vk_sim_stage *stage, vk_error *err)
+static void gather_attempts(reading *in)
 {
     VK_VEC(const vk_stage_record *) attempts = {0};
-    const vk_stage_record *first = stage->record;
-    for (; first->earlier; first = first->earlier) VK_PUSH(&attempts, first);
+    for (const vk_stage_record *record = in->stage->record; record; record = record->earlier) {
+        VK_PUSH(&attempts, record);
+        VK_EACH (row, &record->task_rows)
+            if (succeeded(row)) vk_map_put(&in->sound, executor_of(in->rebuild, row), in);
+    }
+    for (size_t i = attempts.count; i-- > 0;)
+        gather(in, attempts.items[i], i == attempts.count - 1);
+    VK_MAP_EACH (slot, &in->stage->faults) vk_sim_quantile(slot->value, 0);
+    vk_map_free(&in->sound);
+    VK_VEC_FREE(&attempts);
+}
+
+/* A stage that completed has all its tasks. One that failed has those that were launched. */
+bool vk_sim_rebuild_tasks(vk_sim_rebuild *rebuild, vk_sim_stage *stage, vk_error *err)
+{
+    const vk_stage_record *first = vk_sim_first_attempt(stage->record);
     size_t count = (size_t)VK_MAX(first->task_count, 1);
     bool is_whole = stage->record->status == VK_STAGE_STATUS_COMPLETE;
-    if (count > first->task_rows.count + MOST_MISSING - (size_t)rebuild->guessed_tasks) {
-        if (is_whole) {
-            VK_VEC_FREE(&attempts);
-            return vk_fail(err, VK_INVALID,
-                           "the log cannot be simulated: over a million tasks are missing");
-        }
-        count = VK_MAX(first->task_rows.count, 1);
-    }
+    if (!is_whole) count = VK_MIN(count, first->task_rows.count + MOST_UNLAUNCHED);
+    if (count + (size_t)rebuild->guessed_tasks > first->task_rows.count + MOST_MISSING)
+        return vk_fail(err, VK_INVALID,
+                       "the log cannot be simulated: over a million tasks are missing");
 
-    history *histories = VK_NEW_ARRAY(history, count);
-    gather(rebuild->workload, first, true, histories, count);
-    while (attempts.count) gather(rebuild->workload, VK_POP(&attempts), false, histories, count);
-
+    reading in = {rebuild, stage, VK_NEW_ARRAY(history, count), count};
+    gather_attempts(&in);
     stage->recorded_end_ms = stage->recorded_ready_ms;
-    for (history *of = histories; of < histories + count; of++) {
-        bool is_known = is_whole ? succeeded(of->original.row) || succeeded(of->copy.row)
-                                 : of->original.row || of->copy.row;
-        if (is_known) {
+    for (history *of = in.histories; of < in.histories + count; of++) {
+        bool has_succeeded = succeeded(of->original.row) || succeeded(of->copy.row);
+        if (has_succeeded || (!is_whole && (of->original.row || of->copy.row))) {
             VK_PUSH(&stage->tasks, task_of(rebuild, stage, of));
-        } else if (is_whole || (of == histories + count - 1 && !stage->tasks.count)) {
+        } else if (is_whole) {
             VK_PUSH(&stage->tasks, (vk_sim_task){.copy_ms = VK_SIM_UNKNOWN});
-            rebuild->guessed_tasks += is_whole;
+            rebuild->guessed_tasks++;
         }
         VK_VEC_FREE(&of->failures_ms);
     }
+    free(in.histories);
+    if (!stage->tasks.count) VK_PUSH(&stage->tasks, (vk_sim_task){.copy_ms = VK_SIM_UNKNOWN});
     rebuild->total_tasks += (int64_t)stage->tasks.count;
     fill_unknowns(rebuild->workload, stage);
-    free(histories);
-    VK_VEC_FREE(&attempts);
     return true;
 }

@@ -1,12 +1,24 @@
 /* Takes warm-up out of the recorded task times, so that a simulation can charge it to whichever
  * tasks come first. An executor is cold until a task has ended on it (classes load, Python starts),
- * and cold for a stage until one of that stage's has (its code and broadcasts arrive). */
+ * and cold for a stage until one of that stage's has (its code and broadcasts arrive).
+ *
+ * The time to load a task is in the log. The rest of an executor's warm-up hides in the run time,
+ * and shows only beside warm tasks that do the same work. */
 #include "sim/rebuild.h"
 
-/* Beyond this, a slower first wave is more likely to hold larger tasks. */
-enum { LONGEST_HIDDEN_WARMUP_MS = 10000 };
+enum {
+    LONGEST_HIDDEN_MS = 10000, /* A first wave that is slower still more likely has larger tasks. */
+    FEWEST_LONE_PEERS = 3,
+};
 
-/* Lowers each executor's entry to the first end of one of the stage's attempts there. */
+/* Tasks that do the same work: those of a stage, or the lone tasks of one line of the program. */
+typedef struct peers {
+    vk_sim_numbers times_ms[2], sizes[2]; /* The warm ones', and the cold ones'. */
+    size_t fewest_warm;
+    int64_t hidden_ms;
+} peers;
+
+/* Keeps for each executor the attempt that ended first there. */
 static void note_first_ends(const vk_sim_stage *stage, vk_map *first_ends)
 {
     for (const vk_stage_record *record = stage->record; record; record = record->earlier) {
@@ -24,34 +36,72 @@ static bool came_first(const vk_sim_task *task, const vk_map *first_ends)
     if (!vk_sim_is_placed(task)) return false;
     const vk_task_record *row = task->recorded_run;
     const vk_task_record *first = vk_map_get(first_ends, (uint64_t)row->executor->number);
-    /* The task that took over the first one's slot may have started before that one's end. */
-    return !first || first == row ||
-           (double)row->launched_ms <
-               0.2 * (double)first->launched_ms + 0.8 * (double)first->finished_ms;
+    if (!first || first == row) return true;
+    /* The task that took over the first one's slot may have started just before that one's end. */
+    double warm_ms = 0.2 * (double)first->launched_ms + 0.8 * (double)first->finished_ms;
+    return (double)row->launched_ms < warm_ms;
 }
 
-/* How much longer the cold tasks took than the warm ones, if that is plain to see. */
-static int64_t hidden_warmup(const vk_sim_stage *stage, const vk_map *first_ends)
+static void join(peers *group, const vk_sim_stage *stage, const vk_map *first_of_all)
 {
-    vk_sim_numbers times[2] = {0}, sizes[2] = {0};
     VK_EACH (task, &stage->tasks) {
         if (!vk_sim_is_placed(task)) continue;
-        bool cold = came_first(task, first_ends);
-        VK_PUSH(&times[cold], task->work_ms - task->recorded_load_ms);
-        VK_PUSH(&sizes[cold], task->read_bytes);
+        bool cold = came_first(task, first_of_all);
+        VK_PUSH(&group->times_ms[cold], task->work_ms - task->recorded_load_ms);
+        VK_PUSH(&group->sizes[cold], task->read_bytes);
     }
-    int64_t warm_ms = vk_sim_quantile(&times[false], 0.5), extra_ms = 0;
-    bool alike = vk_sim_quantile(&sizes[true], 0.5) / 2 <= vk_sim_quantile(&sizes[false], 0.5);
-    if (times[false].count && alike && vk_sim_quantile(&times[true], 0.25) > warm_ms)
-        extra_ms = vk_sim_quantile(&times[true], 0.5) - warm_ms;
-    for (int cold = 0; cold < 2; cold++) {
-        VK_VEC_FREE(&times[cold]);
-        VK_VEC_FREE(&sizes[cold]);
-    }
-    return extra_ms <= LONGEST_HIDDEN_WARMUP_MS ? extra_ms : 0;
 }
 
-static void split_stage(vk_sim_stage *stage, const vk_map *first_of_all, vk_sim_numbers *starts)
+/* How much longer the cold tasks took than the warm ones. */
+static int64_t find_hidden_ms(peers *group)
+{
+    vk_sim_numbers *warm = &group->times_ms[false], *cold = &group->times_ms[true];
+    if (!cold->count || warm->count < group->fewest_warm) return VK_SIM_UNKNOWN;
+    if (vk_sim_quantile(&group->sizes[true], 0.5) / 2 > vk_sim_quantile(&group->sizes[false], 0.5))
+        return VK_SIM_UNKNOWN;
+    int64_t warm_ms = vk_sim_quantile(warm, 0.5), extra_ms = vk_sim_quantile(cold, 0.5) - warm_ms;
+    return vk_sim_quantile(cold, 0.25) > warm_ms && extra_ms <= LONGEST_HIDDEN_MS ? extra_ms : 0;
+}
+
+/* For each stage. Where its peers do not show it, it is what the others' do. */
+static vk_sim_numbers find_hidden_times(vk_sim_workload *workload, const vk_map *first_of_all)
+{
+    size_t count = workload->stages.count;
+    peers *groups = VK_NEW_ARRAY(peers, count + 1), **group_of = VK_NEW_ARRAY(peers *, count + 1);
+    vk_strmap lone = {0};
+    for (size_t i = 0; i < count; i++) {
+        const vk_sim_stage *stage = &workload->stages.items[i];
+        bool is_lone = stage->record && stage->tasks.count == 1;
+        if (is_lone && !vk_strmap_get(&lone, stage->record->name))
+            vk_strmap_put(&lone, stage->record->name, &groups[i]);
+        group_of[i] = is_lone ? vk_strmap_get(&lone, stage->record->name) : &groups[i];
+        group_of[i]->fewest_warm = is_lone ? FEWEST_LONE_PEERS : 1;
+        join(group_of[i], stage, first_of_all);
+    }
+
+    vk_sim_numbers shown = {0}, result = {0};
+    for (peers *group = groups; group < groups + count; group++) {
+        group->hidden_ms = find_hidden_ms(group);
+        if (group->hidden_ms != VK_SIM_UNKNOWN) VK_PUSH(&shown, group->hidden_ms);
+        for (int cold = 0; cold < 2; cold++) {
+            VK_VEC_FREE(&group->times_ms[cold]);
+            VK_VEC_FREE(&group->sizes[cold]);
+        }
+    }
+    workload->hides_warmup = !shown.count;
+    int64_t usual_ms = vk_sim_quantile(&shown, 0.5);
+    for (size_t i = 0; i < count; i++)
+        VK_PUSH(&result,
+                group_of[i]->hidden_ms == VK_SIM_UNKNOWN ? usual_ms : group_of[i]->hidden_ms);
+    VK_VEC_FREE(&shown);
+    vk_strmap_free(&lone);
+    free(group_of);
+    free(groups);
+    return result;
+}
+
+static void split_stage(vk_sim_stage *stage, const vk_map *first_of_all, int64_t hidden_ms,
+                        vk_sim_numbers *starts)
 {
     vk_map first_of_stage = {0};
     note_first_ends(stage, &first_of_stage);
@@ -60,7 +110,6 @@ static void split_stage(vk_sim_stage *stage, const vk_map *first_of_all, vk_sim_
         if (vk_sim_is_placed(task) && !came_first(task, &first_of_stage))
             VK_PUSH(&warm_loads, task->recorded_load_ms);
     int64_t usual_load_ms = vk_sim_quantile(&warm_loads, 0.5);
-    int64_t hidden_ms = hidden_warmup(stage, first_of_all);
 
     VK_EACH (task, &stage->tasks) {
         task->stage_warmup_ms = task->executor_warmup_ms = VK_SIM_UNKNOWN;
@@ -85,10 +134,13 @@ static void split_stage(vk_sim_stage *stage, const vk_map *first_of_all, vk_sim_
 void vk_sim_rebuild_warmups(vk_sim_workload *workload)
 {
     vk_map first_of_all = {0};
-    vk_sim_numbers starts = {0};
     VK_EACH (stage, &workload->stages) note_first_ends(stage, &first_of_all);
-    VK_EACH (stage, &workload->stages) split_stage(stage, &first_of_all, &starts);
+    vk_sim_numbers hidden = find_hidden_times(workload, &first_of_all), starts = {0};
+    VK_EACH (hidden_ms, &hidden)
+        split_stage(&workload->stages.items[hidden_ms - hidden.items], &first_of_all, *hidden_ms,
+                    &starts);
     workload->executor_warmup_ms = vk_sim_quantile(&starts, 0.5);
     vk_map_free(&first_of_all);
+    VK_VEC_FREE(&hidden);
     VK_VEC_FREE(&starts);
 }

@@ -114,6 +114,7 @@ static void happen(driver *d, vk_sim_due due)
     case VK_SIM_TASK_DIES: vk_sim_task_moves(world, (vk_sim_happening)due.kind, due.subject); break;
     case VK_SIM_EXECUTOR_ARRIVES: vk_sim_executor_arrives(world, due.subject); break;
     case VK_SIM_EXECUTOR_LEAVES: vk_sim_dismiss(world, due.subject, false); break;
+    case VK_SIM_EXECUTOR_IS_SPARE: vk_sim_offer_spare(world); break;
     case VK_SIM_MACHINE_FAILS: vk_sim_machine_fails(world); break;
     }
 }
@@ -171,6 +172,7 @@ static void driver_free(driver *d)
     }
     for (size_t i = 0; i < world->workload->stages.count; i++) {
         vk_map_free(&world->nodes[i].warm);
+        vk_map_free(&world->nodes[i].faults);
         vk_map_free(&world->nodes[i].written);
     }
     free(d->jobs);
@@ -209,5 +211,6 @@ void vk_sim_outcome_free(vk_sim_outcome *outcome)
     VK_VEC_FREE(&outcome->jobs);
     VK_VEC_FREE(&outcome->executors);
     VK_VEC_FREE(&outcome->attempts);
-    VK_VEC_FREE(&outcome->starts_ms);
+    VK_VEC_FREE(&outcome->grants.delays_ms);
+    VK_VEC_FREE(&outcome->grants.unasked_ms);
 }

@@ -15,14 +15,20 @@ typedef enum vk_sim_supply {
     VK_SIM_TIMING_STARTS,
 } vk_sim_supply;
 
+/* How the cluster manager answers requests for executors. */
+typedef struct vk_sim_grants {
+    vk_sim_numbers delays_ms;  /* Of each request in turn. */
+    int64_t usual_delay_ms;    /* Of those after them. */
+    vk_sim_numbers unasked_ms; /* When executors came that no request explains. */
+} vk_sim_grants;
+
 typedef struct vk_sim_setup {
     vk_sched_config config;
     vk_sim_supply supply;
     uint32_t executors;      /* FIXED: all of them. ON_DEMAND: those that need no request. */
     uint32_t executor_cores; /* 0 leaves the recorded executors theirs. */
     bool arrive_as_recorded; /* Otherwise those `executors` are there from the start. */
-    const vk_sim_numbers *starts_ms; /* How long each request takes; later ones take the usual. */
-    int64_t usual_start_ms;
+    const vk_sim_grants *grants;
     int64_t loss_at_ms; /* When the busiest executor is lost, or VK_SIM_NEVER. */
 } vk_sim_setup;
 
@@ -53,7 +59,7 @@ typedef struct vk_sim_outcome {
     VK_VEC(vk_sim_span) jobs; /* As in the workload. */
     VK_VEC(vk_sim_executor) executors;
     VK_VEC(vk_sim_attempt) attempts; /* By the scheduler's task id. */
-    vk_sim_numbers starts_ms;        /* What VK_SIM_TIMING_STARTS learnt. */
+    vk_sim_grants grants;            /* What VK_SIM_TIMING_STARTS learnt. */
 } vk_sim_outcome;
 
 /* Fails with VK_JOB if a job would. Free `outcome` whatever the result. */

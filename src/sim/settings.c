@@ -85,6 +85,23 @@ static void undo_local_mode(const char *master, vk_conf *conf)
     vk_conf_set(conf, KEY(EXECUTOR_INSTANCES), NULL);
 }
 
+/* Before 3.1, exclusion was called blacklisting. */
+static void adopt(vk_conf *conf, const vk_pair *pair, vk_strings *warnings)
+{
+    static const char old[] = "spark.blacklist.";
+    char *key = vk_starts_with(pair->key, old)
+                    ? vk_format("spark.excludeOnFailure.%s", pair->key + strlen(old))
+                    : vk_strdup(pair->key);
+    const vk_setting *setting = vk_setting_find(key);
+    vk_setting_value value;
+    vk_error err;
+    if (matters(key) && (!setting || vk_setting_parse(setting, pair->value, &value, &err)))
+        vk_conf_set(conf, key, pair->value);
+    else if (matters(key))
+        vk_sim_warn(warnings, "a recorded setting is left at its default: %s", err.message);
+    free(key);
+}
+
 void vk_sim_recorded_settings(const vk_sim_workload *workload, vk_conf *conf, vk_strings *warnings)
 {
     vk_pairs pairs = workload->store->environment[VK_SECTION_SPARK];
@@ -93,16 +110,7 @@ void vk_sim_recorded_settings(const vk_sim_workload *workload, vk_conf *conf, vk
                     "the log has no settings, so the defaults stand in for them: give any that "
                     "differed with --conf");
     set_old_defaults(workload->store->version, conf);
-    for (const vk_pair *pair = pairs.items; pair && pair < pairs.items + pairs.count; pair++) {
-        if (!matters(pair->key)) continue;
-        const vk_setting *setting = vk_setting_find(pair->key);
-        vk_setting_value value;
-        vk_error err;
-        if (!setting || vk_setting_parse(setting, pair->value, &value, &err))
-            vk_conf_set(conf, pair->key, pair->value);
-        else
-            vk_sim_warn(warnings, "a recorded setting is left at its default: %s", err.message);
-    }
+    for (size_t i = 0; i < pairs.count; i++) adopt(conf, &pairs.items[i], warnings);
     undo_local_mode(vk_store_setting(workload->store, "spark.master"), conf);
 
     /* The recorded failures were within the limit, wherever that was set. */

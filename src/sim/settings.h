@@ -10,7 +10,7 @@ void vk_sim_recorded_settings(const vk_sim_workload *workload, vk_conf *conf, vk
 /* Warns of each change that cannot affect a simulation. */
 void vk_sim_check_changes(const vk_conf *changes, vk_strings *warnings);
 
-/* `executors` overrides the question's unless it is 0. Leaves `starts_ms` and `usual_start_ms` to
+/* `executors` overrides the question's unless it is 0. Leaves `setup->grants` to
  * the caller. After a success, free `setup->config`. */
 bool vk_sim_setup_make(vk_sim_setup *setup, const vk_sim_workload *workload,
                        const vk_conf *recorded, const vk_sim_question *question, uint32_t executors,

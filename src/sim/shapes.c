@@ -80,6 +80,7 @@ static void shape_stage(vk_sim_world *world, uint32_t position, uint32_t *next_i
         dataset->parents[dataset->parent_count++] = &edge->dataset;
         if (!seeks_output || world->nodes[*parent].dataset.partitions >= MOST_LOCAL_PARTITIONS)
             continue;
+        edge->tasks = stage->tasks.items;
         edge->next_reader = world->nodes[*parent].readers;
         world->nodes[*parent].readers = edge;
     }
@@ -114,7 +115,8 @@ static void draw_readers(vk_sim_world *world, vk_sim_node *node)
 
     for (vk_sim_edge *edge = node->readers; edge && hosts.count; edge = edge->next_reader) {
         edge->dataset.locations = NEW(world, vk_strings, edge->dataset.partitions);
-        for (uint32_t i = 0; i < edge->dataset.partitions; i++) edge->dataset.locations[i] = hosts;
+        for (uint32_t i = 0; i < edge->dataset.partitions; i++)
+            if (!edge->tasks[i].is_indifferent) edge->dataset.locations[i] = hosts;
     }
 }
 

@@ -22,8 +22,7 @@ const char *const vk_sim_limits[] = {
 typedef struct inquiry {
     vk_sim_study *study;
     vk_conf recorded;
-    vk_sim_numbers starts_ms;
-    int64_t usual_start_ms;
+    vk_sim_grants grants;
 } inquiry;
 
 static bool simulate(inquiry *in, const vk_sim_question *question, uint32_t executors,
@@ -34,8 +33,7 @@ static bool simulate(inquiry *in, const vk_sim_question *question, uint32_t exec
     if (!vk_sim_setup_make(&setup, workload, &in->recorded, question, executors,
                            &in->study->warnings, err))
         return false;
-    setup.starts_ms = &in->starts_ms;
-    setup.usual_start_ms = in->usual_start_ms;
+    setup.grants = &in->grants;
     bool ended = vk_sim_run(workload, &setup, &result->outcome, err);
 
     const vk_sched_config *config = &setup.config;
@@ -64,18 +62,20 @@ static bool measure(inquiry *in, const vk_sim_question *question, uint32_t execu
 static bool time_starts(inquiry *in, const vk_sim_question *unchanged, vk_error *err)
 {
     const vk_sim_workload *workload = &in->study->workload;
-    in->usual_start_ms = workload->executor_start_ms;
+    in->grants.usual_delay_ms = workload->executor_start_ms;
     if (!vk_conf_bool(&in->recorded, VK_SET_DYNAMIC)) return true;
     vk_sim_setup setup;
     if (!vk_sim_setup_make(&setup, workload, &in->recorded, unchanged, 0, &in->study->warnings,
                            err))
         return false;
     setup.supply = VK_SIM_TIMING_STARTS;
-    setup.usual_start_ms = in->usual_start_ms;
+    setup.grants = &in->grants;
     vk_sim_outcome outcome;
     bool ended = vk_sim_run(workload, &setup, &outcome, err);
-    VK_EACH (start_ms, &outcome.starts_ms) VK_PUSH(&in->starts_ms, *start_ms);
-    if (outcome.starts_ms.count) in->usual_start_ms = vk_sim_quantile(&outcome.starts_ms, 0.5);
+    VK_EACH (ms, &outcome.grants.delays_ms) VK_PUSH(&in->grants.delays_ms, *ms);
+    VK_EACH (ms, &outcome.grants.unasked_ms) VK_PUSH(&in->grants.unasked_ms, *ms);
+    if (outcome.grants.delays_ms.count)
+        in->grants.usual_delay_ms = vk_sim_quantile(&outcome.grants.delays_ms, 0.5);
     vk_sim_outcome_free(&outcome);
     vk_sched_config_free(&setup.config);
     return ended;
@@ -188,8 +188,21 @@ static bool weigh_loss(inquiry *in, uint32_t executors, vk_error *err)
     return true;
 }
 
+static uint64_t slots_of(const vk_sim_case *run)
+{
+    return (uint64_t)run->executors * (run->executor_cores / run->task_cpus);
+}
+
 static void warn_of_guesses(vk_sim_study *study)
 {
+    const vk_sim_workload *workload = &study->workload;
+    uint64_t slots = slots_of(&study->prediction);
+    if (workload->hides_warmup && workload->stages.count && slots < slots_of(&study->replay) &&
+        slots < workload->stages.items[0].tasks.count)
+        vk_sim_warn(&study->warnings,
+                    "the first tasks all ran at once on cold executors, so their warm-up "
+                    "counts as work: on fewer slots the prediction can be a few seconds too long "
+                    "for each added wave");
     if (study->prediction.outcome.copies && !study->replay.speculates)
         vk_sim_warn(
             &study->warnings,
@@ -228,7 +241,8 @@ bool vk_sim_study_make(vk_sim_study *study, const vk_store *store, const vk_log_
     vk_sim_recorded_settings(&study->workload, &in.recorded, &study->warnings);
     bool made = replay(&in, err) && predict(&in, err);
     vk_conf_free(&in.recorded);
-    VK_VEC_FREE(&in.starts_ms);
+    VK_VEC_FREE(&in.grants.delays_ms);
+    VK_VEC_FREE(&in.grants.unasked_ms);
     return made;
 }
 

@@ -47,6 +47,27 @@ static int64_t duration_of(vk_sim_world *world, const vk_sim_attempt *attempt, b
     return warmup_ms + work_ms + refill_ms(world, attempt, stage->cache);
 }
 
+/* How long the attempt runs until it fails, or VK_SIM_UNKNOWN if it does not. An executor's longest
+ * faults come first, as they held its warm-up, and none is left to fail the whole job. */
+static int64_t failure_of(vk_sim_world *world, const vk_sim_attempt *attempt)
+{
+    const vk_sim_stage *stage = &world->workload->stages.items[attempt->stage];
+    const vk_sim_numbers *own = &stage->tasks.items[attempt->partition].failures_ms;
+    vk_sim_node *node = &world->nodes[attempt->stage];
+    vk_sim_progress *progress = &node->tasks[attempt->partition];
+    if (progress->failures < own->count) return own->items[progress->failures++];
+
+    const vk_sim_numbers *faults = vk_map_get(&stage->faults, attempt->executor);
+    if (!faults) return VK_SIM_UNKNOWN;
+    uintptr_t past = (uintptr_t)vk_map_get(&node->faults, attempt->executor);
+    if (past == faults->count ||
+        progress->failures + progress->faults + 1 >= world->setup->config.max_task_failures)
+        return VK_SIM_UNKNOWN;
+    progress->faults++;
+    vk_map_put(&node->faults, attempt->executor, (void *)(past + 1));
+    return faults->items[faults->count - 1 - past];
+}
+
 void vk_sim_launch(vk_sim_world *world, const vk_task_info *info)
 {
     vk_sim_outcome *outcome = world->outcome;
@@ -69,8 +90,11 @@ void vk_sim_launch(vk_sim_world *world, const vk_task_info *info)
 
     if (broken_input(world, stage) != VK_SIM_NONE) {
         vk_sim_after(world, 0, VK_SIM_TASK_LACKS_INPUT, id);
-    } else if (!is_copy && !info->peers && progress->failures < task->failures_ms.count) {
-        vk_sim_after(world, task->failures_ms.items[progress->failures++], VK_SIM_TASK_FAILS, id);
+        return;
+    }
+    int64_t failure_ms = is_copy || info->peers ? VK_SIM_UNKNOWN : failure_of(world, &attempt);
+    if (failure_ms != VK_SIM_UNKNOWN) {
+        vk_sim_after(world, failure_ms, VK_SIM_TASK_FAILS, id);
     } else {
         int64_t duration_ms = duration_of(world, &attempt, is_copy);
         if (task->tail_ms && !is_copy)

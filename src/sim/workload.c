@@ -132,6 +132,11 @@ void vk_sim_workload_free(vk_sim_workload *workload)
     VK_EACH (stage, &workload->stages) {
         VK_EACH (task, &stage->tasks) VK_VEC_FREE(&task->failures_ms);
         VK_VEC_FREE(&stage->tasks);
+        VK_MAP_EACH (slot, &stage->faults) {
+            free(((vk_sim_numbers *)slot->value)->items);
+            free(slot->value);
+        }
+        vk_map_free(&stage->faults);
         VK_VEC_FREE(&stage->parents);
         VK_VEC_FREE(&stage->input_hosts);
     }

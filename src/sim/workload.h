@@ -30,7 +30,7 @@ typedef struct vk_sim_task {
     vk_sim_numbers failures_ms; /* The attempts that fail before one succeeds. */
     int64_t read_bytes, written_bytes;
     uint32_t input_host; /* VK_SIM_NEAR_INPUT: one that has its input, or VK_SIM_NONE. */
-    bool is_indifferent; /* VK_SIM_NEAR_INPUT: it has no preference, though its stage does. */
+    bool is_indifferent; /* It has no preference, though its stage does. */
 
     const vk_task_record *recorded_run; /* NULL if the log lacks it. */
     uint32_t recorded_executor;
@@ -57,6 +57,10 @@ typedef struct vk_sim_stage {
     bool input_is_elsewhere; /* The rest had theirs on hosts without executors. */
     uint32_t cache;          /* That it reads, or VK_SIM_NONE. */
     uint32_t fills_cache;    /* Or VK_SIM_NONE. */
+
+    /* By executor, where none of its tasks succeeded but some failed: the times of those attempts,
+     * as vk_sim_numbers in rising order. They fail there whichever tasks they are. */
+    vk_map faults;
 
     int64_t recorded_ready_ms, recorded_end_ms;
 } vk_sim_stage;
@@ -94,8 +98,9 @@ typedef struct vk_sim_workload {
     uint32_t peak_executors, executor_cores, task_cpus;
     int64_t executor_start_ms;  /* From asking for one until it arrives. */
     int64_t executor_warmup_ms; /* The usual one. */
-    bool lost_work;             /* Executors that left took tasks or outputs with them. */
-    bool has_cut_stragglers;    /* Speculation killed tasks, so their full time is unknown. */
+    bool hides_warmup;       /* No warm task shows how much of the first ones' time was warm-up. */
+    bool lost_work;          /* Executors that left took tasks or outputs with them. */
+    bool has_cut_stragglers; /* Speculation killed tasks, so their full time is unknown. */
 
     vk_strings warnings;
 } vk_sim_workload;

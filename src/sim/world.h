@@ -18,17 +18,19 @@ typedef enum vk_sim_happening {
     VK_SIM_TASK_DIES,        /* attempt */
     VK_SIM_EXECUTOR_ARRIVES, /* executor */
     VK_SIM_EXECUTOR_LEAVES,  /* executor */
+    VK_SIM_EXECUTOR_IS_SPARE,
     VK_SIM_MACHINE_FAILS,
 } vk_sim_happening;
 
 /* A shuffle as one stage reads it. */
 typedef struct vk_sim_edge {
     vk_dataset dataset;
+    const vk_sim_task *tasks;
     struct vk_sim_edge *next_reader;
 } vk_sim_edge;
 
 typedef struct vk_sim_progress {
-    uint32_t failures;
+    uint32_t failures, faults; /* Its own, and its executors'. */
     bool has_succeeded;
     bool was_lost; /* Its last attempt died with its executor. */
 } vk_sim_progress;
@@ -41,6 +43,7 @@ typedef struct vk_sim_node {
     vk_sim_progress *tasks;
     uint32_t successes;
     vk_map warm;    /* The executors on which one of its tasks has ended. */
+    vk_map faults;  /* How many have happened, by executor. */
     vk_map written; /* Bytes of output, by executor. */
 } vk_sim_node;
 
@@ -93,6 +96,7 @@ void vk_sim_open_cluster(vk_sim_world *world);
 void vk_sim_set_target(vk_sim_world *world, uint32_t target);
 void vk_sim_executor_arrives(vk_sim_world *world, uint32_t executor);
 void vk_sim_dismiss(vk_sim_world *world, uint32_t executor, bool replace);
+void vk_sim_offer_spare(vk_sim_world *world);
 void vk_sim_machine_fails(vk_sim_world *world);
 void vk_sim_close_cluster(vk_sim_world *world);
 
