@@ -45,6 +45,8 @@ struct vk_backend_host {
     const char *app_key;        /* In hex. A secret. */
     const char *vonk_path;      /* The vonk command on the driver's machine. */
     const char *python_version; /* Such as "3.11"; NULL for a C program. */
+    const char *ui_url;         /* NULL without a UI, and until `ready` has returned. */
+    const char *scratch_folder; /* Private to the application, and removed when it stops. */
 
     /* Once, when the manager has accepted the application. `attempt_id` may be NULL. */
     void (*ready)(vk_backend_host *host, const char *app_id, const char *attempt_id);
@@ -70,6 +72,8 @@ struct vk_backend {
     void (*kill)(vk_backend *backend, const char *executor_id);
     /* Gives everything back, in bounded time. */
     void (*stop)(vk_backend *backend, bool succeeded);
+    /* Optional: the executor has registered with the driver. */
+    void (*executor_joined)(vk_backend *backend, const char *executor_id);
 };
 
 /* A program for cluster deploy mode. */
@@ -91,7 +95,14 @@ typedef struct vk_manager {
     bool (*submit)(const vk_submission *submission, vk_error *err);
     bool (*kill)(const vk_conf *conf, const char *master, const char *id, vk_error *err);
     bool (*status)(const vk_conf *conf, const char *master, const char *id, vk_error *err);
+
+    bool same_machine; /* Its executors run beside the driver, so nothing listens on TCP. */
 } vk_manager;
+
+/* Each has a row in managers.def. */
+#define VK_MANAGER(name, form) extern const vk_manager vk_manager_##name;
+#include "cluster/managers.def"
+#undef VK_MANAGER
 
 /* The manager of a master URL. The error lists the forms that exist. */
 const vk_manager *vk_manager_find(const char *master, vk_error *err);
@@ -106,6 +117,8 @@ typedef struct vk_executor_launch {
     const char *host;      /* The name that it goes by; NULL lets it find out. */
     const char *work_dir;  /* NULL for the usual scratch folder. */
     const char *resources; /* Such as "gpu=0,1;fpga=a", or NULL. */
+    /* The address of a block server for `work_dir` that outlives the executor, or NULL. */
+    const char *shuffle_service;
 } vk_executor_launch;
 
 /* Appends the words that follow `vonk`: "executor", "--driver", and so on. */

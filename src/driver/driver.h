@@ -39,7 +39,8 @@ int64_t vk_driver_start_time_ms(const vk_driver *driver);
 const char *vk_driver_files_folder(const vk_driver *driver);
 const char *vk_driver_scratch_folder(const vk_driver *driver); /* Removed at the stop. */
 const char *vk_driver_ui_url(const vk_driver *driver);         /* NULL without a UI. */
-/* For listeners and the status store: see status/live.h. */
+/* For listeners and the status store: see status/live.h. NULL after a stop, during which it must
+ * not be in use. */
 struct vk_live *vk_driver_status(vk_driver *driver);
 
 /* Blocks. Runs `function` while no other thread reads or changes nodes: the way to rename a node

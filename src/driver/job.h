@@ -42,7 +42,8 @@ typedef struct vk_job_request {
     const vk_conf *properties;    /* May be NULL. */
     uint64_t limit;               /* COLLECT: the most records from each partition; 0 for all. */
     const vk_output_spec *output; /* SAVE. */
-    const vk_conf *output_conf;   /* SAVE: replaces the driver's settings there; may be NULL. */
+    const vk_conf *output_conf;   /* SAVE: overrides the driver's settings there; may be NULL. */
+    bool pairs; /* SAVE as text: each record is a key and a value, as Hadoop writes them. */
 
     /* Optional, and called on the engine's thread, so they must not block. With `on_result`
      * nothing is left to take; if it returns false, the job fails with its error (DAG-14).

@@ -8,6 +8,9 @@
 #include "ops/task.h"
 #include "sched/records.h"
 
+/* Job properties that begin so override the settings for that job's tasks, and are never shown. */
+#define VK_HADOOP_PREFIX "spark.hadoop."
+
 /* How to start a template. */
 typedef struct vk_runner_spec {
     const char *const *argv; /* Ends in NULL. */

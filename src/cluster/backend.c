@@ -1,0 +1,64 @@
+#include "cluster/backend.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+
+static const struct {
+    const vk_manager *manager;
+    const char *form;
+} managers[] = {
+#define VK_MANAGER(name, form) {&vk_manager_##name, form},
+#include "cluster/managers.def"
+#undef VK_MANAGER
+};
+
+static bool serves(const vk_manager *manager, const char *master)
+{
+    bool is_prefix = vk_ends_with(manager->master, "/") || vk_ends_with(manager->master, "[");
+    return is_prefix ? vk_starts_with(master, manager->master)
+                     : strcmp(master, manager->master) == 0;
+}
+
+const vk_manager *vk_manager_find(const char *master, vk_error *err)
+{
+    for (size_t i = 0; i < VK_COUNT(managers); i++)
+        if (serves(managers[i].manager, master)) return managers[i].manager;
+
+    vk_buf forms = {0};
+    for (size_t i = 0; i < VK_COUNT(managers); i++) vk_buf_printf(&forms, ", %s", managers[i].form);
+    vk_fail(err, VK_INVALID,
+            "Could not parse Master URL: '%s'; use local, local[N], local[*], local[N,FAILURES]%s",
+            master, vk_buf_text(&forms));
+    vk_buf_free(&forms);
+    return NULL;
+}
+
+static void add_option(vk_strings *out, const char *name, const char *value)
+{
+    if (!value) return;
+    VK_PUSH(out, vk_strdup(name));
+    VK_PUSH(out, vk_strdup(value));
+}
+
+static void add_number(vk_strings *out, const char *name, int64_t value, const char *unit)
+{
+    if (!value) return;
+    VK_PUSH(out, vk_strdup(name));
+    VK_PUSH(out, vk_format("%" PRId64 "%s", value, unit));
+}
+
+void vk_executor_command(const vk_executor_launch *launch, vk_strings *out)
+{
+    VK_PUSH(out, vk_strdup("executor"));
+    add_option(out, "--driver", launch->driver_address);
+    add_option(out, "--app-id", launch->app_id);
+    add_option(out, "--executor-id", launch->id);
+    add_number(out, "--cores", launch->cores, "");
+    add_number(out, "--memory", (launch->memory_bytes + VK_MIB - 1) / VK_MIB, "m");
+    add_number(out, "--profile", launch->profile, "");
+    add_option(out, "--host", launch->host);
+    add_option(out, "--work-dir", launch->work_dir);
+    add_option(out, "--resources", launch->resources);
+    add_option(out, "--shuffle-service", launch->shuffle_service);
+}

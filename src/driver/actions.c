@@ -1,0 +1,155 @@
+/* Steps the scheduler and carries out its actions. */
+#include "driver/engine.h"
+
+#include "base/log.h"
+
+static vk_peer *peer_of(const vk_executor_info *executor)
+{
+    return executor->user;
+}
+
+static void merge_accumulators(vk_driver *driver, const vk_action *action)
+{
+    const vk_task_payload *payload = action->end.payload;
+    if (action->end.merge != VK_MERGE_ALL || !payload || !payload->end->accumulators.size) return;
+    pthread_mutex_lock(&driver->lock);
+    vk_buf_put_bytes(&driver->updates, payload->end->accumulators);
+    atomic_store(&driver->has_updates, true);
+    pthread_mutex_unlock(&driver->lock);
+}
+
+static void send_kill(const vk_action *action)
+{
+    const vk_task_info *task = action->kill.task;
+    vk_peer_send(peer_of(task->executor),
+                 &(vk_message){VK_MSG_KILL, .kill = {task->id, action->kill.interrupt, action->text}});
+}
+
+static void answer_barrier(vk_driver *driver, const vk_action *action)
+{
+    vk_buf *messages = &driver->encoded;
+    messages->size = 0;
+    for (uint32_t i = 0; i < action->answer.message_count; i++)
+        vk_buf_put_bytes(messages, action->answer.messages[i]);
+    vk_answer answer = {action->answer.task, action->text ? VK_JOB : VK_OK, action->text,
+                        vk_buf_bytes(messages)};
+    vk_peer_send(driver->peers.items[action->answer.executor],
+                 &(vk_message){VK_MSG_ANSWER, .answer = answer});
+}
+
+static void resolve_rack(vk_driver *driver, const char *host)
+{
+    vk_engine_step(driver,
+                   &(vk_event){VK_EVENT_HOST_RACK, .host = {host, vk_racks_find(driver, host)}});
+}
+
+static void dismiss(const vk_action *action)
+{
+    vk_peer *peer = peer_of(action->dismiss.executor);
+    if (action->dismiss.decommission)
+        vk_peer_decommission(peer);
+    else
+        vk_peer_dismiss(peer, action->text);
+}
+
+static void note_exclusion(vk_driver *driver, const vk_action *action)
+{
+    if (!action->exclusion.executor && !action->exclusion.attempt)
+        vk_cluster_exclude_host(driver, action->exclusion.host, action->kind == VK_ACTION_EXCLUDED);
+}
+
+static void warn(const vk_driver *driver, const char *text)
+{
+    bool starved = driver->why_waiting && !vk_sched_count(driver->sched).executors;
+    vk_log(VK_LOG_WARN, "%s%s%s", text, starved ? "; the cluster manager says: " : "",
+           starved ? driver->why_waiting : "");
+}
+
+static void carry_out(vk_driver *driver, const vk_action *action)
+{
+    switch (action->kind) {
+    case VK_ACTION_RESULT:
+        vk_job_deliver(action->end.task->attempt->job->user, action->end.position,
+                       action->end.payload);
+        break;
+    case VK_ACTION_JOB_ENDED: vk_job_take_end(action->job_end.job->user, action); break;
+    case VK_ACTION_STAGE_SUBMITTED: vk_stages_encode(driver, action->attempt); break;
+    case VK_ACTION_STAGE_COMPLETED:
+        if (action->attempt->stage->shuffle) driver->outputs_stamp++;
+        vk_progress_clear(driver);
+        break;
+    case VK_ACTION_STAGE_RELEASED: vk_stages_release(driver, action->attempt->user); break;
+
+    case VK_ACTION_LAUNCH: vk_stages_send_task(driver, action->task, false); break;
+    case VK_ACTION_QUEUE: vk_stages_send_task(driver, action->task, true); break;
+    case VK_ACTION_REVOKE:
+        vk_peer_send(peer_of(action->task->executor),
+                     &(vk_message){VK_MSG_REVOKE, .id = (uint64_t)action->task->id});
+        break;
+    case VK_ACTION_KILL: send_kill(action); break;
+    case VK_ACTION_TASK_FETCHING: driver->wanted_result = action->task->id; break;
+    case VK_ACTION_BARRIER_ANSWER: answer_barrier(driver, action); break;
+
+    case VK_ACTION_EXECUTOR_ADDED: vk_peer_added(peer_of(action->executor)); break;
+    case VK_ACTION_EXECUTOR_REFUSED: vk_peer_refuse(action->refused.user, action->text); break;
+    case VK_ACTION_EXECUTOR_REMOVED: vk_peer_removed(peer_of(action->executor), action->text); break;
+    case VK_ACTION_DISMISS_EXECUTOR: dismiss(action); break;
+    case VK_ACTION_SET_TARGET:
+        vk_cluster_set_target(driver, action->target.profile->id,
+                              (int32_t)VK_MIN(action->target.executors, (uint32_t)INT32_MAX));
+        break;
+    case VK_ACTION_PROFILE_MERGED: vk_cluster_add_profile(driver, action->profile); break;
+    case VK_ACTION_RESOLVE_RACK: resolve_rack(driver, action->text); break;
+    case VK_ACTION_DROP_CACHE:
+        vk_peers_send(driver, &(vk_message){VK_MSG_DROP_DATASET, .id = action->id});
+        break;
+    case VK_ACTION_EXCLUDED:
+    case VK_ACTION_UNEXCLUDED: note_exclusion(driver, action); break;
+    case VK_ACTION_WARNING: warn(driver, action->text); break;
+
+    /* Only listeners care about these. */
+    case VK_ACTION_JOB_STARTED:
+    case VK_ACTION_TASK_STARTED:
+    case VK_ACTION_TASK_ENDED:
+    case VK_ACTION_TASK_SPECULATED:
+    case VK_ACTION_UNSCHEDULABLE:
+    case VK_ACTION_SCHEDULABLE_AGAIN:
+    /* These never come: only the driver commits, and an executor that is removed is cut off. */
+    case VK_ACTION_COMMIT_ANSWER:
+    case VK_ACTION_REREGISTER: break;
+    }
+}
+
+void vk_engine_step(vk_driver *driver, vk_event *event)
+{
+    event->now_ms = vk_engine_now(driver);
+    vk_sched_step(driver->sched, event);
+    if (driver->acting) return;
+
+    driver->acting = true;
+    for (vk_action action; vk_sched_poll(driver->sched, &action);) {
+        if (action.kind == VK_ACTION_TASK_ENDED) merge_accumulators(driver, &action);
+        vk_report_action(driver, &action);
+        carry_out(driver, &action);
+    }
+    driver->acting = false;
+
+    while (driver->late_errands.first) {
+        vk_errand *errand = VK_LIST_ITEM(driver->late_errands.first, vk_errand, link);
+        vk_list_remove(&driver->late_errands, &errand->link);
+        errand->run(driver, errand);
+    }
+}
+
+void vk_engine_tell(vk_driver *driver, vk_event_kind kind, uint32_t id)
+{
+    vk_engine_step(driver, &(vk_event){kind, .id = id});
+}
+
+void vk_engine_defer(vk_driver *driver, vk_errand *errand)
+{
+    if (driver->acting)
+        vk_list_append(&driver->late_errands, &errand->link);
+    else
+        errand->run(driver, errand);
+}

@@ -1,0 +1,245 @@
+/* Checkpoints (DAG-14). A marked node is persisted, so the job that first reaches it computes it
+ * once. That job then waits for a job of its own that writes the node out, or for a local
+ * checkpoint fills in its missing blocks, and the lineage is cut. */
+#include "driver/engine.h"
+
+#include "fs/fs.h"
+
+typedef enum mark_state { WANTED, WRITING, DONE } mark_state;
+
+typedef struct mark {
+    mark_state state;
+    char *folder;               /* The node's own; NULL for a local checkpoint. */
+    vk_storage_level own_level; /* What the user asked for. */
+} mark;
+
+static mark *mark_of(const vk_driver *driver, const vk_node *node)
+{
+    return vk_map_get(&driver->marks, node->shape.id);
+}
+
+vk_storage_level vk_checkpoint_level(vk_driver *driver, const vk_node *node, vk_storage_level level)
+{
+    mark *marked = mark_of(driver, node);
+    if (!marked) return level;
+    marked->own_level = level;
+    bool persists = level.memory || level.disk;
+    if (marked->state == DONE && (marked->folder || !persists)) return level;
+    /* Blocks that may be the only copy must not be evicted. */
+    return (vk_storage_level){level.memory || !persists, true, VK_MAX(level.replication, 1)};
+}
+
+/* Marking */
+
+typedef struct marking {
+    vk_node *node;
+    const char *folder;
+} marking;
+
+static void add_mark(vk_driver *driver, void *user)
+{
+    const marking *order = user;
+    vk_node *node = order->node;
+    mark *marked = mark_of(driver, node);
+    if (marked && (marked->state != WANTED || order->folder)) return;
+    if (!marked) {
+        marked = VK_NEW(mark);
+        marked->own_level = node->level;
+        vk_map_put(&driver->marks, node->shape.id, marked);
+        driver->unwritten_marks++;
+    }
+    free(marked->folder);
+    marked->folder = order->folder ? vk_format("%s/rdd-%u", order->folder, node->shape.id) : NULL;
+    vk_storage_set_level(driver, node, vk_checkpoint_level(driver, node, marked->own_level));
+}
+
+void vk_driver_checkpoint(vk_driver *driver, vk_node *node, const char *folder)
+{
+    vk_error ignored; /* A bad folder is reported when it is written to. */
+    char *qualified = folder ? vk_fs_qualify(&driver->conf, folder, &ignored) : NULL;
+    vk_engine_run(driver, add_mark, &(marking){node, qualified ? qualified : folder});
+    free(qualified);
+}
+
+typedef struct inquiry {
+    vk_driver *driver;
+    const vk_node *node;
+    bool done;
+    char *folder;
+} inquiry;
+
+static void inquire(void *user)
+{
+    inquiry *query = user;
+    const mark *marked = mark_of(query->driver, query->node);
+    query->done = marked && marked->state == DONE;
+    if (query->done) query->folder = vk_strdup(marked->folder);
+}
+
+bool vk_driver_is_checkpointed(vk_driver *driver, const vk_node *node, char **path)
+{
+    inquiry query = {driver, node};
+    vk_driver_call(driver, inquire, &query);
+    if (path)
+        *path = query.folder;
+    else
+        free(query.folder);
+    return query.done;
+}
+
+/* Writing */
+
+/* Leaves ancestors last, so that they are taken first. */
+static void seek_marks(vk_job *job)
+{
+    vk_driver *driver = job->driver;
+    bool all = vk_conf_bool(&driver->given, VK_SET_CHECKPOINT_ANCESTORS);
+    vk_map seen = {0};
+    VK_VEC(vk_node *) waiting = {0};
+    for (vk_node *node = job->request.node; node; node = waiting.count ? VK_POP(&waiting) : NULL) {
+        const mark *marked = mark_of(driver, node);
+        if (marked && marked->state == WANTED) VK_PUSH(&job->marked, vk_node_hold(node));
+        for (uint32_t i = 0; i < node->shape.parent_count && (!marked || all); i++)
+            if (!vk_map_put(&seen, node->shape.parents[i]->id, node))
+                VK_PUSH(&waiting, vk_node_parent(node, i));
+    }
+    VK_VEC_FREE(&waiting);
+    vk_map_free(&seen);
+}
+
+static void cut_lineage(vk_driver *driver, vk_node *node)
+{
+    mark *marked = mark_of(driver, node);
+    marked->state = DONE;
+    driver->unwritten_marks--;
+    VK_PUSH(&driver->old_lineages,
+            (vk_old_lineage){vk_node_checkpoint(node, marked->folder), driver->next_arrival});
+    if (marked->folder) vk_storage_set_level(driver, node, marked->own_level);
+}
+
+static vk_job *new_child(vk_job *parent, vk_job_request *request)
+{
+    request->properties = &parent->properties;
+    vk_job *child = vk_job_new(parent->driver, request);
+    child->id = atomic_fetch_add(&parent->driver->next_job, 1);
+    child->parent = parent;
+    parent->child = child;
+    mark_of(parent->driver, request->node)->state = WRITING;
+    return child;
+}
+
+static void prepare_output(uv_work_t *work)
+{
+    vk_job *child = work->data;
+    vk_output_spec spec = {VK_OUTPUT_TEXT, child->checkpoint_folder, .codec = "none"};
+    child->output = vk_output_begin(&child->output_conf, &spec, &child->work_error);
+    if (child->output) child->work_error.code = VK_OK;
+}
+
+static void on_output_prepared(uv_work_t *work, int status)
+{
+    (void)status;
+    vk_job *child = work->data;
+    if (child->output && !child->driver->stopping) {
+        vk_job_begin(child);
+        return;
+    }
+    if (child->output) vk_fail(&child->work_error, VK_CANCELLED, "the context was stopped");
+    vk_error_wrap(&child->work_error, "cannot write a checkpoint");
+    vk_job_set_failure(child, child->work_error.code, child->work_error.message);
+    vk_list_append(&child->driver->jobs, &child->link);
+    vk_job_advance(child);
+}
+
+static void write_out(vk_job *job, vk_node *node, const char *folder)
+{
+    vk_job *child = new_child(job, &(vk_job_request){VK_JOB_COUNT, node});
+    child->goal.kind = VK_GOAL_SAVE_RECORDS;
+    child->checkpoint_folder = folder;
+    vk_job_settings(child, &child->output_conf);
+    uv_queue_work(&job->driver->loop, &child->work, prepare_output, on_output_prepared);
+}
+
+/* False if every partition is cached already. */
+static bool fill_in(vk_job *job, vk_node *node)
+{
+    VK_VEC(uint32_t) missing = {0};
+    const uint32_t *holders;
+    for (uint32_t partition = 0; partition < node->shape.partitions; partition++)
+        if (!vk_sched_block_holders(job->driver->sched, node->shape.id, partition, &holders))
+            VK_PUSH(&missing, partition);
+    if (!missing.count) return false;
+    vk_job *child =
+        new_child(job, &(vk_job_request){VK_JOB_COUNT, node, missing.items, (uint32_t)missing.count});
+    VK_VEC_FREE(&missing);
+    /* Not begun here: it could end, and its parent with it, before the caller is done. */
+    VK_ASSERT(vk_engine_post(job->driver, &child->errand));
+    return true;
+}
+
+bool vk_checkpoint_next(vk_job *job)
+{
+    vk_driver *driver = job->driver;
+    bool may_write = !job->failure && !job->parent && !driver->stopping;
+    if (may_write && !job->marks_sought && driver->unwritten_marks) seek_marks(job);
+    job->marks_sought = true;
+
+    bool started = false;
+    while (!started && job->marked.count) {
+        vk_node *node = VK_POP(&job->marked);
+        const mark *marked = mark_of(driver, node);
+        if (may_write && marked->state == WANTED) {
+            if (marked->folder) write_out(job, node, marked->folder);
+            started = marked->folder || fill_in(job, node);
+            if (!started) cut_lineage(driver, node);
+        }
+        vk_node_release(node);
+    }
+    return started;
+}
+
+void vk_checkpoint_conclude(vk_job *child)
+{
+    vk_job *parent = child->parent;
+    parent->child = NULL;
+    if (!child->failure) {
+        cut_lineage(child->driver, child->request.node);
+        return;
+    }
+    mark_of(child->driver, child->request.node)->state = WANTED;
+    vk_job_set_failure(parent, child->code, child->failure);
+    vk_buf_put(&parent->details, child->details.data, child->details.size);
+}
+
+/* Freeing */
+
+void vk_checkpoint_release_lineages(vk_driver *driver)
+{
+    const vk_job *oldest = VK_LIST_ITEM(driver->jobs.first, vk_job, link);
+    while (driver->old_lineages.count &&
+           (!oldest || oldest->arrival >= driver->old_lineages.items[0].next_arrival)) {
+        vk_node_release(driver->old_lineages.items[0].node);
+        VK_REMOVE(&driver->old_lineages, 0);
+    }
+}
+
+static void free_mark(mark *marked)
+{
+    free(marked->folder);
+    free(marked);
+}
+
+void vk_checkpoint_forget(vk_driver *driver, uint32_t dataset)
+{
+    mark *marked = vk_map_remove(&driver->marks, dataset);
+    if (!marked) return;
+    driver->unwritten_marks -= marked->state != DONE;
+    free_mark(marked);
+}
+
+void vk_checkpoint_free(vk_driver *driver)
+{
+    VK_MAP_EACH (slot, &driver->marks) free_mark(slot->value);
+    vk_map_free(&driver->marks);
+    VK_VEC_FREE(&driver->old_lineages);
+}

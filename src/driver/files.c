@@ -1,0 +1,245 @@
+/* Added files. Each is copied into the driver's files folder when it is added, so later changes to
+ * its source reach nobody. Executors that cannot reach that folder fetch what it lists. */
+#include "driver/engine.h"
+
+#include "base/file.h"
+#include "base/log.h"
+#include "fs/archive.h"
+#include "fs/fs.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { COMPARE_STEP = 64 << 10 };
+
+typedef VK_VEC(vk_shipped_file) listing;
+
+vk_message vk_files_message(const vk_shipped_file *file)
+{
+    return (vk_message){VK_MSG_FILE, .file = {file->name, file->unpack, file->mode, file->is_code}};
+}
+
+static void publish(vk_driver *driver, void *user)
+{
+    listing *added = user;
+    VK_EACH (file, added) {
+        VK_PUSH(&driver->files, *file);
+        vk_message message = vk_files_message(file);
+        vk_peers_send(driver, &message);
+    }
+    added->count = 0;
+}
+
+static void list_children(const char *path, const char *name, listing *out)
+{
+    DIR *folder = opendir(path);
+    for (struct dirent *entry; folder && (entry = readdir(folder));)
+        if (vk_name_is_inside(entry->d_name))
+            VK_PUSH(out, (vk_shipped_file){vk_format("%s/%s", name, entry->d_name)});
+    if (folder) closedir(folder);
+}
+
+/* Fills in the mode of each entry, and adds what is in each folder after it. */
+static void expand(const vk_driver *driver, listing *files)
+{
+    for (size_t i = 0; i < files->count; i++) {
+        char *path = vk_format("%s/%s", driver->files_folder, files->items[i].name);
+        struct stat status = {0};
+        stat(path, &status);
+        files->items[i].mode = status.st_mode;
+        if (S_ISDIR(status.st_mode)) list_children(path, files->items[i].name, files);
+        free(path);
+    }
+}
+
+static bool same_contents(const char *one, const char *other)
+{
+    FILE *a = fopen(one, "re"), *b = fopen(other, "re");
+    char *bytes = vk_alloc((size_t)2 * COMPARE_STEP);
+    bool same = a && b;
+    for (size_t got = COMPARE_STEP; same && got == COMPARE_STEP;) {
+        got = fread(bytes, 1, COMPARE_STEP, a);
+        same = fread(bytes + COMPARE_STEP, 1, COMPARE_STEP, b) == got && !ferror(a) && !ferror(b) &&
+               memcmp(bytes, bytes + COMPARE_STEP, got) == 0;
+    }
+    if (a) fclose(a);
+    if (b) fclose(b);
+    free(bytes);
+    return same;
+}
+
+typedef struct addition {
+    vk_file_kind kind;
+    char *source; /* Qualified, without its fragment. */
+    char *name;   /* In the files folder. */
+} addition;
+
+static bool is_web(const char *source)
+{
+    return vk_starts_with(source, "http://") || vk_starts_with(source, "https://");
+}
+
+/* "path#name" renames, unless a local file is really called that. */
+static bool read_source(const vk_driver *driver, const char *given, addition *out, vk_error *err)
+{
+    if (vk_starts_with(given, "local:")) given += strlen("local:");
+    const char *local = vk_fs_local_path(given);
+    const char *fragment = local && access(local, F_OK) == 0 ? NULL : strrchr(given, '#');
+    char *path = vk_strndup(given, fragment ? (size_t)(fragment - given) : strlen(given));
+    out->source = is_web(path) ? vk_strdup(path) : vk_fs_qualify(&driver->conf, path, err);
+    free(path);
+    if (!out->source) return false;
+    char *plain = vk_strndup(out->source, strcspn(out->source, is_web(out->source) ? "?" : ""));
+    out->name = vk_strdup(fragment ? fragment + 1 : vk_fs_name(plain));
+    free(plain);
+    return (vk_name_is_inside(out->name) && !strchr(out->name, '/')) ||
+           vk_fail(err, VK_INVALID, "'%s' does not end in a plain file name", given);
+}
+
+static bool download(const vk_driver *driver, const addition *file, const char *to, vk_error *err)
+{
+    const char *local = vk_fs_local_path(file->source);
+    struct stat status = {0};
+    if (local && stat(local, &status) != 0) return vk_fail_errno(err, "cannot add %s", local);
+    if (S_ISDIR(status.st_mode) && (file->kind == VK_FILE_PLAIN || file->kind == VK_FILE_ARCHIVE))
+        return vk_fail(err, VK_INVALID, "Added file %s is a directory and recursive is not turned on",
+                       file->source);
+    if (!vk_fs_download(&driver->conf, file->source, to, err)) return false;
+    chmod(to, 0700); /* As in Spark, an added script can be piped through. */
+    return true;
+}
+
+/* An archive is kept beside its folder, for executors to unpack by themselves. */
+static bool place(const vk_driver *driver, const addition *file, const char *draft, listing *out,
+                  vk_error *err)
+{
+    char *path = vk_format("%s/%s", driver->files_folder, file->name);
+    vk_shipped_file shipped = {.is_code = file->kind == VK_FILE_CODE};
+    bool ok = true;
+    if (file->kind == VK_FILE_ARCHIVE) {
+        ok = vk_archive_unpack(draft, path, err) || vk_error_wrap(err, "%s", file->source);
+        if (!ok) vk_remove_tree(path, &(vk_error){0});
+        free(path);
+        shipped.name = vk_format(".%s.archive", file->name);
+        shipped.unpack = vk_strdup(file->name);
+        path = vk_format("%s/%s", driver->files_folder, shipped.name);
+    } else {
+        shipped.name = vk_strdup(file->name);
+    }
+    VK_PUSH(out, shipped);
+    ok = ok && (rename(draft, path) == 0 || vk_fail_errno(err, "cannot create %s", path));
+    free(path);
+    if (ok) expand(driver, out);
+    return ok;
+}
+
+static bool admit_twin(const vk_driver *driver, const addition *file, const vk_file_source *taken,
+                       const char *draft, listing *out, vk_error *err)
+{
+    char *path = vk_format("%s/%s", driver->files_folder, file->name);
+    bool same = strcmp(taken->source, file->source) == 0 || same_contents(draft, path);
+    free(path);
+    if (!same)
+        return vk_fail(err, VK_EXISTS, "cannot add %s: %s was already added under the name %s",
+                       file->source, taken->source, file->name);
+    /* The file is there, but runners do not yet know that it is code. */
+    if (file->kind == VK_FILE_CODE && taken->kind != VK_FILE_CODE)
+        VK_PUSH(out, (vk_shipped_file){vk_strdup(file->name), .is_code = true});
+    return true;
+}
+
+static bool add(vk_driver *driver, addition *file, listing *out, vk_error *err)
+{
+    const vk_file_source *taken = NULL;
+    VK_EACH (known, &driver->sources)
+        if (strcmp(known->name, file->name) == 0) taken = known;
+    bool again = taken && strcmp(taken->source, file->source) == 0;
+
+    char *draft = vk_format("%s/adding", driver->scratch.path);
+    bool ok = (again || download(driver, file, draft, err)) &&
+              (taken ? admit_twin(driver, file, taken, draft, out, err)
+                     : place(driver, file, draft, out, err));
+    vk_remove_tree(draft, &(vk_error){0});
+    free(draft);
+    if (ok && out->count)
+        VK_PUSH(&driver->sources,
+                (vk_file_source){vk_strdup(file->source), vk_strdup(file->name), file->kind});
+    return ok;
+}
+
+static bool add_and_publish(vk_driver *driver, const char *source, vk_file_kind kind, bool running,
+                            vk_error *err)
+{
+    addition file = {kind};
+    listing added = {0};
+    pthread_mutex_lock(&driver->files_lock);
+    bool ok = read_source(driver, source, &file, err) && add(driver, &file, &added, err);
+    if (ok && running)
+        vk_engine_run(driver, publish, &added);
+    else if (ok)
+        publish(driver, &added);
+    pthread_mutex_unlock(&driver->files_lock);
+    VK_EACH (unused, &added) {
+        free(unused->name);
+        free(unused->unpack);
+    }
+    VK_VEC_FREE(&added);
+    free(file.source);
+    free(file.name);
+    return ok;
+}
+
+bool vk_driver_add_file(vk_driver *driver, const char *source, vk_file_kind kind, vk_error *err)
+{
+    return vk_engine_is_usable(driver, err) && add_and_publish(driver, source, kind, true, err);
+}
+
+static bool add_setting(vk_driver *driver, vk_setting_id setting, vk_file_kind kind, vk_error *err)
+{
+    const char *list = vk_conf_text(&driver->given, setting);
+    vk_strings sources = {0};
+    if (list) vk_split(list, ',', &sources);
+    bool ok = true;
+    VK_EACH (source, &sources) ok = ok && add_and_publish(driver, *source, kind, false, err);
+    vk_strings_free(&sources);
+    return ok || vk_error_wrap(err, "%s", vk_settings[setting].key);
+}
+
+/* A link, since only executors on other machines need its bytes. */
+static bool add_program(vk_driver *driver, const char *program, vk_error *err)
+{
+    char *target = realpath(program, NULL);
+    if (!target) return vk_fail_errno(err, "cannot find the program %s", program);
+    driver->runner.program = vk_format(".program/%s", vk_fs_name(target));
+    char *folder = vk_format("%s/.program", driver->files_folder);
+    char *path = vk_format("%s/%s", driver->files_folder, driver->runner.program);
+    bool ok = vk_make_folders(folder, 0700, err) &&
+              (symlink(target, path) == 0 || vk_fail_errno(err, "cannot create %s", path));
+    VK_PUSH(&driver->files, (vk_shipped_file){vk_strdup(".program"), .mode = S_IFDIR});
+    VK_PUSH(&driver->files, (vk_shipped_file){vk_strdup(driver->runner.program), .mode = S_IFREG | 0700});
+    free(path);
+    free(folder);
+    free(target);
+    return ok;
+}
+
+bool vk_files_add_initial(vk_driver *driver, const vk_runner_spec *runner, vk_error *err)
+{
+    return (!runner->ship_program || !driver->manager || add_program(driver, runner->argv[0], err)) &&
+           add_setting(driver, VK_SET_FILES, VK_FILE_TREE, err) &&
+           add_setting(driver, VK_SET_ARCHIVES, VK_FILE_ARCHIVE, err) &&
+           add_setting(driver, VK_SET_PY_FILES, VK_FILE_CODE, err);
+}
+
+void vk_driver_list_files(vk_driver *driver, vk_file_kind kind, vk_strings *out)
+{
+    if (kind == VK_FILE_TREE) kind = VK_FILE_PLAIN;
+    pthread_mutex_lock(&driver->files_lock);
+    VK_EACH (known, &driver->sources)
+        if ((known->kind == VK_FILE_TREE ? VK_FILE_PLAIN : known->kind) == kind)
+            VK_PUSH(out, vk_strdup(known->source));
+    pthread_mutex_unlock(&driver->files_lock);
+}

@@ -1,0 +1,385 @@
+/* The driver's side of its executors' connections: greeting, registration, messages and loss. */
+#include "driver/engine.h"
+
+#include "base/log.h"
+
+#include <inttypes.h>
+
+void vk_peer_send(vk_peer *peer, const vk_message *message)
+{
+    if (peer->channel) vk_send(peer->channel, message);
+}
+
+void vk_peers_send(vk_driver *driver, const vk_message *message)
+{
+    VK_LIST_EACH (peer, &driver->connections, vk_peer, link)
+        if (peer->name) vk_peer_send(peer, message);
+}
+
+/* Closing */
+
+static void free_peer(vk_peer *peer)
+{
+    free(peer->name);
+    free(peer->host);
+    free(peer->address);
+    free(peer->shuffle_address);
+    free(peer->folder);
+    free(peer->resources);
+    free(peer->complaint);
+    free(peer);
+}
+
+static void on_deadline_closed(uv_handle_t *timer)
+{
+    vk_peer *peer = timer->data;
+    if (!peer->name) free_peer(peer);
+}
+
+/* It may be repeated. */
+static void close_peer(vk_peer *peer)
+{
+    vk_driver *driver = peer->driver;
+    if (!vk_list_holds(&driver->connections, &peer->link)) return;
+    vk_list_remove(&driver->connections, &peer->link);
+    if (peer->added)
+        vk_channel_abort(peer->channel); /* It may be frozen, and would never take the rest. */
+    else
+        vk_channel_close(peer->channel);
+    peer->channel = NULL;
+    peer->added = false;
+    vk_map_free(&peer->tables);
+    uv_close((uv_handle_t *)&peer->deadline, on_deadline_closed);
+
+    vk_map borrowing = peer->borrowing;
+    peer->borrowing = (vk_map){0};
+    VK_MAP_EACH (slot, &borrowing)
+        vk_peer_return_loan(driver->peers.items[slot->key], (uint32_t)(uintptr_t)slot->value);
+    vk_map_free(&borrowing);
+}
+
+void vk_peers_close(vk_driver *driver)
+{
+    while (driver->connections.first) {
+        vk_peer *peer = VK_LIST_ITEM(driver->connections.first, vk_peer, link);
+        if (peer->channel) vk_channel_flush(peer->channel);
+        close_peer(peer);
+    }
+}
+
+void vk_peers_free(vk_driver *driver)
+{
+    VK_STRMAP_EACH (entry, &driver->peers_by_name) free_peer(entry->value);
+    vk_strmap_free(&driver->peers_by_name);
+    VK_VEC_FREE(&driver->peers);
+}
+
+static void end_process(vk_peer *peer)
+{
+    vk_driver *driver = peer->driver;
+    if (!peer->ended && driver->backend && !driver->stopping)
+        driver->backend->kill(driver->backend, peer->name);
+    peer->ended = true;
+}
+
+void vk_peer_refuse(vk_peer *peer, const char *reason)
+{
+    vk_log(VK_LOG_WARN, "Refused an executor: %s", reason);
+    free(peer->driver->last_complaint);
+    peer->driver->last_complaint = vk_strdup(reason);
+    vk_peer_send(peer, &(vk_message){VK_MSG_REFUSED, .text = reason});
+    close_peer(peer);
+}
+
+void vk_peer_removed(vk_peer *peer, const char *reason)
+{
+    vk_log(peer->leaving || peer->dismissed ? VK_LOG_INFO : VK_LOG_WARN, "Lost executor %s on %s: %s",
+           peer->name, peer->host, reason);
+    end_process(peer);
+    close_peer(peer);
+}
+
+void vk_peer_lose(vk_peer *peer, vk_loss_cause cause, const char *reason)
+{
+    if (!peer->added) {
+        close_peer(peer);
+        return;
+    }
+    char *whole = peer->complaint ? vk_format("%s (%s)", reason, peer->complaint) : vk_strdup(reason);
+    vk_engine_step(peer->driver,
+                   &(vk_event){VK_EVENT_EXECUTOR_LOST, .loss = {peer->number, cause, whole}});
+    free(whole);
+}
+
+void vk_peer_dismiss(vk_peer *peer, const char *reason)
+{
+    peer->dismissed = true;
+    end_process(peer);
+    vk_peer_lose(peer, VK_LOSS_BLAMELESS, reason);
+}
+
+/* Decommission (DEC-1, DEC-2) */
+
+static void release_if_done(vk_peer *peer)
+{
+    if (peer->added && peer->drained && !peer->lent) vk_peer_dismiss(peer, "it was decommissioned");
+}
+
+void vk_peer_return_loan(vk_peer *peer, uint32_t count)
+{
+    peer->lent -= count;
+    release_if_done(peer);
+}
+
+static void on_decommission_overdue(uv_timer_t *timer)
+{
+    vk_peer_dismiss(timer->data, "it was decommissioned, and its time ran out");
+}
+
+void vk_peer_decommission(vk_peer *peer)
+{
+    vk_driver *driver = peer->driver;
+    if (!peer->added || !peer->channel || peer->leaving) return;
+    peer->leaving = true;
+    vk_engine_tell(driver, VK_EVENT_EXECUTOR_DECOMMISSIONED, peer->number);
+    vk_peer_send(peer, &(vk_message){VK_MSG_DECOMMISSION, .id = driver->config.migrate_shuffles});
+    int64_t limit_ms = vk_conf_int(&driver->given, VK_SET_FORCE_KILL_TIMEOUT);
+    if (limit_ms && peer->added)
+        uv_timer_start(&peer->deadline, on_decommission_overdue, (uint64_t)limit_ms, 0);
+}
+
+/* Greeting and registration (REG-1) */
+
+static void send_welcome(vk_peer *peer, const vk_profile *profile)
+{
+    vk_driver *driver = peer->driver;
+    vk_buf conf = {0}, needs = {0};
+    vk_conf_encode(&driver->conf, &conf);
+    for (const vk_resource_need *need = profile->resources;
+         need < profile->resources + profile->resource_count; need++)
+        if (need->per_executor) vk_buf_printf(&needs, "%s=%u;", need->name, need->per_executor);
+    vk_welcome welcome = {.app_id = driver->app_id,
+                          .conf = vk_buf_bytes(&conf),
+                          .argv = vk_buf_bytes(&driver->runner.argv),
+                          .env = vk_buf_bytes(&driver->runner.env),
+                          .identity = driver->runner.identity,
+                          .setup = vk_buf_bytes(&driver->runner.setup),
+                          .program = driver->runner.program,
+                          .folder = driver->scratch.path,
+                          .resources = vk_buf_text(&needs),
+                          .file_count = (uint32_t)driver->files.count};
+    vk_peer_send(peer, &(vk_message){VK_MSG_WELCOME, .welcome = welcome});
+    VK_EACH (file, &driver->files) {
+        vk_message message = vk_files_message(file);
+        vk_peer_send(peer, &message);
+    }
+    vk_buf_free(&conf);
+    vk_buf_free(&needs);
+}
+
+static bool greet(vk_peer *peer, const vk_message *message, vk_error *err)
+{
+    vk_driver *driver = peer->driver;
+    const char *id = message->hello.executor_id, *app_id = message->hello.app_id;
+    if (!vk_protocol_check(message, "the executor", err)) return false;
+    if (driver->stopping || driver->failure || !driver->app_id)
+        return vk_fail(err, VK_INVALID, "the application is not running");
+    if (*app_id && strcmp(app_id, driver->app_id) != 0)
+        return vk_fail(err, VK_INVALID, "executor %s belongs to %s, not to %s", id, app_id,
+                       driver->app_id);
+    if (vk_strmap_get(&driver->peers_by_name, id))
+        return vk_fail(err, VK_EXISTS, "Duplicate executor ID: %s", id);
+    const vk_profile *profile = vk_cluster_profile(driver, message->hello.profile);
+    if (!profile)
+        return vk_fail(err, VK_INVALID, "there is no resource profile %u", message->hello.profile);
+    peer->name = vk_strdup(id);
+    peer->profile = profile->id;
+    vk_strmap_put(&driver->peers_by_name, id, peer);
+    send_welcome(peer, profile);
+    return true;
+}
+
+static void take_registration(vk_peer *peer, const vk_registration *given)
+{
+    vk_driver *driver = peer->driver;
+    peer->number = (uint32_t)driver->peers.count;
+    VK_PUSH(&driver->peers, peer);
+    peer->host = vk_strdup(given->host);
+    peer->address = vk_strdup(given->place.address);
+    peer->shuffle_address = vk_strdup(given->shuffle_address);
+    peer->folder = vk_strdup(given->place.folder);
+    peer->resources = vk_strdup(given->resources);
+    peer->storage_bytes = given->storage_bytes;
+    peer->in_reach = !driver->manager || vk_scratch_is_shared(&driver->given, peer->folder);
+
+    vk_resources parsed = {0};
+    vk_resources_parse(given->resources, &parsed);
+    VK_VEC(vk_executor_resource) resources = {0};
+    VK_EACH (each, &parsed)
+        VK_PUSH(&resources, (vk_executor_resource){each->name, (const char *const *)each->addresses.items,
+                                                   (uint32_t)each->addresses.count});
+    vk_executor_info info = {peer->number, peer->name, peer->host, given->cores, peer->profile, peer};
+    vk_engine_step(driver, &(vk_event){VK_EVENT_EXECUTOR_ADDED,
+                                       .executor = {info, vk_racks_find(driver, peer->host),
+                                                    resources.items, (uint32_t)resources.count}});
+    VK_VEC_FREE(&resources);
+    vk_resources_free(&parsed);
+    vk_cluster_check_started(driver);
+}
+
+void vk_peer_added(vk_peer *peer)
+{
+    vk_backend *backend = peer->driver->backend;
+    peer->added = true;
+    if (backend && backend->executor_joined && !peer->driver->stopping)
+        backend->executor_joined(backend, peer->name);
+}
+
+/* An executor that cannot work says why before it exits. */
+static void take_complaint(vk_peer *peer, const char *text)
+{
+    vk_driver *driver = peer->driver;
+    bool repeated = driver->last_complaint && strcmp(driver->last_complaint, text) == 0;
+    free(peer->complaint);
+    free(driver->last_complaint);
+    peer->complaint = vk_strdup(text);
+    driver->last_complaint = vk_strdup(text);
+    vk_error why;
+    vk_fail(&why, VK_INVALID, "%s", text);
+    /* On this machine the next executor would fare no better. */
+    if (!driver->manager || (driver->manager->same_machine && !driver->started))
+        vk_engine_abandon(driver, &why);
+    else if (!repeated)
+        vk_log(VK_LOG_ERROR, "Executor %s cannot work: %s", peer->name, text);
+}
+
+/* Messages */
+
+static void call_barrier(vk_peer *peer, const vk_call *call)
+{
+    vk_engine_step(peer->driver, &(vk_event){VK_EVENT_BARRIER_CALLED,
+                                             .ask = {call->task, peer->number, call->first != 0, call->data}});
+}
+
+static void tell_of_task(vk_driver *driver, vk_event_kind kind, int64_t id, const vk_task_metrics *metrics)
+{
+    vk_engine_step(driver, &(vk_event){kind, .task = {.id = id, .metrics = metrics}});
+}
+
+static bool take_message(vk_peer *peer, const vk_message *message)
+{
+    vk_driver *driver = peer->driver;
+    switch (message->type) {
+    case VK_MSG_TASK_RUNNING: tell_of_task(driver, VK_EVENT_TASK_RUNNING, (int64_t)message->id, NULL); break;
+    case VK_MSG_TASK_REVOKED: tell_of_task(driver, VK_EVENT_TASK_REVOKED, (int64_t)message->id, NULL); break;
+    case VK_MSG_TASK_PROGRESS:
+        tell_of_task(driver, VK_EVENT_TASK_PROGRESS, message->end.id, &message->end.metrics);
+        break;
+    case VK_MSG_TASK_ENDED:
+        if (message->end.outcome >= VK_TASK_EXECUTOR_LOST) return false;
+        vk_task_ends_take(peer, &message->end);
+        break;
+    case VK_MSG_BLOCK: vk_storage_take_block(peer, &message->block); break;
+    case VK_MSG_FIND_CACHED: vk_storage_locate(peer, &message->call); break;
+    case VK_MSG_OFFER: vk_storage_take_offer(peer, &message->copy); break;
+    case VK_MSG_COPIED: vk_storage_take_copied(peer, &message->copy); break;
+    case VK_MSG_BARRIER: call_barrier(peer, &message->call); break;
+    case VK_MSG_DRAINED:
+        peer->drained = true;
+        release_if_done(peer);
+        break;
+    default: return false;
+    }
+    return true;
+}
+
+/* What may also come before its registration. */
+static bool take_preliminary(vk_peer *peer, const vk_message *message)
+{
+    vk_driver *driver = peer->driver;
+    switch (message->type) {
+    case VK_MSG_HEARTBEAT:
+        vk_peer_send(peer, message);
+        if (peer->added) vk_engine_tell(driver, VK_EVENT_HEARTBEAT, peer->number);
+        return true;
+    case VK_MSG_DECOMMISSION:
+        if (driver->config.decommission)
+            vk_peer_decommission(peer);
+        else
+            vk_log(VK_LOG_WARN, "Executor %s got SIGPWR, but spark.decommission.enabled is false", peer->name);
+        return true;
+    case VK_MSG_REFUSED: take_complaint(peer, message->text); return true;
+    case VK_MSG_REGISTER:
+        if (peer->number != VK_NO_EXECUTOR || !message->registration.cores) return false;
+        if (!driver->stopping) take_registration(peer, &message->registration);
+        return true;
+    default: return false;
+    }
+}
+
+static bool take_first(vk_peer *peer, const vk_message *message, vk_error *err)
+{
+    vk_driver *driver = peer->driver;
+    if (message->type == VK_MSG_HELLO) return greet(peer, message, err);
+    if (message->type != VK_MSG_OPEN) return vk_fail(err, VK_CORRUPT, "it did not say hello");
+    if (!vk_protocol_check(message, "the reader", err)) return false;
+    vk_block_server_serve(driver->server, peer->channel, driver->scratch.path);
+    peer->channel = NULL;
+    close_peer(peer);
+    return true;
+}
+
+static void on_frame(void *user, vk_channel *channel, uint8_t type, vk_bytes payload)
+{
+    (void)channel;
+    vk_peer *peer = user;
+    vk_message message;
+    vk_error err;
+    bool ok = vk_message_decode(type, payload, &message, &err);
+    if (ok && !peer->name)
+        ok = take_first(peer, &message, &err);
+    else if (ok && !(peer->added && take_message(peer, &message)) && !take_preliminary(peer, &message))
+        ok = vk_fail(&err, VK_CORRUPT, "it sent an unexpected message of type %u", type);
+    if (ok) return;
+    if (peer->added)
+        vk_peer_lose(peer, VK_LOSS_CRASH, err.message);
+    else if (peer->driver->stopping)
+        close_peer(peer);
+    else
+        vk_peer_refuse(peer, err.message);
+}
+
+static void on_no_reason(uv_timer_t *timer)
+{
+    vk_peer_lose(timer->data, VK_LOSS_CRASH, "its connection dropped");
+}
+
+/* The cluster manager usually knows why, and is given a moment to say so (REG-2). */
+static void on_disconnected(void *user, vk_channel *channel, const vk_error *why)
+{
+    (void)why;
+    vk_peer *peer = user;
+    vk_driver *driver = peer->driver;
+    if (!peer->added || driver->stopping || !driver->manager) {
+        close_peer(peer);
+        return;
+    }
+    vk_channel_abort(channel);
+    peer->channel = NULL;
+    uv_timer_start(&peer->deadline, on_no_reason,
+                   (uint64_t)vk_conf_int(&driver->given, VK_SET_REMOVE_DELAY), 0);
+    vk_engine_tell(driver, VK_EVENT_EXECUTOR_DISCONNECTED, peer->number);
+}
+
+void vk_peers_accept(void *user, vk_channel *channel)
+{
+    static const vk_channel_handlers handlers = {on_frame, on_disconnected};
+    vk_driver *driver = user;
+    vk_peer *peer = VK_NEW(vk_peer);
+    *peer = (vk_peer){.driver = driver, .channel = channel, .number = VK_NO_EXECUTOR};
+    uv_timer_init(&driver->loop, &peer->deadline);
+    peer->deadline.data = peer;
+    vk_list_append(&driver->connections, &peer->link);
+    vk_channel_set_limits(channel, VK_FRAME_LIMIT, 0); /* Heartbeats notice a stalled executor. */
+    vk_channel_start(channel, &handlers, peer);
+}

@@ -1,0 +1,229 @@
+/* Cached partitions, their copies, broadcasts, and freeing what no node refers to any more. */
+#include "driver/engine.h"
+
+#include "base/file.h"
+
+#include <unistd.h>
+
+/* Persisting */
+
+static void drop_blocks(vk_driver *driver, uint32_t dataset)
+{
+    if (!vk_map_remove(&driver->persisted, dataset)) return;
+    vk_engine_tell(driver, VK_EVENT_DATASET_DROPPED, dataset);
+    vk_peers_send(driver, &(vk_message){VK_MSG_DROP_DATASET, .id = dataset});
+    vk_report_unpersist(driver, dataset);
+}
+
+void vk_storage_set_level(vk_driver *driver, vk_node *node, vk_storage_level level)
+{
+    vk_node_persist(node, level);
+    if (node->shape.persisted)
+        vk_map_put(&driver->persisted, node->shape.id, driver);
+    else
+        drop_blocks(driver, node->shape.id);
+}
+
+typedef struct persisting {
+    vk_node *node;
+    vk_storage_level level;
+} persisting;
+
+static void persist(vk_driver *driver, void *user)
+{
+    const persisting *order = user;
+    vk_storage_set_level(driver, order->node, vk_checkpoint_level(driver, order->node, order->level));
+}
+
+void vk_driver_persist(vk_driver *driver, vk_node *node, vk_storage_level level)
+{
+    vk_engine_run(driver, persist, &(persisting){node, level});
+}
+
+typedef struct freed_node {
+    vk_errand errand;
+    uint32_t dataset, shuffle_id;
+    bool was_shuffle;
+} freed_node;
+
+static void forget_node(vk_driver *driver, vk_errand *errand)
+{
+    const freed_node *freed = (freed_node *)errand;
+    drop_blocks(driver, freed->dataset);
+    vk_checkpoint_forget(driver, freed->dataset);
+    if (freed->was_shuffle) {
+        vk_engine_tell(driver, VK_EVENT_SHUFFLE_DROPPED, freed->shuffle_id);
+        vk_stages_forget_table(driver, freed->shuffle_id);
+        vk_peers_send(driver, &(vk_message){VK_MSG_DROP_SHUFFLE, .id = freed->shuffle_id});
+    }
+    free(errand);
+}
+
+void vk_storage_on_free(vk_graph *graph, const vk_node *node)
+{
+    bool is_shuffle = node->shape.layout == VK_LAYOUT_SHUFFLE;
+    if (!is_shuffle && !node->shape.persisted && node->params.op != VK_OP_CHECKPOINT) return;
+    freed_node *freed = VK_NEW(freed_node);
+    *freed = (freed_node){{.run = forget_node}, node->shape.id, node->shape.shuffle_id, is_shuffle};
+    if (!vk_engine_post(VK_CONTAINER(graph, vk_driver, graph), &freed->errand)) free(freed);
+}
+
+/* Where blocks are */
+
+void vk_storage_take_block(vk_peer *peer, const vk_block_state *block)
+{
+    vk_driver *driver = peer->driver;
+    bool exists = block->memory || block->disk;
+    if (!vk_map_get(&driver->persisted, block->dataset)) {
+        /* A task that began before the dataset was dropped has cached it again. */
+        if (exists) vk_peer_send(peer, &(vk_message){VK_MSG_DROP_DATASET, .id = block->dataset});
+        return;
+    }
+    vk_engine_step(driver, &(vk_event){exists ? VK_EVENT_BLOCK_ADDED : VK_EVENT_BLOCK_REMOVED,
+                                       .block = {block->dataset, block->partition, peer->number}});
+    vk_report_block(peer, block);
+}
+
+/* The answer is the address and folder of each holder, those on the asker's host first. */
+void vk_storage_locate(vk_peer *peer, const vk_call *call)
+{
+    vk_driver *driver = peer->driver;
+    const uint32_t *holders;
+    uint32_t count = vk_sched_block_holders(driver->sched, (uint32_t)call->first, call->second, &holders);
+    vk_buf *places = &driver->encoded;
+    places->size = 0;
+    for (int near = 1; near >= 0; near--) {
+        for (uint32_t i = 0; i < count; i++) {
+            const vk_peer *holder = driver->peers.items[holders[i]];
+            if (holder == peer || !holder->channel || (strcmp(holder->host, peer->host) == 0) != near)
+                continue;
+            vk_buf_put_string(places, holder->address);
+            vk_buf_put_string(places, holder->folder);
+        }
+    }
+    vk_peer_send(peer, &(vk_message){VK_MSG_ANSWER, .answer = {call->task, .data = vk_buf_bytes(places)}});
+}
+
+typedef struct locating {
+    const vk_node *node;
+    uint32_t partition;
+    vk_strings *out;
+} locating;
+
+static void locate(vk_driver *driver, void *user)
+{
+    const locating *query = user;
+    vk_sched_locations(driver->sched, &query->node->shape, query->partition, query->out);
+}
+
+void vk_driver_locations(vk_driver *driver, const vk_node *node, uint32_t partition, vk_strings *out)
+{
+    vk_engine_run(driver, locate, &(locating){node, partition, out});
+}
+
+/* Copies: replicas, and what leaves a decommissioned executor (DEC-2) */
+
+static bool is_wanted(const vk_peer *source, const vk_copy *copy)
+{
+    const vk_driver *driver = source->driver;
+    if (!copy->is_map_output) return vk_map_get(&driver->persisted, copy->id) != NULL;
+    const vk_shuffle_info *shuffle = vk_sched_shuffle(driver->sched, copy->id);
+    return shuffle && copy->partition < shuffle->maps &&
+           shuffle->outputs[copy->partition].writer == copy->writer;
+}
+
+static bool can_take(const vk_peer *target, const vk_peer *source, const vk_copy *copy)
+{
+    if (target == source || !target->channel || !target->added || target->leaving) return false;
+    if (copy->is_map_output) return true;
+    const uint32_t *holders;
+    uint32_t count = vk_sched_block_holders(source->driver->sched, copy->id, copy->partition, &holders);
+    for (uint32_t i = 0; i < count; i++)
+        if (holders[i] == target->number) return false;
+    return true;
+}
+
+static void count_borrowing(vk_peer *target, uint32_t source, intptr_t change)
+{
+    intptr_t count = (intptr_t)vk_map_remove(&target->borrowing, source) + change;
+    if (count) vk_map_put(&target->borrowing, source, (void *)count);
+}
+
+/* Targets take turns, and those on other hosts come first. */
+void vk_storage_take_offer(vk_peer *source, const vk_copy *copy)
+{
+    vk_driver *driver = source->driver;
+    if (!is_wanted(source, copy)) return;
+    vk_message order = {VK_MSG_COPY, .copy = *copy};
+    order.copy.source = source->number;
+    order.copy.from = (vk_place){source->address, source->folder};
+    uint32_t missing = copy->count;
+    size_t first = driver->next_copy_target;
+    for (int near = 0; near <= 1; near++) {
+        for (size_t i = first; missing && i < first + driver->peers.count; i++) {
+            vk_peer *target = driver->peers.items[i % driver->peers.count];
+            if (!can_take(target, source, copy) || (strcmp(target->host, source->host) == 0) != near)
+                continue;
+            vk_peer_send(target, &order);
+            count_borrowing(target, source->number, 1);
+            source->lent++;
+            missing--;
+            driver->next_copy_target = (i + 1) % driver->peers.count;
+        }
+    }
+}
+
+void vk_storage_take_copied(vk_peer *target, const vk_copy *copy)
+{
+    vk_driver *driver = target->driver;
+    if (!vk_map_get(&target->borrowing, copy->source)) return;
+    count_borrowing(target, copy->source, -1);
+    if (copy->is_map_output && copy->count) {
+        driver->outputs_stamp++;
+        vk_engine_step(driver, &(vk_event){VK_EVENT_OUTPUT_MOVED, .moved = {copy->id, copy->partition,
+                                                                            copy->writer, target->number}});
+    }
+    vk_peer_return_loan(driver->peers.items[copy->source], 1);
+}
+
+/* Broadcasts */
+
+char *vk_driver_broadcast_path(const vk_driver *driver, uint64_t id)
+{
+    return vk_format("%s/%s", driver->scratch.path, vk_broadcast_name(id).text);
+}
+
+bool vk_driver_broadcast(vk_driver *driver, vk_bytes value, uint64_t *id, vk_error *err)
+{
+    if (!vk_engine_is_usable(driver, err)) return false;
+    *id = atomic_fetch_add(&driver->next_broadcast, 1);
+    char *path = vk_driver_broadcast_path(driver, *id);
+    bool ok = vk_file_replace(path, value, 0600, err);
+    free(path);
+    return ok;
+}
+
+typedef struct dropped_broadcast {
+    vk_errand errand;
+    uint64_t id;
+} dropped_broadcast;
+
+static void drop_broadcast(vk_driver *driver, vk_errand *errand)
+{
+    vk_peers_send(driver, &(vk_message){VK_MSG_DROP_BROADCAST, .id = ((dropped_broadcast *)errand)->id});
+    free(errand);
+}
+
+void vk_driver_drop_broadcast(vk_driver *driver, uint64_t id, bool destroy)
+{
+    vk_error ignored;
+    if (!vk_engine_is_usable(driver, &ignored)) return;
+    if (destroy) {
+        char *path = vk_driver_broadcast_path(driver, id);
+        unlink(path);
+        free(path);
+    }
+    dropped_broadcast *dropped = VK_NEW(dropped_broadcast);
+    *dropped = (dropped_broadcast){{.run = drop_broadcast}, id};
+    if (!vk_engine_post(driver, &dropped->errand)) free(dropped);
+}

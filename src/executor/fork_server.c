@@ -1,0 +1,155 @@
+/* The inside of a template: see template.h. */
+#include "executor/runner_state.h"
+
+#include "base/log.h"
+
+#include <execinfo.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+typedef struct child {
+    uint32_t number;
+    pid_t pid;
+} child;
+
+typedef struct server {
+    const vk_runner_hooks *hooks;
+    int parent_fd;
+    sigset_t usual_mask;
+    struct sigaction usual_on_child, usual_on_term;
+    VK_VEC(child) children;
+} server;
+
+static volatile sig_atomic_t terminated;
+
+static void on_signal(int signal)
+{
+    if (signal == SIGTERM) terminated = 1;
+}
+
+bool vk_runner_requested(void)
+{
+    int type = 0;
+    socklen_t size = sizeof type;
+    return getenv(VK_ENV_TEMPLATE) &&
+           getsockopt(VK_PASSED_FD, SOL_SOCKET, SO_TYPE, &type, &size) == 0 &&
+           type == SOCK_SEQPACKET;
+}
+
+static void report_end(uint32_t number, vk_exit status)
+{
+    vk_note_send(VK_PASSED_FD, &(vk_note){VK_NOTE_ENDED, number, status}, NULL);
+}
+
+static _Noreturn void become_runner(server *self, pid_t parent, const vk_runner_fds *fds)
+{
+    setpgid(0, 0);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent) _exit(1);
+    close(VK_PASSED_FD);
+    if (self->parent_fd >= 0) close(self->parent_fd);
+    sigaction(SIGCHLD, &self->usual_on_child, NULL);
+    sigaction(SIGTERM, &self->usual_on_term, NULL);
+    sigprocmask(SIG_SETMASK, &self->usual_mask, NULL);
+    if (self->hooks->after_fork) self->hooks->after_fork(true);
+    vk_runner_serve(self->hooks, fds);
+}
+
+static void fork_runner(server *self, uint32_t number, const vk_runner_fds *fds)
+{
+    pid_t parent = getpid();
+    if (self->hooks->before_fork) self->hooks->before_fork();
+    pid_t pid = fork();
+    if (pid == 0) become_runner(self, parent, fds);
+    if (pid < 0) perror("vonk: cannot fork a runner");
+    if (self->hooks->after_fork) self->hooks->after_fork(false);
+    close(fds->tasks);
+    close(fds->calls);
+    close(fds->mailbox);
+    if (pid > 0)
+        VK_PUSH(&self->children, (child){number, pid});
+    else
+        report_end(number, (vk_exit){.code = -1});
+}
+
+static void obey(server *self, const vk_note *note, const vk_runner_fds *fds)
+{
+    if (note->kind == VK_NOTE_FORK) {
+        fork_runner(self, note->number, fds);
+        return;
+    }
+    VK_EACH (each, &self->children)
+        if (each->number == note->number)
+            kill(each->pid, note->kind == VK_NOTE_KILL ? SIGKILL : VK_INTERRUPT_SIGNAL);
+}
+
+static void reap_ended(server *self)
+{
+    for (;;) {
+        siginfo_t info = {0};
+        if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || !info.si_pid) return;
+        vk_exit status = vk_reap(info.si_pid);
+        VK_EACH (each, &self->children) {
+            if (each->pid != info.si_pid) continue;
+            report_end(each->number, status);
+            *each = VK_POP(&self->children);
+            break;
+        }
+    }
+}
+
+/* Both signals are blocked except during the wait, so neither can be missed. */
+static void catch_signals(server *self)
+{
+    sigset_t caught;
+    sigemptyset(&caught);
+    sigaddset(&caught, SIGCHLD);
+    sigaddset(&caught, SIGTERM);
+    sigprocmask(SIG_BLOCK, &caught, &self->usual_mask);
+    struct sigaction action = {.sa_handler = on_signal};
+    sigaction(SIGCHLD, &action, &self->usual_on_child);
+    sigaction(SIGTERM, &action, &self->usual_on_term);
+}
+
+static void serve(server *self)
+{
+    /* The socket alone would not do: a forked copy of the parent can keep it open. */
+    struct pollfd watched[] = {{VK_PASSED_FD, POLLIN, 0}, {self->parent_fd, POLLIN, 0}};
+    while (!terminated && !watched[1].revents) {
+        vk_note note;
+        vk_runner_fds fds;
+        int got = vk_note_receive(VK_PASSED_FD, &note, &fds);
+        if (got < 0) return;
+        if (got)
+            obey(self, &note, &fds);
+        else
+            ppoll(watched, VK_COUNT(watched), NULL, &self->usual_mask);
+        reap_ended(self);
+    }
+}
+
+void vk_runner_main(const vk_runner_hooks *hooks)
+{
+    server self = {.hooks = hooks, .parent_fd = vk_pidfd_open(getppid())};
+    unsetenv(VK_ENV_TEMPLATE);
+    fcntl(VK_PASSED_FD, F_SETFD, FD_CLOEXEC);
+    prctl(PR_SET_PDEATHSIG, SIGCONT); /* Even if it is frozen then, it gets to clean up. */
+    vk_log_set_sink(vk_log_to_stderr, NULL);
+    /* The first backtrace loads a library, which a signal handler must not do. */
+    if (hooks->print_backtraces) backtrace(&(void *){NULL}, 1);
+    catch_signals(&self);
+
+    vk_note ready = {VK_NOTE_READY, VK_PROTOCOL};
+    snprintf(ready.identity, sizeof ready.identity, "%s", hooks->identity ? hooks->identity : "");
+    if (vk_note_send(VK_PASSED_FD, &ready, NULL)) serve(&self);
+
+    VK_EACH (each, &self.children) kill(each->pid, SIGKILL);
+    VK_EACH (each, &self.children) vk_reap(each->pid);
+    _exit(0);
+}

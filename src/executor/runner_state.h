@@ -1,0 +1,42 @@
+/* What the parts of a runner share. There is one runner in a process. */
+#pragma once
+
+#include "executor/mailbox.h"
+#include "executor/template.h"
+#include "proto/messages.h"
+
+#include <pthread.h>
+#include <signal.h>
+
+/* Not SIGINT, whose handler belongs to the language. */
+#define VK_INTERRUPT_SIGNAL (SIGRTMIN + 7)
+
+/* A map output that the running task was pointed to, kept in case it turns out to be damaged. */
+typedef struct vk_output_origin {
+    uint32_t shuffle_id, map, executor;
+    int64_t writer;
+} vk_output_origin;
+
+typedef struct vk_runner_state {
+    const vk_runner_hooks *hooks;
+    vk_mailbox *mailbox;
+    vk_conf conf;
+    char *executor_id, *folder, *scratch, *files;
+
+    pthread_mutex_t calls_lock;
+    vk_wire *calls;
+
+    /* Of the running task. */
+    vk_task_context context;
+    _Atomic bool in_task;
+    VK_VEC(vk_output_origin) origins;
+    vk_strings fetched; /* Files that end with it. */
+} vk_runner_state;
+
+extern vk_runner_state vk_this_runner;
+extern const vk_task_host vk_runner_host;
+
+_Noreturn void vk_runner_serve(const vk_runner_hooks *hooks, const vk_runner_fds *fds);
+
+/* From now on a fatal signal first writes the stack to the mailbox. Takes the descriptor. */
+void vk_runner_trace_crashes(int mailbox_fd);

@@ -1,0 +1,356 @@
+/* An executor's processes: its template, and the runners that the template forks. */
+#include "executor/state.h"
+
+#include "base/file.h"
+
+#include <stdio.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { GRACE_MS = 900, SMALLEST_BUDGET = 16 << 20 };
+
+typedef struct vk_template_link {
+    uv_poll_t poll;
+    vk_executor *executor;
+    int socket;
+    bool ready;
+} vk_template_link;
+
+/* Runners */
+
+static void free_runner(vk_runner *runner)
+{
+    if (runner->call) {
+        runner->call->runner = NULL;
+        vk_call_release(runner->call);
+    }
+    vk_channel_abort(runner->tasks_channel);
+    vk_channel_abort(runner->calls_channel);
+    vk_mailbox_unmap(runner->mailbox);
+    vk_map_free(&runner->known_stages);
+    VK_VEC_FREE(&runner->stale_stages);
+    free(runner->scratch);
+    free(runner->obituary);
+    free(runner);
+}
+
+static void bury(vk_executor *self, size_t index, vk_task_outcome outcome, const char *why)
+{
+    vk_runner *runner = self->runners.items[index];
+    runner->retiring = true;
+    vk_slots_collect(runner, NULL);
+    VK_REMOVE(&self->runners, index);
+    vk_slots_orphan(runner, outcome, why);
+    vk_error ignored;
+    vk_remove_tree(runner->scratch, &ignored);
+    free_runner(runner);
+}
+
+static void on_runner_ended(vk_executor *self, uint32_t number, vk_exit status)
+{
+    for (size_t i = 0; i < self->runners.count; i++) {
+        const vk_runner *runner = self->runners.items[i];
+        if (runner->number != number) continue;
+        const char *trace = runner->mailbox->crash_text;
+        int length = (int)strnlen(trace, VK_CRASH_TEXT_BYTES);
+        char *why = runner->obituary
+                        ? vk_strdup(runner->obituary)
+                        : vk_format("the task crashed: its process %s%s%s%.*s",
+                                    vk_exit_describe(status).text,
+                                    status.signal == SIGKILL ? ", perhaps for lack of memory" : "",
+                                    length ? "\nBacktrace:\n" : "", length, trace);
+        bury(self, i, VK_TASK_FAILED, why);
+        free(why);
+        return;
+    }
+}
+
+static void tell_template(const vk_runner *runner, vk_note_kind kind, const vk_runner_fds *fds)
+{
+    /* A template that is gone is noticed by its exit. */
+    vk_note_send(runner->executor->template->socket, &(vk_note){kind, runner->number}, fds);
+}
+
+void vk_runners_interrupt(vk_runner *runner)
+{
+    tell_template(runner, VK_NOTE_INTERRUPT, NULL);
+}
+
+void vk_runners_retire(vk_runner *runner)
+{
+    if (!runner->retiring) tell_template(runner, VK_NOTE_KILL, NULL);
+    runner->retiring = true;
+}
+
+static void on_task_frame(void *user, vk_channel *channel, uint8_t type, vk_bytes payload)
+{
+    (void)channel;
+    vk_runner *runner = user;
+    vk_slots_collect(runner, type == VK_MSG_TASK_ENDED ? &payload : NULL);
+    vk_slots_dispatch(runner->executor);
+}
+
+static void on_call_frame(void *user, vk_channel *channel, uint8_t type, vk_bytes payload)
+{
+    (void)channel;
+    vk_message message;
+    vk_error err;
+    if (vk_message_decode(type, payload, &message, &err))
+        vk_calls_take(user, &message);
+    else
+        vk_runners_retire(user);
+}
+
+/* As a rule it is dying already; one that has only closed its socket is of no use either. */
+static void on_runner_gone(void *user, vk_channel *channel, const vk_error *why)
+{
+    (void)channel, (void)why;
+    vk_runners_retire(user);
+}
+
+/* Where memory is enforced, the operators of all slots together must stay within it. */
+static int64_t task_budget(const vk_executor *self)
+{
+    int64_t budget = vk_conf_int(&self->conf, VK_SET_TASK_MEMORY);
+    if (self->local || vk_conf_has(&self->conf, VK_SET_TASK_MEMORY)) return budget;
+    int64_t slots = VK_MAX(self->options.cores / vk_conf_int(&self->conf, VK_SET_TASK_CPUS), 1);
+    return VK_MIN(budget, VK_MAX(self->storage_bytes / slots, SMALLEST_BUDGET));
+}
+
+static void connect_runner(vk_runner *runner, int tasks_fd, int calls_fd)
+{
+    static const vk_channel_handlers tasks = {on_task_frame, on_runner_gone};
+    static const vk_channel_handlers calls = {on_call_frame, on_runner_gone};
+    vk_executor *self = runner->executor;
+    runner->tasks_channel = vk_channel_adopt(self->loop, tasks_fd);
+    runner->calls_channel = vk_channel_adopt(self->loop, calls_fd);
+    vk_channel_start(runner->tasks_channel, &tasks, runner);
+    vk_channel_start(runner->calls_channel, &calls, runner);
+    vk_runner_setup setup = {.conf = self->welcome.conf,
+                             .language = self->welcome.setup,
+                             .identity = self->welcome.identity,
+                             .executor_id = self->options.id,
+                             .folder = self->folder,
+                             .scratch = runner->scratch,
+                             .files = self->files_folder,
+                             .memory_budget = task_budget(self)};
+    vk_send(runner->tasks_channel, &(vk_message){VK_MSG_SETUP, .setup = setup});
+}
+
+static bool make_pair(int ends[2], vk_error *err)
+{
+    return socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ||
+           vk_fail_errno(err, "cannot create a socket");
+}
+
+/* Tasks can be sent at once: they wait in the socket while the template starts and forks. */
+vk_runner *vk_runners_add(vk_executor *self, vk_error *err)
+{
+    if (!self->template && !vk_runners_start_template(self, err)) return NULL;
+    int tasks[2] = {-1, -1}, calls[2] = {-1, -1}, mailbox_fd;
+    vk_mailbox *mailbox = NULL;
+    if (make_pair(tasks, err) && make_pair(calls, err)) mailbox = vk_mailbox_create(&mailbox_fd, err);
+    if (!mailbox) {
+        for (int i = 0; i < 2; i++) {
+            if (tasks[i] >= 0) close(tasks[i]);
+            if (calls[i] >= 0) close(calls[i]);
+        }
+        return NULL;
+    }
+    vk_runner *runner = VK_NEW(vk_runner);
+    *runner = (vk_runner){.executor = self, .number = self->next_runner++, .mailbox = mailbox};
+    runner->scratch = vk_format("%s/runner-%u", self->folder, runner->number);
+    for (uint16_t ticket = VK_TICKETS; ticket-- > 0;)
+        runner->free_tickets[runner->free_ticket_count++] = ticket;
+    VK_PUSH(&self->runners, runner);
+
+    tell_template(runner, VK_NOTE_FORK, &(vk_runner_fds){tasks[1], calls[1], mailbox_fd});
+    close(tasks[1]);
+    close(calls[1]);
+    close(mailbox_fd);
+    connect_runner(runner, tasks[0], calls[0]);
+    return runner;
+}
+
+/* Memory */
+
+/* Its anonymous pages; what it reads and caches through files does not count. */
+static int64_t private_bytes(pid_t pid)
+{
+    char path[48];
+    snprintf(path, sizeof path, "/proc/%d/statm", (int)pid);
+    vk_buf text = {0};
+    vk_strings pages = {0};
+    vk_error ignored;
+    if (vk_file_read(path, VK_KIB, &text, &ignored)) vk_split(vk_buf_text(&text), ' ', &pages);
+    int64_t resident = 0, shared = 0;
+    if (pages.count > 2 && vk_parse_int(pages.items[1], &resident))
+        vk_parse_int(pages.items[2], &shared);
+    vk_strings_free(&pages);
+    vk_buf_free(&text);
+    return (resident - shared) * sysconf(_SC_PAGESIZE);
+}
+
+void vk_runners_enforce_memory(vk_executor *self)
+{
+    if (!self->memory_limit_bytes || !self->template_process) return;
+    int64_t inherited = private_bytes(vk_process_id(self->template_process));
+    int64_t total = inherited, most = 0;
+    vk_runner *largest = NULL;
+    VK_EACH (each, &self->runners) {
+        if ((*each)->retiring) continue;
+        int64_t own = VK_MAX(private_bytes(atomic_load(&(*each)->mailbox->pid)) - inherited, 0);
+        total += own;
+        if (own > most) largest = *each;
+        most = VK_MAX(most, own);
+    }
+    if (total <= self->memory_limit_bytes || !largest) return;
+    largest->obituary = vk_format(
+        "the task was killed for exceeding the executor's memory limit: it held %s and all runners "
+        "%s, but the limit is %s; raise spark.executor.memory or spark.executor.memoryOverhead",
+        vk_show_size(most).text, vk_show_size(total).text,
+        vk_show_size(self->memory_limit_bytes).text);
+    vk_runners_retire(largest);
+}
+
+/* The template */
+
+static void on_link_closed(uv_handle_t *poll)
+{
+    vk_template_link *link = poll->data;
+    close(link->socket);
+    vk_executor_release(link->executor);
+    free(link);
+}
+
+static void unlink_template(vk_executor *self)
+{
+    if (self->template) uv_close((uv_handle_t *)&self->template->poll, on_link_closed);
+    self->template = NULL;
+}
+
+static void on_template_ready(vk_executor *self, const vk_note *note)
+{
+    vk_error err;
+    self->template->ready = true;
+    if (note->number != VK_PROTOCOL) {
+        vk_fail(&err, VK_UNSUPPORTED,
+                "the runners' Vonk speaks protocol %u, but the executor's, " VK_VERSION
+                ", speaks protocol %d",
+                note->number, VK_PROTOCOL);
+        vk_executor_fail(self, &err);
+    } else if (!self->registered && strcmp(note->identity, self->welcome.identity) != 0) {
+        vk_fail(&err, VK_UNSUPPORTED, "the runners have %s, but the driver has %s", note->identity,
+                self->welcome.identity);
+        vk_executor_fail(self, &err);
+    } else {
+        vk_executor_advance(self);
+    }
+}
+
+static void read_notes(vk_executor *self)
+{
+    while (self->template) {
+        vk_note note;
+        int got = vk_note_receive(self->template->socket, &note, NULL);
+        if (got < 0) uv_poll_stop(&self->template->poll);
+        if (got <= 0) return;
+        if (note.kind == VK_NOTE_READY) on_template_ready(self, &note);
+        if (note.kind == VK_NOTE_ENDED) on_runner_ended(self, note.number, note.status);
+    }
+}
+
+static void on_note(uv_poll_t *poll, int status, int events)
+{
+    (void)status, (void)events;
+    vk_executor *self = ((vk_template_link *)poll->data)->executor;
+    read_notes(self);
+    if (self->registered && !self->stopping) vk_slots_dispatch(self);
+}
+
+static const char *first_word(const vk_executor *self)
+{
+    vk_cursor words = vk_cursor_over(self->welcome.argv);
+    return vk_read_string(&words);
+}
+
+static void mourn_template(vk_executor *self, vk_exit status)
+{
+    bool was_ready = self->template->ready;
+    vk_error why;
+    if (was_ready)
+        vk_fail(&why, VK_IO, "the task's process died with its parent, which %s",
+                vk_exit_describe(status).text);
+    else
+        vk_fail(&why, VK_IO, "cannot start runners: %s %s before it was ready; see its output",
+                first_word(self), vk_exit_describe(status).text);
+    if (!self->registered) {
+        vk_executor_fail(self, &why);
+        return;
+    }
+    vk_task_outcome outcome = was_ready || status.signal ? VK_TASK_FAILED : VK_TASK_FATAL;
+    while (self->runners.count) bury(self, self->runners.count - 1, outcome, why.message);
+    unlink_template(self);
+    vk_slots_dispatch(self);
+}
+
+static void on_template_exit(void *user, vk_exit status)
+{
+    vk_executor *self = user;
+    self->template_process = NULL;
+    read_notes(self);
+    if (!self->stopping) mourn_template(self, status);
+    vk_executor_release(self);
+}
+
+static bool spawn_template(vk_executor *self, vk_template *started, vk_error *err)
+{
+    vk_words argv = {0}, env = {0};
+    vk_words_decode(self->welcome.argv, &argv);
+    vk_words_decode(self->welcome.env, &env);
+    VK_PUSH(&argv, NULL);
+    VK_PUSH(&env, NULL);
+    /* Where the driver's folder is in reach, so is the program, and its libraries beside it. */
+    char *copy = *self->welcome.program && !self->shares_driver_folder
+                     ? vk_format("%s/%s", self->files_folder, self->welcome.program)
+                     : NULL;
+    if (copy) argv.items[0] = copy;
+    bool ok = argv.count > 1 || vk_fail(err, VK_INVALID, "their command is empty");
+    ok = ok && vk_template_start(started, &(vk_runner_spec){argv.items, env.items}, &self->conf,
+                                 self->local ? NULL : self->files_folder, err);
+    free(copy);
+    VK_VEC_FREE(&argv);
+    VK_VEC_FREE(&env);
+    return ok || vk_error_wrap(err, "cannot start runners");
+}
+
+bool vk_runners_start_template(vk_executor *self, vk_error *err)
+{
+    vk_template started = self->options.warm;
+    self->options.warm = (vk_template){0};
+    if (!spawn_template(self, &started, err)) return false;
+
+    vk_template_link *link = VK_NEW(vk_template_link);
+    *link = (vk_template_link){.executor = self, .socket = started.socket};
+    VK_ASSERT(uv_poll_init(self->loop, &link->poll, started.socket) == 0);
+    link->poll.data = link;
+    uv_poll_start(&link->poll, UV_READABLE, on_note);
+    self->template = link;
+    self->template_process = vk_process_watch(self->loop, started.pid, on_template_exit, self);
+    self->holds += 2; /* For the link and the process. */
+    return true;
+}
+
+bool vk_runners_template_is_ready(const vk_executor *self)
+{
+    return self->template && self->template->ready;
+}
+
+void vk_runners_stop(vk_executor *self)
+{
+    vk_template_discard(&self->options.warm);
+    if (self->template_process) vk_process_terminate(self->template_process, GRACE_MS);
+    unlink_template(self);
+    VK_EACH (each, &self->runners) free_runner(*each);
+    VK_VEC_FREE(&self->runners);
+}

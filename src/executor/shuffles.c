@@ -1,0 +1,344 @@
+/* Map outputs: those that this executor keeps, and where a reducer's input is to be found.
+ *
+ * A reducer gets one answer for a whole shuffle. Outputs in a folder within reach are read in
+ * place; from each other holder its share is fetched, with one request, into one file. The answer:
+ *
+ *     sources:  a count, then each one's executor, whether it was fetched, and its file or folder
+ *     segments: a count, then each one's source, map, writer, offset and size, in map order
+ *
+ * After a failure it has the map, its executor and its writer instead. */
+#include "executor/state.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+typedef struct holder {
+    uint32_t executor;
+    char *address, *folder;
+    bool in_reach;
+    vk_buf maps; /* As in vk_output_set. */
+} holder;
+
+typedef struct table {
+    uint32_t references;
+    VK_VEC(holder) holders;
+    VK_VEC(int64_t) writers; /* By map. */
+    uint32_t missing_map;    /* The first without an output, or UINT32_MAX. */
+} table;
+
+typedef struct kept_output {
+    uint32_t map;
+    int64_t writer;
+} kept_output;
+
+typedef struct shuffle {
+    VK_VEC(kept_output) kept;
+    table *table;
+} shuffle;
+
+static shuffle *shuffle_for(vk_executor *self, uint32_t id)
+{
+    shuffle *known = vk_map_get(&self->shuffles, id);
+    if (!known) vk_map_put(&self->shuffles, id, known = VK_NEW(shuffle));
+    return known;
+}
+
+/* Tables */
+
+static void release_table(table *self)
+{
+    if (!self || --self->references) return;
+    VK_EACH (each, &self->holders) {
+        free(each->address);
+        free(each->folder);
+        vk_buf_free(&each->maps);
+    }
+    VK_VEC_FREE(&self->holders);
+    VK_VEC_FREE(&self->writers);
+    free(self);
+}
+
+static bool read_holders(const vk_executor *self, table *into, vk_cursor in)
+{
+    while (in.left) {
+        holder one = {.executor = (uint32_t)vk_read_varint(&in)};
+        one.address = vk_strdup(vk_read_string(&in));
+        one.folder = vk_strdup(vk_read_string(&in));
+        one.in_reach = self->local || strcmp(one.folder, self->folder) == 0 ||
+                       vk_scratch_is_shared(&self->conf, one.folder);
+        VK_PUSH(&into->holders, one);
+    }
+    return !in.failed;
+}
+
+static bool read_outputs(table *into, vk_cursor in)
+{
+    for (uint32_t map = 0; in.left; map++) {
+        int64_t writer = (int64_t)(vk_read_varint(&in) - 1);
+        uint64_t position = vk_read_varint(&in);
+        VK_PUSH(&into->writers, writer);
+        if (writer == VK_NO_TASK) {
+            into->missing_map = VK_MIN(into->missing_map, map);
+            continue;
+        }
+        if (position >= into->holders.count) return false;
+        vk_buf_put_varint(&into->holders.items[position].maps, map);
+        vk_buf_put_varint(&into->holders.items[position].maps, (uint64_t)writer);
+    }
+    return !in.failed;
+}
+
+bool vk_shuffles_set_table(vk_executor *self, uint32_t id, vk_bytes holders, vk_bytes outputs)
+{
+    shuffle *known = shuffle_for(self, id);
+    release_table(known->table);
+    known->table = VK_NEW(table);
+    *known->table = (table){.references = 1, .missing_map = UINT32_MAX};
+    return read_holders(self, known->table, vk_cursor_over(holders)) &&
+           read_outputs(known->table, vk_cursor_over(outputs));
+}
+
+/* Gathering a reducer's input */
+
+typedef struct gathering gathering;
+
+typedef struct source {
+    gathering *owner;
+    char *fetched; /* The file, if its holder is out of reach. */
+} source;
+
+typedef struct segment {
+    uint32_t source, map;
+    vk_extent extent;
+} segment;
+
+struct gathering {
+    vk_open_call *call;
+    table *table;
+    uint32_t awaited;
+    VK_VEC(segment) segments;
+    source sources[]; /* One for each of the table's holders. */
+};
+
+static void refuse(vk_open_call *call, const vk_error *why, uint32_t map, uint32_t executor,
+                   int64_t writer)
+{
+    vk_buf data = {0};
+    vk_buf_put_varint(&data, map);
+    vk_buf_put_varint(&data, executor);
+    vk_buf_put_signed(&data, writer);
+    vk_call_answer(call, why, vk_buf_bytes(&data));
+    vk_buf_free(&data);
+}
+
+/* Where no single map is known to be at fault, the holder's first stands for them all. */
+static void blame(gathering *self, size_t position, uint64_t map, const vk_error *why)
+{
+    const holder *culprit = &self->table->holders.items[position];
+    vk_cursor maps = vk_cursor_over(vk_buf_bytes(&culprit->maps));
+    if (map >= self->table->writers.count) map = vk_read_varint(&maps);
+    int64_t writer = map < self->table->writers.count ? self->table->writers.items[map] : VK_NO_TASK;
+    refuse(self->call, why, (uint32_t)map, culprit->executor, writer);
+}
+
+static int by_map_and_offset(const void *one, const void *other)
+{
+    const segment *a = one, *b = other;
+    if (a->map != b->map) return a->map < b->map ? -1 : 1;
+    return (a->extent.offset > b->extent.offset) - (a->extent.offset < b->extent.offset);
+}
+
+static void deliver(gathering *self)
+{
+    const table *known = self->table;
+    if (known->holders.count > 1) VK_SORT(&self->segments, by_map_and_offset);
+    vk_buf data = {0};
+    vk_buf_put_varint(&data, known->holders.count);
+    for (size_t i = 0; i < known->holders.count; i++) {
+        const char *fetched = self->sources[i].fetched;
+        vk_buf_put_varint(&data, known->holders.items[i].executor);
+        vk_buf_put_u8(&data, fetched != NULL);
+        vk_buf_put_string(&data, fetched ? fetched : known->holders.items[i].folder);
+    }
+    vk_buf_put_varint(&data, self->segments.count);
+    VK_EACH (each, &self->segments) {
+        vk_buf_put_varint(&data, each->source);
+        vk_buf_put_varint(&data, each->map);
+        vk_buf_put_varint(&data, (uint64_t)known->writers.items[each->map]);
+        vk_buf_put_varint(&data, (uint64_t)each->extent.offset);
+        vk_buf_put_varint(&data, (uint64_t)each->extent.size);
+    }
+    vk_call_answer(self->call, NULL, vk_buf_bytes(&data));
+    vk_buf_free(&data);
+}
+
+static void await_one_less(gathering *self)
+{
+    if (--self->awaited) return;
+    bool wanted = self->call->runner != NULL;
+    if (wanted) deliver(self);
+    for (size_t i = 0; i < self->table->holders.count; i++) {
+        if (self->sources[i].fetched && !wanted) unlink(self->sources[i].fetched);
+        free(self->sources[i].fetched);
+    }
+    VK_VEC_FREE(&self->segments);
+    release_table(self->table);
+    vk_call_release(self->call);
+    free(self);
+}
+
+static void on_share_fetched(void *user, const vk_error *failure, vk_bytes data)
+{
+    source *from = user;
+    gathering *self = from->owner;
+    uint32_t position = (uint32_t)(from - self->sources);
+    vk_cursor in = vk_cursor_over(data);
+    if (failure) blame(self, position, in.left ? vk_read_varint(&in) : UINT32_MAX, failure);
+    for (uint64_t offset = 0; !failure && in.left;) {
+        uint64_t map = vk_read_at_most(&in, self->table->writers.count - 1);
+        uint64_t size = vk_read_varint(&in);
+        VK_PUSH(&self->segments,
+                (segment){position, (uint32_t)map, {(int64_t)offset, (int64_t)size}});
+        offset += size;
+    }
+    if (in.failed) {
+        vk_error err;
+        vk_fail(&err, VK_FETCH, "a block server's answer is malformed");
+        blame(self, position, UINT32_MAX, &err);
+    }
+    await_one_less(self);
+}
+
+static void fetch_share(gathering *self, uint32_t position)
+{
+    vk_open_call *call = self->call;
+    const holder *from = &self->table->holders.items[position];
+    source *into = &self->sources[position];
+    *into = (source){self, vk_call_fetch_path(call)};
+    vk_get get = {from->folder, NULL, (uint32_t)call->request.first, call->request.second,
+                  vk_buf_bytes(&from->maps)};
+    self->awaited++;
+    vk_fetch(call->executor->fetcher, from->address, &(vk_message){VK_MSG_GET_SHUFFLE, .get = get},
+             into->fetched, on_share_fetched, into);
+}
+
+static void look_up_share(gathering *self, uint32_t position)
+{
+    vk_open_call *call = self->call;
+    const holder *from = &self->table->holders.items[position];
+    vk_output_set outputs = {from->folder, (uint32_t)call->request.first, vk_buf_bytes(&from->maps)};
+    vk_shares shares = {0};
+    uint32_t bad_map;
+    vk_error err;
+    if (!vk_catalogs_find(&call->executor->catalogs, &outputs, call->request.second, &shares,
+                          &bad_map, &err)) {
+        err.code = VK_FETCH;
+        blame(self, position, bad_map, &err);
+    }
+    VK_RESERVE(&self->segments, shares.count);
+    VK_EACH (share, &shares) VK_PUSH(&self->segments, (segment){position, share->map, share->extent});
+    VK_VEC_FREE(&shares);
+}
+
+void vk_shuffles_gather(vk_open_call *call)
+{
+    const shuffle *known = vk_map_get(&call->executor->shuffles, call->request.first);
+    table *current = known ? known->table : NULL;
+    if (!current || current->missing_map != UINT32_MAX) {
+        vk_error err;
+        vk_fail(&err, VK_FETCH, "shuffle %" PRIu64 " is missing a map output", call->request.first);
+        refuse(call, &err, UINT32_MAX, VK_NO_EXECUTOR, VK_NO_TASK);
+        return;
+    }
+    gathering *self = vk_zalloc(1, sizeof *self + current->holders.count * sizeof(source));
+    *self = (gathering){vk_call_hold(call), current, .awaited = 1};
+    current->references++;
+    for (uint32_t i = 0; i < current->holders.count && call->runner; i++)
+        (current->holders.items[i].in_reach ? look_up_share : fetch_share)(self, i);
+    await_one_less(self);
+}
+
+/* This executor's own outputs */
+
+void vk_shuffles_expect(vk_executor *self, uint32_t id)
+{
+    shuffle_for(self, id);
+}
+
+static void offer(vk_executor *self, uint32_t id, kept_output output)
+{
+    vk_copy copy = {true, id, output.map, output.writer, .count = 1};
+    vk_send(self->driver, &(vk_message){VK_MSG_OFFER, .copy = copy});
+}
+
+void vk_shuffles_keep(vk_executor *self, uint32_t id, uint32_t map, int64_t writer)
+{
+    shuffle *known = vk_map_get(&self->shuffles, id);
+    if (!known) { /* Its task outlived the shuffle. */
+        vk_executor_remove_file(self, vk_map_output_name(id, map, writer));
+        return;
+    }
+    VK_PUSH(&known->kept, (kept_output){map, writer});
+    if (self->migrate_shuffles) offer(self, id, VK_LAST(&known->kept));
+}
+
+void vk_shuffles_offer_all(vk_executor *self)
+{
+    VK_MAP_EACH (slot, &self->shuffles)
+        VK_EACH (output, &((shuffle *)slot->value)->kept) offer(self, (uint32_t)slot->key, *output);
+}
+
+typedef struct arrival {
+    vk_executor *executor;
+    vk_copy copy;
+} arrival;
+
+static void on_copied(void *user, const vk_error *failure, vk_bytes data)
+{
+    (void)data;
+    arrival *state = user;
+    vk_copy *copy = &state->copy;
+    copy->count = !failure;
+    vk_send(state->executor->driver, &(vk_message){VK_MSG_COPIED, .copy = *copy});
+    if (!failure) vk_shuffles_keep(state->executor, copy->id, copy->partition, copy->writer);
+    free(state);
+}
+
+void vk_shuffles_copy(vk_executor *self, const vk_copy *copy)
+{
+    vk_shuffles_expect(self, copy->id);
+    arrival *state = VK_NEW(arrival);
+    *state = (arrival){self, *copy};
+    state->copy.from = (vk_place){0};
+    vk_file_name name = vk_map_output_name(copy->id, copy->partition, copy->writer);
+    char *path = vk_executor_path(self, name);
+    vk_fetch_file(self->fetcher, copy->from, name.text, path, on_copied, state);
+    free(path);
+}
+
+static void free_shuffle(shuffle *known)
+{
+    VK_VEC_FREE(&known->kept);
+    release_table(known->table);
+    free(known);
+}
+
+void vk_shuffles_drop(vk_executor *self, uint32_t id)
+{
+    shuffle *known = vk_map_remove(&self->shuffles, id);
+    if (!known) return;
+    VK_EACH (output, &known->kept)
+        vk_executor_remove_file(self, vk_map_output_name(id, output->map, output->writer));
+    vk_catalogs_forget(&self->catalogs, id);
+    free_shuffle(known);
+}
+
+void vk_shuffles_free(vk_executor *self)
+{
+    VK_MAP_EACH (slot, &self->shuffles) free_shuffle(slot->value);
+    vk_map_free(&self->shuffles);
+    vk_catalogs_free(&self->catalogs);
+}

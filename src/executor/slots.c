@@ -1,0 +1,417 @@
+/* Which task runs on which runner.
+ *
+ * A launched task starts at once. A queued one starts when cores are free, and is meanwhile handed
+ * to a busy runner if it can be, so that the runner need not wait between two short tasks. Such a
+ * task is taken back by its ticket when the driver revokes it or another runner falls idle. */
+#include "executor/state.h"
+
+enum {
+    COLLECT_MS = 1,  /* Runners with work in hand do not announce their results. */
+    WATCHDOG_MS = 50,
+    SMALL_STAGE_BYTES = 64 << 10,
+};
+
+static vk_held_task *first_of(const vk_list *tasks)
+{
+    return VK_LIST_ITEM(tasks->first, vk_held_task, link);
+}
+
+static vk_held_task *last_of(const vk_list *tasks)
+{
+    return VK_LIST_ITEM(tasks->last, vk_held_task, link);
+}
+
+static vk_task_order *order_of(vk_held_task *task)
+{
+    return &task->message.task;
+}
+
+/* Stages */
+
+static void release_stage(vk_held_stage *stage)
+{
+    if (stage && !--stage->references) free(stage);
+}
+
+void vk_slots_add_stage(vk_executor *self, vk_bytes payload)
+{
+    vk_held_stage *stage = vk_alloc(sizeof *stage + payload.size);
+    memcpy(stage->payload, payload.data, payload.size);
+    vk_message message;
+    vk_error err;
+    VK_ASSERT(
+        vk_message_decode(VK_MSG_STAGE, (vk_bytes){stage->payload, payload.size}, &message, &err));
+    stage->references = 1;
+    stage->code = message.stage;
+    stage->size = payload.size;
+    if (stage->code.writes_shuffle) vk_shuffles_expect(self, stage->code.shuffle_id);
+    release_stage(vk_map_put(&self->stages, stage->code.key, stage));
+}
+
+static void tell_stale_stages(vk_runner *runner)
+{
+    VK_EACH (key, &runner->stale_stages) vk_send_id(runner->tasks_channel, VK_MSG_DROP_STAGE, *key);
+    runner->stale_stages.count = 0;
+}
+
+void vk_slots_drop_stage(vk_executor *self, uint64_t key)
+{
+    vk_held_stage *stage = vk_map_remove(&self->stages, key);
+    if (!stage) return;
+    VK_EACH (each, &self->runners) {
+        if (!vk_map_remove(&(*each)->known_stages, key)) continue;
+        VK_PUSH(&(*each)->stale_stages, key);
+        if (stage->size > SMALL_STAGE_BYTES) tell_stale_stages(*each);
+    }
+    release_stage(stage);
+}
+
+/* A task's moves */
+
+static void on_collector(uv_timer_t *timer)
+{
+    vk_executor *self = timer->data;
+    VK_EACH (each, &self->runners) vk_slots_collect(*each, NULL);
+    vk_slots_dispatch(self);
+    if (!self->handed_ahead) uv_timer_stop(timer);
+}
+
+static void on_watchdog(uv_timer_t *timer)
+{
+    vk_executor *self = timer->data;
+    VK_EACH (each, &self->runners) {
+        const vk_held_task *task = first_of(&(*each)->tasks);
+        if (task && task->kill_reason && uv_now(self->loop) >= task->kill_at_ms)
+            vk_runners_retire(*each);
+    }
+    vk_runners_enforce_memory(self);
+    if (!self->busy_cpus) uv_timer_stop(timer);
+}
+
+static void keep_ticking(uv_timer_t *timer, uv_timer_cb tick, uint64_t period_ms)
+{
+    if (!uv_is_active((uv_handle_t *)timer)) uv_timer_start(timer, tick, period_ms, period_ms);
+}
+
+static void mark_running(vk_executor *self, vk_held_task *task)
+{
+    vk_task_order *order = order_of(task);
+    self->busy_cpus += order->cpus;
+    task->started_ms = uv_now(self->loop);
+    order->queued = false;
+    vk_send_id(self->driver, VK_MSG_TASK_RUNNING, (uint64_t)order->id);
+    keep_ticking(&self->watchdog, on_watchdog, WATCHDOG_MS);
+}
+
+static void hand_over(vk_executor *self, vk_held_task *task, vk_runner *runner)
+{
+    vk_list_remove(&self->waiting, &task->link);
+    vk_list_append(&runner->tasks, &task->link);
+    task->runner = runner;
+
+    tell_stale_stages(runner);
+    if (runner->files_told < self->files.count) vk_files_tell(runner);
+    vk_held_stage *stage = task->stage;
+    if (!vk_map_get(&runner->known_stages, stage->code.key)) {
+        vk_map_put(&runner->known_stages, stage->code.key, runner);
+        vk_channel_send(runner->tasks_channel, VK_MSG_STAGE, (vk_bytes){stage->payload, stage->size});
+    }
+
+    vk_task_order *order = order_of(task);
+    order->ticket = runner->free_tickets[--runner->free_ticket_count];
+    order->claim = ++self->serial;
+    vk_ticket *ticket = &runner->mailbox->tickets[order->ticket];
+    atomic_store_explicit(&ticket->cancelled, 0, memory_order_relaxed);
+    atomic_store_explicit(&ticket->claim, order->claim, memory_order_release);
+    vk_send(runner->tasks_channel, &task->message);
+
+    if (runner->tasks.count == 1) {
+        mark_running(self, task);
+    } else {
+        self->handed_ahead++;
+        keep_ticking(&self->collector, on_collector, COLLECT_MS);
+    }
+}
+
+/* Takes the task out of whichever list has it. */
+static void detach(vk_executor *self, vk_held_task *task)
+{
+    vk_runner *runner = task->runner;
+    if (!runner) {
+        vk_list_remove(&self->waiting, &task->link);
+        return;
+    }
+    if (task == first_of(&runner->tasks))
+        self->busy_cpus -= order_of(task)->cpus;
+    else
+        self->handed_ahead--;
+    vk_list_remove(&runner->tasks, &task->link);
+    runner->free_tickets[runner->free_ticket_count++] = (uint16_t)order_of(task)->ticket;
+    task->runner = NULL;
+}
+
+static bool unclaim(vk_held_task *task)
+{
+    const vk_task_order *order = order_of(task);
+    return vk_ticket_take(&task->runner->mailbox->tickets[order->ticket], order->claim);
+}
+
+/* True if the task was only waiting, and now cannot start. */
+static bool withdraw(vk_held_task *task)
+{
+    return !task->runner || (task != first_of(&task->runner->tasks) && unclaim(task));
+}
+
+static void put_back(vk_executor *self, vk_held_task *task)
+{
+    detach(self, task);
+    vk_list_insert(&self->waiting, &task->link, self->waiting.first);
+}
+
+static void free_task(vk_held_task *task)
+{
+    release_stage(task->stage);
+    free(task->kill_reason);
+    free(task);
+}
+
+static void forget(vk_executor *self, vk_held_task *task)
+{
+    detach(self, task);
+    vk_map_remove(&self->tasks, (uint64_t)order_of(task)->id);
+    free_task(task);
+}
+
+/* For a task whose runner did not report its end. */
+static void end_unfinished(vk_executor *self, vk_held_task *task, vk_task_outcome outcome,
+                           const char *why)
+{
+    vk_task_ending end = {.id = order_of(task)->id,
+                          .outcome = task->kill_reason ? VK_TASK_KILLED : outcome,
+                          .message = task->kill_reason ? task->kill_reason : why};
+    vk_send(self->driver, &(vk_message){VK_MSG_TASK_ENDED, .end = end});
+    forget(self, task);
+}
+
+/* Placement */
+
+/* The same partition goes to the same runner when it can, which may still have it decoded. */
+static vk_runner *idle_runner(const vk_executor *self, uint32_t partition)
+{
+    size_t count = self->runners.count;
+    for (size_t i = 0; i < count; i++) {
+        vk_runner *runner = self->runners.items[(partition + i) % count];
+        if (!runner->tasks.count && !runner->retiring) return runner;
+    }
+    return NULL;
+}
+
+static vk_runner *runner_to_follow(const vk_executor *self, uint32_t cpus)
+{
+    if (!self->reuse_runners || self->busy_cpus > self->options.cores) return NULL;
+    vk_runner *best = NULL;
+    VK_EACH (each, &self->runners) {
+        vk_runner *runner = *each;
+        if (best && runner->tasks.count >= best->tasks.count) continue;
+        vk_held_task *running = first_of(&runner->tasks);
+        if (running && order_of(running)->cpus == cpus && !running->kill_reason &&
+            runner->free_ticket_count && !runner->retiring)
+            best = runner;
+    }
+    return best;
+}
+
+static void start_now(vk_executor *self, vk_held_task *task)
+{
+    vk_error err;
+    vk_runner *runner = idle_runner(self, order_of(task)->partition);
+    if (!runner) runner = vk_runners_add(self, &err);
+    if (runner)
+        hand_over(self, task, runner);
+    else
+        end_unfinished(self, task, VK_TASK_FAILED, err.message);
+}
+
+static void place_waiting(vk_executor *self)
+{
+    for (vk_held_task *task; (task = first_of(&self->waiting));) {
+        const vk_task_order *order = order_of(task);
+        if (!order->queued || self->busy_cpus + order->cpus <= self->options.cores) {
+            start_now(self, task);
+            continue;
+        }
+        vk_runner *runner = runner_to_follow(self, order->cpus);
+        if (!runner) return;
+        hand_over(self, task, runner);
+    }
+}
+
+/* Takes back half of the longest line, if there are cores to run it on. */
+static bool steal(vk_executor *self)
+{
+    if (!self->handed_ahead || self->busy_cpus >= self->options.cores) return false;
+    vk_runner *victim = self->runners.items[0];
+    VK_EACH (each, &self->runners)
+        if ((*each)->tasks.count > victim->tasks.count) victim = *each;
+    if (self->busy_cpus + order_of(last_of(&victim->tasks))->cpus > self->options.cores)
+        return false;
+    size_t before = victim->tasks.count;
+    for (size_t left = before / 2; left && withdraw(last_of(&victim->tasks)); left--)
+        put_back(self, last_of(&victim->tasks));
+    return victim->tasks.count < before;
+}
+
+void vk_slots_dispatch(vk_executor *self)
+{
+    if (self->files_missing) return;
+    do place_waiting(self);
+    while (steal(self));
+    if (self->leaving && !self->drained && !self->tasks.count) {
+        self->drained = true;
+        vk_send_id(self->driver, VK_MSG_DRAINED, 0);
+    }
+}
+
+/* The driver's orders */
+
+void vk_slots_add_task(vk_executor *self, vk_bytes payload)
+{
+    vk_held_task *task = vk_alloc(sizeof *task + payload.size);
+    memset(task, 0, offsetof(vk_held_task, message));
+    memcpy(task->payload, payload.data, payload.size);
+    vk_error err;
+    VK_ASSERT(vk_message_decode(VK_MSG_TASK, (vk_bytes){task->payload, payload.size},
+                                &task->message, &err));
+    const vk_task_order *order = order_of(task);
+    task->stage = vk_map_get(&self->stages, order->stage_key);
+    task->stage->references++;
+    vk_map_put(&self->tasks, (uint64_t)order->id, task);
+    vk_list_insert(&self->waiting, &task->link, order->queued ? NULL : self->waiting.first);
+    vk_slots_dispatch(self);
+}
+
+void vk_slots_revoke(vk_executor *self, uint64_t task_id)
+{
+    vk_held_task *task = vk_map_get(&self->tasks, task_id);
+    if (!task || !order_of(task)->queued || !withdraw(task)) return;
+    vk_send_id(self->driver, VK_MSG_TASK_REVOKED, task_id);
+    forget(self, task);
+    vk_slots_dispatch(self);
+}
+
+void vk_slots_kill(vk_executor *self, int64_t task_id, bool interrupt, const char *reason)
+{
+    vk_held_task *task = vk_map_get(&self->tasks, (uint64_t)task_id);
+    if (!task) return;
+    if (!task->kill_reason) {
+        task->kill_reason = vk_strdup(reason);
+        task->kill_at_ms =
+            uv_now(self->loop) + (uint64_t)vk_conf_int(&self->conf, VK_SET_KILL_TIMEOUT);
+    }
+    if (withdraw(task)) {
+        end_unfinished(self, task, VK_TASK_KILLED, reason);
+        vk_slots_dispatch(self);
+        return;
+    }
+    vk_runner *runner = task->runner;
+    atomic_store(&runner->mailbox->tickets[order_of(task)->ticket].cancelled, 1);
+    if (interrupt) vk_runners_interrupt(runner);
+    if (runner->call && runner->call->request.task == task_id) {
+        vk_error err;
+        vk_fail(&err, VK_CANCELLED, "the task was cancelled: %s", reason);
+        vk_call_answer(runner->call, &err, (vk_bytes){0});
+    }
+}
+
+/* Runners' reports */
+
+static bool has_spare_runner(const vk_executor *self)
+{
+    if (self->runners.count <= self->options.cores) return false;
+    size_t staying = 0;
+    VK_EACH (each, &self->runners) staying += !(*each)->retiring;
+    return staying > self->options.cores;
+}
+
+/* False, with nothing done, unless `payload` is the end of the runner's first task. */
+static bool take_end(vk_runner *runner, vk_bytes payload)
+{
+    vk_executor *self = runner->executor;
+    vk_held_task *task = first_of(&runner->tasks);
+    vk_message message;
+    vk_error err;
+    if (!task || !vk_message_decode(VK_MSG_TASK_ENDED, payload, &message, &err) ||
+        message.end.id != order_of(task)->id)
+        return false;
+
+    const vk_stage_code *code = &task->stage->code;
+    if (message.end.outcome == VK_TASK_SUCCEEDED && code->writes_shuffle) {
+        vk_channel_send(self->driver, VK_MSG_TASK_ENDED, payload);
+        vk_shuffles_keep(self, code->shuffle_id, order_of(task)->partition, message.end.id);
+    } else if (message.end.outcome == VK_TASK_KILLED && task->kill_reason) {
+        message.end.message = task->kill_reason;
+        vk_send(self->driver, &message);
+    } else {
+        vk_channel_send(self->driver, VK_MSG_TASK_ENDED, payload);
+    }
+    forget(self, task);
+    runner->has_run = true;
+    if (runner->tasks.count) {
+        self->handed_ahead--;
+        mark_running(self, first_of(&runner->tasks));
+    } else if (!self->reuse_runners || has_spare_runner(self)) {
+        vk_runners_retire(runner);
+    }
+    return true;
+}
+
+/* An end that was too large for the outbox comes by the socket, and later ones wait for it. */
+static void empty_outbox(vk_runner *runner)
+{
+    vk_buf *letter = &runner->executor->letter;
+    while (vk_mailbox_peek(runner->mailbox, letter) && take_end(runner, vk_buf_bytes(letter)))
+        vk_mailbox_pass(runner->mailbox, letter);
+}
+
+void vk_slots_collect(vk_runner *runner, const vk_bytes *sent)
+{
+    empty_outbox(runner);
+    if (!sent) return;
+    if (take_end(runner, *sent))
+        empty_outbox(runner);
+    else
+        vk_runners_retire(runner);
+}
+
+void vk_slots_orphan(vk_runner *runner, vk_task_outcome outcome, const char *why)
+{
+    vk_executor *self = runner->executor;
+    /* A runner that has never run a task must cost one, or a broken one would be forked for ever. */
+    for (vk_held_task *task; (task = last_of(&runner->tasks));) {
+        bool innocent = unclaim(task) && (runner->has_run || runner->tasks.count > 1);
+        if (innocent && !task->kill_reason)
+            put_back(self, task);
+        else
+            end_unfinished(self, task, outcome, why);
+    }
+}
+
+void vk_slots_report_progress(vk_executor *self)
+{
+    VK_EACH (each, &self->runners) {
+        vk_held_task *task = first_of(&(*each)->tasks);
+        if (!task || (*each)->mailbox->task.id != (uint64_t)order_of(task)->id) continue;
+        vk_task_ending progress = {order_of(task)->id, .metrics = (*each)->mailbox->task.metrics};
+        progress.metrics.run_ns = (int64_t)(uv_now(self->loop) - task->started_ms) * 1000000;
+        vk_send(self->driver, &(vk_message){VK_MSG_TASK_PROGRESS, .end = progress});
+    }
+}
+
+void vk_slots_free(vk_executor *self)
+{
+    VK_MAP_EACH (slot, &self->tasks) free_task(slot->value);
+    VK_MAP_EACH (slot, &self->stages) release_stage(slot->value);
+    vk_map_free(&self->tasks);
+    vk_map_free(&self->stages);
+    vk_buf_free(&self->letter);
+}

@@ -1,0 +1,47 @@
+/* Templates, from outside: the process that has loaded a language and forks runners on request.
+ * It is their parent, so it also signals them and reports how they ended. It kills them all, and
+ * ends, when the process that started it does. The inside is in fork_server.c. */
+#pragma once
+
+#include "base/process.h"
+#include "executor/runner.h"
+
+#define VK_ENV_TEMPLATE "VONK_TEMPLATE"
+
+/* Notes travel on a socket that keeps their bounds. The layout is the same in every version. */
+typedef enum vk_note_kind {
+    VK_NOTE_READY, /* `number` is its protocol, and `identity` is set. */
+    VK_NOTE_ENDED, /* `status` is set. */
+    VK_NOTE_FORK,  /* With a vk_runner_fds. */
+    VK_NOTE_INTERRUPT,
+    VK_NOTE_KILL,
+} vk_note_kind;
+
+typedef struct vk_note {
+    uint32_t kind;
+    uint32_t number; /* Of a runner. */
+    vk_exit status;
+    char identity[112];
+} vk_note;
+
+typedef struct vk_runner_fds {
+    int tasks, calls, mailbox;
+} vk_runner_fds;
+
+/* `fds` may be NULL. Receiving gives 1, 0 if nothing has come yet, or -1 at the end. */
+bool vk_note_send(int socket, const vk_note *note, const vk_runner_fds *fds);
+int vk_note_receive(int socket, vk_note *note, vk_runner_fds *fds);
+
+/* A started template. Any thread. Zeroed is none. */
+typedef struct vk_template {
+    pid_t pid;
+    int socket;
+    uint64_t recipe; /* A hash of its command, environment and folder. */
+} vk_template;
+
+/* `conf` and `folder` may be NULL. If `*template` is already one that was started in the same
+ * way, it is kept; any other is ended first. */
+bool vk_template_start(vk_template *template, const vk_runner_spec *spec, const vk_conf *conf,
+                       const char *folder, vk_error *err);
+bool vk_template_is_alive(const vk_template *template);
+void vk_template_discard(vk_template *template); /* For one that has forked nothing. */
