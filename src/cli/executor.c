@@ -36,7 +36,8 @@ static void on_end(void *user, int exit_code, const vk_error *why)
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
-    for (size_t i = 0; i < VK_COUNT(signals); i++) uv_close((uv_handle_t *)&self->watchers[i], NULL);
+    for (size_t i = 0; i < VK_COUNT(signals); i++)
+        uv_close((uv_handle_t *)&self->watchers[i], NULL);
 }
 
 static bool read_key(vk_executor_options *options, vk_error *err)
@@ -131,8 +132,9 @@ static const vk_option options[] = {
 const vk_command vk_command_executor = {
     .name = "executor",
     .summary = "Run tasks for a driver.",
-    .details = "A cluster manager starts this command. The application's key comes from\n"
-               VK_ENV_APP_KEY " or " VK_ENV_APP_KEY_FILE ". SIGPWR decommissions it.",
+    .details =
+        "A cluster manager starts this command. The application's key comes from\n" VK_ENV_APP_KEY
+        " or " VK_ENV_APP_KEY_FILE ". SIGPWR decommissions it.",
     .options = options,
     .internal = true,
     .run = run,

@@ -13,6 +13,8 @@ static const struct {
 #undef VK_MANAGER
 };
 
+const vk_manager vk_manager_none = {.master = "local["};
+
 static bool serves(const vk_manager *manager, const char *master)
 {
     bool is_prefix = vk_ends_with(manager->master, "/") || vk_ends_with(manager->master, "[");
@@ -22,6 +24,7 @@ static bool serves(const vk_manager *manager, const char *master)
 
 const vk_manager *vk_manager_find(const char *master, vk_error *err)
 {
+    if (strcmp(master, "local") == 0 || serves(&vk_manager_none, master)) return &vk_manager_none;
     for (size_t i = 0; i < VK_COUNT(managers); i++)
         if (serves(managers[i].manager, master)) return managers[i].manager;
 

@@ -39,7 +39,7 @@ typedef struct vk_backend_host vk_backend_host;
 struct vk_backend_host {
     uv_loop_t *loop;
     const vk_conf *conf;
-    const char *master;         /* The master URL. */
+    const char *master; /* The master URL. */
     const char *app_name;
     const char *driver_address; /* Where executors register. */
     const char *app_key;        /* In hex. A secret. */
@@ -103,6 +103,7 @@ typedef struct vk_manager {
 #define VK_MANAGER(name, form) extern const vk_manager vk_manager_##name;
 #include "cluster/managers.def"
 #undef VK_MANAGER
+extern const vk_manager vk_manager_none; /* Of local[N], whose executor the driver runs itself. */
 
 /* The manager of a master URL. The error lists the forms that exist. */
 const vk_manager *vk_manager_find(const char *master, vk_error *err);

@@ -21,8 +21,9 @@ static void merge_accumulators(vk_driver *driver, const vk_action *action)
 static void send_kill(const vk_action *action)
 {
     const vk_task_info *task = action->kill.task;
-    vk_peer_send(peer_of(task->executor),
-                 &(vk_message){VK_MSG_KILL, .kill = {task->id, action->kill.interrupt, action->text}});
+    vk_peer_send(
+        peer_of(task->executor),
+        &(vk_message){VK_MSG_KILL, .kill = {task->id, action->kill.interrupt, action->text}});
 }
 
 static void answer_barrier(vk_driver *driver, const vk_action *action)
@@ -92,7 +93,9 @@ static void carry_out(vk_driver *driver, const vk_action *action)
 
     case VK_ACTION_EXECUTOR_ADDED: vk_peer_added(peer_of(action->executor)); break;
     case VK_ACTION_EXECUTOR_REFUSED: vk_peer_refuse(action->refused.user, action->text); break;
-    case VK_ACTION_EXECUTOR_REMOVED: vk_peer_removed(peer_of(action->executor), action->text); break;
+    case VK_ACTION_EXECUTOR_REMOVED:
+        vk_peer_removed(peer_of(action->executor), action->text);
+        break;
     case VK_ACTION_DISMISS_EXECUTOR: dismiss(action); break;
     case VK_ACTION_SET_TARGET:
         vk_cluster_set_target(driver, action->target.profile->id,

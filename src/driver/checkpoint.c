@@ -169,8 +169,8 @@ static bool fill_in(vk_job *job, vk_node *node)
         if (!vk_sched_block_holders(job->driver->sched, node->shape.id, partition, &holders))
             VK_PUSH(&missing, partition);
     if (!missing.count) return false;
-    vk_job *child =
-        new_child(job, &(vk_job_request){VK_JOB_COUNT, node, missing.items, (uint32_t)missing.count});
+    vk_job *child = new_child(
+        job, &(vk_job_request){VK_JOB_COUNT, node, missing.items, (uint32_t)missing.count});
     VK_VEC_FREE(&missing);
     /* Not begun here: it could end, and its parent with it, before the caller is done. */
     VK_ASSERT(vk_engine_post(job->driver, &child->errand));

@@ -84,12 +84,14 @@ static void start_local(vk_driver *driver)
     if (driver->failure) return;
 
     const vk_conf *conf = &driver->given;
-    bool by_executor = vk_conf_has(conf, VK_SET_EXECUTOR_MEMORY) && !vk_conf_has(conf, VK_SET_DRIVER_MEMORY);
+    bool by_executor =
+        vk_conf_has(conf, VK_SET_EXECUTOR_MEMORY) && !vk_conf_has(conf, VK_SET_DRIVER_MEMORY);
     vk_executor_options options = {
         .id = "driver",
         .app_id = driver->app_id,
         .cores = driver->local_cores,
-        .memory_bytes = vk_conf_int(conf, by_executor ? VK_SET_EXECUTOR_MEMORY : VK_SET_DRIVER_MEMORY),
+        .memory_bytes =
+            vk_conf_int(conf, by_executor ? VK_SET_EXECUTOR_MEMORY : VK_SET_DRIVER_MEMORY),
         .warm = driver->runner.warm,
         .on_end = on_local_end,
         .user = driver};
@@ -114,7 +116,8 @@ static void on_executor_ended(vk_backend_host *host, const char *id, const char 
     if (driver->stopping) return;
     if (!peer) {
         vk_log(blame ? VK_LOG_WARN : VK_LOG_INFO,
-               "Executor %s ended before it reached the driver at %s: %s", id, driver->address, reason);
+               "Executor %s ended before it reached the driver at %s: %s", id, driver->address,
+               reason);
         return;
     }
     peer->ended = true;
@@ -193,8 +196,9 @@ static bool listen_on_tcp(vk_driver *driver, vk_error *err)
     int64_t port = VK_MIN(vk_conf_int(conf, VK_SET_DRIVER_PORT), INT32_MAX / 2);
     int64_t last = port ? port + vk_conf_int(conf, VK_SET_PORT_RETRIES) : 0;
     do {
-        driver->listener = vk_listen(&driver->loop, vk_address_of(bind ? bind : name, (int)port).text,
-                                     &driver->key, vk_peers_accept, driver, err);
+        driver->listener =
+            vk_listen(&driver->loop, vk_address_of(bind ? bind : name, (int)port).text,
+                      &driver->key, vk_peers_accept, driver, err);
     } while (!driver->listener && err->code == VK_EXISTS && port++ < last);
     if (!driver->listener)
         return vk_error_wrap(err, "the driver cannot listen (see spark.driver.bindAddress)");
@@ -210,7 +214,8 @@ static bool listen_for_executors(vk_driver *driver, vk_error *err)
     if (!driver->manager->same_machine) return listen_on_tcp(driver, err);
     vk_conf_set(&driver->conf, "spark.driver.host", "localhost");
     driver->address = vk_format("%s/driver.sock", driver->scratch.path);
-    driver->listener = vk_listen(&driver->loop, driver->address, NULL, vk_peers_accept, driver, err);
+    driver->listener =
+        vk_listen(&driver->loop, driver->address, NULL, vk_peers_accept, driver, err);
     return driver->listener != NULL;
 }
 
@@ -244,12 +249,14 @@ static void send_demand(vk_driver *driver, const vk_profile_state *state)
     size_t count = 0;
     for (const vk_resource_need *need = profile->resources;
          need < profile->resources + profile->resource_count; need++)
-        if (need->per_executor) amounts[count++] = (vk_resource_amount){need->name, need->per_executor};
+        if (need->per_executor)
+            amounts[count++] = (vk_resource_amount){need->name, need->per_executor};
     bool own_cores = profile->id && profile->executor_cores;
     vk_executor_demand demand = {
         .profile = profile->id,
         .count = state->target,
-        .cores = own_cores ? profile->executor_cores : (uint32_t)vk_conf_int(conf, VK_SET_EXECUTOR_CORES),
+        .cores = own_cores ? profile->executor_cores
+                           : (uint32_t)vk_conf_int(conf, VK_SET_EXECUTOR_CORES),
         .memory_bytes = profile->executor_memory_bytes ? profile->executor_memory_bytes
                                                        : vk_conf_int(conf, VK_SET_EXECUTOR_MEMORY),
         .resources = amounts,

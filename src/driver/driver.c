@@ -47,7 +47,8 @@ static bool await_start(vk_driver *driver, bool (*interrupted)(void), vk_error *
         pthread_mutex_unlock(&driver->lock);
         if (started) return true;
         if (failure) return vk_fail(err, driver->failure_code, "%s", failure);
-        if (interrupted && interrupted()) return vk_fail(err, VK_CANCELLED, "the start was interrupted");
+        if (interrupted && interrupted())
+            return vk_fail(err, VK_CANCELLED, "the start was interrupted");
     }
 }
 
@@ -260,7 +261,8 @@ static void kill_task(vk_driver *driver, void *user)
 
 bool vk_driver_kill_task(vk_driver *driver, int64_t task_id, bool interrupt, const char *reason)
 {
-    killing order = {{VK_EVENT_KILL_TASK, .kill = {task_id, interrupt, reason ? reason : "it was killed"}}};
+    killing order = {
+        {VK_EVENT_KILL_TASK, .kill = {task_id, interrupt, reason ? reason : "it was killed"}}};
     vk_engine_run(driver, kill_task, &order);
     return order.found;
 }
@@ -294,6 +296,7 @@ vk_capacity vk_driver_capacity(vk_driver *driver)
     if (given)
         capacity.default_parallelism = (uint32_t)VK_MIN(given, INT32_MAX);
     else
-        capacity.default_parallelism = driver->manager ? VK_MAX(capacity.cores, 2U) : driver->local_cores;
+        capacity.default_parallelism =
+            driver->manager ? VK_MAX(capacity.cores, 2U) : driver->local_cores;
     return capacity;
 }

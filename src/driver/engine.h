@@ -167,8 +167,8 @@ struct vk_driver {
     _Atomic uint32_t next_job;
     _Atomic uint64_t next_broadcast;
     _Atomic bool stop_asked, has_updates;
-    pthread_mutex_t stop_lock; /* Of the next. */
-    bool running;              /* The thread is there to be joined. */
+    pthread_mutex_t stop_lock;  /* Of the next. */
+    bool running;               /* The thread is there to be joined. */
     pthread_mutex_t files_lock; /* Of the next, and held while a file is added. */
     VK_VEC(vk_file_source) sources;
 
@@ -235,11 +235,12 @@ struct vk_driver {
 
 /* engine.c. The first three are for any thread, and are false once the engine has closed. */
 bool vk_engine_post(vk_driver *driver, vk_errand *errand); /* The errand frees itself. */
-bool vk_engine_run(vk_driver *driver, void (*function)(vk_driver *, void *), void *user); /* Waits. */
+bool vk_engine_run(vk_driver *driver, void (*function)(vk_driver *, void *),
+                   void *user); /* Waits. */
 bool vk_engine_is_usable(vk_driver *driver, vk_error *err);
 bool vk_engine_launch(vk_driver *driver, vk_error *err);
 void vk_engine_stop(vk_driver *driver);
-void vk_engine_close(vk_driver *driver); /* Once the executors are gone. */
+void vk_engine_close(vk_driver *driver);                        /* Once the executors are gone. */
 void vk_engine_abandon(vk_driver *driver, const vk_error *why); /* Fails all jobs, now and later. */
 void vk_engine_note_started(vk_driver *driver);
 void vk_engine_init_cond(pthread_cond_t *cond);
@@ -326,7 +327,8 @@ void vk_storage_take_copied(vk_peer *target, const vk_copy *copy);
 bool vk_checkpoint_next(vk_job *job); /* True if it has started a child job. */
 void vk_checkpoint_conclude(vk_job *child);
 /* The level to use for a node whose user wants `level`. */
-vk_storage_level vk_checkpoint_level(vk_driver *driver, const vk_node *node, vk_storage_level level);
+vk_storage_level vk_checkpoint_level(vk_driver *driver, const vk_node *node,
+                                     vk_storage_level level);
 void vk_checkpoint_forget(vk_driver *driver, uint32_t dataset);
 void vk_checkpoint_release_lineages(vk_driver *driver);
 void vk_checkpoint_free(vk_driver *driver);

@@ -105,8 +105,8 @@ static bool download(const vk_driver *driver, const addition *file, const char *
     struct stat status = {0};
     if (local && stat(local, &status) != 0) return vk_fail_errno(err, "cannot add %s", local);
     if (S_ISDIR(status.st_mode) && (file->kind == VK_FILE_PLAIN || file->kind == VK_FILE_ARCHIVE))
-        return vk_fail(err, VK_INVALID, "Added file %s is a directory and recursive is not turned on",
-                       file->source);
+        return vk_fail(err, VK_INVALID,
+                       "Added file %s is a directory and recursive is not turned on", file->source);
     if (!vk_fs_download(&driver->conf, file->source, to, err)) return false;
     chmod(to, 0700); /* As in Spark, an added script can be piped through. */
     return true;
@@ -219,7 +219,8 @@ static bool add_program(vk_driver *driver, const char *program, vk_error *err)
     bool ok = vk_make_folders(folder, 0700, err) &&
               (symlink(target, path) == 0 || vk_fail_errno(err, "cannot create %s", path));
     VK_PUSH(&driver->files, (vk_shipped_file){vk_strdup(".program"), .mode = S_IFDIR});
-    VK_PUSH(&driver->files, (vk_shipped_file){vk_strdup(driver->runner.program), .mode = S_IFREG | 0700});
+    VK_PUSH(&driver->files,
+            (vk_shipped_file){vk_strdup(driver->runner.program), .mode = S_IFREG | 0700});
     free(path);
     free(folder);
     free(target);
@@ -228,7 +229,8 @@ static bool add_program(vk_driver *driver, const char *program, vk_error *err)
 
 bool vk_files_add_initial(vk_driver *driver, const vk_runner_spec *runner, vk_error *err)
 {
-    return (!runner->ship_program || !driver->manager || add_program(driver, runner->argv[0], err)) &&
+    return (!runner->ship_program || !driver->manager ||
+            add_program(driver, runner->argv[0], err)) &&
            add_setting(driver, VK_SET_FILES, VK_FILE_TREE, err) &&
            add_setting(driver, VK_SET_ARCHIVES, VK_FILE_ARCHIVE, err) &&
            add_setting(driver, VK_SET_PY_FILES, VK_FILE_CODE, err);

@@ -85,7 +85,8 @@ void vk_job_settings(const vk_job *job, vk_conf *out)
 {
     vk_conf_merge(out, &job->driver->conf);
     VK_STRMAP_EACH (entry, &job->properties.entries)
-        if (vk_starts_with(entry->key, VK_HADOOP_PREFIX)) vk_conf_set(out, entry->key, entry->value);
+        if (vk_starts_with(entry->key, VK_HADOOP_PREFIX))
+            vk_conf_set(out, entry->key, entry->value);
 }
 
 static bool begin_output(vk_job *job, const vk_job_request *request, vk_error *err)
@@ -101,7 +102,8 @@ vk_job *vk_job_submit(vk_driver *driver, const vk_job_request *request, vk_error
     if (!vk_engine_is_usable(driver, err)) return NULL;
     vk_job *job = vk_job_new(driver, request);
     vk_job_spec spec = spec_of(job);
-    if (vk_job_check(&spec, err) && (request->kind != VK_JOB_SAVE || begin_output(job, request, err))) {
+    if (vk_job_check(&spec, err) &&
+        (request->kind != VK_JOB_SAVE || begin_output(job, request, err))) {
         job->id = atomic_fetch_add(&driver->next_job, 1);
         if (vk_engine_post(driver, &vk_job_hold(job)->errand)) return job;
         job->references--;
@@ -253,7 +255,8 @@ static void finish(vk_job *job)
 static void settle_output(uv_work_t *work)
 {
     vk_job *job = work->data;
-    if (!job->failure && vk_output_commit(job->output, &job->work_error)) job->work_error.code = VK_OK;
+    if (!job->failure && vk_output_commit(job->output, &job->work_error))
+        job->work_error.code = VK_OK;
     vk_output_free(job->output);
 }
 
@@ -263,7 +266,8 @@ static void on_output_settled(uv_work_t *work, int status)
     vk_job *job = work->data;
     job->output = NULL;
     job->busy = false;
-    if (job->work_error.code) vk_job_set_failure(job, job->work_error.code, job->work_error.message);
+    if (job->work_error.code)
+        vk_job_set_failure(job, job->work_error.code, job->work_error.message);
     vk_job_advance(job);
 }
 

@@ -93,8 +93,8 @@ void vk_peer_refuse(vk_peer *peer, const char *reason)
 
 void vk_peer_removed(vk_peer *peer, const char *reason)
 {
-    vk_log(peer->leaving || peer->dismissed ? VK_LOG_INFO : VK_LOG_WARN, "Lost executor %s on %s: %s",
-           peer->name, peer->host, reason);
+    vk_log(peer->leaving || peer->dismissed ? VK_LOG_INFO : VK_LOG_WARN,
+           "Lost executor %s on %s: %s", peer->name, peer->host, reason);
     end_process(peer);
     close_peer(peer);
 }
@@ -105,7 +105,8 @@ void vk_peer_lose(vk_peer *peer, vk_loss_cause cause, const char *reason)
         close_peer(peer);
         return;
     }
-    char *whole = peer->complaint ? vk_format("%s (%s)", reason, peer->complaint) : vk_strdup(reason);
+    char *whole =
+        peer->complaint ? vk_format("%s (%s)", reason, peer->complaint) : vk_strdup(reason);
     vk_engine_step(peer->driver,
                    &(vk_event){VK_EVENT_EXECUTOR_LOST, .loss = {peer->number, cause, whole}});
     free(whole);
@@ -216,9 +217,11 @@ static void take_registration(vk_peer *peer, const vk_registration *given)
     vk_resources_parse(given->resources, &parsed);
     VK_VEC(vk_executor_resource) resources = {0};
     VK_EACH (each, &parsed)
-        VK_PUSH(&resources, (vk_executor_resource){each->name, (const char *const *)each->addresses.items,
-                                                   (uint32_t)each->addresses.count});
-    vk_executor_info info = {peer->number, peer->name, peer->host, given->cores, peer->profile, peer};
+        VK_PUSH(&resources,
+                (vk_executor_resource){each->name, (const char *const *)each->addresses.items,
+                                       (uint32_t)each->addresses.count});
+    vk_executor_info info = {peer->number, peer->name,    peer->host,
+                             given->cores, peer->profile, peer};
     vk_engine_step(driver, &(vk_event){VK_EVENT_EXECUTOR_ADDED,
                                        .executor = {info, vk_racks_find(driver, peer->host),
                                                     resources.items, (uint32_t)resources.count}});
@@ -257,11 +260,13 @@ static void take_complaint(vk_peer *peer, const char *text)
 
 static void call_barrier(vk_peer *peer, const vk_call *call)
 {
-    vk_engine_step(peer->driver, &(vk_event){VK_EVENT_BARRIER_CALLED,
-                                             .ask = {call->task, peer->number, call->first != 0, call->data}});
+    vk_engine_step(peer->driver,
+                   &(vk_event){VK_EVENT_BARRIER_CALLED,
+                               .ask = {call->task, peer->number, call->first != 0, call->data}});
 }
 
-static void tell_of_task(vk_driver *driver, vk_event_kind kind, int64_t id, const vk_task_metrics *metrics)
+static void tell_of_task(vk_driver *driver, vk_event_kind kind, int64_t id,
+                         const vk_task_metrics *metrics)
 {
     vk_engine_step(driver, &(vk_event){kind, .task = {.id = id, .metrics = metrics}});
 }
@@ -270,8 +275,12 @@ static bool take_message(vk_peer *peer, const vk_message *message)
 {
     vk_driver *driver = peer->driver;
     switch (message->type) {
-    case VK_MSG_TASK_RUNNING: tell_of_task(driver, VK_EVENT_TASK_RUNNING, (int64_t)message->id, NULL); break;
-    case VK_MSG_TASK_REVOKED: tell_of_task(driver, VK_EVENT_TASK_REVOKED, (int64_t)message->id, NULL); break;
+    case VK_MSG_TASK_RUNNING:
+        tell_of_task(driver, VK_EVENT_TASK_RUNNING, (int64_t)message->id, NULL);
+        break;
+    case VK_MSG_TASK_REVOKED:
+        tell_of_task(driver, VK_EVENT_TASK_REVOKED, (int64_t)message->id, NULL);
+        break;
     case VK_MSG_TASK_PROGRESS:
         tell_of_task(driver, VK_EVENT_TASK_PROGRESS, message->end.id, &message->end.metrics);
         break;
@@ -306,7 +315,8 @@ static bool take_preliminary(vk_peer *peer, const vk_message *message)
         if (driver->config.decommission)
             vk_peer_decommission(peer);
         else
-            vk_log(VK_LOG_WARN, "Executor %s got SIGPWR, but spark.decommission.enabled is false", peer->name);
+            vk_log(VK_LOG_WARN, "Executor %s got SIGPWR, but spark.decommission.enabled is false",
+                   peer->name);
         return true;
     case VK_MSG_REFUSED: take_complaint(peer, message->text); return true;
     case VK_MSG_REGISTER:
@@ -338,7 +348,8 @@ static void on_frame(void *user, vk_channel *channel, uint8_t type, vk_bytes pay
     bool ok = vk_message_decode(type, payload, &message, &err);
     if (ok && !peer->name)
         ok = take_first(peer, &message, &err);
-    else if (ok && !(peer->added && take_message(peer, &message)) && !take_preliminary(peer, &message))
+    else if (ok && !(peer->added && take_message(peer, &message)) &&
+             !take_preliminary(peer, &message))
         ok = vk_fail(&err, VK_CORRUPT, "it sent an unexpected message of type %u", type);
     if (ok) return;
     if (peer->added)

@@ -25,10 +25,11 @@ static void take_snapshot(vk_driver *driver, void *user)
     int64_t now_ms = vk_engine_now(driver);
     vk_waits waits = {0};
     vk_sched_waits(driver->sched, now_ms, &waits);
-    for (const vk_attempt_info *attempt = NULL; (attempt = vk_sched_next_attempt(driver->sched, attempt));) {
-        vk_stage_progress stage = {attempt->job->id, attempt->stage->id, attempt->number,
-                                   attempt->tasks,   attempt->running,   attempt->succeeded,
-                                   attempt->failed,  now_ms - attempt->submitted_ms};
+    for (const vk_attempt_info *attempt = NULL;
+         (attempt = vk_sched_next_attempt(driver->sched, attempt));) {
+        vk_stage_progress stage = {
+            attempt->job->id, attempt->stage->id, attempt->number, attempt->tasks,
+            attempt->running, attempt->succeeded, attempt->failed, now_ms - attempt->submitted_ms};
         const vk_stage_run *run = attempt->user;
         if (run) snprintf(stage.name, sizeof stage.name, "%s", run->name);
         explain(driver, &waits, &stage);
@@ -53,7 +54,8 @@ static void draw_stage(const vk_stage_progress *stage, int width, vk_buf *line)
         vk_buf_printf(line, " %-*.*s]", VK_MAX(room - 2, 0), VK_MAX(room - 2, 0), stage->waiting);
         return;
     }
-    room -= snprintf(tail, sizeof tail, "(%u + %u) / %u]", stage->succeeded, stage->running, stage->tasks);
+    room -= snprintf(tail, sizeof tail, "(%u + %u) / %u]", stage->succeeded, stage->running,
+                     stage->tasks);
     int64_t filled = (int64_t)room * stage->succeeded / VK_MAX(stage->tasks, 1U);
     for (int i = 0; i < room; i++) vk_buf_put_u8(line, i < filled ? '=' : i == filled ? '>' : ' ');
     vk_buf_puts(line, tail);
@@ -74,7 +76,8 @@ static void redraw(uv_timer_t *ticker)
     vk_progress stages = {0};
     take_snapshot(driver, &stages);
     size_t count = 0;
-    while (count < VK_MIN(stages.count, (size_t)STAGES_SHOWN) && stages.items[count].age_ms >= QUIET_MS)
+    while (count < VK_MIN(stages.count, (size_t)STAGES_SHOWN) &&
+           stages.items[count].age_ms >= QUIET_MS)
         count++;
 
     struct winsize size = {0};

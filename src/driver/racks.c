@@ -55,7 +55,8 @@ bool vk_racks_load(vk_driver *driver, vk_error *err)
     const char *script = vk_conf_text(&driver->given, VK_SET_TOPOLOGY_SCRIPT);
     driver->config.resolve_racks = table || script;
     if (script && strchr(script, '/') && access(script, X_OK) != 0)
-        return vk_fail_errno(err, "%s: cannot run %s", vk_settings[VK_SET_TOPOLOGY_SCRIPT].key, script);
+        return vk_fail_errno(err, "%s: cannot run %s", vk_settings[VK_SET_TOPOLOGY_SCRIPT].key,
+                             script);
     vk_buf text = {0};
     bool ok = !table || (vk_file_read(table, TABLE_LIMIT, &text, err) &&
                          read_table(driver, table, &text, err));

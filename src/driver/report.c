@@ -36,7 +36,8 @@ const char *vk_report_node_name(const vk_node *node)
 void vk_report_stage_names(const vk_stage_info *stage, const vk_job_info *job, const char **name,
                            const char **details)
 {
-    const vk_node *shuffle = (const vk_node *)stage->shuffle, *last = (const vk_node *)stage->dataset;
+    const vk_node *shuffle = (const vk_node *)stage->shuffle,
+                  *last = (const vk_node *)stage->dataset;
     const char *of_job = vk_conf_get(&job->properties, VK_PROPERTY_CALL_SITE);
     const char *choices[] = {shuffle ? shuffle->call_site : of_job, last->call_site, of_job,
                              vk_report_node_name(last)};
@@ -49,7 +50,8 @@ static vk_status_rdd describe_dataset(const vk_dataset *dataset, vk_arena *arena
 {
     const vk_node *node = (const vk_node *)dataset;
     int32_t *parents = vk_arena_alloc(arena, dataset->parent_count * sizeof *parents);
-    for (uint32_t i = 0; i < dataset->parent_count; i++) parents[i] = (int32_t)dataset->parents[i]->id;
+    for (uint32_t i = 0; i < dataset->parent_count; i++)
+        parents[i] = (int32_t)dataset->parents[i]->id;
     vk_status_rdd rdd = {.id = (int32_t)dataset->id,
                          .partitions = (int32_t)dataset->partitions,
                          .name = vk_report_node_name(node),
@@ -58,21 +60,25 @@ static vk_status_rdd describe_dataset(const vk_dataset *dataset, vk_arena *arena
                          .barrier = dataset->barrier,
                          .determinism = (uint8_t)dataset->determinism};
     if (dataset->persisted)
-        rdd.level = (vk_status_level){.disk = node->level.disk, .memory = node->level.memory,
+        rdd.level = (vk_status_level){.disk = node->level.disk,
+                                      .memory = node->level.memory,
                                       .replicas = node->level.replication};
     return rdd;
 }
 
-static vk_status_stage describe_stage(const vk_stage_info *stage, const vk_job_info *job, vk_arena *arena)
+static vk_status_stage describe_stage(const vk_stage_info *stage, const vk_job_info *job,
+                                      vk_arena *arena)
 {
     vk_status_rdd *rdds = vk_arena_alloc(arena, stage->dataset_count * sizeof *rdds);
-    for (uint32_t i = 0; i < stage->dataset_count; i++) rdds[i] = describe_dataset(stage->datasets[i], arena);
-    vk_status_stage described = {.id = (int32_t)stage->id,
-                                 .task_count = (int32_t)stage->partitions,
-                                 .profile = (int32_t)stage->profile,
-                                 .parents = {(const int32_t *)stage->parent_ids, stage->parent_count},
-                                 .rdds = rdds,
-                                 .rdd_count = stage->dataset_count};
+    for (uint32_t i = 0; i < stage->dataset_count; i++)
+        rdds[i] = describe_dataset(stage->datasets[i], arena);
+    vk_status_stage described = {
+        .id = (int32_t)stage->id,
+        .task_count = (int32_t)stage->partitions,
+        .profile = (int32_t)stage->profile,
+        .parents = {(const int32_t *)stage->parent_ids, stage->parent_count},
+        .rdds = rdds,
+        .rdd_count = stage->dataset_count};
     vk_report_stage_names(stage, job, &described.name, &described.details);
     return described;
 }
@@ -83,7 +89,8 @@ static vk_pairs describe_properties(const vk_conf *properties, vk_arena *arena)
     vk_pair *pairs = vk_arena_alloc(arena, properties->entries.count * sizeof *pairs);
     size_t count = 0;
     VK_STRMAP_EACH (entry, &properties->entries)
-        if (!vk_starts_with(entry->key, VK_HADOOP_PREFIX)) pairs[count++] = (vk_pair){entry->key, entry->value};
+        if (!vk_starts_with(entry->key, VK_HADOOP_PREFIX))
+            pairs[count++] = (vk_pair){entry->key, entry->value};
     return (vk_pairs){pairs, count};
 }
 
@@ -91,7 +98,8 @@ static void report_job_start(vk_driver *driver, const vk_job_info *job)
 {
     vk_arena *arena = &driver->report_arena;
     vk_status_stage *stages = vk_arena_alloc(arena, job->stage_count * sizeof *stages);
-    for (uint32_t i = 0; i < job->stage_count; i++) stages[i] = describe_stage(job->stages[i], job, arena);
+    for (uint32_t i = 0; i < job->stage_count; i++)
+        stages[i] = describe_stage(job->stages[i], job, arena);
     post(driver, &(vk_status_event){VK_STATUS_JOB_START,
                                     .properties = describe_properties(&job->properties, arena),
                                     .job = {(int32_t)job->id, stages, job->stage_count}});
@@ -102,7 +110,8 @@ static void report_stage(vk_driver *driver, const vk_action *action)
 {
     const vk_attempt_info *attempt = action->attempt;
     vk_arena *arena = &driver->report_arena;
-    vk_status_event event = {VK_STATUS_STAGE_COMPLETED, .stage = describe_stage(attempt->stage, attempt->job, arena)};
+    vk_status_event event = {VK_STATUS_STAGE_COMPLETED,
+                             .stage = describe_stage(attempt->stage, attempt->job, arena)};
     event.stage.attempt = (int32_t)attempt->number;
     event.stage.task_count = (int32_t)attempt->tasks;
     event.stage.submitted_ms = attempt->submitted_ms;
@@ -158,7 +167,8 @@ static vk_status_failure describe_failure(vk_driver *driver, const vk_action *ac
         const char *text = payload ? payload->end->message : action->text;
         name_exception(text ? text : "", &driver->report_arena, &failure);
     } else if (action->end.outcome == VK_TASK_FETCH_FAILED && fetch) {
-        const vk_peer *holder = fetch->executor < driver->peers.count ? driver->peers.items[fetch->executor] : NULL;
+        const vk_peer *holder =
+            fetch->executor < driver->peers.count ? driver->peers.items[fetch->executor] : NULL;
         failure.executor = holder ? holder->name : NULL;
         failure.host = holder ? holder->host : NULL;
         failure.shuffle = (int32_t)fetch->shuffle_id;
@@ -231,8 +241,9 @@ static void report_executor_added(vk_driver *driver, const vk_executor_info *inf
 
 static void report_executor_removed(vk_driver *driver, const vk_action *action)
 {
-    vk_status_event event = {VK_STATUS_EXECUTOR_REMOVED,
-                             .executor = {action->executor->name, action->executor->host, action->text}};
+    vk_status_event event = {
+        VK_STATUS_EXECUTOR_REMOVED,
+        .executor = {action->executor->name, action->executor->host, action->text}};
     post(driver, &event);
     event.kind = VK_STATUS_STORAGE_REMOVED;
     post(driver, &event);
@@ -257,9 +268,10 @@ void vk_report_action(vk_driver *driver, const vk_action *action)
     case VK_ACTION_JOB_STARTED: report_job_start(driver, action->job); break;
     case VK_ACTION_JOB_ENDED:
         if (action->job_end.started)
-            post(driver, &(vk_status_event){VK_STATUS_JOB_END,
-                                            .job = {(int32_t)action->job_end.job->id,
-                                                    .failure = action->job_end.code ? action->text : NULL}});
+            post(driver, &(vk_status_event){
+                             VK_STATUS_JOB_END,
+                             .job = {(int32_t)action->job_end.job->id,
+                                     .failure = action->job_end.code ? action->text : NULL}});
         break;
     case VK_ACTION_STAGE_SUBMITTED:
     case VK_ACTION_STAGE_COMPLETED: report_stage(driver, action); break;
@@ -279,28 +291,36 @@ void vk_report_profile(vk_driver *driver, const vk_profile *profile)
 {
     vk_status_request requests[3 + 2 * VK_PROFILE_RESOURCES_MAX];
     size_t count = 0;
-    int64_t memory = profile->executor_memory_bytes ? profile->executor_memory_bytes
-                                                    : vk_conf_int(&driver->given, VK_SET_EXECUTOR_MEMORY);
+    int64_t memory = profile->executor_memory_bytes
+                         ? profile->executor_memory_bytes
+                         : vk_conf_int(&driver->given, VK_SET_EXECUTOR_MEMORY);
     uint32_t cpus = profile->task_cpus ? profile->task_cpus : driver->config.profile.task_cpus;
-    if (profile->executor_cores) requests[count++] = (vk_status_request){"cores", profile->executor_cores};
-    if (!profile->task_only) requests[count++] = (vk_status_request){"memory", (double)(memory >> 20)};
+    if (profile->executor_cores)
+        requests[count++] = (vk_status_request){"cores", profile->executor_cores};
+    if (!profile->task_only)
+        requests[count++] = (vk_status_request){"memory", (double)(memory >> 20)};
     requests[count++] = (vk_status_request){"cpus", cpus, .per_task = true};
-    for (const vk_resource_need *need = profile->resources; need < profile->resources + profile->resource_count; need++) {
-        if (need->per_executor) requests[count++] = (vk_status_request){need->name, need->per_executor};
-        if (need->per_task > 0) requests[count++] = (vk_status_request){need->name, need->per_task, .per_task = true};
+    for (const vk_resource_need *need = profile->resources;
+         need < profile->resources + profile->resource_count; need++) {
+        if (need->per_executor)
+            requests[count++] = (vk_status_request){need->name, need->per_executor};
+        if (need->per_task > 0)
+            requests[count++] = (vk_status_request){need->name, need->per_task, .per_task = true};
     }
-    post(driver, &(vk_status_event){VK_STATUS_PROFILE_ADDED, .profile = {(int32_t)profile->id, requests, count}});
+    post(driver, &(vk_status_event){VK_STATUS_PROFILE_ADDED,
+                                    .profile = {(int32_t)profile->id, requests, count}});
 }
 
 void vk_report_block(vk_peer *peer, const vk_block_state *block)
 {
-    vk_status_block changed = {.rdd = (int32_t)block->dataset,
-                               .partition = (int32_t)block->partition,
-                               .executor = peer->name,
-                               .host = peer->host,
-                               .level = {block->disk, block->memory, .replicas = block->disk || block->memory},
-                               .memory_bytes = block->memory ? block->size : 0,
-                               .disk_bytes = block->disk ? block->size : 0};
+    vk_status_block changed = {
+        .rdd = (int32_t)block->dataset,
+        .partition = (int32_t)block->partition,
+        .executor = peer->name,
+        .host = peer->host,
+        .level = {block->disk, block->memory, .replicas = block->disk || block->memory},
+        .memory_bytes = block->memory ? block->size : 0,
+        .disk_bytes = block->disk ? block->size : 0};
     post(peer->driver, &(vk_status_event){VK_STATUS_BLOCK_UPDATED, .block = changed});
 }
 
@@ -317,18 +337,21 @@ static void fill_view(vk_driver *driver, void *user)
     vk_waits waits = {0};
     vk_sched_waits(driver->sched, vk_engine_now(driver), &waits);
     VK_EACH (wait, &waits) {
-        vk_live_wait shown = {(int32_t)wait->stage, 0, (int32_t)wait->pending, vk_wait_cause_name(wait->cause),
+        vk_live_wait shown = {(int32_t)wait->stage, 0, (int32_t)wait->pending,
+                              vk_wait_cause_name(wait->cause),
                               vk_arena_text(&view->texts, wait->text, strlen(wait->text))};
-        for (const vk_attempt_info *attempt = NULL; (attempt = vk_sched_next_attempt(driver->sched, attempt));)
+        for (const vk_attempt_info *attempt = NULL;
+             (attempt = vk_sched_next_attempt(driver->sched, attempt));)
             if (attempt->stage->id == wait->stage) shown.attempt = (int32_t)attempt->number;
         VK_PUSH(&view->waits, shown);
     }
     VK_VEC_FREE(&waits);
     vk_pool_info pool;
     for (size_t i = 0; vk_sched_pool(driver->sched, i, &pool); i++)
-        VK_PUSH(&view->pools, (vk_live_pool){vk_arena_text(&view->texts, pool.name, strlen(pool.name)),
-                                             pool.mode == VK_FAIR ? "FAIR" : "FIFO", (int32_t)pool.min_share,
-                                             (int32_t)pool.weight, (int32_t)pool.running});
+        VK_PUSH(&view->pools,
+                (vk_live_pool){vk_arena_text(&view->texts, pool.name, strlen(pool.name)),
+                               pool.mode == VK_FAIR ? "FAIR" : "FIFO", (int32_t)pool.min_share,
+                               (int32_t)pool.weight, (int32_t)pool.running});
 }
 
 static void inspect(void *driver, vk_live_view *view)
@@ -365,7 +388,8 @@ bool vk_report_start(vk_driver *driver, const char *attempt_id, vk_error *err)
     driver->ui_url = vk_strdup(vk_live_ui_url(live));
     atomic_store(&driver->live, live);
     if (driver->manager)
-        post(driver, &(vk_status_event){VK_STATUS_STORAGE_ADDED,
-                                        .executor = {"driver", vk_conf_text(&driver->conf, VK_SET_DRIVER_HOST)}});
+        post(driver, &(vk_status_event){
+                         VK_STATUS_STORAGE_ADDED,
+                         .executor = {"driver", vk_conf_text(&driver->conf, VK_SET_DRIVER_HOST)}});
     return true;
 }

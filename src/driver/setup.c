@@ -50,12 +50,13 @@ static bool read_master(vk_driver *driver, vk_sched_site *site, vk_error *err)
 {
     const vk_conf *conf = &driver->given;
     const char *master = vk_conf_text(conf, VK_SET_MASTER);
-    if (strcmp(master, "local") == 0 || vk_starts_with(master, "local[")) {
+    const vk_manager *manager = vk_manager_find(master, err);
+    if (manager == &vk_manager_none) {
         bool ok = read_local_master(master, site, err);
         driver->local_cores = driver->awaited_cores = site->executor_cores;
         return ok;
     }
-    driver->manager = vk_manager_find(master, err);
+    driver->manager = manager;
     if (driver->manager != &vk_manager_local_cluster) return driver->manager != NULL;
 
     vk_local_cluster_size size;
@@ -71,7 +72,8 @@ static char *default_pool_file(void)
 {
     const char *conf_dir = getenv("SPARK_CONF_DIR"), *home = getenv("SPARK_HOME");
     if (!conf_dir && !home) return NULL;
-    char *path = vk_format("%s%s/fairscheduler.xml", conf_dir ? conf_dir : home, conf_dir ? "" : "/conf");
+    char *path =
+        vk_format("%s%s/fairscheduler.xml", conf_dir ? conf_dir : home, conf_dir ? "" : "/conf");
     if (access(path, F_OK) == 0) return path;
     free(path);
     return NULL;
@@ -157,9 +159,11 @@ bool vk_setup_read(vk_driver *driver, const vk_driver_options *options, vk_error
         !vk_sched_config_read(&driver->config, &driver->given, site, err))
         return false;
     vk_conf_merge(&driver->conf, &driver->given);
+    vk_apply_log_level(&driver->given);
     if (driver->manager)
         driver->vonk_path = options->vonk_path ? vk_strdup(options->vonk_path) : find_vonk();
-    driver->draws_bar = vk_conf_bool(&driver->given, VK_SET_CONSOLE_PROGRESS) && isatty(STDERR_FILENO);
+    driver->draws_bar =
+        vk_conf_bool(&driver->given, VK_SET_CONSOLE_PROGRESS) && isatty(STDERR_FILENO);
     return read_pools(driver, err) && vk_racks_load(driver, err) &&
            find_own_resources(driver, err) && make_folders(driver, err) &&
            vk_files_add_initial(driver, &options->runner, err);

@@ -9,14 +9,16 @@ typedef struct table {
 
 /* Encoding (DAG-9) */
 
-static int64_t largest_input(vk_driver *driver, const vk_stage_run *run, const vk_attempt_info *attempt)
+static int64_t largest_input(vk_driver *driver, const vk_stage_run *run,
+                             const vk_attempt_info *attempt)
 {
     const vk_job_request *request = run->job ? &run->job->request : NULL;
     uint32_t count = request ? request->partition_count : attempt->stage->dataset->partitions;
     size_t largest = 0;
     for (uint32_t i = 0; i < count && run->program->has_payload; i++) {
         driver->encoded.size = 0;
-        vk_program_task_input(run->program, request && request->partitions ? request->partitions[i] : i,
+        vk_program_task_input(run->program,
+                              request && request->partitions ? request->partitions[i] : i,
                               &driver->encoded);
         largest = VK_MAX(largest, driver->encoded.size);
     }
@@ -71,10 +73,10 @@ void vk_stages_encode(vk_driver *driver, const vk_attempt_info *attempt)
     vk_stage_run *run = capture(driver, attempt);
     encode_message(driver, run, attempt);
     vk_error err;
-    bool fits = run->message.size <= VK_FRAME_LIMIT ||
-                vk_fail(&err, VK_LIMIT, "its functions take %s, but the limit is %s; use a broadcast",
-                        vk_show_size((int64_t)run->message.size).text,
-                        vk_show_size(VK_FRAME_LIMIT).text);
+    bool fits =
+        run->message.size <= VK_FRAME_LIMIT ||
+        vk_fail(&err, VK_LIMIT, "its functions take %s, but the limit is %s; use a broadcast",
+                vk_show_size((int64_t)run->message.size).text, vk_show_size(VK_FRAME_LIMIT).text);
     int64_t task_bytes = largest_input(driver, run, attempt);
     if (fits && task_bytes > (int64_t)VK_FRAME_LIMIT - VK_MIB)
         fits = vk_fail(&err, VK_LIMIT, "a task takes %s, but the limit is %s; use more partitions",
@@ -88,7 +90,8 @@ void vk_stages_release(vk_driver *driver, vk_stage_run *run)
 {
     if (!run) return;
     VK_MAP_EACH (slot, &run->told)
-        vk_peer_send(driver->peers.items[slot->key], &(vk_message){VK_MSG_DROP_STAGE, .id = run->key});
+        vk_peer_send(driver->peers.items[slot->key],
+                     &(vk_message){VK_MSG_DROP_STAGE, .id = run->key});
     vk_list_remove(&driver->stage_runs, &run->link);
     if (run->job) {
         run->job->live_attempts--;
@@ -111,9 +114,11 @@ static void encode_table(vk_driver *driver, const vk_shuffle_info *shuffle, vk_b
 {
     vk_buf holders = {0}, outputs = {0};
     vk_map positions = {0}; /* Plus 1. */
-    for (const vk_map_output *output = shuffle->outputs; output < shuffle->outputs + shuffle->maps; output++) {
+    for (const vk_map_output *output = shuffle->outputs; output < shuffle->outputs + shuffle->maps;
+         output++) {
         uintptr_t position = 1;
-        if (output->writer != VK_NO_TASK) position = (uintptr_t)vk_map_get(&positions, output->executor);
+        if (output->writer != VK_NO_TASK)
+            position = (uintptr_t)vk_map_get(&positions, output->executor);
         if (!position) {
             const vk_peer *holder = driver->peers.items[output->executor];
             position = positions.count + 1;
@@ -158,7 +163,8 @@ static void free_table(table *kept)
 void vk_stages_forget_table(vk_driver *driver, uint32_t shuffle_id)
 {
     free_table(vk_map_remove(&driver->tables, shuffle_id));
-    VK_LIST_EACH (peer, &driver->connections, vk_peer, link) vk_map_remove(&peer->tables, shuffle_id);
+    VK_LIST_EACH (peer, &driver->connections, vk_peer, link)
+        vk_map_remove(&peer->tables, shuffle_id);
 }
 
 /* Tasks (TSK-7) */
@@ -179,7 +185,8 @@ static void put_peers(const vk_task_info *task, vk_buf *out)
         const vk_peer *peer = task->peers[i]->user;
         vk_endpoint served = {.port = 0};
         vk_error ignored;
-        if (!vk_address_is_path(peer->address)) vk_address_split(peer->address, 0, &served, &ignored);
+        if (!vk_address_is_path(peer->address))
+            vk_address_split(peer->address, 0, &served, &ignored);
         vk_buf_put_string(out, vk_address_of(peer->host, served.port).text);
     }
 }

@@ -32,7 +32,8 @@ typedef struct persisting {
 static void persist(vk_driver *driver, void *user)
 {
     const persisting *order = user;
-    vk_storage_set_level(driver, order->node, vk_checkpoint_level(driver, order->node, order->level));
+    vk_storage_set_level(driver, order->node,
+                         vk_checkpoint_level(driver, order->node, order->level));
 }
 
 void vk_driver_persist(vk_driver *driver, vk_node *node, vk_storage_level level)
@@ -89,19 +90,22 @@ void vk_storage_locate(vk_peer *peer, const vk_call *call)
 {
     vk_driver *driver = peer->driver;
     const uint32_t *holders;
-    uint32_t count = vk_sched_block_holders(driver->sched, (uint32_t)call->first, call->second, &holders);
+    uint32_t count =
+        vk_sched_block_holders(driver->sched, (uint32_t)call->first, call->second, &holders);
     vk_buf *places = &driver->encoded;
     places->size = 0;
     for (int near = 1; near >= 0; near--) {
         for (uint32_t i = 0; i < count; i++) {
             const vk_peer *holder = driver->peers.items[holders[i]];
-            if (holder == peer || !holder->channel || (strcmp(holder->host, peer->host) == 0) != near)
+            if (holder == peer || !holder->channel ||
+                (strcmp(holder->host, peer->host) == 0) != near)
                 continue;
             vk_buf_put_string(places, holder->address);
             vk_buf_put_string(places, holder->folder);
         }
     }
-    vk_peer_send(peer, &(vk_message){VK_MSG_ANSWER, .answer = {call->task, .data = vk_buf_bytes(places)}});
+    vk_peer_send(
+        peer, &(vk_message){VK_MSG_ANSWER, .answer = {call->task, .data = vk_buf_bytes(places)}});
 }
 
 typedef struct locating {
@@ -116,7 +120,8 @@ static void locate(vk_driver *driver, void *user)
     vk_sched_locations(driver->sched, &query->node->shape, query->partition, query->out);
 }
 
-void vk_driver_locations(vk_driver *driver, const vk_node *node, uint32_t partition, vk_strings *out)
+void vk_driver_locations(vk_driver *driver, const vk_node *node, uint32_t partition,
+                         vk_strings *out)
 {
     vk_engine_run(driver, locate, &(locating){node, partition, out});
 }
@@ -137,7 +142,8 @@ static bool can_take(const vk_peer *target, const vk_peer *source, const vk_copy
     if (target == source || !target->channel || !target->added || target->leaving) return false;
     if (copy->is_map_output) return true;
     const uint32_t *holders;
-    uint32_t count = vk_sched_block_holders(source->driver->sched, copy->id, copy->partition, &holders);
+    uint32_t count =
+        vk_sched_block_holders(source->driver->sched, copy->id, copy->partition, &holders);
     for (uint32_t i = 0; i < count; i++)
         if (holders[i] == target->number) return false;
     return true;
@@ -162,7 +168,8 @@ void vk_storage_take_offer(vk_peer *source, const vk_copy *copy)
     for (int near = 0; near <= 1; near++) {
         for (size_t i = first; missing && i < first + driver->peers.count; i++) {
             vk_peer *target = driver->peers.items[i % driver->peers.count];
-            if (!can_take(target, source, copy) || (strcmp(target->host, source->host) == 0) != near)
+            if (!can_take(target, source, copy) ||
+                (strcmp(target->host, source->host) == 0) != near)
                 continue;
             vk_peer_send(target, &order);
             count_borrowing(target, source->number, 1);
@@ -180,8 +187,9 @@ void vk_storage_take_copied(vk_peer *target, const vk_copy *copy)
     count_borrowing(target, copy->source, -1);
     if (copy->is_map_output && copy->count) {
         driver->outputs_stamp++;
-        vk_engine_step(driver, &(vk_event){VK_EVENT_OUTPUT_MOVED, .moved = {copy->id, copy->partition,
-                                                                            copy->writer, target->number}});
+        vk_engine_step(driver,
+                       &(vk_event){VK_EVENT_OUTPUT_MOVED, .moved = {copy->id, copy->partition,
+                                                                    copy->writer, target->number}});
     }
     vk_peer_return_loan(driver->peers.items[copy->source], 1);
 }
@@ -210,7 +218,8 @@ typedef struct dropped_broadcast {
 
 static void drop_broadcast(vk_driver *driver, vk_errand *errand)
 {
-    vk_peers_send(driver, &(vk_message){VK_MSG_DROP_BROADCAST, .id = ((dropped_broadcast *)errand)->id});
+    vk_peers_send(driver,
+                  &(vk_message){VK_MSG_DROP_BROADCAST, .id = ((dropped_broadcast *)errand)->id});
     free(errand);
 }
 

@@ -57,7 +57,8 @@ static void on_result_here(void *user, const vk_error *failure, vk_bytes data)
     large_result *large = user;
     vk_peer *peer = large->peer;
     vk_error err;
-    vk_mapped *mapped = failure ? NULL : vk_mapped_open(large->path, large->end.metrics.result_bytes, &err);
+    vk_mapped *mapped =
+        failure ? NULL : vk_mapped_open(large->path, large->end.metrics.result_bytes, &err);
     if (!mapped) {
         large->end.outcome = VK_TASK_RESULT_LOST;
         large->end.message = (failure ? failure : &err)->message;
@@ -83,7 +84,8 @@ static void fetch_result(vk_peer *peer, const vk_task_ending *end)
                                   .message = ""};
     memcpy(large->accumulators, end->accumulators.data, end->accumulators.size);
     vk_file_name name = vk_result_name(end->id);
-    large->path = vk_format("%s/%s", peer->in_reach ? peer->folder : driver->scratch.path, name.text);
+    large->path =
+        vk_format("%s/%s", peer->in_reach ? peer->folder : driver->scratch.path, name.text);
     peer->lent++;
     if (peer->in_reach)
         on_result_here(large, NULL, (vk_bytes){0});

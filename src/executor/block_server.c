@@ -192,7 +192,8 @@ static void on_frame(void *user, vk_channel *channel, uint8_t type, vk_bytes pay
     request *next = vk_alloc(sizeof *next + payload.size);
     if (payload.size) memcpy(next->payload, payload.data, payload.size);
     vk_error err;
-    bool ok = vk_message_decode(type, (vk_bytes){next->payload, payload.size}, &next->message, &err);
+    bool ok =
+        vk_message_decode(type, (vk_bytes){next->payload, payload.size}, &next->message, &err);
     if (ok && (type == VK_MSG_GET_FILE || type == VK_MSG_GET_SHUFFLE)) {
         vk_list_append(&self->requests, &next->link);
         pump(self);

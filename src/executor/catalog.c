@@ -76,8 +76,8 @@ static void turn_round(catalog *self)
         vk_map_index_free(&each->index);
         each->index = (vk_map_index){0};
     }
-    self->bytes = total * (sizeof(vk_extent) + sizeof(uint32_t)) +
-                  self->reducers * sizeof(size_t) + self->outputs.count * sizeof(output);
+    self->bytes = total * (sizeof(vk_extent) + sizeof(uint32_t)) + self->reducers * sizeof(size_t) +
+                  self->outputs.count * sizeof(output);
 }
 
 static catalog *build(const vk_output_set *set, uint32_t *bad_map, vk_error *err)

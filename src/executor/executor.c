@@ -2,6 +2,7 @@
 #include "executor/state.h"
 
 #include "base/file.h"
+#include "base/log.h"
 #include "executor/resources.h"
 
 #include <inttypes.h>
@@ -9,7 +10,14 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { EARLY_RUNNERS = 2, WELCOME_TIMEOUT_MS = 120000 };
+enum { EARLY_RUNNERS = 2, WELCOME_TIMEOUT_MS = 120000, USUAL_OVERHEAD_BYTES = 384 << 20 };
+
+void vk_apply_log_level(const vk_conf *conf)
+{
+    const char *name = vk_conf_text(conf, VK_SET_LOG_LEVEL);
+    vk_log_level level;
+    if (name && vk_log_level_named(name, &level)) vk_log_set_level(level);
+}
 
 uint32_t vk_usable_cores(void)
 {
@@ -151,6 +159,9 @@ static bool serve_blocks(vk_executor *self, vk_error *err)
     self->server = vk_block_server_new(self->loop);
     vk_endpoint here;
     bool on_tcp = vk_channel_local_endpoint(self->driver, &here);
+    const char *local_ip = getenv("SPARK_LOCAL_IP");
+    if (on_tcp && local_ip && *local_ip && !vk_host_is_wildcard(local_ip))
+        snprintf(here.host, sizeof here.host, "%s", local_ip);
     self->host = vk_strdup(self->options.host ? self->options.host
                            : on_tcp           ? here.host
                                               : "localhost");
@@ -164,6 +175,7 @@ static bool serve_blocks(vk_executor *self, vk_error *err)
 static bool settle_apart(vk_executor *self, vk_error *err)
 {
     const vk_conf *conf = &self->conf;
+    vk_apply_log_level(conf);
     bool has_own_dir = getenv("SPARK_LOCAL_DIRS") || vk_conf_has(conf, VK_SET_LOCAL_DIR);
     bool served = self->options.shuffle_service != NULL;
     bool beside_driver = vk_address_is_path(self->options.driver_address);
@@ -173,8 +185,10 @@ static bool settle_apart(vk_executor *self, vk_error *err)
     self->shares_driver_folder = vk_scratch_is_shared(conf, self->welcome.folder);
     self->fetcher =
         vk_fetcher_new(self->loop, &self->options.key, vk_conf_int(conf, VK_SET_NETWORK_TIMEOUT));
-    self->memory_limit_bytes = self->options.memory_bytes +
-                               vk_conf_int(conf, VK_SET_EXECUTOR_OVERHEAD) +
+    int64_t overhead_bytes = vk_conf_has(conf, VK_SET_EXECUTOR_OVERHEAD)
+                                 ? vk_conf_int(conf, VK_SET_EXECUTOR_OVERHEAD)
+                                 : USUAL_OVERHEAD_BYTES;
+    self->memory_limit_bytes = self->options.memory_bytes + overhead_bytes +
                                vk_conf_int(conf, VK_SET_EXECUTOR_PYTHON_MEMORY);
     uint64_t interval_ms = (uint64_t)vk_conf_int(conf, VK_SET_HEARTBEAT_INTERVAL);
     uv_timer_start(&self->heartbeat, on_heartbeat, interval_ms, interval_ms);
@@ -197,8 +211,8 @@ static bool settle(vk_executor *self, vk_error *err)
     } else if (!settle_apart(self, err)) {
         return false;
     }
-    self->files_folder = vk_format("%s/" VK_FILES_FOLDER,
-                                   self->shares_driver_folder ? self->welcome.folder : self->folder);
+    self->files_folder = vk_format(
+        "%s/" VK_FILES_FOLDER, self->shares_driver_folder ? self->welcome.folder : self->folder);
     return self->shares_driver_folder || vk_make_folders(self->files_folder, 0700, err);
 }
 
@@ -227,7 +241,8 @@ static bool find_resources(const vk_executor *self, vk_buf *out, vk_error *err)
     VK_EACH (need, &needs) {
         int64_t amount = 0;
         if (need->addresses.count) vk_parse_int(need->addresses.items[0], &amount);
-        ok = ok && vk_resources_discover(&found, &self->conf, roles, need->name, (uint32_t)amount, err);
+        ok = ok &&
+             vk_resources_discover(&found, &self->conf, roles, need->name, (uint32_t)amount, err);
     }
     vk_resources_format(&found, out);
     vk_resources_free(&needs);

@@ -13,8 +13,8 @@ typedef struct vk_executor vk_executor;
 /* Its texts are borrowed until `on_end`. */
 typedef struct vk_executor_options {
     const char *id, *app_id;
-    uint32_t profile, cores; /* 0 cores: all that the process may use. */
-    int64_t memory_bytes;    /* 0: spark.executor.memory. */
+    uint32_t profile, cores;    /* 0 cores: all that the process may use. */
+    int64_t memory_bytes;       /* 0: spark.executor.memory. */
     const char *driver_address; /* NULL within the driver, whose folder it then shares. */
     vk_key key;
     const char *host, *work_dir, *resources, *shuffle_service; /* Each may be NULL. */
@@ -32,4 +32,5 @@ vk_executor *vk_executor_start(uv_loop_t *loop, vk_channel *driver,
 void vk_executor_stop(vk_executor *executor);
 void vk_executor_decommission(vk_executor *executor); /* Asks the driver for that (DEC-1). */
 
+void vk_apply_log_level(const vk_conf *conf); /* spark.log.level, if it is set. */
 uint32_t vk_usable_cores(void); /* By the affinity mask and the control group's quota. */

@@ -173,7 +173,8 @@ void vk_files_find_broadcast(vk_open_call *call)
         vk_map_put(&self->broadcasts, id, known);
         vk_file_name name = vk_broadcast_name(id);
         char *path = vk_executor_path(self, name);
-        vk_fetch_file(self->fetcher, driver_place(self), name.text, path, on_broadcast_fetched, known);
+        vk_fetch_file(self->fetcher, driver_place(self), name.text, path, on_broadcast_fetched,
+                      known);
         free(path);
     }
     known->dropped = false;

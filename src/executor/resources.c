@@ -107,9 +107,11 @@ bool vk_resources_discover(vk_resources *resources, const vk_conf *conf, const c
                            const char *name, uint32_t amount, vk_error *err)
 {
     for (const char *const *role = roles; *role; role++)
-        if (!consult(resources, conf, vk_format("spark.%s.resourcesFile", *role), false, name, err) ||
-            !consult(resources, conf, vk_format("spark.%s.resource.%s.discoveryScript", *role, name),
-                     true, name, err))
+        if (!consult(resources, conf, vk_format("spark.%s.resourcesFile", *role), false, name,
+                     err) ||
+            !consult(resources, conf,
+                     vk_format("spark.%s.resource.%s.discoveryScript", *role, name), true, name,
+                     err))
             return false;
 
     const vk_resource *found = find(resources, name);

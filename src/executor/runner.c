@@ -180,6 +180,8 @@ static bool compute(loop *self, vk_task *task)
     if (hooks->begin_task) hooks->begin_task(&runner->context);
     bool ok = vk_task_run(task);
     if (hooks->end_task) hooks->end_task(task, ok, &self->report);
+    if (ok && self->report.fatal)
+        ok = vk_fail(&task->err, VK_USER, "the task could not be concluded");
     atomic_store_explicit(&runner->in_task, false, memory_order_release);
     return ok;
 }
@@ -234,11 +236,11 @@ static void describe_failure(loop *self, vk_task *task, vk_task_ending *end)
 {
     vk_task_report *report = &self->report;
     report->message.size = VK_MIN(report->message.size, (size_t)MESSAGE_LIMIT);
-    *end = (vk_task_ending){
-        .id = end->id,
-        .outcome = report->fatal ? VK_TASK_FATAL : VK_TASK_FAILED,
-        .message = report->message.size ? vk_buf_text(&report->message) : task->err.message,
-        .details = vk_buf_bytes(&report->details)};
+    *end = (vk_task_ending){.id = end->id,
+                            .outcome = report->fatal ? VK_TASK_FATAL : VK_TASK_FAILED,
+                            .message = report->message.size ? vk_buf_text(&report->message)
+                                                            : task->err.message,
+                            .details = vk_buf_bytes(&report->details)};
 
     if (atomic_load(task->cancelled)) {
         end->outcome = VK_TASK_KILLED;
@@ -277,8 +279,12 @@ static void tidy(loop *self, vk_task *task)
     vk_strings_free(&runner->fetched);
     runner->origins.count = 0;
     self->report.fatal = false;
-    vk_buf *buffers[] = {&self->report.accumulators, &self->report.message, &self->report.details,
-                         &self->sizes,               &self->encoded,        &task->result};
+    vk_buf *buffers[] = {&self->report.accumulators,
+                         &self->report.message,
+                         &self->report.details,
+                         &self->sizes,
+                         &self->encoded,
+                         &task->result};
     for (size_t i = 0; i < VK_COUNT(buffers); i++) empty(buffers[i]);
 }
 

@@ -41,7 +41,7 @@ typedef struct vk_task_report {
     vk_buf accumulators; /* Reaches vk_driver_take_accumulators if the task counts (ACC-1). */
     vk_buf message;      /* After a failure, replaces `task->err.message`: a whole traceback. */
     vk_buf details;      /* After a failure, reaches vk_job_failure_details. */
-    bool fatal;          /* A retry cannot help. */
+    bool fatal;          /* A retry cannot help. It also fails a task that had succeeded. */
 } vk_task_report;
 
 typedef struct vk_runner_hooks {

@@ -149,7 +149,8 @@ vk_runner *vk_runners_add(vk_executor *self, vk_error *err)
     if (!self->template && !vk_runners_start_template(self, err)) return NULL;
     int tasks[2] = {-1, -1}, calls[2] = {-1, -1}, mailbox_fd;
     vk_mailbox *mailbox = NULL;
-    if (make_pair(tasks, err) && make_pair(calls, err)) mailbox = vk_mailbox_create(&mailbox_fd, err);
+    if (make_pair(tasks, err) && make_pair(calls, err))
+        mailbox = vk_mailbox_create(&mailbox_fd, err);
     if (!mailbox) {
         for (int i = 0; i < 2; i++) {
             if (tasks[i] >= 0) close(tasks[i]);

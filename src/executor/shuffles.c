@@ -140,7 +140,8 @@ static void blame(gathering *self, size_t position, uint64_t map, const vk_error
     const holder *culprit = &self->table->holders.items[position];
     vk_cursor maps = vk_cursor_over(vk_buf_bytes(&culprit->maps));
     if (map >= self->table->writers.count) map = vk_read_varint(&maps);
-    int64_t writer = map < self->table->writers.count ? self->table->writers.items[map] : VK_NO_TASK;
+    int64_t writer =
+        map < self->table->writers.count ? self->table->writers.items[map] : VK_NO_TASK;
     refuse(self->call, why, (uint32_t)map, culprit->executor, writer);
 }
 
@@ -229,7 +230,8 @@ static void look_up_share(gathering *self, uint32_t position)
 {
     vk_open_call *call = self->call;
     const holder *from = &self->table->holders.items[position];
-    vk_output_set outputs = {from->folder, (uint32_t)call->request.first, vk_buf_bytes(&from->maps)};
+    vk_output_set outputs = {from->folder, (uint32_t)call->request.first,
+                             vk_buf_bytes(&from->maps)};
     vk_shares shares = {0};
     uint32_t bad_map;
     vk_error err;
@@ -239,7 +241,8 @@ static void look_up_share(gathering *self, uint32_t position)
         blame(self, position, bad_map, &err);
     }
     VK_RESERVE(&self->segments, shares.count);
-    VK_EACH (share, &shares) VK_PUSH(&self->segments, (segment){position, share->map, share->extent});
+    VK_EACH (share, &shares)
+        VK_PUSH(&self->segments, (segment){position, share->map, share->extent});
     VK_VEC_FREE(&shares);
 }
 

@@ -6,7 +6,7 @@
 #include "executor/state.h"
 
 enum {
-    COLLECT_MS = 1,  /* Runners with work in hand do not announce their results. */
+    COLLECT_MS = 1, /* Runners with work in hand do not announce their results. */
     WATCHDOG_MS = 50,
     SMALL_STAGE_BYTES = 64 << 10,
 };
@@ -114,7 +114,8 @@ static void hand_over(vk_executor *self, vk_held_task *task, vk_runner *runner)
     vk_held_stage *stage = task->stage;
     if (!vk_map_get(&runner->known_stages, stage->code.key)) {
         vk_map_put(&runner->known_stages, stage->code.key, runner);
-        vk_channel_send(runner->tasks_channel, VK_MSG_STAGE, (vk_bytes){stage->payload, stage->size});
+        vk_channel_send(runner->tasks_channel, VK_MSG_STAGE,
+                        (vk_bytes){stage->payload, stage->size});
     }
 
     vk_task_order *order = order_of(task);
@@ -386,7 +387,8 @@ void vk_slots_collect(vk_runner *runner, const vk_bytes *sent)
 void vk_slots_orphan(vk_runner *runner, vk_task_outcome outcome, const char *why)
 {
     vk_executor *self = runner->executor;
-    /* A runner that has never run a task must cost one, or a broken one would be forked for ever. */
+    /* A runner that has never run a task must cost one, or a broken one would be forked for ever.
+     */
     for (vk_held_task *task; (task = last_of(&runner->tasks));) {
         bool innocent = unclaim(task) && (runner->has_run || runner->tasks.count > 1);
         if (innocent && !task->kill_reason)

@@ -72,13 +72,15 @@ static bool create(int root, const member *entry, int *fd, vk_error *err)
     if (!ok || !*leaf) {
         /* Nothing to make. */
     } else if (S_ISDIR(entry->mode)) {
-        ok = mkdirat(folder, leaf, 0777) == 0 || errno == EEXIST || vk_fail_errno(err, "cannot create it");
+        ok = mkdirat(folder, leaf, 0777) == 0 || errno == EEXIST ||
+             vk_fail_errno(err, "cannot create it");
     } else if (S_ISLNK(entry->mode)) {
         ok = symlinkat(entry->target, folder, leaf) == 0 || vk_fail_errno(err, "cannot create it");
     } else if (entry->target) {
         ok = link_again(root, entry->target, folder, leaf, err);
     } else {
-        *fd = openat(folder, leaf, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, (entry->mode & 0777) | 0600);
+        *fd = openat(folder, leaf, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                     (entry->mode & 0777) | 0600);
         ok = *fd >= 0 || vk_fail_errno(err, "cannot create it");
     }
     if (folder >= 0) close(folder);
@@ -183,15 +185,18 @@ static bool take_tar_member(tar *self, const tar_header *header, int64_t size, v
             vk_buf_printf(&self->name, "%.*s/", (int)sizeof header->prefix, header->prefix);
         vk_buf_printf(&self->name, "%.*s", (int)sizeof header->name, header->name);
     }
-    if (!self->target.size) vk_buf_printf(&self->target, "%.*s", (int)sizeof header->target, header->target);
+    if (!self->target.size)
+        vk_buf_printf(&self->target, "%.*s", (int)sizeof header->target, header->target);
     member entry = {vk_buf_text(&self->name), tar_number(header->mode, sizeof header->mode) & 0777};
     entry.mode |= header->type == '5' ? S_IFDIR : header->type == '2' ? S_IFLNK : S_IFREG;
     if (header->type == '1' || header->type == '2') entry.target = vk_buf_text(&self->target);
 
     int fd = -1;
-    bool ok = strchr("01257", header->type) ? create(self->root, &entry, &fd, err)
-                                            : vk_fail(err, VK_UNSUPPORTED, "it is no file, folder or link");
-    ok = ok && read_contents(self, self->size >= 0 ? self->size & INT64_MAX / 2 : size, fd, NULL, err);
+    bool ok = strchr("01257", header->type)
+                  ? create(self->root, &entry, &fd, err)
+                  : vk_fail(err, VK_UNSUPPORTED, "it is no file, folder or link");
+    ok = ok &&
+         read_contents(self, self->size >= 0 ? self->size & INT64_MAX / 2 : size, fd, NULL, err);
     if (fd >= 0) close(fd);
     if (!ok) return vk_error_wrap(err, "the member %s", entry.name);
     self->name.size = self->target.size = 0;
@@ -201,7 +206,8 @@ static bool take_tar_member(tar *self, const tar_header *header, int64_t size, v
 
 static bool take_tar_header(tar *self, const tar_header *header, vk_error *err)
 {
-    if (!is_sound(header)) return vk_fail(err, VK_CORRUPT, "it is damaged, or is no zip or tar archive");
+    if (!is_sound(header))
+        return vk_fail(err, VK_CORRUPT, "it is damaged, or is no zip or tar archive");
     int64_t size = tar_number(header->size, sizeof header->size);
     switch (header->type) {
     case 'L': return read_contents(self, size, -1, &self->name, err);
@@ -231,7 +237,8 @@ static bool unpack_tar(vk_bytes archive, int root, vk_error *err)
         if (got == sizeof header)
             ok = take_tar_header(&self, &header, err);
         else
-            ok = got >= 0 && vk_fail(err, VK_CORRUPT, "it is cut short, or is no zip or tar archive");
+            ok = got >= 0 &&
+                 vk_fail(err, VK_CORRUPT, "it is cut short, or is no zip or tar archive");
     }
     /* A codec's checksum comes at its very end. */
     for (ssize_t got = 1; ok && got;) {
@@ -274,7 +281,9 @@ static vk_cursor zip_record(vk_bytes archive, uint64_t offset, const char *signa
 static bool find_directory(vk_bytes archive, uint64_t *offset, uint64_t *count)
 {
     size_t at = archive.size - VK_MIN(archive.size, (size_t)ZIP_END_SIZE);
-    while (at && archive.size - at < ZIP_END_SIZE + UINT16_MAX && zip_record(archive, at, "PK\5\6").failed) at--;
+    while (at && archive.size - at < ZIP_END_SIZE + UINT16_MAX &&
+           zip_record(archive, at, "PK\5\6").failed)
+        at--;
     vk_cursor end = zip_record(archive, at, "PK\5\6");
     vk_read_raw(&end, 6);
     *count = read_u16(&end);
@@ -323,7 +332,8 @@ static zip_entry read_entry(vk_cursor *in)
     return entry;
 }
 
-static bool inflate_entry(vk_bytes packed, const zip_entry *entry, int fd, vk_buf *text, vk_error *err)
+static bool inflate_entry(vk_bytes packed, const zip_entry *entry, int fd, vk_buf *text,
+                          vk_error *err)
 {
     z_stream stream = {.next_in = (Bytef *)packed.data};
     VK_ASSERT(inflateInit2(&stream, -MAX_WBITS) == Z_OK);
@@ -341,7 +351,8 @@ static bool inflate_entry(vk_bytes packed, const zip_entry *entry, int fd, vk_bu
     }
     inflateEnd(&stream);
     free(chunk);
-    return ok && ((state == Z_STREAM_END && crc == entry->crc) || vk_fail(err, VK_CORRUPT, "it is damaged"));
+    return ok && ((state == Z_STREAM_END && crc == entry->crc) ||
+                  vk_fail(err, VK_CORRUPT, "it is damaged"));
 }
 
 static bool extract(vk_bytes archive, const zip_entry *entry, int fd, vk_buf *text, vk_error *err)
@@ -355,8 +366,10 @@ static bool extract(vk_bytes archive, const zip_entry *entry, int fd, vk_buf *te
     if (in.failed) return vk_fail(err, VK_CORRUPT, "it is cut short");
     if (entry->method == DEFLATED) return inflate_entry(packed, entry, fd, text, err);
     if (entry->method != STORED)
-        return vk_fail(err, VK_UNSUPPORTED, "its compression method, %u, is not deflate", entry->method);
-    if (crc32_z(0, packed.data, packed.size) != entry->crc) return vk_fail(err, VK_CORRUPT, "it is damaged");
+        return vk_fail(err, VK_UNSUPPORTED, "its compression method, %u, is not deflate",
+                       entry->method);
+    if (crc32_z(0, packed.data, packed.size) != entry->crc)
+        return vk_fail(err, VK_CORRUPT, "it is damaged");
     return emit(fd, text, packed, err);
 }
 
@@ -402,7 +415,8 @@ static bool unpack(vk_bytes archive, const char *folder, vk_error *err)
     if (!vk_make_folders(folder, 0777, err)) return false;
     int root = open(folder, O_DIRECTORY | O_CLOEXEC);
     if (root < 0) return vk_fail_errno(err, "cannot open %s", folder);
-    bool is_zip = !zip_record(archive, 0, "PK\3\4").failed || !zip_record(archive, 0, "PK\5\6").failed;
+    bool is_zip =
+        !zip_record(archive, 0, "PK\3\4").failed || !zip_record(archive, 0, "PK\5\6").failed;
     bool ok = (is_zip ? unpack_zip : unpack_tar)(archive, root, err);
     close(root);
     return ok;

@@ -186,7 +186,8 @@ bool vk_protocol_check(const vk_message *hello, const char *peer, vk_error *err)
 vk_file_name vk_map_output_name(uint32_t shuffle_id, uint32_t map, int64_t writer)
 {
     vk_file_name name;
-    snprintf(name.text, sizeof name.text, "shuffle_%u_%u_%" PRId64 ".data", shuffle_id, map, writer);
+    snprintf(name.text, sizeof name.text, "shuffle_%u_%u_%" PRId64 ".data", shuffle_id, map,
+             writer);
     return name;
 }
 

@@ -121,8 +121,8 @@ typedef struct vk_task_order {
     int64_t id;
     uint64_t stage_key;
     uint32_t partition, attempt, cpus;
-    bool queued;        /* It waits for cores, and may be revoked. */
-    uint32_t ticket;    /* For a runner: see executor/mailbox.h. */
+    bool queued;     /* It waits for cores, and may be revoked. */
+    uint32_t ticket; /* For a runner: see executor/mailbox.h. */
     uint64_t claim;
     vk_bytes resources; /* A string list: name, address, name... */
     vk_bytes peers;     /* A string list. */

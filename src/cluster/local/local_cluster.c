@@ -103,7 +103,8 @@ uint32_t vk_local_cluster_cores(const vk_local_cluster_size *size, const vk_conf
                        ? vk_conf_int(conf, VK_SET_EXECUTOR_INSTANCES)
                        : INT32_MAX;
     int64_t cores = vk_conf_int(conf, VK_SET_EXECUTOR_CORES);
-    if (!cores) return (uint32_t)VK_MIN(VK_MIN(most, size->workers) * size->cores, core_limit(conf));
+    if (!cores)
+        return (uint32_t)VK_MIN(VK_MIN(most, size->workers) * size->cores, core_limit(conf));
     int64_t memory = fitting_memory(size, conf, vk_conf_int(conf, VK_SET_EXECUTOR_MEMORY));
     most = VK_MIN(most, size->workers * VK_MIN(size->cores / cores, size->memory_bytes / memory));
     return (uint32_t)(VK_MIN(most, core_limit(conf) / cores) * cores);
@@ -344,4 +345,5 @@ static vk_backend *start(vk_backend_host *host, vk_error *err)
     return &self->backend;
 }
 
-const vk_manager vk_manager_local_cluster = {.master = PREFIX, .start = start, .same_machine = true};
+const vk_manager vk_manager_local_cluster = {
+    .master = PREFIX, .start = start, .same_machine = true};
