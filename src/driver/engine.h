@@ -320,8 +320,8 @@ void vk_storage_on_free(vk_graph *graph, const vk_node *node); /* Any thread. */
 void vk_storage_set_level(vk_driver *driver, vk_node *node, vk_storage_level level);
 void vk_storage_take_block(vk_peer *peer, const vk_block_state *block);
 void vk_storage_locate(vk_peer *peer, const vk_call *call);
-void vk_storage_take_offer(vk_peer *source, const vk_copy *copy);
-void vk_storage_take_copied(vk_peer *target, const vk_copy *copy);
+void vk_storage_take_offer(vk_peer *source, const vk_handover *copy);
+void vk_storage_take_copied(vk_peer *target, const vk_handover *copy);
 
 /* checkpoint.c */
 bool vk_checkpoint_next(vk_job *job); /* True if it has started a child job. */

@@ -128,7 +128,7 @@ void vk_driver_locations(vk_driver *driver, const vk_node *node, uint32_t partit
 
 /* Copies: replicas, and what leaves a decommissioned executor (DEC-2) */
 
-static bool is_wanted(const vk_peer *source, const vk_copy *copy)
+static bool is_wanted(const vk_peer *source, const vk_handover *copy)
 {
     const vk_driver *driver = source->driver;
     if (!copy->is_map_output) return vk_map_get(&driver->persisted, copy->id) != NULL;
@@ -137,7 +137,7 @@ static bool is_wanted(const vk_peer *source, const vk_copy *copy)
            shuffle->outputs[copy->partition].writer == copy->writer;
 }
 
-static bool can_take(const vk_peer *target, const vk_peer *source, const vk_copy *copy)
+static bool can_take(const vk_peer *target, const vk_peer *source, const vk_handover *copy)
 {
     if (target == source || !target->channel || !target->added || target->leaving) return false;
     if (copy->is_map_output) return true;
@@ -156,7 +156,7 @@ static void count_borrowing(vk_peer *target, uint32_t source, intptr_t change)
 }
 
 /* Targets take turns, and those on other hosts come first. */
-void vk_storage_take_offer(vk_peer *source, const vk_copy *copy)
+void vk_storage_take_offer(vk_peer *source, const vk_handover *copy)
 {
     vk_driver *driver = source->driver;
     if (!is_wanted(source, copy)) return;
@@ -180,7 +180,7 @@ void vk_storage_take_offer(vk_peer *source, const vk_copy *copy)
     }
 }
 
-void vk_storage_take_copied(vk_peer *target, const vk_copy *copy)
+void vk_storage_take_copied(vk_peer *target, const vk_handover *copy)
 {
     vk_driver *driver = target->driver;
     if (!vk_map_get(&target->borrowing, copy->source)) return;

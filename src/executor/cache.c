@@ -37,11 +37,11 @@ static void report(vk_executor *self, const block *changed, bool exists)
 
 static void offer(vk_executor *self, const block *offered, uint32_t count)
 {
-    vk_copy copy = {.id = offered->owner->id,
-                    .partition = offered->partition,
-                    .memory = offered->may_use_memory,
-                    .disk = offered->may_use_disk,
-                    .count = count};
+    vk_handover copy = {.id = offered->owner->id,
+                        .partition = offered->partition,
+                        .memory = offered->may_use_memory,
+                        .disk = offered->may_use_disk,
+                        .count = count};
     vk_send(self->driver, &(vk_message){VK_MSG_OFFER, .copy = copy});
 }
 
@@ -242,7 +242,7 @@ void vk_cache_find_at(vk_open_call *call, vk_bytes places)
 
 typedef struct arrival {
     vk_executor *executor;
-    vk_copy copy;
+    vk_handover copy;
     char *path;
 } arrival;
 
@@ -251,7 +251,7 @@ static void on_copied(void *user, const vk_error *failure, vk_bytes data)
     (void)data;
     arrival *state = user;
     vk_executor *self = state->executor;
-    vk_copy *copy = &state->copy;
+    vk_handover *copy = &state->copy;
     struct stat status;
     if (!failure && stat(state->path, &status) == 0)
         vk_cache_put(self, &(vk_block_state){copy->id, copy->partition, status.st_size,
@@ -262,7 +262,7 @@ static void on_copied(void *user, const vk_error *failure, vk_bytes data)
     free(state);
 }
 
-void vk_cache_copy(vk_executor *self, const vk_copy *copy)
+void vk_cache_copy(vk_executor *self, const vk_handover *copy)
 {
     arrival *state = VK_NEW(arrival);
     *state = (arrival){self, *copy, vk_format("%s/copy_%" PRIu64, self->folder, ++self->serial)};

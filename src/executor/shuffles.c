@@ -273,7 +273,7 @@ void vk_shuffles_expect(vk_executor *self, uint32_t id)
 
 static void offer(vk_executor *self, uint32_t id, kept_output output)
 {
-    vk_copy copy = {true, id, output.map, output.writer, .count = 1};
+    vk_handover copy = {true, id, output.map, output.writer, .count = 1};
     vk_send(self->driver, &(vk_message){VK_MSG_OFFER, .copy = copy});
 }
 
@@ -296,21 +296,21 @@ void vk_shuffles_offer_all(vk_executor *self)
 
 typedef struct arrival {
     vk_executor *executor;
-    vk_copy copy;
+    vk_handover copy;
 } arrival;
 
 static void on_copied(void *user, const vk_error *failure, vk_bytes data)
 {
     (void)data;
     arrival *state = user;
-    vk_copy *copy = &state->copy;
+    vk_handover *copy = &state->copy;
     copy->count = !failure;
     vk_send(state->executor->driver, &(vk_message){VK_MSG_COPIED, .copy = *copy});
     if (!failure) vk_shuffles_keep(state->executor, copy->id, copy->partition, copy->writer);
     free(state);
 }
 
-void vk_shuffles_copy(vk_executor *self, const vk_copy *copy)
+void vk_shuffles_copy(vk_executor *self, const vk_handover *copy)
 {
     vk_shuffles_expect(self, copy->id);
     arrival *state = VK_NEW(arrival);

@@ -172,7 +172,7 @@ bool vk_cache_find(vk_open_call *call); /* False if the driver must be asked. */
 void vk_cache_find_at(vk_open_call *call, vk_bytes places);
 void vk_cache_drop_block(vk_executor *self, uint32_t dataset, uint32_t partition);
 void vk_cache_drop_dataset(vk_executor *self, uint32_t dataset);
-void vk_cache_copy(vk_executor *self, const vk_copy *copy);
+void vk_cache_copy(vk_executor *self, const vk_handover *copy);
 void vk_cache_offer_all(vk_executor *self);
 void vk_cache_free(vk_executor *self);
 
@@ -183,6 +183,6 @@ bool vk_shuffles_set_table(vk_executor *self, uint32_t shuffle_id, vk_bytes hold
                            vk_bytes outputs);
 void vk_shuffles_gather(vk_open_call *call);
 void vk_shuffles_drop(vk_executor *self, uint32_t shuffle_id);
-void vk_shuffles_copy(vk_executor *self, const vk_copy *copy);
+void vk_shuffles_copy(vk_executor *self, const vk_handover *copy);
 void vk_shuffles_offer_all(vk_executor *self);
 void vk_shuffles_free(vk_executor *self);

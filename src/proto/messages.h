@@ -153,7 +153,7 @@ typedef struct vk_block_state {
 } vk_block_state;
 
 /* A cached block, or else a map output, on its way to another executor. */
-typedef struct vk_copy {
+typedef struct vk_handover {
     bool is_map_output;
     uint32_t id, partition; /* Of the dataset or the shuffle. */
     int64_t writer;
@@ -161,7 +161,7 @@ typedef struct vk_copy {
     uint32_t count;  /* OFFER: how many copies. COPIED: 1, or 0 after a failure. */
     uint32_t source; /* The executor that has it. */
     vk_place from;
-} vk_copy;
+} vk_handover;
 
 typedef struct vk_runner_setup {
     vk_bytes conf, language;
@@ -217,7 +217,7 @@ typedef struct vk_message {
         } kill;
         vk_task_ending end;
         vk_block_state block;
-        vk_copy copy;
+        vk_handover copy;
         vk_runner_setup setup;
         vk_call call;
         vk_answer answer;
