@@ -7,11 +7,9 @@ time counts. Other benchmarks are run by name: ./dev bench NAME.
 import argparse
 import subprocess
 import sys
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import median
-from typing import Any
 
 import harness
 from harness import Engine, json_lines, note, show_seconds
@@ -40,7 +38,7 @@ class Workloads:
         self.program = harness.reference_program("workloads.py")
         needs_data = any(name in SHARE_OF_TWIN for name in names)
         self.data = harness.reference_data(scale) if needs_data else harness.WORK
-        self.answers: dict[str, Any] = {}
+        self.answers = harness.Answers()
 
     def twin(self, python: Path, repeats: int) -> Times:
         command = (python, self.program, "plain", self.data, *self.names)
@@ -51,15 +49,11 @@ class Workloads:
         return self.medians(engine.name, lambda: engine.run(*arguments), repeats)
 
     def medians(self, who: str, run_once: Callable[[], str], repeats: int) -> Times:
-        times = defaultdict(list)
+        results = []
         for repeat in range(repeats if self.names else 0):
             note(f"Running {who}, {repeat + 1} of {repeats}")
-            for result in json_lines(run_once()):
-                name, answer = result["name"], result["answer"]
-                if answer != self.answers.setdefault(name, answer):
-                    sys.exit(f"{name}: {who} gave {answer}, not {self.answers[name]}")
-                times[name].append(result["seconds"])
-        return {name: median(times[name]) for name in self.names}
+            results += json_lines(run_once())
+        return self.answers.medians(who, results)
 
 
 def hello_seconds(engine: Engine, options: Sequence[str], repeats: int) -> float:

@@ -5,14 +5,14 @@ pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
 file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS tests/c/*.c)
 list(FILTER support_sources EXCLUDE REGEX "_test\\.c$")
-add_library(vonk_test_support STATIC ${support_sources})
+add_library(vonk_test_support STATIC ${support_sources} $<TARGET_OBJECTS:vonk_api>)
 target_include_directories(vonk_test_support PUBLIC tests/c)
 target_compile_definitions(vonk_test_support PUBLIC VK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(vonk_test_support PUBLIC vonk_engine PkgConfig::cmocka)
 
 function(vonk_test_program name source)
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE $<TARGET_NAME_IF_EXISTS:vonk_api> vonk_test_support)
+  target_link_libraries(${name} PRIVATE vonk_test_support)
 endfunction()
 
 # Only these areas start threads, so only they run under TSan.

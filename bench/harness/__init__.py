@@ -16,6 +16,7 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -148,6 +149,23 @@ def reference_data(scale: float = 1.0) -> Path:
 
 def json_lines(output: str) -> list[Any]:
     return [json.loads(line) for line in output.splitlines() if line.startswith("{")]
+
+
+class Answers:
+    """Holds every run of a workload to the answer of its first."""
+
+    def __init__(self) -> None:
+        self.known: dict[str, Any] = {}
+
+    def medians(self, who: str, results: Iterable[Any]) -> dict[str, float]:
+        """The seconds of each workload, from the JSON lines that its runs printed."""
+        times: dict[str, list[float]] = {}
+        for result in results:
+            name, answer = result["name"], result["answer"]
+            if answer != self.known.setdefault(name, answer):
+                sys.exit(f"{name}: {who} gave {answer}, not {self.known[name]}")
+            times.setdefault(name, []).append(result["seconds"])
+        return {name: median(seconds) for name, seconds in times.items()}
 
 
 def timed(*command: Word, **options: Any) -> tuple[float, str]:

@@ -1,8 +1,5 @@
 # libvonk, the public C library, with its header and its pkg-config and CMake package files.
 file(GLOB api_sources CONFIGURE_DEPENDS src/api/*.c)
-if(NOT api_sources)
-  return()
-endif()
 
 # Tests link these objects directly, so that they run under the sanitizers.
 add_library(vonk_api OBJECT ${api_sources})

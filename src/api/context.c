@@ -1,0 +1,227 @@
+#include "api/handles.h"
+
+#include "base/launch.h"
+#include "base/log.h"
+#include "fs/fs.h"
+
+#include <limits.h>
+
+/* Found by vonk_init. If the file is replaced later, its build id gives that away. */
+static char program[PATH_MAX];
+static bool initialised;
+
+const char *vonk_version(void)
+{
+    return VK_VERSION;
+}
+
+void vonk_init(void)
+{
+    if (vk_runner_requested()) vk_c_run_tasks();
+    initialised = true;
+    if (!realpath("/proc/self/exe", program)) program[0] = '\0';
+}
+
+static struct {
+    vonk_log_handler *handler;
+    void *user;
+} log_target;
+
+static void forward_log(void *unused, vk_log_level level, const char *message)
+{
+    (void)unused;
+    log_target.handler(log_target.user, (vonk_log_level)level, message);
+}
+
+void vonk_set_log_handler(vonk_log_handler *handler, void *user, vonk_log_level lowest)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    vk_log_set_sink(NULL, NULL); /* Once this returns, nothing reads the target. */
+    log_target.handler = handler;
+    log_target.user = user;
+    vk_log_set_level((vk_log_level)lowest);
+    if (handler) vk_log_set_sink(forward_log, NULL);
+    pthread_mutex_unlock(&lock);
+}
+
+static bool read_settings(const char *const *settings, vk_conf *conf, vk_error *err)
+{
+    if (!vk_launch_conf(conf, err)) return false;
+    for (; settings && *settings; settings++) {
+        const char *equals = strchr(*settings, '=');
+        if (!equals || equals == *settings)
+            return vk_fail(err, VK_INVALID, "the setting \"%s\" is not of the form key=value",
+                           *settings);
+        char *key = vk_strndup(*settings, (size_t)(equals - *settings));
+        vk_conf_set(conf, key, equals + 1);
+        free(key);
+    }
+    vk_launch_warn_unknown(conf);
+    return true;
+}
+
+static vk_driver *start_driver(const char *const *settings, vk_error *err)
+{
+    vk_conf conf = {0};
+    vk_driver *driver = NULL;
+    if (!initialised) {
+        vk_fail(err, VK_INVALID, "main must call vonk_init first");
+    } else if (!program[0]) {
+        vk_fail(err, VK_NOT_FOUND, "cannot find this program's file, which tasks run in");
+    } else if (read_settings(settings, &conf, err)) {
+        if (!vk_conf_has(&conf, VK_SET_APP_NAME))
+            vk_conf_set(&conf, "spark.app.name", vk_fs_name(program));
+        vk_runner_spec runner = {(const char *[]){program, NULL}, .identity = vk_c_identity(),
+                                 .ship_program = true};
+        driver = vk_driver_start(&(vk_driver_options){&conf, runner}, err);
+    }
+    vk_conf_free(&conf);
+    return driver;
+}
+
+vonk_context *vonk_start(const char *const *settings)
+{
+    vonk_context *context = VK_NEW(vonk_context);
+    vk_error err;
+    pthread_mutex_init(&context->lock, NULL);
+    context->driver = start_driver(settings, &err);
+    if (!context->driver) context->error = vk_error_export(__func__, &err);
+    return context;
+}
+
+vonk_error *vk_context_error(const vonk_context *context, const char *function)
+{
+    return context ? vk_error_copy(context->error) : vk_error_null(function, "the context");
+}
+
+vonk_error *vonk_check(const vonk_context *context)
+{
+    return vk_context_error(context, __func__);
+}
+
+void vonk_stop(vonk_context *context)
+{
+    if (!context) return;
+    if (context->driver) vk_driver_stop(context->driver, true);
+    vk_free_jobs(context);
+    VK_LIST_EACH (rdd, &context->rdds, vonk_rdd, link) vonk_release(rdd);
+    vk_driver_free(context->driver);
+
+    VK_MAP_EACH (slot, &context->properties) {
+        vk_conf_free(slot->value);
+        free(slot->value);
+    }
+    vk_map_free(&context->properties);
+    VK_EACH (listener, &context->listeners) free(*listener);
+    VK_VEC_FREE(&context->listeners);
+    VK_VEC_FREE(&context->accumulators);
+    vonk_error_free(context->error);
+    pthread_mutex_destroy(&context->lock);
+    free(context);
+}
+
+const char *vonk_setting(const vonk_context *context, const char *key)
+{
+    return context && context->driver && key ? vk_conf_get(vk_driver_conf(context->driver), key)
+                                             : NULL;
+}
+
+uint32_t vonk_default_parallelism(vonk_context *context)
+{
+    return context && context->driver ? vk_driver_capacity(context->driver).default_parallelism : 1;
+}
+
+vonk_error *vonk_add_file(vonk_context *context, const char *path)
+{
+    vonk_error *error =
+        path ? vk_context_error(context, __func__) : vk_error_null(__func__, "the path");
+    vk_error err;
+    if (error || vk_driver_add_file(context->driver, path, VK_FILE_TREE, &err)) return error;
+    return vk_error_export(__func__, &err);
+}
+
+/* Threads are numbered, because a new one may get the pthread_t of one that has ended. */
+vk_conf *vk_thread_properties(vonk_context *context)
+{
+    static _Atomic uint64_t threads;
+    static _Thread_local uint64_t thread;
+    if (!thread) thread = ++threads;
+    pthread_mutex_lock(&context->lock);
+    vk_conf *properties = vk_map_get(&context->properties, thread);
+    if (!properties) vk_map_put(&context->properties, thread, properties = VK_NEW(vk_conf));
+    pthread_mutex_unlock(&context->lock);
+    return properties;
+}
+
+/* Public ids count from 1, so that a zeroed handle is none. */
+vonk_error *vonk_broadcast_create(vonk_context *context, vonk_bytes value, vonk_broadcast *out)
+{
+    if (!out || (!value.data && value.size))
+        return vk_error_null(__func__, out ? "the value" : "out");
+    *out = (vonk_broadcast){0};
+    vonk_error *error = vk_context_error(context, __func__);
+    vk_error err;
+    uint64_t id;
+    if (error) return error;
+    if (!vk_driver_broadcast(context->driver, vk_bytes_from(value), &id, &err))
+        return vk_error_export(__func__, &err);
+    out->id = id + 1;
+    return NULL;
+}
+
+void vonk_broadcast_destroy(vonk_context *context, vonk_broadcast broadcast)
+{
+    if (context && context->driver && broadcast.id)
+        vk_driver_drop_broadcast(context->driver, broadcast.id - 1, true);
+}
+
+vonk_accumulator vonk_accumulator_create(vonk_context *context)
+{
+    if (!context) return (vonk_accumulator){0};
+    pthread_mutex_lock(&context->lock);
+    VK_PUSH(&context->accumulators, (vk_sums){0});
+    vonk_accumulator accumulator = {context->accumulators.count};
+    pthread_mutex_unlock(&context->lock);
+    return accumulator;
+}
+
+void vk_merge_accumulators(vonk_context *context)
+{
+    vk_buf updates = {0};
+    pthread_mutex_lock(&context->lock);
+    vk_driver_take_accumulators(context->driver, &updates);
+    for (vk_cursor tasks = vk_cursor_over(vk_buf_bytes(&updates)); tasks.left;) {
+        for (vk_cursor in = vk_cursor_over(vk_read_bytes(&tasks)); in.left;) {
+            uint64_t index = vk_read_varint(&in) - 1;
+            vk_sums amount;
+            vk_read_into(&in, &amount, sizeof amount);
+            if (index < context->accumulators.count)
+                vk_sums_add(&context->accumulators.items[index], amount);
+        }
+    }
+    pthread_mutex_unlock(&context->lock);
+    vk_buf_free(&updates);
+}
+
+static vk_sums read_accumulator(vonk_context *context, vonk_accumulator accumulator)
+{
+    vk_sums sums = {0};
+    if (!context || !context->driver) return sums;
+    vk_merge_accumulators(context);
+    pthread_mutex_lock(&context->lock);
+    if (accumulator.id - 1 < context->accumulators.count)
+        sums = context->accumulators.items[accumulator.id - 1];
+    pthread_mutex_unlock(&context->lock);
+    return sums;
+}
+
+int64_t vonk_accumulator_i64(vonk_context *context, vonk_accumulator accumulator)
+{
+    return (int64_t)read_accumulator(context, accumulator).whole;
+}
+
+double vonk_accumulator_f64(vonk_context *context, vonk_accumulator accumulator)
+{
+    return read_accumulator(context, accumulator).real;
+}
