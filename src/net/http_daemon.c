@@ -48,6 +48,7 @@ static enum MHD_Result match_query(void *user, enum MHD_ValueKind kind, const ch
 
 const char *vk_http_call_query_nth(const vk_http_call *call, const char *name, size_t nth)
 {
+    if (!call->exchange) return NULL; /* A call made up by a test. */
     query_search search = {name, nth, NULL};
     mhd.MHD_get_connection_values(call->exchange->connection, MHD_GET_ARGUMENT_KIND, match_query,
                                   &search);

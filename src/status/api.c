@@ -224,7 +224,7 @@ bool vk_api_is_prometheus(const char *path)
            matches("/metrics/executors/prometheus", path, NULL);
 }
 
-static bool open_driver(void *user, vk_api_app *app, vk_error *err)
+bool vk_api_open_given(void *user, vk_api_app *app, vk_error *err)
 {
     (void)err;
     *app = *(const vk_api_app *)user;
@@ -249,6 +249,6 @@ void vk_api_serve_driver(const vk_api_app *app, vk_http_call *call)
         call->status = 200;
         vk_api_prometheus(&(vk_api_request){&whole, store, call});
     } else {
-        vk_api_serve(&(vk_api_site){&outline, 1, open_driver, &whole}, call);
+        vk_api_serve(&(vk_api_site){&outline, 1, vk_api_open_given, &whole}, call);
     }
 }

@@ -37,6 +37,9 @@ typedef struct vk_api_site {
     vk_api_extension *extension; /* May be NULL. */
 } vk_api_site;
 
+/* An `open` for a site of one application, which is `user`. */
+bool vk_api_open_given(void *user, vk_api_app *app, vk_error *err);
+
 /* Answers any request: with 404 unless its path is under /api/v1. */
 void vk_api_serve(const vk_api_site *site, vk_http_call *call);
 

@@ -1,0 +1,186 @@
+#include "base/file.h"
+#include "status/api.h"
+#include "status/story.h"
+#include "support/test.h"
+
+#include <unistd.h>
+
+static void post(void *live, const vk_status_event *event)
+{
+    vk_live_post(live, event);
+}
+
+/* `settings` alternates keys and values, and ends in NULL. */
+static vk_live *start(const char *folder, const char *const *settings, vk_error *err)
+{
+    vk_conf conf = {0};
+    vk_conf_set(&conf, "spark.ui.enabled", "false");
+    vk_conf_set(&conf, "spark.eventLog.enabled", folder ? "true" : "false");
+    vk_conf_set(&conf, "spark.eventLog.dir", folder);
+    vk_conf_set(&conf, "spark.eventLog.logBlockUpdates.enabled", "true");
+    vk_conf_set(&conf, "spark.my.secret", "hunter2");
+    for (; settings && *settings; settings += 2) vk_conf_set(&conf, settings[0], settings[1]);
+    vk_live *live =
+        vk_live_start(&(vk_live_options){&conf, "app-1", NULL, "Test", "ann", 1000}, err);
+    vk_conf_free(&conf);
+    return live;
+}
+
+static char *all_replies(const vk_store *store)
+{
+    static const char *const routes[] = {"jobs",        "stages",       "stages/1",
+                                         "stages/3",    "allexecutors", "storage/rdd",
+                                         "environment", "vonk/dag",     "vonk/timeline"};
+    vk_buf replies = {0};
+    for (size_t i = 0; i < VK_COUNT(routes); i++) {
+        char *path = vk_format("/api/v1/applications/app-1/%s", routes[i]);
+        vk_http_call call = {"GET", path};
+        vk_api_serve_driver(&(vk_api_app){.store = store}, &call);
+        assert_int_equal(call.status, 200);
+        vk_buf_puts(&replies, vk_buf_text(&call.reply));
+        vk_buf_free(&call.reply);
+        free(path);
+    }
+    return vk_buf_take_text(&replies);
+}
+
+static void assert_log_matches_live(const char *folder, const char *const *settings,
+                                    const char *name)
+{
+    vk_error err;
+    vk_live *live = start(folder, settings, &err);
+    assert_ok(live);
+    story_of_everything(&(story){post, live, 1000});
+    char *seen_live = all_replies(vk_live_lock(live));
+    vk_live_unlock(live);
+    assert_ok(vk_live_stop(live, 0, &err));
+
+    char *path = vk_fs_join(folder, name);
+    vk_log_notes notes = {0};
+    vk_store *store = vk_log_load(NULL, path, &notes, &err);
+    assert_ok(store);
+    assert_int_equal(notes.warnings.count + notes.unknown_events, 0);
+    char *seen_in_log = all_replies(store);
+    assert_string_equal(seen_in_log, seen_live);
+    assert_null(strstr(seen_live, "hunter2"));
+    vk_store_free(store);
+    free(seen_in_log);
+    free(seen_live);
+    free(path);
+}
+
+static void a_log_gives_the_answers_that_the_driver_gave(void **state)
+{
+    static const char *const codecs[] = {"zstd", "lz4", "snappy", "lzf"};
+    for (size_t i = 0; i < VK_COUNT(codecs); i++) {
+        char *name = vk_format("app-1.%s", codecs[i]);
+        assert_log_matches_live(*state,
+                                (const char *const[]){"spark.eventLog.rolling.enabled", "false",
+                                                      "spark.eventLog.compression.codec", codecs[i],
+                                                      NULL},
+                                name);
+        free(name);
+    }
+}
+
+static void a_log_rolls(void **state)
+{
+    assert_log_matches_live(*state,
+                            (const char *const[]){"spark.eventLog.rolling.maxFileSize", "1k", NULL},
+                            "eventlog_v2_app-1");
+    assert_int_equal(chdir(*state), 0);
+    assert_int_equal(access("eventlog_v2_app-1/events_11_app-1.zstd", F_OK), 0);
+    assert_int_equal(access("eventlog_v2_app-1/appstatus_app-1", F_OK), 0);
+}
+
+static void a_plain_log_holds_no_secret(void **state)
+{
+    assert_log_matches_live(*state,
+                            (const char *const[]){"spark.eventLog.rolling.enabled", "false",
+                                                  "spark.eventLog.compress", "false", NULL},
+                            "app-1");
+    vk_buf text = {0};
+    vk_error err;
+    assert_int_equal(chdir(*state), 0);
+    assert_ok(vk_file_read("app-1", VK_MIB, &text, &err));
+    assert_contains(vk_buf_text(&text), "\"db.password\":\"*********(redacted)\"");
+    assert_null(strstr(vk_buf_text(&text), "hunter2"));
+    vk_buf_free(&text);
+}
+
+static void a_log_that_cannot_be_made_stops_the_start(void **state)
+{
+    vk_error err;
+    assert_null(start("/no/such/folder", NULL, &err));
+    assert_contains(err.message, "spark.eventLog.dir");
+    assert_null(start(
+        *state, (const char *const[]){"spark.eventLog.compression.codec", "gzip", NULL}, &err));
+    assert_contains(err.message, "spark.eventLog.compression.codec");
+
+    assert_ok(vk_live_stop(start(*state, NULL, &err), 0, &err));
+    assert_null(start(*state, NULL, &err));
+    assert_contains(err.message, "spark.eventLog.overwrite");
+    vk_live *again =
+        start(*state, (const char *const[]){"spark.eventLog.overwrite", "true", NULL}, &err);
+    assert_ok(again && vk_live_stop(again, 0, &err));
+}
+
+static void a_full_disk_is_reported_and_the_store_goes_on(void **state)
+{
+    vk_error err;
+    vk_live *live = start(
+        *state, (const char *const[]){"spark.eventLog.rolling.maxFileSize", "4k", NULL}, &err);
+    assert_ok(live);
+    assert_int_equal(chdir(*state), 0);
+    assert_int_equal(symlink("/dev/full", "eventlog_v2_app-1/events_2_app-1.zstd"), 0);
+    story_job(&(story){post, live, 1000}, 0, 100, "0");
+    assert_int_equal(vk_store_job(vk_live_lock(live), 0)->tasks.succeeded, 100);
+    vk_live_unlock(live);
+    assert_false(vk_live_stop(live, 0, &err));
+    assert_contains(err.message, "No space left");
+    assert_int_equal(access("eventlog_v2_app-1/appstatus_app-1.inprogress", F_OK), 0);
+}
+
+typedef struct counter {
+    vk_live *live;
+    int count, limit;
+    vk_status_kind last;
+} counter;
+
+static void count_events(void *user, const vk_status_event *event)
+{
+    counter *seen = user;
+    seen->last = event->kind;
+    vk_live_lock(seen->live);
+    vk_live_unlock(seen->live);
+    if (++seen->count == seen->limit) vk_live_remove_listener(seen->live, count_events, seen);
+}
+
+/* BUS-3 */
+static void listeners_get_every_event_up_to_the_end(void **state)
+{
+    (void)state;
+    vk_error err;
+    vk_live *live = start(NULL, NULL, &err);
+    counter quitter = {live, .limit = 3}, stayer = {live};
+    vk_live_add_listener(live, count_events, &quitter);
+    vk_live_add_listener(live, count_events, &stayer);
+    story_job(&(story){post, live, 1000}, 0, 10, "0");
+    assert_ok(vk_live_stop(live, 0, &err));
+    assert_int_equal(quitter.count, 3);
+    assert_int_equal(stayer.count, 4 + 2 * 11 + 1);
+    assert_int_equal(stayer.last, VK_STATUS_APP_END);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        test_with_folder(a_log_gives_the_answers_that_the_driver_gave),
+        test_with_folder(a_log_rolls),
+        test_with_folder(a_plain_log_holds_no_secret),
+        test_with_folder(a_log_that_cannot_be_made_stops_the_start),
+        test_with_folder(a_full_disk_is_reported_and_the_store_goes_on),
+        cmocka_unit_test(listeners_get_every_event_up_to_the_end),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,138 @@
+"""Writing event logs as Spark does, and asking a server about them."""
+
+import json
+import re
+import urllib.error
+import urllib.request
+
+from support import VONK
+
+EPOCH = 1_700_000_000_000
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+class Api:
+    """The REST API of a driver or a history server."""
+
+    def __init__(self, url):
+        self.url = url
+
+    def fetch(self, path):
+        """The status and the text of a reply."""
+        try:
+            with DIRECT.open(self.url + path, timeout=120) as reply:
+                return reply.status, reply.read().decode()
+        except urllib.error.HTTPError as refusal:
+            return refusal.code, refusal.read().decode()
+
+    def get(self, route, status=200):
+        got, text = self.fetch(f"/api/v1/{route}")
+        assert got == status, text
+        return json.loads(text)
+
+
+def serve_history(processes, folder, *options):
+    server = processes.start(VONK, "history", "--dir", folder, "--port", 0, *options)
+    api = Api(re.search(r"http://\S+", server.wait_for_output("Serving")).group())
+    api.server = server
+    return api
+
+
+class Log:
+    """Builds a log. Times are milliseconds since the application's start."""
+
+    def __init__(self, app="app-1", name="Test", attempt=None, settings=None, cores=2, start=0):
+        self.events = []
+        self.tasks = 0
+        self.add("LogStart", {"Spark Version": "3.5.1"})
+        self.add("EnvironmentUpdate", {"Spark Properties": settings or {}})
+        about = {"App Name": name, "App ID": app, "User": "ann", "App Attempt ID": attempt}
+        self.add("ApplicationStart", {**about, "Timestamp": EPOCH + start})
+        self.add_executor("1", cores)
+
+    def add(self, kind, fields):
+        self.events.append({"Event": f"SparkListener{kind}", **fields})
+        return self
+
+    def add_executor(self, name, cores, at=0):
+        info = {"Host": f"node{name}", "Total Cores": cores}
+        fields = {"Timestamp": EPOCH + at, "Executor ID": name, "Executor Info": info}
+        return self.add("ExecutorAdded", fields)
+
+    def remove_executor(self, name, at, reason):
+        fields = {"Timestamp": EPOCH + at, "Executor ID": name, "Removed Reason": reason}
+        return self.add("ExecutorRemoved", fields)
+
+    def job(self, number, *stages, end=None):
+        """Each stage is a dict: id, start, tasks (see `task`), and perhaps parents and name."""
+        infos = [self.stage_info(stage) for stage in stages]
+        start = EPOCH + min(stage["start"] for stage in stages)
+        self.add("JobStart", {"Job ID": number, "Submission Time": start, "Stage Infos": infos})
+        ends = [self.run_stage(stage, info) for stage, info in zip(stages, infos)]
+        fields = {"Job ID": number, "Completion Time": EPOCH + (end or max(ends))}
+        return self.add("JobEnd", {**fields, "Job Result": {"Result": "JobSucceeded"}})
+
+    @staticmethod
+    def stage_info(stage):
+        rdd = {"RDD ID": stage["id"], "Name": 'a "quoted" }name', "Memory Size": 0, "Disk Size": 0}
+        return {
+            "Stage ID": stage["id"],
+            "Stage Name": stage.get("name", "count"),
+            "Number of Tasks": sum("reason" not in task for task in stage["tasks"]),
+            "RDD Info": [rdd],
+            "Parent IDs": stage.get("parents", []),
+            "Details": stage.get("details", 'line "1"\nline 2'),
+            "Accumulables": [],
+        }
+
+    def run_stage(self, stage, info):
+        info = {**info, "Submission Time": EPOCH + stage["start"]}
+        self.add("StageSubmitted", {"Stage Info": info})
+        index = 0
+        for task in stage["tasks"]:
+            self.task(stage["id"], index, **task)
+            index += "reason" not in task
+        end = max(task["end"] for task in stage["tasks"])
+        self.add("StageCompleted", {"Stage Info": {**info, "Completion Time": EPOCH + end}})
+        return end
+
+    def task(self, stage, index, start, end, reason=None, executor="1", read=0, spill=0):
+        info = {"Task ID": self.tasks, "Index": index, "Launch Time": EPOCH + start}
+        info |= {"Executor ID": executor, "Host": f"node{executor}", "Locality": "ANY"}
+        self.tasks += 1
+        self.add("TaskStart", {"Stage ID": stage, "Task Info": info})
+        accumulators = [
+            {"ID": 1, "Name": "internal.x", "Internal": True, "Count Failed Values": True},
+            {"ID": 2, "Name": "rows}", "Update": "1", "Value": "1", "Internal": False},
+            {"ID": 3, "Name": "time", "Metadata": "sql"},
+        ]
+        metrics = {"Executor Run Time": end - start, "Disk Bytes Spilled": spill}
+        fields = {
+            "Stage ID": stage,
+            "Task End Reason": reason or {"Reason": "Success"},
+            "Task Info": {**info, "Finish Time": EPOCH + end, "Accumulables": accumulators},
+            "Task Executor Metrics": {"JVMHeapMemory": 0, "MinorGCCount": 3},
+            "Task Metrics": {**metrics, "Input Metrics": {"Bytes Read": read}},
+        }
+        self.add("TaskEnd", fields)
+
+    def end(self, at):
+        return self.add("ApplicationEnd", {"Timestamp": EPOCH + at})
+
+    def lines(self):
+        return [json.dumps(event, separators=(",", ":")) + "\n" for event in self.events]
+
+    def save(self, path):
+        path.write_text("".join(self.lines()))
+        return path
+
+
+def stage(number, start, *durations, **more):
+    """A stage whose tasks all start with it."""
+    tasks = [{"start": start, "end": start + duration} for duration in durations]
+    return {"id": number, "start": start, "tasks": tasks, **more}
+
+
+def simple_log(**options):
+    """One job of three tasks, of 30, 10 and 20 ms."""
+    return Log(**options).job(0, stage(0, 100, 30, 10, 20)).end(options.get("start", 0) + 200)
