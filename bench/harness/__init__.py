@@ -130,6 +130,15 @@ def spark() -> Engine:
     return Engine("Spark", folder, (Path(home, "bin", "spark-submit"),), variables)
 
 
+def spark_history_server(folder: Path, port: int) -> tuple[Sequence[Word], dict[str, str]]:
+    """The command and the environment that serve a folder of event logs on loopback."""
+    engine = spark()
+    settings = f"-Dspark.history.fs.logDirectory={folder} -Dspark.history.ui.port={port}"
+    launcher = Path(engine.variables["SPARK_HOME"], "bin", "spark-class")
+    command = (launcher, "org.apache.spark.deploy.history.HistoryServer")
+    return command, {**engine.env, "SPARK_HISTORY_OPTS": settings}
+
+
 def reference_program(name: str) -> Path:
     path = SHARED / "bench" / name
     if not path.exists():

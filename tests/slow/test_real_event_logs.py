@@ -26,7 +26,9 @@ def api(tmp_path_factory):
 def duration_ms(job):
     if "submissionTime" not in job or "completionTime" not in job:
         return None
-    start, end = (datetime.fromisoformat(job[f"{k}Time"][:-3]) for k in ("submission", "completion"))
+    start, end = (
+        datetime.fromisoformat(job[f"{k}Time"][:-3]) for k in ("submission", "completion")
+    )
     return (end - start) // timedelta(milliseconds=1)
 
 
@@ -40,7 +42,11 @@ def summarise(api, expected):
     [attempt] = api.get(base)["attempts"]
     base += f"/{attempt['attemptId']}" if "attemptId" in attempt else ""
     jobs, stages, executors = (api.get(f"{base}/{r}") for r in ("jobs", "stages", "allexecutors"))
-    tasks = {"succeeded": "numCompleteTasks", "failed": "numFailedTasks", "killed": "numKilledTasks"}
+    tasks = {
+        "succeeded": "numCompleteTasks",
+        "failed": "numFailedTasks",
+        "killed": "numKilledTasks",
+    }
     return {
         "opens": True,
         "app_id": expected["app_id"],
@@ -96,7 +102,9 @@ def test_the_saved_replies(api, saved):
 @pytest.mark.parametrize("name", EXPECTED)
 def test_the_report_accounts_for_the_whole_run(name):
     report = json.loads(vonk("report", LOGS / name, "--json").stdout)
-    assert report["driverOnlyMs"] + report["waitingMs"] + report["workingMs"] == report["durationMs"]
+    assert (
+        report["driverOnlyMs"] + report["waitingMs"] + report["workingMs"] == report["durationMs"]
+    )
     assert 0 < report["criticalPathMs"] <= report["durationMs"] - report["driverOnlyMs"]
     costs = [finding["costMs"] for finding in report["findings"]]
     assert costs == sorted(costs, reverse=True)

@@ -5,7 +5,7 @@ import re
 import urllib.error
 import urllib.request
 
-from support import VONK
+from support import VONK, submit
 
 EPOCH = 1_700_000_000_000
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -136,3 +136,40 @@ def stage(number, start, *durations, **more):
 def simple_log(**options):
     """One job of three tasks, of 30, 10 and 20 ms."""
     return Log(**options).job(0, stage(0, 100, 30, 10, 20)).end(options.get("start", 0) + 200)
+
+
+RETRY_THEN_SKIP = """
+from pyspark import SparkContext, TaskContext
+
+def fail_once(number):
+    task = TaskContext.get()
+    if task.partitionId() == 1 and task.attemptNumber() == 0:
+        raise ValueError("only the first time")
+    return number % 5, number
+
+with SparkContext(appName="Retry, then skip") as sc:
+    sums = sc.parallelize(range(100), 4).map(fail_once).reduceByKey(lambda a, b: a + b, 2)
+    assert sums.count() == 5 and len(sums.collect()) == 5
+"""
+
+
+def record(scratch, folder, *settings, master="local[2,2]"):
+    """Has Vonk log two jobs: one retries a task, and the other skips a stage."""
+    settings = ("spark.eventLog.enabled=true", f"spark.eventLog.dir={folder}", *settings)
+    submit(scratch, RETRY_THEN_SKIP, "--master", master, *(f"--conf={s}" for s in settings))
+
+
+def check_recorded(api, app):
+    """Checks what a server says of the application that `record` ran."""
+    base = f"applications/{app}"
+    counts = ("status", "numCompletedTasks", "numFailedTasks", "numSkippedStages")
+    jobs = [[job[key] for key in counts] for job in api.get(f"{base}/jobs")]
+    assert jobs == [["SUCCEEDED", 2, 0, 1], ["SUCCEEDED", 6, 1, 0]]
+    stages = api.get(f"{base}/stages")
+    assert [row["status"] for row in stages] == ["COMPLETE", "SKIPPED", "COMPLETE", "COMPLETE"]
+    written = stages[3]["shuffleWriteBytes"], stages[3]["shuffleWriteRecords"]
+    assert min(written) > 0 and stages[3]["executorCpuTime"] > 0
+    assert stages[0]["shuffleReadBytes"] > 0 and stages[0]["shuffleReadRecords"] == written[1]
+    [failed] = api.get(f"{base}/stages/0/0/taskList?status=failed")
+    assert (failed["index"], failed["attempt"]) == (1, 0)
+    assert "only the first time" in failed["errorMessage"]
