@@ -243,15 +243,15 @@ static void refresh(vk_history *history, int64_t budget_ms)
     if (!history->stale_count && now_ms >= history->relist_after_ms)
         set_problem(&history->folder_problem, list_folder(history, &err) ? NULL : err.message);
     int64_t listed_ms = vk_steady_ms();
-    bool had_outlines = history->apps.count > 0;
     VK_STRMAP_EACH (entry, &history->logs) {
         event_log *log = entry->value;
         if (!history->stale_count || vk_steady_ms() - listed_ms > budget_ms) break;
         if (log->stale) outline_log(history, log);
     }
     /* Logs that keep growing must not take all the server's time. */
-    if (had_outlines)
-        history->relist_after_ms += VK_MIN(vk_steady_ms() - listed_ms, SLICE_MS) * REST_FACTOR;
+    now_ms = vk_steady_ms();
+    int64_t rest_ms = VK_MIN(now_ms - listed_ms, SLICE_MS) * REST_FACTOR;
+    history->relist_after_ms = VK_MAX(history->relist_after_ms, now_ms + rest_ms);
 }
 
 bool vk_history_refresh(vk_history *history)

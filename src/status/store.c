@@ -136,7 +136,8 @@ void vk_store_free(vk_store *store)
     if (!store) return;
     struct vk_store_index *index = store->index;
     VK_LIST_EACH (job, &store->jobs, vk_job_record, link) vk_store_drop_job(store, job);
-    VK_LIST_EACH (stage, &store->stages, vk_stage_record, link) vk_store_drop_stage(store, stage);
+    while (store->stages.last) /* The last attempt of a stage is the quickest to unlink. */
+        vk_store_drop_stage(store, VK_LIST_ITEM(store->stages.last, vk_stage_record, link));
     vk_id_vec stored = {0};
     VK_MAP_EACH (slot, &store->rdds) VK_PUSH(&stored, ((vk_rdd_record *)slot->value)->info.id);
     VK_EACH (id, &stored) vk_store_unpersist(store, *id);
