@@ -9,7 +9,7 @@
 /* IPython and Jupyter's kernels honour PYTHONSTARTUP too, so it serves every front end. */
 static void set_start_up_file(const char *package)
 {
-    char *file = vk_format("%s/_shell.py", package);
+    char *file = vk_format("%s/_shell_startup.py", package);
     const char *own = getenv("PYTHONSTARTUP");
     if (own && strcmp(own, file) != 0) setenv("VONK_USER_PYTHONSTARTUP", own, 1);
     setenv("PYTHONSTARTUP", file, 1);

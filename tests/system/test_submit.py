@@ -126,7 +126,7 @@ def test_sub_3_other_keys_are_dropped_with_a_warning(tmp_path):
         ("submit --total-executor-cores 0 p.py", "--total-executor-cores"),
         ("submit --deploy-mode sideways p.py", "client|cluster"),
         ("submit --deploy-mode cluster p.py", "the master is local[*]"),
-        ("shell --deploy-mode cluster --master spark://localhost:1", "a shell cannot"),
+        ("shell --deploy-mode cluster --master slurm", "a shell cannot"),
         ("submit --master lokal p.py", "lokal"),
         ("submit --mastr local p.py", "did you mean --master?"),
         ("submit --conf spark.x p.py", "KEY=VALUE"),
