@@ -80,12 +80,12 @@ static PyObject *save(PyObject *module, PyObject *args)
     vk_conf properties = {0}, changes = {0}, conf = {0};
     vk_output_spec output = {0};
     char *path = NULL;
-    int format, new_api;
+    int format, new_api, pairs;
     PyObject *job = NULL;
-    if (PyArg_ParseTuple(args, "O!O&O&ipzO&O&O&", vk_py_node_type, &node, vk_py_as_conf,
-                         &properties, vk_py_as_text, &path, &format, &new_api, &output.codec,
-                         as_writable_kind, &output.key_kind, as_writable_kind, &output.value_kind,
-                         vk_py_as_conf, &changes)) {
+    if (PyArg_ParseTuple(args, "O!O&O&ippzO&O&O&", vk_py_node_type, &node, vk_py_as_conf,
+                         &properties, vk_py_as_text, &path, &format, &new_api, &pairs,
+                         &output.codec, as_writable_kind, &output.key_kind, as_writable_kind,
+                         &output.value_kind, vk_py_as_conf, &changes)) {
         output.path = path;
         output.format = (vk_output_format)format;
         output.new_api = new_api;
@@ -94,6 +94,7 @@ static PyObject *save(PyObject *module, PyObject *args)
         vk_job_request request = {.kind = VK_JOB_SAVE,
                                   .properties = &properties,
                                   .output = &output,
+                                  .pairs = pairs,
                                   .output_conf = &conf};
         job = start_job(node, &request);
     }

@@ -171,6 +171,7 @@ def save(
     path: str,
     format: int,
     new_api: bool,
+    pairs: bool,
     codec: str | None,
     key_class: str | None,
     value_class: str | None,

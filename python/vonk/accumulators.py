@@ -54,19 +54,38 @@ class Accumulator(Generic[T]):
         self.aid = aid
         self.accum_param = accum_param
         self._value = value
-        _live[aid] = ref(self, lambda _, live=_live: live.pop(aid, None))  # type: ignore[misc]
+        self._in_task = _core.is_runner()
+        if self._in_task:
+            _task.updates.setdefault(aid, value)
+        else:
+            forget = _live.pop
+            _live[aid] = ref(self, lambda _: forget(aid, None))
+
+    def _check_on_driver(self) -> None:
+        if self._in_task:
+            raise RuntimeError(
+                "a task can add to an accumulator, but only the driver has its value"
+            )
 
     @property
     def value(self) -> T:
         """The total so far. Only the driver may read or set it."""
+        self._check_on_driver()
         return self._value
 
     @value.setter
     def value(self, value: T) -> None:
+        self._check_on_driver()
         self._value = value
 
     def add(self, term: T) -> None:
-        self._value = self.accum_param.addInPlace(self._value, term)
+        param = self.accum_param
+        if self._in_task:  # The total is the task's, since a broadcast may keep this object longer.
+            updates = _task.updates
+            total = updates[self.aid] if self.aid in updates else param.zero(self._value)
+            updates[self.aid] = param.addInPlace(total, term)
+        else:
+            self._value = param.addInPlace(self._value, term)
 
     def __iadd__(self, term: T) -> Accumulator[T]:
         self.add(term)
@@ -76,36 +95,10 @@ class Accumulator(Generic[T]):
         return _restore, (self.aid, self.accum_param.zero(self._value), self.accum_param)
 
     def __str__(self) -> str:
-        return str(self._value)
+        return str(_task.updates.get(self.aid, self._value))
 
     def __repr__(self) -> str:
         return f"Accumulator<id={self.aid}, value={self}>"
-
-
-class _TaskAccumulator(Accumulator[T]):
-    """Its total belongs to the running task, since a broadcast may keep the object for longer."""
-
-    def __init__(self, aid: int, zero: T, accum_param: AccumulatorParam[T]) -> None:
-        self.aid = aid
-        self.accum_param = accum_param
-        self._value = zero
-        _task.updates.setdefault(aid, zero)
-
-    @property
-    def value(self) -> T:
-        raise RuntimeError("a task can add to an accumulator, but only the driver has its value")
-
-    @value.setter
-    def value(self, value: T) -> None:
-        raise RuntimeError("a task can add to an accumulator, but only the driver can set it")
-
-    def add(self, term: T) -> None:
-        updates, param = _task.updates, self.accum_param
-        total = updates[self.aid] if self.aid in updates else param.zero(self._value)
-        updates[self.aid] = param.addInPlace(total, term)
-
-    def __str__(self) -> str:
-        return str(_task.updates.get(self.aid, self._value))
 
 
 def _find(aid: int) -> Accumulator[Any] | None:
@@ -114,7 +107,7 @@ def _find(aid: int) -> Accumulator[Any] | None:
 
 
 def _restore(aid: int, zero: T, accum_param: AccumulatorParam[T]) -> Accumulator[T]:
-    return _find(aid) or _TaskAccumulator(aid, zero, accum_param)
+    return _find(aid) or Accumulator(aid, zero, accum_param)
 
 
 def _merge(encoded_updates: bytes) -> None:

@@ -24,26 +24,18 @@ class Saving(Numeric[T_co]):
         format: int,
         codec: str | None = None,
         new_api: bool = False,
-        classes: tuple[str | None, str | None] = (None, None),
+        classes: tuple[str | None, str | None] | None = None,
         changes: Mapping[str, str] | None = None,
     ) -> None:
+        """With `classes`, the records are pairs, as Hadoop writes them."""
         dataset = self._dataset.snapshot()
         engine = dataset.engine
         properties = {**engine.job_properties(), **(changes or {})}
         settings = {**engine.hadoop_changes, **(changes or {})}
-        target = os.fsdecode(path)
-        engine.finish(
-            _core.save(
-                dataset.plan(),
-                properties,
-                target,
-                format,
-                new_api,
-                codec or None,
-                *classes,
-                settings,
-            )
-        )
+        output = (os.fsdecode(path), format, new_api, classes is not None, codec or None)
+        key_class, value_class = classes or (None, None)
+        job = _core.save(dataset.plan(), properties, *output, key_class, value_class, settings)
+        engine.finish(job)
 
     def saveAsTextFile(self, path: Path, compressionCodecClass: str | None = None) -> None:
         """A line for each record: its `str`, or itself if it is bytes."""
