@@ -100,6 +100,7 @@ void vk_mesos_cancel(vk_mesos *mesos)
 bool vk_mesos_back_off(vk_mesos *mesos, int attempt)
 {
     vk_error cancelled;
+    vk_http_reply_free(&mesos->subscription);
     return vk_http_back_off(mesos->client, attempt, &cancelled);
 }
 

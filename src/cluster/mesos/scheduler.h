@@ -20,7 +20,7 @@ typedef struct vk_mesos vk_mesos;
 vk_mesos *vk_mesos_new(const vk_conf *conf, const char *master, vk_error *err);
 void vk_mesos_free(vk_mesos *mesos);   /* Accepts NULL. */
 void vk_mesos_cancel(vk_mesos *mesos); /* From any thread: this call and all later ones fail. */
-bool vk_mesos_back_off(vk_mesos *mesos, int attempt); /* False once cancelled. */
+bool vk_mesos_back_off(vk_mesos *mesos, int attempt); /* Ends the stream. False if cancelled. */
 
 typedef struct vk_mesos_framework {
     const char *name;
