@@ -1,71 +1,150 @@
 /* A set's pending tasks, listed under each place that they prefer. Adding a task and finding the
- * next one for an executor both take constant time on average. */
+ * next one for an executor both take constant time on average. On a large cluster that time is
+ * cache misses, so the table is small, each list starts out contiguous, and whether a task is
+ * still pending is one bit. */
 #include "sched/internal.h"
 
-static uint32_t push(struct backlog *backlog, uint32_t head, uint32_t index)
+/* The place's list, or the unused entry where it belongs. */
+static struct place_list *probe(const struct backlog *backlog, uint32_t place)
 {
+    uint32_t at = (uint32_t)((uint64_t)(place * 0x9e3779b9U) * backlog->capacity >> 32);
+    while (backlog->lists[at].place && backlog->lists[at].place != place)
+        at = at + 1 == backlog->capacity ? 0 : at + 1;
+    return &backlog->lists[at];
+}
+
+static void make_room(struct backlog *backlog, size_t places)
+{
+    struct place_list *old = backlog->lists;
+    uint32_t old_capacity = backlog->capacity;
+    backlog->capacity = (uint32_t)(places * 2 + 4);
+    backlog->lists = VK_NEW_ARRAY(struct place_list, backlog->capacity);
+    for (uint32_t at = 0; at < old_capacity; at++)
+        if (old[at].place) *probe(backlog, old[at].place) = old[at];
+    free(old);
+}
+
+static uint32_t *head_for(struct backlog *backlog, const struct place *place)
+{
+    if (backlog->places >= backlog->capacity / 4 * 3) make_room(backlog, backlog->places + 1);
+    struct place_list *list = probe(backlog, place->id);
+    backlog->places += !list->place;
+    list->place = place->id;
+    return &list->head;
+}
+
+static void push(struct backlog *backlog, uint32_t *head, uint32_t index)
+{
+    if (*head && backlog->nodes.items[*head - 1].index == index) return;
     uint32_t link = backlog->spare;
-    if (!link) {
-        VK_PUSH(&backlog->nodes, ((struct backlog_node){index, head}));
-        return (uint32_t)backlog->nodes.count;
+    if (link) {
+        backlog->spare = backlog->nodes.items[link - 1].next;
+    } else {
+        VK_RESERVE(&backlog->nodes, 1);
+        link = (uint32_t)++backlog->nodes.count;
     }
-    struct backlog_node *node = &backlog->nodes.items[link - 1];
-    backlog->spare = node->next;
-    *node = (struct backlog_node){index, head};
-    return link;
+    backlog->nodes.items[link - 1] = (struct backlog_node){index, *head};
+    *head = link;
 }
 
-static void list_under(struct backlog *backlog, const struct place *place, uint32_t index)
+/* Each place that a task prefers, and the racks of the hosts among them. */
+#define EACH_PLACE(place, set, index)                      \
+    for (uint32_t at = (set)->preference_starts[index];    \
+         at < (set)->preference_starts[(index) + 1]; at++) \
+        for (struct place *place = (set)->preferences.items[at]; place; place = place->rack)
+
+static void count_pending(struct task_set *set, uint32_t index, int change)
 {
-    uint32_t head = (uint32_t)vk_map_number(&backlog->by_place, place->id);
-    if (head && backlog->nodes.items[head - 1].index == index) return;
-    vk_map_set_number(&backlog->by_place, place->id, push(backlog, head, index));
+    for (unsigned levels = set->slots[index].levels; levels; levels &= levels - 1)
+        set->delay.pending_at[__builtin_ctz(levels)] += change;
 }
 
-/* Returns a bit for each level at which the task was listed. */
-static uint8_t list_by_preference(const struct task_set *set, struct backlog *backlog,
-                                  uint32_t index)
+/* `levels` has a bit for each level at which the task has been listed by place. */
+static void enter(struct task_set *set, struct backlog *backlog, uint32_t index, unsigned levels)
 {
-    unsigned levels = 0;
-    for (uint32_t i = set->preference_starts[index]; i < set->preference_starts[index + 1]; i++) {
-        const struct place *place = set->preferences.items[i];
-        for (; place; place = place->rack) {
-            list_under(backlog, place, index);
-            levels |= 1U << place->level;
-        }
-    }
-    if (levels) return (uint8_t)levels;
-    backlog->indifferent = push(backlog, backlog->indifferent, index);
-    return 1U << VK_NO_PREF;
+    backlog->bits[index / 64] |= UINT64_C(1) << index % 64;
+    backlog->count++;
+    push(backlog, &backlog->anywhere, index);
+    if (!levels && set->preference_starts) push(backlog, &backlog->indifferent, index);
+    set->delay.settled = false;
+    if (backlog != &set->pending) return;
+    set->slots[index].levels = (uint8_t)(levels ? levels : 1U << VK_NO_PREF);
+    count_pending(set, index, 1);
 }
 
-static void count_pending(struct task_set *set, unsigned levels, int change)
+static void make_bits(const struct task_set *set, struct backlog *backlog)
 {
-    for (; levels; levels &= levels - 1) set->delay.pending_at[__builtin_ctz(levels)] += change;
+    if (!backlog->bits) backlog->bits = VK_NEW_ARRAY(uint64_t, set->info.tasks / 64 + 1);
 }
 
 void vk_backlog_add(struct task_set *set, struct backlog *backlog, uint32_t index)
 {
-    struct slot *slot = &set->slots[index];
-    if (slot->flags & backlog->flag) return;
-    slot->flags |= backlog->flag;
-    backlog->count++;
-    backlog->anywhere = push(backlog, backlog->anywhere, index);
-    set->delay.settled = false;
-    uint8_t levels =
-        set->preference_starts ? list_by_preference(set, backlog, index) : 1U << VK_NO_PREF;
-    if (backlog != &set->pending) return;
-    slot->levels = levels;
-    count_pending(set, levels, 1);
+    if (vk_backlog_holds(backlog, index)) return;
+    make_bits(set, backlog);
+    unsigned levels = 0;
+    if (set->preference_starts) {
+        EACH_PLACE(place, set, index)
+        {
+            push(backlog, head_for(backlog, place), index);
+            levels |= 1U << place->level;
+        }
+    }
+    enter(set, backlog, index, levels);
+}
+
+/* A counting sort: gives each place a run of linked nodes, and leaves in its `cursor` the link
+ * of the last one. */
+static void lay_out_lists(struct task_set *set, vk_place_list *places)
+{
+    struct backlog *backlog = &set->pending;
+    size_t nodes = 0;
+    for (uint32_t index = 0; index < set->info.tasks; index++) {
+        EACH_PLACE(place, set, index)
+        {
+            if (!place->cursor++) VK_PUSH(places, place);
+            nodes++;
+        }
+    }
+    make_room(backlog, places->count);
+    VK_RESERVE(&backlog->nodes, nodes + set->info.tasks);
+    VK_EACH (entry, places) {
+        *head_for(backlog, *entry) = (uint32_t)backlog->nodes.count + 1;
+        for (uint32_t left = (*entry)->cursor; left--;) {
+            uint32_t link = (uint32_t)++backlog->nodes.count;
+            backlog->nodes.items[link - 1].next = left ? link + 1 : 0;
+        }
+        (*entry)->cursor = (uint32_t)backlog->nodes.count;
+    }
+}
+
+void vk_backlog_fill(struct task_set *set)
+{
+    struct backlog *backlog = &set->pending;
+    vk_place_list places = {0};
+    make_bits(set, backlog);
+    if (set->preference_starts) lay_out_lists(set, &places);
+    VK_RESERVE(&backlog->nodes, set->info.tasks);
+    for (uint32_t index = set->info.tasks; index--;) {
+        unsigned levels = 0;
+        if (set->preference_starts) {
+            EACH_PLACE(place, set, index)
+            {
+                backlog->nodes.items[--place->cursor].index = index;
+                levels |= 1U << place->level;
+            }
+        }
+        if (!set->slots[index].done) enter(set, backlog, index, levels);
+    }
+    VK_EACH (place, &places) (*place)->cursor = 0;
+    VK_VEC_FREE(&places);
 }
 
 void vk_backlog_remove(struct task_set *set, struct backlog *backlog, uint32_t index)
 {
-    struct slot *slot = &set->slots[index];
-    if (!(slot->flags & backlog->flag)) return;
-    slot->flags &= (uint8_t)~backlog->flag;
+    if (!vk_backlog_holds(backlog, index)) return;
+    backlog->bits[index / 64] &= ~(UINT64_C(1) << index % 64);
     backlog->count--;
-    if (backlog == &set->pending) count_pending(set, slot->levels, -1);
+    if (backlog == &set->pending) count_pending(set, index, -1);
 }
 
 struct search {
@@ -91,7 +170,7 @@ static uint32_t search_list(const struct search *search, uint32_t *link)
     while (*link) {
         uint32_t at = *link;
         struct backlog_node *node = &backlog->nodes.items[at - 1];
-        if (!(search->set->slots[node->index].flags & backlog->flag)) {
+        if (!vk_backlog_holds(backlog, node->index)) {
             *link = node->next;
             node->next = backlog->spare;
             backlog->spare = at;
@@ -104,23 +183,21 @@ static uint32_t search_list(const struct search *search, uint32_t *link)
     return VK_NO_INDEX;
 }
 
-static bool search_place(const struct search *search, const struct place *place, struct choice *out)
-{
-    vk_map *lists = &search->backlog->by_place;
-    uint32_t first = place ? (uint32_t)vk_map_number(lists, place->id) : 0, head = first;
-    if (!head) return false;
-    out->index = search_list(search, &head);
-    out->locality = place->level;
-    if (head != first) vk_map_set_number(lists, place->id, head);
-    return out->index != VK_NO_INDEX;
-}
-
-static bool search_general(const struct search *search, uint32_t *head, vk_locality reported,
-                           struct choice *out)
+static bool search_from(const struct search *search, uint32_t *head, vk_locality reported,
+                        struct choice *out)
 {
     out->index = search_list(search, head);
     out->locality = reported;
     return out->index != VK_NO_INDEX;
+}
+
+static bool search_near(const struct search *search, vk_locality level, struct choice *out)
+{
+    struct backlog *backlog = search->backlog;
+    uint32_t place = search->executor->place_ids[level];
+    bool possible = out->speculative || search->set->delay.pending_at[level];
+    return possible && place && backlog->places &&
+           search_from(search, &probe(backlog, place)->head, level, out);
 }
 
 bool vk_backlog_choose(const vk_sched *sched, struct task_set *set, struct backlog *backlog,
@@ -131,32 +208,24 @@ bool vk_backlog_choose(const vk_sched *sched, struct task_set *set, struct backl
     out->speculative = backlog == &set->copies;
     /* A task without a preference is reported as process-local (DLY-4). */
     if (!set->preference_starts)
-        return search_general(&search, &backlog->anywhere, VK_PROCESS_LOCAL, out);
-    return ((out->speculative || set->delay.pending_at[VK_PROCESS_LOCAL]) &&
-            search_place(&search, executor->self, out)) ||
-           (reach >= VK_NODE_LOCAL && search_place(&search, executor->host, out)) ||
+        return search_from(&search, &backlog->anywhere, VK_PROCESS_LOCAL, out);
+    return search_near(&search, VK_PROCESS_LOCAL, out) ||
+           (reach >= VK_NODE_LOCAL && search_near(&search, VK_NODE_LOCAL, out)) ||
            (reach >= VK_NO_PREF &&
-            search_general(&search, &backlog->indifferent, VK_PROCESS_LOCAL, out)) ||
-           (reach >= VK_RACK_LOCAL && search_place(&search, executor->host->rack, out)) ||
-           (reach == VK_ANY && search_general(&search, &backlog->anywhere, VK_ANY, out));
+            search_from(&search, &backlog->indifferent, VK_PROCESS_LOCAL, out)) ||
+           (reach >= VK_RACK_LOCAL && search_near(&search, VK_RACK_LOCAL, out)) ||
+           (reach == VK_ANY && search_from(&search, &backlog->anywhere, VK_ANY, out));
 }
 
-uint32_t vk_backlog_first(struct task_set *set)
+uint32_t vk_backlog_first(struct task_set *set, uint32_t *head)
 {
     const struct search search = {.set = set, .backlog = &set->pending};
-    return search_list(&search, &set->pending.anywhere);
-}
-
-bool vk_backlog_leads_to_task(const struct task_set *set, uint32_t link)
-{
-    const struct backlog_node *nodes = set->pending.nodes.items;
-    for (; link; link = nodes[link - 1].next)
-        if (set->slots[nodes[link - 1].index].flags & SLOT_PENDING) return true;
-    return false;
+    return search_list(&search, head);
 }
 
 void vk_backlog_free(struct backlog *backlog)
 {
-    vk_map_free(&backlog->by_place);
+    free(backlog->lists);
+    free(backlog->bits);
     VK_VEC_FREE(&backlog->nodes);
 }

@@ -10,17 +10,18 @@ const char *vk_locality_name(vk_locality level)
     return names[level];
 }
 
-static uint8_t valid_levels(const vk_sched *sched, const struct task_set *set)
+static uint8_t valid_levels(const vk_sched *sched, struct task_set *set)
 {
     unsigned valid = 1U << VK_ANY, possible = 0;
     for (int level = 0; level < VK_ANY; level++)
         if (set->delay.pending_at[level]) possible |= 1U << level;
     valid |= possible & 1U << VK_NO_PREF;
-    VK_MAP_EACH (list, &set->pending.by_place) {
-        if (!(possible & ~valid)) break;
-        const struct place *place = sched->places.items[list->key];
+    for (uint32_t at = 0; at < set->pending.capacity && possible & ~valid; at++) {
+        struct place_list *list = &set->pending.lists[at];
+        if (!list->head) continue;
+        const struct place *place = sched->places.items[list->place - 1];
         if (!(valid >> place->level & 1) && place->executors.count &&
-            vk_backlog_leads_to_task(set, (uint32_t)(uintptr_t)list->value))
+            vk_backlog_first(set, &list->head) != VK_NO_INDEX)
             valid |= 1U << place->level;
     }
     return (uint8_t)valid;

@@ -70,8 +70,8 @@ bool vk_sched_task_avoids(const vk_sched *sched, const struct task_set *set, uin
 
 static void apply(vk_sched *sched, struct executor *executor)
 {
-    vk_sched_update_offer(sched, executor);
-    if (vk_executor_takes_tasks(executor)) return;
+    vk_sched_update_standing(sched, executor);
+    if (executor->takes_tasks) return;
     vk_sched_revoke_executor(sched, executor);
     if (sched->config->exclusion.kill_executors)
         vk_sched_dismiss(sched, executor, true, "it is excluded after failures");
@@ -171,7 +171,7 @@ static bool is_barred_everywhere(const vk_sched *sched, const struct task_set *s
     bool barred = false;
     VK_LIST_EACH (executor, &sched->executors, struct executor, link) {
         if (!executor->working || !vk_sched_all_slots(executor, set->profile)) continue;
-        if (vk_executor_takes_tasks(executor) && !vk_sched_set_avoids(sched, set, executor) &&
+        if (executor->takes_tasks && !vk_sched_set_avoids(sched, set, executor) &&
             !vk_sched_task_avoids(sched, set, index, executor))
             return false;
         barred = true;
@@ -183,7 +183,7 @@ static bool is_barred_everywhere(const vk_sched *sched, const struct task_set *s
 /* EXC-6. Returns the index of a task that has no hope left, or VK_NO_INDEX. */
 static uint32_t check_set(vk_sched *sched, struct task_set *set)
 {
-    uint32_t index = vk_backlog_first(set);
+    uint32_t index = vk_backlog_first(set, &set->pending.anywhere);
     struct executor *idle = NULL;
     bool barred = is_barred_everywhere(sched, set, index, &idle);
     if (set->unschedulable && sched->now_ms >= set->unschedulable_until_ms) {

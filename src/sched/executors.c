@@ -10,8 +10,7 @@ const vk_executor_info *vk_sched_executor(const vk_sched *sched, uint32_t id)
 
 void vk_sched_update_offer(vk_sched *sched, struct executor *executor)
 {
-    bool offers = executor->free_cores >= (int64_t)sched->fewest_task_cpus &&
-                  vk_executor_takes_tasks(executor);
+    bool offers = executor->free_cores >= (int64_t)sched->fewest_task_cpus && executor->takes_tasks;
     if (offers == (executor->free_at != VK_NO_INDEX)) return;
     if (offers) {
         executor->free_at = (uint32_t)sched->free.count;
@@ -22,6 +21,16 @@ void vk_sched_update_offer(vk_sched *sched, struct executor *executor)
     sched->free.items[executor->free_at] = last;
     last->free_at = executor->free_at;
     executor->free_at = VK_NO_INDEX;
+}
+
+void vk_sched_update_standing(vk_sched *sched, struct executor *executor)
+{
+    const struct place *rack = executor->host->rack;
+    executor->takes_tasks = executor->working && !executor->excluded && !executor->host->excluded;
+    executor->place_ids[VK_PROCESS_LOCAL] = executor->self->id;
+    executor->place_ids[VK_NODE_LOCAL] = executor->host->id;
+    executor->place_ids[VK_RACK_LOCAL] = rack ? rack->id : 0;
+    vk_sched_update_offer(sched, executor);
 }
 
 static void enter_place(struct place *place, struct executor *executor)
@@ -42,11 +51,13 @@ void vk_sched_set_rack(vk_sched *sched, const char *host_name, const char *rack_
     struct place *host = vk_sched_place_named(sched, VK_NODE_LOCAL, host_name);
     struct place *rack = rack_name ? vk_sched_place_named(sched, VK_RACK_LOCAL, rack_name) : NULL;
     if (rack == host->rack) return;
-    VK_EACH (executor, &host->executors) {
-        leave_place(host->rack, *executor);
-        enter_place(rack, *executor);
-    }
+    struct place *old = host->rack;
     host->rack = rack;
+    VK_EACH (executor, &host->executors) {
+        leave_place(old, *executor);
+        enter_place(rack, *executor);
+        vk_sched_update_standing(sched, *executor);
+    }
     sched->topology++;
 }
 
@@ -101,7 +112,7 @@ static void start_working(vk_sched *sched, struct executor *executor)
     enter_place(executor->self, executor);
     enter_place(executor->host, executor);
     enter_place(executor->host->rack, executor);
-    vk_sched_update_offer(sched, executor);
+    vk_sched_update_standing(sched, executor);
 }
 
 void vk_sched_add_executor(vk_sched *sched, const vk_event *event)
@@ -141,7 +152,7 @@ void vk_sched_withdraw(vk_sched *sched, struct executor *executor)
     sched->topology++;
     sched->offer_all = true;
     vk_sched_find_profile(sched, executor->info.profile)->working--;
-    vk_sched_update_offer(sched, executor);
+    vk_sched_update_standing(sched, executor);
     vk_sched_revoke_executor(sched, executor);
 }
 

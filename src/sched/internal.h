@@ -133,13 +133,19 @@ void vk_sched_revoke_rivals(vk_sched *sched, const struct task_set *set);
 void vk_sched_revoke_stalled(vk_sched *sched);
 
 /* backlog.c */
+static inline bool vk_backlog_holds(const struct backlog *backlog, uint32_t index)
+{
+    return backlog->count && backlog->bits[index / 64] >> index % 64 & 1;
+}
+
+void vk_backlog_fill(struct task_set *set); /* With every task that is not done. */
 void vk_backlog_add(struct task_set *set, struct backlog *backlog, uint32_t index);
 void vk_backlog_remove(struct task_set *set, struct backlog *backlog, uint32_t index);
 /* The nearest task that may run on `executor`, no farther than `reach` (DLY-1, TSK-6). */
 bool vk_backlog_choose(const vk_sched *sched, struct task_set *set, struct backlog *backlog,
                        const struct executor *executor, vk_locality reach, struct choice *out);
-uint32_t vk_backlog_first(struct task_set *set); /* VK_NO_INDEX if none is pending. */
-bool vk_backlog_leads_to_task(const struct task_set *set, uint32_t link);
+/* The first pending task of a list, or VK_NO_INDEX. */
+uint32_t vk_backlog_first(struct task_set *set, uint32_t *head);
 void vk_backlog_free(struct backlog *backlog);
 
 /* delay.c */
@@ -151,6 +157,7 @@ void vk_delay_restart(const vk_sched *sched, struct task_set *set, vk_locality l
 /* pools.c */
 void vk_sched_make_pools(vk_sched *sched);
 struct pool *vk_sched_pool_for(vk_sched *sched, const struct job *job);
+uint64_t vk_rank_initials(const char *name);
 void vk_sched_rank_changed(vk_sched *sched, struct rank *rank);
 void vk_sched_count_running(vk_sched *sched, struct task_set *set, int change);
 void vk_sched_reorder(vk_sched *sched);
@@ -194,13 +201,9 @@ void vk_sched_dismiss(vk_sched *sched, struct executor *executor, bool replace, 
 void vk_sched_lose_executor(vk_sched *sched, struct executor *executor, vk_loss_cause cause,
                             const char *reason);
 void vk_sched_set_rack(vk_sched *sched, const char *host_name, const char *rack_name);
+void vk_sched_update_standing(vk_sched *sched, struct executor *executor);
 void vk_sched_update_offer(vk_sched *sched, struct executor *executor);
 void vk_sched_free_executors(vk_sched *sched);
-
-static inline bool vk_executor_takes_tasks(const struct executor *executor)
-{
-    return executor->working && !executor->excluded && !executor->host->excluded;
-}
 
 static inline bool vk_executor_is_idle(const struct executor *executor)
 {

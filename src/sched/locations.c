@@ -12,7 +12,7 @@ struct place *vk_sched_place_named(vk_sched *sched, vk_locality level, const cha
     struct place *place = vk_strmap_get(&sched->places_by_name[level], name);
     if (place) return place;
     place = VK_NEW(struct place);
-    place->id = (uint32_t)sched->places.count;
+    place->id = (uint32_t)sched->places.count + 1;
     place->level = level;
     place->name = vk_strdup(name);
     VK_PUSH(&sched->places, place);

@@ -84,15 +84,16 @@ static struct executor *draw(vk_sched *sched, vk_executor_list *list, size_t at)
  * all free executors is less work. */
 static bool gather_candidates(vk_sched *sched, const struct task_set *set, vk_locality reach)
 {
-    const vk_map *lists = &set->pending.by_place;
+    const struct backlog *pending = &set->pending;
     bool goes_anywhere =
         reach == VK_ANY || (reach >= VK_NO_PREF && set->delay.pending_at[VK_NO_PREF]);
-    if (goes_anywhere || set->copies.count || lists->count >= sched->free.count) return false;
+    if (goes_anywhere || set->copies.count || pending->places >= sched->free.count) return false;
     size_t work = 0;
     uint64_t visit = ++sched->visit;
     sched->candidates.count = 0;
-    VK_MAP_EACH (list, lists) {
-        const struct place *place = sched->places.items[list->key];
+    for (uint32_t at = 0; at < pending->capacity; at++) {
+        if (!pending->lists[at].head) continue;
+        const struct place *place = sched->places.items[pending->lists[at].place - 1];
         if (place->level > reach) continue;
         work += place->executors.count;
         if (work > 4 * sched->free.count) return false;

@@ -40,9 +40,9 @@ static void win(vk_sched *sched, const struct task *task)
 {
     struct task_set *set = task->set;
     struct slot *slot = &set->slots[task->info.index];
-    if (slot->flags & SLOT_DONE) return;
+    if (slot->done) return;
     vk_sched_mark_done(sched, set, task->info.index);
-    slot->flags |= SLOT_DONE_HERE;
+    slot->done_here = true;
     for (struct task *copy = slot->copies; copy; copy = copy->sibling) {
         copy->beaten = true;
         vk_sched_kill(sched, copy, true, "another attempt succeeded");
@@ -165,7 +165,7 @@ static void retry_or_abort(vk_sched *sched, const struct task *task, const vk_ac
 static void fail(vk_sched *sched, const struct task *task, const vk_task_end *end, bool blamed)
 {
     struct task_set *set = task->set;
-    bool needed = !task->beaten && !(set->slots[task->info.index].flags & SLOT_DONE);
+    bool needed = !task->beaten && !set->slots[task->info.index].done;
     vk_action ended = {VK_ACTION_TASK_ENDED,
                        vk_sched_say(sched, "%s", end->message ? end->message : "no reason given"),
                        .end = {.task = &task->info,

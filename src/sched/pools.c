@@ -2,6 +2,13 @@
  * sorted, and moves only those whose standing has changed (COST-1). */
 #include "sched/internal.h"
 
+uint64_t vk_rank_initials(const char *name)
+{
+    uint64_t initials = 0;
+    for (int i = 0; i < 8; i++) initials = initials << 8 | (*name ? (uint8_t)*name++ : 0);
+    return initials;
+}
+
 static struct pool *add_pool(vk_sched *sched, const vk_pool_spec *spec)
 {
     struct pool *pool = VK_NEW(struct pool);
@@ -9,6 +16,7 @@ static struct pool *add_pool(vk_sched *sched, const vk_pool_spec *spec)
     pool->rank = (struct rank){.min_share = spec->min_share,
                                .weight = spec->weight,
                                .parent = &sched->root,
+                               .initials = vk_rank_initials(spec->name),
                                .name = vk_strdup(spec->name)};
     vk_strmap_put(&sched->pools_by_name, spec->name, pool);
     VK_PUSH(&sched->pools, pool);
@@ -74,7 +82,9 @@ static bool comes_before(vk_pool_mode mode, const struct rank *a, const struct r
         left = (uint64_t)a->ranked_running * (needy ? b->min_share : b->weight);
         right = (uint64_t)b->ranked_running * (needy ? a->min_share : a->weight);
     }
-    return left != right ? left < right : a != b && strcmp(a->name, b->name) < 0;
+    if (left != right) return left < right;
+    if (a->initials != b->initials) return a->initials < b->initials;
+    return a != b && strcmp(a->name, b->name) < 0;
 }
 
 static size_t position_for(const struct rank *rank)

@@ -227,7 +227,7 @@ uint32_t vk_sched_cluster_slots(const vk_sched *sched, const struct profile *pro
 {
     uint32_t slots = 0;
     VK_LIST_EACH (executor, &sched->executors, struct executor, link)
-        if (vk_executor_takes_tasks(executor)) slots += vk_sched_all_slots(executor, profile);
+        if (executor->takes_tasks) slots += vk_sched_all_slots(executor, profile);
     return slots;
 }
 

@@ -17,8 +17,8 @@ static int64_t stall_ms(const vk_sched *sched)
 /* A moving average that forgets quickly. */
 void vk_sched_time_task(struct task_set *set, const vk_task_metrics *metrics)
 {
-    if (!metrics) return;
-    int64_t run_ns = VK_MAX(metrics->run_ns, 1);
+    int64_t run_ns = metrics ? metrics->run_ns : 0;
+    if (run_ns <= 0) return;
     set->typical_ns += set->typical_ns ? (run_ns - set->typical_ns) / 4 : run_ns;
 }
 
@@ -54,7 +54,7 @@ void vk_sched_fill_queue(vk_sched *sched, struct executor *executor)
 {
     /* A queued task cannot be copied, and a frozen executor would never give it back. */
     if (!sched->config->queue_depth || sched->config->speculation.enabled) return;
-    if (executor->free_at != VK_NO_INDEX || !vk_executor_takes_tasks(executor)) return;
+    if (executor->free_at != VK_NO_INDEX || !executor->takes_tasks) return;
     struct task_set *set = undisputed_set(sched);
     if (!set || !may_queue(sched, set, executor)) return;
     if (set->delay.topology != sched->topology) vk_delay_recompute(sched, set);

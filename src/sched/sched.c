@@ -133,6 +133,9 @@ static void on_task_event(vk_sched *sched, vk_event_kind kind, const vk_task_end
 {
     struct task *task = vk_sched_find_task(sched, report->id);
     if (!task) return;
+    __builtin_prefetch(task->executor);
+    __builtin_prefetch(&task->executor->info.profile);
+    __builtin_prefetch(&task->set->slots[task->info.index]);
     if (kind == VK_EVENT_TASK_REVOKED) {
         if (task->state == TASK_QUEUED) vk_sched_take_back(sched, task);
         return;

@@ -95,7 +95,8 @@ static void want_copy(vk_sched *sched, const struct task *task)
 {
     struct task_set *set = task->set;
     const struct slot *slot = &set->slots[task->info.index];
-    if (slot->flags & (SLOT_DONE | SLOT_COPY_PENDING) || slot->copies->sibling) return;
+    if (slot->done || slot->copies->sibling || vk_backlog_holds(&set->copies, task->info.index))
+        return;
     vk_backlog_add(set, &set->copies, task->info.index);
     vk_sched_update_hunger(sched, set);
     sched->offer_all = true;

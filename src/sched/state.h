@@ -20,7 +20,8 @@ typedef VK_VEC(int64_t) vk_time_list;
 
 /* Something that a task can prefer: an executor's name, a host or a rack. */
 struct place {
-    uint32_t id;
+    uint32_t id;                /* From 1. */
+    uint32_t cursor;            /* Scratch space for vk_backlog_fill. */
     vk_locality level;          /* Of a task that runs there. */
     struct place *rack;         /* Of a host; may be NULL. */
     vk_executor_list executors; /* Those there that take tasks. */
@@ -42,13 +43,17 @@ struct executor {
     int32_t free_cores; /* Negative while tasks are queued ahead. */
     uint32_t free_at;   /* Its index in vk_sched.free, or VK_NO_INDEX. */
     bool alive;
-    bool working; /* Alive, and neither disconnected, dismissed nor decommissioned. */
+    bool working;     /* Alive, and neither disconnected, dismissed nor decommissioned. */
+    bool takes_tasks; /* Working, and neither it nor its host is excluded. */
     bool excluded, dismissed, decommissioned;
     vk_list running; /* Of struct task. */
     vk_list queued;
     int64_t idle_since_ms;
-    struct place *self, *host;
+    uint32_t place_ids[VK_RACK_LOCAL + 1]; /* By level; 0 for none. */
     vk_executor_info info;
+
+    /* The members above are all that launching and ending a task touch. */
+    struct place *self, *host;
 
     vk_resource_list resources;
     vk_link link;        /* In vk_sched.executors while alive. */
@@ -151,7 +156,8 @@ struct rank {
     bool hungry; /* It has something to launch. */
     bool listed, stale;
     struct pool *parent;
-    uint64_t age; /* Job id, then stage id. */
+    uint64_t age;      /* Job id, then stage id. */
+    uint64_t initials; /* Eight bytes of the name that order siblings as it does. */
     const char *name;
 };
 
@@ -162,20 +168,14 @@ struct pool {
     uint32_t task_sets;
 };
 
-enum slot_flag {
-    SLOT_PENDING = 1,
-    SLOT_COPY_PENDING = 2,
-    SLOT_DONE = 4,
-    SLOT_DONE_HERE = 8, /* By a task of this set, rather than of an earlier attempt. */
-};
-
 /* One task of a set, across its attempts. */
 struct slot {
     struct task *copies;
     uint32_t
         position; /* The map, or the place in the job's partition list. Rises with the index. */
     uint32_t attempts, failures;
-    uint8_t flags;
+    bool done;
+    bool done_here; /* By a task of this set, rather than of an earlier attempt. */
     uint8_t levels; /* A bit for each level at which it has a preference. */
 };
 
@@ -183,13 +183,19 @@ struct backlog_node {
     uint32_t index, next;
 };
 
-/* Lists of the tasks that have `flag`, by where they would like to run. Entries are removed only
- * when a search finds them without the flag. Links count nodes from 1. */
+struct place_list {
+    uint32_t place; /* 0 if the entry is unused. */
+    uint32_t head;
+};
+
+/* Tasks that wait for a slot, listed by where they would like to run. A task that leaves clears
+ * its bit, and its nodes go when a search next meets them. Links count nodes from 1. */
 struct backlog {
-    vk_map by_place;
-    uint32_t anywhere, indifferent, spare;
     uint32_t count;
-    enum slot_flag flag;
+    uint32_t anywhere, indifferent, spare;
+    uint32_t places, capacity;
+    struct place_list *lists; /* A hash table. */
+    uint64_t *bits;
     VK_VEC(struct backlog_node) nodes;
 };
 
@@ -343,6 +349,7 @@ struct vk_sched {
     vk_task_id next_task_id;
     VK_VEC(struct task *) ended_tasks;
     struct task *spare_tasks;
+    vk_arena task_memory;
 
     vk_list executors, queueing;
     vk_map executors_by_id;

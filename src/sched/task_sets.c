@@ -42,8 +42,6 @@ struct task_set *vk_sched_new_set(vk_sched *sched, struct stage *stage)
     set->job = job;
     job->references++;
     set->profile = stage->profile;
-    set->pending.flag = SLOT_PENDING;
-    set->copies.flag = SLOT_COPY_PENDING;
     set->info = (vk_attempt_info){
         .stage = &stage->info,
         .number = stage->info.attempts++,
@@ -57,6 +55,7 @@ struct task_set *vk_sched_new_set(vk_sched *sched, struct stage *stage)
     set->rank = (struct rank){.weight = 1,
                               .parent = pool,
                               .age = vk_map_key(job->info.id, stage->info.id),
+                              .initials = vk_rank_initials(set->name + strlen("TaskSet_")),
                               .name = set->name};
     pool->task_sets++;
     make_slots(set);
@@ -151,9 +150,7 @@ static const char *check_task_size(vk_sched *sched, const struct task_set *set, 
 static void open_set(vk_sched *sched, struct task_set *set)
 {
     const vk_sched_config *config = sched->config;
-    VK_RESERVE(&set->pending.nodes, set->info.tasks + set->preferences.count);
-    for (uint32_t index = set->info.tasks; index--;)
-        if (!(set->slots[index].flags & SLOT_DONE)) vk_backlog_add(set, &set->pending, index);
+    vk_backlog_fill(set);
     vk_delay_start(sched, set);
     vk_sched_update_hunger(sched, set);
     sched->offer_all = true;
@@ -187,7 +184,7 @@ void vk_sched_stage_encoded(vk_sched *sched, const vk_event *event)
 void vk_sched_requeue(vk_sched *sched, struct task_set *set, uint32_t index)
 {
     const struct slot *slot = &set->slots[index];
-    if (set->zombie || !set->answered || slot->copies || slot->flags & SLOT_DONE) return;
+    if (set->zombie || !set->answered || slot->copies || slot->done) return;
     vk_backlog_remove(set, &set->copies, index);
     vk_backlog_add(set, &set->pending, index);
     vk_sched_update_hunger(sched, set);
@@ -197,11 +194,11 @@ void vk_sched_requeue(vk_sched *sched, struct task_set *set, uint32_t index)
 void vk_sched_mark_done(vk_sched *sched, struct task_set *set, uint32_t index)
 {
     struct slot *slot = &set->slots[index];
-    if (slot->flags & SLOT_DONE) return;
-    slot->flags |= SLOT_DONE;
+    if (slot->done) return;
+    slot->done = true;
     slot->failures = 0;
     set->info.succeeded++;
-    if (!(slot->flags & (SLOT_PENDING | SLOT_COPY_PENDING))) return;
+    if (!vk_backlog_holds(&set->pending, index) && !vk_backlog_holds(&set->copies, index)) return;
     vk_backlog_remove(set, &set->pending, index);
     vk_backlog_remove(set, &set->copies, index);
     vk_sched_update_hunger(sched, set);
@@ -215,9 +212,9 @@ void vk_sched_output_lost(vk_sched *sched, struct stage *stage, uint32_t map, vk
     vk_map_remove(&stage->committers, map);
     struct task_set *set = stage->live;
     uint32_t index = set && !stage->info.barrier ? vk_sched_index_of(set, map) : VK_NO_INDEX;
-    if (index == VK_NO_INDEX || !(set->slots[index].flags & SLOT_DONE)) return;
+    if (index == VK_NO_INDEX || !set->slots[index].done) return;
     struct slot *slot = &set->slots[index];
-    if (slot->flags & SLOT_DONE_HERE) {
+    if (slot->done_here) {
         struct task *task = vk_sched_new_task(sched, set, index, executor);
         task->info.id = writer;
         task->info.number = slot->attempts - 1;
@@ -225,7 +222,7 @@ void vk_sched_output_lost(vk_sched *sched, struct stage *stage, uint32_t map, vk
         VK_EMIT(sched, VK_ACTION_TASK_ENDED, "its output was lost",
                 .end = {&task->info, VK_TASK_RESUBMITTED});
     }
-    slot->flags &= (uint8_t) ~(SLOT_DONE | SLOT_DONE_HERE);
+    slot->done = slot->done_here = false;
     set->info.succeeded--;
     vk_sched_requeue(sched, set, index);
 }

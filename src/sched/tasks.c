@@ -9,6 +9,10 @@ static struct task **bucket_of(const vk_sched *sched, vk_task_id id)
 struct task *vk_sched_find_task(const vk_sched *sched, vk_task_id id)
 {
     struct task *task = *bucket_of(sched, id);
+    if (!task) return NULL;
+    /* On a large cluster none of this is in the cache, and the misses may as well overlap. */
+    __builtin_prefetch(&task->executor);
+    __builtin_prefetch(&task->state);
     while (task && task->info.id != id) task = task->next;
     return task;
 }
@@ -50,7 +54,7 @@ struct task *vk_sched_new_task(vk_sched *sched, struct task_set *set, uint32_t i
     if (task)
         sched->spare_tasks = task->next;
     else
-        task = vk_alloc(sizeof *task);
+        task = vk_arena_alloc(&sched->task_memory, sizeof *task);
     *task = (struct task){
         .info = {.id = VK_NO_TASK,
                  .attempt = &set->info,
@@ -83,10 +87,7 @@ void vk_sched_free_tasks(vk_sched *sched)
         for (struct task *task = sched->tasks[i]; task; task = task->next)
             VK_PUSH(&sched->ended_tasks, task);
     vk_sched_recycle_tasks(sched);
-    for (struct task *task = sched->spare_tasks, *next; task; task = next) {
-        next = task->next;
-        free(task);
-    }
+    vk_arena_free(&sched->task_memory);
     VK_VEC_FREE(&sched->ended_tasks);
     free(sched->tasks);
 }

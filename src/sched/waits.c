@@ -49,7 +49,7 @@ static void count_slots(const vk_sched *sched, struct survey *survey, const stru
         survey->all += slots;
         uint32_t vacant = vk_sched_free_slots(executor, profile);
         survey->free += vacant;
-        if (!vk_executor_takes_tasks(executor)) continue;
+        if (!executor->takes_tasks) continue;
         survey->admitted += slots;
         survey->offered += vacant;
     }
@@ -89,7 +89,7 @@ static void name_holders(vk_wait *wait, const struct survey *survey, const struc
 
 static bool is_barred_from_free_slots(const vk_sched *sched, struct task_set *set)
 {
-    uint32_t index = vk_backlog_first(set);
+    uint32_t index = vk_backlog_first(set, &set->pending.anywhere);
     VK_EACH (executor, &sched->free)
         if (vk_sched_free_slots(*executor, set->profile) &&
             !vk_sched_set_avoids(sched, set, *executor) &&

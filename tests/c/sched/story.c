@@ -59,8 +59,9 @@ static void carry_out(const vk_action *action)
         vk_buf_puts(&story.failure, action->text);
     }
     if (action->kind == VK_ACTION_LAUNCH || action->kind == VK_ACTION_QUEUE) remember(action->task);
-    if (action->kind == VK_ACTION_EXECUTOR_REMOVED)
-        hand.executors.items[action->executor->id].beating = false;
+    if (action->kind == VK_ACTION_EXECUTOR_ADDED || action->kind == VK_ACTION_EXECUTOR_REMOVED)
+        hand.executors.items[action->executor->id].beating =
+            action->kind == VK_ACTION_EXECUTOR_ADDED;
     if (story.manual) return;
     if (action->kind == VK_ACTION_LAUNCH)
         step((vk_event){VK_EVENT_TASK_RUNNING, .task = {action->task->id}});
@@ -211,7 +212,6 @@ const char *joins_with(const char *executor, uint32_t profile, uint32_t gpus)
     vk_executor_info info = {executor_id(name), name, host ? host : own_host,
                              cores ? (uint32_t)strtoul(cores, NULL, 10) : 1, profile};
     const vk_executor_resource resource = {"gpu", addresses, gpus};
-    hand.executors.items[info.id].beating = true;
     return happens(
         (vk_event){VK_EVENT_EXECUTOR_ADDED, .executor = {info, rack, &resource, gpus > 0}});
 }
