@@ -231,7 +231,8 @@ static void report_executor_added(vk_driver *driver, const vk_executor_info *inf
                                           .cores = (int32_t)info->cores,
                                           .profile = (int32_t)info->profile,
                                           .resources = {resources.items, resources.count},
-                                          .memory = peer->storage_bytes}};
+                                          .memory = peer->storage_bytes,
+                                          .on_heap = peer->storage_bytes}};
     post(driver, &event);
     event.kind = VK_STATUS_STORAGE_ADDED;
     post(driver, &event);

@@ -29,6 +29,17 @@ static phrase shorten(const char *text, size_t limit)
     return cut;
 }
 
+/* "count at /a/long/path/job.py:12" loses its folders rather than its end. */
+static phrase short_name(const char *name)
+{
+    const char *path = strstr(name, " at /");
+    if (!path) return shorten(name, 60);
+    char *brief = vk_format("%.*s at %s", (int)(path - name), name, vk_fs_name(path));
+    phrase cut = shorten(brief, 60);
+    free(brief);
+    return cut;
+}
+
 /* A Python traceback names its error after its frames; anything else names it first. */
 static phrase gist_of(const char *error)
 {
@@ -42,10 +53,10 @@ static phrase title_of(const vk_stage_record *stage)
     phrase title;
     if (stage->attempt)
         snprintf(title.text, sizeof title.text, "Stage %d.%d (%s)", stage->id, stage->attempt,
-                 shorten(stage->name, 60).text);
+                 short_name(stage->name).text);
     else
         snprintf(title.text, sizeof title.text, "Stage %d (%s)", stage->id,
-                 shorten(stage->name, 60).text);
+                 short_name(stage->name).text);
     return title;
 }
 
@@ -86,7 +97,7 @@ static void find_driver_time(vk_report *report)
             job->submitted_ms != report->longest_gap_end_ms)
             continue;
         vk_buf_printf(&text, " The longest gap, %s, came before job %d (%s).",
-                      TIME(report->longest_gap_ms), job->id, shorten(job->name, 60).text);
+                      TIME(report->longest_gap_ms), job->id, short_name(job->name).text);
         break;
     }
     add(report, "driver_only", (double)report->driver_ms, NULL, vk_buf_take_text(&text));
@@ -311,7 +322,7 @@ static void find_failed_job(vk_report *report, const vk_job_record *job)
     if (job->status != VK_JOB_STATUS_FAILED) return;
     int64_t ms = job->submitted_ms ? VK_MAX(job->completed_ms - job->submitted_ms, 0) : 0;
     add(report, "failed_job", (double)ms, NULL,
-        vk_format("Job %d (%s) failed%s%s: %s", job->id, shorten(job->name, 60).text,
+        vk_format("Job %d (%s) failed%s%s: %s", job->id, short_name(job->name).text,
                   ms ? " after " : "", ms ? TIME(ms) : "", gist_of(job->failure).text));
 }
 

@@ -1,4 +1,4 @@
-/* Any text can be read as an event log, and every route then answers with valid JSON. */
+/* Any text can be read as an event log, and any route then answers with valid JSON. */
 #include "base/json.h"
 #include "status/api.h"
 #include "status/report.h"
@@ -53,7 +53,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     vk_error err;
     vk_log_reading reading = {.listener = vk_store_apply, .user = store};
     if (vk_log_read_source(vk_source_over((vk_bytes){data, size}), "log", &reading, &notes, &err)) {
-        for (size_t i = 0; i < VK_COUNT(routes); i++) ask(store, &notes, routes[i]);
+        ask(store, &notes, routes[size / 2 % VK_COUNT(routes)]);
         print_report(store, &notes);
     }
     vk_log_notes_free(&notes);

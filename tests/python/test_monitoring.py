@@ -4,15 +4,18 @@ import threading
 import time
 
 import pytest
-from pyspark import SparkConf, SparkContext
 
 from support import wait_for
 from support.eventlogs import Api, check_recorded, record, serve_history
 
 
-def context(**settings):
-    pairs = [(f"spark.{key.replace('_', '.')}", str(value)) for key, value in settings.items()]
-    return SparkContext("local[2]", 'a "name"', conf=SparkConf().setAll(pairs))
+@pytest.fixture
+def context(context_with):
+    def start(**settings):
+        pairs = {f"spark.{key.replace('_', '.')}": str(value) for key, value in settings.items()}
+        return context_with(pairs, appName='a "name"')
+
+    return start
 
 
 @pytest.mark.parametrize("master", ["local[2,2]", "local-cluster[2,1,1024]"])
@@ -26,7 +29,7 @@ def test_the_log_of_a_retry_and_a_skipped_stage(processes, tmp_path, master):
     assert api.get(f"applications/{app['id']}/vonk/summary")["warnings"] == []
 
 
-def test_no_event_is_dropped_from_a_tiny_queue(processes, tmp_path):
+def test_no_event_is_dropped_from_a_tiny_queue(context, processes, tmp_path):
     log = {"eventLog_enabled": True, "eventLog_dir": tmp_path}
     with context(**log, scheduler_listenerbus_eventqueue_capacity=4, ui_retainedTasks=50) as sc:
         assert sc.parallelize(range(3000), 3000).count() == 3000
@@ -36,7 +39,7 @@ def test_no_event_is_dropped_from_a_tiny_queue(processes, tmp_path):
     assert len(serve_history(processes, tmp_path).get(route)["tasks"]) == 3000
 
 
-def test_a_running_job_is_visible_live_and_in_its_log(processes, tmp_path):
+def test_a_running_job_is_visible_live_and_in_its_log(context, processes, tmp_path):
     gate = tmp_path / ".gate"
 
     def wait_at_gate(number):
@@ -64,7 +67,7 @@ def test_a_running_job_is_visible_live_and_in_its_log(processes, tmp_path):
         assert live.get(f"{base}/jobs/0")["status"] == "SUCCEEDED"
 
 
-def test_storage_and_settings():
+def test_storage_and_settings(context):
     with context(ui_port=0, my_secret="hunter2") as sc:
         live, base = Api(sc.uiWebUrl), f"applications/{sc.applicationId}"
         numbers = sc.parallelize(range(1000), 3).map(str).setName("numbers").cache()
