@@ -80,5 +80,5 @@ class SparkConf:
         return key in self._conf
 
     def toDebugString(self) -> str:
-        """One `key=value` line for each setting."""
-        return "\n".join(f"{key}={value}" for key, value in self._conf.items())
+        """One `key=value` line for each setting, sorted by key."""
+        return "\n".join(f"{key}={value}" for key, value in sorted(self._conf.items()))

@@ -140,7 +140,8 @@ static void log_failure(vk_sched *sched, const struct task *task, const char *me
 
 static const char *describe_failure(vk_sched *sched, const struct task *task, const char *message)
 {
-    return vk_sched_say(sched, "%s: %s", name_attempt(sched, task), message);
+    return vk_sched_say(sched, "%s on partition %u: %s", name_attempt(sched, task),
+                        task->info.partition, message);
 }
 
 /* FAIL-1, for a task of a live set that still needs it. */

@@ -14,12 +14,20 @@ PROGRAMS = Path(__file__).parent / "programs"
 NUMBER = re.compile(r"-?\d+\.\d*(?:e[-+]\d+)?")
 
 # The docstrings in which an example fails, and why.
-EXCUSED = {}
+EXCUSED = {
+    "conf:SparkConf": "calls the JVM through _jconf",
+    "core.context:SparkContext.getSystemProperty": "reads a property of the JVM",
+    "core.rdd:RDD.toDebugString": "expects the JVM's classes behind a range",
+    "resource.profile:ResourceProfile": "needs dynamic allocation, or the JVM's test mode",
+    "serializers:": "calls the JVM through _jrdd",
+    "statcounter:StatCounter.asDict": "expects Python 2's output",
+    "taskcontext:TaskContext": "uses SQL",
+}
 
 
-def submit(program, folder):
-    arguments = ("submit", "--master", "local[2]", PROGRAMS / program, pyspark_folder())
-    return vonk(*arguments, cwd=folder, timeout=280).stdout
+def submit(program, folder, *options):
+    arguments = (*options, PROGRAMS / program, pyspark_folder())
+    return vonk("submit", "--master", "local[2]", *arguments, cwd=folder, timeout=280).stdout
 
 
 def words_and_numbers(lines):
@@ -28,7 +36,7 @@ def words_and_numbers(lines):
 
 
 def test_the_examples_print_what_they_print_on_spark(tmp_path):
-    printed = json.loads(submit("spark_examples.py", tmp_path))
+    printed = json.loads(submit("spark_examples.py", tmp_path, "--conf", "spark.default.parallelism=2"))
     recorded = json.loads((ROOT / "tests/fixtures/spark_examples.json").read_text())
     assert printed.keys() == recorded.keys()
 

@@ -35,9 +35,9 @@ def on_driver(function: Callable[..., Any], *arguments: object) -> Any:
         raise RuntimeError("a function raised StopIteration") from error
 
 
-def _not_empty(values: list[Any], action: str) -> list[Any]:
+def _not_empty(values: list[Any], message: str = "Can not reduce() empty RDD") -> list[Any]:
     if not values:
-        raise ValueError(f"cannot {action} an empty RDD")
+        raise ValueError(message)  # Worded as in PySpark, since programs test for it.
     return values
 
 
@@ -98,7 +98,7 @@ class Actions(Storage[T_co]):
         return taken[:num]
 
     def first(self) -> T_co:
-        first: T_co = _not_empty(self.take(1), "take the first record of")[0]
+        first: T_co = _not_empty(self.take(1), "RDD is empty")[0]
         return first
 
     def isEmpty(self) -> bool:
@@ -128,7 +128,7 @@ class Actions(Storage[T_co]):
 
     def reduce(self: Actions[T], f: Callable[[T, T], T]) -> T:
         """Combines the records with `f`, which should be associative and commutative."""
-        totals = _not_empty(self._gather(self._reduce_partitions(f)), "reduce")
+        totals = _not_empty(self._gather(self._reduce_partitions(f)))
         total: T = on_driver(reduce, f, totals)
         return total
 
@@ -158,7 +158,7 @@ class Actions(Storage[T_co]):
             ]
         )
         return on_driver(
-            lambda: choose(_not_empty(bests, f"find the {choose.__name__} of"), key=key)
+            lambda: choose(_not_empty(bests), key=key)
         )
 
     def max(self, key: Callable[[T_co], Any] | None = None) -> T_co:

@@ -85,7 +85,8 @@ class Sampling(Joins[T_co]):
         from random import Random
 
         if not 0 <= num <= _LARGEST_SAMPLE:
-            raise ValueError(f"cannot take a sample of {num} records")
+            fault = "negative" if num < 0 else f"greater than {_LARGEST_SAMPLE}"
+            raise ValueError(f"Sample size cannot be {fault}.")
         total = self.count() if num else 0
         if not total:
             return []

@@ -23,7 +23,7 @@ TELL(the_fourth_failure_of_a_task_aborts_its_job)
     expect(errs("0.1"), "kill 0.0 on a; job 0 aborted");
     expect(why_it_failed(),
            "Job aborted due to stage failure: Task 1 in stage 0.0 failed 4 times, most "
-           "recent failure: Lost task 1.3 in stage 0.0 (TID 7) (ha executor a): boom");
+           "recent failure: Lost task 1.3 in stage 0.0 (TID 7) (ha executor a) on partition 1: boom");
 }
 
 /* FAIL-1 */

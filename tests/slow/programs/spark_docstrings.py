@@ -13,6 +13,7 @@ import inspect
 import json
 import operator
 import os
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -36,16 +37,35 @@ def definitions(node, prefix=""):
             yield from definitions(child, f"{prefix}.{child.name}".lstrip("."))
 
 
+class Checker(doctest.OutputChecker):
+    """Our classes live in other modules, and our errors are subclasses of py4j's."""
+
+    def check_output(self, want, got, optionflags):
+        want = want.replace("<pyspark.core.", "<vonk.").replace("<pyspark.", "<vonk.")
+        got = re.sub(r"^(vonk\.errors\.)?(Job|Vonk)Error", "Py4JJavaError", got)
+        return super().check_output(want.removeprefix("py4j.protocol."), got, optionflags)
+
+
 def run_examples(label, text, module, scratch):
-    spark = SparkSession.builder.master("local[4]").appName("PythonTest").getOrCreate()
-    spark.sparkContext.setCheckpointDir(scratch)
     names = {name: getattr(source, name) for source in (pyspark, module) for name in source.__all__}
-    names |= {"sc": spark.sparkContext, "spark": spark, "os": os, "operator": operator}
-    names |= {"__name__": "__main__", "sys": sys, "tempfile": tempfile, "pyspark": pyspark}
+    names |= {"__name__": "__main__", "os": os, "operator": operator, "sys": sys}
+    names |= {"tempfile": tempfile, "pyspark": pyspark}
+    names["VersionUtils"] = pyspark.util.VersionUtils
+    if ">>> sc = SparkContext(" not in text:
+        spark = SparkSession.builder.master("local[4]").appName("PythonTest").getOrCreate()
+        spark.sparkContext.setCheckpointDir(scratch)
+        names |= {"sc": spark.sparkContext, "spark": spark}
     test = doctest.DocTestParser().get_doctest(text, names, label, label, 0)
-    failed, tried = doctest.DocTestRunner(optionflags=FLAGS).run(test)
-    spark.stop()
+    failed, tried = doctest.DocTestRunner(Checker(), optionflags=FLAGS).run(test)
+    pyspark.SparkContext.getOrCreate().stop()
     return {"examples": tried, "failed": failed}
+
+
+def is_public(name, path):
+    """In `util`, whose __all__ is empty, only what libraries import counts."""
+    owner = name.partition(".")[0]
+    offered = path != "util" or owner in ("VersionUtils", *pyspark.__all__)
+    return offered and not name.rpartition(".")[2].startswith("_")
 
 
 def signature_differs(name, node, module):
@@ -77,7 +97,7 @@ def main(home, scratch):
         tree = ast.parse((home / f"{path.replace('.', '/')}.py").read_text())
         for name, node in definitions(tree):
             label, text = f"{path}:{name}", ast.get_docstring(node) or ""
-            if ">>>" in text and not name.rpartition(".")[2].startswith("_"):
+            if ">>>" in text and is_public(name, path):
                 results[label] = run_examples(label, text, module, scratch)
             if isinstance(node, ast.FunctionDef) and signature_differs(name, node, module):
                 differing.append(name)
