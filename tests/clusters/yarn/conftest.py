@@ -1,0 +1,62 @@
+"""A real YARN and HDFS: Hadoop's own daemons, with one node, in one JVM."""
+
+import json
+import os
+import urllib.request
+
+import pytest
+from scenarios import Cluster
+
+from support import hadoop, wait_for
+
+LIVE = "NEW,NEW_SAVING,SUBMITTED,ACCEPTED,RUNNING"
+
+
+class Yarn(Cluster):
+    wait_setting = "spark.yarn.submit.waitAppCompletion"
+    loss_reason = "ended with exit code 137"
+
+    def __init__(self, folder, logs):
+        self.folder, self.logs = folder, logs
+        self.options = ["--master=yarn"]
+
+    def ask(self, path, change=None):
+        url = f"http://node1:8088/ws/v1/cluster/{path}"
+        request = urllib.request.Request(url, headers={"Content-Type": "application/json"})
+        if change:
+            request.method, request.data = "PUT", json.dumps(change).encode()
+        with urllib.request.urlopen(request) as reply:
+            return json.load(reply)
+
+    def applications(self, states=""):
+        """The oldest first."""
+        found = (self.ask(f"apps?states={states}")["apps"] or {}).get("app", [])
+        return sorted(found, key=lambda application: application["id"])
+
+    def kill_application(self, application):
+        self.ask(f"apps/{application['id']}/state", {"state": "KILLED"})
+
+    def leftovers(self):
+        return self.applications(LIVE) + hadoop.names_in("/user/root/.vonkStaging")
+
+
+@pytest.fixture(scope="session")
+def hadoop_home(tmp_path_factory):
+    """Maven has Hadoop's jars but not its scripts, so `hadoop classpath` is a stand-in."""
+    home = tmp_path_factory.mktemp("hadoop")
+    (home / "bin").mkdir()
+    (home / "bin/hadoop").write_text(f"#!/bin/sh\necho '{hadoop.JARS}'\n")
+    (home / "bin/hadoop").chmod(0o755)
+    with hadoop.cluster(home, "yarn") as conf:
+        os.environ.update(HADOOP_HOME=str(home), HADOOP_CONF_DIR=str(conf))
+        hadoop.webhdfs("PUT", "/user/root/.vonkStaging", "MKDIRS")
+        yield home
+
+
+@pytest.fixture
+def cluster(hadoop_home, tmp_path):
+    yarn = Yarn(tmp_path, hadoop_home)
+    yield yarn
+    for application in yarn.applications(LIVE):
+        yarn.kill_application(application)
+    wait_for(lambda: not yarn.applications(LIVE), "YARN's applications to end")

@@ -1,0 +1,87 @@
+from pathlib import Path
+
+import pytest
+from scenarios import *  # noqa: F403
+from scenarios import PROGRAMS, executors
+
+from support import free_port, wait_for, write_program
+from support.hadoop import webhdfs
+
+
+def test_the_application_is_in_its_queue_and_its_key_in_no_log(cluster, processes):
+    options = [
+        "--queue=night",
+        "--name=Nightly",
+        "--conf=spark.yarn.tags=a, b",
+        "--num-executors=1",
+    ]
+    driver = cluster.start(processes, *options, PROGRAMS / "shuffle.py", cluster.folder)
+    cluster.await_mark("reducing", driver)
+    container = Path(f"/proc/{executors()['1']}/cwd").resolve()
+    key = (container / "container_tokens").read_bytes()[-64:]
+    assert len(bytes.fromhex(key.decode())) == 32
+    logs = [path for path in cluster.logs.rglob("container_*/*") if "logDir" in str(path)]
+    assert logs and not any(key in path.read_bytes() for path in logs)
+
+    cluster.open_gates("reduce")
+    assert driver.wait(120) == 0
+    cluster.assert_clean()
+    application = cluster.applications()[-1]
+    assert (application["name"], application["queue"]) == ("Nightly", "root.night")
+    assert (application["applicationTags"], application["finalStatus"]) == ("a,b", "SUCCEEDED")
+
+
+def test_cluster_mode_takes_files_along_and_uses_hdfs(cluster):
+    webhdfs("PUT", "/user/root/words", "CREATE", b"a\nb\n")
+    (cluster.folder / "it's $HOME.txt").write_text("!")
+    (cluster.folder / "helper.py").write_text("def shout(word, mark): return word.upper() + mark")
+    source = """
+        import os, helper, pyspark
+        def shout(word):
+            return helper.shout(word, open(pyspark.SparkFiles.get("it's $HOME.txt")).read())
+        for _ in range(2):
+            with pyspark.SparkContext() as sc:
+                sc.textFile("words", 1).map(shout).saveAsTextFile(os.environ["OUT"])
+            os.environ["OUT"] += "-again"
+    """
+    program = write_program(cluster.folder, source, "my `job`.py")
+    options = ["--files=it's $HOME.txt", "--py-files=helper.py", "--num-executors=1"]
+    cluster.submit(
+        "--deploy-mode=cluster", "--conf=spark.yarn.appMasterEnv.OUT=out", *options, program
+    )
+    assert webhdfs("GET", "/user/root/out-again/part-00000", "OPEN") == b"A!\nB!\n"
+    cluster.assert_clean()
+
+
+def test_a_driver_learns_that_its_application_was_killed(cluster, processes):
+    driver = cluster.start(processes, "--num-executors=1", PROGRAMS / "shuffle.py", cluster.folder)
+    cluster.await_mark("reducing", driver)
+    cluster.kill_application(cluster.applications()[-1])
+    wait_for(lambda: driver.poll() is not None, "the driver to give up")
+    assert driver.returncode != 0
+    assert "is KILLED" in driver.output()
+    cluster.assert_clean()
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        (["--queue=nowhere"], "unknown queue: nowhere"),
+        (["--deploy-mode=cluster", "--queue=nowhere"], "unknown queue: nowhere"),
+        (["--executor-memory=1t"], "YARN's largest container is <memory:8192"),
+        (["--conf=vonk.cluster.command=/no/vonk"], "/no/vonk: not found"),
+        (["--conf=vonk.yarn.classpath=/no/jars"], "org/apache/hadoop"),
+        (["--conf=vonk.yarn.jar=/no/vonk.jar"], "YARN needs /no/vonk.jar"),
+    ],
+)
+def test_what_cannot_run_ends_with_yarns_reason(cluster, options, reason):
+    assert reason in cluster.refusal(*options)
+    cluster.assert_clean()
+
+
+def test_a_resource_manager_that_does_not_answer_is_given_up(cluster):
+    address = f"127.0.0.1:{free_port()}"
+    settings = [f"address={address}", "connect.max-wait.ms=1000", "connect.retry-interval.ms=500"]
+    options = [f"--conf=spark.hadoop.yarn.resourcemanager.{each}" for each in settings]
+    assert "Connection refused" in cluster.refusal(*options)
+    assert "HADOOP_CONF_DIR" in cluster.refusal(env={"HADOOP_CONF_DIR": None})

@@ -1,0 +1,60 @@
+"""Text files as people save and name them, and output that must be whole or absent."""
+
+import bz2
+import gzip
+import os
+
+import pytest
+
+from support import submit
+
+LINES = ["name;city", "Zo\u00eb;K\u00f8benhavn", "", " padded \t", "last"]
+TEXT = "\n".join(LINES) + "\n"
+
+FORMS = {
+    "crlf.txt": TEXT.replace("\n", "\r\n").encode(),
+    "cr.txt": TEXT.replace("\n", "\r").encode(),
+    "bom.csv": TEXT.replace("\n", "\r\n").encode("utf-8-sig"),
+    "no final newline": TEXT[:-1].encode(),
+    "UPPER.TXT.GZ": gzip.compress(TEXT.encode("utf-8-sig")),
+    "padded.gz": gzip.compress(TEXT.encode()) + bytes(512),
+    "two streams.bz2": bz2.compress(TEXT[:9].encode()) + bz2.compress(TEXT[9:].encode()),
+    "Report (1), final [2]/100% {new} #3?.txt": TEXT.encode(),
+    "10:30 \u65e5\u672c/a+b%20c.txt": TEXT.encode(),
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_every_form_reads_like_the_clean_one(sc, tmp_path, name):
+    path = tmp_path / name
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(FORMS[name])
+    for partitions in (1, 7):
+        assert sc.textFile(str(path), partitions).collect() == LINES
+        assert sc.textFile(str(path.parent), partitions).collect() == LINES
+
+
+def test_utf16_gets_a_warning_that_names_it(tmp_path):
+    (tmp_path / "export.txt").write_bytes(TEXT.encode("utf-16"))
+    done = submit(tmp_path, "import pyspark; pyspark.SparkContext().textFile('export.txt').count()")
+    assert done.stderr.count("export.txt looks like UTF-16") == 1
+
+
+def test_a_truncated_archive_names_its_file_and_saves_nothing(sc, tmp_path):
+    (tmp_path / "in.gz").write_bytes(gzip.compress(os.urandom(300_000).hex("\n", 40).encode())[:-9])
+    with pytest.raises(Exception, match=r"in\.gz: the gzip data is cut short"):
+        sc.textFile(str(tmp_path / "in.gz")).saveAsTextFile(str(tmp_path / "out"))
+    assert os.listdir(tmp_path) == ["in.gz"]
+
+
+def test_a_write_that_fails_saves_nothing(tmp_path):
+    source = """
+        import resource, pyspark
+        def lines(_):
+            resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+            return ["x" * 999] * 2000
+        pyspark.SparkContext("local").parallelize([1], 1).flatMap(lines).saveAsTextFile("out")
+    """
+    done = submit(tmp_path, source, check=False)
+    assert "out/part-00000" in done.stderr and "File too large" in done.stderr
+    assert os.listdir(tmp_path) == ["program.py"]

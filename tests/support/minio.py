@@ -1,0 +1,90 @@
+"""A real S3 server on loopback. The bucket `data` is public, so that tests can look for themselves."""
+
+import contextlib
+import json
+import urllib.request
+from urllib.parse import quote, urlencode
+from xml.etree import ElementTree
+
+from support import ROOT, free_port, run, wait_for
+from support.processes import Processes
+
+ACCESS_KEY, SECRET_KEY = "vonk", "vonk/secret+key"
+PUBLIC = {
+    "Version": "2012-10-17",
+    "Statement": [
+        {
+            "Effect": "Allow",
+            "Principal": "*",
+            "Action": "s3:*",
+            "Resource": ["arn:aws:s3:::data", "arn:aws:s3:::data/*"],
+        }
+    ],
+}
+
+
+class Minio:
+    def __init__(self, port):
+        self.address = f"127.0.0.1:{port}"
+        self.url = f"http://{self.address}"
+        self.env = {
+            "AWS_ENDPOINT_URL": self.url,
+            "AWS_ACCESS_KEY_ID": ACCESS_KEY,
+            "AWS_SECRET_ACCESS_KEY": SECRET_KEY,
+        }
+
+    def curl(self, path, *options):
+        """The words of a signed request."""
+        return [
+            *(
+                "curl",
+                "--silent",
+                "--fail",
+                "--noproxy",
+                "*",
+                "--aws-sigv4",
+                "aws:amz:us-east-1:s3",
+            ),
+            *("-u", f"{ACCESS_KEY}:{SECRET_KEY}", "-H", "x-amz-content-sha256:UNSIGNED-PAYLOAD"),
+            *options,
+            self.url + path,
+        ]
+
+    def request(self, key, method="GET", data=None, **query):
+        url = f"{self.url}/data/{quote(key)}?{urlencode(query)}"
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(urllib.request.Request(url, data, method=method)) as reply:
+            return reply.read()
+
+    def put(self, key, data):
+        self.request(key, "PUT", data)
+
+    def keys(self, prefix, **query):
+        listing = ElementTree.fromstring(self.request("", prefix=prefix, **query))
+        return [key.text for key in listing.findall(".//{*}Key")]
+
+    def pending_uploads(self):
+        return self.keys("", uploads="")
+
+
+@contextlib.contextmanager
+def minio(folder):
+    server = Minio(free_port())
+    variables = {
+        "MINIO_ROOT_USER": ACCESS_KEY,
+        "MINIO_ROOT_PASSWORD": SECRET_KEY,
+        "MINIO_UPDATE": "off",
+        "MINIO_CALLHOME_ENABLE": "off",
+        "MINIO_BROWSER": "off",
+        "MINIO_API_ODIRECT": "off",
+    }
+    with Processes(folder) as processes:
+        processes.start(
+            *(ROOT / "build/tools/s3/bin/minio", "server", "--quiet", "--address", server.address),
+            *("--certs-dir", folder / "certs", folder / "objects"),
+            env=variables,
+        )
+        wait_for(lambda: run(*server.curl("/data", "-XPUT"), check=False).returncode == 0, "MinIO")
+        run(*server.curl("/private", "-XPUT"))
+        run(*server.curl("/data?policy=", "-XPUT", "--data-binary", json.dumps(PUBLIC)))
+        yield server
