@@ -22,8 +22,9 @@ typedef struct tracked_member {
     vk_member member;
     profile *profile;
     bool release_sent;
-    char *hold_up;      /* Or NULL. */
-    int64_t refused_ms; /* Since when the manager has refused it, or 0. */
+    vk_hold_up hold_up;
+    char *reason;       /* For that, or NULL. */
+    int64_t refused_ms; /* Since when it has been worse than queued. */
 } tracked_member;
 
 typedef struct fleet_backend {
@@ -41,7 +42,7 @@ typedef struct fleet_backend {
     VK_VEC(profile *) profiles;
     vk_strmap by_id;
     VK_VEC(int64_t) failure_times;
-    char *shown_hold_up;
+    char *shown_reason;
     int64_t next_call_ms;
     uint32_t last_id;
     bool ready, failed, closed, any_ran;
@@ -130,7 +131,7 @@ static void forget(fleet_backend *self, tracked_member *each)
     vk_strmap_remove(&self->by_id, each->member.id);
     free(each->member.handle);
     free(each->member.place);
-    free(each->hold_up);
+    free(each->reason);
     free(each);
 }
 
@@ -163,6 +164,7 @@ static bool launch(fleet_backend *self, vk_member *member)
     vk_error err;
     if (self->provider->launch(&self->fleet, member, &err)) {
         member->launched_ms = vk_steady_ms();
+        vk_fleet_held_up(&self->fleet, member, VK_HOLD_QUEUED, NULL);
         return true;
     }
     bool may_pass = err.code == VK_IO || err.code == VK_TIMEOUT || err.code == VK_LIMIT;
@@ -205,29 +207,34 @@ static void send_launches(fleet_backend *self, const profile *group)
     }
 }
 
+static void give_up_if_due(fleet_backend *self, const tracked_member *refused)
+{
+    int64_t limit = vk_conf_int(self->fleet.conf, VK_SET_REFUSAL_TIMEOUT);
+    vk_error err = {0};
+    if (refused->hold_up == VK_HOLD_HOPELESS && !self->any_ran)
+        vk_fail(&err, VK_INVALID, "no executor can start: %s", refused->reason);
+    else if (vk_steady_ms() - refused->refused_ms >= limit)
+        vk_fail(&err, VK_TIMEOUT, "no executor could start within %s (%s): %s",
+                vk_show_time(limit).text, vk_settings[VK_SET_REFUSAL_TIMEOUT].key, refused->reason);
+    if (err.code != VK_OK) vk_fleet_fail(&self->fleet, &err);
+}
+
 static void review_hold_ups(fleet_backend *self)
 {
     const tracked_member *worst = NULL;
-    bool any_running = false;
+    bool any_hope = false; /* Some executor runs, or is on its way. */
     VK_LIST_EACH (each, &self->fleet.members, tracked_member, member.link) {
-        any_running |= each->member.running;
-        if (each->hold_up && !each->member.released &&
-            (!worst || (each->refused_ms && !worst->refused_ms)))
-            worst = each;
+        if (each->member.released) continue;
+        any_hope |= each->member.launched_ms && each->hold_up == VK_HOLD_QUEUED;
+        if (each->reason && (!worst || each->hold_up > worst->hold_up)) worst = each;
     }
-    const char *reason = worst ? worst->hold_up : "";
-    if (strcmp(reason, self->shown_hold_up ? self->shown_hold_up : "") != 0) {
-        free(self->shown_hold_up);
-        self->shown_hold_up = vk_strdup(reason);
+    const char *reason = worst ? worst->reason : "";
+    if (strcmp(reason, self->shown_reason ? self->shown_reason : "") != 0) {
+        free(self->shown_reason);
+        self->shown_reason = vk_strdup(reason);
         notify(self, (notice){WAITING}, reason);
     }
-    int64_t limit = vk_conf_int(self->fleet.conf, VK_SET_REFUSAL_TIMEOUT);
-    if (any_running || !worst || !worst->refused_ms || vk_steady_ms() - worst->refused_ms < limit)
-        return;
-    vk_error err;
-    vk_fail(&err, VK_TIMEOUT, "no executor could start within %s (%s): %s",
-            vk_show_time(limit).text, vk_settings[VK_SET_REFUSAL_TIMEOUT].key, reason);
-    vk_fleet_fail(&self->fleet, &err);
+    if (!any_hope && worst && worst->hold_up != VK_HOLD_QUEUED) give_up_if_due(self, worst);
 }
 
 static void on_tick(uv_timer_t *timer)
@@ -271,17 +278,10 @@ void vk_fleet_held_up(vk_fleet *fleet, vk_member *member, vk_hold_up kind, const
 {
     tracked_member *each = tracked(member);
     if (member->running || member->released) return;
-    free(each->hold_up);
-    each->hold_up = vk_strdup(reason);
-    if (kind == VK_HOLD_QUEUED)
-        each->refused_ms = 0;
-    else if (!each->refused_ms)
-        each->refused_ms = vk_steady_ms();
-    if (kind == VK_HOLD_HOPELESS && !backend_of(fleet)->any_ran) {
-        vk_error err;
-        vk_fail(&err, VK_INVALID, "no executor can start: %s", reason);
-        vk_fleet_fail(fleet, &err);
-    }
+    if (each->hold_up == VK_HOLD_QUEUED) each->refused_ms = vk_steady_ms();
+    each->hold_up = kind;
+    free(each->reason);
+    each->reason = vk_strdup(reason);
 }
 
 void vk_fleet_running(vk_fleet *fleet, vk_member *member)
@@ -465,7 +465,7 @@ static void *run(void *argument)
     VK_VEC_FREE(&self->profiles);
     VK_VEC_FREE(&self->failure_times);
     vk_strmap_free(&self->by_id);
-    free(self->shown_hold_up);
+    free(self->shown_reason);
     notify(self, (notice){STOPPED}, NULL);
     return NULL;
 }

@@ -69,7 +69,8 @@ vk_member *vk_fleet_find(vk_fleet *fleet, const char *id); /* NULL if it has end
 void vk_fleet_command(const vk_fleet *fleet, const vk_member *member, const char *vonk_path,
                       vk_strings *out);
 
-/* Why a member has not started. These end the application only while no executor runs. */
+/* Why a member has not started. These end the application only while no other executor runs
+ * or is queued. */
 typedef enum vk_hold_up {
     VK_HOLD_QUEUED,  /* Its turn will come, however long that takes. */
     VK_HOLD_REFUSED, /* It may pass; if not, the application ends at vonk.cluster.refusalTimeout. */

@@ -25,8 +25,12 @@ int64_t vk_remote_memory_mib(const vk_conf *conf, int64_t bytes, vk_setting_id o
                              double factor)
 {
     int64_t mib = (bytes + VK_MIB - 1) / VK_MIB;
-    if (vk_conf_has(conf, overhead)) return mib + vk_conf_int(conf, overhead) / VK_MIB;
-    return mib + VK_MAX((int64_t)((double)mib * factor), LEAST_OVERHEAD_MIB);
+    int64_t margin = vk_conf_has(conf, overhead)
+                         ? vk_conf_int(conf, overhead) / VK_MIB
+                         : VK_MAX((int64_t)((double)mib * factor), LEAST_OVERHEAD_MIB);
+    if (overhead == VK_SET_EXECUTOR_OVERHEAD)
+        margin += vk_conf_int(conf, VK_SET_EXECUTOR_PYTHON_MEMORY) / VK_MIB;
+    return mib + margin;
 }
 
 bool vk_remote_check_unsupervised(const vk_submission *submission, vk_error *err)

@@ -104,7 +104,7 @@ static void adapt_settings(vk_conf *conf, const char *pod_name, const char *name
     VK_EACH (key, &dropped) vk_conf_set(conf, *key, NULL);
     vk_strings_free(&dropped);
     vk_conf_set(conf, vk_settings[VK_SET_K8S_CONTEXT].key, NULL);
-    vk_conf_set(conf, "spark.driver.host", NULL);
+    vk_conf_set(conf, vk_settings[VK_SET_DRIVER_HOST].key, NULL);
 
     const char *server = vk_conf_text(conf, VK_SET_K8S_DRIVER_MASTER);
     char *master = vk_format("k8s://%s", server ? server : "");

@@ -1,5 +1,6 @@
 /* Executors as Mesos tasks, named by the executor's id. A second thread holds the subscription and
- * posts its events to the fleet's. A member's `handle` is its agent, once it has an offer. */
+ * posts its events to the fleet's. A member's `handle` is its agent, once an offer has suited it,
+ * and its `data` is set once one has not. */
 #include "base/clock.h"
 #include "base/log.h"
 #include "cluster/mesos/mesos.h"
@@ -99,6 +100,7 @@ static void place(vk_fleet *fleet, vk_member *member, vk_mesos_offer *offer)
         vk_mesos_offer_take(offer, &task);
         vk_fleet_held_up(fleet, member, VK_HOLD_QUEUED, "Mesos is starting its task");
     } else {
+        member->data = member;
         vk_fleet_held_up(fleet, member, VK_HOLD_REFUSED, why_not.message);
     }
     vk_strings_free(&command);
@@ -132,7 +134,6 @@ static void take_update(framework *self, const vk_json *status)
     if (!member) return;
     vk_mesos_state state = vk_mesos_state_of(status);
     char *reason = vk_format("its Mesos task is %s", state.reason);
-    if (state.invalid) vk_fleet_held_up(self->fleet, member, VK_HOLD_HOPELESS, reason);
     if (state.phase == VK_MESOS_RUNNING) vk_fleet_running(self->fleet, member);
     if (state.phase == VK_MESOS_ENDED) vk_fleet_ended(self->fleet, member, state.failed, reason);
     free(reason);
@@ -195,16 +196,14 @@ static bool open_framework(vk_fleet *fleet, vk_error *err)
     return true;
 }
 
+/* The task itself is launched when an offer suits it. */
 static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)
 {
+    (void)member;
     framework *self = fleet->state;
     if (self->suppressed && !vk_mesos_call(self->calls, &self->link, "REVIVE", (vk_bytes){0}, err))
         return false;
     self->suppressed = false;
-    char *reason = vk_format("Mesos has made no offer to the role %s",
-                             vk_conf_text(fleet->conf, VK_SET_MESOS_ROLE));
-    vk_fleet_held_up(fleet, member, VK_HOLD_REFUSED, reason);
-    free(reason);
     return true;
 }
 
@@ -225,6 +224,9 @@ static void tick(vk_fleet *fleet)
 {
     framework *self = fleet->state;
     if (vk_steady_ms() >= self->next_reconcile_ms) reconcile(self);
+    VK_LIST_EACH (member, &fleet->members, vk_member, link)
+        if (awaits_offer(member) && !member->data)
+            vk_fleet_held_up(fleet, member, VK_HOLD_REFUSED, "Mesos has made no offer");
 }
 
 static void close_framework(vk_fleet *fleet)

@@ -179,10 +179,10 @@ vk_mesos_state vk_mesos_state_of(const vk_json *status)
         .phase = starting  ? VK_MESOS_STARTING
                  : running ? VK_MESOS_RUNNING
                            : VK_MESOS_ENDED,
-        .invalid = strcmp(name, "TASK_ERROR") == 0,
         .succeeded = strcmp(name, "TASK_FINISHED") == 0,
     };
-    state.failed = state.invalid || state.succeeded || strcmp(name, "TASK_FAILED") == 0;
+    state.failed =
+        strcmp(name, "TASK_ERROR") == 0 || state.succeeded || strcmp(name, "TASK_FAILED") == 0;
     snprintf(state.reason, sizeof state.reason, "%s%s%s%s%s%s", name, *code ? " (" : "", code,
              *code ? ")" : "", *message ? ": " : "", message);
     return state;

@@ -29,8 +29,7 @@ bool vk_mesos_offer_answer(vk_mesos_offer *offer, vk_mesos *mesos, const vk_meso
 
 typedef struct vk_mesos_state {
     enum { VK_MESOS_STARTING, VK_MESOS_RUNNING, VK_MESOS_ENDED } phase;
-    bool failed;  /* It ended by itself, and was not taken away. */
-    bool invalid; /* The master will never take such a task. */
+    bool failed; /* It ended by itself, and was not taken away. */
     bool succeeded;
     char reason[600]; /* "TASK_FAILED (REASON_...): the message" */
 } vk_mesos_state;

@@ -149,8 +149,19 @@ static void a_firm_refusal_fails_at_once(void **state)
     (void)state;
     driver self = {0};
     start(&self, "x", 1);
-    await(&self, "waiting");
-    finish(&self, "ready;failed no executor can start: no;waiting no;stopped;");
+    await(&self, "failed");
+    finish(&self, "ready;waiting no;failed no executor can start: no;stopped;");
+}
+
+static void no_refusal_fails_while_another_executor_is_queued(void **state)
+{
+    (void)state;
+    driver self = {0};
+    start(&self, "qx", 2);
+    await(&self, "waiting no");
+    ask_for(&self, 1);
+    await(&self, "waiting 1");
+    finish(&self, "ready;waiting no;waiting 1;stopped;");
 }
 
 static void a_passing_refusal_fails_at_the_deadline(void **state)
@@ -170,6 +181,7 @@ int main(void)
         cmocka_unit_test(failures_are_replaced_up_to_the_limit_and_preemption_is_free),
         cmocka_unit_test(a_lower_demand_gives_up_only_those_that_wait),
         cmocka_unit_test(a_firm_refusal_fails_at_once),
+        cmocka_unit_test(no_refusal_fails_while_another_executor_is_queued),
         cmocka_unit_test(a_passing_refusal_fails_at_the_deadline),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,6 @@
 """A real one-node Kubernetes: etcd, the control plane, containerd and a kubelet.
 
-No registry is needed. The image holds only busybox and links into /usr, and the pods mount this
+No registry is needed. The image holds only busybox, tini and links into /usr, and the pods mount this
 machine's /usr, Python and checkout. They have their own /tmp and addresses, so shuffles cross the
 network. The sandbox's cgroups are read-only, so no memory limit is enforced.
 """
@@ -72,11 +72,16 @@ def archive(files, links=()):
 
 def image():
     files = {"busybox": Path("/bin/busybox").read_bytes(), "tmp/.keep": b""}
+    files["tini"] = Path("/usr/bin/tini-static").read_bytes()
     layer = archive(files, links=["bin", "lib", "lib64"])
     description = {
         "architecture": {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()],
         "os": "linux",
-        "config": {"Cmd": ["/busybox", "sleep", "inf"], "Env": [f"PATH={sys.prefix}/bin:/usr/bin"]},
+        "config": {
+            "Entrypoint": ["/tini", "--"],
+            "Cmd": ["/busybox", "sleep", "inf"],
+            "Env": [f"PATH={sys.prefix}/bin:/usr/bin"],
+        },
         "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]},
     }
     manifest = [{"Config": "config.json", "RepoTags": [IMAGE], "Layers": ["layer.tar"]}]

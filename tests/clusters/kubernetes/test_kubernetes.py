@@ -69,7 +69,8 @@ def test_a_drivers_pod_takes_small_files_along_and_owns_the_executors(cluster, t
         *options, "--py-files", outside / "helper.py", outside / "main.py", cluster.folder
     )
     cluster.await_mark("total-12")
-    driver, executor = (pod["metadata"] for pod in pods(cluster))
+    by_role = {pod["metadata"]["labels"]["spark-role"]: pod["metadata"] for pod in pods(cluster)}
+    driver, executor = by_role["driver"], by_role["executor"]
     assert executor["ownerReferences"][0]["uid"] == driver["uid"]
     cluster.kubectl("delete", "pod", driver["name"], "--grace-period=1")
     cluster.assert_clean()
