@@ -66,7 +66,6 @@ void vk_master_register_app(vk_master *master, const char *id, const vk_app_requ
     if (is_new) app = add_app(master, id, request);
     if (app->life == VK_LIFE_UNKNOWN)
         app->life = app->executors.count ? VK_LIFE_RUNNING : VK_LIFE_WAITING;
-    vk_replace_text(&app->ui_url, request->ui_url);
     vk_replace_text(&app->waiting, NULL);
     app->max_cores = request->max_cores;
     app->next_executor = VK_MAX(app->next_executor, request->next_executor);

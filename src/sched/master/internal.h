@@ -61,4 +61,6 @@ void vk_master_trim_drivers(vk_master *master, int64_t keep);
 void vk_master_free_driver(vk_master_driver *driver);
 
 /* placement.c */
+/* A stray whose kill was lost with the last master looks like any other executor. */
+void vk_master_shed_excess(vk_master *master, vk_master_app *app);
 void vk_master_schedule(vk_master *master);

@@ -152,10 +152,12 @@ static void complete_recovery(vk_master *master)
         if (worker->life == VK_LIFE_UNKNOWN) vk_master_lose_worker(master, worker, silent);
     }
     VK_LIST_EACH (app, &master->active_apps, vk_master_app, link) {
-        if (app->life == VK_LIFE_UNKNOWN)
+        if (app->life == VK_LIFE_UNKNOWN) {
             vk_master_end_app(master, app, VK_LIFE_FINISHED, silent);
-        else
-            vk_master_emit(master, (vk_master_action){VK_MASTER_ACCEPT_APP, .owner = app->id});
+            continue;
+        }
+        vk_master_shed_excess(master, app);
+        vk_master_emit(master, (vk_master_action){VK_MASTER_ACCEPT_APP, .owner = app->id});
     }
     VK_LIST_EACH (driver, &master->placed_drivers, vk_master_driver, link)
         if (driver->life == VK_LIFE_UNKNOWN)
@@ -210,6 +212,8 @@ static void on_app_event(vk_master *master, const vk_master_event *event)
         vk_master_gain_executor(master, app, event->executor);
     else if (event->kind == VK_MASTER_APP_KILLS_EXECUTOR)
         vk_master_kill_executor(master, app, event->executor);
+    else if (event->kind == VK_MASTER_APP_SHOWS_UI)
+        vk_replace_text(&app->ui_url, event->ui_url);
     else if (event->kind == VK_MASTER_KILL_APP)
         vk_master_end_app(master, app, VK_LIFE_KILLED, "an operator killed it");
     else
@@ -237,6 +241,7 @@ static void dispatch(vk_master *master, const vk_master_event *event)
     case VK_MASTER_APP_DEMANDS:
     case VK_MASTER_APP_GAINS_EXECUTOR:
     case VK_MASTER_APP_KILLS_EXECUTOR:
+    case VK_MASTER_APP_SHOWS_UI:
     case VK_MASTER_APP_LEAVES:
     case VK_MASTER_KILL_APP: on_app_event(master, event); break;
     case VK_MASTER_SUBMIT_DRIVER:

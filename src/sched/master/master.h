@@ -30,7 +30,7 @@ typedef struct vk_worker_offer {
 } vk_worker_offer;
 
 typedef struct vk_app_request {
-    const char *name, *user, *ui_url;
+    const char *name, *user;
     int64_t max_cores;
     int32_t next_executor; /* Above every id that the application has heard of. */
     vk_bytes launch;
@@ -69,6 +69,7 @@ typedef enum vk_master_event_kind {
     VK_MASTER_APP_DEMANDS,        /* demand */
     VK_MASTER_APP_GAINS_EXECUTOR, /* executor, which has registered with it */
     VK_MASTER_APP_KILLS_EXECUTOR, /* executor */
+    VK_MASTER_APP_SHOWS_UI,       /* ui_url */
     VK_MASTER_APP_LEAVES,
     VK_MASTER_KILL_APP,
 
@@ -90,6 +91,7 @@ typedef struct vk_master_event {
         vk_demand_request demand;
         vk_driver_request driver;
         int32_t executor;
+        const char *ui_url;
     };
 } vk_master_event;
 

@@ -162,6 +162,20 @@ static allowance allowance_of(const vk_master *master, const vk_master_app *app,
     return left;
 }
 
+void vk_master_shed_excess(vk_master *master, vk_master_app *app)
+{
+    for (int64_t left = allowance_of(master, app, &(vk_master_demand){0}).cores; left < 0;) {
+        vk_tenant *oldest = NULL;
+        VK_LIST_EACH (executor, &app->executors, vk_tenant, in_app)
+            if (!executor->doomed && executor->life != VK_LIFE_DECOMMISSIONED &&
+                (!oldest || executor->number < oldest->number))
+                oldest = executor;
+        if (!oldest) return;
+        vk_tenant_doom(master, oldest);
+        left += oldest->share.cores;
+    }
+}
+
 static vk_amounts smallest_executor(const vk_master_demand *demand)
 {
     vk_amounts need = demand->each;

@@ -1,0 +1,188 @@
+#include "cluster/standalone/client.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cluster/standalone/upload.h"
+#include "fs/fs.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum {
+    GLANCE_MS = 5000, /* SUB-5 */
+    FIRST_PAUSE_MS = 10,
+    LONGEST_PAUSE_MS = 1000,
+    OUTAGE_MS = 10 * 60 * 1000,
+};
+
+static bool is_in(const char *text, const char *const *choices)
+{
+    while (*choices && strcmp(text, *choices) != 0) choices++;
+    return *choices != NULL;
+}
+
+/* Spark's own variables, but for those that describe this machine. */
+static void copy_environment(vk_conf *environment)
+{
+    static const char *const local[] = {"SPARK_HOME",           "SPARK_CONF_DIR",
+                                        "SPARK_LOCAL_IP",       "SPARK_LOCAL_DIRS",
+                                        "SPARK_LOCAL_HOSTNAME", NULL};
+    for (char **variable = environ; *variable; variable++) {
+        const char *equals = strchr(*variable, '=');
+        if (!equals || !vk_starts_with(*variable, "SPARK_")) continue;
+        char *name = vk_strndup(*variable, (size_t)(equals - *variable));
+        if (!is_in(name, local)) vk_conf_set(environment, name, equals + 1);
+        free(name);
+    }
+}
+
+static void make_plan(const vk_submission *submission, vk_driver_plan *plan)
+{
+    plan->program = vk_strdup(submission->program);
+    plan->proxy_user = vk_strdup(submission->proxy_user);
+    for (size_t i = 0; i < submission->argument_count; i++)
+        VK_PUSH(&plan->arguments, vk_strdup(submission->arguments[i]));
+    vk_conf_merge(&plan->conf, submission->conf);
+    copy_environment(&plan->environment);
+}
+
+/* REST carries no files, so workers must find them at the same paths. */
+static bool prepare_for_rest(const vk_session *session, vk_driver_plan *plan, vk_error *err)
+{
+    if (!vk_conf_has(&plan->conf, VK_SET_REST_ENABLED) ||
+        !vk_conf_bool(&plan->conf, VK_SET_REST_ENABLED))
+        return vk_fail(
+            err, VK_INVALID,
+            "%s is the master's REST port, which uploads no files; give its RPC port, or "
+            "--conf spark.master.rest.enabled=true if workers can read them",
+            session->address);
+    if (!vk_fs_local_path(plan->program)) return true;
+    char *qualified = vk_fs_qualify(&plan->conf, plan->program, err);
+    free(plan->program);
+    plan->program = qualified;
+    return qualified != NULL;
+}
+
+static void print_news(const vk_driver_news *news)
+{
+    printf("State of %s is %s\n", news->id, news->state);
+    if (news->worker_id)
+        printf("  worker: %s (%s)\n", news->worker_id,
+               news->worker_address ? news->worker_address : "?");
+    if (news->message)
+        printf("  %s: %s\n", strcmp(news->state, "SUBMITTED") == 0 ? "waiting" : "reason",
+               news->message);
+    if (news->successor) printf("  relaunched as: %s\n", news->successor);
+    fflush(stdout);
+}
+
+/* Rides out a change of master for up to `patience_ms`. */
+static bool ask_patiently(vk_session *session, const char *id, int64_t patience_ms,
+                          vk_driver_news *news, vk_error *err)
+{
+    int64_t started_ms = vk_steady_ms();
+    while (!vk_session_status(session, id, news, err)) {
+        if (err->code == VK_INVALID && !vk_ends_with(err->message, "not ALIVE")) return false;
+        do {
+            if (vk_steady_ms() - started_ms >= patience_ms) return false;
+            poll(NULL, 0, LONGEST_PAUSE_MS / 4);
+        } while (!vk_session_find_master(session, true, err));
+    }
+    return true;
+}
+
+/* Takes `id`. Without `waits` the submission stands, whatever becomes of the master. */
+static bool follow(vk_session *session, char *id, bool waits, vk_error *err)
+{
+    static const char *const active[] = {"SUBMITTED", "RUNNING", "UNKNOWN", NULL};
+    int64_t started_ms = vk_steady_ms();
+    vk_driver_news news;
+    bool known;
+    for (int64_t pause_ms = FIRST_PAUSE_MS;;
+         pause_ms = VK_MIN(pause_ms * 5 / 4, LONGEST_PAUSE_MS)) {
+        int64_t left_ms = waits ? pause_ms : started_ms + GLANCE_MS - vk_steady_ms();
+        poll(NULL, 0, (int)VK_MAX(VK_MIN(pause_ms, left_ms), 0));
+        known = ask_patiently(session, id, waits ? OUTAGE_MS : 0, &news, err);
+        if (!known) break;
+        bool stops =
+            !is_in(news.state, active) || (!waits && (left_ms <= pause_ms || news.hopeless));
+        if (stops) print_news(&news);
+        if (news.successor && waits) {
+            free(id);
+            id = vk_strdup(news.successor);
+        } else if (stops) {
+            break;
+        }
+    }
+    bool ok =
+        known ? (waits ? strcmp(news.state, "FINISHED") == 0 : strcmp(news.state, "ERROR") != 0) ||
+                    vk_fail(err, VK_JOB, "%s ended as %s%s%s", id, news.state,
+                            news.message ? ": " : "", news.message ? news.message : "")
+              : vk_error_wrap(err, "%s was submitted, but its state is unknown", id);
+    if (!known && !waits) vk_log(VK_LOG_WARN, "%s", err->message);
+    free(id);
+    return ok || (!known && !waits);
+}
+
+bool vk_standalone_submit(const vk_submission *submission, vk_error *err)
+{
+    vk_session session = {0};
+    vk_driver_plan plan = {0};
+    vk_driver_news news;
+    make_plan(submission, &plan);
+    bool ok = vk_session_open(&session, submission->conf, submission->master, err) &&
+              vk_session_find_master(&session, true, err) &&
+              (session.wire ? vk_upload_files(&session, &plan, err)
+                            : prepare_for_rest(&session, &plan, err)) &&
+              vk_session_submit(&session, &plan, &news, err);
+    if (ok) {
+        printf("Driver successfully submitted as %s\n", news.id);
+        fflush(stdout);
+        if (news.hopeless) vk_log(VK_LOG_WARN, "%s waits: %s", news.id, news.message);
+        ok = follow(&session, vk_strdup(news.id),
+                    vk_conf_bool(submission->conf, VK_SET_STANDALONE_WAIT), err);
+    }
+    vk_driver_plan_free(&plan);
+    vk_session_close(&session);
+    return ok;
+}
+
+bool vk_standalone_kill(const vk_conf *conf, const char *master, const char *id, vk_error *err)
+{
+    vk_session session = {0};
+    bool ok = vk_session_open(&session, conf, master, err) &&
+              vk_session_find_master(&session, true, err) && vk_session_kill(&session, id, err);
+    if (ok) printf("Kill request for %s submitted\n", id);
+    vk_session_close(&session);
+    return ok;
+}
+
+bool vk_standalone_status(const vk_conf *conf, const char *master, const char *id, vk_error *err)
+{
+    vk_session session = {0};
+    vk_driver_news news;
+    bool ok = vk_session_open(&session, conf, master, err) &&
+              vk_session_find_master(&session, true, err) &&
+              vk_session_status(&session, id, &news, err);
+    if (ok) print_news(&news);
+    vk_session_close(&session);
+    return ok;
+}
+
+bool vk_standalone_state(const vk_conf *conf, const char *master, vk_buf *json, vk_error *err)
+{
+    vk_session session = {0};
+    vk_cluster_message answer;
+    bool ok = vk_session_open(&session, conf, master, err) &&
+              vk_session_find_master(&session, false, err);
+    if (ok && !session.wire)
+        ok = vk_fail(err, VK_INVALID, "%s is the master's REST port; give its RPC port",
+                     session.address);
+    ok = ok && vk_session_ask(&session, &(vk_cluster_message){VK_CLUSTER_ASK_STATE},
+                              VK_CLUSTER_STATE, &answer, err);
+    if (ok) vk_buf_put(json, answer.bytes.data, answer.bytes.size);
+    vk_session_close(&session);
+    return ok;
+}

@@ -1,0 +1,250 @@
+#include "cluster/standalone/uplink.h"
+
+#include "base/log.h"
+#include "base/text.h"
+
+enum {
+    CONNECT_MS = 5000,
+    FIRST_PAUSE_MS = 25,
+    LONGEST_PAUSE_MS = 1000,
+    BEATS_PER_TIMEOUT = 4,
+    CANDIDATE_LIMIT = 64,
+};
+
+typedef struct candidate {
+    vk_uplink *uplink;
+    char *address;
+    vk_channel *channel;
+    uint64_t dialled_ms;
+    bool incompatible;
+} candidate;
+
+struct vk_uplink {
+    uv_timer_t timer; /* For the next round of seeking, or the next heartbeat. */
+    const vk_access *access;
+    const vk_uplink_handlers *handlers;
+    void *user;
+    VK_VEC(candidate *) candidates;
+    vk_arena arena;
+
+    candidate *leader;
+    uint64_t instance;
+    int unanswered_beats;
+
+    int64_t patience_ms, later_patience_ms, pause_ms;
+    uint64_t seeking_since_ms;
+    bool has_linked, has_warned;
+    vk_error last_failure;
+};
+
+static void hang_up(candidate *master)
+{
+    vk_channel_abort(master->channel);
+    master->channel = NULL;
+}
+
+static void give_up(vk_uplink *uplink)
+{
+    uv_timer_stop(&uplink->timer);
+    VK_EACH (master, &uplink->candidates) hang_up(*master);
+    uplink->handlers->on_failed(uplink->user, &uplink->last_failure);
+}
+
+static void note_failure(candidate *master, const vk_error *why)
+{
+    vk_uplink *uplink = master->uplink;
+    uplink->last_failure = *why;
+    vk_access_advise(uplink->access, &uplink->last_failure);
+    master->incompatible =
+        why->code == VK_DENIED || why->code == VK_UNSUPPORTED || why->code == VK_CORRUPT;
+    hang_up(master);
+
+    bool hopeless = !uplink->has_linked;
+    VK_EACH (each, &uplink->candidates) hopeless &= (*each)->incompatible;
+    if (hopeless) {
+        give_up(uplink);
+    } else if (!uplink->has_warned && uplink->pause_ms > LONGEST_PAUSE_MS / 2) {
+        uplink->has_warned = true;
+        vk_log(VK_LOG_WARN, "still seeking a master: %s", uplink->last_failure.message);
+    }
+}
+
+/* Counting beats rather than time means that a pause of this process is not held against the
+ * master. */
+static void on_beat_due(uv_timer_t *timer)
+{
+    vk_uplink *uplink = timer->data;
+    if (++uplink->unanswered_beats == BEATS_PER_TIMEOUT)
+        vk_uplink_restart(uplink, "it does not answer heartbeats");
+    else
+        vk_cluster_send(uplink->leader->channel, &(vk_cluster_message){VK_CLUSTER_BEAT});
+}
+
+static void on_welcome(candidate *master, const vk_greeting *greeting)
+{
+    vk_uplink *uplink = master->uplink;
+    vk_error why;
+    if (!vk_greeting_check(greeting, master->address, &why)) {
+        note_failure(master, &why);
+        return;
+    }
+    if (greeting->status == VK_MASTER_STANDBY) {
+        vk_fail(&why, VK_IO, "the master at %s is on STANDBY", master->address);
+        note_failure(master, &why);
+        return;
+    }
+    VK_EACH (other, &uplink->candidates)
+        if (*other != master) hang_up(*other);
+    uplink->leader = master;
+    uplink->instance = greeting->instance;
+    uplink->unanswered_beats = 0;
+    uplink->has_linked = true;
+    uint64_t interval_ms = (uint64_t)VK_MAX(greeting->timeout_ms / BEATS_PER_TIMEOUT, 1);
+    uv_timer_start(&uplink->timer, on_beat_due, interval_ms, interval_ms);
+    uplink->handlers->on_linked(uplink->user);
+}
+
+static void on_end(void *user, vk_channel *channel, const vk_error *why)
+{
+    (void)channel;
+    candidate *master = user;
+    if (master == master->uplink->leader)
+        vk_uplink_restart(master->uplink, why->message);
+    else
+        note_failure(master, why);
+}
+
+static void on_frame(void *user, vk_channel *channel, uint8_t type, vk_bytes payload)
+{
+    candidate *master = user;
+    vk_uplink *uplink = master->uplink;
+    vk_cluster_message message;
+    vk_error err;
+    vk_arena_reset(&uplink->arena);
+    if (!vk_cluster_decode(type, payload, &uplink->arena, &message, &err)) {
+        on_end(master, channel, &err);
+    } else if (master == uplink->leader) {
+        uplink->unanswered_beats = 0;
+        if (message.type != VK_CLUSTER_BEAT) uplink->handlers->on_message(uplink->user, &message);
+    } else if (message.type == VK_CLUSTER_WELCOME) {
+        on_welcome(master, &message.greeting);
+    }
+}
+
+static void dial(candidate *master)
+{
+    static const vk_channel_handlers handlers = {on_frame, on_end};
+    uv_loop_t *loop = master->uplink->timer.loop;
+    master->dialled_ms = uv_now(loop);
+    master->channel =
+        vk_channel_connect(loop, master->address, &master->uplink->access->key, CONNECT_MS);
+    vk_channel_start(master->channel, &handlers, master);
+    vk_cluster_message hello = vk_cluster_hello();
+    vk_cluster_send(master->channel, &hello);
+}
+
+static void seek(uv_timer_t *timer)
+{
+    vk_uplink *uplink = timer->data;
+    uint64_t now_ms = uv_now(timer->loop);
+    if (uplink->patience_ms && (int64_t)(now_ms - uplink->seeking_since_ms) > uplink->patience_ms) {
+        vk_error_wrap(&uplink->last_failure, "no master took us within %s",
+                      vk_show_time(uplink->patience_ms / 1000 * 1000).text);
+        give_up(uplink);
+        return;
+    }
+    VK_EACH (master, &uplink->candidates) {
+        if (now_ms - (*master)->dialled_ms > 2 * CONNECT_MS) hang_up(*master);
+        if (!(*master)->channel) dial(*master);
+    }
+    uv_timer_start(timer, seek, (uint64_t)uplink->pause_ms, 0);
+    uplink->pause_ms = VK_MIN(uplink->pause_ms * 3 / 2, LONGEST_PAUSE_MS);
+}
+
+static void start_seeking(vk_uplink *uplink, int64_t patience_ms, uint64_t delay_ms)
+{
+    uplink->patience_ms = patience_ms;
+    uplink->pause_ms = FIRST_PAUSE_MS;
+    uplink->has_warned = false;
+    uplink->seeking_since_ms = uv_now(uplink->timer.loop);
+    vk_fail(&uplink->last_failure, VK_TIMEOUT, "%s does not answer",
+            uplink->candidates.items[0]->address);
+    uv_timer_start(&uplink->timer, seek, delay_ms, 0);
+}
+
+void vk_uplink_restart(vk_uplink *uplink, const char *reason)
+{
+    vk_log(VK_LOG_WARN, "lost the master at %s, and seeking again: %s", uplink->leader->address,
+           reason);
+    hang_up(uplink->leader);
+    uplink->leader = NULL;
+    start_seeking(uplink, uplink->later_patience_ms, FIRST_PAUSE_MS);
+}
+
+static void add_candidate(vk_uplink *uplink, const char *address)
+{
+    VK_EACH (master, &uplink->candidates)
+        if (strcmp((*master)->address, address) == 0) return;
+    if (uplink->candidates.count == CANDIDATE_LIMIT) return;
+    candidate *master = VK_NEW(candidate);
+    *master = (candidate){uplink, vk_strdup(address)};
+    VK_PUSH(&uplink->candidates, master);
+}
+
+void vk_uplink_follow(vk_uplink *uplink, const vk_greeting *leader)
+{
+    if (uplink->leader && uplink->instance == leader->instance) return;
+    add_candidate(uplink, leader->address);
+    if (uplink->leader)
+        vk_uplink_restart(uplink, "another master leads now");
+    else
+        start_seeking(uplink, uplink->later_patience_ms, 0);
+}
+
+vk_uplink *vk_uplink_open(uv_loop_t *loop, const vk_access *access, int64_t first_patience_ms,
+                          int64_t later_patience_ms, const vk_uplink_handlers *handlers, void *user)
+{
+    vk_uplink *uplink = VK_NEW(vk_uplink);
+    uplink->access = access;
+    uplink->handlers = handlers;
+    uplink->user = user;
+    uplink->later_patience_ms = later_patience_ms;
+    VK_EACH (address, &access->masters) add_candidate(uplink, *address);
+    uv_timer_init(loop, &uplink->timer);
+    uplink->timer.data = uplink;
+    uv_update_time(loop);
+    start_seeking(uplink, first_patience_ms, 0);
+    return uplink;
+}
+
+static void on_closed(uv_handle_t *timer)
+{
+    vk_uplink *uplink = timer->data;
+    VK_EACH (master, &uplink->candidates) {
+        free((*master)->address);
+        free(*master);
+    }
+    VK_VEC_FREE(&uplink->candidates);
+    vk_arena_free(&uplink->arena);
+    free(uplink);
+}
+
+void vk_uplink_close(vk_uplink *uplink)
+{
+    if (!uplink) return;
+    VK_EACH (master, &uplink->candidates) hang_up(*master);
+    uv_close((uv_handle_t *)&uplink->timer, on_closed);
+}
+
+vk_channel *vk_uplink_channel(const vk_uplink *uplink)
+{
+    return uplink && uplink->leader ? uplink->leader->channel : NULL;
+}
+
+char *vk_uplink_url(const vk_uplink *uplink)
+{
+    vk_buf url = {0};
+    VK_EACH (master, &uplink->candidates)
+        vk_buf_printf(&url, "%s%s", url.size ? "," : "spark://", (*master)->address);
+    return vk_buf_take_text(&url);
+}

@@ -1,0 +1,111 @@
+/* The work folder's upkeep. Removing can be slow, so it happens on the loop's pool of threads. */
+#include "cluster/standalone/worker.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { STAMP_DIGITS = 14 };
+
+typedef struct chore {
+    uv_work_t work;
+    char *folder;
+    int64_t age_ms;
+} chore;
+
+int vk_worker_lock_folder(const char *folder, vk_error *err)
+{
+    if (!vk_make_folders(folder, 0700, err)) return -1;
+    int lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (lock < 0)
+        vk_fail_errno(err, "cannot open %s", folder);
+    else
+        flock(lock, LOCK_SH);
+    return lock;
+}
+
+void vk_worker_unlock_folder(int lock)
+{
+    if (lock < 0) return;
+    futimens(lock, NULL);
+    close(lock);
+}
+
+static void remove_or_warn(const char *folder)
+{
+    vk_error err;
+    if (!vk_remove_tree(folder, &err)) vk_log(VK_LOG_WARN, "%s", err.message);
+}
+
+static void remove_folder(uv_work_t *work)
+{
+    remove_or_warn(((chore *)work)->folder);
+}
+
+/* Only names that a master gives: the work folder may hold other things. */
+static bool is_ours(const char *name)
+{
+    if (!vk_starts_with(name, "app-") && !vk_starts_with(name, "driver-")) return false;
+    const char *stamp = strchr(name, '-') + 1;
+    return strspn(stamp, "0123456789") == STAMP_DIGITS && stamp[STAMP_DIGITS] == '-';
+}
+
+static void remove_if_old(const char *folder, int64_t age_ms)
+{
+    int lock = open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (lock < 0) return;
+    struct stat status;
+    if (fstat(lock, &status) == 0 &&
+        vk_wall_ms() - status.st_mtim.tv_sec * 1000 - status.st_mtim.tv_nsec / 1000000 > age_ms &&
+        flock(lock, LOCK_EX | LOCK_NB) == 0) {
+        vk_log(VK_LOG_INFO, "removing the old folder %s", folder);
+        remove_or_warn(folder);
+    }
+    close(lock);
+}
+
+static void remove_old_folders(uv_work_t *work)
+{
+    const chore *sweep = (chore *)work;
+    DIR *listing = opendir(sweep->folder);
+    if (!listing) return;
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        if (!is_ours(entry->d_name)) continue;
+        char *folder = vk_format("%s/%s", sweep->folder, entry->d_name);
+        remove_if_old(folder, sweep->age_ms);
+        free(folder);
+    }
+    closedir(listing);
+}
+
+static void on_chore_done(uv_work_t *work, int status)
+{
+    (void)status;
+    free(((chore *)work)->folder);
+    free(work);
+}
+
+static void queue(vk_worker *worker, uv_work_cb task, const char *folder, int64_t age_ms)
+{
+    chore *job = VK_NEW(chore);
+    job->folder = vk_strdup(folder);
+    job->age_ms = age_ms;
+    uv_queue_work(&worker->daemon.loop, &job->work, task, on_chore_done);
+}
+
+void vk_worker_remove_later(vk_worker *worker, const char *folder)
+{
+    queue(worker, remove_folder, folder, 0);
+}
+
+void vk_worker_sweep(vk_worker *worker)
+{
+    queue(worker, remove_old_folders, worker->work_dir,
+          vk_conf_int(worker->options->conf, VK_SET_WORKER_CLEANUP_AGE));
+}
