@@ -247,7 +247,7 @@ static void connect_app(world *w, application *app)
                              .executor_cores = (int32_t)pick(w, 2)};
     if (!step(w,
               (vk_master_event){VK_MASTER_APP_REGISTERS, .id = *app->id.text ? app->id.text : NULL,
-                                .app = {"", "", NULL, app->max_cores, app->next_executor}})) {
+                                .app = {"", "", app->max_cores, app->next_executor}})) {
         *app = (application){0};
         return;
     }
