@@ -108,7 +108,7 @@ def exported_by(library: Path) -> set[str]:
 def check_symbols() -> list[str]:
     """libvonk exports exactly the functions of its public headers, and the extension its entry."""
     text = "".join(path.read_text() for path in sources("*.h", "include"))
-    code = re.sub(r"/\*.*?\*/|^#(?:.*?\\\n)*.*?$", "", text, flags=re.DOTALL | re.MULTILINE)
+    code = re.sub(r"/\*.*?\*/|^#[^\n]*", "", text, flags=re.DOTALL | re.MULTILINE)
     declared = set(re.findall(r"\bVONK_API\b[^;(]*\b(vonk_\w+)\s*\(", code))
     expected = {"_core.abi3.so": {"PyInit__core"}}
     if declared:

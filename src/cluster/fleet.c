@@ -278,6 +278,7 @@ void vk_fleet_held_up(vk_fleet *fleet, vk_member *member, vk_hold_up kind, const
 {
     tracked_member *each = tracked(member);
     if (member->running || member->released) return;
+    if (kind > each->hold_up) tick_soon(backend_of(fleet));
     if (each->hold_up == VK_HOLD_QUEUED) each->refused_ms = vk_steady_ms();
     each->hold_up = kind;
     free(each->reason);
@@ -410,6 +411,13 @@ static void handle_kill(vk_fleet *fleet, vk_bytes id)
     tick_soon(backend_of(fleet));
 }
 
+/* The driver often knows before the manager says so, and a lower demand must then spare it. */
+static void handle_joined(vk_fleet *fleet, vk_bytes id)
+{
+    vk_member *member = vk_fleet_find(fleet, (const char *)id.data);
+    if (member) vk_fleet_running(fleet, member);
+}
+
 static void handle_stop(vk_fleet *fleet, vk_bytes nothing)
 {
     (void)nothing;
@@ -439,6 +447,12 @@ static void post_kill(vk_backend *backend, const char *id)
 {
     fleet_backend *self = VK_CONTAINER(backend, fleet_backend, backend);
     vk_fleet_post(&self->fleet, handle_kill, (vk_bytes){(const uint8_t *)id, strlen(id) + 1});
+}
+
+static void post_joined(vk_backend *backend, const char *id)
+{
+    fleet_backend *self = VK_CONTAINER(backend, fleet_backend, backend);
+    vk_fleet_post(&self->fleet, handle_joined, (vk_bytes){(const uint8_t *)id, strlen(id) + 1});
 }
 
 static void post_stop(vk_backend *backend, bool succeeded)
@@ -481,7 +495,7 @@ vk_backend *vk_fleet_start(vk_backend_host *host, const vk_provider *provider, v
     }
     self->fleet = (vk_fleet){host, host->conf, &self->loop, .default_cores = 1, .default_count = 2};
     snprintf(self->fleet.app_id, sizeof self->fleet.app_id, "vonk-%s", vk_remote_token().text);
-    self->backend = (vk_backend){post_demand, post_kill, post_stop};
+    self->backend = (vk_backend){post_demand, post_kill, post_stop, post_joined};
     self->host = host;
     self->provider = provider;
     uv_timer_init(&self->loop, &self->timer);
