@@ -1,0 +1,177 @@
+/* A fetcher and a block server, over TLS on loopback. */
+#include "support/test.h"
+
+#include "base/file.h"
+#include "base/rng.h"
+#include "data/map_output.h"
+#include "executor/block_server.h"
+#include "executor/fetcher.h"
+
+#include <unistd.h>
+
+typedef struct rig {
+    uv_loop_t loop;
+    char *root, *fetched;
+    vk_listener *listener;
+    vk_block_server *server;
+    vk_channel *ignored; /* Accepted while there is no server. */
+    vk_fetcher *fetcher;
+    bool done;
+    vk_error failure;
+    vk_buf data, contents;
+} rig;
+
+static void on_accept(void *user, vk_channel *channel)
+{
+    rig *self = user;
+    if (self->server)
+        vk_block_server_serve(self->server, channel, self->root);
+    else
+        self->ignored = channel;
+}
+
+static void start(rig *self, const char *folder, int64_t timeout_ms)
+{
+    *self = (rig){.root = vk_format("%s/served", folder), .fetched = vk_format("%s/got", folder)};
+    vk_key key = vk_key_random();
+    vk_error err;
+    uv_loop_init(&self->loop);
+    assert_ok(vk_make_folders(self->root, 0700, &err));
+    assert_ok(self->listener = vk_listen(&self->loop, "127.0.0.1:0", &key, on_accept, self, &err));
+    self->server = vk_block_server_new(&self->loop);
+    self->fetcher = vk_fetcher_new(&self->loop, &key, timeout_ms);
+}
+
+static void stop(rig *self)
+{
+    vk_fetcher_free(self->fetcher);
+    vk_listener_close(self->listener);
+    vk_block_server_free(self->server);
+    vk_channel_abort(self->ignored);
+    uv_run(&self->loop, UV_RUN_DEFAULT);
+    assert_int_equal(uv_loop_close(&self->loop), 0);
+    free(self->root);
+    free(self->fetched);
+    vk_buf_free(&self->data);
+    vk_buf_free(&self->contents);
+}
+
+static void on_done(void *user, const vk_error *failure, vk_bytes data)
+{
+    rig *self = user;
+    self->done = true;
+    self->failure = failure ? *failure : (vk_error){VK_OK};
+    vk_buf_put(&self->data, data.data, data.size);
+}
+
+static bool get(rig *self, vk_message_type type, vk_get request)
+{
+    self->done = false;
+    self->data.size = self->contents.size = 0;
+    vk_fetch(self->fetcher, vk_listener_address(self->listener),
+             &(vk_message){type, .get = request}, self->fetched, on_done, self);
+    while (!self->done) uv_run(&self->loop, UV_RUN_ONCE);
+    return !self->failure.code &&
+           vk_file_read(self->fetched, SIZE_MAX, &self->contents, &self->failure);
+}
+
+static void put_file(const char *folder, const char *name, vk_bytes contents)
+{
+    char *path = vk_format("%s/%s", folder, name);
+    vk_error err;
+    assert_ok(vk_file_replace(path, contents, 0600, &err));
+    free(path);
+}
+
+static void files_arrive_whole_whether_or_not_they_compress(void **state)
+{
+    rig self;
+    start(&self, *state, 60000);
+    vk_buf large = {0};
+    vk_rng rng = {1};
+    while (large.size < 6 * VK_MIB)
+        vk_buf_put_u64(&large, large.size < VK_MIB ? 7 : vk_rng_next(&rng));
+    const vk_bytes files[] = {vk_buf_bytes(&large), {0}, vk_bytes_of("x")};
+    for (size_t i = 0; i < VK_COUNT(files); i++) {
+        put_file(self.root, "file", files[i]);
+        assert_true(get(&self, VK_MSG_GET_FILE, (vk_get){self.root, "file"}));
+        assert_true(vk_bytes_equal(vk_buf_bytes(&self.contents), files[i]));
+    }
+    vk_buf_free(&large);
+    stop(&self);
+}
+
+static void nothing_outside_the_root_is_served(void **state)
+{
+    rig self;
+    start(&self, *state, 60000);
+    put_file(*state, "private", vk_bytes_of("x"));
+    put_file(self.root, "public", vk_bytes_of("x"));
+    char *above = vk_format("%s/..", self.root);
+    const vk_get requests[] = {{*state, "private"}, {above, "private"}, {self.root, "../private"}};
+    for (size_t i = 0; i < VK_COUNT(requests); i++) {
+        assert_false(get(&self, VK_MSG_GET_FILE, requests[i]));
+        assert_contains(self.failure.message, "outside the folder");
+    }
+    assert_true(get(&self, VK_MSG_GET_FILE, (vk_get){self.root, "public"}));
+    free(above);
+    stop(&self);
+}
+
+static void write_map_output(const rig *self, uint32_t map, const char *text)
+{
+    char *path = vk_format("%s/%s", self->root, vk_map_output_name(5, map, 100 + map).text);
+    vk_error err;
+    vk_map_summary summary = {0};
+    vk_map_writer *writer = vk_map_writer_open(path, 3, VK_MIB, &err);
+    assert_ok(writer);
+    assert_ok(vk_map_writer_add(
+        writer, 1, &(vk_record){.value = {(const uint8_t *)text, strlen(text)}}, &err));
+    assert_ok(vk_map_writer_finish(writer, &summary, &err));
+    vk_map_writer_close(writer);
+    VK_VEC_FREE(&summary.sizes);
+    free(path);
+}
+
+static void a_reducer_gets_its_share_in_map_order_or_the_map_to_blame(void **state)
+{
+    rig self;
+    start(&self, *state, 60000);
+    write_map_output(&self, 4, "second");
+    write_map_output(&self, 2, "first");
+    static const uint8_t maps[] = {2, 102, 4, 104, 7, 107};
+    assert_true(get(&self, VK_MSG_GET_SHUFFLE, (vk_get){self.root, NULL, 5, 1, {maps, 4}}));
+    const char *first = memmem(self.contents.data, self.contents.size, "first", 5);
+    const char *second = memmem(self.contents.data, self.contents.size, "second", 6);
+    assert_true(first && first < second);
+    assert_true(get(&self, VK_MSG_GET_SHUFFLE, (vk_get){self.root, NULL, 5, 2, {maps, 4}}));
+    assert_int_equal(self.contents.size, 0);
+
+    assert_false(get(&self, VK_MSG_GET_SHUFFLE, (vk_get){self.root, NULL, 5, 1, {maps, 6}}));
+    assert_int_equal(self.failure.code, VK_FETCH);
+    assert_true(vk_bytes_equal(vk_buf_bytes(&self.data), (vk_bytes){maps + 4, 1}));
+    stop(&self);
+}
+
+static void a_silent_server_is_a_fetch_failure(void **state)
+{
+    rig self;
+    start(&self, *state, 200);
+    vk_block_server_free(self.server);
+    self.server = NULL;
+    assert_false(get(&self, VK_MSG_GET_FILE, (vk_get){self.root, "file"}));
+    assert_int_equal(self.failure.code, VK_FETCH);
+    assert_int_not_equal(access(self.fetched, F_OK), 0);
+    stop(&self);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        test_with_folder(files_arrive_whole_whether_or_not_they_compress),
+        test_with_folder(nothing_outside_the_root_is_served),
+        test_with_folder(a_reducer_gets_its_share_in_map_order_or_the_map_to_blame),
+        test_with_folder(a_silent_server_is_a_fetch_failure),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
