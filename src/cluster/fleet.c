@@ -164,7 +164,8 @@ static bool launch(fleet_backend *self, vk_member *member)
     vk_error err;
     if (self->provider->launch(&self->fleet, member, &err)) {
         member->launched_ms = vk_steady_ms();
-        vk_fleet_held_up(&self->fleet, member, VK_HOLD_QUEUED, NULL);
+        if (tracked(member)->hold_up != VK_HOLD_QUEUED) /* An earlier try was refused. */
+            vk_fleet_held_up(&self->fleet, member, VK_HOLD_QUEUED, NULL);
         return true;
     }
     bool may_pass = err.code == VK_IO || err.code == VK_TIMEOUT || err.code == VK_LIMIT;
