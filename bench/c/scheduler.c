@@ -69,7 +69,7 @@ static void carry_out(bench *b)
 {
     for (vk_action action; vk_sched_poll(b->sched, &action);) {
         if (action.kind == VK_ACTION_LAUNCH) {
-            int64_t end_ms = b->now_ms + 500 + vk_rng_below(&b->rng, 1000);
+            int64_t end_ms = b->now_ms + 500 + 50 * vk_rng_below(&b->rng, 21);
             VK_PUSH(&b->wheel[end_ms % WHEEL_MS], action.task->id);
             b->local_tasks += action.task->locality <= VK_NODE_LOCAL;
             step(b, (vk_event){VK_EVENT_TASK_RUNNING, .task = {action.task->id}});

@@ -4,10 +4,15 @@
  * still pending is one bit. */
 #include "sched/internal.h"
 
+static uint32_t home_of(const struct backlog *backlog, uint32_t place)
+{
+    return (uint32_t)((uint64_t)(place * 0x9e3779b9U) * backlog->capacity >> 32);
+}
+
 /* The place's list, or the unused entry where it belongs. */
 static struct place_list *probe(const struct backlog *backlog, uint32_t place)
 {
-    uint32_t at = (uint32_t)((uint64_t)(place * 0x9e3779b9U) * backlog->capacity >> 32);
+    uint32_t at = home_of(backlog, place);
     while (backlog->lists[at].place && backlog->lists[at].place != place)
         at = at + 1 == backlog->capacity ? 0 : at + 1;
     return &backlog->lists[at];
@@ -209,6 +214,8 @@ bool vk_backlog_choose(const vk_sched *sched, struct task_set *set, struct backl
     /* A task without a preference is reported as process-local (DLY-4). */
     if (!set->preference_starts)
         return search_from(&search, &backlog->anywhere, VK_PROCESS_LOCAL, out);
+    if (backlog->places) /* If the host has nothing, the rack is next. */
+        __builtin_prefetch(&backlog->lists[home_of(backlog, executor->place_ids[VK_RACK_LOCAL])]);
     return search_near(&search, VK_PROCESS_LOCAL, out) ||
            (reach >= VK_NODE_LOCAL && search_near(&search, VK_NODE_LOCAL, out)) ||
            (reach >= VK_NO_PREF &&

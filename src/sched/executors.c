@@ -85,6 +85,7 @@ static struct executor *record_for(vk_sched *sched, uint32_t id, struct place *n
     struct executor *executor = vk_map_get(&sched->executors_by_id, id);
     if (!executor) {
         executor = VK_NEW(struct executor);
+        VK_RESERVE(&executor->seats, 1); /* Now, so that they lie next to it. */
         vk_map_put(&sched->executors_by_id, id, executor);
     } else if (executor->host != host) {
         vk_sched_remove_outputs_of(sched, executor);
@@ -202,9 +203,8 @@ void vk_sched_lose_executor(vk_sched *sched, struct executor *executor, vk_loss_
     const char *text = vk_sched_say(sched, "executor %s was lost: %s", executor->info.name, reason);
     while (executor->queued.count)
         vk_sched_take_back(sched, VK_CONTAINER(executor->queued.last, struct task, link));
-    while (executor->running.count)
-        vk_sched_task_lost(sched, VK_CONTAINER(executor->running.first, struct task, link), blamed,
-                           text);
+    VK_EACH (seat, &executor->seats)
+        if (seat->task) vk_sched_task_lost(sched, seat->task, blamed, text);
     VK_EMIT(sched, VK_ACTION_EXECUTOR_REMOVED, reason, .executor = &executor->info);
 }
 
@@ -236,6 +236,7 @@ void vk_sched_free_executors(vk_sched *sched)
         vk_sched_free_resources(&executor->resources);
         vk_map_free(&executor->blocks);
         VK_VEC_FREE(&executor->failures);
+        VK_VEC_FREE(&executor->seats);
         free(executor);
     }
     vk_map_free(&sched->executors_by_id);

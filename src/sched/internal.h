@@ -90,6 +90,7 @@ uint32_t vk_sched_partition_of(const struct task_set *set, uint32_t index);
 void vk_sched_free_set(void *item);
 
 /* tasks.c */
+void vk_sched_expect_end(const vk_sched *sched, vk_task_id id); /* Only prefetches. */
 struct task *vk_sched_find_task(const vk_sched *sched, vk_task_id id);
 struct task *vk_sched_new_task(vk_sched *sched, struct task_set *set, uint32_t index,
                                struct executor *executor);
@@ -207,7 +208,7 @@ void vk_sched_free_executors(vk_sched *sched);
 
 static inline bool vk_executor_is_idle(const struct executor *executor)
 {
-    return !executor->running.count && !executor->queued.count;
+    return !executor->running && !executor->queued.count;
 }
 
 /* profiles.c */

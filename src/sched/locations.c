@@ -9,14 +9,16 @@ enum { REDUCER_SHARE_DIVISOR = 5 };
 
 struct place *vk_sched_place_named(vk_sched *sched, vk_locality level, const char *name)
 {
-    struct place *place = vk_strmap_get(&sched->places_by_name[level], name);
+    vk_bytes text = vk_bytes_of(name);
+    uint64_t hash = vk_hash_bytes(text);
+    struct place *first = vk_map_get(&sched->places_by_hash[level], hash), *place = first;
+    while (place && strcmp(place->name, name) != 0) place = place->same_hash;
     if (place) return place;
-    place = VK_NEW(struct place);
-    place->id = (uint32_t)sched->places.count + 1;
-    place->level = level;
-    place->name = vk_strdup(name);
+    place = vk_arena_alloc(&sched->place_memory[level], sizeof *place + text.size + 1);
+    *place = (struct place){(uint32_t)sched->places.count + 1, .level = level, .same_hash = first};
+    memcpy(place->name, name, text.size + 1);
     VK_PUSH(&sched->places, place);
-    vk_strmap_put(&sched->places_by_name[level], name, place);
+    vk_map_put(&sched->places_by_hash[level], hash, place);
     if (level == VK_NODE_LOCAL && sched->config->resolve_racks)
         VK_EMIT(sched, VK_ACTION_RESOLVE_RACK, place->name);
     return place;
@@ -27,13 +29,13 @@ void vk_sched_free_places(vk_sched *sched)
     VK_EACH (place, &sched->places) {
         VK_VEC_FREE(&(*place)->executors);
         VK_VEC_FREE(&(*place)->residents);
-        free((*place)->name);
-        free(*place);
     }
     VK_VEC_FREE(&sched->places);
     VK_VEC_FREE(&sched->search);
-    for (int level = 0; level < VK_LOCALITY_COUNT; level++)
-        vk_strmap_free(&sched->places_by_name[level]);
+    for (int level = 0; level < VK_LOCALITY_COUNT; level++) {
+        vk_map_free(&sched->places_by_hash[level]);
+        vk_arena_free(&sched->place_memory[level]);
+    }
 }
 
 /* In a list of preferences, an executor's name is always followed by its host. */

@@ -13,7 +13,7 @@ vk_sched *vk_sched_new(const vk_sched_config *config, int64_t now_ms)
     sched->add_executors_ms = VK_NEVER;
     sched->fewest_task_cpus = UINT32_MAX;
     sched->task_buckets = FIRST_TASK_BUCKETS;
-    sched->tasks = VK_NEW_ARRAY(struct task *, sched->task_buckets);
+    sched->tasks = VK_NEW_ARRAY(struct bucket, sched->task_buckets);
     for (int timer = 0; timer < TIMER_COUNT; timer++) sched->due_ms[timer] = VK_NEVER;
     vk_sched_make_pools(sched);
     vk_sched_request_profile(sched, vk_sched_add_profile(sched, &config->profile));
@@ -131,11 +131,9 @@ static void fire_timers(vk_sched *sched)
 
 static void on_task_event(vk_sched *sched, vk_event_kind kind, const vk_task_end *report)
 {
+    if (kind == VK_EVENT_TASK_ENDED) vk_sched_expect_end(sched, report->id);
     struct task *task = vk_sched_find_task(sched, report->id);
     if (!task) return;
-    __builtin_prefetch(task->executor);
-    __builtin_prefetch(&task->executor->info.profile);
-    __builtin_prefetch(&task->set->slots[task->info.index]);
     if (kind == VK_EVENT_TASK_REVOKED) {
         if (task->state == TASK_QUEUED) vk_sched_take_back(sched, task);
         return;

@@ -27,7 +27,8 @@ struct place {
     vk_executor_list executors; /* Those there that take tasks. */
     vk_executor_list residents; /* All that a host or a name has ever had. */
     bool excluded;
-    char *name;
+    struct place *same_hash;
+    char name[];
 };
 
 /* A GPU or the like, with the share of each address that is left. */
@@ -39,6 +40,12 @@ struct resource {
 
 typedef VK_VEC(struct resource) vk_resource_list;
 
+/* Where an executor keeps a running task. Unlike a linked list, this touches no other task. */
+struct seat {
+    struct task *task;
+    uint32_t next_vacant; /* While it is empty. */
+};
+
 struct executor {
     int32_t free_cores; /* Negative while tasks are queued ahead. */
     uint32_t free_at;   /* Its index in vk_sched.free, or VK_NO_INDEX. */
@@ -46,7 +53,8 @@ struct executor {
     bool working;     /* Alive, and neither disconnected, dismissed nor decommissioned. */
     bool takes_tasks; /* Working, and neither it nor its host is excluded. */
     bool excluded, dismissed, decommissioned;
-    vk_list running; /* Of struct task. */
+    uint32_t running, vacant_seat;
+    VK_VEC(struct seat) seats;
     vk_list queued;
     int64_t idle_since_ms;
     uint32_t place_ids[VK_RACK_LOCAL + 1]; /* By level; 0 for none. */
@@ -254,7 +262,9 @@ struct task_set {
     uint64_t launched_round;
     uint64_t replaced_for; /* The task attempt for which EXC-6 last replaced an executor. */
 
+    /* The members above are all that launching and ending a task usually touch. */
     vk_link link, stage_link;
+    uint64_t basis;   /* vk_sched.changes when it was made. */
     vk_map history;   /* Index to vk_past_attempts, for tasks with failed attempts. */
     vk_map failed_at; /* Place id to failed tasks (a name) or barred executors (a host). */
     vk_strmap errors; /* FAIL-4 */
@@ -272,11 +282,20 @@ struct task {
     struct task *sibling;
     struct task_set *set;
     struct executor *executor;
-    vk_link link;
+    vk_link link; /* In its executor's queue. */
+    uint32_t seat;
     enum task_state state;
     bool revoked, beaten, at_barrier;
     vk_link pace_link;
     double records_per_ns;
+};
+
+/* The tasks whose ids are equal modulo the number of buckets. The other pointers are hints about
+ * the first task: on a large cluster its end misses the cache on each of them, and with these the
+ * misses overlap. */
+struct bucket {
+    struct task *first;
+    const void *executor, *set, *slot;
 };
 
 struct exclusion {
@@ -344,7 +363,7 @@ struct vk_sched {
     vk_rank_list stale_ranks;
     uint32_t hungry_sets, hungry_barriers, unschedulable_sets;
 
-    struct task **tasks; /* Buckets by id; consecutive ids are neighbours. */
+    struct bucket *tasks; /* Buckets by id; consecutive ids are neighbours. */
     size_t task_buckets, task_count;
     vk_task_id next_task_id;
     VK_VEC(struct task *) ended_tasks;
@@ -353,7 +372,9 @@ struct vk_sched {
 
     vk_list executors, queueing;
     vk_map executors_by_id;
-    vk_strmap places_by_name[VK_LOCALITY_COUNT];
+    /* By level. Every preference is looked up, so places are packed together with their names. */
+    vk_map places_by_hash[VK_LOCALITY_COUNT];
+    vk_arena place_memory[VK_LOCALITY_COUNT];
     vk_place_list places;
     uint32_t cores, working_hosts, decommissioning;
     uint64_t topology; /* Rises when the places that can run tasks change. */

@@ -42,6 +42,7 @@ struct task_set *vk_sched_new_set(vk_sched *sched, struct stage *stage)
     set->job = job;
     job->references++;
     set->profile = stage->profile;
+    set->basis = sched->changes;
     set->info = (vk_attempt_info){
         .stage = &stage->info,
         .number = stage->info.attempts++,

@@ -1,37 +1,51 @@
 /* A task attempt's bookkeeping, from the slot that it takes to the one that it frees. */
 #include "sched/internal.h"
 
-static struct task **bucket_of(const vk_sched *sched, vk_task_id id)
+enum { CACHE_LINE = 64 };
+
+static struct bucket *bucket_of(const vk_sched *sched, vk_task_id id)
 {
     return &sched->tasks[(uint64_t)id & (sched->task_buckets - 1)];
 }
 
+static void prefetch(const void *memory, size_t size)
+{
+    for (size_t at = 0; at < size + CACHE_LINE - 1; at += CACHE_LINE)
+        __builtin_prefetch((const char *)memory + VK_MIN(at, size - 1));
+}
+
+void vk_sched_expect_end(const vk_sched *sched, vk_task_id id)
+{
+    const struct bucket *bucket = bucket_of(sched, id);
+    if (!bucket->first) return;
+    prefetch(bucket->first, offsetof(struct task, pace_link));
+    prefetch(bucket->executor, offsetof(struct executor, self));
+    prefetch(bucket->slot, sizeof(struct slot));
+    prefetch(bucket->set, offsetof(struct task_set, link));
+}
+
 struct task *vk_sched_find_task(const vk_sched *sched, vk_task_id id)
 {
-    struct task *task = *bucket_of(sched, id);
-    if (!task) return NULL;
-    /* On a large cluster none of this is in the cache, and the misses may as well overlap. */
-    __builtin_prefetch(&task->executor);
-    __builtin_prefetch(&task->state);
+    struct task *task = bucket_of(sched, id)->first;
     while (task && task->info.id != id) task = task->next;
     return task;
 }
 
 static void index_task(vk_sched *sched, struct task *task)
 {
-    struct task **bucket = bucket_of(sched, task->info.id);
-    task->next = *bucket;
-    *bucket = task;
+    struct bucket *bucket = bucket_of(sched, task->info.id);
+    task->next = bucket->first;
+    *bucket = (struct bucket){task, task->executor, task->set, &task->set->slots[task->info.index]};
 }
 
 static void grow_index(vk_sched *sched)
 {
-    struct task **old = sched->tasks;
+    struct bucket *old = sched->tasks;
     size_t old_buckets = sched->task_buckets;
     sched->task_buckets *= 2;
-    sched->tasks = VK_NEW_ARRAY(struct task *, sched->task_buckets);
+    sched->tasks = VK_NEW_ARRAY(struct bucket, sched->task_buckets);
     for (size_t i = 0; i < old_buckets; i++) {
-        for (struct task *task = old[i], *next; task; task = next) {
+        for (struct task *task = old[i].first, *next; task; task = next) {
             next = task->next;
             index_task(sched, task);
         }
@@ -41,7 +55,7 @@ static void grow_index(vk_sched *sched)
 
 static void enrol(vk_sched *sched, struct task *task)
 {
-    if (++sched->task_count * 2 > sched->task_buckets) grow_index(sched);
+    if (++sched->task_count * 3 / 2 > sched->task_buckets) grow_index(sched);
     task->info.id = sched->next_task_id++;
     index_task(sched, task);
     task->set->waiting_since_ms = sched->now_ms;
@@ -84,7 +98,7 @@ void vk_sched_recycle_tasks(vk_sched *sched)
 void vk_sched_free_tasks(vk_sched *sched)
 {
     for (size_t i = 0; i < sched->task_buckets; i++)
-        for (struct task *task = sched->tasks[i]; task; task = task->next)
+        for (struct task *task = sched->tasks[i].first; task; task = task->next)
             VK_PUSH(&sched->ended_tasks, task);
     vk_sched_recycle_tasks(sched);
     vk_arena_free(&sched->task_memory);
@@ -144,13 +158,33 @@ void vk_sched_unplace(vk_sched *sched, struct task *task)
     set->waiting_since_ms = waiting_since_ms;
 }
 
+static void take_seat(struct task *task)
+{
+    struct executor *executor = task->executor;
+    if (executor->running++ == executor->seats.count) {
+        executor->vacant_seat = (uint32_t)executor->seats.count;
+        VK_PUSH(&executor->seats, (struct seat){0});
+    }
+    task->seat = executor->vacant_seat;
+    executor->vacant_seat = executor->seats.items[task->seat].next_vacant;
+    executor->seats.items[task->seat].task = task;
+}
+
+static void leave_seat(const struct task *task)
+{
+    struct executor *executor = task->executor;
+    executor->seats.items[task->seat] = (struct seat){NULL, executor->vacant_seat};
+    executor->vacant_seat = task->seat;
+    executor->running--;
+}
+
 static void start(vk_sched *sched, struct task *task, enum task_state state)
 {
     struct task_set *set = task->set;
     task->state = state;
     task->info.launched_ms = sched->now_ms;
     set->slots[task->info.index].attempts++;
-    vk_list_append(&task->executor->running, &task->link);
+    take_seat(task);
     if (sched->config->speculation.enabled) vk_list_append(&set->pace.running, &task->pace_link);
     vk_sched_count_running(sched, set, 1);
     VK_EMIT(sched, VK_ACTION_TASK_STARTED, .task = &task->info);
@@ -205,7 +239,7 @@ void vk_sched_kill(vk_sched *sched, struct task *task, bool interrupt, const cha
 void vk_sched_remove_task(vk_sched *sched, struct task *task)
 {
     struct executor *executor = task->executor;
-    struct task **link = bucket_of(sched, task->info.id);
+    struct task **link = &bucket_of(sched, task->info.id)->first;
     while (*link != task) link = &(*link)->next;
     *link = task->next;
     sched->task_count--;
@@ -213,7 +247,7 @@ void vk_sched_remove_task(vk_sched *sched, struct task *task)
     if (task->state == TASK_QUEUED) {
         leave_queue(sched, task);
     } else {
-        vk_list_remove(&executor->running, &task->link);
+        leave_seat(task);
         if (sched->config->speculation.enabled)
             vk_list_remove(&task->set->pace.running, &task->pace_link);
         vk_sched_count_running(sched, task->set, -1);

@@ -128,6 +128,7 @@ static void draw_faults(world *w)
         *rates[i] = world_one_in(w, 2) * world_below(w, 200);
     for (size_t i = 0; i < VK_COUNT(kinds); i++) *kinds[i] = !world_one_in(w, 3);
     w->faults.encode_error = world_one_in(w, 8) * 100;
+    w->faults.failed_fetch = world_one_in(w, 2) * world_below(w, 150);
     for (uint32_t n = world_below(w, 30); n; n--)
         world_plan(w, world_below(w, (uint32_t)w->calm_ms), FAULT_STRIKES, NULL);
 }

@@ -90,7 +90,7 @@ typedef struct world_item {
 
 /* Each is a chance in a thousand. A seed turns some of them on. */
 typedef struct world_faults {
-    uint32_t task_error, straggler, repeat, lost_result, encode_error;
+    uint32_t task_error, straggler, repeat, lost_result, encode_error, failed_fetch;
     bool crashes, partitions, corruption, decommission, cancels, kills, evictions;
 } world_faults;
 

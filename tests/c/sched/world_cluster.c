@@ -143,7 +143,7 @@ void world_happen_at_executor(world *w, world_happening what, world_task *task)
 {
     if (task->executor->dead || task->state == OVER) return;
     /* A task at work may not notice a kill before it has finished. */
-    bool killed = what == KILL_ARRIVES && !(task->state == WORKING && world_one_in(w, 3));
+    bool killed = what == KILL_ARRIVES && !(task->state == WORKING && world_one_in(w, 2));
     if (what == TASK_ARRIVES) arrive(w, task);
     if (what == REVOKE_ARRIVES && task->state == QUEUED) revoke(w, task);
     if (what == BARRIER_OPENS) work(w, task);

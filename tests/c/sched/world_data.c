@@ -84,6 +84,13 @@ void world_make_graph(world *w)
 {
     bool unrepeatable = world_one_in(w, 2), barriers = world_one_in(w, 4);
     add_source(w);
+    if (unrepeatable && world_one_in(w, 2)) {
+        /* Roll-backs need shuffles behind an output that varies, which chance seldom provides. */
+        w->datasets[0].shape.determinism = VK_INDETERMINATE;
+        for (uint32_t i = 0; i < 2; i++)
+            add_dataset(w, VK_LAYOUT_SHUFFLE, random_width(w), &w->datasets[i], NULL)
+                ->shape.persisted = world_one_in(w, 5);
+    }
     for (uint32_t n = world_below(w, 10); n; n--) {
         world_dataset *parent = pick(w), *made;
         uint32_t kind = world_below(w, 10);
@@ -158,12 +165,15 @@ static bool serves(const world *w, const world_executor *executor, uint32_t id)
 static bool read_shuffle(world *w, const world_task *task, const vk_dataset *shuffle,
                          uint32_t reducer, uint64_t *mass, vk_fetch_failure *fetch)
 {
-    for (uint32_t map = 0; map < shuffle->parents[0]->partitions; map++) {
+    uint32_t maps = shuffle->parents[0]->partitions;
+    uint32_t unlucky = world_suffers(w, w->faults.failed_fetch) ? world_below(w, maps) : maps;
+    for (uint32_t map = 0; map < maps; map++) {
         vk_map_output output = task->inputs[shuffle->id][map];
         const world_task *writer = vk_map_get(&w->tasks, (uint64_t)output.writer);
         *fetch = (vk_fetch_failure){shuffle->shuffle_id, map, output.executor, output.writer};
-        if (!writer || (!serves(w, writer->file_at, output.executor) &&
-                        !serves(w, writer->file_moved_to, output.executor)))
+        if (!writer || map == unlucky ||
+            (!serves(w, writer->file_at, output.executor) &&
+             !serves(w, writer->file_moved_to, output.executor)))
             return false;
         world_require(w, writer->shuffle == model_of(shuffle) && writer->partition == map,
                       "task %lld is listed as a map that it did not run", (long long)writer->id);
