@@ -189,7 +189,12 @@ def test_a_kill_for_memory_says_so(cluster):
 
         SparkContext().parallelize([0], 1).map(lambda _: (b"x" * (300 << 20), time.sleep(60))).count()
     """)
-    app = cluster.start_app(program, "--executor-memory=128m", "--conf=spark.task.maxFailures=1")
+    app = cluster.start_app(
+        program,
+        "--executor-memory=128m",
+        "--conf=spark.executor.memoryOverhead=1m",
+        "--conf=spark.task.maxFailures=1",
+    )
     assert app.wait(60) == 1 and "spark.executor.memory" in app.output()
 
 
