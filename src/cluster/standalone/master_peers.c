@@ -80,6 +80,13 @@ static vk_cluster_message welcome(const vk_master_server *server)
                      server->instance, server->master->config.worker_timeout_ms}};
 }
 
+void vk_master_server_announce(vk_master_server *server)
+{
+    vk_cluster_message message = welcome(server);
+    VK_LIST_EACH (each, &server->peers, peer, link)
+        if (each->role == CLIENT) vk_cluster_send(each->channel, &message);
+}
+
 static void summon(vk_master_server *server, const char *address)
 {
     vk_channel *channel =

@@ -128,6 +128,7 @@ static bool follow_election(vk_master_server *server, vk_error *err)
         if (!restore(server, err)) return false;
         uv_update_time(&server->daemon.loop);
         vk_master_server_step(server, (vk_master_event){VK_MASTER_ELECTED});
+        vk_master_server_announce(server);
     }
     return standing != VK_DEPOSED;
 }

@@ -41,7 +41,8 @@ void vk_master_server_erase_upload(vk_master_server *server, vk_upload upload);
 
 /* master_peers.c */
 vk_accept_handler vk_master_server_accept;
-void vk_master_server_act(vk_master_server *server); /* Sends what the last outcome says. */
+void vk_master_server_act(vk_master_server *server);      /* Sends what the last outcome says. */
+void vk_master_server_announce(vk_master_server *server); /* To those who wait for a leader. */
 void vk_master_server_drop_peers(vk_master_server *server);
 
 /* master_http.c and master_rest.c */

@@ -17,7 +17,7 @@ enum {
 /* The numbers are the protocol: add new ones at the end. */
 typedef enum vk_cluster_type {
     VK_CLUSTER_HELLO,   /* greeting */
-    VK_CLUSTER_WELCOME, /* greeting. A new leader also sends it to the workers' own ports. */
+    VK_CLUSTER_WELCOME, /* greeting. A new leader sends it again, and to workers' own ports. */
     VK_CLUSTER_REFUSED, /* text */
     VK_CLUSTER_BEAT,    /* The master sends each one back. */
 

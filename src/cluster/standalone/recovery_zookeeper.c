@@ -61,6 +61,8 @@ static bool is_transient(int result)
 static bool check(int result, const char *path, vk_error *err)
 {
     if (result == ZOK) return true;
+    if (result == ZINVALIDSTATE || result == ZSESSIONEXPIRED)
+        return vk_fail(err, VK_IO, "the session has expired, so this master no longer leads");
     if (result == ZNOAUTH)
         return vk_fail(err, VK_DENIED, "%s belongs to a cluster with another key", path);
     return vk_fail(err, is_transient(result) ? VK_TIMEOUT : VK_IO, "%s: %s", path,

@@ -19,6 +19,8 @@ static bool receive(vk_session *session, vk_cluster_type expected, vk_cluster_me
     if (!vk_wire_receive(session->wire, &frame, err) ||
         !vk_cluster_decode(frame.type, frame.payload, &session->arena, answer, err))
         return false;
+    if (answer->type == VK_CLUSTER_WELCOME && expected != VK_CLUSTER_WELCOME) /* It was elected. */
+        return receive(session, expected, answer, err);
     if (answer->type == VK_CLUSTER_REFUSED) return vk_fail(err, VK_INVALID, "%s", answer->text);
     return answer->type == expected ||
            vk_fail(err, VK_CORRUPT, "%s sent a message out of turn", session->address);

@@ -16,6 +16,7 @@ typedef struct candidate {
     char *address;
     vk_channel *channel;
     uint64_t dialled_ms;
+    bool stands_by; /* It keeps the connection, and welcomes us again if it is elected. */
     bool incompatible;
 } candidate;
 
@@ -41,6 +42,7 @@ static void hang_up(candidate *master)
 {
     vk_channel_abort(master->channel);
     master->channel = NULL;
+    master->stands_by = false;
 }
 
 static void give_up(vk_uplink *uplink)
@@ -57,27 +59,27 @@ static void note_failure(candidate *master, const vk_error *why)
     vk_access_advise(uplink->access, &uplink->last_failure);
     master->incompatible =
         why->code == VK_DENIED || why->code == VK_UNSUPPORTED || why->code == VK_CORRUPT;
-    hang_up(master);
+    if (!master->stands_by) hang_up(master);
+    if (uplink->leader) return;
 
     bool hopeless = !uplink->has_linked;
     VK_EACH (each, &uplink->candidates) hopeless &= (*each)->incompatible;
-    if (hopeless) {
-        give_up(uplink);
-    } else if (!uplink->has_warned && uplink->pause_ms > LONGEST_PAUSE_MS / 2) {
-        uplink->has_warned = true;
-        vk_log(VK_LOG_WARN, "still seeking a master: %s", uplink->last_failure.message);
-    }
+    if (hopeless) give_up(uplink);
 }
+
+static void dial_the_rest(vk_uplink *uplink);
 
 /* Counting beats rather than time means that a pause of this process is not held against the
  * master. */
 static void on_beat_due(uv_timer_t *timer)
 {
     vk_uplink *uplink = timer->data;
-    if (++uplink->unanswered_beats == BEATS_PER_TIMEOUT)
+    if (++uplink->unanswered_beats == BEATS_PER_TIMEOUT) {
         vk_uplink_restart(uplink, "it does not answer heartbeats");
-    else
-        vk_cluster_send(uplink->leader->channel, &(vk_cluster_message){VK_CLUSTER_BEAT});
+        return;
+    }
+    vk_cluster_send(uplink->leader->channel, &(vk_cluster_message){VK_CLUSTER_BEAT});
+    dial_the_rest(uplink);
 }
 
 static void on_welcome(candidate *master, const vk_greeting *greeting)
@@ -90,11 +92,18 @@ static void on_welcome(candidate *master, const vk_greeting *greeting)
     }
     if (greeting->status == VK_MASTER_STANDBY) {
         vk_fail(&why, VK_IO, "the master at %s is on STANDBY", master->address);
+        master->stands_by = true;
         note_failure(master, &why);
         return;
     }
-    VK_EACH (other, &uplink->candidates)
-        if (*other != master) hang_up(*other);
+    /* One that has led all along is either ours under another name, or another cluster's. */
+    bool ours_answers = uplink->unanswered_beats < 2 || greeting->instance == uplink->instance;
+    if (uplink->leader && !master->stands_by && ours_answers) {
+        hang_up(master);
+        return;
+    }
+    if (uplink->leader) vk_uplink_restart(uplink, "another master leads now");
+    master->stands_by = false;
     uplink->leader = master;
     uplink->instance = greeting->instance;
     uplink->unanswered_beats = 0;
@@ -108,6 +117,7 @@ static void on_end(void *user, vk_channel *channel, const vk_error *why)
 {
     (void)channel;
     candidate *master = user;
+    master->stands_by = false;
     if (master == master->uplink->leader)
         vk_uplink_restart(master->uplink, why->message);
     else
@@ -143,6 +153,12 @@ static void dial(candidate *master)
     vk_cluster_send(master->channel, &hello);
 }
 
+static void dial_the_rest(vk_uplink *uplink)
+{
+    VK_EACH (master, &uplink->candidates)
+        if (!(*master)->channel) dial(*master);
+}
+
 static void seek(uv_timer_t *timer)
 {
     vk_uplink *uplink = timer->data;
@@ -153,10 +169,13 @@ static void seek(uv_timer_t *timer)
         give_up(uplink);
         return;
     }
-    VK_EACH (master, &uplink->candidates) {
-        if (now_ms - (*master)->dialled_ms > 2 * CONNECT_MS) hang_up(*master);
-        if (!(*master)->channel) dial(*master);
+    if (!uplink->has_warned && uplink->pause_ms > LONGEST_PAUSE_MS / 2) {
+        uplink->has_warned = true;
+        vk_log(VK_LOG_WARN, "still seeking a master: %s", uplink->last_failure.message);
     }
+    VK_EACH (master, &uplink->candidates)
+        if (now_ms - (*master)->dialled_ms > 2 * CONNECT_MS) hang_up(*master);
+    dial_the_rest(uplink);
     uv_timer_start(timer, seek, (uint64_t)uplink->pause_ms, 0);
     uplink->pause_ms = VK_MIN(uplink->pause_ms * 3 / 2, LONGEST_PAUSE_MS);
 }

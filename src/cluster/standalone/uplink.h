@@ -1,5 +1,5 @@
 /* A worker's or an application's connection to whichever master leads (REC-4). It tries them all,
- * exchanges heartbeats, and seeks again when the leader is lost. The loop's thread only. */
+ * stays connected to standbys, and seeks again when the leader is lost. The loop's thread only. */
 #pragma once
 
 #include "cluster/standalone/access.h"

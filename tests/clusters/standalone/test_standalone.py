@@ -161,10 +161,9 @@ def test_rec_1_rec_4_failover_through_zookeeper(cluster):
     standbys.remove(second := next_leader())
     second.send_signal(signal.SIGSTOP)  # It misses its session's end, and must not act afterwards.
     cluster.master = standbys[0]
-    wait_for(lambda: cluster.state()["status"] != "STANDBY")
+    next_leader()
     second.send_signal(signal.SIGCONT)
     assert second.wait(60) == 1 and "lead" in second.output()
-    next_leader()
     assert executor_pids(cluster) == before
 
     let_it_finish(cluster)
