@@ -90,7 +90,9 @@ def replay(vonk: Path) -> None:
         is_complete = facts.get("completed", False)
         errors += [result["replay_error"]] * is_complete
         times = [seconds(result["recorded_ms"]), seconds(result["replayed_ms"])]
-        rows.append([name, *times, f"{result['replay_error']:+.1%}", "yes" if is_complete else "no"])
+        rows.append(
+            [name, *times, f"{result['replay_error']:+.1%}", "yes" if is_complete else "no"]
+        )
     harness.print_table(["Log", "Recorded", "Replayed", "Error", "Complete"], rows)
     summarise("complete logs", errors)
 
@@ -120,24 +122,35 @@ def predict(vonk: Path, recordings: Path) -> None:
         pair = [Run("contest", slots, mode) for mode in ("FIFO", "FAIR")]
         took_fifo, took_fair = (short_job(real[run], "recorded_ms") for run in pair)
         fifo, fair = (short_job(predicted[run], "predicted_ms") for run in pair)
-        times = [f"{seconds(took_fifo)} to {seconds(took_fair)}", f"{seconds(fifo)} to {seconds(fair)}"]
+        times = [
+            f"{seconds(took_fifo)} to {seconds(took_fair)}",
+            f"{seconds(fifo)} to {seconds(fair)}",
+        ]
         rows.append([str(slots), *times, f"{(fifo - fair) / (took_fifo - took_fair) - 1:+.1%}"])
-    harness.print_table(["Slots", "Short job, FIFO to FAIR", "Predicted", "Error of the gain"], rows)
+    harness.print_table(
+        ["Slots", "Short job, FIFO to FAIR", "Predicted", "Error of the gain"], rows
+    )
     print()
 
 
 def speed(vonk: Path) -> None:
     def best(*arguments: harness.Word) -> str:
-        return harness.show_seconds(min(harness.timed(vonk, "simulate", *arguments)[0] for _ in range(3)))
+        return harness.show_seconds(
+            min(harness.timed(vonk, "simulate", *arguments)[0] for _ in range(3))
+        )
 
-    rows = [[name, best(LOGS / name), best(LOGS / name, "--sweep=executors=1..100")] for name in LARGEST]
+    rows = [
+        [name, best(LOGS / name), best(LOGS / name, "--sweep=executors=1..100")] for name in LARGEST
+    ]
     harness.print_table(["Log", "Read and simulate", "100-point sweep"], rows)
     print(f"\n{harness.describe_machine()}")
 
 
 def main() -> None:
     version = hashlib.sha256(PROGRAMS.read_bytes()).hexdigest()[:12]
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("parts", nargs="*", help="any of replay, predict and speed; all by default")
     parser.add_argument("--vonk", type=Path, help="a command to measure instead of a fresh build")
     parser.add_argument(

@@ -7,6 +7,7 @@ typedef struct vk_sim_rebuild {
     vk_sim_workload *workload;
     vk_map executors; /* Positions plus one, by record number. */
     int64_t guessed_tasks, total_tasks;
+    int64_t vanished_tasks; /* Of stages that a job needed, but that left no event. */
 } vk_sim_rebuild;
 
 bool vk_sim_rebuild_executors(vk_sim_rebuild *rebuild, vk_error *err);

@@ -6,8 +6,9 @@
 typedef struct graph {
     vk_sim_rebuild *rebuild;
     vk_sim_workload *workload;
-    vk_map by_id;                /* Stages' positions. */
-    vk_map by_rdd;               /* The same for the latest that wrote a shuffle of each RDD. */
+    vk_map by_id;  /* Stages' positions. */
+    vk_map by_rdd; /* The same for the latest that wrote a shuffle of each RDD. */
+    vk_map vanished_rdds;
     vk_sim_numbers has_child_in; /* For each stage, the last job in which it got one. */
 } graph;
 
@@ -90,6 +91,14 @@ static uint32_t tie_together(graph *g, const vk_sim_job *job, const vk_sim_ids *
     return append(g, stage);
 }
 
+static void note_vanished(graph *g, const vk_stage_record *record)
+{
+    const vk_status_rdd *rdd = record ? last_rdd(record) : NULL;
+    if (record && record->task_count <= 0) return;
+    if (rdd && vk_map_put(&g->vanished_rdds, (uint32_t)rdd->id, g)) return;
+    g->rebuild->vanished_tasks += record ? record->task_count : 1;
+}
+
 static bool add_job(graph *g, vk_sim_job *job, vk_error *err)
 {
     /* Parents have lower ids than their children. */
@@ -101,13 +110,15 @@ static bool add_job(graph *g, vk_sim_job *job, vk_error *err)
     vk_sim_ids ran = {0};
     VK_EACH (id, &ids) {
         const vk_stage_record *record = vk_store_stage(g->workload->store, (int32_t)*id);
-        if (!sound || !record || stage_with_id(g, *id) != VK_SIM_NONE) continue;
-        uint32_t original = original_of(g, record, *id == last_id);
+        if (!sound || stage_with_id(g, *id) != VK_SIM_NONE) continue;
+        uint32_t original = record ? original_of(g, record, *id == last_id) : VK_SIM_NONE;
         if (original != VK_SIM_NONE) {
             vk_map_put(&g->by_id, (uint32_t)*id, vk_sim_position_value(original));
         } else if (has_run(record)) {
             sound = add_stage(g, job, record, *id == last_id, &ran, err);
             VK_PUSH(&ran, stage_with_id(g, *id));
+        } else if (job->record->status == VK_JOB_STATUS_SUCCEEDED) {
+            note_vanished(g, record);
         }
     }
     job->stage = ids.count ? stage_with_id(g, last_id) : VK_SIM_NONE;
@@ -129,6 +140,7 @@ bool vk_sim_rebuild_graph(vk_sim_rebuild *rebuild, vk_error *err)
     VK_EACH (job, &g.workload->jobs) sound = sound && add_job(&g, job, err);
     vk_map_free(&g.by_id);
     vk_map_free(&g.by_rdd);
+    vk_map_free(&g.vanished_rdds);
     VK_VEC_FREE(&g.has_child_in);
     return sound;
 }

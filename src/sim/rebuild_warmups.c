@@ -8,12 +8,13 @@
 
 enum {
     LONGEST_HIDDEN_MS = 10000, /* A first wave that is slower still more likely has larger tasks. */
+    MOST_HIDDEN_PER_LOAD = 60, /* A cold start shows in the load time too, if faintly. */
     FEWEST_LONE_PEERS = 3,
 };
 
 /* Tasks that do the same work: those of a stage, or the lone tasks of one line of the program. */
 typedef struct peers {
-    vk_sim_numbers times_ms[2], sizes[2]; /* The warm ones', and the cold ones'. */
+    vk_sim_numbers times_ms[2], loads_ms[2], sizes[2]; /* The warm ones', and the cold ones'. */
     size_t fewest_warm;
     int64_t hidden_ms;
 } peers;
@@ -48,6 +49,7 @@ static void join(peers *group, const vk_sim_stage *stage, const vk_map *first_of
         if (!vk_sim_is_placed(task)) continue;
         bool cold = came_first(task, first_of_all);
         VK_PUSH(&group->times_ms[cold], task->work_ms - task->recorded_load_ms);
+        VK_PUSH(&group->loads_ms[cold], task->recorded_load_ms);
         VK_PUSH(&group->sizes[cold], task->read_bytes);
     }
 }
@@ -60,7 +62,10 @@ static int64_t find_hidden_ms(peers *group)
     if (vk_sim_quantile(&group->sizes[true], 0.5) / 2 > vk_sim_quantile(&group->sizes[false], 0.5))
         return VK_SIM_UNKNOWN;
     int64_t warm_ms = vk_sim_quantile(warm, 0.5), extra_ms = vk_sim_quantile(cold, 0.5) - warm_ms;
-    return vk_sim_quantile(cold, 0.25) > warm_ms && extra_ms <= LONGEST_HIDDEN_MS ? extra_ms : 0;
+    if (vk_sim_quantile(cold, 0.25) <= warm_ms || extra_ms > LONGEST_HIDDEN_MS) return 0;
+    int64_t load_ms = vk_sim_quantile(&group->loads_ms[true], 0.5) -
+                      vk_sim_quantile(&group->loads_ms[false], 0.5);
+    return vk_sim_within(load_ms * MOST_HIDDEN_PER_LOAD, 0, extra_ms);
 }
 
 /* For each stage. Where its peers do not show it, it is what the others' do. */
@@ -85,6 +90,7 @@ static vk_sim_numbers find_hidden_times(vk_sim_workload *workload, const vk_map 
         if (group->hidden_ms != VK_SIM_UNKNOWN) VK_PUSH(&shown, group->hidden_ms);
         for (int cold = 0; cold < 2; cold++) {
             VK_VEC_FREE(&group->times_ms[cold]);
+            VK_VEC_FREE(&group->loads_ms[cold]);
             VK_VEC_FREE(&group->sizes[cold]);
         }
     }

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #define LONGEST_MS ((int64_t)366 * 24 * 3600 * 1000)
-#define MOST_GUESSED 0.25
+#define MOST_MISSING 0.25
 
 #define warn(workload, ...) VK_PUSH(&(workload)->warnings, vk_format(__VA_ARGS__))
 
@@ -92,18 +92,24 @@ static bool choose_jobs(vk_sim_workload *workload, vk_error *err)
 
 static bool judge_guesses(const vk_sim_rebuild *rebuild, vk_error *err)
 {
-    int64_t guessed = rebuild->guessed_tasks, total = rebuild->total_tasks;
-    if (!guessed) return true;
-    double share = (double)guessed / (double)total;
-    if (share > MOST_GUESSED)
+    int64_t guessed = rebuild->guessed_tasks, missing = guessed + rebuild->vanished_tasks;
+    int64_t total = rebuild->total_tasks + rebuild->vanished_tasks;
+    if ((double)missing > MOST_MISSING * (double)total)
         return vk_fail(err, VK_INVALID,
                        "the log cannot be simulated: %" PRId64 " of its %" PRId64
                        " tasks are missing, so events were dropped or removed",
-                       guessed, total);
-    warn(rebuild->workload,
-         "%" PRId64 " of %" PRId64 " tasks are missing from the log and get their stage's typical "
-         "time: expect an error of about %.1f%%, and more if they were the slow ones",
-         guessed, total, VK_MAX(share * 100, 0.1));
+                       missing, total);
+    if (guessed)
+        warn(rebuild->workload,
+             "%" PRId64 " of %" PRId64 " tasks are missing from the log and get their stage's "
+             "typical time: expect an error of up to %.1f%%, or more if they were the slow ones",
+             guessed, total, VK_MAX(100 * (double)guessed / (double)total, 0.1));
+    if (rebuild->vanished_tasks)
+        warn(rebuild->workload,
+             "%" PRId64 " of %" PRId64
+             " tasks are missing from the log with their whole stage: any "
+             "time that they took counts as the driver's, which no setting changes",
+             rebuild->vanished_tasks, total);
     return true;
 }
 

@@ -87,7 +87,7 @@ static void put_executors(vk_json_writer *json, const vk_sim_study *study)
                          executor->host < workload->hosts.count
                              ? workload->hosts.items[executor->host]
                              : "a new host");
-        vk_json_put_int(json, "cores", came ? executor->cores : 0);
+        vk_json_put_int(json, "slots", came ? executor->cores / study->prediction.task_cpus : 0);
         vk_json_put_int(json, "addedMs", came ? workload->origin_ms + executor->arrival_ms : 0);
         vk_json_put_int(json, "removedMs", left ? workload->origin_ms + executor->departure_ms : 0);
         vk_json_end_object(json);

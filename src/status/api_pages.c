@@ -77,6 +77,7 @@ static void put_lanes(const vk_api_request *request, vk_map *places)
         vk_json_put_text(json, "id", executor->id);
         vk_json_put_text(json, "host", executor->host);
         vk_json_put_int(json, "cores", executor->cores);
+        vk_json_put_int(json, "slots", vk_store_slots(request->store, executor));
         vk_json_put_int(json, "addedMs", executor->added_ms);
         vk_json_put_int(json, "removedMs", executor->removed_ms);
         vk_json_end_object(json);

@@ -11,7 +11,7 @@ export const digits = known((value) => String(Number(value.toPrecision(3))));
 
 export const time = known((ms) => {
   if (ms < 999.5) return `${Math.round(ms)} ms`;
-  if (ms < 99_950) return `${(ms / 1000).toFixed(1)} s`;
+  if (ms < 179_950) return `${(ms / 1000).toFixed(1)} s`;
   const seconds = Math.round(ms / 1000);
   if (seconds < 3600) return `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
   const minutes = Math.round(seconds / 60);
@@ -22,8 +22,8 @@ export const time = known((ms) => {
 export function tick(ms, step) {
   if (ms === 0) return "0";
   if (ms < 1000) return `${Number(ms.toFixed(1))} ms`;
-  if (step < 10_000 || ms < 60_000) return `${Number((ms / 1000).toFixed(3))} s`;
-  return time(ms).replace(/ 0 (s|min)$|\.0(?= )/, "");
+  if (step < 10_000 || (step < 60_000 && ms < 1_000_000)) return `${Number((ms / 1000).toFixed(3))} s`;
+  return ms < 180_000 ? `${ms / 60_000} min` : time(ms).replace(/ 0 (s|min)$/, "");
 }
 
 /** A round interval of at least `ms`. */

@@ -42,8 +42,9 @@ export class Plot {
 const axis = (text, more) => ({ type: "linear", title: { display: true, text }, grid: { drawBorder: false }, ...more });
 
 function timeAxis(text, longest, more) {
-  const stepSize = roundStep(longest / 6);
-  return axis(text, { min: 0, ticks: { stepSize, maxRotation: 0, callback: (ms) => tick(ms, stepSize) }, ...more });
+  const stepSize = roundStep(longest / 8);
+  const max = (Math.floor(longest / stepSize) + 1) * stepSize;
+  return axis(text, { min: 0, max, ticks: { stepSize, maxRotation: 0, callback: (ms) => tick(ms, stepSize) }, ...more });
 }
 
 /** How many tasks took how long. Those from `slowMs` on stand out. */
@@ -59,7 +60,7 @@ export function histogram(sorted, slowMs) {
     data: { datasets: [{ data, backgroundColor, minBarLength: 3, barPercentage: 0.9, categoryPercentage: 1 }] },
     options: {
       scales: {
-        x: timeAxis("Task time", sorted.at(-1), { offset: false, max: bins.length * width, grid: { display: false } }),
+        x: timeAxis("Task time", sorted.at(-1), { offset: false, grid: { display: false } }),
         y: axis("Tasks", { ticks: { precision: 0, maxTicksLimit: 6 } }),
       },
     },

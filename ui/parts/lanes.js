@@ -30,7 +30,7 @@ export function firstEnding(lane, endOf, ms) {
   return low;
 }
 
-/** One band for each executor that has cores or tasks. Times are from the timeline's start. */
+/** One band for each executor that has slots or tasks. Times are from the timeline's start. */
 export function bandsOf({ executors, tasks, startMs }) {
   const { start } = tasks;
   const owned = executors.map(() => []);
@@ -38,29 +38,30 @@ export function bandsOf({ executors, tasks, startMs }) {
   return executors
     .map((executor, index) => {
       const order = owned[index].sort((a, b) => start[a] - start[b]);
-      const lanes = packSlots(order, tasks, executor.cores);
+      const lanes = packSlots(order, tasks, executor.slots);
       return {
         executor,
         lanes,
-        rows: Math.max(lanes.length, executor.cores, 1),
-        slots: executor.cores || lanes.length,
+        rows: Math.max(lanes.length, executor.slots, 1),
+        slots: executor.slots || lanes.length,
         from: executor.addedMs ? executor.addedMs - startMs : -Infinity,
         to: executor.removedMs ? executor.removedMs - startMs : Infinity,
       };
     })
-    .filter((band) => band.lanes.length || (band.executor.cores > 0 && band.to > 0));
+    .filter((band) => band.lanes.length || band.executor.slots > 0)
+    .sort((a, b) => a.executor.id.localeCompare(b.executor.id, "en", { numeric: true }));
 }
 
-// Spark stamps a task's end after it has started the next one in the slot. Once every core has a
+// Spark stamps a task's end after it has started the next one in the slot. Once every slot has a
 // lane, a task therefore joins the lane that frees first.
-function packSlots(order, { start, duration }, cores) {
+function packSlots(order, { start, duration }, slots) {
   const lanes = [];
   const ends = [];
   for (const task of order) {
     let lane = 0;
     let earliest = 0;
     for (; lane < ends.length && ends[lane] > start[task]; lane++) if (ends[lane] < ends[earliest]) earliest = lane;
-    if (lane === ends.length && cores > 0 && lane >= cores) lane = earliest;
+    if (lane === ends.length && slots > 0 && lane >= slots) lane = earliest;
     (lanes[lane] ??= []).push(task);
     ends[lane] = start[task] + duration[task];
   }

@@ -50,7 +50,7 @@ export class Timeline {
     this.#data = data;
     this.origin = originMs === null ? first : originMs - data.startMs;
     this.jobLanes = pack(spans, (span) => span.from, (span) => span.to);
-    this.bands = bandsOf(data).filter((band) => band.lanes.length || band.from < last);
+    this.bands = bandsOf(data).filter((band) => band.lanes.length || (band.from < last && band.to > this.origin));
     this.colours = Object.fromEntries(COLOURS.map((name) => [name, colour(name)]));
     this.#layOut();
     this.#canvas.setAttribute("aria-label", `${count(start.length)} tasks over ${time(last - first)}`);
@@ -184,7 +184,7 @@ export class Timeline {
     pen.fillStyle = this.colours.muted;
     const label = (text, y) => pen.fillText(text, 0, y, GUTTER - 8);
     if (this.jobLanes.length) label("Jobs", AXIS + 7);
-    label("Cores in use", this.usageTop + USAGE / 2 - 7);
+    label("Slots in use", this.usageTop + USAGE / 2 - 7);
     label(`of ${count(this.peak)}`, this.usageTop + USAGE / 2 + 7);
     let free = -Infinity;
     for (const { executor, top, height } of this.bands) {
@@ -211,7 +211,7 @@ export class Timeline {
     if (y < this.lanesTop) {
       const at = Math.floor((x - GUTTER) * this.usage.ratio);
       const busy = Math.min(Math.round(this.usage.busy[at]), this.peak);
-      return { tip: [`At ${time(ms - this.origin)}`, `${count(busy)} of ${count(this.usage.slots[at])} cores in use`] };
+      return { tip: [`At ${time(ms - this.origin)}`, `${count(busy)} of ${count(this.usage.slots[at])} slots in use`] };
     }
     const band = this.bands.findLast(({ top }) => top <= y - this.lanesTop);
     const { start, duration } = this.#data.tasks;

@@ -1,0 +1,289 @@
+"""Every page of the web UI in headless Chromium: live, from Vonk's log and from Spark's."""
+
+import json
+import re
+import shutil
+import statistics
+
+import pytest
+from selenium import webdriver
+from selenium.webdriver import ActionChains
+
+from support import SHARED, VONK, wait_for, write_program
+from support.eventlogs import Log, serve_history, stage
+from support.processes import Processes
+
+MARKUP = "<img src=x onerror=\"document.title='hit'\"></script>"
+TABS = ["", "jobs", "stages", "timeline", "stages/pool", "executors", "storage", "environment"]
+QUERY = "history/application_1751493828576_0001"
+
+
+class Browser:
+    def __init__(self, driver):
+        self.driver = driver
+        self.script = driver.execute_script
+
+    def open(self, url, route="", state="ready"):
+        """Returns the page's text. It must load without a word in the console."""
+        self.driver.get("about:blank")
+        self.driver.get_log("browser")
+        self.driver.get(f"{url}/#/{route}")
+        return self.loaded(state)
+
+    def loaded(self, state="ready"):
+        now = "return document.querySelector('.page')?.dataset.state"
+        wait_for(lambda: self.script(now) in ("ready", "failed"), "the page")
+        text = self.text()
+        assert self.script(now) == state, text
+        assert state == "failed" or self.driver.get_log("browser") == []
+        assert not re.search(r"\bNaN\b|\bundefined\b|\[object |Infinity", text), text
+        return text
+
+    def text(self, selector="body"):
+        return "\n".join(self.texts(selector))
+
+    def texts(self, selector):
+        code = "return [...document.querySelectorAll(arguments[0])].map(e => e.innerText ?? e.textContent)"
+        return self.script(code, selector)
+
+    def find(self, selector):
+        return self.driver.find_element("css selector", selector)
+
+    def wait_for_text(self, text):
+        wait_for(lambda: text in self.text(), repr(text))
+
+    def colours(self, selector):
+        """How many colours a canvas shows, once it shows any."""
+        code = """
+            const canvas = document.querySelector(arguments[0]);
+            const image = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+            return new Set(new Uint32Array(image.data.buffer)).size - 1;"""
+        return wait_for(lambda: self.script(code, selector), selector)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    for flag in (
+        "--headless=new",
+        "--no-sandbox",  # Chromium's own sandbox does not start as root or in a container.
+        "--disable-gpu",
+        "--disable-dev-shm-usage",
+        "--disable-background-networking",
+        "--no-proxy-server",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        "--window-size=1400,1000",
+    ):
+        options.add_argument(flag)
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
+        yield Browser(driver)
+
+
+@pytest.fixture(scope="module")
+def history(tmp_path_factory):
+    with Processes(tmp_path_factory.mktemp("history")) as processes:
+        yield serve_history(processes, SHARED / "eventlogs").url
+
+
+def test_the_list_filters_sorts_and_leads_to_an_attempt(browser, history):
+    browser.open(history)
+    assert len(browser.texts("tbody tr")) >= 15 and "incomplete" in browser.text("tbody")
+    browser.driver.find_element("xpath", "//th/button[.='Duration']").click()
+    assert "application_1640227485896_0002" in browser.texts("tbody tr")[0]
+    browser.find("input.search").send_keys("407508")
+    browser.find("tbody a").click()
+    browser.wait_for_text("attempt 1")
+
+
+def test_every_page_of_a_spark_log(browser, history):
+    wanted = [
+        "13,504",
+        "query72",
+        "Shuffle write",
+        "Drag across",
+        "FAIR",
+        "node-3",
+        "cached",
+        "spark.master",
+    ]
+    for tab, text in zip(TABS, wanted):
+        assert text in browser.open(history, f"{QUERY}/{tab}")
+    browser.open(history, f"{QUERY}/jobs/job?id=47")
+    assert len(browser.texts(".node")) == 5 and len(browser.texts(".node.skipped")) == 4
+    text = browser.open(history, f"{QUERY}/stages/stage?id=37")
+    assert "1 / 9" not in text and "9 / 9" in text and len(browser.texts(".node.rdd")) > 1
+    assert browser.colours(".plot canvas") > 2 and browser.colours(".timeline canvas") > 2
+    outside = "return performance.getEntriesByType('resource').filter(r => !r.name.startsWith(location.origin))"
+    assert browser.script(outside) == []
+
+
+@pytest.mark.parametrize(
+    ("app", "text"),
+    [
+        ("local-1422981780767", "1 failed"),  # Spark 1.2: no job times and no executors.
+        ("local-1622043423018", "incomplete"),
+        ("application_1603128018386_7846", "2 removed"),
+        ("application_1640227485896_0002", "879"),
+    ],
+)
+def test_odd_logs_show_what_they_have(browser, history, app, text):
+    assert text in browser.open(history, f"history/{app}")
+    browser.open(history, f"history/{app}/stages/stage?id=0")
+    browser.open(history, f"history/{app}/executors")
+
+
+def test_failed_tasks_can_be_picked_out(browser, history):
+    browser.open(history, "history/app-20161115172038-0000/stages/stage?id=0")
+    browser.find("select[aria-label=Status]").send_keys("Failed")
+    wait_for(lambda: "success" not in browser.texts("td .badge"))
+    assert browser.texts("td .badge") == ["failed"] * 10 and "Bad exec" in browser.text(
+        "td .failure"
+    )
+
+
+def test_sparks_addresses_work_and_wrong_ones_say_so(browser, history):
+    browser.driver.get(f"{history}/{QUERY}/stages/stage/?id=46&attempt=0")
+    assert "Stage 46" in browser.loaded()
+    assert "999" in browser.open(history, f"{QUERY}/jobs/job?id=999", "failed")
+    assert "no such page" in browser.open(history, f"{QUERY}/jobs/nothing", "failed")
+
+
+def test_the_theme_switches_and_is_remembered(browser, history):
+    background = "return getComputedStyle(document.body).backgroundColor"
+    browser.open(history)
+    light = browser.script(background)
+    browser.find(".theme").click()
+    browser.open(history)
+    assert browser.script(background) != light
+    browser.find(".theme").click()
+    assert browser.script(background) == light
+
+
+def test_what_if_predicts_sweeps_and_refuses(browser, history):
+    text = browser.open(history, f"{QUERY}/whatif?executors=2&sweep=1..10&deadline=3m")
+    assert "with 2 executors of 16 cores" in text and "The knee is at" in text
+    assert "The cheapest size that meets" in text and browser.colours(".plot canvas") > 2
+    assert len(browser.texts(".timeline canvas")) == 2
+
+    browser.find("[name='spark.task.cpus']").send_keys("17\n")
+    browser.wait_for_text("an executor has only 16 cores")
+    assert "Predicted" not in browser.text()
+    setting = "conf=spark.scheduler.allocation.file%3D/etc/hostname"
+    browser.driver.get(f"{history}/#/{QUERY}/whatif?{setting}")
+    browser.wait_for_text("paste the file's content")
+
+
+def test_names_from_a_log_stay_text(browser, processes, tmp_path):
+    failure = {"Reason": "ExceptionFailure", "Description": MARKUP, "Full Stack Trace": MARKUP}
+    work = stage(0, 100, 30, 10, name=MARKUP, details=MARKUP)
+    work["tasks"].insert(0, {"start": 100, "end": 105, "reason": failure})
+    log = Log(name=MARKUP, settings={"spark.note": MARKUP}).job(0, work).end(200)
+    log.events[3]["Executor Info"]["Log Urls"] = {"stderr": "javascript:document.title='hit'"}
+    log.save(tmp_path / "app-1")
+    (tmp_path / "<b>broken").write_text("no log")
+    url = serve_history(processes, tmp_path).url
+    assert "<b>broken" in browser.open(url)
+    for route in [*TABS, "jobs/job?id=0", "stages/stage?id=0", "whatif"]:
+        assert MARKUP in browser.open(url, f"history/app-1/{route}")
+        assert browser.texts("img[src=x], a[href^=javascript]") == []
+        assert browser.driver.title != "hit"
+
+
+def test_the_timeline_zooms_and_picks_among_100000_tasks(browser, processes, tmp_path):
+    log = Log(cores=8)
+    for executor in range(2, 26):
+        log.add_executor(str(executor), 8)
+    tasks = [
+        {"start": n // 200 * 100, "end": n // 200 * 100 + 95, "executor": str(n % 25 + 1)}
+        for n in range(100_000)
+    ]
+    log.job(0, {"id": 7, "start": 0, "tasks": tasks}).end(50_000).save(tmp_path / "app-1")
+    browser.open(serve_history(processes, tmp_path).url, "history/app-1/timeline")
+    canvas = browser.find(".timeline canvas")
+    assert canvas.get_attribute("aria-label").startswith("100,000 tasks")
+
+    frames = browser.driver.execute_async_script(
+        """
+        const [canvas, done] = arguments;
+        const times = [];
+        for (const key of "+-".repeat(10)) {
+          canvas.dispatchEvent(new KeyboardEvent("keydown", { key }));
+          await new Promise(requestAnimationFrame);
+          times.push(Number(canvas.dataset.drawMs));
+        }
+        done(times);""",
+        canvas,
+    )
+    print(f"Drawing a frame took {statistics.median(frames)} ms at the median.")
+
+    ActionChains(browser.driver).drag_and_drop_by_offset(canvas, 12, 0).perform()
+    ActionChains(browser.driver).move_to_element_with_offset(canvas, 0, 3).perform()
+    task = int(re.match(r"Task (\d+) of stage 7", browser.text("#tip"))[1])
+    assert 40_000 < task < 55_000
+    ActionChains(browser.driver).click().perform()
+    browser.wait_for_text("100,000 / 100,000")
+
+
+HELD_UP = """
+import os, sys, time
+from pyspark import SparkContext
+
+def hold(pair):
+    while not os.path.exists(gate):
+        time.sleep(0.02)
+    return pair
+
+def wait_for(name):
+    while not os.path.exists(gate + name):
+        time.sleep(0.02)
+
+gate = os.path.abspath("gate")
+with SparkContext(appName="Held up") as sc:
+    pairs = sc.parallelize(range(600), 6).map(lambda n: (n % 7, n)).setName("pairs").cache()
+    pairs.count()
+    print(sc.uiWebUrl, pairs.id(), "is ready", flush=True)
+    sc.setLocalProperty("spark.scheduler.pool", "nightly")
+    pairs.map(hold).reduceByKey(max, 3).collect()
+    wait_for("-end")
+"""
+
+
+def test_every_page_live_and_then_from_vonks_log(browser, processes, tmp_path):
+    (tmp_path / "events").mkdir()
+    settings = ["ui.port=0", "scheduler.mode=FAIR", "eventLog.enabled=true", "eventLog.dir=events"]
+    driver = processes.start(
+        *(VONK, "submit", "--master=local-cluster[2,1,1024]"),
+        *(f"--conf=spark.{setting}" for setting in settings),
+        write_program(tmp_path, HELD_UP),
+        cwd=tmp_path,
+    )
+    url, rdd = re.search(
+        r"(http://\S+) (\d+) is ready", driver.wait_for_output("is ready")
+    ).groups()
+
+    browser.open(url)
+    wait_for(
+        lambda: {"slots", "parent"} <= set(browser.texts(".reasons .badge.warn")), "the reasons"
+    )
+    assert "4 tasks need a slot" in browser.text(".reasons") and "live" in browser.text("#top")
+    routes = [*TABS, "jobs/job?id=1", "stages/stage?id=0", f"storage/rdd?id={rdd}"]
+    wanted = ["Held up", "running", "pending", "Drag", "nightly", "alive", "6 / 6", "FAIR"]
+    for route, text in zip(routes, [*wanted, "Waiting now", "Median task", "pairs"]):
+        assert text in browser.open(url, route)
+
+    browser.open(url, "jobs/job?id=1")
+    assert len(browser.texts(".node.active")) == len(browser.texts(".node.pending")) == 1
+    (tmp_path / "gate").touch()
+    wait_for(lambda: len(browser.texts(".node.complete")) == 2, "the page to follow the job")
+    (tmp_path / "gate-end").touch()
+    assert driver.wait(60) == 0
+    browser.wait_for_text("The server does not answer")
+    assert len(browser.texts(".node")) == 2
+
+    api = serve_history(processes, tmp_path / "events")
+    [app] = api.get("applications")
+    for route in [*routes[:-1], "whatif"]:
+        assert "Waiting now" not in browser.open(api.url, f"history/{app['id']}/{route}")
+    assert json.loads(api.fetch("/ui/site.json")[1])["site"] == "history"
