@@ -1,7 +1,7 @@
 """How well and how fast `vonk simulate` predicts.
 
 replay    every log of ../shared/eventlogs under its own settings
-predict   runs on real Spark, from one run of each program (recorded once: about 20 minutes)
+predict   runs on real Spark, from one run of each program (recorded once: about 15 minutes)
 speed     the largest shared log, alone and in a sweep
 """
 

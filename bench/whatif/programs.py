@@ -10,28 +10,20 @@ import time
 
 from pyspark import SparkContext
 
-# Seconds in a unit of time below. Starting a Python task takes a tenth of a second of processor time,
-# which sixteen slots on two cores multiply; the tasks must be long beside that.
-UNIT = 1.5
 
-
-def rest(units):
-    time.sleep(units * UNIT)
-
-
-def nap(units):
-    """A partition function that sleeps for `units(index)` and passes its records on."""
+def nap(seconds):
+    """A partition function that sleeps for `seconds(index)` and passes its records on."""
 
     def run(index, records):
-        rest(units(index))
+        time.sleep(seconds(index))
         return records
 
     return run
 
 
-def pairs(sc, partitions, units):
+def pairs(sc, partitions, seconds):
     numbers = sc.parallelize(range(partitions * 20), partitions)
-    return numbers.map(lambda n: (n % 97, n)).mapPartitionsWithIndex(nap(units))
+    return numbers.map(lambda n: (n % 97, n)).mapPartitionsWithIndex(nap(seconds))
 
 
 def in_pools(sc, **bodies):
@@ -53,7 +45,7 @@ def waves(sc):
     """Even tasks whose count fits no slot count, with the driver busy between two jobs."""
     sums = pairs(sc, 50, lambda _: 1.5).reduceByKey(max, 20)
     sums.mapPartitionsWithIndex(nap(lambda _: 2.0)).count()
-    rest(3)
+    time.sleep(3)
     pairs(sc, 18, lambda _: 2.0).count()
 
 
@@ -82,14 +74,14 @@ def iterations(sc):
         state = state.reduceByKey(max, 12).map(lambda pair: pair)
         state = state.mapPartitionsWithIndex(nap(lambda _: 1.0))
         state.count()
-        rest(0.5)
+        time.sleep(0.5)
 
 
 def contest(sc):
     """A short job that arrives while a long one fills the cluster."""
 
     def short():
-        rest(7)
+        time.sleep(7)
         pairs(sc, 8, lambda _: 2.0).count()
 
     pairs(sc, 16, lambda _: 1.0).count()
@@ -99,11 +91,11 @@ def contest(sc):
 def pipelines(sc):
     """Three threads, each with a chain of jobs, and a last job that waits for them all."""
 
-    def chain(delay, partitions, units, jobs):
+    def chain(delay, partitions, seconds, jobs):
         def run():
-            rest(delay)
+            time.sleep(delay)
             for _ in range(jobs):
-                pairs(sc, partitions, lambda i: units + i % 3 * 0.2).count()
+                pairs(sc, partitions, lambda i: seconds + i % 3 * 0.2).count()
 
         return run
 

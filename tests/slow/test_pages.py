@@ -15,6 +15,7 @@ from support.processes import Processes
 
 MARKUP = "<img src=x onerror=\"document.title='hit'\"></script>"
 TABS = ["", "jobs", "stages", "timeline", "stages/pool", "executors", "storage", "environment"]
+GO_TO = "history.pushState(null, '', arguments[0]); dispatchEvent(new Event('hashchange'))"
 QUERY = "history/application_1751493828576_0001"
 
 
@@ -25,9 +26,13 @@ class Browser:
 
     def open(self, url, route="", state="ready"):
         """Returns the page's text. It must load without a word in the console."""
-        self.driver.get("about:blank")
-        self.driver.get_log("browser")
-        self.driver.get(f"{url}/#/{route}")
+        if self.driver.current_url.startswith(f"{url}/#"):
+            self.driver.get_log("browser")
+            self.script(GO_TO, f"#/{route}")
+        else:
+            self.driver.get("about:blank")
+            self.driver.get_log("browser")
+            self.driver.get(f"{url}/#/{route}")
         return self.loaded(state)
 
     def loaded(self, state="ready"):
@@ -138,7 +143,7 @@ def test_failed_tasks_can_be_picked_out(browser, history):
     browser.open(history, "history/app-20161115172038-0000/stages/stage?id=0")
     browser.find("select[aria-label=Status]").send_keys("Failed")
     wait_for(lambda: "success" not in browser.texts("td .badge"))
-    assert browser.texts("td .badge") == ["failed"] * 10 and "Bad exec" in browser.text(
+    assert browser.texts("td .badge") == ["failed"] * 10 and "bad exec" in browser.text(
         "td .failure"
     )
 
@@ -155,7 +160,8 @@ def test_the_theme_switches_and_is_remembered(browser, history):
     browser.open(history)
     light = browser.script(background)
     browser.find(".theme").click()
-    browser.open(history)
+    browser.driver.refresh()
+    browser.loaded()
     assert browser.script(background) != light
     browser.find(".theme").click()
     assert browser.script(background) == light
@@ -223,7 +229,9 @@ def test_the_timeline_zooms_and_picks_among_100000_tasks(browser, processes, tmp
     task = int(re.match(r"Task (\d+) of stage 7", browser.text("#tip"))[1])
     assert 40_000 < task < 55_000
     ActionChains(browser.driver).click().perform()
-    browser.wait_for_text("100,000 / 100,000")
+    wait_for(lambda: "stage?id=7" in browser.driver.current_url, "the stage's address")
+    browser.wait_for_text("Stage 7")
+    assert "100,000 / 100,000" in browser.loaded()
 
 
 HELD_UP = """
@@ -267,7 +275,7 @@ def test_every_page_live_and_then_from_vonks_log(browser, processes, tmp_path):
     wait_for(
         lambda: {"slots", "parent"} <= set(browser.texts(".reasons .badge.warn")), "the reasons"
     )
-    assert "4 tasks need a slot" in browser.text(".reasons") and "live" in browser.text("#top")
+    assert "4 tasks waiting for a slot" in browser.text(".reasons") and "live" in browser.text("#top")
     routes = [*TABS, "jobs/job?id=1", "stages/stage?id=0", f"storage/rdd?id={rdd}"]
     wanted = ["Held up", "running", "pending", "Drag", "nightly", "alive", "6 / 6", "FAIR"]
     for route, text in zip(routes, [*wanted, "Waiting now", "Median task", "pairs"]):
