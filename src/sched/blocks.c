@@ -17,9 +17,10 @@ void vk_sched_add_block(vk_sched *sched, uint32_t dataset, uint32_t partition, u
         cache->basis = sched->changes;
         vk_map_put(&sched->caches, dataset, cache);
     }
-    /* A task that was killed may have read outputs that have changed since it began. */
+    /* The task of an attempt that has ended may have read outputs that have changed since it began.
+     */
     VK_EACH (seat, &executor->seats)
-        if (seat->task && seat->task->set->killed)
+        if (seat->task && seat->task->set->zombie)
             cache->basis = VK_MIN(cache->basis, seat->task->set->basis);
     vk_id_list *holders = vk_map_get(&cache->holders, partition);
     if (!holders) {

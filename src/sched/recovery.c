@@ -174,10 +174,12 @@ static uint64_t last_input_change(const vk_sched *sched, const struct stage *sta
     return last;
 }
 
-static bool has_tasks_out(const struct stage *stage)
+/* Whether a task of any job, even a cancelled one, may yet cache a block made of stale outputs. */
+static bool has_stale_tasks(const vk_sched *sched)
 {
-    VK_LIST_EACH (set, &stage->sets, struct task_set, stage_link)
-        if (set->attempts_out) return true;
+    VK_LIST_EACH (set, &sched->sets, struct task_set, link)
+        if (set->zombie && set->attempts_out && last_input_change(sched, set->stage) > set->basis)
+            return true;
     return false;
 }
 
@@ -187,8 +189,7 @@ bool vk_sched_drop_stale_caches(vk_sched *sched, struct stage *stage)
     uint64_t change = stage->stale_caches ? UINT64_MAX : last_input_change(sched, stage);
     VK_EACH (dataset, &stage->datasets) {
         if (!(*dataset)->persisted) continue;
-        /* A disowned task may still cache a block, so those must end first. */
-        if (stage->stale_caches && has_tasks_out(stage)) return false;
+        if (change && has_stale_tasks(sched)) return false;
         if (!vk_sched_cached_before(sched, (*dataset)->id, change)) continue;
         vk_sched_drop_cache(sched, (*dataset)->id);
         VK_EMIT(sched, VK_ACTION_DROP_CACHE, .id = (*dataset)->id);

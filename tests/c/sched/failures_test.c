@@ -21,9 +21,10 @@ TELL(the_fourth_failure_of_a_task_aborts_its_job)
         expect(errs("0.1"), "launch 0.1 on a");
     }
     expect(errs("0.1"), "kill 0.0 on a; job 0 aborted");
-    expect(why_it_failed(),
-           "Job aborted due to stage failure: Task 1 in stage 0.0 failed 4 times, most "
-           "recent failure: Lost task 1.3 in stage 0.0 (TID 7) (ha executor a) on partition 1: boom");
+    expect(
+        why_it_failed(),
+        "Job aborted due to stage failure: Task 1 in stage 0.0 failed 4 times, most "
+        "recent failure: Lost task 1.3 in stage 0.0 (TID 7) (ha executor a) on partition 1: boom");
 }
 
 /* FAIL-1 */
@@ -324,7 +325,24 @@ TELL(another_checksum_rolls_back_what_read_the_old_output)
 }
 
 /* FAIL-15 */
-TELL(and_fails_clearly_if_results_are_out)
+TELL(a_cancelled_task_cannot_leave_a_stale_block_behind)
+{
+    given("", "a b");
+    vk_dataset *cached = persisted(shuffled(source(1), 2));
+    submit(cached);
+    succeeds("0.0");
+    cannot_fetch("1.0", 0, 0);
+    cancel(VK_CANCEL_ALL, 0, NULL);
+    submit(cached);
+    story.checksum = 7;
+    expect(succeeds("2.0"), "");
+    caches("b", cached, 1);
+    ends("1.1", VK_TASK_KILLED);
+    expect(at(200), "drop the cache of 1; launch 3.0 on a; launch 3.1 on b");
+}
+
+/* FAIL-15 */
+TELL(another_checksum_fails_a_job_whose_results_are_out)
 {
     reducers_run("", "a b", source(2));
     succeeds("1.1");
@@ -465,7 +483,8 @@ int main(void)
         STORY(a_result_stage_that_has_delivered_is_aborted),
         STORY(a_rerun_with_the_same_checksum_changes_nothing),
         STORY(another_checksum_rolls_back_what_read_the_old_output),
-        STORY(and_fails_clearly_if_results_are_out),
+        STORY(a_cancelled_task_cannot_leave_a_stale_block_behind),
+        STORY(another_checksum_fails_a_job_whose_results_are_out),
         STORY(outputs_of_earlier_jobs_are_not_mixed_with_new_ones_either),
         STORY(one_attempt_may_commit_across_stage_retries),
         STORY(an_attempt_declared_lost_may_not_commit),

@@ -47,6 +47,7 @@ static void ask(world *w, world_task *task, vk_event_kind kind)
 static void work(world *w, world_task *task)
 {
     int64_t run_ms = task->quick ? world_one_in(w, 3) : 20 + world_below(w, 200);
+    if (!task->quick && world_one_in(w, 6)) run_ms *= 8;
     if (world_suffers(w, w->faults.straggler)) run_ms = 1000 + world_below(w, 4000);
     task->metrics = (vk_task_metrics){.run_ns = run_ms * 1000000 + 5000, .input_records = 100};
     task->state = WORKING;
