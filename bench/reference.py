@@ -20,11 +20,13 @@ HELLO_MEMORY_MB = 60
 HELLO_ANSWER = "5050"
 TINY_TASKS, TINY_JOBS = 2000, 100
 HELLO_THEN_WAIT = """
+import os, time
 from pyspark import SparkContext
 
 with SparkContext() as sc:
     print(sc.parallelize(range(100), 2).map(lambda x: x + 1).sum(), flush=True)
-    input()
+    while os.path.exists(__file__):
+        time.sleep(0.05)
 """
 
 Times = dict[str, float]
@@ -41,11 +43,11 @@ class Workloads:
         self.answers = harness.Answers()
 
     def twin(self, python: Path, repeats: int) -> Times:
-        command = (python, self.program, "plain", self.data, *self.names)
+        command: list[harness.Word] = [python, self.program, "plain", self.data, *self.names]
         return self.medians("the twin", lambda: harness.run(*command), repeats)
 
     def on(self, engine: Engine, options: Sequence[str], repeats: int) -> Times:
-        arguments = (*options, self.program, "run", self.data, *self.names)
+        arguments: list[harness.Word] = [*options, self.program, "run", self.data, *self.names]
         return self.medians(engine.name, lambda: engine.run(*arguments), repeats)
 
     def medians(self, who: str, run_once: Callable[[], str], repeats: int) -> Times:
@@ -60,7 +62,7 @@ def hello_seconds(engine: Engine, options: Sequence[str], repeats: int) -> float
     note(f"Running hello on {engine.name}")
     command = (*engine.submit, *options, harness.reference_program("hello.py"))
     runs = [harness.timed(*command, env=engine.env) for _ in range(repeats)]
-    if any(output.strip() != HELLO_ANSWER for _, output in runs):
+    if any(HELLO_ANSWER not in output.splitlines() for _, output in runs):
         sys.exit(f"hello: {engine.name} gave {runs}, not {HELLO_ANSWER}")
     return median(seconds for seconds, _ in runs)
 
@@ -71,12 +73,13 @@ def hello_megabytes(engine: Engine, options: Sequence[str]) -> float:
     program.write_text(HELLO_THEN_WAIT)
     command = (*engine.submit, *options, program)
     pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
-    with subprocess.Popen(command, env=engine.env, stdin=pipe, stdout=pipe, stderr=nowhere) as job:
+    with subprocess.Popen(command, env=engine.env, stdout=pipe, stderr=nowhere) as job:
         assert job.stdout is not None
-        if job.stdout.readline().decode().strip() != HELLO_ANSWER:
+        if not any(line.decode().strip() == HELLO_ANSWER for line in job.stdout):
             sys.exit(f"hello failed on {engine.name}")
         held = harness.pss_bytes(harness.process_tree(job.pid))
-        job.communicate(b"\n")
+        program.unlink()  # Its signal to go on: Spark gives a program no standard input.
+        job.communicate()
     return held / 1e6
 
 

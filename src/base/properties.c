@@ -232,6 +232,18 @@ bool vk_properties_admit(const char *key, const char *origin)
     return false;
 }
 
+/* Java's syntax has neither quotes nor comments after a value, but people write both. */
+static void warn_of_likely_slips(const char *path, const char *key, const char *value)
+{
+    size_t size = strlen(value);
+    if (strstr(value, " # ") || strstr(value, "\t# "))
+        vk_log(VK_LOG_WARN,
+               "%s: the # in %s is part of its value; a comment needs a line of its own", path,
+               key);
+    else if (size > 1 && strchr("\"'", value[0]) && strchr(value + 1, value[0]) == value + size - 1)
+        vk_log(VK_LOG_WARN, "%s: the quotes around the value of %s are part of it", path, key);
+}
+
 bool vk_properties_load(const char *path, vk_conf *conf, vk_error *err)
 {
     vk_buf text = {0};
@@ -239,9 +251,11 @@ bool vk_properties_load(const char *path, vk_conf *conf, vk_error *err)
     bool ok =
         vk_file_read(path, VK_PROPERTIES_LIMIT, &text, err) &&
         (vk_properties_parse(vk_buf_bytes(&text), &pairs, err) || vk_error_wrap(err, "%s", path));
-    VK_STRMAP_EACH (entry, &pairs.entries)
-        if (ok && vk_properties_admit(entry->key, path))
-            vk_conf_set(conf, entry->key, entry->value);
+    VK_STRMAP_EACH (entry, &pairs.entries) {
+        if (!ok || !vk_properties_admit(entry->key, path)) continue;
+        warn_of_likely_slips(path, entry->key, entry->value);
+        vk_conf_set(conf, entry->key, entry->value);
+    }
     vk_conf_free(&pairs);
     vk_buf_free(&text);
     return ok;

@@ -134,7 +134,8 @@ bool vk_installation_stand_in_for_spark(const vk_installation *installation, vk_
         free(folder);
     }
     setenv("SPARK_HOME", home, 1);
-    setenv("PYTHONHASHSEED", "0", 1);
+    const char *seed = getenv("PYTHONHASHSEED");
+    if (!seed || *seed < '0' || *seed > '9') setenv("PYTHONHASHSEED", "0", 1);
     unsetenv(VK_ENV_SUBMITTED);
     vk_prepend_to_variable("PYTHONPATH", alias);
     vk_prepend_to_variable("PATH", programs);

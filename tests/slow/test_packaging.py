@@ -6,6 +6,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+
 from support import ROOT, run, write_program
 
 pytestmark = pytest.mark.timeout(1200)

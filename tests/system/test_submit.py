@@ -149,6 +149,13 @@ def test_sub_4_errors(tmp_path, arguments, message):
     assert done.stdout == ""
 
 
+def test_quotes_and_trailing_comments_in_a_properties_file_get_a_warning(tmp_path):
+    (tmp_path / "own.conf").write_text('spark.a "x"\nspark.b x  # why\nspark.c x.zip#"y"\n')
+    quotes, comment = submit(tmp_path, "", "--properties-file=own.conf").stderr.splitlines()
+    assert "own.conf: the quotes around the value of spark.a" in quotes
+    assert "own.conf: the # in spark.b" in comment
+
+
 def test_settings_stay_out_of_the_command_line_and_environment(tmp_path):
     source = """
         from pyspark import SparkConf

@@ -1,8 +1,8 @@
 """A real one-node Kubernetes: etcd, the control plane, containerd and a kubelet.
 
-No registry is needed. The image holds only busybox, tini and links into /usr, and the pods mount this
-machine's /usr, Python and checkout. They have their own /tmp and addresses, so shuffles cross the
-network. The sandbox's cgroups are read-only, so no memory limit is enforced.
+No registry is needed. The image holds only busybox, tini and links into /usr, and the pods mount
+this machine's /usr, Python and checkout. They have their own /tmp and addresses, so shuffles cross
+the network. The sandbox's cgroups are read-only, so no memory limit is enforced.
 """
 
 import hashlib
