@@ -76,7 +76,7 @@ def test_mst_7_mst_8_mst_10_applications_share_the_cluster(cluster, processes):
     wait_for(lambda: cluster.state()["coresused"] == 0)
     assert [app["state"] for app in cluster.state()["completedapps"]] == ["FINISHED"] * 2
     processes.assert_none_left("vonk executor")
-    wait_for(lambda: not list(cluster.folder.glob("work*/app-*/scratch-*")))
+    wait_for(lambda: not list(cluster.folder.glob("work*/vonk-scratch-*")))
 
 
 def test_a_python_driver_needs_no_shared_files(cluster):

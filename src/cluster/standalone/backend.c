@@ -179,10 +179,8 @@ static void set_demand(vk_backend *backend, const vk_executor_demand *demand)
                                       demand->excluded_host_count}};
     for (size_t i = 0; i < demand->resource_count; i++) {
         const vk_resource_amount *need = &demand->resources[i];
-        if (vk_amounts_set(&message.demand.each, need->name, need->amount)) continue;
         vk_error err;
-        vk_fail(&err, VK_LIMIT, "%s: at most %d resources, with names under %d bytes", need->name,
-                VK_CUSTOM_LIMIT, VK_CUSTOM_NAME_SIZE);
+        if (vk_amounts_set(&message.demand.each, need->name, need->amount, &err)) continue;
         fail(self, &err);
         return;
     }

@@ -1,5 +1,7 @@
 #include "cluster/standalone/daemon.h"
 
+#include "base/text.h"
+
 #include <sys/resource.h>
 #include <time.h>
 
@@ -68,6 +70,13 @@ vk_stamp vk_stamp_of(int64_t wall_ms)
     localtime_r(&(time_t){wall_ms / 1000}, &local);
     strftime(stamp.text, sizeof stamp.text, "%Y%m%d%H%M%S", &local);
     return stamp;
+}
+
+bool vk_is_route(const vk_http_call *call, const char *method, const char *path)
+{
+    if (strcmp(call->method, method) != 0 || !vk_starts_with(call->path, path)) return false;
+    const char *rest = call->path + strlen(path);
+    return !*rest || strcmp(rest, "/") == 0;
 }
 
 bool vk_port_setting(const vk_conf *conf, vk_setting_id id, int *port, vk_error *err)

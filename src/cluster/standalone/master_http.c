@@ -229,24 +229,18 @@ static void decommission_hosts(vk_master_server *server, vk_http_call *call)
     answer(call, refusal);
 }
 
-static bool is_route(const vk_http_call *call, const char *method, const char *path)
-{
-    if (strcmp(call->method, method) != 0 || !vk_starts_with(call->path, path)) return false;
-    const char *rest = call->path + strlen(path);
-    return !*rest || strcmp(rest, "/") == 0;
-}
-
 void vk_master_server_page(void *user, vk_http_call *call)
 {
     vk_master_server *server = user;
-    if (is_route(call, "GET", "/json")) {
+    if (vk_is_route(call, "GET", "/json")) {
         call->status = 200;
         vk_master_server_json(server, &call->reply);
-    } else if (is_route(call, "GET", "/log")) {
+    } else if (vk_is_route(call, "GET", "/log")) {
         redirect_to_log(server->master, call);
-    } else if (is_route(call, "POST", "/workers/kill")) {
+    } else if (vk_is_route(call, "POST", "/workers/kill")) {
         decommission_hosts(server, call);
-    } else if (is_route(call, "POST", "/app/kill") || is_route(call, "POST", "/driver/kill")) {
+    } else if (vk_is_route(call, "POST", "/app/kill") ||
+               vk_is_route(call, "POST", "/driver/kill")) {
         vk_master_event event = {call->path[1] == 'a' ? VK_MASTER_KILL_APP : VK_MASTER_KILL_DRIVER,
                                  .id = query(call, "id")};
         answer(call, vk_master_server_step(server, event));

@@ -141,9 +141,9 @@ static void on_tick(uv_timer_t *timer)
 
     /* After a pause of this process, read the heartbeats that wait before judging anyone. */
     uint64_t now_ms = uv_now(timer->loop);
-    bool is_late = now_ms - server->ticked_ms > 2 * TICK_MS;
+    server->skips_tick = !server->skips_tick && now_ms - server->ticked_ms > 2 * TICK_MS;
     server->ticked_ms = now_ms;
-    if (!is_late) vk_master_server_step(server, (vk_master_event){VK_MASTER_TICK});
+    if (!server->skips_tick) vk_master_server_step(server, (vk_master_event){VK_MASTER_TICK});
 }
 
 /* Starting and stopping */

@@ -20,6 +20,7 @@ typedef struct vk_master_server {
 
     uv_timer_t ticker;
     uint64_t ticked_ms;
+    bool skips_tick;
     vk_listener *listener;
     vk_http_server *page, *rest;
     vk_list peers;

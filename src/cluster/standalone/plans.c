@@ -85,12 +85,10 @@ static bool add_custom_needs(const vk_conf *conf, vk_amounts *need, vk_error *er
         char *name = vk_strndup(rest, strlen(rest) - strlen(suffix));
         int64_t count;
         bool valid = vk_parse_int(entry->value, &count) && count >= 0 && count <= INT32_MAX;
-        bool added = valid && vk_amounts_set(need, name, count);
+        bool ok = valid ? vk_amounts_set(need, name, count, err)
+                        : vk_fail(err, VK_INVALID, "%s must be a whole number", entry->key);
         free(name);
-        if (!valid) return vk_fail(err, VK_INVALID, "%s must be a whole number", entry->key);
-        if (!added)
-            return vk_fail(err, VK_LIMIT, "%s: at most %d resources, with names under %d bytes",
-                           entry->key, VK_CUSTOM_LIMIT, VK_CUSTOM_NAME_SIZE);
+        if (!ok) return false;
     }
     return true;
 }

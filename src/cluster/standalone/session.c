@@ -154,23 +154,38 @@ static void hang_up(vk_session *session)
     session->http = NULL;
 }
 
+/* The token is not sent before the port has shown that it speaks HTTP. */
+static bool speaks_http(vk_session *session)
+{
+    char *url = vk_format("http://%s/v1/submissions/readyz", session->address);
+    vk_http_request request = {.url = url, .idle_timeout_ms = session->timeout_ms};
+    vk_http_reply reply = {0};
+    vk_error ignored;
+    session->http = vk_http_client_new(&(vk_http_client_options){.no_proxy = true}, &ignored);
+    bool answers = session->http && vk_http_fetch(session->http, &request, &reply, &ignored);
+    vk_http_reply_free(&reply);
+    free(url);
+    return answers;
+}
+
+/* `err` holds the failure of RPC. An HTTP server answers a TLS handshake, or just hangs up. */
 static bool try_rest(vk_session *session, vk_master_status *status, vk_error *err)
 {
-    session->http = vk_http_client_new(&(vk_http_client_options){.no_proxy = true}, err);
-    const vk_json *answer =
-        session->http ? call_rest(session, "GET", "readyz", "", (vk_bytes){0}, err) : NULL;
+    if ((err->code != VK_CORRUPT && !vk_ends_with(err->message, "handshake")) ||
+        !speaks_http(session))
+        return false;
+    const vk_json *answer = call_rest(session, "GET", "readyz", "", (vk_bytes){0}, err);
     *status = vk_json_bool(answer, "success", false) ? VK_MASTER_ALIVE : VK_MASTER_STANDBY;
     return answer != NULL;
 }
 
-/* RPC goes first, so that the token never travels in the clear to a port that has TLS. */
 static bool try_master(vk_session *session, const char *address, vk_master_status *status,
                        vk_error *err)
 {
     hang_up(session);
     session->address = address;
     session->wire = vk_wire_connect(address, &session->access.key, session->timeout_ms, err);
-    if (!session->wire) return err->code == VK_CORRUPT && try_rest(session, status, err);
+    if (!session->wire) return try_rest(session, status, err);
     vk_cluster_message hello = vk_cluster_hello(), welcome;
     if (!vk_session_ask(session, &hello, VK_CLUSTER_WELCOME, &welcome, err)) return false;
     *status = welcome.greeting.status;

@@ -165,7 +165,7 @@ static void seek(uv_timer_t *timer)
     uint64_t now_ms = uv_now(timer->loop);
     if (uplink->patience_ms && (int64_t)(now_ms - uplink->seeking_since_ms) > uplink->patience_ms) {
         vk_error_wrap(&uplink->last_failure, "no master took us within %s",
-                      vk_show_time(uplink->patience_ms / 1000 * 1000).text);
+                      vk_show_time(uplink->patience_ms).text);
         give_up(uplink);
         return;
     }

@@ -53,7 +53,7 @@ static void on_accept(void *user, vk_channel *channel)
     VK_STRMAP_EACH (entry, &worker->apps) {
         const vk_guest_app *app = entry->value;
         if (app->released || !vk_key_equal(key, &app->key)) continue;
-        vk_block_server_serve(worker->blocks, channel, app->scratch);
+        vk_block_server_serve(worker->blocks, channel, app->scratch.path);
         return;
     }
     if (!vk_key_equal(key, &worker->access.key)) {
@@ -220,9 +220,9 @@ static bool find_resources(vk_worker *worker, vk_error *err)
     if (!vk_resources_discover_all(&worker->free_resources, worker->options->conf, "worker", err))
         return false;
     VK_EACH (resource, &worker->free_resources)
-        if (!vk_amounts_set(&worker->total, resource->name, (int64_t)resource->addresses.count))
-            return vk_fail(err, VK_LIMIT, "%s: at most %d resources, with names under %d bytes",
-                           resource->name, VK_CUSTOM_LIMIT, VK_CUSTOM_NAME_SIZE);
+        if (!vk_amounts_set(&worker->total, resource->name, (int64_t)resource->addresses.count,
+                            err))
+            return false;
     return true;
 }
 

@@ -6,6 +6,7 @@
 #include "cluster/standalone/uplink.h"
 #include "executor/block_server.h"
 #include "executor/resources.h"
+#include "executor/scratch.h"
 #include "net/http_server.h"
 
 typedef struct vk_worker vk_worker;
@@ -13,7 +14,8 @@ typedef struct vk_worker vk_worker;
 /* An application that has had executors here, until the master releases it. */
 typedef struct vk_guest_app {
     char *id;
-    char *scratch; /* Its executors' files, which the shuffle service may serve after their end. */
+    vk_scratch
+        scratch; /* Its executors' files, which the shuffle service may serve after their end. */
     int folder_lock;
     vk_key key;
     bool uses_shuffle_service, released;
@@ -89,9 +91,9 @@ void vk_driver_run_kill(vk_child *child);
 
 /* worker_folders.c. A folder in use holds a shared lock, because workers may share a work folder.
  */
-int vk_worker_lock_folder(const char *folder, vk_error *err); /* Makes it. -1 on failure. */
-void vk_worker_unlock_folder(int lock);                       /* Its age counts from now. */
-void vk_worker_remove_later(vk_worker *worker, const char *folder);
+int vk_worker_lock_folder(const char *folder, vk_error *err);       /* Makes it. -1 on failure. */
+void vk_worker_unlock_folder(int lock);                             /* Its age counts from now. */
+void vk_worker_remove_later(vk_worker *worker, vk_scratch scratch); /* Takes it. */
 void vk_worker_sweep(vk_worker *worker);
 
 /* worker_http.c */

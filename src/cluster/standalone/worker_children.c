@@ -125,7 +125,6 @@ static void drop_app_if_unused(vk_worker *worker, vk_guest_app *app)
     vk_strmap_remove(&worker->apps, app->id);
     vk_worker_remove_later(worker, app->scratch);
     vk_worker_unlock_folder(app->folder_lock);
-    free(app->scratch);
     free(app->id);
     free(app);
 }
@@ -165,30 +164,16 @@ void vk_child_kill(vk_child *child)
 
 /* Executors */
 
-/* In the first of the worker's local folders, or else beside the application's logs. */
-static char *make_scratch(const vk_worker *worker, const char *app_folder, vk_error *err)
-{
-    const char *local = getenv("SPARK_LOCAL_DIRS");
-    if (!local) local = vk_conf_text(worker->options->conf, VK_SET_LOCAL_DIR);
-    vk_strings folders = {0};
-    if (local) vk_split(local, ',', &folders);
-    const char *parent = folders.count ? folders.items[0] : app_folder;
-    char *pattern = vk_format("%s/scratch-XXXXXX", parent), *scratch = NULL;
-    if (vk_make_folders(parent, 0700, err) &&
-        !(mkdtemp(pattern) && (scratch = realpath(pattern, NULL))))
-        vk_fail_errno(err, "cannot make a folder in %s", parent);
-    free(pattern);
-    vk_strings_free(&folders);
-    return scratch;
-}
-
 static vk_guest_app *new_app(vk_worker *worker, const char *id, vk_error *err)
 {
     char *folder = vk_format("%s/%s", worker->work_dir, id);
     int lock = vk_worker_lock_folder(folder, err);
-    char *scratch = lock < 0 ? NULL : make_scratch(worker, folder, err);
     free(folder);
-    if (!scratch) {
+    const vk_conf *conf = worker->options->conf;
+    bool has_local_folders = getenv("SPARK_LOCAL_DIRS") || vk_conf_has(conf, VK_SET_LOCAL_DIR);
+    vk_scratch scratch;
+    if (lock < 0 ||
+        !vk_scratch_make(&scratch, conf, has_local_folders ? NULL : worker->work_dir, false, err)) {
         vk_worker_unlock_folder(lock);
         return NULL;
     }
@@ -246,7 +231,7 @@ static bool start_executor(vk_child *child, const vk_executor_plan *plan, vk_err
         .cores = (uint32_t)child->share.cores,
         .memory_bytes = child->share.memory_mib * VK_MIB,
         .host = here->host,
-        .work_dir = child->app->scratch,
+        .work_dir = child->app->scratch.path,
         .resources = resources.size ? vk_buf_text(&resources) : NULL,
         .shuffle_service = plan->uses_shuffle_service ? service.text : NULL,
     };

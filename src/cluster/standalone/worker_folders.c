@@ -15,7 +15,7 @@ enum { STAMP_DIGITS = 14 };
 
 typedef struct chore {
     uv_work_t work;
-    char *folder;
+    vk_scratch folder; /* The one to remove, or the unlocked one to sweep. */
     int64_t age_ms;
 } chore;
 
@@ -37,17 +37,6 @@ void vk_worker_unlock_folder(int lock)
     close(lock);
 }
 
-static void remove_or_warn(const char *folder)
-{
-    vk_error err;
-    if (!vk_remove_tree(folder, &err)) vk_log(VK_LOG_WARN, "%s", err.message);
-}
-
-static void remove_folder(uv_work_t *work)
-{
-    remove_or_warn(((chore *)work)->folder);
-}
-
 /* Only names that a master gives: the work folder may hold other things. */
 static bool is_ours(const char *name)
 {
@@ -65,7 +54,8 @@ static void remove_if_old(const char *folder, int64_t age_ms)
         vk_wall_ms() - status.st_mtim.tv_sec * 1000 - status.st_mtim.tv_nsec / 1000000 > age_ms &&
         flock(lock, LOCK_EX | LOCK_NB) == 0) {
         vk_log(VK_LOG_INFO, "removing the old folder %s", folder);
-        remove_or_warn(folder);
+        vk_error err;
+        if (!vk_remove_tree(folder, &err)) vk_log(VK_LOG_WARN, "%s", err.message);
     }
     close(lock);
 }
@@ -73,11 +63,11 @@ static void remove_if_old(const char *folder, int64_t age_ms)
 static void remove_old_folders(uv_work_t *work)
 {
     const chore *sweep = (chore *)work;
-    DIR *listing = opendir(sweep->folder);
+    DIR *listing = opendir(sweep->folder.path);
     if (!listing) return;
     for (const struct dirent *entry; (entry = readdir(listing));) {
         if (!is_ours(entry->d_name)) continue;
-        char *folder = vk_format("%s/%s", sweep->folder, entry->d_name);
+        char *folder = vk_format("%s/%s", sweep->folder.path, entry->d_name);
         remove_if_old(folder, sweep->age_ms);
         free(folder);
     }
@@ -87,25 +77,29 @@ static void remove_old_folders(uv_work_t *work)
 static void on_chore_done(uv_work_t *work, int status)
 {
     (void)status;
-    free(((chore *)work)->folder);
+    free(((chore *)work)->folder.path);
     free(work);
 }
 
-static void queue(vk_worker *worker, uv_work_cb task, const char *folder, int64_t age_ms)
+static void remove_scratch(uv_work_t *work)
 {
-    chore *job = VK_NEW(chore);
-    job->folder = vk_strdup(folder);
-    job->age_ms = age_ms;
-    uv_queue_work(&worker->daemon.loop, &job->work, task, on_chore_done);
+    vk_scratch_remove(&((chore *)work)->folder);
 }
 
-void vk_worker_remove_later(vk_worker *worker, const char *folder)
+static void queue(vk_worker *worker, uv_work_cb task, chore job)
 {
-    queue(worker, remove_folder, folder, 0);
+    chore *kept = vk_memdup(&job, sizeof job);
+    uv_queue_work(&worker->daemon.loop, &kept->work, task, on_chore_done);
+}
+
+void vk_worker_remove_later(vk_worker *worker, vk_scratch scratch)
+{
+    queue(worker, remove_scratch, (chore){.folder = scratch});
 }
 
 void vk_worker_sweep(vk_worker *worker)
 {
-    queue(worker, remove_old_folders, worker->work_dir,
-          vk_conf_int(worker->options->conf, VK_SET_WORKER_CLEANUP_AGE));
+    queue(worker, remove_old_folders,
+          (chore){.folder = {vk_strdup(worker->work_dir), -1},
+                  .age_ms = vk_conf_int(worker->options->conf, VK_SET_WORKER_CLEANUP_AGE)});
 }

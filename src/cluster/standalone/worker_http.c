@@ -95,15 +95,9 @@ static void serve_state(const vk_worker *worker, vk_http_call *call)
     call->status = 200;
 }
 
-static bool is_path(const vk_http_call *call, const char *path)
-{
-    return vk_starts_with(call->path, path) &&
-           (!call->path[strlen(path)] || strcmp(call->path + strlen(path), "/") == 0);
-}
-
 void vk_worker_page(void *user, vk_http_call *call)
 {
-    if (strcmp(call->method, "GET") != 0) return;
-    if (is_path(call, "/log") || is_path(call, "/logPage")) serve_log(user, call);
-    if (is_path(call, "/json") || is_path(call, "")) serve_state(user, call);
+    if (vk_is_route(call, "GET", "/log") || vk_is_route(call, "GET", "/logPage"))
+        serve_log(user, call);
+    if (vk_is_route(call, "GET", "/json") || vk_is_route(call, "GET", "")) serve_state(user, call);
 }

@@ -11,11 +11,15 @@ int64_t vk_amounts_get(const vk_amounts *amounts, const char *name)
     return 0;
 }
 
-bool vk_amounts_set(vk_amounts *amounts, const char *name, int64_t count)
+bool vk_amounts_set(vk_amounts *amounts, const char *name, int64_t count, vk_error *err)
 {
     size_t at = 0, size = strlen(name) + 1;
     while (at < amounts->custom_count && strcmp(amounts->custom[at].name, name) != 0) at++;
-    if (at == VK_CUSTOM_LIMIT || size > VK_CUSTOM_NAME_SIZE) return false;
+    if (at == VK_CUSTOM_LIMIT || size > VK_CUSTOM_NAME_SIZE)
+        return vk_fail(
+            err, VK_LIMIT,
+            "cannot add the resource %.100s: the limit is %d kinds, with names under %d bytes",
+            name, VK_CUSTOM_LIMIT, VK_CUSTOM_NAME_SIZE);
     if (at == amounts->custom_count) amounts->custom_count++;
     memcpy(amounts->custom[at].name, name, size);
     amounts->custom[at].count = count;
@@ -63,7 +67,8 @@ void vk_amounts_decode(vk_amounts *amounts, vk_cursor *in)
     amounts->memory_mib = (int64_t)vk_read_at_most(in, INT32_MAX);
     for (uint64_t left = vk_read_at_most(in, VK_CUSTOM_LIMIT); left; left--) {
         const char *name = vk_read_string(in);
-        if (!vk_amounts_set(amounts, name, (int64_t)vk_read_at_most(in, INT32_MAX)))
+        vk_error err;
+        if (!vk_amounts_set(amounts, name, (int64_t)vk_read_at_most(in, INT32_MAX), &err))
             vk_cursor_fail(in);
     }
 }

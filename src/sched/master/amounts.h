@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/error.h"
 
 enum { VK_CUSTOM_LIMIT = 8, VK_CUSTOM_NAME_SIZE = 32 };
 
@@ -19,8 +20,7 @@ typedef struct vk_amounts {
 } vk_amounts;
 
 int64_t vk_amounts_get(const vk_amounts *amounts, const char *name);
-/* False if the name is too long, or one too many. */
-bool vk_amounts_set(vk_amounts *amounts, const char *name, int64_t count);
+bool vk_amounts_set(vk_amounts *amounts, const char *name, int64_t count, vk_error *err);
 
 bool vk_amounts_cover(const vk_amounts *have, const vk_amounts *need);
 /* Adds `times` of `change`, leaving out custom resources that `amounts` does not name. */

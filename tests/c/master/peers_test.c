@@ -3,6 +3,7 @@
 
 #include "cluster/standalone/daemon.h"
 #include "cluster/standalone/session.h"
+#include "cluster/standalone/uplink.h"
 
 #include <poll.h>
 #include <sys/prctl.h>
@@ -145,6 +146,31 @@ static void an_abandoned_upload_is_dropped(void **state)
     vk_buf_free(&piece);
 }
 
+static void keep_failure(void *user, const vk_error *why)
+{
+    *(vk_error *)user = *why;
+}
+
+static void mst_3_rec_4_the_search_for_a_master_ends(void **state)
+{
+    (void)state;
+    static const vk_uplink_handlers handlers = {.on_failed = keep_failure};
+    vk_access access = {.key = vk_key_random()};
+    pick_address();
+    VK_PUSH(&access.masters, vk_strdup(master.address.text));
+    uv_loop_t loop;
+    uv_loop_init(&loop);
+    vk_error err = {0};
+    vk_uplink *uplink = vk_uplink_open(&loop, &access, 100, 100, &handlers, &err);
+    uv_run(&loop, UV_RUN_DEFAULT);
+    assert_contains(err.message, "no master took us within");
+    assert_contains(err.message, master.address.text);
+    vk_uplink_close(uplink);
+    uv_run(&loop, UV_RUN_DEFAULT);
+    assert_int_equal(uv_loop_close(&loop), 0);
+    vk_access_free(&access);
+}
+
 #define test_with_master(test) cmocka_unit_test_setup_teardown(test, start_master, stop_master)
 
 int main(void)
@@ -153,6 +179,7 @@ int main(void)
         test_with_master(another_protocol_is_told_both_versions),
         test_with_master(names_that_leave_their_folder_are_refused),
         test_with_master(bad_frames_end_only_their_connection),
+        cmocka_unit_test(mst_3_rec_4_the_search_for_a_master_ends),
         test_with_master(an_abandoned_upload_is_dropped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
