@@ -16,10 +16,11 @@ static PyObject *one_field_tuple(PyObject *module, PyObject *const *args, Py_ssi
     if (count != 3 || !PyType_Check(args[0]) ||
         !PyType_IsSubtype((PyTypeObject *)args[0], &PyTuple_Type))
         return PyErr_Format(PyExc_TypeError, "expected a tuple class, attributes and a value");
-    PyObject *tuple = PyType_GenericAlloc((PyTypeObject *)args[0], 1);
-    if (tuple && (PyTuple_SetItem(tuple, 0, Py_NewRef(args[2])) != 0 ||
-                  PyObject_GenericSetDict(tuple, args[1], NULL) != 0))
-        Py_CLEAR(tuple);
+    newfunc make = (newfunc)PyType_GetSlot(&PyTuple_Type, Py_tp_new);
+    PyObject *arguments = Py_BuildValue("((O))", args[2]);
+    PyObject *tuple = arguments ? make((PyTypeObject *)args[0], arguments, NULL) : NULL;
+    Py_XDECREF(arguments);
+    if (tuple && PyObject_GenericSetDict(tuple, args[1], NULL) != 0) Py_CLEAR(tuple);
     return tuple;
 }
 

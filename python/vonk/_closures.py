@@ -24,9 +24,12 @@ from vonk import _values
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from operator import attrgetter
     from types import BuiltinFunctionType, CellType, CodeType, FunctionType, ModuleType
     from typing import Any
 else:
+    from _operator import attrgetter
+
     FunctionType = type(lambda: 0)
     BuiltinFunctionType = type(len)
     CellType = type((lambda value: lambda: value)(0).__closure__[0])
@@ -38,6 +41,12 @@ _GLOBAL, _CELL, _ATTRIBUTE = range(3)
 _SCALARS = frozenset((type(None), bool, int, float, complex, str, bytes))
 _MODULE_FACTS = ("__package__", "__name__", "__path__", "__file__")
 _METHOD_DESCRIPTOR: Any = type(str.upper)
+_NAMED = frozenset((FunctionType, BuiltinFunctionType, ModuleType, _METHOD_DESCRIPTOR, type))
+_ATTRIBUTES = (
+    *("__name__", "__qualname__", "__module__", "__doc__"),
+    *("__defaults__", "__kwdefaults__", "__dict__"),
+)
+_attributes = attrgetter(*_ATTRIBUTES)
 _CACHED_ITEMS = 256
 _CACHED_BLOB_BYTES = 1 << 18
 
@@ -65,7 +74,7 @@ def _import_path(value: Any) -> tuple[str, str] | None:
     else:
         owner = value if type(value) is not _METHOD_DESCRIPTOR else value.__objclass__
         home, name = owner.__module__, value.__qualname__
-    if home is None:
+    if home is None or "<" in name:
         return None
     module = sys.modules.get(home)
     try:
@@ -142,8 +151,7 @@ class _RecipeWriter:
             return slot
         slot = self.slots[id(value)] = self.new_slot(value)
         kind = type(value)
-        named = kind in (FunctionType, BuiltinFunctionType, ModuleType, _METHOD_DESCRIPTOR, type)
-        path = _import_path(value) if named else None
+        path = _import_path(value) if kind in _NAMED else None
         if path:
             self.imports.append((slot, *path))
         elif kind is FunctionType:
@@ -199,13 +207,13 @@ class _RecipeWriter:
 
     def add_attributes(self, slot: int, function: FunctionType) -> None:
         """Those that a new function would not get from its code."""
-        bare = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
-        for name in ("__name__", "__qualname__", "__module__", "__doc__"):
-            if getattr(function, name) != getattr(bare, name):
-                self.links.append((_ATTRIBUTE, slot, name, self.add(getattr(function, name))))
-        for name in ("__defaults__", "__kwdefaults__", "__dict__"):
-            if getattr(function, name):
-                self.links.append((_ATTRIBUTE, slot, name, self.add(getattr(function, name))))
+        bare = FunctionType(
+            function.__code__, function.__globals__, None, None, function.__closure__
+        )
+        if _attributes(function) != _attributes(bare):
+            for name, value, usual in zip(_ATTRIBUTES, _attributes(function), _attributes(bare)):
+                if value != usual:
+                    self.links.append((_ATTRIBUTE, slot, name, self.add(value)))
         if function.__annotations__:
             annotations = self.new_slot(function.__annotations__)
             self.copies[annotations] = {}

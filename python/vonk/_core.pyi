@@ -1,8 +1,10 @@
 """The engine (python/ext). Arguments are positional, and callers have checked them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from types import ModuleType
 from typing import Any, Generic, NoReturn, TypeAlias, TypeVar, final
+
+from typing_extensions import Self
 
 _T = TypeVar("_T")
 _Conf: TypeAlias = dict[str, str]
@@ -62,11 +64,10 @@ FILE_CODE: int
 FILE_ARCHIVE: int
 
 class ResultIterable(Generic[_T]):
-    def __init__(self, data: Iterable[_T]) -> None: ...
+    data: Collection[_T]
+    def __new__(cls, data: Collection[_T]) -> Self: ...
     def __iter__(self) -> Iterator[_T]: ...
     def __len__(self) -> int: ...
-    @property
-    def data(self) -> list[_T]: ...
     @property
     def maxindex(self) -> int: ...
 

@@ -58,12 +58,16 @@ class Engine:
         self.broadcasts: dict[int, ref[Broadcast[Any]]] = {}
         self.definitions: dict[int, ref[ClassDefinition]] = {}  # The latest, by the class's id().
         self.kept_definitions: set[ClassDefinition] = set()
+        self.stopping = RLock()  # Keeps the status store alive for whoever reads it.
         self._merging = RLock()
         _values.engine = self
 
+    def is_usable(self) -> bool:
+        return not self.stopped and self.process == os.getpid()
+
     @property
     def driver(self) -> _core.Driver:
-        if self.stopped or self.process != os.getpid():
+        if not self.is_usable():
             from vonk.errors import VonkError
 
             raise VonkError(
@@ -75,12 +79,14 @@ class Engine:
 
     def stop(self, succeeded: bool) -> None:
         self.stopped = True
-        self._driver.stop(succeeded)
+        if self.process == os.getpid():
+            with self.stopping:
+                self._driver.stop(succeeded)
         if _values.engine is self:
             _values.engine = None
 
     def drop_broadcast(self, number: int, destroy: bool) -> None:
-        if not self.stopped and self.process == os.getpid():
+        if self.is_usable():
             self._driver.drop_broadcast(number, destroy)
 
     def publish_class(self, cls: type, definition: bytes) -> ClassDefinition:

@@ -69,6 +69,9 @@ def read(
     changes = _prefixed(conf)
     settings = {**context._engine.conf, **context._engine.hadoop_changes, **changes}
     length = int(_required(settings, _RECORD_LENGTH)) if format == _core.INPUT_FIXED_RECORDS else 0
+    # Tasks need a store's settings too. Hadoop keeps its clients, so there they last as well.
+    stores = {key: value for key, value in changes.items() if key.startswith("spark.hadoop.fs.")}
+    context._engine.hadoop_changes.update(stores)
     if path is None:
         path = _required(settings, _INPUT_PATH)
     rdd = context._files(path, format, _core.ENTRY_WRITABLES, least, new_api, length, changes)

@@ -234,10 +234,7 @@ class Step(Dataset):
                 steps = self.engine.profiler._instrument(self.id(), steps)
                 self._profiled_run = run
             with Shipment() as shipment:
-                chains = [
-                    (bytes(codes), dump_functions(functions))
-                    for codes, functions in (zip(*chain) for chain in _cut_into_chains(steps))
-                ]
+                chains = [*map(_pickled, _cut_into_chains(steps))]
             self._span, self._shipment, self._chains = len(run), shipment, chains
         return self
 
@@ -274,6 +271,11 @@ class Step(Dataset):
     def _forget_lineage(self) -> None:
         super()._forget_lineage()
         self.function, self._chains, self._profiled_run = None, [], None
+
+
+def _pickled(chain: list[tuple[int, object]]) -> tuple[bytes, bytes]:
+    codes, functions = zip(*chain)
+    return bytes(codes), dump_functions(functions)
 
 
 def _cut_into_chains(steps: list[tuple[int, object]]) -> list[list[tuple[int, object]]]:

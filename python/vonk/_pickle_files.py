@@ -16,6 +16,7 @@ from typing import Any
 
 import cloudpickle
 
+from vonk._core import ResultIterable
 from vonk._values import PROTOCOL
 from vonk.serializers import AutoBatchedSerializer, FramedSerializer
 
@@ -23,7 +24,7 @@ _SPARKS_MODULES = {
     "cloudpickle.cloudpickle": "pyspark.cloudpickle.cloudpickle",
     "vonk._compat.row": "pyspark.sql.types",
     "vonk.statcounter": "pyspark.statcounter",
-    "vonk.resultiterable": "pyspark.resultiterable",
+    "vonk._core": "pyspark.resultiterable",
 }
 _OUR_MODULES = {theirs: ours for ours, theirs in _SPARKS_MODULES.items()}
 _OUR_MODULES["pyspark.cloudpickle.cloudpickle_fast"] = "cloudpickle.cloudpickle"
@@ -37,8 +38,20 @@ class _Writer(cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(value)
 
 
+class _SparksGroup(ResultIterable[Any]):
+    """Spark's pickles make an empty ResultIterable, and then set its attributes."""
+
+    def __new__(cls, data: Any = ()) -> _SparksGroup:
+        return super().__new__(cls, data)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.data = state["data"]
+
+
 class _Reader(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
+        if (module, name) == ("pyspark.resultiterable", "ResultIterable"):
+            return _SparksGroup
         if (module, name) == ("pkgutil", "resolve_name"):
             return _resolve_name
         return super().find_class(_OUR_MODULES.get(module, module), name)

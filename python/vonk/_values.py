@@ -103,8 +103,8 @@ _loads: Callable[[bytes], Any] | None = None
 
 
 def modules_travel_by_value() -> bool:
-    cloudpickle = sys.modules.get("cloudpickle.cloudpickle")
-    return cloudpickle is not None and bool(cloudpickle.list_registry_pickle_by_value())
+    registry = getattr(sys.modules.get("cloudpickle"), "list_registry_pickle_by_value", None)
+    return registry is not None and bool(registry())
 
 
 def plain_dumps(value: object, use_tokens: bool = False) -> bytes | None:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from vonk import _core
+from vonk._typing import T
 
 if TYPE_CHECKING:
     from vonk._engine import Engine
@@ -34,21 +36,25 @@ class StatusTracker:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
 
+    def _read(self, reader: Callable[..., T], *ids: int) -> T:
+        with self._engine.stopping:
+            return reader(self._engine.driver, *ids)
+
     def getJobIdsForGroup(self, jobGroup: str | None = None) -> list[int]:
         """The jobs of a group, or those of none, newest first."""
-        jobs = _core.jobs(self._engine.driver)
+        jobs = self._read(_core.jobs)
         return sorted((job for job, group, _, _ in jobs if group == jobGroup), reverse=True)
 
     def getActiveJobsIds(self) -> list[int]:
-        return sorted(job for job, _, _, running in _core.jobs(self._engine.driver) if running)
+        return sorted(job for job, _, _, running in self._read(_core.jobs) if running)
 
     def getActiveStageIds(self) -> list[int]:
-        return sorted(set(_core.active_stages(self._engine.driver)))
+        return sorted(set(self._read(_core.active_stages)))
 
     def getJobInfo(self, jobId: int) -> SparkJobInfo | None:
-        facts = _core.job_info(self._engine.driver, jobId)
+        facts = self._read(_core.job_info, jobId)
         return SparkJobInfo(*facts) if facts else None
 
     def getStageInfo(self, stageId: int) -> SparkStageInfo | None:
-        facts = _core.stage_info(self._engine.driver, stageId)
+        facts = self._read(_core.stage_info, stageId)
         return SparkStageInfo(*facts) if facts else None

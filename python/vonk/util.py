@@ -52,7 +52,8 @@ class InheritableThread(threading.Thread):
             self._inherit()
             target(*target_args, **target_kwargs)
 
-        super().__init__(None, heir, *args, **kwargs)
+        kwargs["target"] = heir
+        super().__init__(*args, **kwargs)
 
     def start(self) -> None:
         self._inherit = _inheritance()

@@ -92,8 +92,7 @@ def test_ctrl_c_cancels_the_job_and_the_program_goes_on(processes, tmp_path):
     program = write_program(
         tmp_path,
         """
-        import pathlib, signal, time, pyspark
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        import pathlib, time, pyspark
         sc = pyspark.SparkContext("local[1]")
         linger = lambda _: (pathlib.Path("started").touch(), time.sleep(600))
         try:
@@ -108,6 +107,24 @@ def test_ctrl_c_cancels_the_job_and_the_program_goes_on(processes, tmp_path):
     driver.wait_for_output("after 6 FAILED")
     assert driver.wait(60) == 0
     assert {path.name for path in tmp_path.iterdir()} == {"program.py", "started"}
+    processes.assert_none_left()
+
+
+def test_ctrl_c_cancels_the_jobs_of_other_threads(processes, tmp_path):
+    program = write_program(
+        tmp_path,
+        """
+        import concurrent.futures, pathlib, time, pyspark
+        sc = pyspark.SparkContext("local[1]")
+        linger = lambda _: (pathlib.Path("started").touch(), time.sleep(600))
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            pool.submit(sc.range(1).foreach, linger).result()
+        """,
+    )
+    driver = processes.start(VONK, "submit", program, cwd=tmp_path)
+    wait_for((tmp_path / "started").exists)
+    driver.send_signal(signal.SIGINT)
+    assert driver.wait(60) != 0 and "KeyboardInterrupt" in driver.output()
     processes.assert_none_left()
 
 

@@ -26,7 +26,7 @@ def either_way(request, libraries):
 
 
 def python(path, folder, *arguments):
-    env = {"PYTHONPATH": os.pathsep.join(map(str, path))}
+    env = {"PYTHONPATH": os.pathsep.join(map(str, path)), "PYTHONDONTWRITEBYTECODE": None}
     return vonk("exec", sys.executable, *arguments, cwd=folder, env=env).stdout
 
 
@@ -78,6 +78,39 @@ def test_pytest_spark(libraries, tmp_path):
     """
     write_program(tmp_path, tests, "test_job.py")
     assert "2 passed" in python(libraries, tmp_path, "-m", "pytest", "test_job.py")
+
+
+def test_jupyter_shows_a_jobs_progress(tmp_path):
+    program = '''
+        from jupyter_client.manager import start_new_kernel
+
+        CELL = """
+        import os, time, pyspark
+        def linger(_):
+            while not os.path.exists("seen"):
+                time.sleep(0.01)
+        sc = pyspark.SparkContext("local[2]", "<b>")
+        sc.range(3, numSlices=3).foreach(linger)
+        sc
+        """
+
+        def watch(message):
+            html = message["content"].get("data", {}).get("text/html")
+            if html is not None:
+                print(repr(html))
+                if "2 running" in html:
+                    open("seen", "w").close()
+
+        manager, client = start_new_kernel()
+        try:
+            client.execute_interactive(CELL, output_hook=watch, timeout=100)
+        finally:
+            manager.shutdown_kernel(now=True)
+    '''
+    path = [installed("jupyter", "ipykernel")]
+    *bars, cleared, card = python(path, tmp_path, write_program(tmp_path, program)).splitlines()
+    assert any("<progress" in bar and "0 of 3 tasks, 2 running" in bar for bar in bars)
+    assert cleared == "''" and "&lt;b&gt;" in card
 
 
 @pytest.mark.skipif(sys.version_info >= (3, 13), reason="mrjob imports the module `pipes`")

@@ -38,6 +38,7 @@ _SOURCES: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("errors.exceptions.base", "errors.exceptions.captured"), (_ERRORS,)),
     **dict.fromkeys(("rdd", "core.rdd"), ("vonk.rdd", _EXTRAS)),
     "core": (),
+    "shell": ("vonk._shell_startup",),
     "util": ("vonk.util", _EXTRAS),
     "cloudpickle": ("cloudpickle",),
     "cloudpickle.cloudpickle": ("cloudpickle.cloudpickle",),

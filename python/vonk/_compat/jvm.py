@@ -22,7 +22,7 @@ _LEVELS = ("ALL", "TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL", "OFF")
 _HADOOP = "spark.hadoop."
 
 
-class _Java:
+class Java:
     """A Java package, class or object. Members that a subclass lacks fail when they are called."""
 
     def __init__(self, name: str) -> None:
@@ -32,13 +32,13 @@ class _Java:
         if member.startswith("__"):
             raise AttributeError(member)
         name = f"{self._name}.{member}".lstrip(".")
-        return _CLASSES[name](name) if name in _CLASSES else _Java(name)
+        return _CLASSES[name](name) if name in _CLASSES else Java(name)
 
     def __call__(self, *arguments: object) -> NoReturn:
         raise Unsupported(f"{self._name} needs Java, and Vonk has no JVM")
 
 
-class _Level(_Java):
+class _Level(Java):
     def __getattr__(self, member: str) -> Any:
         return member if member in _LEVELS else super().__getattr__(member)
 
@@ -46,7 +46,7 @@ class _Level(_Java):
         return name.upper()
 
 
-class _Logger(_Java):
+class _Logger(Java):
     """Writes to Vonk's log. The root logger and those above Spark's own set that log's level."""
 
     def __init__(self, name: str) -> None:
@@ -81,7 +81,7 @@ class _Logger(_Java):
 _logger_named = functools.cache(_Logger)
 
 
-class _LogManager(_Java):
+class _LogManager(Java):
     def getLogger(self, name: object) -> _Logger:
         return _logger_named(str(name))
 
@@ -89,7 +89,7 @@ class _LogManager(_Java):
         return _logger_named("root")
 
 
-class _System(_Java):
+class _System(Java):
     def getProperty(self, key: str, default: str | None = None) -> str | None:
         return _system_properties.get(key, default)
 
@@ -117,7 +117,7 @@ class _Entry:
         self.getValue = lambda: value
 
 
-class _HadoopConfiguration(_Java):
+class _HadoopConfiguration(Java):
     """The `spark.hadoop.` settings. Changes reach the RDDs and jobs that are made afterwards."""
 
     def __init__(self, engine: Engine) -> None:
@@ -153,7 +153,14 @@ class _HadoopConfiguration(_Java):
                 yield _Entry(key.removeprefix(_HADOOP), value)
 
 
-class _ScalaContext(_Java):
+class _Sized(Java):
+    def __init__(self, count: int) -> None:
+        super().__init__("scala.collection.Map")
+        self.size = lambda: count
+        self.keySet = self.keys = lambda: self
+
+
+class _ScalaContext(Java):
     """Stands for JavaSparkContext, the Scala context within it, and its profile manager."""
 
     def __init__(self, context: SparkContext) -> None:
@@ -179,6 +186,10 @@ class _ScalaContext(_Java):
     def hadoopConfiguration(self) -> _HadoopConfiguration:
         return _HadoopConfiguration(self._context._engine)
 
+    def getExecutorMemoryStatus(self) -> _Sized:
+        """Programs count its entries, which include the driver's, to learn of executors."""
+        return _Sized(self._context._engine.driver.capacity()[0] + (not self.isLocal()))
+
     def applicationId(self) -> str:
         return self._context.applicationId
 
@@ -203,7 +214,7 @@ def _gateway() -> object:
         """Libraries learn from its class that local properties belong to a Python thread."""
 
         def __init__(self) -> None:
-            self.jvm = _Java("")
+            self.jvm = Java("")
 
         def shutdown(self, raise_exception: bool = False) -> None:
             pass
@@ -221,7 +232,7 @@ def gateway(context: SparkContext | None) -> object:
 
 
 def jvm(context: SparkContext | None) -> object:
-    return context and _Java("")
+    return context and Java("")
 
 
 def jsc(context: SparkContext | None) -> object:

@@ -18,6 +18,7 @@ from vonk.context._jobs import Jobs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import signal
     from collections.abc import Iterable
     from typing import Any, ClassVar, NoReturn
 
@@ -25,8 +26,12 @@ if TYPE_CHECKING:
 
     from vonk.profiler import Profiler, ProfilerCollector
     from vonk.serializers import Serializer
+else:
+    import _signal as signal
 
 __all__ = ["SparkContext"]
+
+_UNCLAIMED = (signal.default_int_handler, signal.SIG_IGN)
 
 
 class _JavaShim:
@@ -50,6 +55,7 @@ class SparkContext(Jobs):
 
     _active_spark_context: ClassVar[SparkContext | None] = None
     _lock: ClassVar[RLock] = RLock()
+    _outer_handler: Any = None
     _gateway, _jvm, _jsc = _JavaShim(), _JavaShim(), _JavaShim()
 
     def __init__(
@@ -88,6 +94,7 @@ class SparkContext(Jobs):
         try:
             self._ship_code(pyFiles or ())
             self._start_profiler(profiler_cls)
+            self._outer_handler = _handle_interrupts(_cancel_and_interrupt, _UNCLAIMED)
         except BaseException:
             self.stop()
             raise
@@ -125,6 +132,7 @@ class SparkContext(Jobs):
             finally:
                 if SparkContext._active_spark_context is self:
                     SparkContext._active_spark_context = None
+                    _handle_interrupts(self._outer_handler, (_cancel_and_interrupt,))
                     folder = self._engine.files_folder
                     sys.path[:] = [path for path in sys.path if not _is_within(path, folder)]
 
@@ -148,13 +156,17 @@ class SparkContext(Jobs):
         return context_card(self)
 
     @classmethod
+    def _ensure_initialized(cls, *arguments: object, **options: object) -> None:
+        """PySpark starts its JVM here, and some programs call it."""
+
+    @classmethod
     def setSystemProperty(cls, key: str, value: str) -> None:
         """Sets a property of the process. One that starts with "spark." reaches later contexts."""
         _system_properties[key] = str(value)
 
     @classmethod
     def getSystemProperty(cls, key: str) -> str | None:
-        return _system_properties.get(key)
+        return _system_properties.get(key) or _core.launch_conf().get(key)
 
     def setLogLevel(self, logLevel: str) -> None:
         """ALL, TRACE, DEBUG, INFO, WARN, ERROR, FATAL or OFF, for the driver's log."""
@@ -186,6 +198,24 @@ class SparkContext(Jobs):
         if self._engine.profiler is None:
             raise RuntimeError("there are no profiles: set spark.python.profile to true")
         return self._engine.profiler
+
+
+def _cancel_and_interrupt(number: int, frame: object) -> NoReturn:
+    """Other threads' jobs must end too, or the program would wait for them on its way out."""
+    context = SparkContext._active_spark_context
+    if context and context._engine.is_usable():
+        context.cancelAllJobs()
+    raise KeyboardInterrupt
+
+
+def _handle_interrupts(handler: Any, replaceable: tuple[object, ...]) -> object:
+    """Returns the handler that it replaced. A program's own is left alone."""
+    if handler is None or signal.getsignal(signal.SIGINT) not in replaceable:
+        return None
+    try:
+        return signal.signal(signal.SIGINT, handler)
+    except ValueError:
+        return None  # Only the main thread may.
 
 
 def _is_within(path: object, folder: str) -> bool:

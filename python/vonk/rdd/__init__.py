@@ -37,6 +37,12 @@ class RDD(Saving[T_co]):
 
         refuse("RDD.toDF")
 
+    @property
+    def _jrdd(self) -> Any:
+        from vonk._compat.jvm import Java
+
+        return Java("RDD._jrdd")
+
 
 class RDDBarrier(Generic[T]):
     """Made by `RDD.barrier`. Its functions may use `BarrierTaskContext`."""

@@ -157,9 +157,7 @@ class Actions(Storage[T_co]):
                 choose(chain(first, records), key=key) for first in zip(islice(records, 1))
             ]
         )
-        return on_driver(
-            lambda: choose(_not_empty(bests), key=key)
-        )
+        return on_driver(lambda: choose(_not_empty(bests), key=key))
 
     def max(self, key: Callable[[T_co], Any] | None = None) -> T_co:
         """The largest record, or the first of equals."""

@@ -146,4 +146,6 @@ class Base(Generic[T_co]):
         return concatenate(self._run(dataset, partitions=partitions))
 
     def _counts(self) -> list[int]:
+        if self._dataset.engine.profiler:  # A profiled chain holds all that it gives.
+            return self._gather(lambda records: [sum(1 for _ in records)])
         return self._run(self._dataset.snapshot(), _core.JOB_COUNT)

@@ -51,13 +51,17 @@ def run_examples(label, text, module, scratch):
     names |= {"__name__": "__main__", "os": os, "operator": operator, "sys": sys}
     names |= {"tempfile": tempfile, "pyspark": pyspark}
     names["VersionUtils"] = pyspark.util.VersionUtils
-    if ">>> sc = SparkContext(" not in text:
+    has_own_context = ">>> sc = SparkContext(" in text
+    if has_own_context:
+        pyspark.SparkContext.getOrCreate().stop()
+    else:
         spark = SparkSession.builder.master("local[4]").appName("PythonTest").getOrCreate()
         spark.sparkContext.setCheckpointDir(scratch)
         names |= {"sc": spark.sparkContext, "spark": spark}
     test = doctest.DocTestParser().get_doctest(text, names, label, label, 0)
     failed, tried = doctest.DocTestRunner(Checker(), optionflags=FLAGS).run(test)
-    pyspark.SparkContext.getOrCreate().stop()
+    if has_own_context or "sc.add" in text:  # Added files would clash with later ones.
+        pyspark.SparkContext.getOrCreate().stop()
     return {"examples": tried, "failed": failed}
 
 
