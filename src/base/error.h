@@ -33,3 +33,11 @@ bool vk_fail(vk_error *err, vk_code code, const char *format, ...) VK_PRINTF(3, 
 bool vk_fail_errno(vk_error *err, const char *format, ...) VK_PRINTF(2, 3);
 /* Puts "context: " in front of the message. */
 bool vk_error_wrap(vk_error *err, const char *format, ...) VK_PRINTF(2, 3);
+
+/* A call that succeeds leaves the caller's error alone, so one that gets over failures on its way
+ * works on an error of its own. This hands that one on unless `ok`, and returns `ok`. */
+static inline bool vk_error_unless(bool ok, const vk_error *own, vk_error *err)
+{
+    if (!ok) *err = *own;
+    return ok;
+}

@@ -7,10 +7,12 @@ typedef struct target {
     const vk_store *store;
     vk_conf hadoop;
     char *path;
+    vk_error err;
 } target;
 
-static bool aim(target *self, const vk_conf *conf, const char *path, vk_error *err)
+static bool aim(target *self, const vk_conf *conf, const char *path)
 {
+    vk_error *err = &self->err;
     *self = (target){0};
     if (!vk_fs_local_path(path) && !vk_hadoop_conf(conf, &self->hadoop, err)) return false;
     self->path = vk_fs_qualify(&self->hadoop, path, err);
@@ -19,11 +21,11 @@ static bool aim(target *self, const vk_conf *conf, const char *path, vk_error *e
 }
 
 /* Passes `ok` through. */
-static bool release(target *self, bool ok)
+static bool release(target *self, bool ok, vk_error *err)
 {
     vk_conf_free(&self->hadoop);
     free(self->path);
-    return ok;
+    return vk_error_unless(ok, &self->err, err);
 }
 
 void vk_file_infos_free(vk_file_infos *files)
@@ -64,15 +66,15 @@ bool vk_store_list(const vk_conf *hadoop, const char *folder, const char *prefix
 bool vk_fs_stat(const vk_conf *conf, const char *path, vk_file_info *info, vk_error *err)
 {
     target at;
-    return release(&at,
-                   aim(&at, conf, path, err) && at.store->stat(&at.hadoop, at.path, info, err));
+    return release(&at, aim(&at, conf, path) && at.store->stat(&at.hadoop, at.path, info, &at.err),
+                   err);
 }
 
 bool vk_fs_list(const vk_conf *conf, const char *folder, vk_file_infos *out, vk_error *err)
 {
     target at;
-    bool ok = aim(&at, conf, folder, err) && vk_store_list(&at.hadoop, at.path, "", out, err);
-    return release(&at, ok);
+    bool ok = aim(&at, conf, folder) && vk_store_list(&at.hadoop, at.path, "", out, &at.err);
+    return release(&at, ok, err);
 }
 
 vk_source *vk_fs_open(const vk_conf *conf, const char *path, int64_t offset, int64_t length,
@@ -81,10 +83,10 @@ vk_source *vk_fs_open(const vk_conf *conf, const char *path, int64_t offset, int
     VK_ASSERT(offset >= 0 && length >= 0);
     target at;
     vk_source *source = NULL;
-    if (aim(&at, conf, path, err))
-        source =
-            at.store->open(&at.hadoop, at.path, offset, VK_MIN(length, VK_TO_END - offset), err);
-    release(&at, true);
+    if (aim(&at, conf, path))
+        source = at.store->open(&at.hadoop, at.path, offset, VK_MIN(length, VK_TO_END - offset),
+                                &at.err);
+    release(&at, source != NULL, err);
     return source;
 }
 
@@ -92,8 +94,8 @@ vk_sink *vk_fs_create(const vk_conf *conf, const char *path, vk_error *err)
 {
     target at;
     vk_sink *sink = NULL;
-    if (aim(&at, conf, path, err)) sink = at.store->create(&at.hadoop, at.path, true, err);
-    release(&at, true);
+    if (aim(&at, conf, path)) sink = at.store->create(&at.hadoop, at.path, true, &at.err);
+    release(&at, sink != NULL, err);
     return sink;
 }
 
@@ -123,27 +125,27 @@ static bool same_store(const char *a, const char *b)
 bool vk_fs_rename(const vk_conf *conf, const char *from, const char *to, vk_error *err)
 {
     target at;
-    char *goal = aim(&at, conf, from, err) ? vk_fs_qualify(&at.hadoop, to, err) : NULL;
+    char *goal = aim(&at, conf, from) ? vk_fs_qualify(&at.hadoop, to, &at.err) : NULL;
     bool ok = goal && (same_store(at.path, goal)
-                           ? at.store->rename(&at.hadoop, at.path, goal, err)
-                           : vk_fail(err, VK_INVALID,
+                           ? at.store->rename(&at.hadoop, at.path, goal, &at.err)
+                           : vk_fail(&at.err, VK_INVALID,
                                      "cannot move %s to %s, which is another store", from, to));
     free(goal);
-    return release(&at, ok);
+    return release(&at, ok, err);
 }
 
 bool vk_fs_delete(const vk_conf *conf, const char *path, vk_error *err)
 {
     target at;
-    bool ok = aim(&at, conf, path, err);
+    bool ok = aim(&at, conf, path);
     if (ok && !*vk_fs_name(at.path))
-        ok = vk_fail(err, VK_INVALID, "refusing to remove the whole of %s", at.path);
-    return release(&at, ok && at.store->remove(&at.hadoop, at.path, true, err));
+        ok = vk_fail(&at.err, VK_INVALID, "refusing to remove the whole of %s", at.path);
+    return release(&at, ok && at.store->remove(&at.hadoop, at.path, true, &at.err), err);
 }
 
 bool vk_fs_make_folders(const vk_conf *conf, const char *path, vk_error *err)
 {
     target at;
-    bool ok = aim(&at, conf, path, err) && at.store->make_folders(&at.hadoop, at.path, err);
-    return release(&at, ok);
+    bool ok = aim(&at, conf, path) && at.store->make_folders(&at.hadoop, at.path, &at.err);
+    return release(&at, ok, err);
 }

@@ -124,14 +124,15 @@ static bool match(const vk_conf *hadoop, const char *pattern, vk_file_infos *out
 
 bool vk_fs_glob(const vk_conf *conf, const char *pattern, vk_file_infos *out, vk_error *err)
 {
+    vk_error own;
     vk_conf hadoop = {0};
     vk_strings patterns = {0};
     size_t first = out->count;
-    bool ok = (vk_fs_local_path(pattern) || vk_hadoop_conf(conf, &hadoop, err)) &&
-              expand_braces(pattern, &patterns, err);
-    VK_EACH (alternative, &patterns) ok = ok && match(&hadoop, *alternative, out, err);
+    bool ok = (vk_fs_local_path(pattern) || vk_hadoop_conf(conf, &hadoop, &own)) &&
+              expand_braces(pattern, &patterns, &own);
+    VK_EACH (alternative, &patterns) ok = ok && match(&hadoop, *alternative, out, &own);
     vk_file_infos_sort(out, first);
     vk_strings_free(&patterns);
     vk_conf_free(&hadoop);
-    return ok;
+    return vk_error_unless(ok, &own, err);
 }

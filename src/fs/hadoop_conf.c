@@ -42,11 +42,12 @@ const char *vk_hadoop_get(const vk_conf *hadoop, const char *format, ...)
 
 static bool read_site_file(const char *folder, const char *name, vk_conf *out, vk_error *err)
 {
+    vk_error own;
     char *path = vk_format("%s/%s", folder, name);
     vk_buf text = {0};
-    bool found = vk_file_read(path, VK_XML_MAX_BYTES, &text, err);
-    vk_xml *root = found ? vk_xml_parse(vk_buf_bytes(&text), path, err) : NULL;
-    bool ok = root || (!found && err->code == VK_NOT_FOUND);
+    bool found = vk_file_read(path, VK_XML_MAX_BYTES, &text, &own);
+    vk_xml *root = found ? vk_xml_parse(vk_buf_bytes(&text), path, &own) : NULL;
+    bool ok = root || (!found && own.code == VK_NOT_FOUND);
     VK_XML_EACH (property, root, "property") {
         const char *key = vk_xml_child_text(property, "name");
         const char *value = vk_xml_child_text(property, "value");
@@ -58,7 +59,7 @@ static bool read_site_file(const char *folder, const char *name, vk_conf *out, v
     vk_xml_free(root);
     vk_buf_free(&text);
     free(path);
-    return ok;
+    return vk_error_unless(ok, &own, err);
 }
 
 /* Replaces the first ${key} or ${env.NAME} in an entry. False if there is none that is known. */

@@ -16,6 +16,7 @@ struct vk_input {
     uint8_t *encoded;
     vk_cursor pieces;
     vk_arena decoded;
+    vk_error failure; /* The caller hears of it only if it is not forgiven. */
 };
 
 void vk_layout_encode(const vk_input_layout *layout, vk_buf *out)
@@ -162,23 +163,24 @@ static bool forgive(const vk_reading *reading, vk_error *err)
 static __attribute__((noinline)) int next_piece(vk_input *input, int found, vk_input_entry *entry,
                                                 vk_error *err)
 {
+    vk_error *own = &input->failure;
     while (found <= 0) {
         input->reader->close(input->reader);
         input->reader = &idle;
-        if (found < 0 && !forgive(&input->reading, err)) return -1;
+        if (found < 0 && !vk_error_unless(forgive(&input->reading, own), own, err)) return -1;
         if (!input->pieces.left) return 0;
         decode_piece(&input->pieces, &input->reading.piece);
         input->reading.storage_failed = false;
-        vk_reader *reader = open_reader(&input->reading, err);
+        vk_reader *reader = open_reader(&input->reading, own);
         if (reader) input->reader = reader;
-        found = reader ? reader->next(reader, entry, err) : -1;
+        found = reader ? reader->next(reader, entry, own) : -1;
     }
     return 1;
 }
 
 int vk_input_next(vk_input *input, vk_input_entry *entry, vk_error *err)
 {
-    int found = input->reader->next(input->reader, entry, err);
+    int found = input->reader->next(input->reader, entry, &input->failure);
     return VK_LIKELY(found > 0) ? 1 : next_piece(input, found, entry, err);
 }
 

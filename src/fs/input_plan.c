@@ -252,15 +252,16 @@ static bool plan(planner *self, vk_error *err)
 bool vk_input_plan(const vk_conf *conf, const vk_input_spec *spec, vk_input_partitions *out,
                    vk_error *err)
 {
+    vk_error own;
     vk_conf hadoop = {0};
     planner self = {.hadoop = &hadoop, .spec = spec, .out = out};
-    bool ok = vk_hadoop_conf(conf, &hadoop, err) && choose_layout(&self, err) &&
-              vk_input_files(&hadoop, spec, &self.files, err) && plan(&self, err);
+    bool ok = vk_hadoop_conf(conf, &hadoop, &own) && choose_layout(&self, &own) &&
+              vk_input_files(&hadoop, spec, &self.files, &own) && plan(&self, &own);
     if (!ok) vk_input_partitions_free(out);
     forget_blocks(&self);
     vk_file_infos_free(&self.files);
     vk_conf_free(&hadoop);
-    return ok;
+    return vk_error_unless(ok, &own, err);
 }
 
 void vk_input_partitions_free(vk_input_partitions *partitions)

@@ -141,8 +141,10 @@ static bool begin(vk_output *output, const vk_output_spec *spec, vk_error *err)
 
 vk_output *vk_output_begin(const vk_conf *conf, const vk_output_spec *spec, vk_error *err)
 {
+    vk_error own;
     vk_output *output = VK_NEW(vk_output);
-    if (vk_hadoop_conf(conf, &output->hadoop, err) && begin(output, spec, err)) return output;
+    if (vk_hadoop_conf(conf, &output->hadoop, &own) && begin(output, spec, &own)) return output;
+    *err = own;
     vk_output_free(output);
     return NULL;
 }
@@ -166,12 +168,14 @@ void vk_output_add(vk_output *output, vk_bytes receipt)
 
 bool vk_output_commit(vk_output *output, vk_error *err)
 {
+    vk_error own;
     const vk_output_job *job = &output->job;
     const vk_committer *committer = vk_store_of(job->folder)->committer;
     output->committed =
-        output->damaged ? vk_fail(err, VK_CORRUPT, "a task's receipt is damaged")
-                        : committer->commit(job, output->drafts.items, output->drafts.count, err);
-    return output->committed || vk_error_wrap(err, "cannot commit the output %s", job->folder);
+        output->damaged ? vk_fail(&own, VK_CORRUPT, "a task's receipt is damaged")
+                        : committer->commit(job, output->drafts.items, output->drafts.count, &own);
+    return vk_error_unless(output->committed, &own, err) ||
+           vk_error_wrap(err, "cannot commit the output %s", job->folder);
 }
 
 void vk_output_free(vk_output *output)

@@ -63,9 +63,8 @@ bool vk_try_again(vk_patience *patience, vk_http_client *client, vk_error *err)
     return vk_http_back_off(client, patience->failures++, err);
 }
 
-static ssize_t remote_read(vk_source *source, void *into, size_t size, vk_error *err)
+static ssize_t read_or_resume(vk_remote_source *self, void *into, size_t size, vk_error *err)
 {
-    vk_remote_source *self = (vk_remote_source *)source;
     for (vk_patience patience = {self->retries}; self->offset < self->end;) {
         vk_source *body = self->reply.stream;
         if (!body) {
@@ -85,6 +84,13 @@ static ssize_t remote_read(vk_source *source, void *into, size_t size, vk_error 
         }
     }
     return 0;
+}
+
+static ssize_t remote_read(vk_source *source, void *into, size_t size, vk_error *err)
+{
+    vk_error own;
+    ssize_t got = read_or_resume((vk_remote_source *)source, into, size, &own);
+    return vk_error_unless(got >= 0, &own, err) ? got : -1;
 }
 
 static void remote_close(vk_source *source)

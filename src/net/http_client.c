@@ -466,13 +466,15 @@ static bool send_request(vk_http_client *client, const vk_http_request *request,
 bool vk_http_fetch(vk_http_client *client, const vk_http_request *request, vk_http_reply *reply,
                    vk_error *err)
 {
-    return send_request(client, request, true, reply, err);
+    vk_error own;
+    return vk_error_unless(send_request(client, request, true, reply, &own), &own, err);
 }
 
 bool vk_http_open(vk_http_client *client, const vk_http_request *request, vk_http_reply *reply,
                   vk_error *err)
 {
-    return send_request(client, request, false, reply, err);
+    vk_error own;
+    return vk_error_unless(send_request(client, request, false, reply, &own), &own, err);
 }
 
 const char *vk_http_reply_header(const vk_http_reply *reply, const char *name)

@@ -243,8 +243,9 @@ bool vk_webhdfs_read(vk_webhdfs *hdfs, const vk_webhdfs_request *request, vk_htt
 
 char *vk_webhdfs_write_url(vk_webhdfs *hdfs, const vk_webhdfs_request *request, vk_error *err)
 {
+    vk_error own;
     vk_http_reply reply;
-    if (!persist(hdfs, request, REDIRECTION, &reply, err)) return NULL;
+    if (!vk_error_unless(persist(hdfs, request, REDIRECTION, &reply, &own), &own, err)) return NULL;
     char *url = vk_strdup(vk_http_reply_header(&reply, "Location"));
     vk_http_reply_free(&reply);
     return url;

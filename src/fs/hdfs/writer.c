@@ -83,11 +83,12 @@ static bool writer_flush(vk_sink *sink, vk_error *err)
     if (!check_sound(self, err)) return false;
     if (self->created && !self->held.size && !self->upload.stream) return true;
     vk_patience patience = {self->created || self->upload.stream ? 0 : self->hdfs.retries};
+    vk_error own;
     bool ok;
-    do ok = send_bytes(self, vk_buf_bytes(&self->held), err) && end_upload(self, err);
-    while (!ok && !self->broken && vk_may_pass(err) &&
-           vk_try_again(&patience, self->hdfs.lease.client, err));
-    return conclude(self, ok, err);
+    do ok = send_bytes(self, vk_buf_bytes(&self->held), &own) && end_upload(self, &own);
+    while (!ok && !self->broken && vk_may_pass(&own) &&
+           vk_try_again(&patience, self->hdfs.lease.client, &own));
+    return conclude(self, vk_error_unless(ok, &own, err), err);
 }
 
 static void writer_close(vk_sink *sink)

@@ -245,11 +245,12 @@ static bool call(vk_bucket *bucket, const vk_s3_request *request, vk_s3_reply *r
 
 bool vk_s3_call(vk_bucket *bucket, const vk_s3_request *request, vk_s3_reply *reply, vk_error *err)
 {
+    vk_error own;
     vk_s3_reply unwanted = {0};
     if (reply) *reply = unwanted;
-    bool ok = call(bucket, request, reply ? reply : &unwanted, err);
+    bool ok = call(bucket, request, reply ? reply : &unwanted, &own);
     vk_s3_reply_free(&unwanted);
-    return ok;
+    return vk_error_unless(ok, &own, err);
 }
 
 void vk_s3_reply_free(vk_s3_reply *reply)

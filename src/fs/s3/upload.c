@@ -129,20 +129,22 @@ vk_sink *vk_s3_upload(const vk_conf *conf, const char *path, vk_buf *claim, vk_e
 
 bool vk_s3_publish(vk_bucket *bucket, const char *key, vk_bytes claim, vk_error *err)
 {
+    vk_error own;
     vk_cursor in = vk_cursor_over(claim);
     const char *id = vk_read_string(&in);
     vk_s3_request request = {
         "POST", key, {"uploadId", id}, {"content-type:application/xml"}, vk_read_bytes(&in)};
     vk_s3_reply reply;
-    bool ok = vk_s3_call(bucket, &request, &reply, err);
+    bool ok = vk_s3_call(bucket, &request, &reply, &own);
     /* If an earlier try worked but its reply was lost, the upload has become the object. */
     vk_error absent;
-    if (!ok && reply.retried && err->code == VK_NOT_FOUND)
+    if (!ok && reply.retried && own.code == VK_NOT_FOUND)
         ok = vk_s3_call(bucket, &(vk_s3_request){"HEAD", key}, NULL, &absent);
     else if (ok && !reply.xml)
-        ok = vk_fail(err, VK_IO, "%s/%s: the server did not confirm the upload", bucket->root, key);
+        ok =
+            vk_fail(&own, VK_IO, "%s/%s: the server did not confirm the upload", bucket->root, key);
     vk_s3_reply_free(&reply);
-    return ok;
+    return vk_error_unless(ok, &own, err);
 }
 
 bool vk_s3_abandon(vk_bucket *bucket, const char *key, const char *upload_id, vk_error *err)

@@ -43,13 +43,14 @@ static bool print_partition(const vk_conf *conf, vk_bytes partition, bool keys, 
 const char *read_input(const vk_conf *conf, vk_input_spec spec, bool keys)
 {
     static vk_buf text;
-    vk_error err;
+    vk_error err = {0};
     vk_input_partitions partitions = {0};
     text.size = 0;
     bool ok = vk_input_plan(conf, &spec, &partitions, &err);
     VK_EACH (partition, &partitions)
         ok = ok && print_partition(conf, vk_buf_bytes(&partition->encoded), keys, &text, &err);
     vk_input_partitions_free(&partitions);
+    assert_int_equal(ok, err.code == VK_OK);
     if (!ok) {
         text.size = 0;
         vk_buf_printf(&text, "error: %s", err.message);

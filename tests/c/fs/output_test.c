@@ -12,9 +12,9 @@
 
 static vk_output *begin(const vk_conf *conf, vk_output_spec spec)
 {
-    vk_error err;
+    vk_error err = {0};
     vk_output *output = vk_output_begin(conf, &spec, &err);
-    assert_ok(output);
+    assert_ok(output && err.code == VK_OK);
     return output;
 }
 

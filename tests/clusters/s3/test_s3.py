@@ -3,8 +3,10 @@
 import itertools
 import json
 import os
+import tempfile
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -18,8 +20,9 @@ NO_KEYS = {"AWS_ACCESS_KEY_ID": None, "AWS_SECRET_ACCESS_KEY": None}
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with minio(tmp_path_factory.mktemp("minio")) as running:
+def server():
+    # The sandbox's /run is in memory, where MinIO's syncs cost nothing.
+    with minio(Path(tempfile.mkdtemp(dir="/run"))) as running:
         yield running
 
 
