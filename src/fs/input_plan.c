@@ -150,7 +150,15 @@ static int64_t share_of_core(const planner *self, size_t files, int64_t cores, i
     return share < (double)most ? VK_MAX((int64_t)share, 1) : most;
 }
 
-/* Hadoop's CombineFileInputFormat: whole files, until a partition has reached its size. */
+static bool add_whole_file(planner *self, const vk_file_info *file, bool opens_partition,
+                           vk_error *err)
+{
+    return add_piece(self, &(vk_piece){file->path, 0, file->size, file->size}, opens_partition,
+                     err);
+}
+
+/* Hadoop's CombineFileInputFormat: whole files, until a partition has reached its size. A last
+ * partition takes the files that are left over, and all the empty ones. */
 static bool plan_whole_files(planner *self, vk_error *err)
 {
     const vk_input_spec *spec = self->spec;
@@ -160,10 +168,24 @@ static bool plan_whole_files(planner *self, vk_error *err)
         goal = share_of_core(self, self->files.count, VK_MAX(spec->parallelism, wanted),
                              vk_conf_int(self->hadoop, VK_SET_BINARY_OPEN_COST),
                              vk_conf_int(self->hadoop, VK_SET_BINARY_MAX_PARTITION));
-    VK_EACH (file, &self->files) {
-        bool opens = !self->out->count || (goal > 0 && VK_LAST(self->out).size >= goal);
-        if (!add_piece(self, &(vk_piece){file->path, 0, file->size, file->size}, opens, err))
-            return false;
+    const vk_file_info *files = self->files.items;
+    size_t first = 0;
+    int64_t held = 0;
+    for (size_t i = 0; i < self->files.count; i++) {
+        held += files[i].size;
+        if (held == 0 || held < goal) continue;
+        for (bool opens = true; first <= i; first++) {
+            if (!files[first].size) continue;
+            if (!add_whole_file(self, &files[first], opens, err)) return false;
+            opens = false;
+        }
+        held = 0;
+    }
+    bool opens = true;
+    for (size_t i = 0; i < self->files.count; i++) {
+        if (i < first && files[i].size) continue;
+        if (!add_whole_file(self, &files[i], opens, err)) return false;
+        opens = false;
     }
     return true;
 }

@@ -130,9 +130,9 @@ static void whole_files_are_packed_together(void **state)
 {
     (void)state;
     PUT_FILES("d/a", "d/b", "d/c", "d/sub/e");
-    put_file("d/empty", LITERAL(""));
+    put_file("d/0", LITERAL(""));
     assert_string_equal(read_input(NULL, (vk_input_spec){VK_INPUT_WHOLE_TEXT, "d", 2}, false),
-                        "d/a,d/b,|d/c,,|");
+                        "d/a,d/b,|,d/c,|");
     assert_contains(read_input(NULL, (vk_input_spec){VK_INPUT_WHOLE_BINARY, "d/a"}, true),
                     "/d/a=64 2f 61,|");
 }
