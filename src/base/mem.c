@@ -2,8 +2,10 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
-enum { FIRST_CHUNK = 4096, LARGEST_CHUNK = 1 << 20 };
+enum { FIRST_CHUNK = 4096, HUGE_PAGE = 2 << 20 };
 
 struct vk_arena_chunk {
     struct vk_arena_chunk *older;
@@ -23,6 +25,16 @@ static void *checked(void *memory)
     return memory;
 }
 
+/* Tables and sort buffers are read at random and filled only once, so with small pages they spend
+ * much of their time on address translation and on page faults. */
+static void *with_huge_pages(void *memory, size_t size)
+{
+    if (size < HUGE_PAGE) return memory;
+    size_t into_page = (uintptr_t)memory % (size_t)getpagesize();
+    madvise((char *)memory - into_page, size + into_page, MADV_HUGEPAGE);
+    return memory;
+}
+
 void *vk_alloc(size_t size)
 {
     return checked(malloc(size ? size : 1));
@@ -30,12 +42,13 @@ void *vk_alloc(size_t size)
 
 void *vk_zalloc(size_t count, size_t size)
 {
-    return checked(calloc(count ? count : 1, size ? size : 1));
+    return with_huge_pages(checked(calloc(count ? count : 1, size ? size : 1)), count * size);
 }
 
 void *vk_resize(void *memory, size_t count, size_t size)
 {
-    return checked(reallocarray(memory, count ? count : 1, size ? size : 1));
+    return with_huge_pages(checked(reallocarray(memory, count ? count : 1, size ? size : 1)),
+                           count * size);
 }
 
 void *vk_memdup(const void *data, size_t size)
@@ -75,9 +88,14 @@ char *vk_format(const char *format, ...)
 
 void vk_arena_grow(vk_arena *arena, size_t size)
 {
-    size_t usual = VK_MIN(VK_MAX(arena->held, (size_t)FIRST_CHUNK), (size_t)LARGEST_CHUNK);
-    size = VK_MAX(size, usual);
-    struct vk_arena_chunk *chunk = vk_alloc(sizeof *chunk + size);
+    struct vk_arena_chunk *chunk;
+    if (arena->held >= HUGE_PAGE && size < HUGE_PAGE - sizeof *chunk) {
+        size = HUGE_PAGE - sizeof *chunk;
+        chunk = with_huge_pages(checked(aligned_alloc(HUGE_PAGE, HUGE_PAGE)), HUGE_PAGE);
+    } else {
+        size = VK_MAX(size, VK_MIN(arena->held + FIRST_CHUNK, (size_t)HUGE_PAGE / 2));
+        chunk = vk_alloc(sizeof *chunk + size);
+    }
     *chunk = (struct vk_arena_chunk){arena->chunks, size};
     *arena = (vk_arena){chunk, chunk->data, size, arena->held + size};
 }

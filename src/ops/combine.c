@@ -13,7 +13,7 @@ typedef struct combine_stream {
     vk_stream *input; /* NULL once it has ended. */
     bool partial;
     vk_function *functions[FUNCTION_COUNT];
-    vk_slot slot;
+    vk_batch batch;
     vk_table table;
     size_t given; /* Entries handed on. */
     vk_budget budget;
@@ -87,20 +87,17 @@ static bool fill_from_runs(combine_stream *self)
 
 static bool fill_from_input(combine_stream *self)
 {
-    vk_task *task = self->stream.task;
-    vk_stream *input = self->input;
-    vk_record record;
-    int more;
-    while ((more = input->next(input, &record)) > 0) {
-        if (!vk_keyed(task, &record, &self->slot) ||
-            !absorb(self, &record, self->functions[SEED], self->functions[ADD]))
-            return false;
-        if (!vk_budget_exceeded(&self->budget, vk_table_bytes(&self->table))) continue;
+    vk_batch *batch = &self->batch;
+    for (int more = 1; more;) {
+        more = vk_batch_pull(batch, self->input, &self->table);
+        if (more < 0) return false;
+        for (const vk_record *record = batch->records; record < batch->end; record++)
+            if (!absorb(self, record, self->functions[SEED], self->functions[ADD])) return false;
+        if (!more || !vk_budget_exceeded(&self->budget, vk_table_bytes(&self->table))) continue;
         if (self->partial) return true;
         if (!spill(self)) return false;
     }
-    if (more < 0) return false;
-    vk_close(input);
+    vk_close(self->input);
     self->input = NULL;
     return !self->runs.piles.count ||
            (spill(self) && vk_runs_merge(&self->runs) && fill_from_runs(self));
@@ -136,7 +133,7 @@ static void combine_close(vk_stream *stream)
     clear_table(self);
     vk_budget_release(&self->budget);
     vk_runs_free(&self->runs);
-    vk_slot_free(stream->task, &self->slot);
+    vk_batch_free(stream->task, &self->batch);
     vk_unload(stream->task, self->functions, FUNCTION_COUNT);
     vk_close(self->input);
     free(self);

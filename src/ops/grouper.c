@@ -26,7 +26,7 @@ struct vk_grouper {
     vk_buf log; /* For each value: its tally's address, and itself as a pile holds it. */
     vk_buf arranged;
     vk_budget budget;
-    vk_slot slot;
+    vk_batch batch;
     vk_buf scratch;
 
     size_t given;
@@ -48,6 +48,7 @@ vk_grouper *vk_grouper_create(vk_task *task, uint32_t sides)
                          sides,
                          .table = {task, sides * sizeof(tally)},
                          .budget = {task},
+                         .batch = {.encode_values = true},
                          .views = VK_NEW_ARRAY(vk_pile, sides),
                          .runs = {&vk_order_by_hash, NULL, task->scratch, &task->err}};
     return self;
@@ -144,24 +145,22 @@ static bool spill(vk_grouper *self)
 
 bool vk_grouper_add(vk_grouper *self, uint32_t side, vk_stream *pairs)
 {
-    vk_task *task = self->task;
-    vk_record record;
-    int more;
-    while ((more = pairs->next(pairs, &record)) > 0) {
-        if (!vk_keyed(task, &record, &self->slot) ||
-            !vk_encode(task, &record.value, &self->scratch))
-            return false;
-        bool added;
-        vk_entry *entry = vk_table_find(&self->table, &record, &added);
-        if (!entry) return false;
-        log_value(self, (tally *)vk_entry_payload(entry) + side, record.value);
-
+    vk_batch *batch = &self->batch;
+    for (int more = 1; more;) {
+        more = vk_batch_pull(batch, pairs, &self->table);
+        if (more < 0) return false;
+        for (const vk_record *record = batch->records; record < batch->end; record++) {
+            bool added;
+            vk_entry *entry = vk_table_find(&self->table, record, &added);
+            if (!entry) return false;
+            log_value(self, (tally *)vk_entry_payload(entry) + side, record->value);
+        }
         /* Arranging needs the values a second time. */
         self->budget.has_live_values = self->table.has_live_keys;
         size_t held = vk_table_bytes(&self->table) + 2 * self->log.size;
         if (vk_budget_exceeded(&self->budget, held) && !spill(self)) return false;
     }
-    return more == 0;
+    return true;
 }
 
 bool vk_grouper_finish(vk_grouper *self)
@@ -270,7 +269,7 @@ void vk_grouper_free(vk_grouper *self)
     vk_runs_free(&self->runs);
     vk_table_clear(&self->table);
     vk_budget_release(&self->budget);
-    vk_slot_free(self->task, &self->slot);
+    vk_batch_free(self->task, &self->batch);
     vk_buf_free(&self->log);
     vk_buf_free(&self->arranged);
     vk_buf_free(&self->scratch);

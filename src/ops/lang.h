@@ -65,6 +65,8 @@ struct vk_lang {
     /* Live values. */
     void (*retain)(vk_value live);
     void (*release)(vk_value live);
+    /* Tries to give it a form that needs no retaining, and that nothing can change. */
+    bool (*detach)(vk_value *live);
     void (*clear)(vk_slot *slot); /* Lets go of its objects. */
     bool (*encode)(vk_task *task, vk_value live, vk_buf *out);
 

@@ -65,3 +65,54 @@ void vk_table_clear(vk_table *table)
     vk_arena_free(&table->arena);
     *table = (vk_table){table->task, table->payload_size};
 }
+
+/* A record that cannot be copied ends its batch, since the next pull would overwrite it. */
+static inline bool copy_into(const vk_lang *lang, vk_record *record, uint8_t **room)
+{
+    bool is_live = vk_value_is_live(record->value);
+    if (record->key.size > VK_BATCH_RECORD_BYTES) return false;
+    if (is_live ? !lang->detach(&record->value)
+                : record->key.size + record->value.size > VK_BATCH_RECORD_BYTES)
+        return false;
+    uint8_t *key = *room, *value = vk_copy(key, record->key.data, record->key.size);
+    record->key.data = key;
+    *room = value;
+    if (is_live) return true;
+    *room = vk_copy(value, record->value.data, record->value.size);
+    record->value.data = value;
+    return true;
+}
+
+static inline const uint64_t *first_slot(const vk_table *table, const vk_record *record)
+{
+    return &table->slots[vk_table_spread(record->hash) >> table->shift];
+}
+
+int vk_batch_pull(vk_batch *batch, vk_stream *pairs, const vk_table *table)
+{
+    vk_task *task = table->task;
+    vk_record *record = batch->records;
+    uint8_t *room = batch->bytes;
+    int more;
+    while ((more = pairs->next(pairs, record)) > 0) {
+        if (!vk_keyed(task, record, &batch->slot)) return -1;
+        if (batch->encode_values && !vk_encode(task, &record->value, &batch->value)) return -1;
+        if (table->slots) __builtin_prefetch(first_slot(table, record));
+        if (!copy_into(task->lang, record++, &room) || record == batch->records + VK_BATCH_RECORDS)
+            break;
+    }
+    batch->end = record;
+    for (record = batch->records; table->slots && record < batch->end; record++) {
+        const uint8_t *entry = (const uint8_t *)vk_table_entry_in(*first_slot(table, record));
+        if (!entry) continue;
+        __builtin_prefetch(entry);
+        __builtin_prefetch(entry + sizeof(vk_entry) + table->payload_size);
+    }
+    return more;
+}
+
+void vk_batch_free(vk_task *task, vk_batch *batch)
+{
+    vk_slot_free(task, &batch->slot);
+    vk_buf_free(&batch->value);
+}

@@ -73,6 +73,24 @@ static inline vk_entry *vk_table_find(vk_table *table, const vk_record *keyed, b
     return vk_table_insert(table, keyed);
 }
 
+enum { VK_BATCH_RECORDS = 32, VK_BATCH_RECORD_BYTES = 256 };
+
+/* Hashed pairs on their way into a table. A large table's lookups wait on memory, and taking a few
+ * records at a time lets those waits overlap. Zeroed is ready. */
+typedef struct vk_batch {
+    bool encode_values;
+    vk_record *end;
+    vk_record records[VK_BATCH_RECORDS];
+    uint8_t bytes[VK_BATCH_RECORDS * VK_BATCH_RECORD_BYTES];
+    vk_slot slot;
+    vk_buf value;
+} vk_batch;
+
+/* Replaces the batch's records, which are borrowed until the next call. Returns 1, 0 if the
+ * stream has ended (the batch may still hold its last records), or -1. */
+int vk_batch_pull(vk_batch *batch, vk_stream *pairs, const vk_table *table);
+void vk_batch_free(vk_task *task, vk_batch *batch);
+
 /* With room for the copy that growing or spilling makes. */
 static inline size_t vk_table_bytes(const vk_table *table)
 {

@@ -33,6 +33,12 @@ static void release(vk_value value)
     if (value.size == LIVE_OBJECT) Py_DECREF((PyObject *)value.object);
 }
 
+static bool detach(vk_value *value)
+{
+    *value = py_as_number(*value);
+    return value->size != LIVE_OBJECT;
+}
+
 static void clear(vk_slot *slot)
 {
     for (size_t i = 0; i < VK_COUNT(slot->objects); i++) Py_CLEAR(slot->objects[i]);
@@ -65,6 +71,7 @@ const vk_lang vk_python_lang = {
     .fold = py_fold,
     .retain = retain,
     .release = release,
+    .detach = detach,
     .clear = clear,
     .encode = py_encode,
     .nothing = {.data = encoded_none, .size = sizeof encoded_none},
