@@ -1,6 +1,6 @@
 #include "cli/command.h"
 
-#include "base/log.h"
+#include "cli/installation.h"
 #include "cluster/backend.h"
 #include "executor/executor.h"
 
@@ -102,6 +102,8 @@ static int run(const vk_args *args, vk_error *err)
         vk_fail(err, VK_IO, "cannot start an event loop: %s", uv_strerror(code));
         return VK_EXIT_FAILURE;
     }
+    vk_installation installation = {0};
+    if (vk_installation_find(&installation, &(vk_error){0})) options.prefix = installation.prefix;
     for (size_t i = 0; i < VK_COUNT(signals); i++) {
         uv_signal_init(&loop, &self.watchers[i]);
         self.watchers[i].data = &self;
@@ -112,6 +114,7 @@ static int run(const vk_args *args, vk_error *err)
     self.executor = vk_executor_start(&loop, driver, &options);
     uv_run(&loop, UV_RUN_DEFAULT);
     uv_loop_close(&loop);
+    vk_installation_free(&installation);
     return self.exit_code;
 }
 

@@ -56,6 +56,7 @@ struct vk_backend_host {
     void (*executor_ended)(vk_backend_host *host, const char *id, const char *reason,
                            bool blame_application);
     void (*executor_leaving)(vk_backend_host *host, const char *id, const char *reason);
+    /* The map outputs on that host are gone (FAIL-10). Report its executors' ends as well. */
     void (*host_lost)(vk_backend_host *host, const char *name, const char *reason);
     /* Why executors are still missing, for the starvation warning; NULL clears it. */
     void (*waiting)(vk_backend_host *host, const char *reason);

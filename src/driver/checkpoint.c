@@ -202,13 +202,15 @@ void vk_checkpoint_conclude(vk_job *child)
 {
     vk_job *parent = child->parent;
     parent->child = NULL;
-    if (!child->failure) {
-        cut_lineage(child->driver, child->request.node);
-        return;
+    if (child->failure) {
+        vk_job_set_failure(parent, child->code, child->failure);
+        vk_buf_put(&parent->details, child->details.data, child->details.size);
     }
-    mark_of(child->driver, child->request.node)->state = WANTED;
-    vk_job_set_failure(parent, child->code, child->failure);
-    vk_buf_put(&parent->details, child->details.data, child->details.size);
+    if (child->driver->stopping) return; /* Other threads may be reading nodes by now. */
+    if (child->failure)
+        mark_of(child->driver, child->request.node)->state = WANTED;
+    else
+        cut_lineage(child->driver, child->request.node);
 }
 
 /* Freeing */

@@ -134,8 +134,7 @@ static void on_executor_leaving(vk_backend_host *host, const char *id, const cha
 static void on_host_lost(vk_backend_host *host, const char *name, const char *reason)
 {
     vk_driver *driver = driver_of(host);
-    VK_EACH (peer, &driver->peers)
-        if (strcmp((*peer)->host, name) == 0) vk_peer_lose(*peer, VK_LOSS_WORKER, reason);
+    vk_log(VK_LOG_INFO, "The map outputs on %s are lost: %s", name, reason);
     vk_engine_step(driver, &(vk_event){VK_EVENT_WORKER_LOST, .host.name = name});
 }
 

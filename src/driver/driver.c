@@ -61,6 +61,7 @@ vk_driver *vk_driver_start(const vk_driver_options *options, vk_error *err)
     driver->graph.on_free = vk_storage_on_free;
     pthread_mutex_init(&driver->lock, NULL);
     pthread_mutex_init(&driver->stop_lock, NULL);
+    pthread_mutex_init(&driver->call_lock, NULL);
     pthread_mutex_init(&driver->files_lock, NULL);
     vk_engine_init_cond(&driver->changed);
 
@@ -160,6 +161,7 @@ void vk_driver_free(vk_driver *driver)
     free_members(driver);
     pthread_mutex_destroy(&driver->lock);
     pthread_mutex_destroy(&driver->stop_lock);
+    pthread_mutex_destroy(&driver->call_lock);
     pthread_mutex_destroy(&driver->files_lock);
     pthread_cond_destroy(&driver->changed);
     free(driver);
@@ -231,9 +233,9 @@ void vk_driver_call(vk_driver *driver, void (*function)(void *user), void *user)
 {
     if (vk_engine_run(driver, make_call, &(user_call){function, user})) return;
     bool forked = driver->pid != getpid();
-    if (!forked) pthread_mutex_lock(&driver->stop_lock);
+    if (!forked) pthread_mutex_lock(&driver->call_lock);
     function(user);
-    if (!forked) pthread_mutex_unlock(&driver->stop_lock);
+    if (!forked) pthread_mutex_unlock(&driver->call_lock);
 }
 
 bool vk_driver_take_accumulators(vk_driver *driver, vk_buf *out)

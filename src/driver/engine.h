@@ -167,6 +167,7 @@ struct vk_driver {
     _Atomic uint32_t next_job;
     _Atomic uint64_t next_broadcast;
     _Atomic bool stop_asked, has_updates;
+    pthread_mutex_t call_lock;  /* Stands in for the engine thread once that has closed. */
     pthread_mutex_t stop_lock;  /* Of the next. */
     bool running;               /* The thread is there to be joined. */
     pthread_mutex_t files_lock; /* Of the next, and held while a file is added. */
@@ -320,6 +321,7 @@ void vk_storage_on_free(vk_graph *graph, const vk_node *node); /* Any thread. */
 void vk_storage_set_level(vk_driver *driver, vk_node *node, vk_storage_level level);
 void vk_storage_take_block(vk_peer *peer, const vk_block_state *block);
 void vk_storage_locate(vk_peer *peer, const vk_call *call);
+void vk_storage_take_damage(vk_peer *reader, const vk_block_state *block);
 void vk_storage_take_offer(vk_peer *source, const vk_handover *copy);
 void vk_storage_take_copied(vk_peer *target, const vk_handover *copy);
 

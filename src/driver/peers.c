@@ -290,6 +290,7 @@ static bool take_message(vk_peer *peer, const vk_message *message)
         break;
     case VK_MSG_BLOCK: vk_storage_take_block(peer, &message->block); break;
     case VK_MSG_FIND_CACHED: vk_storage_locate(peer, &message->call); break;
+    case VK_MSG_DROP_CACHED: vk_storage_take_damage(peer, &message->block); break;
     case VK_MSG_OFFER: vk_storage_take_offer(peer, &message->copy); break;
     case VK_MSG_COPIED: vk_storage_take_copied(peer, &message->copy); break;
     case VK_MSG_BARRIER: call_barrier(peer, &message->call); break;

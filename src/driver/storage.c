@@ -85,27 +85,51 @@ void vk_storage_take_block(vk_peer *peer, const vk_block_state *block)
     vk_report_block(peer, block);
 }
 
-/* The answer is the address and folder of each holder, those on the asker's host first. */
-void vk_storage_locate(vk_peer *peer, const vk_call *call)
+typedef VK_VEC(vk_peer *) peer_list;
+
+/* The other executors that hold a block, those on the reader's host first. */
+static peer_list holders_for(const vk_peer *reader, uint32_t dataset, uint32_t partition)
 {
-    vk_driver *driver = peer->driver;
-    const uint32_t *holders;
-    uint32_t count =
-        vk_sched_block_holders(driver->sched, (uint32_t)call->first, call->second, &holders);
-    vk_buf *places = &driver->encoded;
-    places->size = 0;
+    const vk_driver *driver = reader->driver;
+    const uint32_t *numbers;
+    uint32_t count = vk_sched_block_holders(driver->sched, dataset, partition, &numbers);
+    peer_list holders = {0};
     for (int near = 1; near >= 0; near--) {
         for (uint32_t i = 0; i < count; i++) {
-            const vk_peer *holder = driver->peers.items[holders[i]];
-            if (holder == peer || !holder->channel ||
-                (strcmp(holder->host, peer->host) == 0) != near)
-                continue;
-            vk_buf_put_string(places, holder->address);
-            vk_buf_put_string(places, holder->folder);
+            vk_peer *holder = driver->peers.items[numbers[i]];
+            if (holder != reader && holder->channel &&
+                (strcmp(holder->host, reader->host) == 0) == near)
+                VK_PUSH(&holders, holder);
         }
     }
+    return holders;
+}
+
+/* The answer is the address and folder of each holder. */
+void vk_storage_locate(vk_peer *peer, const vk_call *call)
+{
+    peer_list holders = holders_for(peer, (uint32_t)call->first, call->second);
+    vk_buf *places = &peer->driver->encoded;
+    places->size = 0;
+    VK_EACH (holder, &holders) {
+        vk_buf_put_string(places, (*holder)->address);
+        vk_buf_put_string(places, (*holder)->folder);
+    }
+    VK_VEC_FREE(&holders);
     vk_peer_send(
         peer, &(vk_message){VK_MSG_ANSWER, .answer = {call->task, .data = vk_buf_bytes(places)}});
+}
+
+/* Only the copy that the reader was sent to goes: a replica may be sound. */
+void vk_storage_take_damage(vk_peer *reader, const vk_block_state *block)
+{
+    peer_list holders = holders_for(reader, block->dataset, block->partition);
+    vk_block_state gone = {block->dataset, block->partition};
+    if (holders.count) {
+        vk_peer_send(holders.items[0], &(vk_message){VK_MSG_DROP_CACHED, .block = gone});
+        vk_storage_take_block(holders.items[0], &gone);
+    }
+    VK_VEC_FREE(&holders);
 }
 
 typedef struct locating {

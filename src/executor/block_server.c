@@ -97,15 +97,18 @@ static bool read_piece(transfer *current, const vk_get *get, vk_buf *piece, vk_e
 {
     while (current->next < current->shares.count && piece->size < VK_CHANNEL_PIECE) {
         const vk_share *share = &current->shares.items[current->next];
-        if (share->map != current->map) {
+        if (!share->data && share->map != current->map) {
             current->map = share->map;
             vk_file_name name = vk_map_output_name(get->shuffle_id, share->map, share->writer);
             if (!open_file(current, get->folder, name.text, err)) return false;
         }
         size_t size =
             VK_MIN((size_t)(share->extent.size - current->sent), VK_CHANNEL_PIECE - piece->size);
-        if (!vk_fd_read_at(current->fd, vk_buf_reserve(piece, size), size,
-                           share->extent.offset + current->sent, current->path, err))
+        uint8_t *into = vk_buf_reserve(piece, size);
+        if (share->data)
+            memcpy(into, share->data + current->sent, size);
+        else if (!vk_fd_read_at(current->fd, into, size, share->extent.offset + current->sent,
+                                current->path, err))
             return false;
         piece->size += size;
         current->sent += (int64_t)size;

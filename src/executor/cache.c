@@ -126,10 +126,11 @@ void vk_cache_put(vk_executor *self, const vk_block_state *given)
     if (copies && !self->local) offer(self, added, copies);
 }
 
-void vk_cache_drop_block(vk_executor *self, uint32_t dataset_id, uint32_t partition)
+bool vk_cache_drop_block(vk_executor *self, uint32_t dataset_id, uint32_t partition)
 {
     block *damaged = find(self, dataset_id, partition);
     if (damaged) evict(self, damaged, false);
+    return damaged != NULL;
 }
 
 static void free_dataset(dataset *owner)

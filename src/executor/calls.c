@@ -57,8 +57,8 @@ void vk_calls_take(vk_runner *runner, const vk_message *message)
     if (message->type == VK_MSG_PUT_CACHED || message->type == VK_MSG_DROP_CACHED) {
         if (message->type == VK_MSG_PUT_CACHED)
             vk_cache_put(self, &message->block);
-        else
-            vk_cache_drop_block(self, message->block.dataset, message->block.partition);
+        else if (!vk_cache_drop_block(self, message->block.dataset, message->block.partition))
+            vk_send(self->driver, message);
         vk_call_answer(call, NULL, (vk_bytes){0});
         return;
     }

@@ -1,17 +1,25 @@
 #include "executor/catalog.h"
 
+#include "base/file.h"
 #include "data/map_output.h"
 #include "proto/messages.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { KEPT_CATALOGS = 4096, KEPT_BYTES = 256 << 20 };
+enum {
+    KEPT_CATALOGS = 4096,
+    KEPT_BYTES = 128 << 20,
+    MANY_MAPS = 64,
+    SMALL_EXTENT_BYTES = 2048,
+    HELD_BYTES = 128 << 20, /* Of contents, in one catalog. */
+};
 
 typedef struct output {
     uint32_t map;
     int64_t writer;
     vk_map_index index; /* Only while the catalog is being built. */
+    uint8_t *contents;  /* Of its file, or NULL. */
 } output;
 
 typedef struct catalog {
@@ -28,7 +36,10 @@ typedef struct catalog {
 
 static void free_catalog(catalog *self)
 {
-    VK_EACH (each, &self->outputs) vk_map_index_free(&each->index);
+    VK_EACH (each, &self->outputs) {
+        vk_map_index_free(&each->index);
+        free(each->contents);
+    }
     VK_VEC_FREE(&self->outputs);
     free(self->starts);
     free(self->extents);
@@ -36,13 +47,28 @@ static void free_catalog(catalog *self)
     free(self);
 }
 
-static bool load_index(const vk_output_set *set, output *one, vk_error *err)
+static bool hold_if_small(catalog *self, output *one, int fd, const char *path, vk_error *err)
+{
+    const vk_map_index *index = &one->index;
+    int64_t size = 0;
+    for (uint32_t i = 0; i < index->count; i++)
+        size = VK_MAX(size, index->extents[i].offset + index->extents[i].size);
+    if (!size || size > (int64_t)index->count * SMALL_EXTENT_BYTES ||
+        self->bytes + (size_t)size > HELD_BYTES)
+        return true;
+    self->bytes += (size_t)size;
+    one->contents = vk_alloc((size_t)size);
+    return vk_fd_read_at(fd, one->contents, (size_t)size, 0, path, err);
+}
+
+static bool load(catalog *self, const vk_output_set *set, output *one, vk_error *err)
 {
     char *path = vk_format("%s/%s", set->folder,
                            vk_map_output_name(set->shuffle_id, one->map, one->writer).text);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     bool ok = fd >= 0 ? vk_map_index_load(fd, path, &one->index, err)
                       : vk_fail_errno(err, "cannot open %s", path);
+    ok = ok && (self->outputs.count < MANY_MAPS || hold_if_small(self, one, fd, path, err));
     if (fd >= 0) close(fd);
     free(path);
     return ok;
@@ -76,8 +102,8 @@ static void turn_round(catalog *self)
         vk_map_index_free(&each->index);
         each->index = (vk_map_index){0};
     }
-    self->bytes = total * (sizeof(vk_extent) + sizeof(uint32_t)) + self->reducers * sizeof(size_t) +
-                  self->outputs.count * sizeof(output);
+    self->bytes += total * (sizeof(vk_extent) + sizeof(uint32_t)) +
+                   self->reducers * sizeof(size_t) + self->outputs.count * sizeof(output);
 }
 
 static catalog *build(const vk_output_set *set, uint32_t *bad_map, vk_error *err)
@@ -87,12 +113,13 @@ static catalog *build(const vk_output_set *set, uint32_t *bad_map, vk_error *err
     for (vk_cursor in = vk_cursor_over(set->maps); in.left;) {
         output one = {.map = (uint32_t)vk_read_varint(&in)};
         one.writer = (int64_t)vk_read_varint(&in);
-        if (!load_index(set, &one, err)) {
-            *bad_map = one.map;
-            free_catalog(self);
-            return NULL;
-        }
         VK_PUSH(&self->outputs, one);
+    }
+    VK_EACH (each, &self->outputs) {
+        if (load(self, set, each, err)) continue;
+        *bad_map = each->map;
+        free_catalog(self);
+        return NULL;
     }
     turn_round(self);
     return self;
@@ -134,7 +161,9 @@ bool vk_catalogs_find(vk_catalogs *catalogs, const vk_output_set *outputs, uint3
     if (reducer >= self->reducers) return true;
     for (size_t at = self->starts[reducer]; at < self->starts[reducer + 1]; at++) {
         const output *owner = &self->outputs.items[self->owners[at]];
-        VK_PUSH(out, (vk_share){owner->map, owner->writer, self->extents[at]});
+        vk_extent extent = self->extents[at];
+        VK_PUSH(out, (vk_share){owner->map, owner->writer, extent,
+                                owner->contents ? owner->contents + extent.offset : NULL});
     }
     return true;
 }

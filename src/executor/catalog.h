@@ -1,5 +1,8 @@
 /* Catalogs: the indexes of a shuffle's map outputs in one folder, turned round so that a reducer's
- * share is found at once, however many maps there are. One thread at a time. */
+ * share is found at once, however many maps there are. One thread at a time.
+ *
+ * Where many maps each leave a few bytes for each reducer, opening a file for every pair would cost
+ * far more than the records do. A catalog then also holds the files' contents. */
 #pragma once
 
 #include "base/list.h"
@@ -17,6 +20,7 @@ typedef struct vk_share {
     uint32_t map;
     int64_t writer;
     vk_extent extent;
+    const uint8_t *data; /* Its bytes if they are held, until the next call here; or NULL. */
 } vk_share;
 
 typedef VK_VEC(vk_share) vk_shares;

@@ -334,6 +334,9 @@ static bool obey(vk_executor *self, const vk_message *message, vk_bytes payload)
     case VK_MSG_DROP_STAGE: vk_slots_drop_stage(self, message->id); break;
     case VK_MSG_DROP_SHUFFLE: vk_shuffles_drop(self, (uint32_t)message->id); break;
     case VK_MSG_DROP_DATASET: vk_cache_drop_dataset(self, (uint32_t)message->id); break;
+    case VK_MSG_DROP_CACHED:
+        vk_cache_drop_block(self, message->block.dataset, message->block.partition);
+        break;
     case VK_MSG_DROP_BROADCAST: vk_files_drop_broadcast(self, message->id); break;
     case VK_MSG_DROP_RESULT:
         vk_executor_remove_file(self, vk_result_name((int64_t)message->id));

@@ -18,7 +18,8 @@ typedef struct vk_executor_options {
     const char *driver_address; /* NULL within the driver, whose folder it then shares. */
     vk_key key;
     const char *host, *work_dir, *resources, *shuffle_service; /* Each may be NULL. */
-    vk_template warm;                                          /* Taken; may be zeroed. */
+    const char *prefix; /* Holds lib/libvonk.so on this machine. May be NULL. */
+    vk_template warm;   /* Taken; may be zeroed. */
 
     /* Once, when its processes have ended and it has freed itself. `why` is NULL, and the exit
      * code 0, if it was told to stop. */

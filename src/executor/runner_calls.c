@@ -102,18 +102,24 @@ static size_t read_segments(vk_task *task, uint32_t shuffle_id, vk_cursor *in,
                             const vk_segment **out)
 {
     const source *sources = read_sources(task, in);
+    vk_bytes given = vk_read_bytes(in);
+    const char *enclosed = vk_arena_text(&task->arena, (const char *)given.data, given.size);
     size_t count = vk_read_count(in);
     vk_segment *segments = vk_arena_alloc(&task->arena, count * sizeof *segments);
     for (vk_segment *each = segments; each < segments + count; each++) {
         const source *from = &sources[vk_read_varint(in)];
+        bool is_enclosed = vk_read_u8(in);
         vk_output_origin origin = {shuffle_id, (uint32_t)vk_read_varint(in), from->executor};
         origin.writer = (int64_t)vk_read_varint(in);
         bool same_map = each > segments && each[-1].map == origin.map;
         if (!same_map) VK_PUSH(&runner->origins, origin);
-        *each = (vk_segment){origin.map, from->fetched,
-                             same_map ? each[-1].path : path_of(task, from, &origin)};
+        *each = (vk_segment){origin.map, from->fetched};
         each->extent.offset = (int64_t)vk_read_varint(in);
         each->extent.size = (int64_t)vk_read_varint(in);
+        if (is_enclosed)
+            each->data = (const uint8_t *)enclosed + each->extent.offset;
+        else
+            each->path = same_map ? each[-1].path : path_of(task, from, &origin);
     }
     *out = segments;
     return count;

@@ -3,7 +3,6 @@
 
 #include "base/file.h"
 
-#include <stdio.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -173,47 +172,6 @@ vk_runner *vk_runners_add(vk_executor *self, vk_error *err)
     return runner;
 }
 
-/* Memory */
-
-/* Its anonymous pages; what it reads and caches through files does not count. */
-static int64_t private_bytes(pid_t pid)
-{
-    char path[48];
-    snprintf(path, sizeof path, "/proc/%d/statm", (int)pid);
-    vk_buf text = {0};
-    vk_strings pages = {0};
-    vk_error ignored;
-    if (vk_file_read(path, VK_KIB, &text, &ignored)) vk_split(vk_buf_text(&text), ' ', &pages);
-    int64_t resident = 0, shared = 0;
-    if (pages.count > 2 && vk_parse_int(pages.items[1], &resident))
-        vk_parse_int(pages.items[2], &shared);
-    vk_strings_free(&pages);
-    vk_buf_free(&text);
-    return (resident - shared) * sysconf(_SC_PAGESIZE);
-}
-
-void vk_runners_enforce_memory(vk_executor *self)
-{
-    if (!self->memory_limit_bytes || !self->template_process) return;
-    int64_t inherited = private_bytes(vk_process_id(self->template_process));
-    int64_t total = inherited, most = 0;
-    vk_runner *largest = NULL;
-    VK_EACH (each, &self->runners) {
-        if ((*each)->retiring) continue;
-        int64_t own = VK_MAX(private_bytes(atomic_load(&(*each)->mailbox->pid)) - inherited, 0);
-        total += own;
-        if (own > most) largest = *each;
-        most = VK_MAX(most, own);
-    }
-    if (total <= self->memory_limit_bytes || !largest) return;
-    largest->obituary = vk_format(
-        "the task was killed for exceeding the executor's memory limit: it held %s and all runners "
-        "%s, but the limit is %s; raise spark.executor.memory or spark.executor.memoryOverhead",
-        vk_show_size(most).text, vk_show_size(total).text,
-        vk_show_size(self->memory_limit_bytes).text);
-    vk_runners_retire(largest);
-}
-
 /* The template */
 
 static void on_link_closed(uv_handle_t *poll)
@@ -304,22 +262,34 @@ static void on_template_exit(void *user, vk_exit status)
     vk_executor_release(self);
 }
 
+/* A program from another machine finds libvonk where this one has it installed. */
+static char *library_path(const vk_executor *self)
+{
+    const char *earlier = getenv("LD_LIBRARY_PATH");
+    if (!self->options.prefix) return NULL;
+    return vk_format("LD_LIBRARY_PATH=%s%s%s/lib", earlier ? earlier : "",
+                     earlier && *earlier ? ":" : "", self->options.prefix);
+}
+
 static bool spawn_template(vk_executor *self, vk_template *started, vk_error *err)
 {
     vk_words argv = {0}, env = {0};
     vk_words_decode(self->welcome.argv, &argv);
     vk_words_decode(self->welcome.env, &env);
     VK_PUSH(&argv, NULL);
-    VK_PUSH(&env, NULL);
     /* Where the driver's folder is in reach, so is the program, and its libraries beside it. */
     char *copy = *self->welcome.program && !self->shares_driver_folder
                      ? vk_format("%s/%s", self->files_folder, self->welcome.program)
                      : NULL;
+    char *libraries = copy ? library_path(self) : NULL;
     if (copy) argv.items[0] = copy;
+    if (libraries) VK_PUSH(&env, libraries);
+    VK_PUSH(&env, NULL);
     bool ok = argv.count > 1 || vk_fail(err, VK_INVALID, "their command is empty");
     ok = ok && vk_template_start(started, &(vk_runner_spec){argv.items, env.items}, &self->conf,
                                  self->local ? NULL : self->files_folder, err);
     free(copy);
+    free(libraries);
     VK_VEC_FREE(&argv);
     VK_VEC_FREE(&env);
     return ok || vk_error_wrap(err, "cannot start runners");

@@ -4,7 +4,9 @@
  * place; from each other holder its share is fetched, with one request, into one file. The answer:
  *
  *     sources:  a count, then each one's executor, whether it was fetched, and its file or folder
- *     segments: a count, then each one's source, map, writer, offset and size, in map order
+ *     enclosed: the bytes of those segments that a catalog held
+ *     segments: a count, then in map order each one's source, whether it is enclosed, and its map,
+ *               writer, offset and size
  *
  * After a failure it has the map, its executor and its writer instead. */
 #include "executor/state.h"
@@ -113,6 +115,7 @@ typedef struct source {
 typedef struct segment {
     uint32_t source, map;
     vk_extent extent;
+    bool enclosed;
 } segment;
 
 struct gathering {
@@ -120,6 +123,7 @@ struct gathering {
     table *table;
     uint32_t awaited;
     VK_VEC(segment) segments;
+    vk_buf enclosed;
     source sources[]; /* One for each of the table's holders. */
 };
 
@@ -164,9 +168,11 @@ static void deliver(gathering *self)
         vk_buf_put_u8(&data, fetched != NULL);
         vk_buf_put_string(&data, fetched ? fetched : known->holders.items[i].folder);
     }
+    vk_buf_put_bytes(&data, vk_buf_bytes(&self->enclosed));
     vk_buf_put_varint(&data, self->segments.count);
     VK_EACH (each, &self->segments) {
         vk_buf_put_varint(&data, each->source);
+        vk_buf_put_u8(&data, each->enclosed);
         vk_buf_put_varint(&data, each->map);
         vk_buf_put_varint(&data, (uint64_t)known->writers.items[each->map]);
         vk_buf_put_varint(&data, (uint64_t)each->extent.offset);
@@ -186,6 +192,7 @@ static void await_one_less(gathering *self)
         free(self->sources[i].fetched);
     }
     VK_VEC_FREE(&self->segments);
+    vk_buf_free(&self->enclosed);
     release_table(self->table);
     vk_call_release(self->call);
     free(self);
@@ -241,8 +248,14 @@ static void look_up_share(gathering *self, uint32_t position)
         blame(self, position, bad_map, &err);
     }
     VK_RESERVE(&self->segments, shares.count);
-    VK_EACH (share, &shares)
-        VK_PUSH(&self->segments, (segment){position, share->map, share->extent});
+    VK_EACH (share, &shares) {
+        segment found = {position, share->map, share->extent, share->data != NULL};
+        if (found.enclosed) {
+            found.extent.offset = (int64_t)self->enclosed.size;
+            vk_buf_put(&self->enclosed, share->data, (size_t)share->extent.size);
+        }
+        VK_PUSH(&self->segments, found);
+    }
     VK_VEC_FREE(&shares);
 }
 

@@ -7,7 +7,6 @@
 
 enum {
     COLLECT_MS = 1, /* Runners with work in hand do not announce their results. */
-    WATCHDOG_MS = 50,
     SMALL_STAGE_BYTES = 64 << 10,
 };
 
@@ -76,23 +75,6 @@ static void on_collector(uv_timer_t *timer)
     if (!self->handed_ahead) uv_timer_stop(timer);
 }
 
-static void on_watchdog(uv_timer_t *timer)
-{
-    vk_executor *self = timer->data;
-    VK_EACH (each, &self->runners) {
-        const vk_held_task *task = first_of(&(*each)->tasks);
-        if (task && task->kill_reason && uv_now(self->loop) >= task->kill_at_ms)
-            vk_runners_retire(*each);
-    }
-    vk_runners_enforce_memory(self);
-    if (!self->busy_cpus) uv_timer_stop(timer);
-}
-
-static void keep_ticking(uv_timer_t *timer, uv_timer_cb tick, uint64_t period_ms)
-{
-    if (!uv_is_active((uv_handle_t *)timer)) uv_timer_start(timer, tick, period_ms, period_ms);
-}
-
 static void mark_running(vk_executor *self, vk_held_task *task)
 {
     vk_task_order *order = order_of(task);
@@ -100,7 +82,7 @@ static void mark_running(vk_executor *self, vk_held_task *task)
     task->started_ms = uv_now(self->loop);
     order->queued = false;
     vk_send_id(self->driver, VK_MSG_TASK_RUNNING, (uint64_t)order->id);
-    keep_ticking(&self->watchdog, on_watchdog, WATCHDOG_MS);
+    vk_health_watch(self);
 }
 
 static void hand_over(vk_executor *self, vk_held_task *task, vk_runner *runner)
@@ -130,7 +112,8 @@ static void hand_over(vk_executor *self, vk_held_task *task, vk_runner *runner)
         mark_running(self, task);
     } else {
         self->handed_ahead++;
-        keep_ticking(&self->collector, on_collector, COLLECT_MS);
+        if (!uv_is_active((uv_handle_t *)&self->collector))
+            uv_timer_start(&self->collector, on_collector, COLLECT_MS, COLLECT_MS);
     }
 }
 

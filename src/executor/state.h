@@ -49,6 +49,7 @@ struct vk_runner {
     VK_VEC(uint64_t) stale_stages; /* It hears of these with its next task, not woken for them. */
     size_t files_told;
     vk_open_call *call;
+    int64_t frozen_ms;
     bool has_run;
     bool retiring;  /* It is being killed, and gets no more tasks. */
     char *obituary; /* Why it was killed, if its task is to be blamed. */
@@ -89,6 +90,7 @@ struct vk_executor {
     vk_process *template_process;
     struct vk_template_link *template;
     VK_VEC(vk_runner *) runners;
+    int64_t template_frozen_ms;
     uint32_t next_runner;
     bool reuse_runners;
     int64_t memory_limit_bytes; /* Of all runners together; 0 for none. */
@@ -134,8 +136,10 @@ bool vk_runners_template_is_ready(const vk_executor *self);
 vk_runner *vk_runners_add(vk_executor *self, vk_error *err);
 void vk_runners_interrupt(vk_runner *runner);
 void vk_runners_retire(vk_runner *runner);
-void vk_runners_enforce_memory(vk_executor *self);
 void vk_runners_stop(vk_executor *self);
+
+/* health.c */
+void vk_health_watch(vk_executor *self); /* A task has started. */
 
 /* slots.c: which task runs where. */
 void vk_slots_add_stage(vk_executor *self, vk_bytes payload);
@@ -170,7 +174,8 @@ void vk_files_free(vk_executor *self);
 void vk_cache_put(vk_executor *self, const vk_block_state *block);
 bool vk_cache_find(vk_open_call *call); /* False if the driver must be asked. */
 void vk_cache_find_at(vk_open_call *call, vk_bytes places);
-void vk_cache_drop_block(vk_executor *self, uint32_t dataset, uint32_t partition);
+/* False if it is not here. */
+bool vk_cache_drop_block(vk_executor *self, uint32_t dataset, uint32_t partition);
 void vk_cache_drop_dataset(vk_executor *self, uint32_t dataset);
 void vk_cache_copy(vk_executor *self, const vk_handover *copy);
 void vk_cache_offer_all(vk_executor *self);

@@ -33,7 +33,12 @@ static bool open_next_segment(shuffle_stream *self)
         segment->extent.size;
 
     close_source(self);
-    if (!previous || strcmp(previous->path, segment->path) != 0) {
+    if (segment->data) {
+        self->reader.blocks =
+            vk_cursor_over((vk_bytes){segment->data, (size_t)segment->extent.size});
+        return true;
+    }
+    if (!previous || !previous->path || strcmp(previous->path, segment->path) != 0) {
         if (self->fd >= 0) close(self->fd);
         self->fd = open(segment->path, O_RDONLY | O_CLOEXEC);
     }

@@ -17,6 +17,7 @@ typedef struct vk_segment {
     bool remote; /* It was fetched from another executor; for the metrics. */
     const char *path;
     vk_extent extent;
+    const uint8_t *data; /* The extent's bytes, in place of a path; or NULL. */
 } vk_segment;
 
 /* Failures are reported through `task->err`. What is returned lives in `task->arena`. */

@@ -59,7 +59,7 @@ typedef enum vk_message_type {
     /* A runner's calls, each answered once. The executor passes the last two to the driver
      * when it cannot answer them itself. */
     VK_MSG_PUT_CACHED,    /* block */
-    VK_MSG_DROP_CACHED,   /* block */
+    VK_MSG_DROP_CACHED,   /* block: it is damaged. The driver passes that to another holder. */
     VK_MSG_SHUFFLE_INPUT, /* call: `first` is the shuffle and `second` the reducer. */
     VK_MSG_BROADCAST,     /* call: `first` is its id. */
     VK_MSG_FIND_CACHED,   /* call: `first` is the dataset and `second` the partition. */

@@ -69,6 +69,18 @@ def test_reg3_a_busy_task_cannot_starve_heartbeats(app):
     assert app.events("ExecutorRemoved") == []
 
 
+@pytest.mark.parametrize("victim", [os.getpid, os.getppid], ids=["runner", "template"])
+def test_a_frozen_runner_costs_one_attempt(app, victim):
+    sc = app.start("local[1,2]", {"spark.executor.heartbeatInterval": "100ms"})
+
+    def freeze():
+        os.kill(victim(), signal.SIGSTOP)
+        faults.hang()
+
+    assert at_first_record(sums(sc), app.cues, freeze).collectAsMap() == SUMS
+    assert app.endings().count("ExceptionFailure") == 1
+
+
 def test_frozen_processes_do_not_outlive_the_application(app):
     sc = app.start()
     runner = sc.range(1, numSlices=1).map(lambda _: os.getpid()).first()
@@ -148,6 +160,14 @@ def test_fail5_damaged_shuffle_files_are_recomputed(app, master, route, damage):
         DAMAGE[damage](path)
     assert shuffled.collectAsMap() == SUMS
     assert "FetchFailed" in app.endings()
+
+
+@both_routes
+def test_many_tiny_map_outputs_arrive_in_map_order_among_large_ones(app, route):
+    sc = app.start("local-cluster[2,1,1024]", route)
+    rows = sc.range(1000, numSlices=200).map(lambda n: (n, "x" * (50_000 if n % 97 == 0 else 1)))
+    shuffled = rows.partitionBy(3)
+    assert shuffled.keys().glom().collect() == [list(range(start, 1000, 3)) for start in range(3)]
 
 
 def test_a_job_survives_the_loss_of_all_scratch_folders(app):

@@ -65,6 +65,16 @@ def test_a_damaged_cached_partition_is_computed_again(app, damage):
     assert (cached.collect(), cached.collect(), computed(app, "a")) == (expected, expected, 5)
 
 
+def test_a_damaged_partition_on_another_executor_is_dropped_there(app):
+    app.start(settings=OVER_THE_WIRE)
+    cues = app.cues
+    cached = counted(app, "a", 2).map(lambda x: faults.await_notes(cues, "a", 2) or x).cache()
+    expected = cached.collect()
+    for path in app.files("rdd_*"):
+        path.write_bytes(b"?" * 40)
+    assert cached.coalesce(1).collect() == expected
+
+
 def test_a_replica_outlives_its_executor(app):
     app.start(settings=OVER_THE_WIRE)
     cached = counted(app, "a").persist(StorageLevel.MEMORY_ONLY_2)

@@ -21,6 +21,8 @@ enum {
 };
 
 typedef struct worker {
+    const char *host;
+    bool excluded;
     uint32_t free_cores;
     int64_t free_memory_bytes;
 } worker;
@@ -145,7 +147,6 @@ static void on_exit_of(void *user, vk_exit status)
 static bool spawn(cluster *self, executor *added, vk_error *err)
 {
     const vk_backend_host *host = self->host;
-    const vk_strings *names = &self->host_names;
     vk_executor_launch launch = {
         .driver_address = host->driver_address,
         .app_id = self->app_id,
@@ -153,7 +154,7 @@ static bool spawn(cluster *self, executor *added, vk_error *err)
         .profile = self->demands.items[added->demand].profile,
         .cores = added->cores,
         .memory_bytes = added->memory_bytes,
-        .host = names->count ? names->items[added->worker % names->count] : NULL,
+        .host = self->workers[added->worker].host,
         .work_dir = host->scratch_folder,
         .shuffle_service = self->service ? vk_listener_address(self->service_listener) : NULL};
     vk_strings argv = {0};
@@ -175,7 +176,7 @@ static bool add_executor(cluster *self, demand *wanted)
     worker *best = NULL;
     for (worker *each = self->workers; each < self->workers + self->size.workers; each++) {
         allowed -= self->size.cores - each->free_cores;
-        if (each->free_memory_bytes < wanted->memory_bytes) continue;
+        if (each->excluded || each->free_memory_bytes < wanted->memory_bytes) continue;
         if (!best || each->free_cores > best->free_cores) best = each;
     }
     if (!best || (!wanted->cores && best->free_cores < self->size.cores)) return false;
@@ -243,6 +244,11 @@ static void set_demand(vk_backend *backend, const vk_executor_demand *given)
     if (!wanted) {
         VK_PUSH(&self->demands, (demand){given->profile});
         wanted = &VK_LAST(&self->demands);
+    }
+    for (worker *each = self->workers; each < self->workers + self->size.workers; each++) {
+        each->excluded = false;
+        for (size_t i = 0; i < given->excluded_host_count; i++)
+            each->excluded |= strcmp(each->host, given->excluded_hosts[i]) == 0;
     }
     wanted->count = given->count;
     wanted->cores = given->cores;
@@ -332,11 +338,14 @@ static vk_backend *start(vk_backend_host *host, vk_error *err)
         free(self);
         return NULL;
     }
+    const char *given = vk_conf_text(host->conf, VK_SET_LOCAL_CLUSTER_HOSTS);
+    vk_strings *names = &self->host_names;
+    if (given) vk_split(given, ',', names);
+    if (!names->count) VK_PUSH(names, vk_strdup("localhost"));
     self->workers = VK_NEW_ARRAY(worker, self->size.workers);
     for (uint32_t i = 0; i < self->size.workers; i++)
-        self->workers[i] = (worker){self->size.cores, self->size.memory_bytes};
-    const char *names = vk_conf_text(host->conf, VK_SET_LOCAL_CLUSTER_HOSTS);
-    if (names) vk_split(names, ',', &self->host_names);
+        self->workers[i] = (worker){names->items[i % names->count], false, self->size.cores,
+                                    self->size.memory_bytes};
     snprintf(self->app_id, sizeof self->app_id, "app-%" PRId64 "-%04u", vk_wall_ms(),
              applications++);
     uv_timer_init(host->loop, &self->turn);
