@@ -82,6 +82,8 @@ def summarise(what: str, errors: list[float]) -> None:
 def replay(vonk: Path) -> None:
     rows, errors = [], []
     for name, facts in sorted(json.loads((LOGS / "expected.json").read_text())["logs"].items()):
+        if name.startswith("other-codecs/"):
+            continue  # Copies of logs above.
         done = subprocess.run([vonk, "simulate", LOGS / name, "--json"], capture_output=True)
         if done.returncode:
             rows.append([name, "", "refused", "", ""])

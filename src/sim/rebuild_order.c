@@ -8,9 +8,10 @@
 #include "sim/rebuild.h"
 
 enum {
-    PROMPT_MS = 1000,  /* A thread that only waits for a job goes on within this. */
-    NEAR_TIE_MS = 250, /* Ends this close do not say which of them a job followed. */
-    LOOK_BACK = 256,   /* The most threads that are told apart. */
+    PROMPT_MS = 1000,   /* A thread that only waits for a job goes on within this. */
+    NEAR_TIE_MS = 250,  /* Ends this close do not say which of them a job followed. */
+    LATE_STAMP_MS = 20, /* Spark wakes a failed job's thread before it stamps the end. */
+    LOOK_BACK = 256,    /* The most threads that are told apart. */
 };
 
 typedef struct lane {
@@ -101,7 +102,8 @@ static void place(order *o, uint32_t next)
         job->pause_ms = job->recorded_start_ms - o->jobs[job->beside].recorded_start_ms;
     }
     o->has_several_lanes |= o->lanes[next] != o->lanes[o->opener];
-    vk_sim_agenda_add(&o->running, job->recorded_end_ms, 0, next);
+    int64_t early_ms = job->record->status == VK_JOB_STATUS_FAILED ? LATE_STAMP_MS : 0;
+    vk_sim_agenda_add(&o->running, job->recorded_end_ms - early_ms, 0, next);
 }
 
 void vk_sim_rebuild_job_order(vk_sim_workload *workload)

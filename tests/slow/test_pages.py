@@ -12,6 +12,7 @@ from selenium.webdriver import ActionChains
 from support import SHARED, VONK, wait_for, write_program
 from support.eventlogs import Log, serve_history, stage
 from support.processes import Processes
+from support.standalone import Cluster
 
 MARKUP = "<img src=x onerror=\"document.title='hit'\"></script>"
 TABS = ["", "jobs", "stages", "timeline", "stages/pool", "executors", "storage", "environment"]
@@ -275,7 +276,9 @@ def test_every_page_live_and_then_from_vonks_log(browser, processes, tmp_path):
     wait_for(
         lambda: {"slots", "parent"} <= set(browser.texts(".reasons .badge.warn")), "the reasons"
     )
-    assert "4 tasks waiting for a slot" in browser.text(".reasons") and "live" in browser.text("#top")
+    assert "4 tasks waiting for a slot" in browser.text(".reasons") and "live" in browser.text(
+        "#top"
+    )
     routes = [*TABS, "jobs/job?id=1", "stages/stage?id=0", f"storage/rdd?id={rdd}"]
     wanted = ["Held up", "running", "pending", "Drag", "nightly", "alive", "6 / 6", "FAIR"]
     for route, text in zip(routes, [*wanted, "Waiting now", "Median task", "pairs"]):
@@ -295,3 +298,34 @@ def test_every_page_live_and_then_from_vonks_log(browser, processes, tmp_path):
     for route in [*routes[:-1], "whatif"]:
         assert "Waiting now" not in browser.open(api.url, f"history/{app['id']}/{route}")
     assert json.loads(api.fetch("/ui/site.json")[1])["site"] == "history"
+
+
+TALKS = """
+import sys, time
+from pyspark import SparkContext
+
+with SparkContext(appName="Talks") as sc:
+    sc.parallelize([1], 1).foreach(lambda _: print("hello from a task", file=sys.stderr, flush=True))
+    print(sc.uiWebUrl, "is ready", flush=True)
+    time.sleep(600)
+"""
+
+
+def test_the_masters_pages_lead_to_jobs_and_executor_logs(browser, processes, tmp_path):
+    cluster = Cluster(processes, tmp_path)
+    page = cluster.start_master().page
+    assert "No worker has registered" in browser.open(page)
+    worker = cluster.start_worker()
+    driver = cluster.start_app(cluster.program(TALKS), "--conf=spark.ui.port=0")
+    url = re.search(r"(http://\S+) is ready", driver.wait_for_output("is ready"))[1]
+    browser.wait_for_text("2 / 2")
+    assert worker.id in browser.text()
+
+    browser.find("td a").click()
+    browser.wait_for_text("Open its jobs")
+    assert browser.find(".facts a").get_attribute("href").rstrip("/") == url
+    for _ in ("the master's link", "the driver's"):
+        browser.driver.get(browser.script("return document.querySelector('td a').href"))
+        assert "hello from a task" in browser.text()
+        browser.open(url, "executors")
+    assert "knows no application" in browser.open(page, "app?appId=none", "failed")

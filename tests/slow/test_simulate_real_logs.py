@@ -36,7 +36,7 @@ def test_damaged_logs_are_flagged():
     assert "job ids are missing" in simulate("application_1603128018386_7846.zstd")["warnings"][0]
 
 
-@pytest.mark.parametrize("name", sorted(set(FACTS) - {UNTIMED}))
+@pytest.mark.parametrize("name", [name for name in FACTS if name != UNTIMED and "/" not in name])
 def test_every_log_runs_under_every_kind_of_setting(name):
     got = simulate(name, "--sweep=executors=1..65:32")
     one, *_, many = got["sweep"]

@@ -34,7 +34,7 @@ const appColumns = [
 
 const driverColumns = [
   text("Driver", (driver) => driver.id),
-  name("Program", (driver) => driver.mainclass),
+  name("Program", (d) => d.name ?? d.mainclass, (title, d) => [title, (d.error ?? d.waiting) && h(".quiet", d.error ?? d.waiting)]),
   optional(text("Worker", (driver) => driver.worker)),
   state,
   number("Cores", (driver) => driver.cores),

@@ -3,7 +3,7 @@
 
 export const FAILED = 1;
 export const KILLED = 2;
-export const RUNNING = 3;
+const MOST_LANES = 1024; // For one executor, or for jobs. Beyond it, items overlap.
 
 /** Deals `items`, which are in order of start, into the fewest lanes in which none overlap. */
 export function pack(items, startOf, endOf) {
@@ -12,7 +12,7 @@ export function pack(items, startOf, endOf) {
   for (const item of items) {
     const start = startOf(item);
     let lane = 0;
-    while (lane < ends.length && ends[lane] > start) lane++;
+    while (lane < Math.min(ends.length, MOST_LANES) && ends[lane] > start) lane++;
     (lanes[lane] ??= []).push(item);
     ends[lane] = endOf(item);
   }
@@ -38,11 +38,11 @@ export function bandsOf({ executors, tasks, startMs }) {
   return executors
     .map((executor, index) => {
       const order = owned[index].sort((a, b) => start[a] - start[b]);
-      const lanes = packSlots(order, tasks, executor.slots);
+      const lanes = packSlots(order, tasks, Math.min(executor.slots || MOST_LANES, MOST_LANES));
       return {
         executor,
         lanes,
-        rows: Math.max(lanes.length, executor.slots, 1),
+        rows: Math.max(lanes.length, Math.min(executor.slots, MOST_LANES), 1),
         slots: executor.slots || lanes.length,
         from: executor.addedMs ? executor.addedMs - startMs : -Infinity,
         to: executor.removedMs ? executor.removedMs - startMs : Infinity,
@@ -61,7 +61,7 @@ function packSlots(order, { start, duration }, slots) {
     let lane = 0;
     let earliest = 0;
     for (; lane < ends.length && ends[lane] > start[task]; lane++) if (ends[lane] < ends[earliest]) earliest = lane;
-    if (lane === ends.length && slots > 0 && lane >= slots) lane = earliest;
+    if (lane === slots) lane = earliest;
     (lanes[lane] ??= []).push(task);
     ends[lane] = start[task] + duration[task];
   }
