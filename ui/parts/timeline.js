@@ -215,7 +215,8 @@ export class Timeline {
     }
     const band = this.bands.findLast(({ top }) => top <= y - this.lanesTop);
     const { start, duration } = this.#data.tasks;
-    const lane = band.lanes[Math.floor((y - this.lanesTop - band.top) / this.laneHeight)];
+    const row = Math.floor((y - this.lanesTop - band.top) / this.laneHeight);
+    const lane = band.lanes[Math.min(row, band.rows - 1)];
     const task = under(lane, (t) => start[t], (t) => start[t] + duration[t]);
     return task === null ? null : this.#describe(task, band.executor);
   }
