@@ -74,6 +74,7 @@ bool py_load(vk_task *task, vk_bytes blob, uint32_t partition, vk_function **fun
              size_t count)
 {
     memset(functions, 0, count * sizeof *functions);
+    py_forget_packers();
     if (blob.size == 0) return true;
     PyObject *loaded = py_call_hook_on_bytes(HOOK_LOAD_FUNCTIONS, blob);
     if (!loaded) return py_fail(task);

@@ -47,6 +47,16 @@ static PyObject *read_sized(vk_cursor *in, tag kind)
     return py_call_hook_on_bytes(HOOK_LOADS, bytes);
 }
 
+static PyObject *read_packed(vk_cursor *in, int depth)
+{
+    PyObject *unpack = py_unpacker(vk_read_bytes(in));
+    PyObject *plain = unpack ? read_value(in, depth + 1) : NULL;
+    PyObject *object = plain ? PyObject_CallFunctionObjArgs(unpack, plain, NULL) : NULL;
+    Py_XDECREF(unpack);
+    Py_XDECREF(plain);
+    return object;
+}
+
 static PyObject *read_value(vk_cursor *in, int depth)
 {
     if (VK_UNLIKELY(in->left == 0 || depth > DECODE_DEPTH_LIMIT)) return malformed();
@@ -64,6 +74,7 @@ static PyObject *read_value(vk_cursor *in, int depth)
     case TAG_TUPLE:
     case TAG_LIST: return read_items(in, kind, depth);
     case TAG_DICT: return read_dict(in, depth);
+    case TAG_PACKED: return read_packed(in, depth);
     case TAG_GROUP: return py_result_iterable(read_items(in, kind, depth));
     }
     return malformed();
@@ -107,6 +118,10 @@ void py_skip(vk_cursor *in)
         case TAG_PICKLE: vk_read_bytes(in); break;
         case TAG_TUPLE:
         case TAG_LIST: left += vk_read_count(in); break;
+        case TAG_PACKED:
+            vk_read_bytes(in);
+            left++;
+            break;
         case TAG_DICT: left += 2 * vk_read_count(in); break;
         }
     }
@@ -122,8 +137,9 @@ bool vk_python_decode_records(vk_bytes blocks, PyObject *list)
         PyObject *item = py_record(&record);
         int status = item ? PyList_Append(list, item) : -1;
         Py_XDECREF(item);
-        if (status < 0) return false;
+        if (status < 0) break;
     }
+    py_forget_packers();
     if (more < 0) PyErr_Format(PyExc_RuntimeError, "a task's result is damaged: %s", err.message);
     return more == 0;
 }

@@ -1,5 +1,6 @@
-/* Python values to bytes. The built-in types are written directly. A value with any other type in
- * it, or with a mutable part that it holds twice, is pickled whole, which keeps its sharing. */
+/* Python values to bytes. The built-in types are written directly, and some others are packed
+ * into those. A value with any other type in it, or with a mutable part that it holds twice, is
+ * pickled whole, which keeps its sharing. */
 #include "internal.h"
 
 #include <math.h>
@@ -8,8 +9,10 @@ typedef struct encoder {
     vk_buf *out;
     bool key;   /* Refuse what is mutable, or is not equal to itself. */
     bool lists; /* Take lists all the same. */
-    PyObject *first_shared;
-    vk_map shared; /* Mutable parts that have other references: they may turn up again. */
+    /* Mutable parts that have other references: they may turn up again. Most values have few. */
+    PyObject *few[8];
+    size_t few_count;
+    vk_map shared;
 } encoder;
 
 static bool put_value(encoder *self, PyObject *object, int depth);
@@ -60,11 +63,12 @@ static bool put_any_int(vk_buf *out, PyObject *object)
 static bool is_first_visit(encoder *self, PyObject *object, int depth)
 {
     if (depth == 0 || self->key || Py_REFCNT(object) == 1) return true;
-    if (!self->first_shared) {
-        self->first_shared = object;
-        return true;
-    }
-    return object != self->first_shared && !vk_map_put(&self->shared, (uintptr_t)object, object);
+    for (size_t i = 0; i < self->few_count; i++)
+        if (self->few[i] == object) return false;
+    if (self->few_count == VK_COUNT(self->few))
+        return !vk_map_put(&self->shared, (uintptr_t)object, object);
+    self->few[self->few_count++] = object;
+    return true;
 }
 
 static bool put_items(encoder *self, tag kind, PyObject *sequence, int depth)
@@ -74,7 +78,7 @@ static bool put_items(encoder *self, tag kind, PyObject *sequence, int depth)
     for (Py_ssize_t i = 0; i < count; i++) {
         PyObject *item =
             kind == TAG_TUPLE ? PyTuple_GetItem(sequence, i) : PyList_GetItem(sequence, i);
-        if (!put_value(self, item, depth + 1)) return false;
+        if (!item || !put_value(self, item, depth + 1)) return false;
     }
     return true;
 }
@@ -83,15 +87,13 @@ static bool put_items(encoder *self, tag kind, PyObject *sequence, int depth)
  * another twice would take exponential time. Flat ones, the usual kind, are merely copied. */
 static bool put_tuple(encoder *self, PyObject *tuple, int depth)
 {
-    for (Py_ssize_t i = 0; depth && Py_REFCNT(tuple) > 1 && i < Py_SIZE(tuple); i++) {
-        PyTypeObject *type = Py_TYPE(PyTuple_GetItem(tuple, i));
-        if (type != &PyTuple_Type && type != &PyList_Type && type != &PyDict_Type &&
-            type != py_result_iterable_type)
-            continue;
-        if (!is_first_visit(self, tuple, depth)) return false;
-        break;
+    bool flat = true;
+    for (Py_ssize_t i = 0; flat && depth && Py_REFCNT(tuple) > 1 && i < Py_SIZE(tuple); i++) {
+        PyObject *item = PyTuple_GetItem(tuple, i);
+        flat = PyUnicode_CheckExact(item) || PyLong_CheckExact(item) || PyFloat_CheckExact(item) ||
+               PyBytes_CheckExact(item) || PyBool_Check(item) || item == Py_None;
     }
-    return put_items(self, TAG_TUPLE, tuple, depth);
+    return (flat || is_first_visit(self, tuple, depth)) && put_items(self, TAG_TUPLE, tuple, depth);
 }
 
 static bool put_dict(encoder *self, PyObject *dict, int depth)
@@ -133,18 +135,47 @@ static bool put_group(encoder *self, PyObject *list, int depth)
     return true;
 }
 
-static bool put_container(encoder *self, PyObject *object, int depth)
+static bool put_packed(encoder *self, PyObject *object, int depth)
+{
+    PyObject *packer = py_packer(Py_TYPE(object)), *plain = NULL;
+    if (packer && packer != Py_None)
+        plain = PyObject_CallFunctionObjArgs(PyTuple_GetItem(packer, 1), object, NULL);
+    bool ok = plain && plain != Py_NotImplemented;
+    if (ok) {
+        PyObject *recipe = PyTuple_GetItem(packer, 0);
+        py_put_sized(self->out, TAG_PACKED, PyBytes_AsString(recipe), (size_t)Py_SIZE(recipe));
+        ok = PyDict_CheckExact(plain) ? put_dict(self, plain, depth + 1)
+                                      : put_value(self, plain, depth + 1);
+    }
+    if (!plain) PyErr_Clear(); /* Pickle gets its turn, and says what is wrong. */
+    Py_XDECREF(plain);
+    Py_XDECREF(packer);
+    return ok;
+}
+
+static bool put_mutable(encoder *self, PyObject *object, int depth)
 {
     PyTypeObject *type = Py_TYPE(object);
+    if (type == &PyList_Type) return put_items(self, TAG_LIST, object, depth);
+    if (type == &PyDict_Type) return put_dict(self, object, depth);
+    if (type == py_result_iterable_type)
+        return put_group(self, ((result_iterable *)object)->data, depth);
+    return put_packed(self, object, depth);
+}
+
+static bool put_container(encoder *self, PyObject *object, int depth)
+{
+    bool is_tuple = PyTuple_CheckExact(object);
     if (depth >= ENCODE_DEPTH_LIMIT) return false;
-    if (type == &PyTuple_Type) return put_tuple(self, object, depth);
-    if (type == &PyList_Type && self->lists)
-        return is_first_visit(self, object, depth) && put_items(self, TAG_LIST, object, depth);
-    if (self->key) return false;
-    if (type == &PyDict_Type)
-        return is_first_visit(self, object, depth) && put_dict(self, object, depth);
-    return type == py_result_iterable_type && is_first_visit(self, object, depth) &&
-           put_group(self, ((result_iterable *)object)->data, depth);
+    if (!is_tuple && self->key && !(self->lists && PyList_CheckExact(object))) return false;
+    if (is_tuple) return put_tuple(self, object, depth);
+    if (!is_first_visit(self, object, depth)) return false;
+
+    /* Packing runs Python code, during which another thread could drop this from its container. */
+    Py_INCREF(object);
+    bool ok = put_mutable(self, object, depth);
+    Py_DECREF(object);
+    return ok;
 }
 
 /* False, with no exception, if the value has no direct encoding. */
@@ -171,12 +202,14 @@ static bool put_value(encoder *self, PyObject *object, int depth)
 
 bool py_encode_key(PyObject *object, bool lists, vk_buf *out)
 {
+    if (PyUnicode_CheckExact(object)) return put_text(out, TAG_STR, object);
     return put_value(&(encoder){out, true, lists}, object, 0);
 }
 
 bool py_encode_object(PyObject *object, vk_buf *out)
 {
     size_t start = out->size;
+    if (PyLong_CheckExact(object) && put_any_int(out, object)) return true;
     encoder direct = {out, .lists = true};
     bool done = put_value(&direct, object, 0);
     if (direct.shared.slots) vk_map_free(&direct.shared);
@@ -222,5 +255,6 @@ bool vk_python_encode_records(PyObject *list, Py_ssize_t start, Py_ssize_t stop,
     }
     vk_block_seal(out, block);
     vk_buf_free(&value);
+    py_forget_packers();
     return ok;
 }

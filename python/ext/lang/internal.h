@@ -23,8 +23,9 @@ typedef enum tag {
     TAG_PICKLE, /* What vonk._codec.dumps gave. */
     TAG_TUPLE,  /* A count, and the items. */
     TAG_LIST,
-    TAG_DICT,  /* A count, and each key and value. */
-    TAG_GROUP, /* A count, a size, and the values as a pile holds them. */
+    TAG_DICT,   /* A count, and each key and value. */
+    TAG_GROUP,  /* A count, a size, and the values as a pile holds them. */
+    TAG_PACKED, /* A size and a recipe of vonk._packing, then the value to unpack. */
 } tag;
 
 /* Deeper values, and so cycles, are pickled. Joins of joins can nest further when encoded. */
@@ -48,10 +49,22 @@ static inline bool py_keep(vk_task *task, void **holder, PyObject *object, vk_va
     return object || py_fail(task);
 }
 
-/* Calls a function of vonk._codec; a new reference. */
-typedef enum py_hook { HOOK_DUMPS, HOOK_LOADS, HOOK_LOAD_FUNCTIONS } py_hook;
+/* Calls a function of the package; a new reference. */
+typedef enum py_hook {
+    HOOK_DUMPS,
+    HOOK_LOADS,
+    HOOK_LOAD_FUNCTIONS,
+    HOOK_PACKER,
+    HOOK_UNPACKER
+} py_hook;
 PyObject *py_call_hook(py_hook hook, PyObject *argument);
 PyObject *py_call_hook_on_bytes(py_hook hook, vk_bytes bytes);
+
+/* packing.c. The answers of vonk._packing, as new references, remembered for this thread. A class's
+ * token holds only for one task or one shipment, so they are forgotten between those. */
+PyObject *py_packer(PyTypeObject *type);
+PyObject *py_unpacker(vk_bytes recipe);
+void py_forget_packers(void);
 
 /* encode.c */
 bool py_encode_object(PyObject *object, vk_buf *out);

@@ -5,7 +5,9 @@
  * The table calls back into the module vonk._codec, which it imports at first need:
  *
  *     dumps(value) -> bytes, loads(bytes)   values that have no direct encoding
- *     load_functions(bytes) -> tuple        a node's functions, None where one is absent */
+ *     load_functions(bytes) -> tuple        a node's functions, None where one is absent
+ *
+ * and likewise into vonk._packing, for objects that can be encoded as plain values. */
 #pragma once
 
 #define PY_SSIZE_T_CLEAN

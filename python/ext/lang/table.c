@@ -3,12 +3,13 @@
 
 PyObject *py_call_hook(py_hook hook, PyObject *argument)
 {
-    static const char *const names[] = {"dumps", "loads", "load_functions"};
+    static const char *const names[] = {"dumps", "loads", "load_functions", "packer", "unpacker"};
     static PyObject *functions[VK_COUNT(names)];
     if (VK_UNLIKELY(!functions[hook])) {
-        PyObject *codec = PyImport_ImportModule("vonk._codec");
-        if (codec) functions[hook] = PyObject_GetAttrString(codec, names[hook]);
-        Py_XDECREF(codec);
+        PyObject *module =
+            PyImport_ImportModule(hook >= HOOK_PACKER ? "vonk._packing" : "vonk._codec");
+        if (module) functions[hook] = PyObject_GetAttrString(module, names[hook]);
+        Py_XDECREF(module);
         if (!functions[hook]) return NULL;
     }
     return PyObject_CallFunctionObjArgs(functions[hook], argument, NULL);
