@@ -18,6 +18,14 @@ FORMS = [
 ]
 
 
+def with_zero_durations(reply):
+    """Spark leaves out the duration of a task that took under a millisecond."""
+    for row in reply if isinstance(reply, list) else []:
+        for task in row.get("tasks", {}).values():
+            task.setdefault("duration", 0)
+    return reply
+
+
 def test_every_form_of_log(processes, tmp_path):
     logs = tmp_path / "logs"
     logs.mkdir()
@@ -37,4 +45,4 @@ def test_every_form_of_log(processes, tmp_path):
         check_recorded(spark, app["id"])
         for name in ("jobs", "stages?details=true", "allexecutors", "environment"):
             route = f"applications/{app['id']}/{name}"
-            assert spark.get(route) == ours.get(route)
+            assert with_zero_durations(spark.get(route)) == ours.get(route)
