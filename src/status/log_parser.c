@@ -108,18 +108,6 @@ static bool shorten_stage(scan *in)
            recall_until(in, end_of_string(in)) && cut_accumulators(in);
 }
 
-static void shorten(scan *in)
-{
-    if (is_at(in, LITERAL("{\"Event\":\"SparkListenerTaskEnd\""))) {
-        if (cut_accumulators(in) && pass(in, LITERAL("\"Task Executor Metrics\":")) &&
-            is_at(in, LITERAL("{\"JVMHeapMemory\":0,")))
-            recall_until(in, find(in->at, in->end, LITERAL("}")));
-    } else if (is_at(in, LITERAL("{\"Event\":\"SparkListenerStage")) ||
-               is_at(in, LITERAL("{\"Event\":\"SparkListenerJobStart\""))) {
-        while (shorten_stage(in)) continue;
-    }
-}
-
 /* Fills the stand-ins in order, and counts them. The tree is this file's own to change. */
 static void graft(const vk_log_parser *parser, const vk_json *tree, size_t *count)
 {
@@ -135,28 +123,51 @@ static void graft(const vk_log_parser *parser, const vk_json *tree, size_t *coun
     }
 }
 
-const vk_json *vk_log_parse(vk_log_parser *parser, vk_bytes line, vk_arena *arena, vk_error *err)
+static vk_bytes finish(scan *in)
 {
+    vk_buf *shorter = &in->parser->shorter;
+    if (!shorter->size) return (vk_bytes){in->copied, (size_t)(in->end - in->copied)};
+    vk_buf_put(shorter, in->copied, (size_t)(in->end - in->copied));
+    return vk_buf_bytes(shorter);
+}
+
+static const vk_json *parse_stages(scan *in, vk_arena *arena, vk_error *err)
+{
+    vk_log_parser *parser = in->parser;
     if (parser->memory.held > 2 * MEMORY_LIMIT) {
         vk_map_free(&parser->known);
         vk_arena_reset(&parser->memory);
     }
-    parser->shorter.size = parser->recalled.count = 0;
+    parser->recalled.count = 0;
+    while (shorten_stage(in)) continue;
+    const vk_json *tree = vk_json_parse(finish(in), arena, err);
+    size_t count = 0;
+    if (tree && parser->recalled.count) graft(parser, tree, &count);
+    return count == parser->recalled.count ? tree : NULL;
+}
+
+const vk_json *vk_log_parse(vk_log_parser *parser, vk_bytes line, vk_arena *arena, vk_error *err)
+{
+    parser->shorter.size = 0;
     scan in = {parser, line.data, line.data, line.data + line.size};
-    shorten(&in);
-    if (in.copied != line.data) {
-        vk_buf_put(&parser->shorter, in.copied, (size_t)(in.end - in.copied));
-        const vk_json *tree = vk_json_parse(vk_buf_bytes(&parser->shorter), arena, err);
-        size_t count = 0;
-        if (tree && parser->recalled.count) graft(parser, tree, &count);
-        /* Otherwise the line is malformed, or holds a text that looks like a stand-in. */
-        if (tree && count == parser->recalled.count) return tree;
+    const vk_json *tree = NULL;
+    if (is_at(&in, LITERAL("{\"Event\":\"SparkListenerTaskStart\""))) {
+        tree = vk_json_mould_parse(&parser->task_start, line, arena, err);
+    } else if (is_at(&in, LITERAL("{\"Event\":\"SparkListenerTaskEnd\""))) {
+        cut_accumulators(&in);
+        tree = vk_json_mould_parse(&parser->task_end, finish(&in), arena, err);
+    } else if (is_at(&in, LITERAL("{\"Event\":\"SparkListenerStage")) ||
+               is_at(&in, LITERAL("{\"Event\":\"SparkListenerJobStart\""))) {
+        tree = parse_stages(&in, arena, err);
     }
-    return vk_json_parse(line, arena, err);
+    /* Only the whole line gives a fault's position, or a text that looked like a stand-in. */
+    return tree ? tree : vk_json_parse(line, arena, err);
 }
 
 void vk_log_parser_free(vk_log_parser *parser)
 {
+    vk_json_mould_free(&parser->task_start);
+    vk_json_mould_free(&parser->task_end);
     vk_buf_free(&parser->shorter);
     vk_map_free(&parser->known);
     vk_arena_free(&parser->memory);

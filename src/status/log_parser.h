@@ -1,10 +1,9 @@
 /* Parses the JSON of an event log's lines, skipping what is of no use and what it has seen before.
- * Three quarters of a Spark log is one or the other. One thread at a time. */
+ * Most of a Spark log is one or the other. One thread at a time. */
 #pragma once
 
-#include "base/json.h"
 #include "base/map.h"
-#include "base/vec.h"
+#include "status/json_mould.h"
 
 /* Zeroed is ready. */
 typedef struct vk_log_parser {
@@ -12,6 +11,7 @@ typedef struct vk_log_parser {
     vk_map known;                     /* Parts that tend to repeat, with their trees, by hash. */
     vk_arena memory;                  /* Of `known`. */
     VK_VEC(const vk_json *) recalled; /* The trees that belong in the current line. */
+    vk_json_mould task_start, task_end;
 } vk_log_parser;
 
 /* As vk_json_parse, but Spark's own accumulators may be missing from the tree, and it lasts only
