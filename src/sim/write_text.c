@@ -1,5 +1,6 @@
 /* A study for a terminal. */
 #include "base/text.h"
+#include "sim/agenda.h"
 #include "sim/study.h"
 #include "status/report.h"
 
@@ -76,30 +77,31 @@ static int64_t length_of(vk_sim_span span)
     return span.end_ms - span.start_ms;
 }
 
+static void put_job(vk_buf *out, const vk_sim_study *study, size_t position)
+{
+    const vk_sim_job *job = &study->workload.jobs.items[position];
+    vk_buf_printf(out, "%6d %12s %12s %12s   ", job->record->id,
+                  vk_show_time(job->recorded_end_ms - job->recorded_start_ms).text,
+                  vk_show_time(length_of(study->replay.outcome.jobs.items[position])).text,
+                  vk_show_time(length_of(study->prediction.outcome.jobs.items[position])).text);
+    put_name(out, job->record);
+}
+
+/* A few jobs are shown in order, and of many the longest. */
 static void put_jobs(vk_buf *out, const vk_sim_study *study)
 {
-    size_t count = study->workload.jobs.count, shown = 0;
-    const vk_sim_span *replayed = study->replay.outcome.jobs.items,
-                      *predicted = study->prediction.outcome.jobs.items;
-    vk_sim_numbers lengths = {0};
-    for (size_t i = 0; i < count; i++)
-        VK_PUSH(&lengths, VK_MAX(length_of(replayed[i]), length_of(predicted[i])));
-    int64_t least_ms = vk_sim_quantile(&lengths, 0);
-    if (count > JOBS_SHOWN) least_ms = lengths.items[count - JOBS_SHOWN];
-    VK_VEC_FREE(&lengths);
-
+    size_t count = study->workload.jobs.count;
+    vk_sim_agenda ranking = {0};
+    for (uint32_t i = 0; i < count; i++) {
+        int64_t ms = VK_MAX(length_of(study->replay.outcome.jobs.items[i]),
+                            length_of(study->prediction.outcome.jobs.items[i]));
+        vk_sim_agenda_add(&ranking, count > JOBS_SHOWN ? -ms : 0, 0, i);
+    }
     vk_buf_printf(out, "\n%6s %12s %12s %12s   %s\n", "Job", "Recorded", "Replayed", "Predicted",
                   count > JOBS_SHOWN ? "Name (the longest jobs; --json has all)" : "Name");
-    for (size_t i = 0; i < count && shown < JOBS_SHOWN; i++) {
-        const vk_sim_job *job = &study->workload.jobs.items[i];
-        if (VK_MAX(length_of(replayed[i]), length_of(predicted[i])) < least_ms) continue;
-        shown++;
-        vk_buf_printf(out, "%6d %12s %12s %12s   ", job->record->id,
-                      vk_show_time(job->recorded_end_ms - job->recorded_start_ms).text,
-                      vk_show_time(length_of(replayed[i])).text,
-                      vk_show_time(length_of(predicted[i])).text);
-        put_name(out, job->record);
-    }
+    for (size_t i = 0; i < VK_MIN(count, JOBS_SHOWN); i++)
+        put_job(out, study, vk_sim_agenda_take(&ranking).subject);
+    VK_VEC_FREE(&ranking.heap);
 }
 
 static void put_bar(vk_buf *out, double value, double most)

@@ -28,8 +28,10 @@ export class App {
     this.summary = null;
   }
 
-  get(route, query) {
-    return get(`${this.base}/${route}`, query);
+  async get(route, query) {
+    const reply = await get(`${this.base}/${route}`, query);
+    if (this.summary && reply.nowMs) this.summary.nowMs = reply.nowMs;
+    return reply;
   }
 
   link(route, query) {

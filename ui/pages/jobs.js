@@ -42,7 +42,7 @@ export function job({ app, page, query }) {
       tiles(
         ["Duration", time(durationOf(app, data))],
         ["Stages", count(ids.size - data.numSkippedStages), data.numSkippedStages > 0 && `${data.numSkippedStages} skipped`],
-        ["Tasks", count(data.numCompletedTasks), data.numFailedTasks > 0 && `${count(data.numFailedTasks)} failed`],
+        ["Tasks", `${count(data.numCompletedIndices)} / ${count(data.numTasks - data.numSkippedTasks)}`, data.numFailedTasks > 0 && `${count(data.numFailedTasks)} failed`],
         ["Task time", time(sum(tasks.tasks.duration, Number))],
         ["Shuffled", size(sum(stages, (stage) => stage.shuffleWriteBytes))],
       ),

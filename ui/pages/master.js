@@ -60,7 +60,7 @@ export function cluster({ page }) {
         ["Workers", count(alive.length), others > 0 && `${count(others)} more not alive`],
         ["Cores in use", count(total("coresused")), `of ${count(total("cores"))}`],
         ["Memory in use", mebibytes(total("memoryused")), `of ${mebibytes(total("memory"))}`],
-        ["Applications", count(master.activeapps.length), `${count(master.completedapps.length)} more have ended`],
+        ["Applications", count(master.activeapps.length), `running; ${count(master.completedapps.length)} ended`],
       ),
     );
     workers.show(master.workers);

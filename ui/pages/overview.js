@@ -65,9 +65,9 @@ export function overview({ app, page }) {
   return async () => {
     const routes = ["jobs", "vonk/timeline", "vonk/report"];
     const [jobs, tasks, report] = await Promise.all(routes.map((route) => app.get(route)));
-    const { name, id, attemptId, user, version, startMs } = app.summary;
+    const { name, id, attemptId, user, version, live, startMs } = app.summary;
     top.show(
-      heading(name, id, attemptId && `attempt ${attemptId}`, user, version && `Spark ${version}`, date(startMs)),
+      heading(name, id, attemptId && `attempt ${attemptId}`, user, !live && version && `Spark ${version}`, date(startMs)),
       totals(app, jobs, tasks),
     );
     waits.show(await waitsCard(app));

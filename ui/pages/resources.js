@@ -12,7 +12,7 @@ export function executors({ app, page }) {
   let busiest = 0;
   const table = new Table([
     text("Executor", (e) => e.id),
-    name("Address", (e) => e.hostPort, (at, e) => [at, e.removeReason && h(".quiet", longText(e.removeReason))]),
+    name("Address", (e) => e.hostPort, (at, e) => [at.replace(/:0$/, ""), e.removeReason && h(".quiet", longText(e.removeReason))]),
     text("Status", stateOf, badge),
     number("Added", (e) => epoch(e.addTime), clock),
     optional(number("Removed", (e) => epoch(e.removeTime), clock)),
@@ -33,6 +33,7 @@ export function executors({ app, page }) {
   return async () => {
     const all = await app.get("allexecutors");
     const workers = all.filter((e) => e.totalCores > 0 || e.totalTasks > 0);
+    for (const e of all) if (!e.totalTasks) e.totalDuration = 0; // For a driver, the API gives its uptime.
     const alive = workers.filter((e) => e.isActive);
     const total = (field) => sum(all, (e) => e[field]);
     top.show(

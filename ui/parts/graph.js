@@ -17,7 +17,7 @@ function box({ title, name, note, href, look, tint, share }, { x, y }) {
     svg("rect.frame", { width: WIDTH, height: HEIGHT, rx: 8 }),
     svg("circle", { cx: 16, cy: 17, r: 4, style: paint }),
     svg("text.title", { x: 26, y: 21 }, clipped(title, 23)),
-    svg("text", { x: 12, y: 38 }, clipped(name, 29)),
+    svg("text", { x: 12, y: 38 }, clipped(name.replace(/ at \S*\//, " at "), 29)),
     svg("text.quiet", { x: 12, y: 54 }, clipped(note, 30)),
     share < 1 && svg("rect", { x: 8, y: HEIGHT - 4, width: (WIDTH - 16) * share, height: 3, style: paint }),
   );

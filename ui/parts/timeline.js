@@ -23,7 +23,7 @@ export class Timeline {
   constructor(app, { room = 300, zoom = new Zoom(), legend = true } = {}) {
     Object.assign(this, { app, room, zoom });
     const key = (name, label) => h("li", swatch(name), label);
-    const keys = [key("series-0", "a colour for each stage"), key("bad", "failed"), key("faint", "killed"), key("idle", "idle")];
+    const keys = [key("series-0", "a colour for each stage"), key("bad", "failed"), key("faint", "killed"), key("idle", "no task")];
     const foot = legend && h(".timeline-foot", h("ul.legend", keys), zoom.buttons());
     this.plot = h("div", this.#canvas, foot);
     this.node = h(".timeline", this.#none, this.plot);
