@@ -3,6 +3,7 @@
  * checkpoint fills in its missing blocks, and the lineage is cut. */
 #include "driver/engine.h"
 
+#include "base/work.h"
 #include "fs/fs.h"
 
 typedef enum mark_state { WANTED, WRITING, DONE } mark_state;
@@ -128,18 +129,17 @@ static vk_job *new_child(vk_job *parent, vk_job_request *request)
     return child;
 }
 
-static void prepare_output(uv_work_t *work)
+static void prepare_output(void *user)
 {
-    vk_job *child = work->data;
+    vk_job *child = user;
     vk_output_spec spec = {VK_OUTPUT_TEXT, child->checkpoint_folder, .codec = "none"};
     child->output = vk_output_begin(&child->output_conf, &spec, &child->work_error);
     if (child->output) child->work_error.code = VK_OK;
 }
 
-static void on_output_prepared(uv_work_t *work, int status)
+static void on_output_prepared(void *user)
 {
-    (void)status;
-    vk_job *child = work->data;
+    vk_job *child = user;
     if (child->output && !child->driver->stopping) {
         vk_job_begin(child);
         return;
@@ -157,7 +157,7 @@ static void write_out(vk_job *job, vk_node *node, const char *folder)
     child->goal.kind = VK_GOAL_SAVE_RECORDS;
     child->checkpoint_folder = folder;
     vk_job_settings(child, &child->output_conf);
-    uv_queue_work(&job->driver->loop, &child->work, prepare_output, on_output_prepared);
+    vk_work_start(&job->driver->loop, prepare_output, on_output_prepared, child);
 }
 
 /* False if every partition is cached already. */

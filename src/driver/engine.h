@@ -89,8 +89,7 @@ struct vk_job {
     uint32_t live_attempts;
     bool scheduled; /* The scheduler still has it. */
     bool waking;    /* It is among `driver->jobs_to_wake`. */
-    bool busy;      /* `work` is under way. */
-    uv_work_t work;
+    bool busy;      /* Its output is being committed or removed. */
     vk_error work_error;
     /* Checkpoints are written by jobs of their own, while the job that reached them waits. */
     bool marks_sought;

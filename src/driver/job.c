@@ -2,6 +2,7 @@
 #include "driver/engine.h"
 
 #include "base/log.h"
+#include "base/work.h"
 
 /* Making and releasing */
 
@@ -28,7 +29,6 @@ vk_job *vk_job_new(vk_driver *driver, const vk_job_request *request)
     job->driver = driver;
     job->references = 1;
     job->goal = (vk_goal){goal_of(request), request->limit};
-    job->work.data = job;
     job->request = *request;
     job->request.node = vk_node_hold(request->node);
     job->request.output = NULL;
@@ -252,18 +252,17 @@ static void finish(vk_job *job)
     if (parent) vk_job_advance(parent);
 }
 
-static void settle_output(uv_work_t *work)
+static void settle_output(void *user)
 {
-    vk_job *job = work->data;
+    vk_job *job = user;
     if (!job->failure && vk_output_commit(job->output, &job->work_error))
         job->work_error.code = VK_OK;
     vk_output_free(job->output);
 }
 
-static void on_output_settled(uv_work_t *work, int status)
+static void on_output_settled(void *user)
 {
-    (void)status;
-    vk_job *job = work->data;
+    vk_job *job = user;
     job->output = NULL;
     job->busy = false;
     if (job->work_error.code)
@@ -277,7 +276,7 @@ void vk_job_advance(vk_job *job)
     if (job->output) {
         if (job->failure && job->live_attempts) return; /* Its tasks could still write there. */
         job->busy = true;
-        uv_queue_work(&job->driver->loop, &job->work, settle_output, on_output_settled);
+        vk_work_start(&job->driver->loop, settle_output, on_output_settled, job);
     } else if (!vk_checkpoint_next(job)) {
         finish(job);
     }

@@ -3,6 +3,7 @@
 #include "executor/state.h"
 
 #include "base/file.h"
+#include "base/work.h"
 #include "fs/archive.h"
 
 #include <inttypes.h>
@@ -17,7 +18,6 @@ static vk_place driver_place(const vk_executor *self)
 /* Added files */
 
 typedef struct unpacking {
-    uv_work_t work;
     vk_executor *executor;
     char *archive, *folder;
     bool ok;
@@ -35,17 +35,16 @@ static void settle_file(vk_executor *self, const vk_error *failure)
     }
 }
 
-static void unpack(uv_work_t *work)
+static void unpack(void *user)
 {
-    unpacking *job = work->data;
+    unpacking *job = user;
     job->ok = vk_archive_unpack(job->archive, job->folder, &job->err);
     unlink(job->archive);
 }
 
-static void on_unpacked(uv_work_t *work, int status)
+static void on_unpacked(void *user)
 {
-    (void)status;
-    unpacking *job = work->data;
+    unpacking *job = user;
     settle_file(job->executor, job->ok ? NULL : &job->err);
     vk_executor_release(job->executor);
     free(job->archive);
@@ -71,12 +70,11 @@ static void on_file_fetched(void *user, const vk_error *failure, vk_bytes data)
         return;
     }
     unpacking *job = VK_NEW(unpacking);
-    *job = (unpacking){.work.data = job,
-                       .executor = self,
+    *job = (unpacking){.executor = self,
                        .archive = path,
                        .folder = vk_format("%s/%s", self->files_folder, file->unpack)};
     vk_executor_hold(self);
-    uv_queue_work(self->loop, &job->work, unpack, on_unpacked);
+    vk_work_start(self->loop, unpack, on_unpacked, job);
 }
 
 static bool bring(vk_held_file *file, vk_error *err)

@@ -67,7 +67,7 @@ bool vk_runner_barrier(bool gather, vk_bytes message, vk_buf *out, vk_error *err
 
 typedef struct source {
     uint32_t executor;
-    bool fetched;
+    bool remote, fetched;
     const char *path; /* Of the file that was fetched, or else of the holder's folder. */
 } source;
 
@@ -82,6 +82,7 @@ static const source *read_sources(vk_task *task, vk_cursor *in)
     source *sources = vk_arena_alloc(&task->arena, count * sizeof *sources);
     for (source *each = sources; each < sources + count; each++) {
         each->executor = (uint32_t)vk_read_varint(in);
+        each->remote = vk_read_u8(in);
         each->fetched = vk_read_u8(in);
         each->path = keep_text(task, vk_read_string(in));
         if (each->fetched) VK_PUSH(&runner->fetched, vk_strdup(each->path));
@@ -113,7 +114,7 @@ static size_t read_segments(vk_task *task, uint32_t shuffle_id, vk_cursor *in,
         origin.writer = (int64_t)vk_read_varint(in);
         bool same_map = each > segments && each[-1].map == origin.map;
         if (!same_map) VK_PUSH(&runner->origins, origin);
-        *each = (vk_segment){origin.map, from->fetched};
+        *each = (vk_segment){origin.map, from->remote};
         each->extent.offset = (int64_t)vk_read_varint(in);
         each->extent.size = (int64_t)vk_read_varint(in);
         if (is_enclosed)

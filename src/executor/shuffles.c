@@ -3,7 +3,8 @@
  * A reducer gets one answer for a whole shuffle. Outputs in a folder within reach are read in
  * place; from each other holder its share is fetched, with one request, into one file. The answer:
  *
- *     sources:  a count, then each one's executor, whether it was fetched, and its file or folder
+ *     sources:  a count, then each one's executor, whether that is another one, whether its
+ *               share was fetched, and that file or else its folder
  *     enclosed: the bytes of those segments that a catalog held
  *     segments: a count, then in map order each one's source, whether it is enclosed, and its map,
  *               writer, offset and size
@@ -11,16 +12,18 @@
  * After a failure it has the map, its executor and its writer instead. */
 #include "executor/state.h"
 
-#include "base/text.h"
+#include "base/work.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
+enum { QUICK_DELETE_BYTES = 4 << 20, QUICK_DELETE_FILES = 32 };
+
 typedef struct holder {
     uint32_t executor;
     char *address, *folder;
-    bool in_reach;
+    bool is_self, in_reach;
     vk_buf maps; /* As in vk_output_set. */
 } holder;
 
@@ -37,6 +40,7 @@ typedef struct kept_output {
 } kept_output;
 
 typedef struct shuffle {
+    int64_t kept_bytes;
     VK_VEC(kept_output) kept;
     table *table;
 } shuffle;
@@ -69,8 +73,8 @@ static bool read_holders(const vk_executor *self, table *into, vk_cursor in)
         holder one = {.executor = (uint32_t)vk_read_varint(&in)};
         one.address = vk_strdup(vk_read_string(&in));
         one.folder = vk_strdup(vk_read_string(&in));
-        one.in_reach = self->local || strcmp(one.folder, self->folder) == 0 ||
-                       vk_scratch_is_shared(&self->conf, one.folder);
+        one.is_self = strcmp(one.folder, self->folder) == 0;
+        one.in_reach = one.is_self || vk_scratch_is_shared(&self->conf, one.folder);
         VK_PUSH(&into->holders, one);
     }
     return !in.failed;
@@ -165,6 +169,7 @@ static void deliver(gathering *self)
     for (size_t i = 0; i < known->holders.count; i++) {
         const char *fetched = self->sources[i].fetched;
         vk_buf_put_varint(&data, known->holders.items[i].executor);
+        vk_buf_put_u8(&data, !known->holders.items[i].is_self);
         vk_buf_put_u8(&data, fetched != NULL);
         vk_buf_put_string(&data, fetched ? fetched : known->holders.items[i].folder);
     }
@@ -290,7 +295,7 @@ static void offer(vk_executor *self, uint32_t id, kept_output output)
     vk_send(self->driver, &(vk_message){VK_MSG_OFFER, .copy = copy});
 }
 
-void vk_shuffles_keep(vk_executor *self, uint32_t id, uint32_t map, int64_t writer)
+void vk_shuffles_keep(vk_executor *self, uint32_t id, uint32_t map, int64_t writer, int64_t size)
 {
     shuffle *known = vk_map_get(&self->shuffles, id);
     if (!known) { /* Its task outlived the shuffle. */
@@ -298,6 +303,7 @@ void vk_shuffles_keep(vk_executor *self, uint32_t id, uint32_t map, int64_t writ
         return;
     }
     VK_PUSH(&known->kept, (kept_output){map, writer});
+    known->kept_bytes += size;
     if (self->migrate_shuffles) offer(self, id, VK_LAST(&known->kept));
 }
 
@@ -319,7 +325,7 @@ static void on_copied(void *user, const vk_error *failure, vk_bytes data)
     vk_handover *copy = &state->copy;
     copy->count = !failure;
     vk_send(state->executor->driver, &(vk_message){VK_MSG_COPIED, .copy = *copy});
-    if (!failure) vk_shuffles_keep(state->executor, copy->id, copy->partition, copy->writer);
+    if (!failure) vk_shuffles_keep(state->executor, copy->id, copy->partition, copy->writer, 0);
     free(state);
 }
 
@@ -342,14 +348,43 @@ static void free_shuffle(shuffle *known)
     free(known);
 }
 
+typedef struct deletion {
+    vk_executor *executor;
+    uint32_t id;
+    shuffle *dropped;
+} deletion;
+
+static void delete_outputs(void *user)
+{
+    const deletion *job = user;
+    VK_EACH (output, &job->dropped->kept)
+        vk_executor_remove_file(job->executor,
+                                vk_map_output_name(job->id, output->map, output->writer));
+}
+
+static void on_deleted(void *user)
+{
+    deletion *job = user;
+    free_shuffle(job->dropped);
+    vk_executor_release(job->executor);
+    free(job);
+}
+
+/* Deleting a large shuffle takes long enough to hold up the next job's tasks. */
 void vk_shuffles_drop(vk_executor *self, uint32_t id)
 {
-    shuffle *known = vk_map_remove(&self->shuffles, id);
-    if (!known) return;
-    VK_EACH (output, &known->kept)
-        vk_executor_remove_file(self, vk_map_output_name(id, output->map, output->writer));
+    shuffle *dropped = vk_map_remove(&self->shuffles, id);
+    if (!dropped) return;
     vk_catalogs_forget(&self->catalogs, id);
-    free_shuffle(known);
+    deletion *job = VK_NEW(deletion);
+    *job = (deletion){self, id, dropped};
+    vk_executor_hold(self);
+    if (dropped->kept_bytes > QUICK_DELETE_BYTES || dropped->kept.count > QUICK_DELETE_FILES) {
+        vk_work_start(self->loop, delete_outputs, on_deleted, job);
+    } else {
+        delete_outputs(job);
+        on_deleted(job);
+    }
 }
 
 void vk_shuffles_free(vk_executor *self)

@@ -331,7 +331,8 @@ static bool take_end(vk_runner *runner, vk_bytes payload)
     const vk_stage_code *code = &task->stage->code;
     if (message.end.outcome == VK_TASK_SUCCEEDED && code->writes_shuffle) {
         vk_channel_send(self->driver, VK_MSG_TASK_ENDED, payload);
-        vk_shuffles_keep(self, code->shuffle_id, order_of(task)->partition, message.end.id);
+        vk_shuffles_keep(self, code->shuffle_id, order_of(task)->partition, message.end.id,
+                         message.end.metrics.shuffle_write_bytes);
     } else if (message.end.outcome == VK_TASK_KILLED && task->kill_reason) {
         message.end.message = task->kill_reason;
         vk_send(self->driver, &message);

@@ -183,7 +183,8 @@ void vk_cache_free(vk_executor *self);
 
 /* shuffles.c: map outputs, here and elsewhere. */
 void vk_shuffles_expect(vk_executor *self, uint32_t shuffle_id);
-void vk_shuffles_keep(vk_executor *self, uint32_t shuffle_id, uint32_t map, int64_t writer);
+void vk_shuffles_keep(vk_executor *self, uint32_t shuffle_id, uint32_t map, int64_t writer,
+                      int64_t size);
 bool vk_shuffles_set_table(vk_executor *self, uint32_t shuffle_id, vk_bytes holders,
                            vk_bytes outputs);
 void vk_shuffles_gather(vk_open_call *call);

@@ -1,15 +1,15 @@
 #include "net/dial.h"
 
 #include "base/text.h"
+#include "base/work.h"
 
 struct vk_dial {
     uv_timer_t timer; /* The deadline, or the turn in which an early result is handed over. */
     uv_poll_t *poll;  /* A new one for each address tried. */
-    uv_work_t lookup;
     vk_endpoint endpoint;
     struct addrinfo *addresses;
     const struct addrinfo *untried;
-    vk_error lookup_failure; /* With `addresses`, the pool thread's while `looking_up`. */
+    vk_error lookup_failure; /* With `addresses`, another thread's while `looking_up`. */
     bool looking_up, timer_closed;
 
     vk_socket socket;
@@ -50,7 +50,6 @@ void vk_dial_cancel(vk_dial *dial)
     dial->done = NULL;
     stop_polling(dial);
     vk_socket_close(&dial->socket);
-    if (dial->looking_up) uv_cancel((uv_req_t *)&dial->lookup);
     uv_close((uv_handle_t *)&dial->timer, on_timer_closed);
 }
 
@@ -144,16 +143,15 @@ static void try_next_address(vk_dial *dial)
         finish_next_turn(dial);
 }
 
-static void look_up(uv_work_t *work)
+static void look_up(void *user)
 {
-    vk_dial *dial = work->data;
+    vk_dial *dial = user;
     dial->addresses = vk_resolve(&dial->endpoint, 0, &dial->lookup_failure);
 }
 
-static void on_looked_up(uv_work_t *work, int status)
+static void on_looked_up(void *user)
 {
-    (void)status;
-    vk_dial *dial = work->data;
+    vk_dial *dial = user;
     dial->looking_up = false;
     if (!dial->done) {
         free_if_unused(dial);
@@ -173,7 +171,7 @@ static vk_dial *new_dial(uv_loop_t *loop, int fd, int64_t timeout_ms, vk_dial_do
     dial->done = done;
     dial->user = user;
     uv_timer_init(loop, &dial->timer);
-    dial->timer.data = dial->lookup.data = dial;
+    dial->timer.data = dial;
     uv_update_time(loop);
     uv_timer_start(&dial->timer, on_deadline, (uint64_t)timeout_ms, 0);
     return dial;
@@ -192,13 +190,13 @@ vk_dial *vk_dial_out(uv_loop_t *loop, const char *address, const vk_key *key, in
     } else if (!vk_address_split(address, -1, &dial->endpoint, &dial->failure)) {
         finish_next_turn(dial);
     } else {
-        /* A numeric host needs no lookup, and so no pool of threads. */
+        /* A numeric host needs no lookup, and so no thread. */
         dial->key = *key;
         dial->addresses = vk_resolve(&dial->endpoint, AI_NUMERICHOST, &dial->failure);
         dial->untried = dial->addresses;
         dial->looking_up = !dial->addresses;
         if (dial->looking_up)
-            uv_queue_work(loop, &dial->lookup, look_up, on_looked_up);
+            vk_work_start(loop, look_up, on_looked_up, dial);
         else
             try_next_address(dial);
     }

@@ -14,7 +14,7 @@ typedef struct vk_task vk_task;
 /* Some of one map task's blocks for this reducer, in a file on this machine. */
 typedef struct vk_segment {
     uint32_t map;
-    bool remote; /* It was fetched from another executor; for the metrics. */
+    bool remote; /* It is another executor's; for the metrics. */
     const char *path;
     vk_extent extent;
     const uint8_t *data; /* The extent's bytes, in place of a path; or NULL. */

@@ -339,14 +339,13 @@ def test_a_forked_copy_of_the_driver_leaves_the_engine_alone(tmp_path):
         from pyspark import SparkContext
         sc = SparkContext("local[2]")
         shuffled = sc.range(10).repartition(2)
-        shuffled.count()
+        shuffled.saveAsTextFile("out")
         if os.fork() == 0:
             try:
                 shuffled.count()
             except Exception:
                 print("refused")
             sys.exit()
-        os.wait()
-        print(shuffled.sum())
+        print(os.wait()[1], shuffled.sum())
     """
-    assert submit(tmp_path, program).stdout.split() == ["refused", "45"]
+    assert submit(tmp_path, program).stdout.split() == ["refused", "0", "45"]

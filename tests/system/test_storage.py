@@ -243,6 +243,7 @@ def test_what_nobody_refers_to_is_freed(app, master, route):
 
     for _ in range(20):
         use_everything()
+    sc.range(100, numSlices=100).repartition(1).count()
     wait_for(all_is_freed)
 
 
