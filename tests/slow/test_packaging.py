@@ -38,6 +38,7 @@ def wheel(tmp_path_factory):
         "wheel",
         "--no-deps",
         "--no-cache-dir",
+        "--config-settings=cmake.define.VONK_LTO=OFF",  # It would triple the time.
         "-w",
         folder,
         url,
