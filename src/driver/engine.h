@@ -34,7 +34,7 @@ typedef struct vk_peer {
 
     /* From its registration. */
     uint32_t number; /* VK_NO_EXECUTOR before. */
-    char *host, *address, *shuffle_address, *folder, *resources;
+    char *host, *address, *shuffle_address, *folder, *resources, *stdout_url, *stderr_url;
     int64_t storage_bytes;
     bool in_reach; /* Its folder can be read here. */
 

@@ -26,6 +26,8 @@ static void free_peer(vk_peer *peer)
     free(peer->shuffle_address);
     free(peer->folder);
     free(peer->resources);
+    free(peer->stdout_url);
+    free(peer->stderr_url);
     free(peer->complaint);
     free(peer);
 }
@@ -210,6 +212,8 @@ static void take_registration(vk_peer *peer, const vk_registration *given)
     peer->shuffle_address = vk_strdup(given->shuffle_address);
     peer->folder = vk_strdup(given->place.folder);
     peer->resources = vk_strdup(given->resources);
+    peer->stdout_url = vk_strdup(given->stdout_url);
+    peer->stderr_url = vk_strdup(given->stderr_url);
     peer->storage_bytes = given->storage_bytes;
     peer->in_reach = !driver->manager || vk_scratch_is_shared(&driver->given, peer->folder);
 

@@ -225,11 +225,14 @@ static void report_executor_added(vk_driver *driver, const vk_executor_info *inf
         const char *name = strsep(&addresses, "=");
         VK_PUSH(&resources, (vk_pair){name, addresses ? addresses : ""});
     }
+    vk_pair logs[] = {{"stderr", peer->stderr_url}, {"stdout", peer->stdout_url}};
+    bool has_logs = peer->stderr_url && *peer->stderr_url && peer->stdout_url && *peer->stdout_url;
     vk_status_event event = {VK_STATUS_EXECUTOR_ADDED,
                              .executor = {.id = info->name,
                                           .host = info->host,
                                           .cores = (int32_t)info->cores,
                                           .profile = (int32_t)info->profile,
+                                          .logs = {logs, has_logs ? VK_COUNT(logs) : 0},
                                           .resources = {resources.items, resources.count},
                                           .memory = peer->storage_bytes,
                                           .on_heap = peer->storage_bytes}};

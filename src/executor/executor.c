@@ -261,7 +261,9 @@ static bool register_with_driver(vk_executor *self, vk_error *err)
                                .storage_bytes = self->storage_bytes,
                                .resources = vk_buf_text(&resources),
                                .place = {address, self->folder},
-                               .shuffle_address = service ? service : address};
+                               .shuffle_address = service ? service : address,
+                               .stdout_url = getenv("SPARK_LOG_URL_STDOUT"),
+                               .stderr_url = getenv("SPARK_LOG_URL_STDERR")};
     if (self->registered)
         vk_send(self->driver, &(vk_message){VK_MSG_REGISTER, .registration = details});
     vk_buf_free(&resources);

@@ -28,7 +28,8 @@ LAYOUT(welcome_fields, F(welcome.app_id), F(welcome.conf), F(welcome.argv), F(we
        F(welcome.resources), F(welcome.file_count));
 LAYOUT(registration_fields, F(registration.host), F(registration.cores),
        F(registration.storage_bytes), F(registration.resources), F(registration.place.address),
-       F(registration.place.folder), F(registration.shuffle_address));
+       F(registration.place.folder), F(registration.shuffle_address), F(registration.stdout_url),
+       F(registration.stderr_url));
 LAYOUT(file_fields, F(file.name), F(file.unpack), F(file.mode), F(file.is_code));
 LAYOUT(stage_fields, F(stage.key), F(stage.id), F(stage.attempt), F(stage.partitions),
        F(stage.writes_shuffle), F(stage.wants_sizes), F(stage.shuffle_id), F(stage.properties),

@@ -99,7 +99,8 @@ typedef struct vk_registration {
     int64_t storage_bytes;
     const char *resources; /* Such as "gpu=0,1;fpga=a". */
     vk_place place;
-    const char *shuffle_address; /* Serves its map outputs; it may outlive the executor. */
+    const char *shuffle_address;         /* Serves its map outputs; it may outlive the executor. */
+    const char *stdout_url, *stderr_url; /* Empty unless the cluster manager serves its logs. */
 } vk_registration;
 
 typedef struct vk_added_file {

@@ -238,6 +238,10 @@ static bool start_executor(vk_child *child, const vk_executor_plan *plan, vk_err
     vk_strings words = {0}, environment = {0};
     vk_executor_command(&launch, &words);
     VK_PUSH(&environment, vk_format(VK_ENV_APP_KEY "=%s", vk_key_to_hex(&plan->key).text));
+    const char *const log_form = "SPARK_LOG_URL_%s=%s/log/?appId=%s&executorId=%s&logType=%s";
+    const char *page = child->worker->url;
+    VK_PUSH(&environment, vk_format(log_form, "STDOUT", page, child->owner, id, "stdout"));
+    VK_PUSH(&environment, vk_format(log_form, "STDERR", page, child->owner, id, "stderr"));
     vk_buf_free(&resources);
     free(id);
     return vk_child_start(child, &words, &environment, 0, on_executor_exit, err);
