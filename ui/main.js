@@ -32,7 +32,10 @@ const APP_PAGES = new Map([
   ["environment", [settings, "Settings"]],
   ["whatif", [whatIf, "What if"]],
 ]);
-const MASTER_PAGES = new Map([["", [cluster]], ["app", [clusterApp]]]);
+const MASTER_PAGES = new Map([
+  ["", [cluster]],
+  ["app", [clusterApp]],
+]);
 
 const { site, version } = await get("ui/site.json");
 
@@ -46,12 +49,17 @@ async function resolve(parts) {
   }
   if (parts.length < 2) return { route: [applications] };
   const idCount = parts.length > 2 && !APP_PAGES.has(parts[2]) ? 2 : 1;
-  return { app: new App(parts.slice(1, 1 + idCount), true), route: APP_PAGES.get(parts.slice(1 + idCount).join("/")) };
+  return {
+    app: new App(parts.slice(1, 1 + idCount), true),
+    route: APP_PAGES.get(parts.slice(1 + idCount).join("/")),
+  };
 }
 
 function switchTheme() {
   const root = document.documentElement;
-  const isDark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  const isDark = root.dataset.theme
+    ? root.dataset.theme === "dark"
+    : matchMedia("(prefers-color-scheme: dark)").matches;
   localStorage.theme = root.dataset.theme = isDark ? "light" : "dark";
   visit();
 }
@@ -59,15 +67,34 @@ function switchTheme() {
 function drawTop(app, currentTab) {
   const tabs = new Map();
   for (const [route, [, tab]] of app?.summary ? APP_PAGES : [])
-    if (!tabs.has(tab) && (route !== "whatif" || site === "history")) tabs.set(tab, app.link(route));
+    if (!tabs.has(tab) && (route !== "whatif" || site === "history"))
+      tabs.set(tab, app.link(route));
   const { name, live, completed } = app?.summary ?? {};
   document.title = [currentTab, name, "Vonk"].filter(Boolean).join(" · ");
   fill(
     document.getElementById("top"),
-    h("a.brand", { href: "#/", title: `Vonk ${version}` }, h("img", { src: "ui/icon.svg", alt: "" }), "Vonk", h("span", site)),
-    h("nav", [...tabs].map(([tab, href]) => h("a", { href, "aria-current": tab === currentTab && "page" }, tab))),
-    app?.summary && [h("span.clip.quiet", name), badge(live ? "LIVE" : completed ? "COMPLETE" : "INCOMPLETE")],
-    h("button.theme", { onclick: switchTheme, title: "Light or dark", "aria-label": "Light or dark" }),
+    h(
+      "a.brand",
+      { href: "#/", title: `Vonk ${version}` },
+      h("img", { src: "ui/icon.svg", alt: "" }),
+      "Vonk",
+      h("span", site),
+    ),
+    h(
+      "nav",
+      [...tabs].map(([tab, href]) =>
+        h("a", { href, "aria-current": tab === currentTab && "page" }, tab),
+      ),
+    ),
+    app?.summary && [
+      h("span.clip.quiet", name),
+      badge(live ? "LIVE" : completed ? "COMPLETE" : "INCOMPLETE"),
+    ],
+    h("button.theme", {
+      onclick: switchTheme,
+      title: "Light or dark",
+      "aria-label": "Light or dark",
+    }),
   );
 }
 
@@ -90,7 +117,8 @@ async function visit() {
   const [, path, search] = location.hash.match(/^#?([^?]*)\??(.*)$/);
   let app, route, load;
   async function refresh() {
-    if (!route) ({ app, route } = await resolve(path.split("/").filter(Boolean).map(decodeURIComponent)));
+    if (!route)
+      ({ app, route } = await resolve(path.split("/").filter(Boolean).map(decodeURIComponent)));
     if (app) app.summary = await app.get("vonk/summary");
     if (!page.isConnected) return;
     if (!load) drawTop(app, route?.[1]);

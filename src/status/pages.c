@@ -52,8 +52,6 @@ static bool send_site(vk_site site, vk_http_call *call)
     vk_json_begin_object(&json, NULL);
     vk_json_put_text(&json, "site", names[site]);
     vk_json_put_text(&json, "version", VK_VERSION);
-    vk_json_put_bool(&json, "charts", find_page("vendor/chart.js"));
-    vk_json_put_bool(&json, "graphs", find_page("vendor/dagre.js"));
     vk_json_end_object(&json);
     call->status = 200;
     return true;

@@ -49,7 +49,9 @@ class Browser:
         return "\n".join(self.texts(selector))
 
     def texts(self, selector):
-        code = "return [...document.querySelectorAll(arguments[0])].map(e => e.innerText ?? e.textContent)"
+        code = """
+            const elements = [...document.querySelectorAll(arguments[0])];
+            return elements.map((element) => element.innerText ?? element.textContent);"""
         return self.script(code, selector)
 
     def find(self, selector):
@@ -121,8 +123,8 @@ def test_every_page_of_a_spark_log(browser, history):
     text = browser.open(history, f"{QUERY}/stages/stage?id=37")
     assert "1 / 9" not in text and "9 / 9" in text and len(browser.texts(".node.rdd")) > 1
     assert browser.colours(".plot canvas") > 2 and browser.colours(".timeline canvas") > 2
-    outside = "return performance.getEntriesByType('resource').filter(r => !r.name.startsWith(location.origin))"
-    assert browser.script(outside) == []
+    fetched = browser.script("return performance.getEntriesByType('resource').map(r => r.name)")
+    assert fetched and all(address.startswith(history) for address in fetched)
 
 
 @pytest.mark.parametrize(
@@ -306,7 +308,8 @@ import sys, time
 from pyspark import SparkContext
 
 with SparkContext(appName="Talks") as sc:
-    sc.parallelize([1], 1).foreach(lambda _: print("hello from a task", file=sys.stderr, flush=True))
+    greet = lambda _: print("hello from a task", file=sys.stderr, flush=True)
+    sc.parallelize([1], 1).foreach(greet)
     print(sc.uiWebUrl, "is ready", flush=True)
     time.sleep(600)
 """

@@ -2,7 +2,9 @@
 
 /** Arrays repeat their name, and what is undefined or empty is left out. */
 export function withQuery(path, query = {}) {
-  const pairs = Object.entries(query).flatMap(([name, value]) => [value].flat().map((v) => [name, v]));
+  const pairs = Object.entries(query).flatMap(([name, value]) =>
+    [value].flat().map((v) => [name, v]),
+  );
   const text = String(new URLSearchParams(pairs.filter(([, value]) => (value ?? "") !== "")));
   return text ? `${path}?${text}` : path;
 }
@@ -11,7 +13,9 @@ export async function get(path, query) {
   // fetch() refuses an address that inherits a user and password from the page's.
   const address = new URL(withQuery(path, query), location.origin + location.pathname);
   const response = await fetch(address, { cache: "no-store" }).catch(() => {
-    throw Object.assign(new Error("The server does not answer. It may have ended."), { gone: true });
+    throw Object.assign(new Error("The server does not answer. It may have ended."), {
+      gone: true,
+    });
   });
   const text = await response.text();
   if (response.ok) return JSON.parse(text);

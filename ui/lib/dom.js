@@ -17,7 +17,8 @@ function build(create, selector, rest) {
   for (const [name, value] of Object.entries(properties)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
     else if (name === "style") Object.assign(element.style, value);
-    else if (isShown(value) || value === "") element.setAttribute(name, value === true ? "" : value);
+    else if (isShown(value) || value === "")
+      element.setAttribute(name, value === true ? "" : value);
   }
   return fill(element, rest);
 }

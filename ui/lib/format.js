@@ -5,7 +5,9 @@ const known = (show) => (value) => (Number.isFinite(value) ? show(value) : UNKNO
 
 export const count = known((value) => value.toLocaleString("en-US"));
 export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
-export const percent = known((share) => `${(share * 100).toFixed(Math.abs(share) < 0.095 ? 1 : 0)}%`);
+export const percent = known(
+  (share) => `${(share * 100).toFixed(Math.abs(share) < 0.095 ? 1 : 0)}%`,
+);
 export const change = known((share) => (share < 0 ? "−" : "+") + percent(Math.abs(share)));
 export const digits = known((value) => String(Number(value.toPrecision(3))));
 
@@ -22,7 +24,8 @@ export const time = known((ms) => {
 export function tick(ms, step) {
   if (ms === 0) return "0";
   if (ms < 1000) return `${Number(ms.toFixed(1))} ms`;
-  if (step < 10_000 || (step < 60_000 && ms < 1_000_000)) return `${Number((ms / 1000).toFixed(3))} s`;
+  if (step < 10_000 || (step < 60_000 && ms < 1_000_000))
+    return `${Number((ms / 1000).toFixed(3))} s`;
   return ms < 180_000 ? `${ms / 60_000} min` : time(ms).replace(/ 0 (s|min)$/, "");
 }
 
@@ -46,8 +49,11 @@ export const date = known((ms) => new Date(ms).toLocaleString("sv-SE"));
 export const clock = known((ms) => new Date(ms).toLocaleTimeString("sv-SE"));
 
 /** The server's messages are clauses. One that starts with a setting's or file's name keeps its case. */
-export const sentence = (clause) => clause.replace(/^[a-z](?=[a-z]* )/, (c) => c.toUpperCase()).replace(/\.?$/, ".");
+export const sentence = (clause) =>
+  clause.replace(/^[a-z](?=[a-z]* )/, (c) => c.toUpperCase()).replace(/\.?$/, ".");
 
 export const sum = (items, value) => items.reduce((total, item) => total + (value(item) || 0), 0);
-export const most = (items, value) => items.reduce((top, item) => Math.max(top, value(item) || 0), 0);
-export const quantile = (sorted, q) => sorted[Math.min(Math.floor(q * sorted.length), sorted.length - 1)];
+export const most = (items, value) =>
+  items.reduce((top, item) => Math.max(top, value(item) || 0), 0);
+export const quantile = (sorted, q) =>
+  sorted[Math.min(Math.floor(q * sorted.length), sorted.length - 1)];

@@ -13,7 +13,11 @@ function title(row) {
 export function applications({ page }) {
   const table = new Table(
     [
-      name("Application", (row) => `${row.name} ${row.id}`, (_, row) => title(row)),
+      name(
+        "Application",
+        (row) => `${row.name} ${row.id}`,
+        (_, row) => title(row),
+      ),
       optional(text("Attempt", (row) => row.attemptId)),
       text("Status", (row) => (row.completed ? "COMPLETE" : "INCOMPLETE"), badge),
       text("User", (row) => row.sparkUser),
@@ -26,9 +30,19 @@ export function applications({ page }) {
   const unread = slot();
   page.append(card("Applications", "The event logs in this server's folder.", table.node), unread);
   return async () => {
-    const [apps, problems] = await Promise.all([get("api/v1/applications"), get("api/v1/vonk/problems")]);
-    table.show(apps.flatMap(({ id, name, attempts }) => attempts.map((attempt) => ({ id, name, ...attempt }))));
+    const [apps, problems] = await Promise.all([
+      get("api/v1/applications"),
+      get("api/v1/vonk/problems"),
+    ]);
+    table.show(
+      apps.flatMap(({ id, name, attempts }) =>
+        attempts.map((attempt) => ({ id, name, ...attempt })),
+      ),
+    );
     const item = ({ log, message }) => h("li", h("b", log), h("span", message));
-    unread.show(problems.length > 0 && card("Logs that could not be read", null, h("ul.problems", problems.map(item))));
+    unread.show(
+      problems.length > 0 &&
+        card("Logs that could not be read", null, h("ul.problems", problems.map(item))),
+    );
   };
 }

@@ -12,7 +12,8 @@ export function jobs({ app, page }) {
     table.show(await app.get("jobs"));
     const dropped = app.summary.droppedJobs;
     waits.show(
-      dropped > 0 && notice("plain", `${count(dropped)} older jobs are no longer kept (spark.ui.retainedJobs).`),
+      dropped > 0 &&
+        notice("plain", `${count(dropped)} older jobs are no longer kept (spark.ui.retainedJobs).`),
       await waitsCard(app),
     );
   };
@@ -36,13 +37,29 @@ export function job({ app, page, query }) {
     ]);
     const ids = new Set(data.stageIds);
     const stages = all.filter((stage) => ids.has(stage.stageId));
-    const facts = [badge(data.status), data.description && data.name, data.jobGroup && `group ${data.jobGroup}`];
+    const facts = [
+      badge(data.status),
+      data.description && data.name,
+      data.jobGroup && `group ${data.jobGroup}`,
+    ];
     top.show(
-      heading(`Job ${id}: ${data.description || data.name}`, ...facts, date(epoch(data.submissionTime))),
+      heading(
+        `Job ${id}: ${data.description || data.name}`,
+        ...facts,
+        date(epoch(data.submissionTime)),
+      ),
       tiles(
         ["Duration", time(durationOf(app, data))],
-        ["Stages", count(ids.size - data.numSkippedStages), data.numSkippedStages > 0 && `${data.numSkippedStages} skipped`],
-        ["Tasks", `${count(data.numCompletedIndices)} / ${count(data.numTasks - data.numSkippedTasks)}`, data.numFailedTasks > 0 && `${count(data.numFailedTasks)} failed`],
+        [
+          "Stages",
+          count(ids.size - data.numSkippedStages),
+          data.numSkippedStages > 0 && `${data.numSkippedStages} skipped`,
+        ],
+        [
+          "Tasks",
+          `${count(data.numCompletedIndices)} / ${count(data.numTasks - data.numSkippedTasks)}`,
+          data.numFailedTasks > 0 && `${count(data.numFailedTasks)} failed`,
+        ],
         ["Task time", time(sum(tasks.tasks.duration, Number))],
         ["Shuffled", size(sum(stages, (stage) => stage.shuffleWriteBytes))],
       ),
@@ -50,7 +67,9 @@ export function job({ app, page, query }) {
     );
     table.show(stages);
     timeline.show(tasks, jobSpans(app, [data]));
-    const durations = new Map(stages.toReversed().map((stage) => [stage.stageId, durationOf(app, stage)]));
+    const durations = new Map(
+      stages.toReversed().map((stage) => [stage.stageId, durationOf(app, stage)]),
+    );
     await graph.show(stageNodes(app, dag.stages, durations));
   };
 }

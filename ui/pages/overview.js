@@ -15,16 +15,22 @@ function findingList(app, findings) {
       h("span.badge.plain", kind.replaceAll(/[_-]/g, " ")),
       h("span", text, stageId >= 0 && [" ", link(app.stageLink(stageId), "Open\u00a0stage")]),
     );
-  return findings.length ? h("ul.reasons", findings.slice(0, FINDINGS_SHOWN).map(item)) : empty("Nothing stands out.");
+  return findings.length
+    ? h("ul.reasons", findings.slice(0, FINDINGS_SHOWN).map(item))
+    : empty("Nothing stands out.");
 }
 
 function totals(app, jobs, { executors, tasks }) {
   const { startMs, endMs, nowMs, completed } = app.summary;
   const end = completed ? endMs : nowMs;
   const workers = executors.filter((executor) => executor.cores > 0);
-  const slotMs = sum(workers, (e) => e.slots * (Math.min(e.removedMs || end, end) - Math.max(e.addedMs, startMs)));
+  const slotMs = sum(
+    workers,
+    (e) => e.slots * (Math.min(e.removedMs || end, end) - Math.max(e.addedMs, startMs)),
+  );
   const taskMs = sum(tasks.duration, Number);
-  const tally = (items, word, matches) => items.some(matches) && `${count(items.filter(matches).length)} ${word}`;
+  const tally = (items, word, matches) =>
+    items.some(matches) && `${count(items.filter(matches).length)} ${word}`;
   const notes = (...parts) => parts.filter(Boolean).join(", ");
   return tiles(
     ["Duration", time(end - startMs), completed ? "start to end" : "so far"],
@@ -39,15 +45,28 @@ function totals(app, jobs, { executors, tasks }) {
     [
       "Tasks",
       count(tasks.id.length),
-      notes(...["failed", "killed", "running"].map((word, i) => tally(tasks.state, word, (state) => state === i + 1))) ||
-        "none failed",
+      notes(
+        ...["failed", "killed", "running"].map((word, i) =>
+          tally(tasks.state, word, (state) => state === i + 1),
+        ),
+      ) || "none failed",
     ],
     workers.length > 0 && [
       "Executors",
       count(workers.length),
-      notes(plural(sum(workers, (e) => e.cores), "core"), tally(workers, "removed", (e) => e.removedMs > 0)),
+      notes(
+        plural(
+          sum(workers, (e) => e.cores),
+          "core",
+        ),
+        tally(workers, "removed", (e) => e.removedMs > 0),
+      ),
     ],
-    ["Task time", time(taskMs), slotMs > 0 && `${percent(Math.min(taskMs / slotMs, 1))} of the slots' time`],
+    [
+      "Task time",
+      time(taskMs),
+      slotMs > 0 && `${percent(Math.min(taskMs / slotMs, 1))} of the slots' time`,
+    ],
   );
 }
 
@@ -67,7 +86,14 @@ export function overview({ app, page }) {
     const [jobs, tasks, report] = await Promise.all(routes.map((route) => app.get(route)));
     const { name, id, attemptId, user, version, live, startMs } = app.summary;
     top.show(
-      heading(name, id, attemptId && `attempt ${attemptId}`, user, !live && version && `Spark ${version}`, date(startMs)),
+      heading(
+        name,
+        id,
+        attemptId && `attempt ${attemptId}`,
+        user,
+        !live && version && `Spark ${version}`,
+        date(startMs),
+      ),
       totals(app, jobs, tasks),
     );
     waits.show(await waitsCard(app));
@@ -84,7 +110,13 @@ export function overview({ app, page }) {
 
 export function timelinePage({ app, page }) {
   const timeline = new Timeline(app, { room: Math.max(innerHeight - 400, 300) });
-  page.append(card("Timeline", "Each lane is a slot and each bar a task. Click one to open its stage.", timeline.node));
+  page.append(
+    card(
+      "Timeline",
+      "Each lane is a slot and each bar a task. Click one to open its stage.",
+      timeline.node,
+    ),
+  );
   return async () => {
     const [jobs, tasks] = await Promise.all([app.get("jobs"), app.get("vonk/timeline")]);
     timeline.show(tasks, jobSpans(app, jobs), app.summary.startMs || null);

@@ -2,31 +2,63 @@
 import { h } from "../lib/dom.js";
 import { clock, count, epoch, most, percent, size, sum, time } from "../lib/format.js";
 import { Table, name, number, optional, text } from "../parts/table.js";
-import { badge, card, heading, link, longText, meter, outsideLink, slot, tiles } from "../parts/widgets.js";
+import {
+  badge,
+  card,
+  heading,
+  link,
+  longText,
+  meter,
+  outsideLink,
+  slot,
+  tiles,
+} from "../parts/widgets.js";
 
 const bytes = (title, field) => optional(number(title, (row) => row[field], size));
-const stateOf = (executor) => (!executor.isActive ? "REMOVED" : executor.isExcluded ? "EXCLUDED" : "ALIVE");
-const logLinks = (logs) => Object.entries(logs ?? {}).map(([log, href]) => [outsideLink(href, log), " "]);
+const stateOf = (executor) =>
+  !executor.isActive ? "REMOVED" : executor.isExcluded ? "EXCLUDED" : "ALIVE";
+const logLinks = (logs) =>
+  Object.entries(logs ?? {}).map(([log, href]) => [outsideLink(href, log), " "]);
 
 export function executors({ app, page }) {
   let busiest = 0;
   const table = new Table([
     text("Executor", (e) => e.id),
-    name("Address", (e) => e.hostPort, (at, e) => [at.replace(/:0$/, ""), e.removeReason && h(".quiet", longText(e.removeReason))]),
+    name(
+      "Address",
+      (e) => e.hostPort,
+      (at, e) => [at.replace(/:0$/, ""), e.removeReason && h(".quiet", longText(e.removeReason))],
+    ),
     text("Status", stateOf, badge),
     number("Added", (e) => epoch(e.addTime), clock),
     optional(number("Removed", (e) => epoch(e.removeTime), clock)),
     number("Cores", (e) => e.totalCores),
     optional(number("Running", (e) => e.activeTasks)),
     number("Tasks", (e) => e.completedTasks),
-    optional(number("Failed", (e) => e.failedTasks, (failed) => h("span.failure", count(failed)))),
-    number("Task time", (e) => e.totalDuration, (ms) => meter(time(ms), ms, busiest)),
+    optional(
+      number(
+        "Failed",
+        (e) => e.failedTasks,
+        (failed) => h("span.failure", count(failed)),
+      ),
+    ),
+    number(
+      "Task time",
+      (e) => e.totalDuration,
+      (ms) => meter(time(ms), ms, busiest),
+    ),
     optional(number("GC", (e) => e.totalGCTime / e.totalDuration || 0, percent)),
     bytes("Cached", "memoryUsed"),
     bytes("Input", "totalInputBytes"),
     bytes("Shuffle read", "totalShuffleRead"),
     bytes("Shuffle write", "totalShuffleWrite"),
-    optional(text("Logs", (e) => Object.keys(e.executorLogs ?? {}).length, (_, e) => logLinks(e.executorLogs))),
+    optional(
+      text(
+        "Logs",
+        (e) => Object.keys(e.executorLogs ?? {}).length,
+        (_, e) => logLinks(e.executorLogs),
+      ),
+    ),
   ]);
   const top = slot();
   page.append(top, card("Executors", null, table.node));
@@ -38,8 +70,16 @@ export function executors({ app, page }) {
     const total = (field) => sum(all, (e) => e[field]);
     top.show(
       tiles(
-        ["Executors", count(alive.length), workers.length > alive.length && `${count(workers.length - alive.length)} removed`],
-        ["Cores", count(sum(alive, (e) => e.totalCores)), app.summary.live && `${count(total("activeTasks"))} tasks running`],
+        [
+          "Executors",
+          count(alive.length),
+          workers.length > alive.length && `${count(workers.length - alive.length)} removed`,
+        ],
+        [
+          "Cores",
+          count(sum(alive, (e) => e.totalCores)),
+          app.summary.live && `${count(total("activeTasks"))} tasks running`,
+        ],
         ["Task time", time(total("totalDuration"))],
         ["Cached", size(total("memoryUsed")), `of ${size(sum(alive, (e) => e.maxMemory))}`],
         ["Shuffled", size(total("totalShuffleWrite"))],
@@ -50,7 +90,10 @@ export function executors({ app, page }) {
   };
 }
 
-const footprint = [number("In memory", (row) => row.memoryUsed, size), number("On disk", (row) => row.diskUsed, size)];
+const footprint = [
+  number("In memory", (row) => row.memoryUsed, size),
+  number("On disk", (row) => row.diskUsed, size),
+];
 const cachedShare = (rdd) => `${count(rdd.numCachedPartitions)} / ${count(rdd.numPartitions)}`;
 
 export function storage({ app, page }) {
@@ -60,9 +103,17 @@ export function storage({ app, page }) {
   const table = new Table(
     [
       text("RDD", (row) => row.id),
-      name("Name", (row) => row.name, (title, { id }) => h("a.clip", { href: app.link("storage/rdd", { id }) }, title)),
+      name(
+        "Name",
+        (row) => row.name,
+        (title, { id }) => h("a.clip", { href: app.link("storage/rdd", { id }) }, title),
+      ),
       text("Level", (row) => row.storageLevel),
-      number("Partitions", (row) => row.numCachedPartitions, (n, row) => meter(cachedShare(row), n, row.numPartitions, "good")),
+      number(
+        "Partitions",
+        (row) => row.numCachedPartitions,
+        (n, row) => meter(cachedShare(row), n, row.numPartitions, "good"),
+      ),
       ...footprint,
     ],
     { none },
@@ -84,8 +135,16 @@ export function rdd({ app, page, query }) {
   return async () => {
     const data = await app.get(`storage/rdd/${Number(query.get("id"))}`);
     top.show(
-      heading(`RDD ${data.id}: ${data.name}`, data.storageLevel, link(app.link("storage"), "all storage")),
-      tiles(["Partitions", cachedShare(data)], ["In memory", size(data.memoryUsed)], ["On disk", size(data.diskUsed)]),
+      heading(
+        `RDD ${data.id}: ${data.name}`,
+        data.storageLevel,
+        link(app.link("storage"), "all storage"),
+      ),
+      tiles(
+        ["Partitions", cachedShare(data)],
+        ["In memory", size(data.memoryUsed)],
+        ["On disk", size(data.diskUsed)],
+      ),
     );
     holders.show(data.dataDistribution ?? []);
     blocks.show(data.partitions ?? []);
@@ -113,7 +172,13 @@ export function settings({ app, page }) {
       const table = new Table(columns);
       table.node.classList.add("settings");
       table.show(environment[section]);
-      page.append(card(title, section === "sparkProperties" && "Those that were set. Secrets are redacted.", table.node));
+      page.append(
+        card(
+          title,
+          section === "sparkProperties" && "Those that were set. Secrets are redacted.",
+          table.node,
+        ),
+      );
     }
     isShown = true;
   };

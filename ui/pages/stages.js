@@ -28,10 +28,20 @@ export function pools({ app, page }) {
       optional(number("Minimum share", (pool) => pool.minShare)),
       optional(number("Weight", (pool) => pool.weight)),
       optional(number("Running tasks", (pool) => pool.runningTasks)),
-      optional(text("Active stages", (pool) => pool.activeStages.length, (_, pool) => stageLinks(pool.activeStages))),
+      optional(
+        text(
+          "Active stages",
+          (pool) => pool.activeStages.length,
+          (_, pool) => stageLinks(pool.activeStages),
+        ),
+      ),
       number("Stages", (pool) => pool.stages),
       number("Task time", (pool) => pool.taskMs, time),
-      number("Share", (pool) => pool.taskMs / taskMs, (share) => meter(percent(share), share, 1)),
+      number(
+        "Share",
+        (pool) => pool.taskMs / taskMs,
+        (share) => meter(percent(share), share, 1),
+      ),
     ],
     { none: "No stage has been submitted." },
   );

@@ -15,14 +15,23 @@ export class Plot {
   /** `make` returns Chart.js's configuration. */
   async show(label, make) {
     if (!(await loadLibrary("chart"))) {
-      fill(this.node, empty("This build has no charts. Install libjs-chart.js and build Vonk again."));
+      fill(
+        this.node,
+        empty("This build has no charts. Install libjs-chart.js and build Vonk again."),
+      );
       return;
     }
     const { Chart } = globalThis;
     Object.assign(Chart.defaults, { color: colour("muted"), borderColor: colour("line") });
-    Object.assign(Chart.defaults.font, { family: getComputedStyle(document.body).fontFamily, size: 11 });
+    Object.assign(Chart.defaults.font, {
+      family: getComputedStyle(document.body).fontFamily,
+      size: 11,
+    });
     const { type, data, options, tip } = make();
-    const tooltip = { displayColors: false, callbacks: { title: () => "", label: ({ raw }) => tip(raw) } };
+    const tooltip = {
+      displayColors: false,
+      callbacks: { title: () => "", label: ({ raw }) => tip(raw) },
+    };
     const common = {
       animation: false,
       maintainAspectRatio: false,
@@ -39,32 +48,50 @@ export class Plot {
   }
 }
 
-const axis = (text, more) => ({ type: "linear", title: { display: true, text }, grid: { drawBorder: false }, ...more });
+const axis = (text, more) => ({
+  type: "linear",
+  title: { display: true, text },
+  grid: { drawBorder: false },
+  ...more,
+});
 
 function timeAxis(text, longest, more) {
   const stepSize = roundStep(longest / 8);
   const max = (Math.floor(longest / stepSize) + 1) * stepSize;
-  return axis(text, { min: 0, max, ticks: { stepSize, maxRotation: 0, callback: (ms) => tick(ms, stepSize) }, ...more });
+  return axis(text, {
+    min: 0,
+    max,
+    ticks: { stepSize, maxRotation: 0, callback: (ms) => tick(ms, stepSize) },
+    ...more,
+  });
 }
 
 /** How many tasks took how long. Those from `slowMs` on stand out. */
 export function histogram(sorted, slowMs) {
   const width = roundStep(sorted.at(-1) / 60);
-  const bins = Array.from({ length: Math.floor(sorted.at(-1) / width) + 1 }, (_, i) => ({ x: (i + 0.5) * width, y: 0 }));
+  const bins = Array.from({ length: Math.floor(sorted.at(-1) / width) + 1 }, (_, i) => ({
+    x: (i + 0.5) * width,
+    y: 0,
+  }));
   for (const ms of sorted) bins[Math.floor(ms / width)].y++;
   const [usual, slow] = [colour("busy"), colour("accent")];
   const backgroundColor = bins.map(({ x }) => (x + width / 2 > slowMs ? slow : usual));
   const data = bins.map(({ x, y }) => ({ x, y: y || null }));
   return {
     type: "bar",
-    data: { datasets: [{ data, backgroundColor, minBarLength: 3, barPercentage: 0.9, categoryPercentage: 1 }] },
+    data: {
+      datasets: [
+        { data, backgroundColor, minBarLength: 3, barPercentage: 0.9, categoryPercentage: 1 },
+      ],
+    },
     options: {
       scales: {
         x: timeAxis("Task time", sorted.at(-1), { offset: false, grid: { display: false } }),
         y: axis("Tasks", { ticks: { precision: 0, maxTicksLimit: 6 } }),
       },
     },
-    tip: ({ x, y }) => `${plural(y ?? 0, "task")} of ${tick(x - width / 2, width)} to ${tick(x + width / 2, width)}`,
+    tip: ({ x, y }) =>
+      `${plural(y ?? 0, "task")} of ${tick(x - width / 2, width)} to ${tick(x + width / 2, width)}`,
   };
 }
 
@@ -75,7 +102,12 @@ export function ranking(sorted) {
     x: (i / points) * 100,
     y: sorted[Math.max(Math.ceil((i * sorted.length) / points) - 1, 0)],
   }));
-  const line = { borderColor: colour("busy"), backgroundColor: colour("busy-wash"), borderWidth: 2, pointRadius: 0 };
+  const line = {
+    borderColor: colour("busy"),
+    backgroundColor: colour("busy-wash"),
+    borderWidth: 2,
+    pointRadius: 0,
+  };
   return {
     type: "line",
     data: { datasets: [{ data, fill: true, stepped: "after", ...line }] },
@@ -103,12 +135,24 @@ export function sweep(points, marks) {
   const cost = axis("Core-hours", { position: "right", min: 0, grid: { display: false } });
   return {
     type: "line",
-    data: { datasets: [series("predicted_ms", "busy", "y"), series("core_hours", "accent", "cost")] },
+    data: {
+      datasets: [series("predicted_ms", "busy", "y"), series("core_hours", "accent", "cost")],
+    },
     options: {
       interaction: { mode: "nearest", axis: "xy", intersect: false },
       scales: {
-        x: axis("Executors", { min: points[0].executors, max: points.at(-1).executors, ticks: { precision: 0 } }),
-        y: titled(timeAxis("Time", most(points, (point) => point.predicted_ms)), "busy"),
+        x: axis("Executors", {
+          min: points[0].executors,
+          max: points.at(-1).executors,
+          ticks: { precision: 0 },
+        }),
+        y: titled(
+          timeAxis(
+            "Time",
+            most(points, (point) => point.predicted_ms),
+          ),
+          "busy",
+        ),
         cost: titled(cost, "accent"),
       },
     },

@@ -19,7 +19,8 @@ function box({ title, name, note, href, look, tint, share }, { x, y }) {
     svg("text.title", { x: 26, y: 21 }, clipped(title, 23)),
     svg("text", { x: 12, y: 38 }, clipped(name.replace(/ at \S*\//, " at "), 29)),
     svg("text.quiet", { x: 12, y: 54 }, clipped(note, 30)),
-    share < 1 && svg("rect", { x: 8, y: HEIGHT - 4, width: (WIDTH - 16) * share, height: 3, style: paint }),
+    share < 1 &&
+      svg("rect", { x: 8, y: HEIGHT - 4, width: (WIDTH - 16) * share, height: 3, style: paint }),
   );
 }
 
@@ -45,26 +46,38 @@ export class Graph {
     this.#drawn = drawn;
     if (!nodes.length) return void fill(this.node, empty("The log does not describe this graph."));
     if (!(await loadLibrary("dagre")))
-      return void fill(this.node, empty("This build has no graphs. Install python3-xstatic-dagre and build Vonk again."));
+      return void fill(
+        this.node,
+        empty("This build has no graphs. Install python3-xstatic-dagre and build Vonk again."),
+      );
 
-    const shown = new Map(nodes.toSorted((a, b) => a.id - b.id).slice(-NODE_LIMIT).map((node) => [`${node.id}`, node]));
+    const shown = new Map(
+      nodes
+        .toSorted((a, b) => a.id - b.id)
+        .slice(-NODE_LIMIT)
+        .map((node) => [`${node.id}`, node]),
+    );
     const { dagre } = globalThis;
     const graph = new dagre.graphlib.Graph();
     graph.setGraph({ rankdir: "LR", nodesep: 14, ranksep: 44, marginx: 2, marginy: 2 });
     for (const id of shown.keys()) graph.setNode(id, { width: WIDTH, height: HEIGHT });
     for (const [id, { parents }] of shown)
-      for (const parent of parents.map(String)) if (parent !== id && shown.has(parent)) graph.setEdge(parent, id, {});
+      for (const parent of parents.map(String))
+        if (parent !== id && shown.has(parent)) graph.setEdge(parent, id, {});
     dagre.layout(graph);
 
     const { width, height } = graph.graph();
     const fitted = { width: `${width}px`, maxWidth: "100%", minWidth: `${width * 0.75}px` };
     fill(
       this.node,
-      nodes.length > NODE_LIMIT && empty(`The last ${NODE_LIMIT} of ${count(nodes.length)} are drawn.`),
+      nodes.length > NODE_LIMIT &&
+        empty(`The last ${NODE_LIMIT} of ${count(nodes.length)} are drawn.`),
       svg(
         "svg",
         { viewBox: `0 0 ${width} ${height}`, style: fitted },
-        graph.edges().map((edge) => arrow(graph.node(edge.v), graph.edge(edge).points, graph.node(edge.w))),
+        graph
+          .edges()
+          .map((edge) => arrow(graph.node(edge.v), graph.edge(edge).points, graph.node(edge.w))),
         [...shown].map(([id, node]) => box(node, graph.node(id))),
       ),
     );
@@ -73,22 +86,26 @@ export class Graph {
 
 /** `durations` maps a stage's id to its time. */
 export function stageNodes(app, stages, durations) {
-  const lastAttempts = new Map(stages.toSorted((a, b) => a.attempt - b.attempt).map((stage) => [stage.id, stage]));
-  return [...lastAttempts.values()].map(({ id, attempt, name, status, parents, numTasks, numCompleteTasks }) => {
-    const tasks = `${count(numCompleteTasks)} / ${count(numTasks)} tasks`;
-    const notes = { SKIPPED: "skipped: output reused", PENDING: `waiting, ${tasks}` };
-    return {
-      id,
-      parents,
-      name,
-      title: `Stage ${id}${attempt ? `, attempt ${attempt + 1}` : ""}`,
-      note: notes[status] ?? `${tasks} · ${time(durations.get(id))}`,
-      href: app.stageLink(id, attempt),
-      look: status.toLowerCase(),
-      tint: { FAILED: "bad", SKIPPED: "faint" }[status] ?? seriesOf(id),
-      share: status === "ACTIVE" ? numCompleteTasks / Math.max(numTasks, 1) : 1,
-    };
-  });
+  const lastAttempts = new Map(
+    stages.toSorted((a, b) => a.attempt - b.attempt).map((stage) => [stage.id, stage]),
+  );
+  return [...lastAttempts.values()].map(
+    ({ id, attempt, name, status, parents, numTasks, numCompleteTasks }) => {
+      const tasks = `${count(Math.min(numCompleteTasks, numTasks))} / ${count(numTasks)} tasks`;
+      const notes = { SKIPPED: "skipped", PENDING: `waiting, ${tasks}` };
+      return {
+        id,
+        parents,
+        name,
+        title: `Stage ${id}${attempt ? `, attempt ${attempt + 1}` : ""}`,
+        note: notes[status] ?? `${tasks} · ${time(durations.get(id))}`,
+        href: app.stageLink(id, attempt),
+        look: status.toLowerCase(),
+        tint: { FAILED: "bad", SKIPPED: "faint" }[status] ?? seriesOf(id),
+        share: status === "ACTIVE" ? numCompleteTasks / Math.max(numTasks, 1) : 1,
+      };
+    },
+  );
 }
 
 export const rddNodes = (rdds) =>
@@ -97,7 +114,9 @@ export const rddNodes = (rdds) =>
     parents,
     title: scope || name || "RDD",
     name: callSite || name || "",
-    note: [`RDD ${id}`, cached && "cached", barrier && "barrier", scope && name].filter(Boolean).join(" · "),
+    note: [`RDD ${id}`, cached && "cached", barrier && "barrier", scope && name]
+      .filter(Boolean)
+      .join(" · "),
     look: "rdd",
     tint: cached ? "good" : "faint",
     share: 1,

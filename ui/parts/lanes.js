@@ -60,7 +60,8 @@ function packSlots(order, { start, duration }, slots) {
   for (const task of order) {
     let lane = 0;
     let earliest = 0;
-    for (; lane < ends.length && ends[lane] > start[task]; lane++) if (ends[lane] < ends[earliest]) earliest = lane;
+    for (; lane < ends.length && ends[lane] > start[task]; lane++)
+      if (ends[lane] < ends[earliest]) earliest = lane;
     if (lane === slots) lane = earliest;
     (lanes[lane] ??= []).push(task);
     ends[lane] = start[task] + duration[task];
@@ -81,7 +82,11 @@ export function pixelOf(colour) {
 export function paintLane(lane, { start, duration, state }, pixelFor, { from, scale }, line, busy) {
   const width = line.length;
   let reserved = 0; // A failure stays visible, however short it is and whatever follows.
-  for (let at = firstEnding(lane, (task) => start[task] + duration[task], from); at < lane.length; at++) {
+  for (
+    let at = firstEnding(lane, (task) => start[task] + duration[task], from);
+    at < lane.length;
+    at++
+  ) {
     const task = lane[at];
     const left = Math.max((start[task] - from) * scale, 0);
     if (left >= width) break;

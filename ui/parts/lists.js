@@ -4,7 +4,8 @@ import { clock, date, epoch, most, plural, size, time } from "../lib/format.js";
 import { Table, name, number, optional, text } from "./table.js";
 import { badge, card, link, longText, meter, progress, swatch } from "./widgets.js";
 
-export const durationOf = (app, row) => app.duration(epoch(row.submissionTime), epoch(row.completionTime));
+export const durationOf = (app, row) =>
+  app.duration(epoch(row.submissionTime), epoch(row.completionTime));
 
 export const jobSpans = (app, jobs) =>
   jobs.map((job) => ({
@@ -16,7 +17,11 @@ export const jobSpans = (app, jobs) =>
   }));
 
 const titled = (href, row) => [
-  h("a.clip", { href, title: row.description || row.name }, row.description || row.name || "(no name)"),
+  h(
+    "a.clip",
+    { href, title: row.description || row.name },
+    row.description || row.name || "(no name)",
+  ),
   row.description && h(".clip.quiet", row.name),
   row.failureReason && h(".failure", longText(row.failureReason)),
 ];
@@ -26,8 +31,16 @@ class TimedTable extends Table {
   constructor(app, before, after, options) {
     const columns = [
       text("Status", (row) => row.status, badge),
-      number("Started", (row) => epoch(row.submissionTime), (ms) => h("span", { title: date(ms) }, clock(ms))),
-      number("Time", (row) => durationOf(app, row), (ms) => meter(time(ms), ms, this.longest)),
+      number(
+        "Started",
+        (row) => epoch(row.submissionTime),
+        (ms) => h("span", { title: date(ms) }, clock(ms)),
+      ),
+      number(
+        "Time",
+        (row) => durationOf(app, row),
+        (ms) => meter(time(ms), ms, this.longest),
+      ),
     ];
     super([...before, ...columns, ...after], { descending: true, ...options });
     this.app = app;
@@ -41,7 +54,12 @@ class TimedTable extends Table {
 
 const taskColumn = (total) =>
   number("Tasks", total, (tasks, row) =>
-    progress({ done: row.numCompletedIndices, running: row.numActiveTasks, failed: row.numFailedTasks, total: tasks }),
+    progress({
+      done: row.numCompletedIndices,
+      running: row.numActiveTasks,
+      failed: row.numFailedTasks,
+      total: tasks,
+    }),
   );
 
 export const jobTable = (app, options) =>
@@ -49,14 +67,27 @@ export const jobTable = (app, options) =>
     app,
     [
       text("Job", (job) => job.jobId),
-      name("Name", (job) => `${job.description ?? ""} ${job.name}`, (_, job) => titled(app.jobLink(job.jobId), job)),
-      optional(text("Group", (job) => job.jobGroup, (group) => h(".clip.short", { title: group }, group))),
+      name(
+        "Name",
+        (job) => `${job.description ?? ""} ${job.name}`,
+        (_, job) => titled(app.jobLink(job.jobId), job),
+      ),
+      optional(
+        text(
+          "Group",
+          (job) => job.jobGroup,
+          (group) => h(".clip.short", { title: group }, group),
+        ),
+      ),
     ],
     [
       number(
         "Stages",
         (job) => job.stageIds.length - job.numSkippedStages,
-        (stages, job) => [job.numSkippedStages > 0 && h("span.quiet", `${job.numSkippedStages} skipped + `), stages],
+        (stages, job) => [
+          job.numSkippedStages > 0 && h("span.quiet", `${job.numSkippedStages} skipped + `),
+          stages,
+        ],
       ),
       taskColumn((job) => job.numTasks - job.numSkippedTasks),
     ],
@@ -69,9 +100,19 @@ export const stageTable = (app, options) =>
   new TimedTable(
     app,
     [
-      text("Stage", (s) => s.stageId, (id, s) => [swatch(seriesOf(id)), id, s.attemptId > 0 && ` (attempt ${s.attemptId + 1})`]),
-      name("Name", (s) => `${s.description ?? ""} ${s.name}`, (_, s) => titled(app.stageLink(s.stageId, s.attemptId), s)),
-      optional(text("Pool", (stage) => (stage.schedulingPool === "default" ? "" : stage.schedulingPool))),
+      text(
+        "Stage",
+        (s) => s.stageId,
+        (id, s) => [swatch(seriesOf(id)), id, s.attemptId > 0 && ` (attempt ${s.attemptId + 1})`],
+      ),
+      name(
+        "Name",
+        (s) => `${s.description ?? ""} ${s.name}`,
+        (_, s) => titled(app.stageLink(s.stageId, s.attemptId), s),
+      ),
+      optional(
+        text("Pool", (stage) => (stage.schedulingPool === "default" ? "" : stage.schedulingPool)),
+      ),
     ],
     [
       taskColumn((stage) => stage.numTasks),
@@ -86,13 +127,20 @@ export const stageTable = (app, options) =>
 
 /** Why stages wait. Nothing if none does, as in a log. */
 export async function waitsCard(app, isWanted = () => true) {
-  const waits = app.summary.live ? (await app.get("vonk/scheduler")).waits.filter((wait) => isWanted(wait.stageId)) : [];
+  const waits = app.summary.live
+    ? (await app.get("vonk/scheduler")).waits.filter((wait) => isWanted(wait.stageId))
+    : [];
   const item = ({ stageId, attemptId, pending, kind, reason }) =>
     h(
       "li",
-      stageId >= 0 ? link(app.stageLink(stageId, attemptId), `Stage ${stageId}`) : h("span", "A job"),
+      stageId >= 0
+        ? link(app.stageLink(stageId, attemptId), `Stage ${stageId}`)
+        : h("span", "A job"),
       h("span.badge.warn", kind),
       h("span", { title: `${plural(pending, "task")} waiting` }, reason),
     );
-  return waits.length > 0 && card("Waiting now", "What keeps tasks from running.", h("ul.reasons", waits.map(item)));
+  return (
+    waits.length > 0 &&
+    card("Waiting now", "What keeps tasks from running.", h("ul.reasons", waits.map(item)))
+  );
 }

@@ -18,7 +18,8 @@ function compare(a, b) {
   return (Number.isFinite(a) ? a : -1) - (Number.isFinite(b) ? b : -1);
 }
 
-const inUse = (columns, rows) => columns.filter((c) => !c.optional || rows.some((row) => c.value(row)));
+const inUse = (columns, rows) =>
+  columns.filter((c) => !c.optional || rows.some((row) => c.value(row)));
 
 function cell(column, row) {
   const value = column.value(row);
@@ -28,7 +29,12 @@ function cell(column, row) {
 
 function render(columns, rows, title) {
   const head = h("tr", columns.map(title));
-  const body = rows.map((row) => h("tr", columns.map((column) => cell(column, row))));
+  const body = rows.map((row) =>
+    h(
+      "tr",
+      columns.map((column) => cell(column, row)),
+    ),
+  );
   return h(".scroll", h("table", h("thead", head), h("tbody", body)));
 }
 
@@ -53,7 +59,11 @@ export class Table {
   #rows = [];
   #offset = 0;
   #body = h("div");
-  #search = h("input.search", { type: "search", placeholder: "Filter", "aria-label": "Filter rows" });
+  #search = h("input.search", {
+    type: "search",
+    placeholder: "Filter",
+    "aria-label": "Filter rows",
+  });
 
   constructor(columns, { none = "None.", sortBy = 0, descending = false } = {}) {
     Object.assign(this, { columns, none, descending, sorted: columns[sortBy] });
@@ -69,7 +79,12 @@ export class Table {
 
   #go(offset) {
     const wanted = this.#search.value.trim().toLowerCase();
-    const matches = (row) => this.columns.some((c) => String(c.value(row) ?? "").toLowerCase().includes(wanted));
+    const matches = (row) =>
+      this.columns.some((c) =>
+        String(c.value(row) ?? "")
+          .toLowerCase()
+          .includes(wanted),
+      );
     const sign = this.descending ? -1 : 1;
     const rows = this.#rows
       .filter((row) => !wanted || matches(row))

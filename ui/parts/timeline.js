@@ -11,7 +11,18 @@ const USAGE = 44;
 const GAP = 10;
 const STATES = ["succeeded", "failed", "killed", "running"];
 const SERIES = Array.from({ length: SERIES_COUNT }, (_, id) => seriesOf(id));
-const COLOURS = [...SERIES, "bad", "faint", "muted", "text", "line", "idle", "surface", "busy", "busy-soft"];
+const COLOURS = [
+  ...SERIES,
+  "bad",
+  "faint",
+  "muted",
+  "text",
+  "line",
+  "idle",
+  "surface",
+  "busy",
+  "busy-soft",
+];
 
 export class Timeline {
   #canvas = h("canvas", { tabindex: 0, role: "img" });
@@ -23,12 +34,22 @@ export class Timeline {
   constructor(app, { room = 300, zoom = new Zoom(), legend = true } = {}) {
     Object.assign(this, { app, room, zoom });
     const key = (name, label) => h("li", swatch(name), label);
-    const keys = [key("series-0", "a colour for each stage"), key("bad", "failed"), key("faint", "killed"), key("idle", "no task")];
+    const keys = [
+      key("series-0", "a colour for each stage"),
+      key("bad", "failed"),
+      key("faint", "killed"),
+      key("idle", "no task"),
+    ];
     const foot = legend && h(".timeline-foot", h("ul.legend", keys), zoom.buttons());
     this.plot = h("div", this.#canvas, foot);
     this.node = h(".timeline", this.#none, this.plot);
 
-    zoom.attach(this.#canvas, GUTTER, () => this.#redraw(), (event) => this.#open(event));
+    zoom.attach(
+      this.#canvas,
+      GUTTER,
+      () => this.#redraw(),
+      (event) => this.#open(event),
+    );
     this.#canvas.addEventListener("pointermove", (event) => this.#hover(event));
     this.#canvas.addEventListener("pointerleave", hideTip);
     new ResizeObserver(() => this.#redraw()).observe(this.node);
@@ -46,14 +67,26 @@ export class Timeline {
       .filter((span) => span.to >= span.from)
       .sort((a, b) => a.from - b.from);
     const first = start.reduce((a, b) => Math.min(a, b), spans[0]?.from ?? Infinity);
-    const last = start.reduce((a, b, task) => Math.max(a, b + duration[task]), most(spans, (span) => span.to));
+    const last = start.reduce(
+      (a, b, task) => Math.max(a, b + duration[task]),
+      most(spans, (span) => span.to),
+    );
     this.#data = data;
     this.origin = originMs === null ? first : originMs - data.startMs;
-    this.jobLanes = pack(spans, (span) => span.from, (span) => span.to);
-    this.bands = bandsOf(data).filter((band) => band.lanes.length || (band.from < last && band.to > this.origin));
+    this.jobLanes = pack(
+      spans,
+      (span) => span.from,
+      (span) => span.to,
+    );
+    this.bands = bandsOf(data).filter(
+      (band) => band.lanes.length || (band.from < last && band.to > this.origin),
+    );
     this.colours = Object.fromEntries(COLOURS.map((name) => [name, colour(name)]));
     this.#layOut();
-    this.#canvas.setAttribute("aria-label", `${count(start.length)} tasks over ${time(last - first)}`);
+    this.#canvas.setAttribute(
+      "aria-label",
+      `${count(start.length)} tasks over ${time(last - first)}`,
+    );
     this.zoom.cover(this, last - this.origin);
   }
 
@@ -90,7 +123,10 @@ export class Timeline {
     const began = performance.now();
     const ratio = devicePixelRatio;
     this.width = this.#canvas.clientWidth;
-    Object.assign(this.#canvas, { width: Math.round(this.width * ratio), height: Math.round(this.height * ratio) });
+    Object.assign(this.#canvas, {
+      width: Math.round(this.width * ratio),
+      height: Math.round(this.height * ratio),
+    });
     const pen = this.#canvas.getContext("2d");
     const usage = this.#drawLanes(pen, ratio);
     pen.scale(ratio, ratio);
@@ -116,13 +152,21 @@ export class Timeline {
     const [bad, faint, idle] = ["bad", "faint", "idle"].map((name) => pixelOf(this.colours[name]));
     const ofStage = stages.map((stage) => pixelOf(this.colours[seriesOf(stage.id)]));
     const pixelFor = (task) =>
-      tasks.state[task] === FAILED ? bad : tasks.state[task] === KILLED ? faint : ofStage[tasks.stage[task]];
+      tasks.state[task] === FAILED
+        ? bad
+        : tasks.state[task] === KILLED
+          ? faint
+          : ofStage[tasks.stage[task]];
 
     for (const band of this.bands) {
-      const [born, died] = [band.from, band.to].map((ms) => Math.round((this.#x(ms) - GUTTER) * ratio));
+      const [born, died] = [band.from, band.to].map((ms) =>
+        Math.round((this.#x(ms) - GUTTER) * ratio),
+      );
       for (let x = born; x < died; x++) slots[x] += band.slots;
       for (let row = 0, painted = -1; row < band.rows; row++) {
-        const [top, bottom] = [row, row + 1].map((n) => Math.floor((band.top + n * this.laneHeight) * ratio));
+        const [top, bottom] = [row, row + 1].map((n) =>
+          Math.floor((band.top + n * this.laneHeight) * ratio),
+        );
         const line = pixels.subarray(top * width, (top + 1) * width);
         if (top !== painted) line.fill(idle, born, died); // Thin lanes share a row of pixels.
         painted = top;
@@ -158,7 +202,11 @@ export class Timeline {
         if (this.jobHeight < 14 || right - left < 10 + 7 * String(job.id).length) continue;
         pen.fillStyle = this.colours.surface;
         const label = `${job.id}  ${job.name.slice(0, 80)}`;
-        pen.fillText(pen.measureText(label).width + 10 < right - left ? label : job.id, left + 4, top + 7.5);
+        pen.fillText(
+          pen.measureText(label).width + 10 < right - left ? label : job.id,
+          left + 4,
+          top + 7.5,
+        );
       }
     });
   }
@@ -170,7 +218,8 @@ export class Timeline {
     const area = (name, valueAt) => {
       pen.beginPath();
       pen.moveTo(GUTTER, bottom);
-      for (let x = 0; x < busy.length; x++) pen.lineTo(GUTTER + x / ratio, bottom - (valueAt(x) / peak) * USAGE);
+      for (let x = 0; x < busy.length; x++)
+        pen.lineTo(GUTTER + x / ratio, bottom - (valueAt(x) / peak) * USAGE);
       pen.lineTo(this.width, bottom);
       pen.fillStyle = this.colours[name];
       pen.fill();
@@ -205,19 +254,37 @@ export class Timeline {
       return item !== undefined && startOf(item) <= ms + msPerPixel ? item : null;
     };
     if (y < this.usageTop) {
-      const job = under(this.jobLanes[Math.floor((y - AXIS) / this.jobHeight)], (j) => j.from, (j) => j.to);
-      return job && { href: this.app.jobLink(job.id), tip: [`Job ${job.id}`, job.name, time(job.to - job.from)] };
+      const job = under(
+        this.jobLanes[Math.floor((y - AXIS) / this.jobHeight)],
+        (j) => j.from,
+        (j) => j.to,
+      );
+      return (
+        job && {
+          href: this.app.jobLink(job.id),
+          tip: [`Job ${job.id}`, job.name, time(job.to - job.from)],
+        }
+      );
     }
     if (y < this.lanesTop) {
       const at = Math.floor((x - GUTTER) * this.usage.ratio);
       const busy = Math.min(Math.round(this.usage.busy[at]), this.peak);
-      return { tip: [`At ${time(ms - this.origin)}`, `${count(busy)} of ${count(this.usage.slots[at])} slots in use`] };
+      return {
+        tip: [
+          `At ${time(ms - this.origin)}`,
+          `${count(busy)} of ${count(this.usage.slots[at])} slots in use`,
+        ],
+      };
     }
     const band = this.bands.findLast(({ top }) => top <= y - this.lanesTop);
     const { start, duration } = this.#data.tasks;
     const row = Math.floor((y - this.lanesTop - band.top) / this.laneHeight);
     const lane = band.lanes[Math.min(row, band.rows - 1)];
-    const task = under(lane, (t) => start[t], (t) => start[t] + duration[t]);
+    const task = under(
+      lane,
+      (t) => start[t],
+      (t) => start[t] + duration[t],
+    );
     return task === null ? null : this.#describe(task, band.executor);
   }
 
@@ -240,7 +307,11 @@ export class Timeline {
     this.#canvas.style.cursor = found?.href ? "pointer" : "";
     if (!found) return hideTip();
     const [title, ...lines] = found.tip;
-    return showTip(event, h("b", title), lines.map((line) => h("div", line)));
+    return showTip(
+      event,
+      h("b", title),
+      lines.map((line) => h("div", line)),
+    );
   }
 
   #open(event) {

@@ -12,7 +12,14 @@ export const card = (title, hint, ...content) =>
   h("section.card", h(".card-head", h("h2", title), hint && h("p", hint)), content);
 
 export const heading = (title, ...facts) =>
-  h(".heading", h("h1", title), h("p.facts", facts.filter(Boolean).map((fact) => h("span", fact))));
+  h(
+    ".heading",
+    h("h1", title),
+    h(
+      "p.facts",
+      facts.filter(Boolean).map((fact) => h("span", fact)),
+    ),
+  );
 
 /** Each figure is [label, value, note], or false to leave it out. */
 export const tiles = (...figures) =>
@@ -20,7 +27,9 @@ export const tiles = (...figures) =>
     "dl.tiles",
     figures
       .filter(Boolean)
-      .map(([label, value, note]) => h(".tile", h("dt", label), h("dd", value), h("dd.note", note))),
+      .map(([label, value, note]) =>
+        h(".tile", h("dt", label), h("dd", value), h("dd.note", note)),
+      ),
   );
 
 export const notice = (tone, ...content) => h(`.notice.${tone}`, { role: "status" }, content);
@@ -29,7 +38,9 @@ export const link = (href, ...content) => h("a", { href }, content);
 
 /** A link to an address from a log or another process, which must be a web address. */
 export const outsideLink = (href, text) =>
-  /^https?:\/\//i.test(href ?? "") ? h("a", { href, rel: "noreferrer" }, text) : h("span", { title: href }, text);
+  /^https?:\/\//i.test(href ?? "")
+    ? h("a", { href, rel: "noreferrer" }, text)
+    : h("span", { title: href }, text);
 
 const TONES = {
   good: ["SUCCEEDED", "SUCCESS", "COMPLETE", "FINISHED", "ALIVE"],
@@ -43,17 +54,26 @@ export function badge(status) {
   return h(`span.badge.${tone}`, String(status).toLowerCase());
 }
 
-const part = (name, share) => h("i", { style: { width: `${share * 100}%`, background: `var(--${name})` } });
+const part = (name, share) =>
+  h("i", { style: { width: `${share * 100}%`, background: `var(--${name})` } });
 
 /** A number with a bar for its share of `whole`. */
 export const meter = (text, value, whole, name = "busy") =>
-  h("span.meter", h("span", text), h("span.bar", part(name, whole > 0 ? Math.min(value / whole, 1) || 0 : 0)));
+  h(
+    "span.meter",
+    h("span", text),
+    h("span.bar", part(name, whole > 0 ? Math.min(value / whole, 1) || 0 : 0)),
+  );
 
 export function progress({ done, running, failed, total }) {
   const whole = Math.max(total, done + running, 1);
   return h(
     "span.meter",
-    h("span", failed > 0 && h("span.failures", `${count(failed)} failed`), `${count(done)} / ${count(total)}`),
+    h(
+      "span",
+      failed > 0 && h("span.failures", `${count(failed)} failed`),
+      `${count(done)} / ${count(total)}`,
+    ),
     h("span.bar", part("good", done / whole), part("busy", running / whole)),
   );
 }
@@ -64,7 +84,13 @@ export function breakdown(parts) {
   const whole = sum(shown, ([, ms]) => ms);
   const key = ([label, ms, name]) =>
     h("li", swatch(name), label, h("b", time(ms)), h("span.quiet", percent(ms / whole)));
-  return [h(".bar.wide", shown.map(([, ms, name]) => part(name, ms / whole))), h("ul.legend", shown.map(key))];
+  return [
+    h(
+      ".bar.wide",
+      shown.map(([, ms, name]) => part(name, ms / whole)),
+    ),
+    h("ul.legend", shown.map(key)),
+  ];
 }
 
 export const swatch = (name) => h("i.swatch", { style: { background: `var(--${name})` } });
@@ -77,4 +103,8 @@ export function longText(text) {
 
 /** Each choice is [value, label]. */
 export const select = (properties, choices) =>
-  h("select", properties, choices.map(([value, label]) => h("option", { value }, label)));
+  h(
+    "select",
+    properties,
+    choices.map(([value, label]) => h("option", { value }, label)),
+  );

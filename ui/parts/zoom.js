@@ -45,7 +45,8 @@ export class Zoom {
   ];
 
   buttons() {
-    const button = ([, text, title, onclick]) => h("button", { title, "aria-label": title, onclick }, text);
+    const button = ([, text, title, onclick]) =>
+      h("button", { title, "aria-label": title, onclick }, text);
     return h(".buttons", h("span.quiet", "Drag across to zoom"), this.#actions.map(button));
   }
 
@@ -54,11 +55,16 @@ export class Zoom {
     const on = (type, listener) => canvas.addEventListener(type, listener, { passive: false });
     this.#listeners.push(onChange);
 
-    on("keydown", (event) => event.ctrlKey || this.#actions.find(([key]) => key === event.key)?.[3]());
+    on(
+      "keydown",
+      (event) => event.ctrlKey || this.#actions.find(([key]) => key === event.key)?.[3](),
+    );
     on("wheel", (event) => {
       const sideways = event.shiftKey ? event.deltaX || event.deltaY : event.deltaX;
-      if (event.ctrlKey || event.metaKey) this.#scale(Math.exp(event.deltaY / 200), shareAt(event.offsetX));
-      else if (event.shiftKey || Math.abs(sideways) > Math.abs(event.deltaY)) this.#pan(sideways / canvas.clientWidth);
+      if (event.ctrlKey || event.metaKey)
+        this.#scale(Math.exp(event.deltaY / 200), shareAt(event.offsetX));
+      else if (event.shiftKey || Math.abs(sideways) > Math.abs(event.deltaY))
+        this.#pan(sideways / canvas.clientWidth);
       else return;
       event.preventDefault();
     });
@@ -78,7 +84,11 @@ export class Zoom {
       const [left, right] = this.#selection.sort((a, b) => a - b);
       this.#selection = null;
       if (right - left < DRAG_PIXELS) onClick(event);
-      else this.#set(this.from + this.span * shareAt(left), this.span * (shareAt(right) - shareAt(left)));
+      else
+        this.#set(
+          this.from + this.span * shareAt(left),
+          this.span * (shareAt(right) - shareAt(left)),
+        );
     });
   }
 
