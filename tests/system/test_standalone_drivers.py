@@ -62,7 +62,8 @@ def rest_request(program, **more):
 
 
 def test_mst_2_one_machine_needs_no_configuration(cluster):
-    cluster.env = {"HOME": cluster.folder, "XDG_CONFIG_HOME": None, "XDG_STATE_HOME": None}
+    unset = dict.fromkeys(["VONK_KEY_FILE", "XDG_CONFIG_HOME", "XDG_STATE_HOME"])
+    cluster.env = {"HOME": cluster.folder, **unset}
     url = f"spark://localhost:{(port := free_port())}"
     worker = cluster.start("worker", "--webui-port=0", url)  # Before its master.
     master = cluster.start_master(port=port)
@@ -71,6 +72,7 @@ def test_mst_2_one_machine_needs_no_configuration(cluster):
     assert (cluster.folder / ".local/state/vonk/work").is_dir()
     state = json.loads(fetch(f"{master.page}/json/")[1])
     assert (state["status"], state["aliveworkers"]) == ("ALIVE", 1)
+    assert json.loads(fetch(f"{master.page}/json/status")[1]) == {"status": "ALIVE"}
     assert re.fullmatch(r"worker-\d{14}-127\.0\.0\.1-\d+", state["workers"][0]["id"])
     assert state["workers"][0]["id"] in cluster.vonk("status", url).stdout
     usage = cluster.vonk("master", "--help").stdout

@@ -28,10 +28,28 @@ static void put_date(vk_json_writer *json, const char *key, int64_t wall_ms)
     vk_json_put_text(json, key, text);
 }
 
-static void put_worker(vk_json_writer *json, const vk_master_worker *worker)
+static vk_amounts used_on(const vk_master_worker *worker)
 {
     vk_amounts used = worker->total;
     vk_amounts_add(&used, &worker->free, -1);
+    return used;
+}
+
+/* An item for each live worker. */
+static void put_all_custom(vk_json_writer *json, const vk_master *master, bool only_used)
+{
+    vk_json_begin_array(json, only_used ? "resourcesused" : "resources");
+    VK_STRMAP_EACH (entry, &master->workers) {
+        const vk_master_worker *worker = entry->value;
+        vk_amounts amounts = only_used ? used_on(worker) : worker->total;
+        if (worker->life == VK_LIFE_ALIVE) put_custom(json, NULL, &amounts);
+    }
+    vk_json_end_array(json);
+}
+
+static void put_worker(vk_json_writer *json, const vk_master_worker *worker)
+{
+    vk_amounts used = used_on(worker);
     vk_json_begin_object(json, NULL);
     vk_json_put_text(json, "id", worker->id);
     vk_json_put_text(json, "host", worker->host);
@@ -80,6 +98,7 @@ static void put_apps(vk_json_writer *json, const char *key, const vk_list *apps)
         vk_json_put_int(json, "memoryperexecutor", each->memory_mib);
         vk_json_put_int(json, "memoryperslave", each->memory_mib);
         put_custom(json, "resourcesperexecutor", each);
+        put_custom(json, "resourcesperslave", each);
         put_date(json, "submitdate", app->started_wall_ms);
         vk_json_put_text(json, "state", vk_life_name(app->life));
         vk_json_put_int(json, "duration", end_ms - app->started_wall_ms);
@@ -145,6 +164,8 @@ void vk_master_server_json(const vk_master_server *server, vk_buf *out)
     vk_json_put_int(json, "coresused", total.cores - unused.cores);
     vk_json_put_int(json, "memory", total.memory_mib);
     vk_json_put_int(json, "memoryused", total.memory_mib - unused.memory_mib);
+    put_all_custom(json, master, false);
+    put_all_custom(json, master, true);
     put_apps(json, "activeapps", &master->active_apps);
     put_apps(json, "completedapps", &master->ended_apps);
     vk_json_begin_array(json, "activedrivers");
@@ -205,6 +226,24 @@ static void redirect_to_log(const vk_master *master, vk_http_call *call)
     vk_buf_free(&url);
 }
 
+static void serve_field(const vk_master_server *server, vk_http_call *call, const char *name)
+{
+    vk_buf whole = {0};
+    vk_arena arena = {0};
+    vk_error err;
+    vk_master_server_json(server, &whole);
+    const vk_json *field = vk_json_get(vk_json_parse(vk_buf_bytes(&whole), &arena, &err), name);
+    if (field) {
+        vk_json_writer json = {&call->reply};
+        vk_json_begin_object(&json, NULL);
+        vk_json_put_tree(&json, name, field);
+        vk_json_end_object(&json);
+        call->status = 200;
+    }
+    vk_arena_free(&arena);
+    vk_buf_free(&whole);
+}
+
 static void answer(vk_http_call *call, const char *refusal)
 {
     if (refusal) {
@@ -235,6 +274,8 @@ void vk_master_server_page(void *user, vk_http_call *call)
     if (vk_is_route(call, "GET", "/json")) {
         call->status = 200;
         vk_master_server_json(server, &call->reply);
+    } else if (strcmp(call->method, "GET") == 0 && vk_starts_with(call->path, "/json/")) {
+        serve_field(server, call, call->path + strlen("/json/"));
     } else if (vk_is_route(call, "GET", "/log")) {
         redirect_to_log(server->master, call);
     } else if (vk_is_route(call, "POST", "/workers/kill")) {
