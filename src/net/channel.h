@@ -67,10 +67,11 @@ void vk_channel_set_limits(vk_channel *channel, size_t max_payload, int64_t stal
 const char *vk_channel_peer(const vk_channel *channel); /* Its address, for messages. */
 /* This end of an open TCP channel, which is a host that the peer can reach. False for others. */
 bool vk_channel_local_endpoint(const vk_channel *channel, vk_endpoint *out);
-const vk_key *vk_channel_key(const vk_channel *channel); /* What the peer proved; NULL if not TLS. */
+const vk_key *
+vk_channel_key(const vk_channel *channel); /* What the peer proved; NULL if not TLS. */
 
 /* Listeners. A TCP peer is handed over only after it has proved a key; one that fails to, or
- * takes over 5 s, is dropped and logged. A Unix socket admits only this user. */
+ * has shown none after 5 s, is dropped and logged. A Unix socket admits only this user. */
 typedef struct vk_listener vk_listener;
 
 /* The callee owns the channel, and starts it. */

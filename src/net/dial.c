@@ -3,6 +3,10 @@
 #include "base/text.h"
 #include "base/work.h"
 
+/* When a whole cluster connects at once, timing its peers out would only make them all start over.
+ */
+enum { KNOWN_CLIENT_MS = 30000 };
+
 struct vk_dial {
     uv_timer_t timer; /* The deadline, or the turn in which an early result is handed over. */
     uv_poll_t *poll;  /* A new one for each address tried. */
@@ -110,6 +114,12 @@ static void on_deadline(uv_timer_t *timer)
     /* If this loop was the one held up, the peer's answer is already here. */
     if (dial->socket.tls) shake_hands(dial);
     if (!dial->done) return;
+    if (dial->socket.tls && vk_tls_client_is_known(dial->socket.tls) &&
+        dial->timeout_ms < KNOWN_CLIENT_MS) {
+        uv_timer_start(timer, on_deadline, (uint64_t)(KNOWN_CLIENT_MS - dial->timeout_ms), 0);
+        dial->timeout_ms = KNOWN_CLIENT_MS;
+        return;
+    }
     vk_fail(&dial->failure, VK_TIMEOUT, "%s within %s",
             dial->socket.tls ? "no TLS handshake" : "no answer",
             vk_show_time(dial->timeout_ms).text);

@@ -37,7 +37,7 @@ struct vk_tls {
     vk_key key;
     key_name name;
     const vk_keys *accepted; /* A server's, during the handshake. */
-    bool named_unknown_key;
+    bool named_known_key, named_unknown_key;
     vk_io beneath;    /* The socket's last answer. */
     vk_error *report; /* The error of the call in progress. */
 };
@@ -124,6 +124,7 @@ static int find_key(SSL *ssl, const unsigned char *name, size_t size, SSL_SESSIO
         key_name known = name_of(key);
         if (size != sizeof known.bytes || memcmp(name, known.bytes, size) != 0) continue;
         tls->key = *key;
+        tls->named_known_key = true;
         *session = session_with(ssl, key);
         return *session != NULL;
     }
@@ -215,6 +216,12 @@ void vk_tls_free(vk_tls *tls)
     openssl.SSL_free(tls->ssl);
     explicit_bzero(tls, sizeof *tls);
     free(tls);
+}
+
+/* A client that names a key without holding it fails within the same call. */
+bool vk_tls_client_is_known(const vk_tls *tls)
+{
+    return tls->named_known_key;
 }
 
 const vk_key *vk_tls_key(const vk_tls *tls)

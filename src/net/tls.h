@@ -19,6 +19,8 @@ vk_tls *vk_tls_server(int fd, const vk_keys *keys, vk_error *err);
 void vk_tls_free(vk_tls *tls);
 
 vk_io vk_tls_handshake(vk_tls *tls, vk_error *err); /* Never VK_IO_CLOSED. */
+/* True once a server has answered a client that holds one of its keys. */
+bool vk_tls_client_is_known(const vk_tls *tls);
 const vk_key *vk_tls_key(const vk_tls *tls);
 
 /* Bytes may wait inside the session: read until VK_IO_WANTS_READ before polling. A write that

@@ -10,6 +10,7 @@ import sqlite3
 import time
 
 import pytest
+
 from support import ROOT, free_port, wait_for
 from support.standalone import Cluster, fetch, settings
 

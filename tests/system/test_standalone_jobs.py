@@ -4,6 +4,7 @@ import json
 import signal
 
 import pytest
+
 from support import free_port, wait_for
 from support.standalone import Cluster, settings
 
@@ -187,7 +188,8 @@ def test_a_kill_for_memory_says_so(cluster):
         import time
         from pyspark import SparkContext
 
-        SparkContext().parallelize([0], 1).map(lambda _: (b"x" * (300 << 20), time.sleep(60))).count()
+        hoard = lambda _: (b"x" * (300 << 20), time.sleep(60))
+        SparkContext().parallelize([0], 1).map(hoard).count()
     """)
     app = cluster.start_app(
         program,

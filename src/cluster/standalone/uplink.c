@@ -4,7 +4,8 @@
 #include "base/text.h"
 
 enum {
-    CONNECT_MS = 5000,
+    FIRST_WAIT_MS = 5000,
+    LONGEST_WAIT_MS = 40000,
     FIRST_PAUSE_MS = 25,
     LONGEST_PAUSE_MS = 1000,
     BEATS_PER_TIMEOUT = 4,
@@ -16,7 +17,8 @@ typedef struct candidate {
     char *address;
     vk_channel *channel;
     uint64_t dialled_ms;
-    bool stands_by; /* It keeps the connection, and welcomes us again if it is elected. */
+    int64_t wait_ms; /* Grows for a master that takes connections but is too busy to answer. */
+    bool stands_by;  /* It keeps the connection, and welcomes us again if it is elected. */
     bool incompatible;
 } candidate;
 
@@ -59,6 +61,8 @@ static void note_failure(candidate *master, const vk_error *why)
     vk_access_advise(uplink->access, &uplink->last_failure);
     master->incompatible =
         why->code == VK_DENIED || why->code == VK_UNSUPPORTED || why->code == VK_CORRUPT;
+    if (why->code == VK_TIMEOUT && strstr(why->message, "handshake"))
+        master->wait_ms = VK_MIN(2 * master->wait_ms, LONGEST_WAIT_MS);
     if (!master->stands_by) hang_up(master);
     if (uplink->leader) return;
 
@@ -104,6 +108,7 @@ static void on_welcome(candidate *master, const vk_greeting *greeting)
     }
     if (uplink->leader) vk_uplink_restart(uplink, "another master leads now");
     master->stands_by = false;
+    master->wait_ms = FIRST_WAIT_MS;
     uplink->leader = master;
     uplink->instance = greeting->instance;
     uplink->unanswered_beats = 0;
@@ -147,7 +152,7 @@ static void dial(candidate *master)
     uv_loop_t *loop = master->uplink->timer.loop;
     master->dialled_ms = uv_now(loop);
     master->channel =
-        vk_channel_connect(loop, master->address, &master->uplink->access->key, CONNECT_MS);
+        vk_channel_connect(loop, master->address, &master->uplink->access->key, master->wait_ms);
     vk_channel_start(master->channel, &handlers, master);
     vk_cluster_message hello = vk_cluster_hello();
     vk_cluster_send(master->channel, &hello);
@@ -174,7 +179,7 @@ static void seek(uv_timer_t *timer)
         vk_log(VK_LOG_WARN, "still seeking a master: %s", uplink->last_failure.message);
     }
     VK_EACH (master, &uplink->candidates)
-        if (now_ms - (*master)->dialled_ms > 2 * CONNECT_MS) hang_up(*master);
+        if ((int64_t)(now_ms - (*master)->dialled_ms) > LONGEST_WAIT_MS) hang_up(*master);
     dial_the_rest(uplink);
     uv_timer_start(timer, seek, (uint64_t)uplink->pause_ms, 0);
     uplink->pause_ms = VK_MIN(uplink->pause_ms * 3 / 2, LONGEST_PAUSE_MS);
@@ -206,7 +211,7 @@ static void add_candidate(vk_uplink *uplink, const char *address)
         if (strcmp((*master)->address, address) == 0) return;
     if (uplink->candidates.count == CANDIDATE_LIMIT) return;
     candidate *master = VK_NEW(candidate);
-    *master = (candidate){uplink, vk_strdup(address)};
+    *master = (candidate){uplink, vk_strdup(address), .wait_ms = FIRST_WAIT_MS};
     VK_PUSH(&uplink->candidates, master);
 }
 

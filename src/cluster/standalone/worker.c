@@ -217,8 +217,12 @@ static void on_sweep_due(uv_timer_t *timer)
 static bool find_resources(vk_worker *worker, vk_error *err)
 {
     worker->total = (vk_amounts){worker->options->cores, worker->options->memory_mib};
+    const char *file = vk_conf_text(worker->options->conf, VK_SET_WORKER_RESOURCES_FILE);
     if (!vk_resources_discover_all(&worker->free_resources, worker->options->conf, "worker", err))
         return false;
+    if (file && !worker->free_resources.count)
+        vk_log(VK_LOG_WARN,
+               "%s is unused: each resource also needs spark.worker.resource.NAME.amount", file);
     VK_EACH (resource, &worker->free_resources)
         if (!vk_amounts_set(&worker->total, resource->name, (int64_t)resource->addresses.count,
                             err))

@@ -4,6 +4,7 @@ import os
 import signal
 
 from scenarios import ANSWER, PROGRAMS
+
 from support import ROOT, run, wait_for
 from support.standalone import fetch, settings
 

@@ -8,6 +8,7 @@ import time
 
 import pytest
 from network import resident_kib
+
 from support import wait_for
 from support.standalone import settings
 
