@@ -32,7 +32,8 @@ add_custom_target(yarn_jar ALL DEPENDS ${yarn_jar})
 add_dependencies(products yarn_jar)
 
 # Each copy of the command looks in ../share/vonk.
-install(FILES ${yarn_jar} DESTINATION ${vonk_bin_dir}/../share/vonk)
+cmake_path(SET jar_dir NORMALIZE ${vonk_bin_dir}/../share/vonk)
+install(FILES ${yarn_jar} DESTINATION ${jar_dir})
 if(SKBUILD)
   install(FILES ${yarn_jar} DESTINATION ${SKBUILD_DATA_DIR}/share/vonk)
 elseif(VONK_PYTHON)
