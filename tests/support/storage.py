@@ -73,8 +73,8 @@ class StoreTests:
         source = f"""
             sizes = sc.parallelize([12_000, 1, 0], 3)
             lines = sizes.flatMap(lambda n: ("%0999d" % i for i in range(n)))
-            lines.saveAsTextFile("{store.url}/o+u t")
-            show(error(lambda: lines.saveAsTextFile("{store.url}/o+u t")))
+            lines.saveAsTextFile("{store.url}/\u00f6+u t")
+            show(error(lambda: lines.saveAsTextFile("{store.url}/\u00f6+u t")))
             sc.parallelize([(1, "a"), (2, "b")], 2).saveAsSequenceFile("{store.url}/pairs")
             show(sc.sequenceFile("{store.url}/pairs").collect())
         """
@@ -82,9 +82,9 @@ class StoreTests:
         refusal, pairs = evaluate(tmp_path, source, small_parts, env=store.env)
         assert "already exists" in refusal
         assert pairs == [[1, "a"], [2, "b"]]
-        assert store.names("o+u t") == ["_SUCCESS", "part-00000", "part-00001", "part-00002"]
-        assert store.get("o+u t/part-00000") == b"".join(b"%0999d\n" % i for i in range(12_000))
-        assert store.get("o+u t/part-00002") == b""
+        assert store.names("\u00f6+u t") == ["_SUCCESS", "part-00000", "part-00001", "part-00002"]
+        assert store.get("\u00f6+u t/part-00000") == b"".join(b"%0999d\n" % i for i in range(12_000))
+        assert store.get("\u00f6+u t/part-00002") == b""
 
     def test_nothing_of_a_failed_attempt_or_job_shows(self, store, tmp_path):
         source = f"""

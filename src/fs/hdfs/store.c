@@ -42,7 +42,8 @@ static bool hdfs_stat(const vk_conf *conf, const char *path, vk_file_info *info,
 static bool list_page(vk_webhdfs *hdfs, const char *folder, char **last, vk_file_infos *out,
                       vk_error *err)
 {
-    vk_webhdfs_request request = {"GET", folder, "LISTSTATUS_BATCH", {"startAfter", *last}};
+    /* Hadoop documents "startAfter", but 3.5 ignores that spelling. */
+    vk_webhdfs_request request = {"GET", folder, "LISTSTATUS_BATCH", {"startafter", *last}};
     const vk_json *json;
     if (!vk_webhdfs_call(hdfs, &request, &json, err)) return false;
     const vk_json *page = vk_json_get(json, "DirectoryListing");

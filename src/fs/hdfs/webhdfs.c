@@ -246,7 +246,8 @@ char *vk_webhdfs_write_url(vk_webhdfs *hdfs, const vk_webhdfs_request *request, 
     vk_error own;
     vk_http_reply reply;
     if (!vk_error_unless(persist(hdfs, request, REDIRECTION, &reply, &own), &own, err)) return NULL;
-    char *url = vk_strdup(vk_http_reply_header(&reply, "Location"));
+    vk_buf url = {0}; /* Hadoop leaves letters beyond ASCII unescaped. */
+    vk_url_escape(&url, vk_http_reply_header(&reply, "Location"), "%:/?[]@!$&'()*+,;=");
     vk_http_reply_free(&reply);
-    return url;
+    return vk_buf_take_text(&url);
 }

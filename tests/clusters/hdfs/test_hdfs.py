@@ -69,7 +69,7 @@ def test_tasks_prefer_the_hosts_of_their_blocks(store, tmp_path):
         "--master=local-cluster[1,1,1024]",
         *(f"--conf=spark.eventLog.{s}" for s in settings),
     ]
-    env = {**USER, "SPARK_LOCAL_HOSTNAME": "node1"}
+    env = {**USER, "SPARK_LOCAL_HOSTNAME": "localhost"}
     assert evaluate(tmp_path, source, *options, env=env) == [3]
     [log] = (tmp_path / "logs").iterdir()
     events = [json.loads(line) for line in log.read_text().splitlines()]

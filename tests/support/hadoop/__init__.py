@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import shutil
+import string
 import urllib.request
 from urllib.parse import quote, urlencode
 from xml.sax.saxutils import escape
@@ -20,7 +21,7 @@ SITE = {
     "hdfs-site.xml": {
         "dfs.blocksize": 1 << 20,
         "dfs.ls.limit": 20,
-        "dfs.datanode.hostname": "node1",
+        "dfs.datanode.hostname": "localhost",
         "dfs.namenode.delegation.token.always-use": "true",
     },
     "yarn-site.xml": {
@@ -77,6 +78,7 @@ def webhdfs(method, path, operation, data=None, **parameters):
     url = f"http://localhost:9870/webhdfs/v1{quote(path)}?{query}"
     if data is not None:
         url = webhdfs(method, path, operation, noredirect="true", **parameters)["Location"]
+        url = quote(url, safe=string.punctuation)  # Hadoop leaves other alphabets as they are.
     with urllib.request.urlopen(urllib.request.Request(url, data, method=method)) as reply:
         body = reply.read()
     return body if operation == "OPEN" or not body else json.loads(body)
