@@ -83,7 +83,9 @@ class StoreTests:
         assert "already exists" in refusal
         assert pairs == [[1, "a"], [2, "b"]]
         assert store.names("\u00f6+u t") == ["_SUCCESS", "part-00000", "part-00001", "part-00002"]
-        assert store.get("\u00f6+u t/part-00000") == b"".join(b"%0999d\n" % i for i in range(12_000))
+        assert store.get("\u00f6+u t/part-00000") == b"".join(
+            b"%0999d\n" % i for i in range(12_000)
+        )
         assert store.get("\u00f6+u t/part-00002") == b""
 
     def test_nothing_of_a_failed_attempt_or_job_shows(self, store, tmp_path):

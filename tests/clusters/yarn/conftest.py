@@ -16,8 +16,8 @@ class Yarn(Cluster):
     wait_setting = "spark.yarn.submit.waitAppCompletion"
     loss_reason = "ended with exit code 137"
 
-    def __init__(self, folder, logs):
-        self.folder, self.logs = folder, logs
+    def __init__(self, folder):
+        self.folder = folder
         self.options = ["--master=yarn"]
 
     def ask(self, path, change=None):
@@ -55,7 +55,7 @@ def hadoop_home(tmp_path_factory):
 
 @pytest.fixture
 def cluster(hadoop_home, tmp_path):
-    yarn = Yarn(tmp_path, hadoop_home)
+    yarn = Yarn(tmp_path)
     yield yarn
     for application in yarn.applications(LIVE):
         yarn.kill_application(application)

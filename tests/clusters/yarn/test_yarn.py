@@ -17,11 +17,13 @@ def test_the_application_is_in_its_queue_and_its_key_in_no_log(cluster, processe
     ]
     driver = cluster.start(processes, *options, PROGRAMS / "shuffle.py", cluster.folder)
     cluster.await_mark("reducing", driver)
-    container = Path(f"/proc/{executors()['1']}/cwd").resolve()
-    key = (container / "container_tokens").read_bytes()[-64:]
+    entries = Path(f"/proc/{executors()['1']}/environ").read_text().split("\0")
+    variables = dict(entry.split("=", 1) for entry in entries if "=" in entry)
+    key = Path(variables["HADOOP_TOKEN_FILE_LOCATION"]).read_bytes()[-64:]
     assert len(bytes.fromhex(key.decode())) == 32
-    logs = [path for path in cluster.logs.rglob("container_*/*") if "logDir" in str(path)]
-    assert logs and not any(key in path.read_bytes() for path in logs)
+    logs = {path.name: path.read_bytes() for path in Path(variables["LOG_DIRS"]).iterdir()}
+    assert "launch_container.sh" in logs
+    assert not any(key in text for text in logs.values())
 
     cluster.open_gates("reduce")
     assert driver.wait(120) == 0

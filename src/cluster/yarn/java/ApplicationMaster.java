@@ -81,9 +81,8 @@ public final class ApplicationMaster {
     private boolean driverStopped;
     private boolean driverGone;
 
-    ApplicationMaster(
-            YarnConfiguration conf, Link link, ApplicationId application, Credentials credentials)
-            throws IOException, YarnException {
+    ApplicationMaster(YarnConfiguration conf, Link link, ApplicationId application,
+            Credentials credentials) throws IOException, YarnException {
         this.link = link;
         this.application = application;
         this.credentials = credentials;
@@ -99,7 +98,10 @@ public final class ApplicationMaster {
     public static void main(String[] arguments) throws Exception {
         YarnConfiguration conf = new YarnConfiguration();
         Credentials credentials = new Credentials();
-        UserGroupInformation.getCurrentUser().getCredentials().getAllTokens().stream()
+        UserGroupInformation.getCurrentUser()
+                .getCredentials()
+                .getAllTokens()
+                .stream()
                 .filter(token -> !token.getKind().equals(AMRMTokenIdentifier.KIND_NAME))
                 .forEach(token -> credentials.addToken(token.getService(), token));
         ContainerId own = ContainerId.fromString(System.getenv("CONTAINER_ID"));
@@ -107,12 +109,16 @@ public final class ApplicationMaster {
         // Opened both ways, a pipe neither waits for the driver nor ends between its contexts.
         RandomAccessFile requests = new RandomAccessFile("vonk-requests", "rw");
         RandomAccessFile events = new RandomAccessFile("vonk-events", "rw");
-        Link link = new Link(new FileInputStream(requests.getFD()), new FileOutputStream(events.getFD()));
-        ApplicationMaster master =
-                new ApplicationMaster(conf, link, own.getApplicationAttemptId().getApplicationId(), credentials);
+        Link link = new Link(
+                new FileInputStream(requests.getFD()), new FileOutputStream(events.getFD()));
+        ApplicationMaster master = new ApplicationMaster(
+                conf, link, own.getApplicationAttemptId().getApplicationId(), credentials);
 
         File log = new File(System.getenv("LOG_DIRS").split(",")[0], "driver-stderr");
-        Process driver = new ProcessBuilder("/bin/sh", "vonk-driver.sh").inheritIO().redirectError(log).start();
+        Process driver = new ProcessBuilder("/bin/sh", "vonk-driver.sh")
+                                 .inheritIO()
+                                 .redirectError(log)
+                                 .start();
         driver.getOutputStream().close();
         FinalApplicationStatus status = master.serve(driver);
         Path staging = new Path(new URI(System.getenv(STAGING_VARIABLE)));
@@ -120,7 +126,8 @@ public final class ApplicationMaster {
             staging.getFileSystem(conf).delete(staging, true);
         } finally {
             int code = driver.exitValue();
-            master.finish(status, code == 0 ? "" : "the driver exited with code " + code + ": " + tail(log));
+            master.finish(status,
+                    code == 0 ? "" : "the driver exited with code " + code + ": " + tail(log));
             Runtime.getRuntime().halt(0);
         }
     }
@@ -143,7 +150,8 @@ public final class ApplicationMaster {
             AllocateResponse response = manager.allocate(0.1f);
             response.getAllocatedContainers().forEach(this::place);
             response.getCompletedContainersStatuses().forEach(this::reportEnd);
-            Runnable next = inbox.poll(waiting.isEmpty() ? HEARTBEAT_MS : EAGER_MS, TimeUnit.MILLISECONDS);
+            Runnable next =
+                    inbox.poll(waiting.isEmpty() ? HEARTBEAT_MS : EAGER_MS, TimeUnit.MILLISECONDS);
             for (; next != null; next = inbox.poll()) next.run();
         }
         boolean succeeded = driver == null ? driverStopped : driver.exitValue() == 0;
@@ -198,13 +206,14 @@ public final class ApplicationMaster {
         executor.key = message[7];
         executor.script = message[8];
         try {
-            Resource size = Resource.newInstance(Long.parseLong(message[3]), Integer.parseInt(message[2]));
+            Resource size =
+                    Resource.newInstance(Long.parseLong(message[3]), Integer.parseInt(message[2]));
             for (String amount : names(message[4])) {
                 size.setResourceValue(amount.split("=")[0], Long.parseLong(amount.split("=")[1]));
             }
             if (!Resources.fitsIn(size, largest)) {
-                throw new IllegalArgumentException(
-                        "an executor needs " + size + ", but YARN's largest container is " + largest);
+                throw new IllegalArgumentException("an executor needs " + size
+                        + ", but YARN's largest container is " + largest);
             }
             // YARN takes either hosts or a label.
             boolean anywhere = message[5].isEmpty() || !message[6].isEmpty();
@@ -232,7 +241,8 @@ public final class ApplicationMaster {
     }
 
     private void releaseIf(Predicate<Executor> chosen) {
-        waiting.values().stream().filter(chosen).forEach(e -> manager.removeContainerRequest(e.request));
+        waiting.values().stream().filter(chosen).forEach(
+                e -> manager.removeContainerRequest(e.request));
         waiting.values().removeIf(chosen);
         placed.forEach((container, executor) -> {
             if (chosen.test(executor)) manager.releaseAssignedContainer(container);
@@ -261,8 +271,10 @@ public final class ApplicationMaster {
             credentials.getAllTokens().forEach(token -> own.addToken(token.getService(), token));
             own.addSecretKey(new Text("vonk"), executor.key.getBytes(StandardCharsets.UTF_8));
             // Encoded, the script is safe from the substitutions that YARN makes in a command.
-            String script = Base64.getEncoder().encodeToString(executor.script.getBytes(StandardCharsets.UTF_8));
-            String command = "echo " + script + " | base64 -d >vonk-executor.sh && exec /bin/sh vonk-executor.sh";
+            String script = Base64.getEncoder().encodeToString(
+                    executor.script.getBytes(StandardCharsets.UTF_8));
+            String command = "echo " + script
+                    + " | base64 -d >vonk-executor.sh && exec /bin/sh vonk-executor.sh";
             nodes.startContainer(container, launchContext(command, null, own));
             return () -> {
                 if (placed.containsKey(id)) link.send("running", executor.id, "");
@@ -271,7 +283,8 @@ public final class ApplicationMaster {
             return () -> {
                 if (placed.remove(id) == null) return;
                 manager.releaseAssignedContainer(id);
-                link.send("crashed", executor.id, id + " could not start: " + Link.explain(failure));
+                link.send(
+                        "crashed", executor.id, id + " could not start: " + Link.explain(failure));
             };
         }
     }
@@ -280,31 +293,27 @@ public final class ApplicationMaster {
         Executor executor = placed.remove(status.getContainerId());
         if (executor == null) return;
         int code = status.getExitStatus();
-        boolean taken =
-                code == ContainerExitStatus.ABORTED
-                        || code == ContainerExitStatus.PREEMPTED
-                        || code == ContainerExitStatus.DISKS_FAILED
-                        || code == ContainerExitStatus.KILLED_BY_RESOURCEMANAGER;
+        boolean taken = code == ContainerExitStatus.ABORTED || code == ContainerExitStatus.PREEMPTED
+                || code == ContainerExitStatus.DISKS_FAILED
+                || code == ContainerExitStatus.KILLED_BY_RESOURCEMANAGER;
         String reason = status.getDiagnostics() == null ? "" : status.getDiagnostics();
         // The diagnostics end with the container's last words, after much else.
-        if (reason.length() > LOG_TAIL && code > 0) reason = reason.substring(reason.length() - LOG_TAIL);
-        link.send(
-                taken ? "taken" : "crashed",
-                executor.id,
-                "YARN " + status.getContainerId() + " ended with exit code " + code + ": " + reason);
+        if (reason.length() > LOG_TAIL && code > 0)
+            reason = reason.substring(reason.length() - LOG_TAIL);
+        link.send(taken ? "taken" : "crashed", executor.id,
+                "YARN " + status.getContainerId() + " ended with exit code " + code + ": "
+                        + reason);
     }
 
-    static ContainerLaunchContext launchContext(
-            String command, Map<String, LocalResource> resources, Credentials credentials)
-            throws IOException {
+    static ContainerLaunchContext launchContext(String command,
+            Map<String, LocalResource> resources, Credentials credentials) throws IOException {
         DataOutputBuffer tokens = new DataOutputBuffer();
         credentials.writeTokenStorageToStream(tokens);
         String logs = ApplicationConstants.LOG_DIR_EXPANSION_VAR;
-        List<String> commands =
-                command == null
-                        ? null
-                        : Collections.singletonList(command + " >" + logs + "/stdout 2>" + logs + "/stderr");
-        return ContainerLaunchContext.newInstance(
-                resources, null, commands, null, ByteBuffer.wrap(tokens.getData(), 0, tokens.getLength()), null);
+        List<String> commands = command == null ? null
+                                                : Collections.singletonList(command + " >" + logs
+                                                        + "/stdout 2>" + logs + "/stderr");
+        return ContainerLaunchContext.newInstance(resources, null, commands, null,
+                ByteBuffer.wrap(tokens.getData(), 0, tokens.getLength()), null);
     }
 }

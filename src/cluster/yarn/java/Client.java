@@ -49,8 +49,10 @@ final class Client {
     }
 
     /** From a message's name, queue, tags and priority. */
-    private ApplicationSubmissionContext describe(String[] message) throws IOException, YarnException {
-        ApplicationSubmissionContext app = yarn.createApplication().getApplicationSubmissionContext();
+    private ApplicationSubmissionContext describe(String[] message)
+            throws IOException, YarnException {
+        ApplicationSubmissionContext app =
+                yarn.createApplication().getApplicationSubmissionContext();
         app.setApplicationType("VONK");
         app.setApplicationName(message[1]);
         app.setQueue(message[2].isEmpty() ? YarnConfiguration.DEFAULT_QUEUE_NAME : message[2]);
@@ -66,7 +68,8 @@ final class Client {
     private Credentials delegate() throws IOException {
         Credentials credentials = new Credentials();
         if (UserGroupInformation.isSecurityEnabled()) {
-            FileSystem.get(conf).addDelegationTokens(YarnClientUtils.getRmPrincipal(conf), credentials);
+            FileSystem.get(conf).addDelegationTokens(
+                    YarnClientUtils.getRmPrincipal(conf), credentials);
         }
         return credentials;
     }
@@ -91,7 +94,7 @@ final class Client {
     }
 
     private Token<?> awaitToken(ApplicationId id) throws Exception {
-        for (; ; Thread.sleep(50)) {
+        for (;; Thread.sleep(50)) {
             ApplicationReport report = yarn.getApplicationReport(id);
             if (hasEnded(report)) throw new YarnException(summary(report));
             if (report.getAMRMToken() != null
@@ -112,14 +115,13 @@ final class Client {
         ApplicationSubmissionContext app = describe(message);
         ApplicationId id = app.getApplicationId();
         Path staging = stagingFolder(id);
-        app.setResource(Resource.newInstance(Long.parseLong(message[6]), Integer.parseInt(message[5])));
+        app.setResource(
+                Resource.newInstance(Long.parseLong(message[6]), Integer.parseInt(message[5])));
         try {
-            ContainerLaunchContext launch =
-                    ApplicationMaster.launchContext(
-                            "${JAVA_HOME:+$JAVA_HOME/bin/}java -Xmx192m -XX:+UseSerialGC "
-                                    + ApplicationMaster.class.getName(),
-                            stage(staging),
-                            delegate());
+            ContainerLaunchContext launch = ApplicationMaster.launchContext(
+                    "${JAVA_HOME:+$JAVA_HOME/bin/}java -Xmx192m -XX:+UseSerialGC"
+                            + " -XX:TieredStopAtLevel=1 " + ApplicationMaster.class.getName(),
+                    stage(staging), delegate());
             launch.setEnvironment(environment(staging));
             app.setAMContainerSpec(launch);
             yarn.submitApplication(app);
@@ -132,10 +134,8 @@ final class Client {
     }
 
     private Map<String, String> environment(Path staging) {
-        String[] jars =
-                conf.getTrimmedStrings(
-                        YarnConfiguration.YARN_APPLICATION_CLASSPATH,
-                        YarnConfiguration.DEFAULT_YARN_CROSS_PLATFORM_APPLICATION_CLASSPATH);
+        String[] jars = conf.getTrimmedStrings(YarnConfiguration.YARN_APPLICATION_CLASSPATH,
+                YarnConfiguration.DEFAULT_YARN_CROSS_PLATFORM_APPLICATION_CLASSPATH);
         Map<String, String> environment = new HashMap<>();
         environment.put("CLASSPATH", "vonk-yarn.jar:" + String.join(":", jars));
         environment.put(ApplicationMaster.STAGING_VARIABLE, staging.toUri().toASCIIString());
@@ -150,18 +150,16 @@ final class Client {
         for (String[] item = link.receive(); !item[0].equals("end"); item = link.receive()) {
             Path path = new Path(folder, item[1]);
             try (OutputStream out = store.create(path)) {
-                if (item[0].equals("file")) Files.copy(new File(item[2]).toPath(), out);
-                else out.write(item[2].getBytes(StandardCharsets.UTF_8));
+                if (item[0].equals("file"))
+                    Files.copy(new File(item[2]).toPath(), out);
+                else
+                    out.write(item[2].getBytes(StandardCharsets.UTF_8));
             }
             FileStatus status = store.getFileStatus(path);
-            resources.put(
-                    item[1],
-                    LocalResource.newInstance(
-                            URL.fromPath(status.getPath()),
-                            LocalResourceType.FILE,
-                            LocalResourceVisibility.APPLICATION,
-                            status.getLen(),
-                            status.getModificationTime()));
+            resources.put(item[1],
+                    LocalResource.newInstance(URL.fromPath(status.getPath()),
+                            LocalResourceType.FILE, LocalResourceVisibility.APPLICATION,
+                            status.getLen(), status.getModificationTime()));
         }
         return resources;
     }
@@ -207,8 +205,8 @@ final class Client {
     }
 
     private static String summary(ApplicationReport report) {
-        Object state =
-                hasEnded(report) ? report.getFinalApplicationStatus() : report.getYarnApplicationState();
+        Object state = hasEnded(report) ? report.getFinalApplicationStatus()
+                                        : report.getYarnApplicationState();
         String reason = report.getDiagnostics() == null ? "" : report.getDiagnostics().trim();
         return "Application " + report.getApplicationId() + " is " + state
                 + (reason.isEmpty() ? "" : ": " + reason);

@@ -26,7 +26,8 @@ final class Link {
             String line = in.readLine();
             if (line == null) return null;
             String[] fields = line.split("\t", -1);
-            for (int i = 0; i < fields.length; i++) fields[i] = URLDecoder.decode(fields[i], "UTF-8");
+            for (int i = 0; i < fields.length; i++)
+                fields[i] = URLDecoder.decode(fields[i], "UTF-8");
             return fields;
         } catch (IOException gone) {
             return null;
@@ -34,7 +35,8 @@ final class Link {
     }
 
     synchronized void send(String kind, String subject, String text) {
-        String line = kind + "\t" + subject + "\t" + text.trim().replaceAll("[\\s\\p{Cntrl}]+", " ");
+        String line =
+                kind + "\t" + subject + "\t" + text.trim().replaceAll("[\\s\\p{Cntrl}]+", " ");
         try {
             out.write((line + "\n").getBytes(StandardCharsets.UTF_8));
             out.flush();
