@@ -5,7 +5,7 @@ import os
 from vonk import SparkContext  # noqa: F401
 
 try:
-    from pyspark.sql import SparkSession
+    from pyspark.sql import SparkSession  # type: ignore[import-not-found]
 
     spark = SparkSession.builder.getOrCreate()
 except Exception as error:

@@ -48,7 +48,8 @@ static int next_file(vk_reader *reader, vk_input_entry *entry, vk_error *err)
     if (self->reading->layout.format == VK_INPUT_WHOLE_TEXT) {
         vk_warn_of_wide_text(entry->value, piece->path);
         entry->ascii = vk_ascii_prefix(entry->value) == entry->value.size;
-        if (!entry->ascii) entry->value = vk_utf8_repaired(entry->value, &self->repaired);
+        if (!entry->ascii)
+            entry->value = vk_utf8_of_file(entry->value, piece->path, &self->repaired);
     }
     return 1;
 }

@@ -73,7 +73,8 @@ static __attribute__((noinline)) void check_text(line_reader *self, vk_input_ent
     if (entry->offset == 0 && line->size >= marked && !memcmp(line->data, byte_order_mark, marked))
         *line = (vk_bytes){line->data + marked, line->size - marked};
     entry->ascii = vk_ascii_prefix(*line) == line->size;
-    if (!entry->ascii && !self->skipping) *line = vk_utf8_repaired(*line, &self->repaired);
+    if (!entry->ascii && !self->skipping)
+        *line = vk_utf8_of_file(*line, self->reading->piece.path, &self->repaired);
 }
 
 static inline int give(line_reader *self, size_t from, size_t to, vk_input_entry *entry)

@@ -81,3 +81,15 @@ void vk_warn_of_wide_text(vk_bytes start, const char *path)
                "convert it with `iconv -f %s -t UTF-8`, or read it with binaryFiles",
                path, encoding, encoding);
 }
+
+vk_bytes vk_utf8_of_file(vk_bytes text, const char *path, vk_buf *room)
+{
+    bool warned = room->size != 0;
+    vk_bytes valid = vk_utf8_repaired(text, room);
+    if (valid.data != text.data && !warned)
+        vk_log(VK_LOG_WARN,
+               "%s has bytes that are not UTF-8, which are read as U+FFFD: if it is in another "
+               "encoding, convert it with iconv, or read it with binaryFiles",
+               path);
+    return valid;
+}

@@ -40,6 +40,14 @@ def test_utf16_gets_a_warning_that_names_it(tmp_path):
     assert done.stderr.count("export.txt looks like UTF-16") == 1
 
 
+def test_text_in_another_encoding_gets_one_warning(tmp_path):
+    (tmp_path / "export.txt").write_bytes("Zoë\nKöln\n".encode("latin-1"))
+    done = submit(
+        tmp_path, "import pyspark; pyspark.SparkContext().textFile('export.txt', 1).count()"
+    )
+    assert done.stderr.count("export.txt has bytes that are not UTF-8") == 1
+
+
 def test_a_truncated_archive_names_its_file_and_saves_nothing(sc, tmp_path):
     (tmp_path / "in.gz").write_bytes(gzip.compress(os.urandom(300_000).hex("\n", 40).encode())[:-9])
     with pytest.raises(Exception, match=r"in\.gz: the gzip data is cut short"):

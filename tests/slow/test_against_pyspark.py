@@ -36,7 +36,9 @@ def words_and_numbers(lines):
 
 
 def test_the_examples_print_what_they_print_on_spark(tmp_path):
-    printed = json.loads(submit("spark_examples.py", tmp_path, "--conf", "spark.default.parallelism=2"))
+    printed = json.loads(
+        submit("spark_examples.py", tmp_path, "--conf", "spark.default.parallelism=2")
+    )
     recorded = json.loads((ROOT / "tests/fixtures/spark_examples.json").read_text())
     assert printed.keys() == recorded.keys()
 

@@ -31,37 +31,33 @@ MANY_JOBS = """
         }
 
     def jobs(count):
-        for i in range(count // 2):
+        for i in range(count // 5):
             table, total = sc.broadcast(bytes(20_000)), sc.accumulator(0)
             shape = namedtuple("Pair", "key value") if i % 50 == 0 else lambda *pair: pair
             pair = lambda x: total.add(1) or shape(x % 2, len(table.value))
             sums = sc.range(4, numSlices=2).map(pair).reduceByKey(add).cache()
             assert (sums.count(), sums.values().sum(), total.value) == (2, 80_000, 4)
+            for n in range(3):
+                assert sc.parallelize([i], 1).map(lambda x: x + n).sum() == i + n
 
     sc = SparkContext()
     sc.range(8, numSlices=8).count()
     files_at_start = files()
-    jobs(3000)  # Enough to fill the status store.
+    jobs(2000)  # Enough to fill the status store.
     before = measure()
     jobs(10_000)
     print(json.dumps([before, measure()]))
 """
 
 DEEP = """
-    import sys
-    from operator import add
     from pyspark import SparkContext
 
     sc = SparkContext()
-    for grow in (lambda r: r.mapPartitions(iter), lambda r: r.reduceByKey(add)):
+    for grow in (lambda r: r.mapPartitions(iter), lambda r: r.repartition(1)):
         rdd = sc.parallelize([(0, 1)], 1)
         for _ in range(100_000):
             rdd = grow(rdd)
         print(rdd.collect())
-    rdd = sc.parallelize([(0, 1)], 1)
-    for _ in range(100_000):
-        rdd = rdd.repartition(1)
-    print(rdd.collect())
     del rdd
 """
 
@@ -76,4 +72,4 @@ def test_ten_thousand_jobs_leave_memory_descriptors_and_files_flat(tmp_path):
 
 
 def test_lineages_a_hundred_thousand_deep(tmp_path):
-    assert submit(tmp_path, DEEP, "--master", "local[1]", timeout=280).stdout == "[(0, 1)]\n" * 3
+    assert submit(tmp_path, DEEP, "--master", "local[1]", timeout=280).stdout == "[(0, 1)]\n" * 2

@@ -1,6 +1,6 @@
 """Runs the examples of an installed pyspark package, unchanged, and prints their output as JSON.
 
-    vonk submit --master 'local[2]' --conf spark.default.parallelism=2 spark_examples.py PYSPARK_FOLDER
+    vonk submit --master 'local[2]' --conf spark.default.parallelism=2 THIS_FILE PYSPARK_FOLDER
 
 tests/fixtures/spark_examples.json is what this prints under spark-submit.
 """
