@@ -78,52 +78,68 @@ static void print_news(const vk_driver_news *news)
     fflush(stdout);
 }
 
-/* Rides out a change of master for up to `patience_ms`. */
-static bool ask_patiently(vk_session *session, const char *id, int64_t patience_ms,
-                          vk_driver_news *news, vk_error *err)
+/* Rides out a change of master. */
+static bool ask_patiently(vk_session *session, const char *id, vk_driver_news *news, vk_error *err)
 {
     int64_t started_ms = vk_steady_ms();
     while (!vk_session_status(session, id, news, err)) {
         if (err->code == VK_INVALID && !vk_ends_with(err->message, "not ALIVE")) return false;
         do {
-            if (vk_steady_ms() - started_ms >= patience_ms) return false;
+            if (vk_steady_ms() - started_ms >= OUTAGE_MS) return false;
             poll(NULL, 0, LONGEST_PAUSE_MS / 4);
         } while (!vk_session_find_master(session, true, err));
     }
     return true;
 }
 
-/* Takes `id`. Without `waits` the submission stands, whatever becomes of the master. */
-static bool follow(vk_session *session, char *id, bool waits, vk_error *err)
+static bool is_active(const vk_driver_news *news)
 {
-    static const char *const active[] = {"SUBMITTED", "RUNNING", "UNKNOWN", NULL};
-    int64_t started_ms = vk_steady_ms();
+    return is_in(news->state, (const char *[]){"SUBMITTED", "RUNNING", "UNKNOWN", NULL});
+}
+
+static bool fail_with(const vk_driver_news *news, vk_error *err)
+{
+    return vk_fail(err, VK_JOB, "%s ended as %s%s%s", news->id, news->state,
+                   news->message ? ": " : "", news->message ? news->message : "");
+}
+
+/* Sleeps, and returns the next pause. */
+static int64_t pause_for(int64_t ms)
+{
+    poll(NULL, 0, (int)ms);
+    return VK_MIN(ms * 5 / 4, LONGEST_PAUSE_MS);
+}
+
+/* The submission stands, whatever becomes of the master meanwhile. */
+static bool glance_at(vk_session *session, const char *id, vk_error *err)
+{
+    int64_t deadline_ms = vk_steady_ms() + GLANCE_MS, pause_ms = FIRST_PAUSE_MS;
     vk_driver_news news;
-    bool known;
-    for (int64_t pause_ms = FIRST_PAUSE_MS;;
-         pause_ms = VK_MIN(pause_ms * 5 / 4, LONGEST_PAUSE_MS)) {
-        int64_t left_ms = waits ? pause_ms : started_ms + GLANCE_MS - vk_steady_ms();
-        poll(NULL, 0, (int)VK_MAX(VK_MIN(pause_ms, left_ms), 0));
-        known = ask_patiently(session, id, waits ? OUTAGE_MS : 0, &news, err);
-        if (!known) break;
-        bool stops =
-            !is_in(news.state, active) || (!waits && (left_ms <= pause_ms || news.hopeless));
-        if (stops) print_news(&news);
-        if (news.successor && waits) {
-            free(id);
-            id = vk_strdup(news.successor);
-        } else if (stops) {
-            break;
+    while (vk_session_status(session, id, &news, err)) {
+        int64_t left_ms = deadline_ms - vk_steady_ms();
+        if (!is_active(&news) || news.hopeless || left_ms <= 0) {
+            print_news(&news);
+            return strcmp(news.state, "ERROR") != 0 || fail_with(&news, err);
         }
+        pause_ms = pause_for(VK_MIN(pause_ms, VK_MAX(left_ms, FIRST_PAUSE_MS)));
     }
-    bool ok =
-        known ? (waits ? strcmp(news.state, "FINISHED") == 0 : strcmp(news.state, "ERROR") != 0) ||
-                    vk_fail(err, VK_JOB, "%s ended as %s%s%s", id, news.state,
-                            news.message ? ": " : "", news.message ? news.message : "")
-              : vk_error_wrap(err, "%s was submitted, but its state is unknown", id);
-    if (!known && !waits) vk_log(VK_LOG_WARN, "%s", err->message);
-    free(id);
-    return ok || (!known && !waits);
+    vk_log(VK_LOG_WARN, "%s was submitted, but its state is unknown: %s", id, err->message);
+    return true;
+}
+
+/* Follows relaunches, and so replaces `*id`. */
+static bool wait_for_end(vk_session *session, char **id, vk_error *err)
+{
+    vk_driver_news news;
+    for (int64_t pause_ms = FIRST_PAUSE_MS; ask_patiently(session, *id, &news, err);
+         pause_ms = pause_for(pause_ms)) {
+        if (is_active(&news)) continue;
+        print_news(&news);
+        if (!news.successor) return strcmp(news.state, "FINISHED") == 0 || fail_with(&news, err);
+        free(*id);
+        *id = vk_strdup(news.successor);
+    }
+    return vk_error_wrap(err, "%s was submitted, but its state is unknown", *id);
 }
 
 bool vk_standalone_submit(const vk_submission *submission, vk_error *err)
@@ -141,8 +157,11 @@ bool vk_standalone_submit(const vk_submission *submission, vk_error *err)
         printf("Driver successfully submitted as %s\n", news.id);
         fflush(stdout);
         if (news.hopeless) vk_log(VK_LOG_WARN, "%s waits: %s", news.id, news.message);
-        ok = follow(&session, vk_strdup(news.id),
-                    vk_conf_bool(submission->conf, VK_SET_STANDALONE_WAIT), err);
+        char *id = vk_strdup(news.id);
+        ok = vk_conf_bool(submission->conf, VK_SET_STANDALONE_WAIT)
+                 ? wait_for_end(&session, &id, err)
+                 : glance_at(&session, id, err);
+        free(id);
     }
     vk_driver_plan_free(&plan);
     vk_session_close(&session);

@@ -86,7 +86,7 @@ void vk_worker_release_app(vk_worker *worker, const char *id);
 void vk_worker_launch_driver(vk_worker *worker, const vk_cluster_message *launch);
 void vk_driver_run_resume(
     vk_child *child); /* Asks a new connection for the piece that it awaits. */
-void vk_driver_run_take_piece(vk_child *child, const vk_cluster_message *piece);
+void vk_driver_run_take_piece(vk_child *child, const vk_cluster_message *message);
 void vk_driver_run_kill(vk_child *child);
 
 /* worker_folders.c. A folder in use holds a shared lock, because workers may share a work folder.
