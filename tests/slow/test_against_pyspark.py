@@ -18,6 +18,7 @@ EXCUSED = {
     "conf:SparkConf": "calls the JVM through _jconf",
     "core.context:SparkContext.getSystemProperty": "reads a property of the JVM",
     "core.rdd:RDD.toDebugString": "expects the JVM's classes behind a range",
+    "profiler:Profiler": "expects the ids that the JVM gives to RDDs",
     "resource.profile:ResourceProfile": "needs dynamic allocation, or the JVM's test mode",
     "serializers:": "calls the JVM through _jrdd",
     "statcounter:StatCounter.asDict": "expects Python 2's output",
