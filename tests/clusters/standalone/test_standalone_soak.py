@@ -36,6 +36,7 @@ PATIENT = settings({"spark.task.maxFailures": 100, "spark.stage.maxConsecutiveAt
 GROWTH_LIMIT_KIB = 4096
 
 
+@pytest.mark.timeout(0)  # Each wait has a deadline of its own.
 def test_soak(cluster, processes, request):
     minutes = request.config.getoption("--soak")
     if not minutes:
