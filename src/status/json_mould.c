@@ -81,7 +81,8 @@ const vk_json *vk_json_mould_parse(vk_json_mould *mould, vk_bytes text, vk_arena
     vk_arena_reset(&mould->memory);
     mould->frame.size = mould->slots.count = 0;
     const vk_json *tree = vk_json_parse(text, &mould->memory, err);
-    mould->tree = tree && cast(mould, &(vk_json_writer){&mould->frame}, tree) ? tree : NULL;
+    mould->tree =
+        vk_json_first(tree) && cast(mould, &(vk_json_writer){&mould->frame}, tree) ? tree : NULL;
     return tree;
 }
 
