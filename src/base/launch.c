@@ -44,6 +44,9 @@ const vk_option vk_submit_options[] = {
     {"--verbose", NULL, "Print the resolved settings first.", "-v"},
     {"--version", NULL, "Print the version."},
 
+    /* From a cluster manager: run the driver here, and tell it that it is in cluster mode. */
+    {"--deployed"},
+
     /* These concern the JVM. They are accepted so that existing command lines keep working. */
     {"--class", "NAME"},
     {"--jars", "FILES", .key = "spark.jars"},

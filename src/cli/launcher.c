@@ -187,6 +187,8 @@ int vk_launcher_start_driver(vk_launcher *launcher, const vk_args *args, vk_erro
     if (libraries && *libraries) vk_prepend_to_variable("LD_LIBRARY_PATH", libraries);
     const char *user = vk_args_get(args, "--proxy-user");
     if (user) setenv("SPARK_USER", user, 1);
+    if (vk_args_get(args, "--deployed"))
+        vk_conf_set(&launcher->conf, vk_settings[VK_SET_DEPLOY_MODE].key, "cluster");
     if (!vk_launch_hand_over(&launcher->conf, err)) return VK_EXIT_FAILURE;
     return vk_launcher_exec(launcher, err);
 }

@@ -53,6 +53,7 @@ void vk_remote_driver_command(const vk_submission *submission, const char *vonk_
     VK_PUSH(out, vk_strdup(vk_remote_command(submission->conf, vonk_path ? vonk_path : running)));
     free(running);
     VK_PUSH(out, vk_strdup("submit"));
+    VK_PUSH(out, vk_strdup("--deployed"));
     VK_PUSH(out, vk_format("--properties-file=%s", settings));
     if (submission->proxy_user) VK_PUSH(out, vk_format("--proxy-user=%s", submission->proxy_user));
     VK_PUSH(out, vk_strdup("--"));
