@@ -52,9 +52,10 @@ class Cluster:
 
 
 def executors():
-    """The live executors, as {id: pid}."""
+    """The live executors, as {id: pid}. A child that has not yet run its own program looks like
+    its parent, so the oldest process counts."""
     found = {}
-    for entry in Path("/proc").glob("[0-9]*"):
+    for entry in sorted(Path("/proc").glob("[0-9]*"), key=lambda path: -int(path.name)):
         try:
             words = (entry / "cmdline").read_text(errors="replace").split("\0")
         except OSError:

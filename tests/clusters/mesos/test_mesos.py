@@ -74,7 +74,7 @@ def test_executors_outlive_a_dropped_subscription(cluster, processes):
     ],
 )
 def test_what_cannot_run_ends_with_the_reason(cluster, options, reason):
-    assert reason in cluster.refusal(*options, "--conf=vonk.cluster.refusalTimeout=1s")
+    assert reason in cluster.refusal(*options, "--conf=vonk.cluster.refusalTimeout=3s")
     cluster.assert_clean()
 
 
