@@ -28,7 +28,7 @@ static bool has_password(const char *token, vk_bytes base64)
     vk_buf plain = {0};
     uint32_t bits = 0, held = 0;
     for (size_t i = 0; i < base64.size; i++) {
-        const char *digit = memchr(digits, base64.data[i], 64);
+        const char *digit = base64.data[i] ? strchr(digits, base64.data[i]) : NULL;
         if (!digit) break;
         bits = (bits & 0xff) << 6 | (uint32_t)(digit - digits);
         held += 6;

@@ -180,6 +180,10 @@ static bool weigh_loss(inquiry *in, uint32_t executors, vk_error *err)
     vk_sim_point point;
     if (!measure(in, &spared, executors, &point, err)) return false;
     study->without_loss_ms = point.predicted_ms;
+    if (study->prediction.outcome.total_ms < point.predicted_ms)
+        vk_sim_warn(&study->warnings,
+                    "the loss happens to shorten this run, by moving tasks or bringing an executor "
+                    "early: take its cost to be small, not negative");
     if (!study->prediction.outcome.lost_executor)
         vk_sim_warn(&study->warnings, "no executor is lost: at %s %s",
                     vk_show_time(study->question->loss_at_ms).text,

@@ -94,13 +94,13 @@ char *vk_sim_name(vk_sim_world *world, uint32_t number); /* For a host, executor
 /* cluster.c */
 void vk_sim_open_cluster(vk_sim_world *world);
 void vk_sim_set_target(vk_sim_world *world, uint32_t target);
-void vk_sim_executor_arrives(vk_sim_world *world, uint32_t executor);
+void vk_sim_executor_arrives(vk_sim_world *world, uint32_t number);
 void vk_sim_dismiss(vk_sim_world *world, uint32_t executor, bool replace);
 void vk_sim_offer_spare(vk_sim_world *world);
 void vk_sim_machine_fails(vk_sim_world *world);
 void vk_sim_close_cluster(vk_sim_world *world);
 
 /* tasks.c */
-void vk_sim_launch(vk_sim_world *world, const vk_task_info *task);
-void vk_sim_task_moves(vk_sim_world *world, vk_sim_happening what, uint32_t attempt);
+void vk_sim_launch(vk_sim_world *world, const vk_task_info *info);
+void vk_sim_task_moves(vk_sim_world *world, vk_sim_happening what, uint32_t id);
 void vk_sim_task_ended(vk_sim_world *world, const vk_task_info *task, vk_task_outcome outcome);
