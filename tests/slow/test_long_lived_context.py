@@ -31,13 +31,13 @@ MANY_JOBS = """
         }
 
     def jobs(count):
-        for i in range(count // 5):
+        for i in range(count // 20):
             table, total = sc.broadcast(bytes(20_000)), sc.accumulator(0)
-            shape = namedtuple("Pair", "key value") if i % 50 == 0 else lambda *pair: pair
+            shape = namedtuple("Pair", "key value") if i % 10 == 0 else lambda *pair: pair
             pair = lambda x: total.add(1) or shape(x % 2, len(table.value))
             sums = sc.range(4, numSlices=2).map(pair).reduceByKey(add).cache()
             assert (sums.count(), sums.values().sum(), total.value) == (2, 80_000, 4)
-            for n in range(3):
+            for n in range(18):
                 assert sc.parallelize([i], 1).map(lambda x: x + n).sum() == i + n
 
     sc = SparkContext()
