@@ -15,7 +15,8 @@ sys.path.insert(0, str(harness.ROOT / "tests"))
 from support.minio import Minio, minio
 
 LINE = b"the quick brown fox jumps over the lazy dog, and the dog does not mind it at all\n"
-PROGRAM = "import pyspark; print(pyspark.SparkContext().textFile('s3a://data/text').count())"
+PROGRAM = "import pyspark; print(pyspark.SparkContext().textFile('s3a://data/text').{})"
+ACTIONS = ("count()", "map(len).count()")  # Only the second makes a Python string of each line.
 ROUNDS = 3
 
 
@@ -40,10 +41,11 @@ def peak_memory(command: list[harness.Word], env: dict[str, str]) -> int:
 def measure(server: Minio, folder: Path, lines: int) -> None:
     engine = harness.vonk()
     env = {k: v for k, v in engine.env.items() if not k.startswith("AWS_")} | server.env
-    (folder / "count.py").write_text(PROGRAM)
     commands = {"curl": server.curl("/data/text", "--output", os.devnull)}
-    for master in ("local[1]", "local[*]"):
-        commands[f"Vonk, {master}"] = [*engine.submit, f"--master={master}", folder / "count.py"]
+    for number, action in enumerate(ACTIONS):
+        program = folder / f"count{number}.py"
+        program.write_text(PROGRAM.format(action))
+        commands[f"Vonk, {action}"] = [*engine.submit, "--master=local[*]", program]
 
     best = dict.fromkeys(commands, float("inf"))
     for _ in range(ROUNDS):

@@ -43,7 +43,7 @@ enum {
     POLL_MS = 1000,
     FIRST_BACK_OFF_MS = 100,
     MAX_BACK_OFF_MS = 10000,
-    RECEIVE_SIZE = 256 << 10,
+    RECEIVE_SIZE = 64 << 10, /* What exceeds a reader's buffer is copied twice. */
     MAX_HEADER_BYTES = 1 << 20,
     MAX_REDIRECTS = 10,
 };

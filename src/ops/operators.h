@@ -15,6 +15,10 @@ vk_opener vk_open_cached, vk_open_collection, vk_open_range, vk_open_files, vk_o
     vk_open_chain, vk_open_concat, vk_open_zip, vk_open_cartesian, vk_open_shuffle, vk_open_combine,
     vk_open_group, vk_open_sort;
 
+/* If `stream` comes straight from files, runs it to its end without making records, and returns
+ * true. `*count` must be 0; `*more` becomes what the last `next` would have returned. */
+bool vk_count_file_entries(vk_stream *stream, uint64_t *count, int *more);
+
 /* The `index`th partition that this one reads. */
 vk_stream *vk_open_input(vk_task *task, const vk_node *node, uint32_t partition, uint32_t index);
 

@@ -146,6 +146,20 @@ static int files_next(vk_stream *stream, vk_record *out)
     return make_record(self, &entry, out) ? 1 : -1;
 }
 
+bool vk_count_file_entries(vk_stream *stream, uint64_t *count, int *more)
+{
+    file_stream *self = (file_stream *)stream;
+    /* Decoding a Writable can fail, and a count must fail with it. */
+    if (stream->next != files_next || self->form == VK_ENTRY_WRITABLES) return false;
+    vk_task *task = stream->task;
+    vk_input_entry entry;
+    while ((*more = vk_is_cancelled(task) ? -1 : vk_input_next(self->input, &entry, &task->err)) >
+           0)
+        ++*count;
+    task->metrics.input_records += (int64_t)*count;
+    return true;
+}
+
 static void files_close(vk_stream *stream)
 {
     file_stream *self = (file_stream *)stream;

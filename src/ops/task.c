@@ -17,7 +17,8 @@ static bool count_records(vk_stream *records)
     uint64_t count = 0;
     vk_record record;
     int more;
-    while ((more = records->next(records, &record)) > 0) count++;
+    if (!vk_count_file_entries(records, &count, &more))
+        while ((more = records->next(records, &record)) > 0) count++;
     vk_buf_put_varint(&records->task->result, count);
     return more == 0;
 }
