@@ -1,4 +1,4 @@
-"""A real S3 server on loopback. The bucket `data` is public, so that tests can look for themselves."""
+"""A real S3 server on loopback. The bucket `data` is public, so that tests can look into it."""
 
 import contextlib
 import json

@@ -1,4 +1,4 @@
-"""What the suites of the remote stores share: short programs, and tests that hold for every store."""
+"""What the suites of the remote stores share: short programs, and tests for every store."""
 
 import json
 import textwrap

@@ -76,7 +76,8 @@ static void find_servers(vk_webhdfs *hdfs, const vk_conf *conf, const char *path
     const char *scheme = tls ? "https" : "http";
     char *authority = vk_path_authority(path);
     add_name_service(hdfs, conf, scheme, authority);
-    const char *set = vk_hadoop_get(conf, "dfs.namenode.%s-address", scheme);
+    const char *set = tls ? vk_hadoop_get(conf, "dfs.namenode.https-address")
+                          : vk_conf_text(conf, VK_SET_HDFS_HTTP_ADDRESS);
     const char *address = usual_address(scheme);
     if (by_rpc_address && set && is_described_by(conf, set, authority)) address = set;
     if (!by_rpc_address && strcmp(authority, host) != 0) address = authority;

@@ -17,6 +17,13 @@ enum { MAX_ERROR_BYTES = 1 << 20 };
 static pthread_mutex_t regions_lock = PTHREAD_MUTEX_INITIALIZER;
 static vk_conf learnt_regions;
 
+/* To Hadoop, an empty value is no value. */
+static const char *text_of(const vk_conf *conf, vk_setting_id id)
+{
+    const char *text = vk_conf_text(conf, id);
+    return text && *text ? text : NULL;
+}
+
 /* Such names end up in host names. */
 static bool is_plain_name(const char *name)
 {
@@ -43,7 +50,7 @@ static char *first_region(const vk_bucket *bucket)
     pthread_mutex_lock(&regions_lock);
     char *region = vk_strdup(vk_conf_get(&learnt_regions, bucket->name));
     pthread_mutex_unlock(&regions_lock);
-    if (!region) region = vk_strdup(vk_hadoop_get(&bucket->conf, "fs.s3a.endpoint.region"));
+    if (!region) region = vk_strdup(text_of(&bucket->conf, VK_SET_S3_REGION));
     if (!region) region = vk_aws_usual_region();
     return region ? region : vk_strdup("us-east-1");
 }
@@ -87,7 +94,7 @@ static bool takes_subdomain(const char *host, const char *bucket, bool tls)
 
 static void locate_bucket(const vk_bucket *bucket, address *out)
 {
-    const char *set = vk_hadoop_get(&bucket->conf, "fs.s3a.endpoint"), *endpoint = set;
+    const char *set = text_of(&bucket->conf, VK_SET_S3_ENDPOINT), *endpoint = set;
     if (!endpoint) endpoint = vk_aws_variable("AWS_ENDPOINT_URL_S3");
     if (!endpoint) endpoint = vk_aws_variable("AWS_ENDPOINT_URL");
     /* Amazon's tools keep the bucket in the path for a server that a variable names. */
@@ -122,8 +129,8 @@ static void locate(const vk_bucket *bucket, const vk_s3_request *request, addres
 
 static bool add_encryption(const vk_conf *conf, vk_strings *headers, vk_error *err)
 {
-    const char *method = vk_hadoop_get(conf, "fs.s3a.encryption.algorithm");
-    const char *key = vk_hadoop_get(conf, "fs.s3a.encryption.key");
+    const char *method = text_of(conf, VK_SET_S3_ENCRYPTION);
+    const char *key = text_of(conf, VK_SET_S3_ENCRYPTION_KEY);
     if (!method) method = vk_hadoop_get(conf, "fs.s3a.server-side-encryption-algorithm");
     if (!key) key = vk_hadoop_get(conf, "fs.s3a.server-side-encryption.key");
     if (!method) return true;
