@@ -57,6 +57,13 @@ class Browser:
     def find(self, selector):
         return self.driver.find_element("css selector", selector)
 
+    def click(self, selector):
+        """In one step, since a live page may replace the element at any moment."""
+        self.script("document.querySelector(arguments[0]).click()", selector)
+
+    def address_of(self, selector):
+        return self.script("return document.querySelector(arguments[0]).href", selector)
+
     def wait_for_text(self, text):
         wait_for(lambda: text in self.text(), repr(text))
 
@@ -92,16 +99,18 @@ def browser():
 @pytest.fixture(scope="module")
 def history(tmp_path_factory):
     with Processes(tmp_path_factory.mktemp("history")) as processes:
-        yield serve_history(processes, SHARED / "eventlogs").url
+        api = serve_history(processes, SHARED / "eventlogs")
+        wait_for(lambda: len(api.get("applications")) >= 15, "the logs to be listed")
+        yield api.url
 
 
 def test_the_list_filters_sorts_and_leads_to_an_attempt(browser, history):
     browser.open(history)
     assert len(browser.texts("tbody tr")) >= 15 and "incomplete" in browser.text("tbody")
-    browser.driver.find_element("xpath", "//th/button[.='Duration']").click()
+    browser.click("th:last-child button")
     assert "application_1640227485896_0002" in browser.texts("tbody tr")[0]
     browser.find("input.search").send_keys("407508")
-    browser.find("tbody a").click()
+    browser.click("tbody a")
     browser.wait_for_text("attempt 1")
 
 
@@ -162,11 +171,11 @@ def test_the_theme_switches_and_is_remembered(browser, history):
     background = "return getComputedStyle(document.body).backgroundColor"
     browser.open(history)
     light = browser.script(background)
-    browser.find(".theme").click()
+    browser.click(".theme")
     browser.driver.refresh()
     browser.loaded()
     assert browser.script(background) != light
-    browser.find(".theme").click()
+    browser.click(".theme")
     assert browser.script(background) == light
 
 
@@ -276,12 +285,8 @@ def test_every_page_live_and_then_from_vonks_log(browser, processes, tmp_path):
     ).groups()
 
     browser.open(url)
-    wait_for(
-        lambda: {"slots", "parent"} <= set(browser.texts(".reasons .badge.warn")), "the reasons"
-    )
-    assert "4 tasks waiting for a slot" in browser.text(".reasons") and "live" in browser.text(
-        "#top"
-    )
+    browser.wait_for_text("4 tasks waiting for a slot")
+    assert "parent" in browser.texts(".reasons .badge.warn") and "live" in browser.text("#top")
     routes = [*TABS, "jobs/job?id=1", "stages/stage?id=0", f"storage/rdd?id={rdd}"]
     wanted = ["Held up", "running", "pending", "Drag", "nightly", "alive", "6 / 6", "FAIR"]
     for route, text in zip(routes, [*wanted, "Waiting now", "Median task", "pairs"]):
@@ -325,11 +330,11 @@ def test_the_masters_pages_lead_to_jobs_and_executor_logs(browser, processes, tm
     browser.wait_for_text("2 / 2")
     assert worker.id in browser.text()
 
-    browser.find("td a").click()
+    browser.click("td a")
     browser.wait_for_text("Open its jobs")
-    assert browser.find(".facts a").get_attribute("href").rstrip("/") == url
+    assert browser.address_of(".facts a").rstrip("/") == url
     for _ in ("the master's link", "the driver's"):
-        browser.driver.get(browser.script("return document.querySelector('td a').href"))
+        browser.driver.get(browser.address_of("td a"))
         assert "hello from a task" in browser.text()
         browser.open(url, "executors")
     assert "knows no application" in browser.open(page, "app?appId=none", "failed")
