@@ -19,3 +19,9 @@ def test_every_case_gives_sparks_answer(master, tmp_path):
         timeout=280,
     )
     assert done.stdout.splitlines()[-1] == f"{recorded} passed, 0 failed"
+
+
+def test_further_corners_give_sparks_answers(tmp_path):
+    cases = ROOT / "tests/python/corners/cases"
+    done = vonk("submit", "--master", "local[2]", CORPUS / "run.py", "--cases", cases, cwd=tmp_path)
+    assert done.stdout.splitlines()[-1].endswith(" passed, 0 failed")

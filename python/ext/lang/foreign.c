@@ -16,7 +16,11 @@ static PyObject *dict_of(const vk_writable *items, size_t pairs)
 {
     PyObject *dict = PyDict_New();
     for (size_t i = 0; dict && i < pairs; i++) {
-        PyObject *key = object_of(&items[2 * i]);
+        const vk_writable *name = &items[2 * i];
+        PyObject *key = name->kind != VK_WRITABLE_BYTES /* A bytearray cannot be a key. */
+                            ? object_of(name)
+                            : PyBytes_FromStringAndSize((const char *)name->bytes.data,
+                                                        (Py_ssize_t)name->bytes.size);
         PyObject *value = key ? object_of(&items[2 * i + 1]) : NULL;
         if (!value || PyDict_SetItem(dict, key, value) < 0) Py_CLEAR(dict);
         Py_XDECREF(key);
@@ -40,9 +44,9 @@ static PyObject *object_of(const vk_writable *writable)
     case VK_WRITABLE_TEXT:
         return PyUnicode_DecodeUTF8((const char *)writable->bytes.data,
                                     (Py_ssize_t)writable->bytes.size, "replace");
-    case VK_WRITABLE_BYTES:
-        return PyBytes_FromStringAndSize((const char *)writable->bytes.data,
-                                         (Py_ssize_t)writable->bytes.size);
+    case VK_WRITABLE_BYTES: /* PySpark gives a bytearray. */
+        return PyByteArray_FromStringAndSize((const char *)writable->bytes.data,
+                                             (Py_ssize_t)writable->bytes.size);
     case VK_WRITABLE_MAP: return dict_of(writable->map.items, writable->map.pairs);
     case VK_WRITABLE_NULL:
     case VK_WRITABLE_KIND_COUNT: break;
