@@ -9,6 +9,7 @@ import shutil
 import signal
 
 import pytest
+
 from support import ROOT, VONK, run, vonk, wait_for
 
 EXAMPLES = ROOT / "examples" / "c"
@@ -150,7 +151,8 @@ int main(int argc, char **argv)
     if (argc > 1 && rename(argv[1], argv[0]) != 0) return 2;
     vonk_context *context = vonk_start(NULL);
     uint64_t count;
-    puts(vonk_error_message(vonk_count(vonk_source(context, VONK_FN(follow_null), 3, NULL), &count)));
+    vonk_rdd *doomed = vonk_source(context, VONK_FN(follow_null), 3, NULL);
+    puts(vonk_error_message(vonk_count(doomed, &count)));
     vonk_stop(context);
 }
 """
