@@ -274,7 +274,7 @@ bool vk_racks_load(vk_driver *driver, vk_error *err);
 const char *vk_racks_find(vk_driver *driver, const char *host); /* NULL if it is unknown. */
 
 /* peers.c */
-void vk_peers_accept(void *driver, vk_channel *channel);
+void vk_peers_accept(void *user, vk_channel *channel);            /* `user` is the driver. */
 void vk_peers_send(vk_driver *driver, const vk_message *message); /* To all that were welcomed. */
 void vk_peer_send(vk_peer *peer, const vk_message *message);      /* Nothing once it is closed. */
 void vk_peer_added(vk_peer *peer);

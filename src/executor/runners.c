@@ -248,6 +248,10 @@ static void mourn_template(vk_executor *self, vk_exit status)
         return;
     }
     vk_task_outcome outcome = was_ready || status.signal ? VK_TASK_FAILED : VK_TASK_FATAL;
+    /* If this template has worked, a runner that it never got to fork is not at fault. */
+    bool has_worked = false;
+    VK_EACH (each, &self->runners) has_worked |= (*each)->has_run;
+    VK_EACH (each, &self->runners) (*each)->has_run = has_worked;
     while (self->runners.count) bury(self, self->runners.count - 1, outcome, why.message);
     unlink_template(self);
     vk_slots_dispatch(self);

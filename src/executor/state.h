@@ -164,19 +164,19 @@ void vk_call_answer(vk_open_call *call, const vk_error *failure, vk_bytes data);
 char *vk_call_fetch_path(vk_open_call *call); /* A new name in the runner's folder, to be freed. */
 
 /* files.c: added files and broadcasts. */
-void vk_files_add(vk_executor *self, const vk_added_file *file);
+void vk_files_add(vk_executor *self, const vk_added_file *added);
 void vk_files_tell(vk_runner *runner);
 void vk_files_find_broadcast(vk_open_call *call);
 void vk_files_drop_broadcast(vk_executor *self, uint64_t id);
 void vk_files_free(vk_executor *self);
 
 /* cache.c: cached partitions. */
-void vk_cache_put(vk_executor *self, const vk_block_state *block);
+void vk_cache_put(vk_executor *self, const vk_block_state *given);
 bool vk_cache_find(vk_open_call *call); /* False if the driver must be asked. */
 void vk_cache_find_at(vk_open_call *call, vk_bytes places);
 /* False if it is not here. */
 bool vk_cache_drop_block(vk_executor *self, uint32_t dataset, uint32_t partition);
-void vk_cache_drop_dataset(vk_executor *self, uint32_t dataset);
+void vk_cache_drop_dataset(vk_executor *self, uint32_t id);
 void vk_cache_copy(vk_executor *self, const vk_handover *copy);
 void vk_cache_offer_all(vk_executor *self);
 void vk_cache_free(vk_executor *self);

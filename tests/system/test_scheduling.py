@@ -236,7 +236,13 @@ def test_a_malformed_rack_table_names_its_line(app):
 
 
 def test_exc1_exc4_a_bad_executor_is_excluded(app):
-    sc = app.start(settings={"spark.excludeOnFailure.enabled": "true", "spark.task.maxFailures": 3})
+    sc = app.start(
+        settings={
+            "spark.excludeOnFailure.enabled": "true",
+            "spark.task.maxFailures": 3,
+            "vonk.scheduler.queueAhead.tasks": 0,
+        }
+    )
     app.executor_pids()
     cues = app.cues
 

@@ -253,10 +253,15 @@ def test_contexts_restart_without_leaking_descriptors_or_threads(app):
         app.stop()
         app.sc = None
         gc.collect()
-        return len(os.listdir("/proc/self/fd")), len(os.listdir("/proc/self/task"))
 
-    first = cycle("local[2]")
-    assert [cycle(master) for master in (CLUSTER, "local[2]")] == [first, first]
+    def held(kind):
+        return len(os.listdir(f"/proc/self/{kind}"))
+
+    cycle("local[2]")
+    descriptors, threads = held("fd"), held("task")
+    for master in (CLUSTER, "local[2]") * 2:
+        cycle(master)
+    wait_for(lambda: held("fd") <= descriptors and held("task") <= threads)
 
 
 def test_runners_get_their_environment_and_are_reused_unless_told_otherwise(app):
