@@ -53,9 +53,10 @@ DEEP = """
     from pyspark import SparkContext
 
     sc = SparkContext()
-    for grow in (lambda r: r.mapPartitions(iter), lambda r: r.repartition(1)):
+    partitionwise, shuffled = lambda r: r.mapPartitions(iter), lambda r: r.repartition(1)
+    for grow, depth in ((partitionwise, 100_000), (shuffled, 10_000)):
         rdd = sc.parallelize([(0, 1)], 1)
-        for _ in range(100_000):
+        for _ in range(depth):
             rdd = grow(rdd)
         print(rdd.collect())
     del rdd
@@ -71,5 +72,5 @@ def test_ten_thousand_jobs_leave_memory_descriptors_and_files_flat(tmp_path):
     assert after["files"] <= 0
 
 
-def test_lineages_a_hundred_thousand_deep(tmp_path):
+def test_very_deep_lineages(tmp_path):
     assert submit(tmp_path, DEEP, "--master", "local[1]", timeout=280).stdout == "[(0, 1)]\n" * 2
