@@ -1,7 +1,6 @@
 """The checks of `./dev lint`. Each returns what it found wrong; name some to run only those."""
 
 import graphlib
-import json
 import os
 import re
 import subprocess
@@ -60,9 +59,8 @@ def check_mypy() -> list[str]:
 
 
 def check_tidy() -> list[str]:
-    commands = json.loads((BUILD / "compile_commands.json").read_text())
-    compiled = {Path(command["file"]).resolve() for command in commands}
-    files = [path for path in sources("*.c", "src", "python") if path.resolve() in compiled]
+    # For a file that this build leaves out, clang-tidy borrows the flags of a neighbour.
+    files = [path for path in c_files() if path.suffix == ".c"]
     tidy = ("clang-tidy", "-p", str(BUILD), "--quiet", "--extra-arg=-Wno-unknown-warning-option")
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         return [

@@ -13,8 +13,8 @@ typedef struct vk_group {
 
 vk_grouper *vk_grouper_create(vk_task *task, uint32_t sides);
 /* Reads a side's pairs to their end. */
-bool vk_grouper_add(vk_grouper *grouper, uint32_t side, vk_stream *pairs);
-bool vk_grouper_finish(vk_grouper *grouper);
+bool vk_grouper_add(vk_grouper *self, uint32_t side, vk_stream *pairs);
+bool vk_grouper_finish(vk_grouper *self);
 /* Returns 1, 0 at the end, or -1. The group is borrowed until the next call. */
-int vk_grouper_next(vk_grouper *grouper, vk_group *out);
-void vk_grouper_free(vk_grouper *grouper);
+int vk_grouper_next(vk_grouper *self, vk_group *out);
+void vk_grouper_free(vk_grouper *self);
