@@ -54,7 +54,7 @@ def check_ruff() -> list[str]:
 
 
 def check_mypy() -> list[str]:
-    scripts = [*Path("tools").glob("*.py"), Path("bench/reference.py")]
+    scripts = [*Path("tools").glob("*.py"), *Path("bench").glob("*.py")]
     return [*complaints_of(BIN / "mypy"), *complaints_of(BIN / "mypy", *scripts)]
 
 
