@@ -1,15 +1,17 @@
 /* Python values to bytes. The built-in types are written directly, and some others are packed
- * into those. A value with any other type in it, or with a mutable part that it holds twice, is
- * pickled whole, which keeps its sharing. */
+ * into those. A value with any other type in it, or with a mutable or large part that it holds
+ * twice, is pickled whole, which keeps its sharing. */
 #include "internal.h"
 
 #include <math.h>
+
+enum { LARGE_PART_BYTES = 1024 };
 
 typedef struct encoder {
     vk_buf *out;
     bool key;   /* Refuse what is mutable, or is not equal to itself. */
     bool lists; /* Take lists all the same. */
-    /* Mutable parts that have other references: they may turn up again. Most values have few. */
+    /* Such parts that have other references: they may turn up again. Most values have few. */
     PyObject *few[8];
     size_t few_count;
     vk_map shared;
@@ -71,6 +73,13 @@ static bool is_first_visit(encoder *self, PyObject *object, int depth)
     return true;
 }
 
+/* Whether an immutable part, written from `start`, is small or new. A large one that was copied
+ * each time could make a megabyte of memory into gigabytes. */
+static inline bool is_cheap_copy(encoder *self, PyObject *object, size_t start, int depth)
+{
+    return self->out->size - start < LARGE_PART_BYTES || is_first_visit(self, object, depth);
+}
+
 static bool put_items(encoder *self, tag kind, PyObject *sequence, int depth)
 {
     Py_ssize_t count = Py_SIZE(sequence);
@@ -93,7 +102,10 @@ static bool put_tuple(encoder *self, PyObject *tuple, int depth)
         flat = PyUnicode_CheckExact(item) || PyLong_CheckExact(item) || PyFloat_CheckExact(item) ||
                PyBytes_CheckExact(item) || PyBool_Check(item) || item == Py_None;
     }
-    return (flat || is_first_visit(self, tuple, depth)) && put_items(self, TAG_TUPLE, tuple, depth);
+    if (!flat)
+        return is_first_visit(self, tuple, depth) && put_items(self, TAG_TUPLE, tuple, depth);
+    size_t start = self->out->size;
+    return put_items(self, TAG_TUPLE, tuple, depth) && is_cheap_copy(self, tuple, start, depth);
 }
 
 static bool put_dict(encoder *self, PyObject *dict, int depth)
@@ -182,7 +194,9 @@ static bool put_container(encoder *self, PyObject *object, int depth)
 static bool put_value(encoder *self, PyObject *object, int depth)
 {
     PyTypeObject *type = Py_TYPE(object);
-    if (type == &PyUnicode_Type) return put_text(self->out, TAG_STR, object);
+    size_t start = self->out->size;
+    if (type == &PyUnicode_Type)
+        return put_text(self->out, TAG_STR, object) && is_cheap_copy(self, object, start, depth);
     if (type == &PyLong_Type) return put_any_int(self->out, object);
     if (type == &PyFloat_Type) {
         double number = PyFloat_AsDouble(object);
@@ -197,7 +211,7 @@ static bool put_value(encoder *self, PyObject *object, int depth)
         py_put_sized(self->out, TAG_BYTES, PyBytes_AsString(object), (size_t)Py_SIZE(object));
     else
         return put_container(self, object, depth);
-    return true;
+    return is_cheap_copy(self, object, start, depth);
 }
 
 bool py_encode_key(PyObject *object, bool lists, vk_buf *out)
