@@ -59,6 +59,8 @@ class TaskResourceRequest:
     def __init__(self, resourceName: str, amount: float) -> None:
         self.resourceName = resourceName
         self.amount = float(amount)
+        if self.amount > 1 and not self.amount.is_integer():
+            raise ValueError(f"an amount of {resourceName} above 1 must be whole, not {amount}")
 
 
 class ExecutorResourceRequests:

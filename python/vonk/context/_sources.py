@@ -79,7 +79,7 @@ class Sources(Base):
         listed = list(rdds)
         if not listed:
             raise IndexError("a union needs at least one RDD")
-        return self._rdd(unite(listed))
+        return unite(listed)
 
     def _files(
         self,

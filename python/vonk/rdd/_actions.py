@@ -152,12 +152,11 @@ class Actions(Storage[T_co]):
         return reduce(add, self._gather(lambda records: [sum(records)]), 0)
 
     def _extreme(self, choose: Callable[..., Any], key: Callable[[Any], Any] | None) -> Any:
-        bests = self._gather(
-            lambda records: [
-                choose(chain(first, records), key=key) for first in zip(islice(records, 1))
-            ]
-        )
-        return on_driver(lambda: choose(_not_empty(bests), key=key))
+        def best(records: Iterator[Any]) -> list[Any]:
+            head = [*islice(records, 2)]  # A record with no rival is never given to `key`.
+            return [choose(chain(head, records), key=key)] if len(head) == 2 else head
+
+        return on_driver(best, iter(_not_empty(self._gather(best))))[0]
 
     def max(self, key: Callable[[T_co], Any] | None = None) -> T_co:
         """The largest record, or the first of equals."""

@@ -48,6 +48,8 @@ def concatenate(parts: list[list[Any]]) -> list[Any]:
 class Base(Generic[T_co]):
     # The partitioner rests on a user's `preservesPartitioning`, which nothing has checked.
     _partitioner_is_claimed = False
+    # What placed the parents of a merged union. PySpark hides it, yet later unions merge by it.
+    _hidden_partitioner: Partitioner | None = None
 
     def __init__(
         self, dataset: Dataset, ctx: SparkContext, partitioner: Partitioner | None = None
@@ -99,7 +101,12 @@ class Base(Generic[T_co]):
         if keeps_keys and self.partitioner:
             rdd.partitioner = self.partitioner
             rdd._partitioner_is_claimed = self._partitioner_is_claimed
+        elif keeps_keys and self._hidden_partitioner:
+            rdd._hidden_partitioner = self._hidden_partitioner
         return rdd
+
+    def _merges_by(self) -> Partitioner | None:
+        return self.partitioner or self._hidden_partitioner
 
     def _user_step(self, step: int, function: object, claims_keys: bool = False) -> RDD[Any]:
         check_callable(function)

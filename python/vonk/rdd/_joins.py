@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 
 
 def _partitions_of_union(rdds: Sequence[Keyed[Any]]) -> int:
-    count, partitioner = rdds[0].getNumPartitions(), rdds[0].partitioner
+    count, partitioner = rdds[0].getNumPartitions(), rdds[0]._merges_by()
     for rdd in rdds[1:]:
-        if partitioner is None or rdd.partitioner != partitioner:
+        if partitioner is None or rdd._merges_by() != partitioner:
             count, partitioner = count + rdd.getNumPartitions(), None
     return count
 

@@ -14,21 +14,24 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator, Sequence
     from typing import Any
 
-    from vonk._lineage import Dataset
     from vonk.rdd import RDD
 
 
-def unite(rdds: Sequence[Base[Any]]) -> Dataset:
+def unite(rdds: Sequence[Base[Any]]) -> RDD[Any]:
     first = rdds[0]
     for rdd in rdds:
         Base._check_sibling(first, rdd)
     filled = [rdd for rdd in rdds if rdd._dataset.partitions != 0] or [first]
-    partitioner = filled[0].partitioner
+    partitioner = filled[0]._merges_by()
     merged = partitioner is not None and all(
-        rdd.partitioner == partitioner and rdd.getNumPartitions() == partitioner.numPartitions
+        rdd._merges_by() == partitioner and rdd.getNumPartitions() == partitioner.numPartitions
         for rdd in filled
     )
-    return Union(first._dataset.engine, tuple(rdd._dataset.frozen() for rdd in filled), merged)
+    parents = tuple(rdd._dataset.frozen() for rdd in filled)
+    union = first.ctx._rdd(Union(first._dataset.engine, parents, merged))
+    if merged:
+        union._hidden_partitioner = partitioner
+    return union
 
 
 class Narrow(Base[T_co]):
@@ -107,7 +110,7 @@ class Narrow(Base[T_co]):
 
     def union(self, other: RDD[U]) -> RDD[T_co | U]:
         """The records of both, duplicates included."""
-        rdd = self.ctx._rdd(unite((self, other)))
+        rdd = unite((self, other))
         if self.partitioner and self.partitioner == other.partitioner:
             rdd.partitioner = self.partitioner
             rdd._partitioner_is_claimed = (
