@@ -1,4 +1,4 @@
-"""The corpus in tests/conformance, whose answers were recorded from Spark."""
+"""The corpora in tests/conformance and tests/conformance_more, with answers from Spark."""
 
 import json
 
@@ -6,14 +6,16 @@ import pytest
 
 from support import ROOT, vonk
 
-CORPUS = ROOT / "tests" / "conformance"
+RUNNER = ROOT / "tests" / "conformance" / "run.py"
 
 
 @pytest.mark.parametrize("master", ["local[2]", "local-cluster[2,1,1024]"])
-def test_every_case_gives_sparks_answer(master, tmp_path):
-    recorded = sum(len(json.loads(path.read_text())) for path in CORPUS.glob("expected/*.json"))
+@pytest.mark.parametrize("name", ["conformance", "conformance_more"])
+def test_every_case_gives_sparks_answer(name, master, tmp_path):
+    corpus = ROOT / "tests" / name
+    recorded = sum(len(json.loads(path.read_text())) for path in corpus.glob("expected/*.json"))
     done = vonk(
-        *("submit", "--master", master, CORPUS / "run.py"),
+        *("submit", "--master", master, RUNNER, "--cases", corpus / "cases"),
         cwd=tmp_path,
         env={"LC_ALL": "C.UTF-8"},
         timeout=280,
