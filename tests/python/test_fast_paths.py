@@ -50,6 +50,8 @@ sortable = st.sampled_from(
 
 @pytest.fixture(scope="module", params=["512m", "1k"], ids=["in memory", "spilling"])
 def engine(request):
+    if running := vonk.SparkContext._active_spark_context:  # Left by a test of another file.
+        running.stop()
     conf = vonk.SparkConf().set("spark.python.worker.memory", request.param)
     with vonk.SparkContext("local[2]", conf=conf) as context:
         yield context
