@@ -25,5 +25,5 @@ def test_every_case_gives_sparks_answer(name, master, tmp_path):
 
 def test_further_corners_give_sparks_answers(tmp_path):
     cases = ROOT / "tests/python/corners/cases"
-    done = vonk("submit", "--master", "local[2]", CORPUS / "run.py", "--cases", cases, cwd=tmp_path)
+    done = vonk("submit", "--master", "local[2]", RUNNER, "--cases", cases, cwd=tmp_path)
     assert done.stdout.splitlines()[-1].endswith(" passed, 0 failed")
