@@ -16,7 +16,7 @@
 
 typedef struct word_count {
     uint64_t hash;
-    const char *word; /* In the file. */
+    const char *word;
     uint32_t size, count;
 } word_count;
 
@@ -24,6 +24,7 @@ typedef struct counter {
     vonk_bytes text;
     word_count *slots;
     size_t capacity, used;
+    vk_arena words; /* Copies, which lie closer together than the originals. */
 } counter;
 
 static word_count *slot_of(const counter *self, const word_count *wanted)
@@ -54,6 +55,7 @@ static void add(counter *self, word_count more)
         slot->count += more.count;
     } else {
         *slot = more;
+        slot->word = vk_arena_text(&self->words, more.word, more.size);
         self->used++;
     }
 }

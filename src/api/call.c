@@ -52,10 +52,11 @@ static bool misuse(vonk_call *call, const char *what)
     return false;
 }
 
-static bool is_running(vonk_call *call)
+VK_HOT_INLINE bool is_running(vonk_call *call)
 {
     vk_error *err = &call->task->err;
-    if (VK_UNLIKELY(vonk_cancelled(call)) && err->code == VK_OK)
+    if (VK_UNLIKELY(atomic_load_explicit(call->task->cancelled, memory_order_relaxed)) &&
+        err->code == VK_OK)
         vk_fail(err, VK_CANCELLED, "the task was cancelled");
     return err->code == VK_OK;
 }

@@ -10,6 +10,8 @@
 #define VK_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define VK_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define VK_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+/* For the few per-record steps that a compiler would otherwise leave as calls. */
+#define VK_HOT_INLINE static inline __attribute__((always_inline))
 #define VK_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #define VK_CONTAINER(pointer, type, member) \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))

@@ -76,7 +76,7 @@ static inline bool vk_same(const uint8_t *a, const uint8_t *b, size_t size)
 
 /* The stored form: varint (key size << 2 | hashed << 1 | paired), varint value size, the hash if
  * there is one, the key, the value. Both must be encoded. */
-static inline void vk_record_put(vk_buf *out, const vk_record *record)
+VK_HOT_INLINE void vk_record_put(vk_buf *out, const vk_record *record)
 {
     size_t key_size = record->paired ? record->key.size : 0;
     size_t most = 2 * VK_VARINT_MAX + sizeof record->hash + key_size + record->value.size;
@@ -90,7 +90,7 @@ static inline void vk_record_put(vk_buf *out, const vk_record *record)
 }
 
 /* The record borrows the input. False if it is malformed. */
-static inline bool vk_record_read(vk_cursor *in, vk_record *out)
+VK_HOT_INLINE bool vk_record_read(vk_cursor *in, vk_record *out)
 {
     uint64_t head = vk_read_varint(in), value_size = vk_read_varint(in);
     out->paired = head & 1;

@@ -48,7 +48,7 @@ static inline vk_entry *vk_table_entry_in(uint64_t slot)
 }
 
 /* Returns 1, 0 or -1. */
-static inline int vk_keys_equal(vk_task *task, vk_value a, vk_value b)
+VK_HOT_INLINE int vk_keys_equal(vk_task *task, vk_value a, vk_value b)
 {
     if (a.size == b.size && !vk_value_is_live(a) && vk_same(a.data, b.data, a.size)) return 1;
     return task->lang->equal ? task->lang->equal(task, a, b) : 0;

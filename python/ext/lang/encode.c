@@ -217,6 +217,7 @@ static bool put_value(encoder *self, PyObject *object, int depth)
 bool py_encode_key(PyObject *object, bool lists, vk_buf *out)
 {
     if (PyUnicode_CheckExact(object)) return put_text(out, TAG_STR, object);
+    if (PyLong_CheckExact(object)) return put_any_int(out, object);
     return put_value(&(encoder){out, true, lists}, object, 0);
 }
 
@@ -224,6 +225,7 @@ bool py_encode_object(PyObject *object, vk_buf *out)
 {
     size_t start = out->size;
     if (PyLong_CheckExact(object) && put_any_int(out, object)) return true;
+    if (PyUnicode_CheckExact(object) && put_text(out, TAG_STR, object)) return true;
     encoder direct = {out, .lists = true};
     bool done = put_value(&direct, object, 0);
     if (direct.shared.slots) vk_map_free(&direct.shared);
