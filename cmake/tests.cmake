@@ -47,3 +47,17 @@ elseif(NOT VONK_SANITIZE)
     vonk_test_program(bench_${name} ${source})
   endforeach()
 endif()
+
+# The C examples, so that they run under the sanitizers too. tests/system checks their answers.
+function(vonk_example_test name)
+  vonk_test_program(example_${name} examples/c/${name}.c)
+  add_test(NAME example_${name} COMMAND example_${name} ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  # A runner's report reaches the output, but not the exit status.
+  set_tests_properties(example_${name} PROPERTIES TIMEOUT 600 FAIL_REGULAR_EXPRESSION "Sanitizer")
+endfunction()
+
+vonk_example_test(kmeans examples/c/data/points.txt 2)
+vonk_example_test(pagerank examples/c/data/links.txt)
+vonk_example_test(pi 2)
+vonk_example_test(terasort 20000)
+vonk_example_test(wordcount LICENSE)

@@ -71,9 +71,8 @@ def test_pagerank(built, master, tmp_path):
 
 
 @pytest.mark.parametrize("master", MASTERS)
-def test_kmeans(built, master, tmp_path):
-    (tmp_path / "points").write_text("0 0\n1 1\n9 9\n0 2\n11 10\n10 11\n")
-    found = output_on(master, built / "kmeans", tmp_path / "points", 2)
+def test_kmeans(built, master):
+    found = output_on(master, built / "kmeans", EXAMPLES / "data" / "points.txt", 2)
     assert found == "0.333333 1.000000\n10.000000 10.000000\n"
 
 
