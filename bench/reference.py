@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import median
 
 import harness
-from harness import Engine, json_lines, note, show_seconds
+from harness import Engine, chart, json_lines, note, show_seconds
 
 SHARE_OF_TWIN = {"wordcount": 0.3, "sort": 0.4, "group": 0.4, "join": 0.6, "pagerank": 0.6}
 TIMES_SPARK = {"tasks": 500, "jobs": 150, "hello": 60}
@@ -114,6 +114,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--scale", type=float, default=1.0, help="the size of the inputs [1]")
     add("--master", default="local[2]", help="for both engines [local[2]]")
     add("--conf", action="append", default=[], metavar="KEY=VALUE", help="a setting for Vonk")
+    add("--chart", type=Path, metavar="FILE", help="draw the data workloads' times as SVG")
     return parser.parse_args()
 
 
@@ -145,6 +146,11 @@ def main() -> None:
         ["workload", "Vonk", "twin", "Spark", "Vonk / twin", "Spark / Vonk", "target", ""],
         [row(name, ours[name], twin.get(name), spark.get(name)) for name in args.only],
     )
+    if args.chart:
+        everyone = {"Vonk": ours, "plain Python": twin, "Spark": spark}
+        drawn = [name for name in args.only if name in SHARE_OF_TWIN]
+        groups = {n: {who: times[n] for who, times in everyone.items() if times} for n in drawn}
+        args.chart.write_text(chart.bars(groups))
     print()
     if "tasks" in ours:
         print(f"tasks: {TINY_TASKS / ours['tasks']:,.0f} a second")
