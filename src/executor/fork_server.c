@@ -24,6 +24,9 @@ typedef struct server {
     sigset_t usual_mask;
     struct sigaction usual_on_child, usual_on_term;
     VK_VEC(child) children;
+    /* Ends that found no room. To wait for it would be a deadlock with an executor that is sending.
+     */
+    VK_VEC(vk_note) unsent;
 } server;
 
 static volatile sig_atomic_t terminated;
@@ -42,9 +45,15 @@ bool vk_runner_requested(void)
            type == SOCK_SEQPACKET;
 }
 
-static void report_end(uint32_t number, vk_exit status)
+static void report_end(server *self, uint32_t number, vk_exit status)
 {
-    vk_note_send(VK_PASSED_FD, &(vk_note){VK_NOTE_ENDED, number, status}, NULL);
+    VK_PUSH(&self->unsent, ((vk_note){VK_NOTE_ENDED, number, status}));
+}
+
+static void send_ends(server *self)
+{
+    while (self->unsent.count && vk_note_send(VK_PASSED_FD, &VK_LAST(&self->unsent), NULL))
+        self->unsent.count--;
 }
 
 static _Noreturn void become_runner(server *self, pid_t parent, const vk_runner_fds *fds)
@@ -75,7 +84,7 @@ static void fork_runner(server *self, uint32_t number, const vk_runner_fds *fds)
     if (pid > 0)
         VK_PUSH(&self->children, (child){number, pid});
     else
-        report_end(number, (vk_exit){.code = -1});
+        report_end(self, number, (vk_exit){.code = -1});
 }
 
 static void obey(server *self, const vk_note *note, const vk_runner_fds *fds)
@@ -97,7 +106,7 @@ static void reap_ended(server *self)
         vk_exit status = vk_reap(info.si_pid);
         VK_EACH (each, &self->children) {
             if (each->pid != info.si_pid) continue;
-            report_end(each->number, status);
+            report_end(self, each->number, status);
             *each = VK_POP(&self->children);
             break;
         }
@@ -131,6 +140,8 @@ static void serve(server *self)
         else
             ppoll(watched, VK_COUNT(watched), NULL, &self->usual_mask);
         reap_ended(self);
+        send_ends(self);
+        watched[0].events = self->unsent.count ? POLLIN | POLLOUT : POLLIN;
     }
 }
 
@@ -147,7 +158,7 @@ void vk_runner_main(const vk_runner_hooks *hooks)
 
     vk_note ready = {VK_NOTE_READY, VK_PROTOCOL};
     snprintf(ready.identity, sizeof ready.identity, "%s", hooks->identity ? hooks->identity : "");
-    if (vk_note_send(VK_PASSED_FD, &ready, NULL)) serve(&self);
+    if (vk_note_send(VK_PASSED_FD, &ready, NULL) > 0) serve(&self);
 
     VK_EACH (each, &self.children) kill(each->pid, SIGKILL);
     VK_EACH (each, &self.children) vk_reap(each->pid);

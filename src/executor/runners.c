@@ -6,13 +6,13 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { GRACE_MS = 900, SMALLEST_BUDGET = 16 << 20 };
+enum { GRACE_MS = 900, DEAF_TEMPLATE_MS = 60000, SMALLEST_BUDGET = 16 << 20 };
 
 typedef struct vk_template_link {
     uv_poll_t poll;
     vk_executor *executor;
     int socket;
-    bool ready;
+    bool ready, deaf;
 } vk_template_link;
 
 /* Runners */
@@ -64,10 +64,17 @@ static void on_runner_ended(vk_executor *self, uint32_t number, vk_exit status)
     }
 }
 
+/* A note must not be lost, so a template that takes none is ended. Its exit settles the rest. */
 static void tell_template(const vk_runner *runner, vk_note_kind kind, const vk_runner_fds *fds)
 {
-    /* A template that is gone is noticed by its exit. */
-    vk_note_send(runner->executor->template->socket, &(vk_note){kind, runner->number}, fds);
+    const vk_executor *self = runner->executor;
+    vk_template_link *link = self->template;
+    vk_note note = {kind, runner->number};
+    for (int waited_ms = 0; !link->deaf && !vk_note_send(link->socket, &note, fds); waited_ms++) {
+        link->deaf = waited_ms == DEAF_TEMPLATE_MS;
+        if (link->deaf && self->template_process) vk_process_kill(self->template_process);
+        usleep(1000);
+    }
 }
 
 void vk_runners_interrupt(vk_runner *runner)

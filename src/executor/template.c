@@ -14,7 +14,7 @@ typedef union fd_space {
     char bytes[CMSG_SPACE(sizeof(vk_runner_fds))];
 } fd_space;
 
-bool vk_note_send(int socket, const vk_note *note, const vk_runner_fds *fds)
+int vk_note_send(int socket, const vk_note *note, const vk_runner_fds *fds)
 {
     fd_space space = {0};
     struct iovec body = {(void *)note, sizeof *note};
@@ -26,12 +26,8 @@ bool vk_note_send(int socket, const vk_note *note, const vk_runner_fds *fds)
         message.msg_control = &space;
         message.msg_controllen = sizeof space;
     }
-    /* The loop makes the executor's end non-blocking, but a note must not be lost. */
-    while (sendmsg(socket, &message, MSG_NOSIGNAL) < 0) {
-        if (errno != EINTR && errno != EAGAIN) return false;
-        if (errno == EAGAIN) usleep(1000);
-    }
-    return true;
+    if (sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0) return 1;
+    return errno == EPIPE || errno == ECONNRESET ? -1 : 0;
 }
 
 int vk_note_receive(int socket, vk_note *note, vk_runner_fds *fds)

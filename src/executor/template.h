@@ -28,8 +28,9 @@ typedef struct vk_runner_fds {
     int tasks, calls, mailbox;
 } vk_runner_fds;
 
-/* `fds` may be NULL. Receiving gives 1, 0 if nothing has come yet, or -1 at the end. */
-bool vk_note_send(int socket, const vk_note *note, const vk_runner_fds *fds);
+/* Neither waits: they give 1, 0 if there is no room or no note yet, or -1 at the end. `fds` may be
+ * NULL. */
+int vk_note_send(int socket, const vk_note *note, const vk_runner_fds *fds);
 int vk_note_receive(int socket, vk_note *note, vk_runner_fds *fds);
 
 /* A started template. Any thread. Zeroed is none. */
