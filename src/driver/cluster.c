@@ -295,12 +295,17 @@ static int32_t first_target(const vk_driver *driver)
     return (int32_t)VK_MIN(count, INT32_MAX);
 }
 
+static void on_doubt(void *user, const char *address)
+{
+    vk_driver *driver = user;
+    if (vk_peers_server_is_gone(driver, address)) vk_fetcher_give_up(driver->fetcher, address);
+}
+
 static bool start_backend(vk_driver *driver, vk_error *err)
 {
     if (!listen_for_executors(driver, err)) return false;
-    driver->server = vk_block_server_new(&driver->loop);
-    driver->fetcher = vk_fetcher_new(&driver->loop, &driver->key,
-                                     vk_conf_int(&driver->given, VK_SET_NETWORK_TIMEOUT));
+    driver->server = vk_block_server_new();
+    driver->fetcher = vk_fetcher_new(&driver->loop, &driver->key, &driver->given, on_doubt, driver);
     driver->host.driver_address = driver->address;
     driver->backend = driver->manager->start(&driver->host, err);
     if (driver->backend) vk_cluster_set_target(driver, 0, first_target(driver));

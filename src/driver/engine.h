@@ -28,7 +28,7 @@ typedef struct vk_peer {
     vk_link link; /* Among the connections, until it is closed. */
     vk_driver *driver;
     vk_channel *channel; /* NULL once it is closed. */
-    uv_timer_t deadline; /* For its loss, or for the end of its decommission. */
+    uv_timer_t deadline; /* For its registration, its loss, or the end of its decommission. */
     char *name;          /* NULL before its hello. */
     uint32_t profile;
 
@@ -277,6 +277,7 @@ const char *vk_racks_find(vk_driver *driver, const char *host); /* NULL if it is
 void vk_peers_accept(void *user, vk_channel *channel);            /* `user` is the driver. */
 void vk_peers_send(vk_driver *driver, const vk_message *message); /* To all that were welcomed. */
 void vk_peer_send(vk_peer *peer, const vk_message *message);      /* Nothing once it is closed. */
+bool vk_peers_server_is_gone(const vk_driver *driver, const char *address);
 void vk_peer_added(vk_peer *peer);
 void vk_peer_refuse(vk_peer *peer, const char *reason);
 void vk_peer_removed(vk_peer *peer, const char *reason);

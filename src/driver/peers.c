@@ -16,6 +16,21 @@ void vk_peers_send(vk_driver *driver, const vk_message *message)
         if (peer->name) vk_peer_send(peer, message);
 }
 
+bool vk_peers_server_is_gone(const vk_driver *driver, const char *address)
+{
+    bool known = false;
+    VK_EACH (each, &driver->peers) {
+        const vk_peer *peer = *each;
+        bool own = strcmp(peer->address, address) == 0;
+        if (!own && strcmp(peer->shuffle_address, address) != 0) continue;
+        /* A shuffle service is given up only with the last of the outputs that it serves. */
+        if (own ? peer->channel != NULL : vk_sched_executor(driver->sched, peer->number) != NULL)
+            return false;
+        known = true;
+    }
+    return known;
+}
+
 /* Closing */
 
 static void free_peer(vk_peer *peer)
@@ -180,6 +195,24 @@ static void send_welcome(vk_peer *peer, const vk_profile *profile)
     vk_buf_free(&needs);
 }
 
+static void on_silent_newcomer(uv_timer_t *timer)
+{
+    vk_peer *peer = timer->data;
+    vk_log(VK_LOG_WARN, "Executor %s fell silent before it had registered", peer->name);
+    end_process(peer);
+    close_peer(peer);
+}
+
+/* The scheduler hears an executor's heartbeats only once it has registered. */
+static void watch_newcomer(vk_peer *peer)
+{
+    const vk_driver *driver = peer->driver;
+    if (!driver->manager || driver->config.silence_ms == VK_NEVER) return;
+    uint64_t scripts = vk_cluster_profile(driver, peer->profile)->resource_count;
+    uv_timer_start(&peer->deadline, on_silent_newcomer,
+                   (uint64_t)driver->config.silence_ms + scripts * VK_DISCOVERY_TIMEOUT_MS, 0);
+}
+
 static bool greet(vk_peer *peer, const vk_message *message, vk_error *err)
 {
     vk_driver *driver = peer->driver;
@@ -199,12 +232,14 @@ static bool greet(vk_peer *peer, const vk_message *message, vk_error *err)
     peer->profile = profile->id;
     vk_strmap_put(&driver->peers_by_name, id, peer);
     send_welcome(peer, profile);
+    watch_newcomer(peer);
     return true;
 }
 
 static void take_registration(vk_peer *peer, const vk_registration *given)
 {
     vk_driver *driver = peer->driver;
+    uv_timer_stop(&peer->deadline);
     peer->number = (uint32_t)driver->peers.count;
     VK_PUSH(&driver->peers, peer);
     peer->host = vk_strdup(given->host);
@@ -314,7 +349,10 @@ static bool take_preliminary(vk_peer *peer, const vk_message *message)
     switch (message->type) {
     case VK_MSG_HEARTBEAT:
         vk_peer_send(peer, message);
-        if (peer->added) vk_engine_tell(driver, VK_EVENT_HEARTBEAT, peer->number);
+        if (peer->added)
+            vk_engine_tell(driver, VK_EVENT_HEARTBEAT, peer->number);
+        else
+            watch_newcomer(peer);
         return true;
     case VK_MSG_DECOMMISSION:
         if (driver->config.decommission)
@@ -322,6 +360,9 @@ static bool take_preliminary(vk_peer *peer, const vk_message *message)
         else
             vk_log(VK_LOG_WARN, "Executor %s got SIGPWR, but spark.decommission.enabled is false",
                    peer->name);
+        return true;
+    case VK_MSG_SERVER_GONE:
+        if (vk_peers_server_is_gone(driver, message->text)) vk_peer_send(peer, message);
         return true;
     case VK_MSG_REFUSED: take_complaint(peer, message->text); return true;
     case VK_MSG_REGISTER:
@@ -373,11 +414,14 @@ static void on_no_reason(uv_timer_t *timer)
 /* The cluster manager usually knows why, and is given a moment to say so (REG-2). */
 static void on_disconnected(void *user, vk_channel *channel, const vk_error *why)
 {
-    (void)why;
     vk_peer *peer = user;
     vk_driver *driver = peer->driver;
-    if (!peer->added || driver->stopping || !driver->manager) {
+    if (!peer->added || driver->stopping) {
         close_peer(peer);
+        return;
+    }
+    if (!driver->manager) { /* A failed save waits for the ends of its tasks. */
+        vk_peer_lose(peer, VK_LOSS_CRASH, why->message);
         return;
     }
     vk_channel_abort(channel);

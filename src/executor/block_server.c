@@ -14,6 +14,7 @@ enum { REQUEST_LIMIT = 512 << 20 };
 
 struct vk_block_server {
     vk_list clients;
+    vk_catalogs catalogs;
     vk_buf plain, packed;
 };
 
@@ -27,6 +28,7 @@ typedef struct request {
 typedef struct transfer {
     bool begun;
     vk_shares shares;
+    vk_buf held;  /* The shares' data. Other clients may push its catalog out meanwhile. */
     size_t next;  /* The share being sent... */
     int64_t sent; /* ...and how much of it. */
     char *path;   /* Of the open file, or NULL. */
@@ -39,7 +41,6 @@ typedef struct client {
     vk_block_server *server;
     vk_channel *channel;
     char *root;
-    vk_catalogs catalogs;
     vk_list requests;
     transfer current;
 } client;
@@ -72,6 +73,25 @@ static bool is_served(const char *root, const char *folder)
     return !*rest || (*rest == '/' && vk_name_is_inside(rest + 1));
 }
 
+static bool find_shares(client *self, const vk_get *get, vk_error *err)
+{
+    transfer *current = &self->current;
+    if (!vk_catalogs_find(&self->server->catalogs,
+                          &(vk_output_set){get->folder, get->shuffle_id, get->maps}, get->reducer,
+                          &current->shares, &current->map, err))
+        return false;
+    size_t total = 0;
+    VK_EACH (share, &current->shares) total += share->data ? (size_t)share->extent.size : 0;
+    if (!total) return true;
+    uint8_t *at = vk_buf_reserve(&current->held, total);
+    VK_EACH (share, &current->shares) {
+        if (!share->data) continue;
+        share->data = memcpy(at, share->data, (size_t)share->extent.size);
+        at += share->extent.size;
+    }
+    return true;
+}
+
 static bool begin(client *self, const vk_message *message, vk_error *err)
 {
     transfer *current = &self->current;
@@ -82,10 +102,7 @@ static bool begin(client *self, const vk_message *message, vk_error *err)
     if (!is_served(self->root, get->folder) || (whole_file && !vk_name_is_inside(get->name)))
         return vk_fail(err, VK_DENIED, "%s/%s is outside the folder that is served", get->folder,
                        get->name);
-    if (!whole_file)
-        return vk_catalogs_find(&self->catalogs,
-                                &(vk_output_set){get->folder, get->shuffle_id, get->maps},
-                                get->reducer, &current->shares, &current->map, err);
+    if (!whole_file) return find_shares(self, get, err);
     struct stat status;
     if (!open_file(current, get->folder, get->name, err)) return false;
     if (fstat(current->fd, &status) != 0) return vk_fail_errno(err, "cannot read %s", get->name);
@@ -157,6 +174,7 @@ static void end_request(client *self, request *first)
 {
     close_file(&self->current);
     VK_VEC_FREE(&self->current.shares);
+    vk_buf_free(&self->current.held);
     self->current = (transfer){0};
     vk_list_remove(&self->requests, &first->link);
     free(first);
@@ -182,9 +200,10 @@ static void pump(client *self)
 static void drop_client(client *self)
 {
     VK_LIST_EACH (each, &self->requests, request, link) end_request(self, each);
-    vk_catalogs_free(&self->catalogs);
+
     vk_channel_close(self->channel);
     vk_list_remove(&self->server->clients, &self->link);
+    if (!self->server->clients.count) vk_catalogs_free(&self->server->catalogs);
     free(self->root);
     free(self);
 }
@@ -224,10 +243,14 @@ static void on_drain(void *user, vk_channel *channel)
     pump(user);
 }
 
-vk_block_server *vk_block_server_new(uv_loop_t *loop)
+vk_block_server *vk_block_server_new(void)
 {
-    (void)loop;
     return VK_NEW(vk_block_server);
+}
+
+void vk_block_server_forget(vk_block_server *server, uint32_t shuffle_id)
+{
+    if (server) vk_catalogs_forget(&server->catalogs, shuffle_id);
 }
 
 void vk_block_server_free(vk_block_server *server)

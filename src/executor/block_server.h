@@ -6,8 +6,10 @@
 
 typedef struct vk_block_server vk_block_server;
 
-vk_block_server *vk_block_server_new(uv_loop_t *loop);
+vk_block_server *vk_block_server_new(void);
 void vk_block_server_free(vk_block_server *server); /* Closes its channels. Accepts NULL. */
+/* Frees what it remembers of a shuffle. Accepts NULL. */
+void vk_block_server_forget(vk_block_server *server, uint32_t shuffle_id);
 
 /* Takes an accepted channel, whose peer may read what is in the folder `root` and below it. */
 void vk_block_server_serve(vk_block_server *server, vk_channel *channel, const char *root);

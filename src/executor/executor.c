@@ -156,7 +156,7 @@ static bool listen_on_tcp(vk_executor *self, const char *host, vk_error *err)
 /* Peers reach it in the way that it reaches the driver. */
 static bool serve_blocks(vk_executor *self, vk_error *err)
 {
-    self->server = vk_block_server_new(self->loop);
+    self->server = vk_block_server_new();
     vk_endpoint here;
     bool on_tcp = vk_channel_local_endpoint(self->driver, &here);
     const char *local_ip = getenv("SPARK_LOCAL_IP");
@@ -172,6 +172,12 @@ static bool serve_blocks(vk_executor *self, vk_error *err)
     return self->listener != NULL;
 }
 
+static void on_doubt(void *user, const char *address)
+{
+    const vk_executor *self = user;
+    vk_send(self->driver, &(vk_message){VK_MSG_SERVER_GONE, .text = address});
+}
+
 static bool settle_apart(vk_executor *self, vk_error *err)
 {
     const vk_conf *conf = &self->conf;
@@ -183,8 +189,7 @@ static bool settle_apart(vk_executor *self, vk_error *err)
     if (!vk_scratch_make(&self->scratch, conf, parent, served, err)) return false;
     self->folder = self->scratch.path;
     self->shares_driver_folder = vk_scratch_is_shared(conf, self->welcome.folder);
-    self->fetcher =
-        vk_fetcher_new(self->loop, &self->options.key, vk_conf_int(conf, VK_SET_NETWORK_TIMEOUT));
+    self->fetcher = vk_fetcher_new(self->loop, &self->options.key, conf, on_doubt, self);
     int64_t overhead_bytes = vk_conf_has(conf, VK_SET_EXECUTOR_OVERHEAD)
                                  ? vk_conf_int(conf, VK_SET_EXECUTOR_OVERHEAD)
                                  : USUAL_OVERHEAD_BYTES;
@@ -347,6 +352,7 @@ static bool obey(vk_executor *self, const vk_message *message, vk_bytes payload)
         (message->copy.is_map_output ? vk_shuffles_copy : vk_cache_copy)(self, &message->copy);
         break;
     case VK_MSG_ANSWER: vk_calls_take_answer(self, &message->answer); break;
+    case VK_MSG_SERVER_GONE: vk_fetcher_give_up(self->fetcher, message->text); break;
     case VK_MSG_HEARTBEAT: self->unanswered_heartbeats = 0; break;
     case VK_MSG_DECOMMISSION: begin_leaving(self, message->id); break;
     default: return false;

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/list.h"
+#include "base/log.h"
 #include "base/map.h"
 #include "base/text.h"
 
@@ -9,16 +10,23 @@
 #include <lz4.h>
 #include <unistd.h>
 
+enum { FIRST_DOUBT_MS = 20, LONGEST_DOUBT_MS = 5000 };
+
 struct vk_fetcher {
     uv_loop_t *loop;
     vk_key key;
-    int64_t timeout_ms;
+    int64_t timeout_ms, retries, retry_wait_ms;
+    vk_doubt_handler *on_doubt;
+    void *user;
     vk_strmap servers;
     vk_buf plain;
 };
 
 typedef struct fetch {
     vk_link link;
+    uint8_t type;
+    vk_buf request;
+    int64_t retries;
     char *path;
     int fd;
     vk_error *failure; /* Of our own writing; the rest of the answer is then skipped. */
@@ -29,8 +37,10 @@ typedef struct fetch {
 typedef struct server {
     vk_fetcher *fetcher;
     char *address;
-    vk_channel *channel;
-    uv_timer_t silence;
+    vk_channel *channel; /* NULL between two tries. */
+    uv_timer_t timer;    /* For its silence, or for the pause between two tries. */
+    char *trouble;       /* Why its last connection failed, until it answers again. */
+    uint64_t retry_at_ms, doubt_ms;
     vk_list fetches; /* In the order of their answers. */
 } server;
 
@@ -52,6 +62,7 @@ static void finish(server *peer, fetch *self, const vk_error *failure, vk_bytes 
     if (self->fd >= 0) close(self->fd);
     if (self->fd >= 0 && failure) unlink(self->path);
     self->on_done(self->user, failure, data);
+    vk_buf_free(&self->request);
     free(self->failure);
     free(self->path);
     free(self);
@@ -61,6 +72,7 @@ static void on_closed(uv_handle_t *timer)
 {
     server *peer = timer->data;
     free(peer->address);
+    free(peer->trouble);
     free(peer);
 }
 
@@ -71,7 +83,57 @@ static void drop_server(server *peer, vk_code code, const char *reason)
     vk_strmap_remove(&peer->fetcher->servers, peer->address);
     vk_channel_abort(peer->channel);
     VK_LIST_EACH (each, &peer->fetches, fetch, link) finish(peer, each, &err, (vk_bytes){0});
-    uv_close((uv_handle_t *)&peer->silence, on_closed);
+    uv_close((uv_handle_t *)&peer->timer, on_closed);
+}
+
+static void connect_to(server *peer);
+
+static void on_pause(uv_timer_t *timer)
+{
+    server *peer = timer->data;
+    uint64_t now_ms = uv_now(timer->loop);
+    if (now_ms >= peer->retry_at_ms) {
+        connect_to(peer);
+    } else {
+        uv_timer_start(timer, on_pause, VK_MIN(peer->doubt_ms, peer->retry_at_ms - now_ms), 0);
+        peer->doubt_ms = VK_MIN(2 * peer->doubt_ms, LONGEST_DOUBT_MS);
+    }
+    peer->fetcher->on_doubt(peer->fetcher->user, peer->address);
+}
+
+/* Answers come in order, so only the first fetch can have stored anything. */
+static void start_over(fetch *first)
+{
+    if (first->fd < 0) return;
+    close(first->fd);
+    unlink(first->path);
+    first->fd = -1;
+}
+
+/* The first fetch has waited longest, and the others share its fate: one failure makes the driver
+ * write off all that the server holds. */
+static void lose_connection(server *peer, const char *reason)
+{
+    const vk_fetcher *fetcher = peer->fetcher;
+    fetch *first = VK_LIST_ITEM(peer->fetches.first, fetch, link);
+    if (!first || first->retries++ == fetcher->retries) {
+        drop_server(peer, VK_FETCH, reason);
+        return;
+    }
+    free(peer->trouble);
+    peer->trouble = vk_strdup(reason);
+    vk_channel_abort(peer->channel);
+    peer->channel = NULL;
+    start_over(first);
+    peer->retry_at_ms = uv_now(fetcher->loop) + (uint64_t)fetcher->retry_wait_ms;
+    peer->doubt_ms = FIRST_DOUBT_MS;
+    uv_timer_start(&peer->timer, on_pause, 0, 0);
+}
+
+void vk_fetcher_give_up(vk_fetcher *fetcher, const char *address)
+{
+    server *peer = vk_strmap_get(&fetcher->servers, address);
+    if (peer && peer->trouble) drop_server(peer, VK_FETCH, peer->trouble);
 }
 
 static void on_silence(uv_timer_t *timer)
@@ -81,12 +143,12 @@ static void on_silence(uv_timer_t *timer)
     vk_error err;
     vk_fail(&err, VK_FETCH, "no answer within %s (spark.network.timeout)",
             vk_show_time(peer->fetcher->timeout_ms).text);
-    drop_server(peer, VK_FETCH, err.message);
+    lose_connection(peer, err.message);
 }
 
 static void expect_answer(server *peer)
 {
-    uv_timer_start(&peer->silence, on_silence, (uint64_t)peer->fetcher->timeout_ms, 0);
+    uv_timer_start(&peer->timer, on_silence, (uint64_t)peer->fetcher->timeout_ms, 0);
 }
 
 static bool take_piece(server *peer, fetch *first, const vk_message *message)
@@ -118,6 +180,8 @@ static void on_frame(void *user, vk_channel *channel, uint8_t type, vk_bytes pay
     server *peer = user;
     fetch *first = VK_LIST_ITEM(peer->fetches.first, fetch, link);
     expect_answer(peer);
+    free(peer->trouble);
+    peer->trouble = NULL;
     vk_message message;
     vk_error err;
     if (!vk_message_decode(type, payload, &message, &err))
@@ -133,23 +197,41 @@ static void on_frame(void *user, vk_channel *channel, uint8_t type, vk_bytes pay
 static void on_end(void *user, vk_channel *channel, const vk_error *why)
 {
     (void)channel;
-    drop_server(user, VK_FETCH, why->message);
+    if (why->code == VK_DENIED) /* Another application has the address now. */
+        drop_server(user, VK_FETCH, why->message);
+    else
+        lose_connection(user, why->message);
+}
+
+static void ask(const server *peer, const fetch *self)
+{
+    vk_channel_send(peer->channel, self->type, vk_buf_bytes(&self->request));
+}
+
+static void connect_to(server *peer)
+{
+    static const vk_channel_handlers handlers = {on_frame, on_end};
+    const vk_fetcher *fetcher = peer->fetcher;
+    if (peer->trouble) vk_log(VK_LOG_WARN, "Trying again to fetch: %s", peer->trouble);
+    peer->channel =
+        vk_channel_connect(fetcher->loop, peer->address, &fetcher->key, fetcher->timeout_ms);
+    vk_channel_start(peer->channel, &handlers, peer);
+    vk_send(peer->channel, &(vk_message){.type = VK_MSG_OPEN, .hello = {VK_PROTOCOL, VK_VERSION}});
+    VK_LIST_EACH (each, &peer->fetches, fetch, link) ask(peer, each);
+    expect_answer(peer);
 }
 
 static server *reach(vk_fetcher *fetcher, const char *address)
 {
-    static const vk_channel_handlers handlers = {on_frame, on_end};
     server *peer = vk_strmap_get(&fetcher->servers, address);
     if (peer) return peer;
     peer = VK_NEW(server);
     peer->fetcher = fetcher;
     peer->address = vk_strdup(address);
-    uv_timer_init(fetcher->loop, &peer->silence);
-    peer->silence.data = peer;
-    peer->channel = vk_channel_connect(fetcher->loop, address, &fetcher->key, fetcher->timeout_ms);
-    vk_channel_start(peer->channel, &handlers, peer);
-    vk_send(peer->channel, &(vk_message){.type = VK_MSG_OPEN, .hello = {VK_PROTOCOL, VK_VERSION}});
+    uv_timer_init(fetcher->loop, &peer->timer);
+    peer->timer.data = peer;
     vk_strmap_put(&fetcher->servers, address, peer);
+    connect_to(peer);
     return peer;
 }
 
@@ -158,10 +240,15 @@ void vk_fetch(vk_fetcher *fetcher, const char *address, const vk_message *reques
 {
     server *peer = reach(fetcher, address);
     fetch *self = VK_NEW(fetch);
-    *self = (fetch){.path = vk_strdup(to_path), .fd = -1, .on_done = on_done, .user = user};
+    *self = (fetch){.type = (uint8_t)request->type,
+                    .path = vk_strdup(to_path),
+                    .fd = -1,
+                    .on_done = on_done,
+                    .user = user};
+    vk_message_encode(request, &self->request);
     if (!peer->fetches.count) expect_answer(peer);
     vk_list_append(&peer->fetches, &self->link);
-    vk_send(peer->channel, request);
+    if (peer->channel) ask(peer, self);
 }
 
 void vk_fetch_file(vk_fetcher *fetcher, vk_place from, const char *name, const char *to_path,
@@ -171,10 +258,17 @@ void vk_fetch_file(vk_fetcher *fetcher, vk_place from, const char *name, const c
     vk_fetch(fetcher, from.address, &request, to_path, on_done, user);
 }
 
-vk_fetcher *vk_fetcher_new(uv_loop_t *loop, const vk_key *key, int64_t timeout_ms)
+vk_fetcher *vk_fetcher_new(uv_loop_t *loop, const vk_key *key, const vk_conf *conf,
+                           vk_doubt_handler *on_doubt, void *user)
 {
     vk_fetcher *fetcher = VK_NEW(vk_fetcher);
-    *fetcher = (vk_fetcher){.loop = loop, .key = *key, .timeout_ms = timeout_ms};
+    *fetcher = (vk_fetcher){.loop = loop,
+                            .key = *key,
+                            .timeout_ms = vk_conf_int(conf, VK_SET_NETWORK_TIMEOUT),
+                            .retries = vk_conf_int(conf, VK_SET_FETCH_RETRIES),
+                            .retry_wait_ms = vk_conf_int(conf, VK_SET_FETCH_RETRY_WAIT),
+                            .on_doubt = on_doubt,
+                            .user = user};
     return fetcher;
 }
 

@@ -6,6 +6,7 @@
 #include "base/work.h"
 #include "fs/archive.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -128,9 +129,25 @@ typedef struct broadcast {
     VK_VEC(vk_open_call *) waiting;
 } broadcast;
 
-static void answer_with_path(vk_open_call *call, const char *folder, const vk_error *failure)
+/* This executor's copy may be dropped before the task has opened it, so the runner gets a link of
+ * its own, which it removes between tasks. A file system without links gets by without. */
+static char *lend_copy(const vk_open_call *call)
 {
-    char *path = vk_format("%s/%s", folder, vk_broadcast_name(call->request.first).text);
+    vk_file_name name = vk_broadcast_name(call->request.first);
+    char *copy = vk_executor_path(call->executor, name);
+    char *lent = vk_format("%s/%s", call->runner->scratch, name.text);
+    bool linked = link(copy, lent) == 0 || errno == EEXIST;
+    free(linked ? copy : lent);
+    return linked ? lent : copy;
+}
+
+static void answer_with_path(vk_open_call *call, const vk_error *failure)
+{
+    const vk_executor *self = call->executor;
+    if (!call->runner) return;
+    char *path = self->shares_driver_folder ? vk_format("%s/%s", self->welcome.folder,
+                                                        vk_broadcast_name(call->request.first).text)
+                                            : lend_copy(call);
     vk_error err;
     if (failure || access(path, R_OK) != 0) {
         vk_fail(&err, VK_NOT_FOUND, "broadcast %" PRIu64 " was destroyed, or is out of reach%s%s",
@@ -148,7 +165,7 @@ static void on_broadcast_fetched(void *user, const vk_error *failure, vk_bytes d
     broadcast *fetched = user;
     vk_executor *self = fetched->executor;
     VK_EACH (call, &fetched->waiting) {
-        answer_with_path(*call, self->folder, failure);
+        answer_with_path(*call, failure);
         vk_call_release(*call);
     }
     VK_VEC_FREE(&fetched->waiting);
@@ -162,7 +179,7 @@ void vk_files_find_broadcast(vk_open_call *call)
     uint64_t id = call->request.first;
     broadcast *known = vk_map_get(&self->broadcasts, id);
     if (self->shares_driver_folder || (known && known->arrived)) {
-        answer_with_path(call, known ? self->folder : self->welcome.folder, NULL);
+        answer_with_path(call, NULL);
         return;
     }
     if (!known) {

@@ -4,7 +4,7 @@
 #include "base/json.h"
 #include "base/process.h"
 
-enum { FILE_LIMIT = 16 << 20, SCRIPT_TIMEOUT_MS = 60000 };
+enum { FILE_LIMIT = 16 << 20 };
 
 void vk_resources_parse(const char *text, vk_resources *out)
 {
@@ -90,7 +90,7 @@ static bool consult(vk_resources *resources, const vk_conf *conf, char *key, boo
     if (path) {
         char *program = vk_format("%s%s", strchr(path, '/') ? "" : "./", path);
         vk_process_options options = {.argv = (const char *[]){program, NULL}};
-        ok = is_script ? vk_process_run(&options, SCRIPT_TIMEOUT_MS, &text, err)
+        ok = is_script ? vk_process_run(&options, VK_DISCOVERY_TIMEOUT_MS, &text, err)
                        : vk_file_read(path, FILE_LIMIT, &text, err);
         free(program);
         const vk_json *json = ok ? vk_json_parse(vk_buf_bytes(&text), &arena, err) : NULL;

@@ -5,6 +5,8 @@
 #include "base/conf.h"
 #include "base/vec.h"
 
+enum { VK_DISCOVERY_TIMEOUT_MS = 60000 }; /* For each script. */
+
 typedef struct vk_resource {
     char *name;
     vk_strings addresses;

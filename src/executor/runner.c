@@ -121,6 +121,14 @@ static void add_code(const loop *self, const vk_added_file *file)
     free(path);
 }
 
+static void drop_broadcast(const loop *self, uint64_t id)
+{
+    if (!self->broken && runner->hooks->forget_broadcast) runner->hooks->forget_broadcast(id);
+    char *lent = vk_format("%s/%s", runner->scratch, vk_broadcast_name(id).text);
+    unlink(lent);
+    free(lent);
+}
+
 /* Running a task */
 
 static const char *path_in_folder(loop *self, vk_file_name name)
@@ -335,10 +343,7 @@ static void obey(loop *self, const vk_message *message)
     case VK_MSG_STAGE: add_stage(self, &message->stage); break;
     case VK_MSG_TASK: run(self, &message->task); break;
     case VK_MSG_DROP_STAGE: drop_stage(self, message->id); break;
-    case VK_MSG_DROP_BROADCAST:
-        if (!self->broken && runner->hooks->forget_broadcast)
-            runner->hooks->forget_broadcast(message->id);
-        break;
+    case VK_MSG_DROP_BROADCAST: drop_broadcast(self, message->id); break;
     default: VK_ASSERT(!"a message for runners");
     }
 }

@@ -376,6 +376,7 @@ void vk_shuffles_drop(vk_executor *self, uint32_t id)
     shuffle *dropped = vk_map_remove(&self->shuffles, id);
     if (!dropped) return;
     vk_catalogs_forget(&self->catalogs, id);
+    vk_block_server_forget(self->server, id);
     deletion *job = VK_NEW(deletion);
     *job = (deletion){self, id, dropped};
     vk_executor_hold(self);

@@ -166,6 +166,17 @@ static void forget(vk_executor *self, vk_held_task *task)
     free_task(task);
 }
 
+/* A task can fail after it has published its file, which nobody would then ask to have deleted. */
+static void remove_output(const vk_executor *self, vk_held_task *task)
+{
+    const vk_stage_code *code = &task->stage->code;
+    const vk_task_order *order = order_of(task);
+    vk_executor_remove_file(self,
+                            code->writes_shuffle
+                                ? vk_map_output_name(code->shuffle_id, order->partition, order->id)
+                                : vk_result_name(order->id));
+}
+
 /* For a task whose runner did not report its end. */
 static void end_unfinished(vk_executor *self, vk_held_task *task, vk_task_outcome outcome,
                            const char *why)
@@ -174,6 +185,7 @@ static void end_unfinished(vk_executor *self, vk_held_task *task, vk_task_outcom
                           .outcome = task->kill_reason ? VK_TASK_KILLED : outcome,
                           .message = task->kill_reason ? task->kill_reason : why};
     vk_send(self->driver, &(vk_message){VK_MSG_TASK_ENDED, .end = end});
+    remove_output(self, task);
     forget(self, task);
 }
 
@@ -339,6 +351,7 @@ static bool take_end(vk_runner *runner, vk_bytes payload)
     } else {
         vk_channel_send(self->driver, VK_MSG_TASK_ENDED, payload);
     }
+    if (message.end.outcome != VK_TASK_SUCCEEDED) remove_output(self, task);
     forget(self, task);
     runner->has_run = true;
     if (runner->tasks.count) {

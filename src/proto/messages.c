@@ -76,6 +76,7 @@ static const field *const layouts[VK_MSG_TYPE_END] = {
     [VK_MSG_STOP] = no_fields,
     [VK_MSG_HEARTBEAT] = no_fields,
     [VK_MSG_DECOMMISSION] = id_fields,
+    [VK_MSG_SERVER_GONE] = text_fields,
     [VK_MSG_REGISTER] = registration_fields,
     [VK_MSG_TASK_RUNNING] = id_fields,
     [VK_MSG_TASK_REVOKED] = id_fields,

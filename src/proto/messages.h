@@ -13,7 +13,7 @@
 
 /* Raise it with any change. HELLO, OPEN and REFUSED keep their numbers and layouts for good, so
  * that peers of any two versions can tell each other so. */
-enum { VK_PROTOCOL = 1 };
+enum { VK_PROTOCOL = 2 };
 
 /* After each type comes the member of vk_message that it uses. */
 typedef enum vk_message_type {
@@ -40,6 +40,7 @@ typedef enum vk_message_type {
     /* Both ways. */
     VK_MSG_HEARTBEAT,    /* The driver answers each. */
     VK_MSG_DECOMMISSION, /* id: 1 if map outputs move. From an executor, it is a request. */
+    VK_MSG_SERVER_GONE,  /* text: an address. The driver sends the question back if it is so. */
 
     /* Executor to driver. */
     VK_MSG_REGISTER,      /* registration */

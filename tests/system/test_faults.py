@@ -7,12 +7,15 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from operator import add
 
 import pytest
 
 from support import VONK, faults, submit, wait_for, write_program
 from support.application import CLUSTER, OVER_THE_WIRE
+from vonk import AccumulatorParam
 
 SUMS = {key: sum(range(key, 4000, 10)) for key in range(10)}
 both_routes = pytest.mark.parametrize("route", [{}, OVER_THE_WIRE], ids=["in-place", "fetched"])
@@ -349,3 +352,102 @@ def test_a_forked_copy_of_the_driver_leaves_the_engine_alone(tmp_path):
         print(os.wait()[1], shuffled.sum())
     """
     assert submit(tmp_path, program).stdout.split() == ["refused", "0", "45"]
+
+
+def test_a_fetch_from_a_live_executor_is_tried_again(app, capfd):
+    patient = {"spark.shuffle.io.maxRetries": 100_000, "spark.shuffle.io.retryWait": "10ms"}
+    sc = app.start(settings={**OVER_THE_WIRE, **patient})
+    cues = app.cues
+
+    def meet(n):
+        faults.note(cues, "mapping")
+        faults.await_notes(cues, "mapping", 2)
+        return n, n
+
+    app.executor_pids()
+    sockets = app.files("blocks.sock")
+    for path in sockets:
+        path.rename(path.with_name("aside"))
+    with ThreadPoolExecutor() as pool:
+        job = pool.submit(sc.range(2, numSlices=2).map(meet).partitionBy(1).count)
+        wait_for(lambda: job.done() or "Trying again" in capfd.readouterr().err)
+        for path in sockets:
+            path.with_name("aside").rename(path)
+        assert job.result() == 2
+    assert set(app.endings()) == {"Success"}
+
+
+def test_nobody_waits_to_fetch_from_an_executor_that_is_lost(app):
+    sc = app.start(settings={**OVER_THE_WIRE, "spark.shuffle.io.retryWait": "1h"})
+    pids, cues = app.executor_pids(), app.cues
+
+    def kill_the_other(_):
+        if faults.first_time(cues, "fault"):
+            (other,) = set(pids.values()) - {faults.executor_pid()}
+            os.kill(other, signal.SIGKILL)
+            while faults.is_running(other):
+                time.sleep(0.005)
+        return []
+
+    def meet(n):
+        faults.note(cues, "mapping")
+        faults.await_notes(cues, "mapping", 2)
+        return n
+
+    shuffled = sc.range(2, numSlices=2).map(meet).repartition(1)
+    killer = sc.range(1, numSlices=1).flatMap(kill_the_other)
+    assert sorted(killer.union(shuffled).coalesce(1).collect()) == [0, 1]
+    assert "FetchFailed" in app.endings()
+
+
+def test_a_broadcast_may_be_unpersisted_while_tasks_fetch_it(app):
+    sc = app.start("local-cluster[1,1,1024]", {**OVER_THE_WIRE, "spark.task.maxFailures": 1})
+    shared = sc.broadcast(bytes(8 << 20))
+    with ThreadPoolExecutor() as pool:
+        job = pool.submit(sc.range(2, numSlices=2).map(lambda _: len(shared.value)).collect)
+        while not job.done():
+            shared.unpersist()
+            time.sleep(0.001)
+        assert job.result() == [8 << 20] * 2
+    shared.unpersist()
+    wait_for(lambda: len(app.files("broadcast_*")) == 1, "only the driver's copy")
+
+
+def test_the_output_of_a_runner_that_dies_before_reporting_is_removed(app):
+    sc, cues = app.start("local[1,2]"), app.cues
+
+    class Fatal(int):
+        def __reduce__(self):  # Updates are pickled after the output has been written.
+            return os._exit(1) if faults.first_time(cues, "fault") else (int, ())
+
+    class Latest(AccumulatorParam):
+        def zero(self, value):
+            return 0
+
+        def addInPlace(self, old, new):
+            return new
+
+    latest = sc.accumulator(0, Latest())
+    shuffled = sc.range(1, numSlices=1).map(lambda n: latest.add(Fatal())).repartition(2)
+    assert shuffled.count() == 1
+    assert not faults.first_time(cues, "fault")
+    assert len(app.files("shuffle_*")) == 1
+
+
+def test_an_executor_that_freezes_before_it_registers_is_replaced(app, monkeypatch):
+    python = write_program(
+        app.folder,
+        f"""\
+        #!/bin/sh
+        if grep -q executor-id /proc/$PPID/cmdline && mkdir {app.cues}/frozen; then
+            kill -STOP $PPID
+        fi
+        exec {sys.executable} "$@"
+        """,
+        "python",
+    )
+    python.chmod(0o755)
+    monkeypatch.setenv("PYSPARK_PYTHON", str(python))
+    quick = {"spark.executor.heartbeatInterval": "50ms", "spark.network.timeout": "1s"}
+    assert sums(app.start("local-cluster[1,1,1024]", quick)).collectAsMap() == SUMS
+    assert os.path.isdir(f"{app.cues}/frozen")

@@ -15,6 +15,10 @@ typedef struct rig {
     vk_listener *listener;
     vk_block_server *server;
     vk_channel *ignored; /* Accepted while there is no server. */
+    int cuts;            /* Connections still to be cut in the middle of an answer. */
+    bool gone;
+    vk_key key;
+    vk_conf conf;
     vk_fetcher *fetcher;
     bool done;
     vk_error failure;
@@ -24,22 +28,40 @@ typedef struct rig {
 static void on_accept(void *user, vk_channel *channel)
 {
     rig *self = user;
-    if (self->server)
+    if (self->cuts) {
+        self->cuts--;
+        vk_send(channel, &(vk_message){VK_MSG_PIECE, .piece.data = vk_bytes_of("a false start")});
+        vk_channel_close(channel);
+    } else if (self->server)
         vk_block_server_serve(self->server, channel, self->root);
     else
         self->ignored = channel;
 }
 
-static void start(rig *self, const char *folder, int64_t timeout_ms)
+static void on_doubt(void *user, const char *address)
+{
+    rig *self = user;
+    if (self->gone) vk_fetcher_give_up(self->fetcher, address);
+}
+
+static vk_fetcher *new_fetcher(rig *self)
+{
+    return vk_fetcher_new(&self->loop, &self->key, &self->conf, on_doubt, self);
+}
+
+/* `settings` has keys and values in turn, and may be NULL. */
+static void start(rig *self, const char *folder, const char *const *settings)
 {
     *self = (rig){.root = vk_format("%s/served", folder), .fetched = vk_format("%s/got", folder)};
-    vk_key key = vk_key_random();
+    self->key = vk_key_random();
+    for (; settings && *settings; settings += 2) vk_conf_set(&self->conf, settings[0], settings[1]);
     vk_error err;
     uv_loop_init(&self->loop);
     assert_ok(vk_make_folders(self->root, 0700, &err));
-    assert_ok(self->listener = vk_listen(&self->loop, "127.0.0.1:0", &key, on_accept, self, &err));
-    self->server = vk_block_server_new(&self->loop);
-    self->fetcher = vk_fetcher_new(&self->loop, &key, timeout_ms);
+    assert_ok(self->listener =
+                  vk_listen(&self->loop, "127.0.0.1:0", &self->key, on_accept, self, &err));
+    self->server = vk_block_server_new();
+    self->fetcher = new_fetcher(self);
 }
 
 static void stop(rig *self)
@@ -50,6 +72,7 @@ static void stop(rig *self)
     vk_channel_abort(self->ignored);
     uv_run(&self->loop, UV_RUN_DEFAULT);
     assert_int_equal(uv_loop_close(&self->loop), 0);
+    vk_conf_free(&self->conf);
     free(self->root);
     free(self->fetched);
     vk_buf_free(&self->data);
@@ -86,7 +109,7 @@ static void put_file(const char *folder, const char *name, vk_bytes contents)
 static void files_arrive_whole_whether_or_not_they_compress(void **state)
 {
     rig self;
-    start(&self, *state, 60000);
+    start(&self, *state, NULL);
     vk_buf large = {0};
     vk_rng rng = {1};
     while (large.size < 6 * VK_MIB)
@@ -104,7 +127,7 @@ static void files_arrive_whole_whether_or_not_they_compress(void **state)
 static void nothing_outside_the_root_is_served(void **state)
 {
     rig self;
-    start(&self, *state, 60000);
+    start(&self, *state, NULL);
     put_file(*state, "private", vk_bytes_of("x"));
     put_file(self.root, "public", vk_bytes_of("x"));
     char *above = vk_format("%s/..", self.root);
@@ -136,7 +159,7 @@ static void write_map_output(const rig *self, uint32_t map, const char *text)
 static void a_reducer_gets_its_share_in_map_order_or_the_map_to_blame(void **state)
 {
     rig self;
-    start(&self, *state, 60000);
+    start(&self, *state, NULL);
     write_map_output(&self, 4, "second");
     write_map_output(&self, 2, "first");
     static const uint8_t maps[] = {2, 102, 4, 104, 7, 107};
@@ -156,12 +179,66 @@ static void a_reducer_gets_its_share_in_map_order_or_the_map_to_blame(void **sta
 static void a_silent_server_is_a_fetch_failure(void **state)
 {
     rig self;
-    start(&self, *state, 200);
+    start(&self, *state,
+          (const char *[]){"spark.network.timeout", "200ms", "spark.shuffle.io.maxRetries", "0",
+                           NULL});
     vk_block_server_free(self.server);
     self.server = NULL;
     assert_false(get(&self, VK_MSG_GET_FILE, (vk_get){self.root, "file"}));
     assert_int_equal(self.failure.code, VK_FETCH);
     assert_int_not_equal(access(self.fetched, F_OK), 0);
+    stop(&self);
+}
+
+static void a_cut_answer_is_fetched_afresh_as_often_as_allowed(void **state)
+{
+    rig self;
+    start(&self, *state, (const char *[]){"spark.shuffle.io.retryWait", "1ms", NULL});
+    put_file(self.root, "file", vk_bytes_of("whole"));
+    self.cuts = 4 + 3;
+    assert_false(get(&self, VK_MSG_GET_FILE, (vk_get){self.root, "file"}));
+    assert_int_equal(self.failure.code, VK_FETCH);
+    assert_int_equal(self.cuts, 3);
+    assert_int_not_equal(access(self.fetched, F_OK), 0);
+    assert_true(get(&self, VK_MSG_GET_FILE, (vk_get){self.root, "file"}));
+    assert_string_equal(vk_buf_text(&self.contents), "whole");
+    stop(&self);
+}
+
+static void a_server_that_is_gone_is_not_waited_for(void **state)
+{
+    rig self;
+    start(&self, *state, (const char *[]){"spark.shuffle.io.retryWait", "1h", NULL});
+    self.cuts = self.gone = true;
+    assert_false(get(&self, VK_MSG_GET_FILE, (vk_get){self.root, "file"}));
+    assert_contains(self.failure.message, "closed the connection");
+    stop(&self);
+}
+
+static void readers_share_one_catalog_until_its_shuffle_is_dropped(void **state)
+{
+    rig self;
+    start(&self, *state, NULL);
+    vk_buf maps = {0};
+    for (uint32_t map = 0; map < 64; map++) {
+        write_map_output(&self, map, "tiny");
+        vk_buf_put_varint(&maps, map);
+        vk_buf_put_varint(&maps, 100 + map);
+    }
+    vk_get request = {self.root, NULL, 5, 1, vk_buf_bytes(&maps)};
+    assert_true(get(&self, VK_MSG_GET_SHUFFLE, request));
+    size_t size = self.contents.size;
+
+    vk_error err;
+    assert_ok(vk_remove_tree(self.root, &err) && vk_make_folders(self.root, 0700, &err));
+    vk_fetcher *first = self.fetcher;
+    self.fetcher = new_fetcher(&self);
+    assert_true(get(&self, VK_MSG_GET_SHUFFLE, request));
+    assert_int_equal(self.contents.size, size);
+    vk_block_server_forget(self.server, 5);
+    assert_false(get(&self, VK_MSG_GET_SHUFFLE, request));
+    vk_fetcher_free(first);
+    vk_buf_free(&maps);
     stop(&self);
 }
 
@@ -172,6 +249,9 @@ int main(void)
         test_with_folder(nothing_outside_the_root_is_served),
         test_with_folder(a_reducer_gets_its_share_in_map_order_or_the_map_to_blame),
         test_with_folder(a_silent_server_is_a_fetch_failure),
+        test_with_folder(a_cut_answer_is_fetched_afresh_as_often_as_allowed),
+        test_with_folder(a_server_that_is_gone_is_not_waited_for),
+        test_with_folder(readers_share_one_catalog_until_its_shuffle_is_dropped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
