@@ -67,7 +67,7 @@ def _look_up(module: ModuleType, name: str) -> Any:
     return found
 
 
-def _import_path(value: Any) -> tuple[str, str] | None:
+def import_path(value: Any) -> tuple[str, str] | None:
     """The module and name under which a runner can find `value`."""
     if type(value) is ModuleType:
         home, name = value.__name__, ""
@@ -82,6 +82,11 @@ def _import_path(value: Any) -> tuple[str, str] | None:
     except AttributeError:
         return None
     return (home, name) if found else None
+
+
+def import_named(module: str, name: str) -> Any:
+    __import__(module)
+    return _look_up(sys.modules[module], name)
 
 
 _names_by_code: dict[CodeType, tuple[tuple[str, ...], tuple[str, ...]]] = {}
@@ -151,7 +156,7 @@ class _RecipeWriter:
             return slot
         slot = self.slots[id(value)] = self.new_slot(value)
         kind = type(value)
-        path = _import_path(value) if kind in _NAMED else None
+        path = import_path(value) if kind in _NAMED else None
         if path:
             self.imports.append((slot, *path))
         elif kind is FunctionType:
@@ -230,8 +235,7 @@ class _Recipe:
         for slot, value in constants:
             self.shared[slot] = value
         for slot, module, name in imports:
-            __import__(module)
-            self.shared[slot] = _look_up(sys.modules[module], name)
+            self.shared[slot] = import_named(module, name)
         namespaces = {namespace for _, _, namespace, _ in self.functions}
         for slot, entries in self.copies:
             if slot in namespaces:

@@ -1,24 +1,26 @@
-"""Common kinds of object as plain values, which the engine encodes without calling pickle.
+"""Chooses how each class of object becomes a plain value, which needs no call to pickle.
 
-A *packer* turns an object into such a value. Its *recipe*, which is stored in front of the value,
-names the function that turns it back. The engine asks once for each class and each recipe. Only
-classes for which this means exactly what pickling means are packed. Checkpoints store recipes.
+The engine does the packing; see python/ext/lang/packing.h. It asks here once for each class and
+each name, and every reply is (object, packing, flag). Packing means exactly what pickling means.
+
+A name is a class's token in decimal digits, `module:qualified.name`, or a pickle. Checkpoints
+store names.
 """
 
 from __future__ import annotations
 
 import sys
-from functools import partial
 
-from vonk import _values
+from vonk import _closures, _values
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any
 
-# A recipe is one of these, and then its class: pickled, or as a token in decimal digits.
-_CALL, _NAMED_TUPLE, _INSTANCE, _ARRAY = b"c", b"t", b"i", b"a"
+    Reply = tuple[object, int, bool]
+
+_NONE, _CALL, _NAMED_TUPLE, _INSTANCE, _ARRAY, _GLOBAL, _REDUCED = b"\0ctiagr"
+_FUNCTIONS = (_closures.FunctionType, _closures.BuiltinFunctionType)
 _PICKLING_HOOKS = (
     *("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__"),
     *("__getnewargs__", "__getnewargs_ex__", "__new__"),
@@ -27,6 +29,14 @@ _NUMPY_SCALARS = (
     *("bool", "bool_", "float32", "float64"),
     *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
 )
+_IMMUTABLE = {
+    "builtins": ("complex", "range"),
+    "datetime": ("date", "datetime", "time", "timedelta"),
+    "decimal": ("Decimal",),
+    "fractions": ("Fraction",),
+    "uuid": ("UUID",),
+}
+_TIME_ZONES = (("datetime", "timezone"), ("zoneinfo", "ZoneInfo"))
 
 
 class _Plain:
@@ -41,13 +51,14 @@ def _customises_pickling(classes: tuple[type, ...]) -> bool:
 
 
 def _is_named_tuple(cls: type) -> bool:
-    """Made by `namedtuple` itself, whose `__new__` only stores its arguments."""
-    made_by = getattr(cls.__new__, "__globals__", {}).get("__name__", "")
+    """Whether its `__new__` is the one that `namedtuple` made, which only stores its arguments."""
+    if cls.__mro__[-2:] != (tuple, object) or cls is tuple:
+        return False
+    *others, base = cls.__mro__[:-2]
     return (
-        cls.__base__ is tuple
-        and not cls.__dictoffset__
-        and made_by.startswith("namedtuple_")
-        and sum(hook in vars(cls) for hook in _PICKLING_HOOKS) == 2  # And `__getnewargs__`.
+        getattr(base.__new__, "__globals__", {}).get("__name__", "").startswith("namedtuple_")
+        and sum(hook in vars(base) for hook in _PICKLING_HOOKS) == 2  # And `__getnewargs__`.
+        and not _customises_pickling(tuple(others))
     )
 
 
@@ -56,7 +67,17 @@ def _is_plain_class(cls: type) -> bool:
         bool(cls.__dictoffset__)
         and cls.__basicsize__ <= _Plain.__basicsize__
         and not _customises_pickling(cls.__mro__[:-1])
-        and cls.__module__ != "dataclasses"  # Its markers are compared by identity.
+    )
+
+
+def _is_immutable(cls: type) -> bool:
+    return cls.__name__ in _IMMUTABLE.get(cls.__module__, ())
+
+
+def _has_shared_instances(cls: type) -> bool:
+    """Whether many records share a few of its instances, which are then named like classes."""
+    return (cls.__module__, cls.__name__) in _TIME_ZONES or issubclass(
+        cls, (type, getattr(sys.modules.get("enum"), "Enum", type))
     )
 
 
@@ -67,42 +88,62 @@ def _pack_array(array: Any) -> object:
     return array.shape, kind.str, array.tobytes()
 
 
-def _choose(cls: type) -> tuple[bytes, Callable[[Any], object]] | None:
+def packer(cls: type) -> Reply:
+    """What the packing needs, the packing, and whether a copy is as good as the original.
+
+    A function that converts a value gives NotImplemented for one that it cannot.
+    """
+    if cls in _FUNCTIONS or _has_shared_instances(cls):
+        return None, _GLOBAL, True
     if cls in (set, frozenset):
-        return _CALL, tuple
+        return tuple, _CALL, False
+    import copyreg
+
+    if registered := copyreg.dispatch_table.get(cls):
+        return registered, _REDUCED, _is_immutable(cls)
     if cls.__module__ == "numpy" and cls.__name__ == "ndarray":
-        return _ARRAY, _pack_array
+        return _pack_array, _ARRAY, False
     if cls.__module__ == "numpy" and cls.__name__ in _NUMPY_SCALARS:
-        return _CALL, vars(sys.modules["numpy"].generic)["item"]
+        return vars(sys.modules["numpy"].generic)["item"], _CALL, True
+    # Methods, and the markers of dataclasses, are among the things that cloudpickle knows better.
+    if cls.__module__ in ("builtins", "dataclasses") and cls not in (bytearray, range, slice):
+        return None, _NONE, False
     if _is_named_tuple(cls):
-        return _NAMED_TUPLE, tuple
-    return (_INSTANCE, vars) if _is_plain_class(cls) else None
+        return bool(cls.__dictoffset__), _NAMED_TUPLE, False
+    return None, _INSTANCE if _is_plain_class(cls) else _REDUCED, _is_immutable(cls)
 
 
-def packer(cls: type) -> tuple[bytes, Callable[[Any], object]] | None:
-    """The recipe and packer of a class. A packer gives NotImplemented for what it cannot pack."""
-    registered = getattr(sys.modules.get("copyreg"), "dispatch_table", ())
-    chosen = None if cls in registered else _choose(cls)
-    if chosen is None:
-        return None
-    kind, pack = chosen
-    token = _values.known_tokens().get(id(cls))
-    return kind + (_values.dumps(cls) if token is None else b"%d" % token), pack
+def _name_of(value: object) -> bytes | None:
+    token = _values.known_tokens().get(id(value))
+    if token is not None:
+        return b"%d" % token
+    if value is getattr(getattr(sys.modules.get("datetime"), "timezone", None), "utc", object()):
+        return b"datetime:timezone.utc"
+    if isinstance(value, (type, *_FUNCTIONS)) and not _values.modules_travel_by_value():
+        path = _closures.import_path(value)
+        if path and ":" not in path[0]:
+            return ":".join(path).encode()
+    return _values.dumps(value) if _has_shared_instances(type(value)) else None
 
 
-def unpacker(recipe: bytes) -> Callable[[Any], object]:
-    kind, name = recipe[:1], recipe[1:]
-    cls: Any = _values.class_of(int(name)) if name.isdigit() else _values.loads(name)
+def name(value: object) -> Reply:
+    return _name_of(value), _NONE, False
 
-    def unpack_instance(attributes: dict[str, object]) -> object:
-        instance: object = object.__new__(cls)
-        instance.__dict__.update(attributes)
-        return instance
 
-    unpackers: dict[bytes, Callable[[Any], object]] = {
-        _CALL: cls,
-        _NAMED_TUPLE: partial(tuple.__new__, cls),
-        _INSTANCE: unpack_instance,
-        _ARRAY: lambda parts: cls(parts[0], parts[1], bytearray(parts[2])),
-    }
-    return unpackers[kind]
+def _only_stores_attributes(cls: type) -> bool:
+    return not any(
+        hasattr(type(member), "__set__") or hasattr(type(member), "__delete__")
+        for base in cls.__mro__
+        for key, member in vars(base).items()
+        if not str(key).startswith("__")
+    )
+
+
+def named(name: bytes) -> Reply:
+    if name.isdigit():
+        found = _values.class_of(int(name))
+    elif name.startswith(b"\x80"):
+        found = _values.loads(name)
+    else:
+        found = _closures.import_named(*name.decode().split(":", 1))
+    return found, _NONE, isinstance(found, type) and _only_stores_attributes(found)

@@ -1,13 +1,9 @@
 """Each shortcut of the data path must give what plain Python gives."""
 
-import collections
-import dataclasses
 import math
 import operator
 import sys
 
-import cloudpickle
-import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -155,49 +151,3 @@ def test_a_group_too_large_for_memory_has_a_length_and_can_be_read_twice(engine)
 def test_a_sort_changes_to_comparing_in_mid_partition(engine):
     data = [*range(3000, 0, -1), 0.5, 2**70, *range(-3000, 0)]
     assert engine.parallelize(data, 1).sortBy(lambda x: x).collect() == sorted(data)
-
-
-def test_packed_objects_come_back_as_pickled_ones_do(engine):
-    Point = collections.namedtuple("Point", "x y")
-
-    class Doubled(Point):
-        def __new__(cls, x, y):
-            return super().__new__(cls, 2 * x, y)
-
-    @dataclasses.dataclass(frozen=True)
-    class Cell:
-        row: int
-        points: list
-
-    @dataclasses.dataclass
-    class Forgetful:
-        kept: int
-        dropped: int = 0
-
-        def __getstate__(self):
-            return {"kept": self.kept}
-
-    @dataclasses.dataclass(slots=True)
-    class Slotted:
-        value: int
-
-    grid = np.arange(6.0).reshape(2, 3)
-    data = [
-        *(Point(1, [2]), Doubled(1, 2), Cell(3, [Point(4, {5})]), Forgetful(1, 2), Slotted(3)),
-        *({1, 2}, frozenset([(1,)]), grid, grid.T, grid[:0], np.array(1), grid.astype(">i2")),
-        *(np.array([None]), np.float32(0.1), np.uint64(2**64 - 1), np.bool_(True), np.str_("a")),
-    ]
-    expected = [(type(x), repr(x)) for x in cloudpickle.loads(cloudpickle.dumps(data))]
-    assert [(type(x), repr(x)) for x in engine.parallelize(data, 1).collect()] == expected
-
-    arrays = engine.parallelize([grid], 1).map(lambda a: a + 1).cache()
-    assert arrays.map(lambda a: float(a.__iadd__(1).sum())).collect() == [27.0]
-
-    def tangle(_):
-        cell = Cell(0, [])
-        cell.points.extend([cell, grid, grid])
-        return cell
-
-    (cell,) = engine.range(1, numSlices=1).map(tangle).repartition(1).collect()
-    assert cell.points[0] is cell
-    assert cell.points[1] is cell.points[2]

@@ -1,9 +1,7 @@
 /* Bytes to Python values. */
-#include "internal.h"
+#include "packing.h"
 
-static PyObject *read_value(vk_cursor *in, int depth);
-
-static PyObject *malformed(void)
+PyObject *py_malformed(void)
 {
     PyErr_SetString(PyExc_ValueError, "a stored value is malformed, or nested too deeply");
     return NULL;
@@ -17,7 +15,7 @@ static PyObject *read_items(vk_cursor *in, tag kind, int depth)
     PyObject *items = kind == TAG_TUPLE ? PyTuple_New(count) : PyList_New(count);
     for (Py_ssize_t i = 0; items && i < count; i++) {
         if (kind == TAG_GROUP) vk_read_varint(in);
-        PyObject *item = read_value(in, depth + 1);
+        PyObject *item = py_read_value(in, depth + 1);
         if (!item || (kind == TAG_TUPLE ? PyTuple_SetItem(items, i, item)
                                         : PyList_SetItem(items, i, item)) < 0)
             Py_CLEAR(items);
@@ -25,12 +23,39 @@ static PyObject *read_items(vk_cursor *in, tag kind, int depth)
     return items;
 }
 
+/* Most dicts and instances have the keys of the one before. Sharing those saves making, hashing
+ * and storing them. The GIL guards the cache. */
+PyObject *py_read_name(vk_cursor *in, int depth)
+{
+    static struct recent_name {
+        PyObject *text;
+        uint8_t encoded[24];
+    } recent[256];
+    size_t size = in->left >= 2 && in->at[0] == TAG_STR ? 2U + in->at[1] : SIZE_MAX;
+    if (size > VK_MIN(in->left, sizeof recent->encoded)) return py_read_value(in, depth);
+
+    const uint8_t *encoded = in->at;
+    uint32_t mark = 0;
+    for (size_t i = 1; i < size; i++) mark = mark * 31 + encoded[i];
+    struct recent_name *name = &recent[mark * 0x9e3779b1U >> 24];
+    if (name->text && vk_same(name->encoded, encoded, size)) {
+        vk_read_raw(in, size);
+        return Py_NewRef(name->text);
+    }
+    PyObject *text = py_read_value(in, depth);
+    if (!text) return NULL;
+    Py_XDECREF(name->text);
+    name->text = Py_NewRef(text);
+    vk_copy(name->encoded, encoded, size);
+    return text;
+}
+
 static PyObject *read_dict(vk_cursor *in, int depth)
 {
     PyObject *dict = PyDict_New();
     for (size_t left = vk_read_count(in); dict && left; left--) {
-        PyObject *key = read_value(in, depth + 1);
-        PyObject *value = key ? read_value(in, depth + 1) : NULL;
+        PyObject *key = py_read_name(in, depth + 1);
+        PyObject *value = key ? py_read_value(in, depth + 1) : NULL;
         if (!value || PyDict_SetItem(dict, key, value) < 0) Py_CLEAR(dict);
         Py_XDECREF(key);
         Py_XDECREF(value);
@@ -47,19 +72,9 @@ static PyObject *read_sized(vk_cursor *in, tag kind)
     return py_call_hook_on_bytes(HOOK_LOADS, bytes);
 }
 
-static PyObject *read_packed(vk_cursor *in, int depth)
+PyObject *py_read_value(vk_cursor *in, int depth)
 {
-    PyObject *unpack = py_unpacker(vk_read_bytes(in));
-    PyObject *plain = unpack ? read_value(in, depth + 1) : NULL;
-    PyObject *object = plain ? PyObject_CallFunctionObjArgs(unpack, plain, NULL) : NULL;
-    Py_XDECREF(unpack);
-    Py_XDECREF(plain);
-    return object;
-}
-
-static PyObject *read_value(vk_cursor *in, int depth)
-{
-    if (VK_UNLIKELY(in->left == 0 || depth > DECODE_DEPTH_LIMIT)) return malformed();
+    if (VK_UNLIKELY(in->left == 0 || depth > DECODE_DEPTH_LIMIT)) return py_malformed();
     tag kind = (tag)vk_read_u8(in);
     switch (kind) {
     case TAG_NONE: return Py_NewRef(Py_None);
@@ -74,19 +89,19 @@ static PyObject *read_value(vk_cursor *in, int depth)
     case TAG_TUPLE:
     case TAG_LIST: return read_items(in, kind, depth);
     case TAG_DICT: return read_dict(in, depth);
-    case TAG_PACKED: return read_packed(in, depth);
+    case TAG_PACKED: return py_read_packed(in, depth);
     case TAG_GROUP: return py_result_iterable(read_items(in, kind, depth));
     }
-    return malformed();
+    return py_malformed();
 }
 
 PyObject *py_decode(vk_bytes bytes)
 {
     vk_cursor in = vk_cursor_over(bytes);
-    PyObject *value = read_value(&in, 0);
+    PyObject *value = py_read_value(&in, 0);
     if (VK_LIKELY(!value || (!in.failed && in.left == 0))) return value;
     Py_DECREF(value);
-    return malformed();
+    return py_malformed();
 }
 
 PyObject *py_pair(vk_value key, vk_value value)

@@ -1,34 +1,13 @@
-/* Python values to bytes. The built-in types are written directly, and some others are packed
+/* Python values to bytes. The built-in types are written directly, and most others are packed
  * into those. A value with any other type in it, or with a mutable or large part that it holds
  * twice, is pickled whole, which keeps its sharing. */
-#include "internal.h"
+#include "packing.h"
 
 #include <math.h>
 
-enum { LARGE_PART_BYTES = 1024 };
-
-typedef struct encoder {
-    vk_buf *out;
-    bool key;   /* Refuse what is mutable, or is not equal to itself. */
-    bool lists; /* Take lists all the same. */
-    /* Such parts that have other references: they may turn up again. Most values have few. */
-    PyObject *few[8];
-    size_t few_count;
-    vk_map shared;
-} encoder;
-
-static bool put_value(encoder *self, PyObject *object, int depth);
-
-static void put_head(vk_buf *out, tag kind, uint64_t number)
-{
-    uint8_t *at = vk_buf_reserve(out, 1 + VK_VARINT_MAX);
-    *at = (uint8_t)kind;
-    out->size = (size_t)(vk_store_varint(at + 1, number) - out->data);
-}
-
 static void put_int(vk_buf *out, int64_t number)
 {
-    put_head(out, TAG_INT, (uint64_t)number << 1 ^ (uint64_t)(number >> 63));
+    py_put_head(out, TAG_INT, (uint64_t)number << 1 ^ (uint64_t)(number >> 63));
 }
 
 static void put_float(vk_buf *out, double number)
@@ -62,7 +41,7 @@ static bool put_any_int(vk_buf *out, PyObject *object)
     return ok;
 }
 
-static bool is_first_visit(encoder *self, PyObject *object, int depth)
+bool py_is_first_visit(py_encoder *self, PyObject *object, int depth)
 {
     if (depth == 0 || self->key || Py_REFCNT(object) == 1) return true;
     for (size_t i = 0; i < self->few_count; i++)
@@ -73,28 +52,21 @@ static bool is_first_visit(encoder *self, PyObject *object, int depth)
     return true;
 }
 
-/* Whether an immutable part, written from `start`, is small or new. A large one that was copied
- * each time could make a megabyte of memory into gigabytes. */
-static inline bool is_cheap_copy(encoder *self, PyObject *object, size_t start, int depth)
-{
-    return self->out->size - start < LARGE_PART_BYTES || is_first_visit(self, object, depth);
-}
-
-static bool put_items(encoder *self, tag kind, PyObject *sequence, int depth)
+bool py_put_items(py_encoder *self, tag kind, PyObject *sequence, int depth)
 {
     Py_ssize_t count = Py_SIZE(sequence);
-    put_head(self->out, kind, (uint64_t)count);
+    py_put_head(self->out, kind, (uint64_t)count);
     for (Py_ssize_t i = 0; i < count; i++) {
         PyObject *item =
             kind == TAG_TUPLE ? PyTuple_GetItem(sequence, i) : PyList_GetItem(sequence, i);
-        if (!item || !put_value(self, item, depth + 1)) return false;
+        if (!item || !py_put_value(self, item, depth + 1)) return false;
     }
     return true;
 }
 
 /* A tuple that is held twice shares whatever is mutable in it, and unfolding tuples that hold one
  * another twice would take exponential time. Flat ones, the usual kind, are merely copied. */
-static bool put_tuple(encoder *self, PyObject *tuple, int depth)
+static bool put_tuple(py_encoder *self, PyObject *tuple, int depth)
 {
     bool flat = true;
     for (Py_ssize_t i = 0; flat && depth && Py_REFCNT(tuple) > 1 && i < Py_SIZE(tuple); i++) {
@@ -103,17 +75,19 @@ static bool put_tuple(encoder *self, PyObject *tuple, int depth)
                PyBytes_CheckExact(item) || PyBool_Check(item) || item == Py_None;
     }
     if (!flat)
-        return is_first_visit(self, tuple, depth) && put_items(self, TAG_TUPLE, tuple, depth);
+        return py_is_first_visit(self, tuple, depth) && py_put_items(self, TAG_TUPLE, tuple, depth);
     size_t start = self->out->size;
-    return put_items(self, TAG_TUPLE, tuple, depth) && is_cheap_copy(self, tuple, start, depth);
+    return py_put_items(self, TAG_TUPLE, tuple, depth) &&
+           py_is_cheap_copy(self, tuple, start, depth);
 }
 
-static bool put_dict(encoder *self, PyObject *dict, int depth)
+bool py_put_dict(py_encoder *self, PyObject *dict, int depth)
 {
-    put_head(self->out, TAG_DICT, (uint64_t)PyDict_Size(dict));
+    py_put_head(self->out, TAG_DICT, (uint64_t)PyDict_Size(dict));
     PyObject *key, *value;
     for (Py_ssize_t position = 0; PyDict_Next(dict, &position, &key, &value);)
-        if (!put_value(self, key, depth + 1) || !put_value(self, value, depth + 1)) return false;
+        if (!py_put_value(self, key, depth + 1) || !py_put_value(self, value, depth + 1))
+            return false;
     return true;
 }
 
@@ -130,58 +104,42 @@ static void put_size_at(vk_buf *out, size_t start)
     memcpy(out->data + start, digits, width);
 }
 
-static bool put_group(encoder *self, PyObject *list, int depth)
+static bool put_group(py_encoder *self, PyObject *list, int depth)
 {
-    if (!list || !PyList_CheckExact(list) || !is_first_visit(self, list, depth + 1)) return false;
+    if (!list || !PyList_CheckExact(list) || !py_is_first_visit(self, list, depth + 1))
+        return false;
     vk_buf *out = self->out;
-    put_head(out, TAG_GROUP, (uint64_t)Py_SIZE(list));
+    py_put_head(out, TAG_GROUP, (uint64_t)Py_SIZE(list));
     size_t all = out->size;
     vk_buf_put_u8(out, 0);
     for (Py_ssize_t i = 0; i < Py_SIZE(list); i++) {
         size_t one = out->size;
         vk_buf_put_u8(out, 0);
-        if (!put_value(self, PyList_GetItem(list, i), depth + 1)) return false;
+        if (!py_put_value(self, PyList_GetItem(list, i), depth + 1)) return false;
         put_size_at(out, one);
     }
     put_size_at(out, all);
     return true;
 }
 
-static bool put_packed(encoder *self, PyObject *object, int depth)
-{
-    PyObject *packer = py_packer(Py_TYPE(object)), *plain = NULL;
-    if (packer && packer != Py_None)
-        plain = PyObject_CallFunctionObjArgs(PyTuple_GetItem(packer, 1), object, NULL);
-    bool ok = plain && plain != Py_NotImplemented;
-    if (ok) {
-        PyObject *recipe = PyTuple_GetItem(packer, 0);
-        py_put_sized(self->out, TAG_PACKED, PyBytes_AsString(recipe), (size_t)Py_SIZE(recipe));
-        ok = PyDict_CheckExact(plain) ? put_dict(self, plain, depth + 1)
-                                      : put_value(self, plain, depth + 1);
-    }
-    if (!plain) PyErr_Clear(); /* Pickle gets its turn, and says what is wrong. */
-    Py_XDECREF(plain);
-    Py_XDECREF(packer);
-    return ok;
-}
-
-static bool put_mutable(encoder *self, PyObject *object, int depth)
+static bool put_mutable(py_encoder *self, PyObject *object, int depth)
 {
     PyTypeObject *type = Py_TYPE(object);
-    if (type == &PyList_Type) return put_items(self, TAG_LIST, object, depth);
-    if (type == &PyDict_Type) return put_dict(self, object, depth);
-    if (type == py_result_iterable_type)
-        return put_group(self, ((result_iterable *)object)->data, depth);
-    return put_packed(self, object, depth);
+    if (type == &PyList_Type) return py_put_items(self, TAG_LIST, object, depth);
+    if (type == &PyDict_Type) return py_put_dict(self, object, depth);
+    return put_group(self, ((result_iterable *)object)->data, depth);
 }
 
-static bool put_container(encoder *self, PyObject *object, int depth)
+static bool put_container(py_encoder *self, PyObject *object, int depth)
 {
     bool is_tuple = PyTuple_CheckExact(object);
     if (depth >= ENCODE_DEPTH_LIMIT) return false;
     if (!is_tuple && self->key && !(self->lists && PyList_CheckExact(object))) return false;
     if (is_tuple) return put_tuple(self, object, depth);
-    if (!is_first_visit(self, object, depth)) return false;
+    if (!PyList_CheckExact(object) && !PyDict_CheckExact(object) &&
+        Py_TYPE(object) != py_result_iterable_type)
+        return py_put_packed(self, object, depth);
+    if (!py_is_first_visit(self, object, depth)) return false;
 
     /* Packing runs Python code, during which another thread could drop this from its container. */
     Py_INCREF(object);
@@ -190,13 +148,12 @@ static bool put_container(encoder *self, PyObject *object, int depth)
     return ok;
 }
 
-/* False, with no exception, if the value has no direct encoding. */
-static bool put_value(encoder *self, PyObject *object, int depth)
+bool py_put_value(py_encoder *self, PyObject *object, int depth)
 {
     PyTypeObject *type = Py_TYPE(object);
     size_t start = self->out->size;
     if (type == &PyUnicode_Type)
-        return put_text(self->out, TAG_STR, object) && is_cheap_copy(self, object, start, depth);
+        return put_text(self->out, TAG_STR, object) && py_is_cheap_copy(self, object, start, depth);
     if (type == &PyLong_Type) return put_any_int(self->out, object);
     if (type == &PyFloat_Type) {
         double number = PyFloat_AsDouble(object);
@@ -211,14 +168,14 @@ static bool put_value(encoder *self, PyObject *object, int depth)
         py_put_sized(self->out, TAG_BYTES, PyBytes_AsString(object), (size_t)Py_SIZE(object));
     else
         return put_container(self, object, depth);
-    return is_cheap_copy(self, object, start, depth);
+    return py_is_cheap_copy(self, object, start, depth);
 }
 
 bool py_encode_key(PyObject *object, bool lists, vk_buf *out)
 {
     if (PyUnicode_CheckExact(object)) return put_text(out, TAG_STR, object);
     if (PyLong_CheckExact(object)) return put_any_int(out, object);
-    return put_value(&(encoder){out, true, lists}, object, 0);
+    return py_put_value(&(py_encoder){out, true, lists}, object, 0);
 }
 
 bool py_encode_object(PyObject *object, vk_buf *out)
@@ -226,11 +183,14 @@ bool py_encode_object(PyObject *object, vk_buf *out)
     size_t start = out->size;
     if (PyLong_CheckExact(object) && put_any_int(out, object)) return true;
     if (PyUnicode_CheckExact(object) && put_text(out, TAG_STR, object)) return true;
-    encoder direct = {out, .lists = true};
-    bool done = put_value(&direct, object, 0);
+    py_encoder direct = {out, .lists = true};
+    bool done = py_put_value(&direct, object, 0);
     if (direct.shared.slots) vk_map_free(&direct.shared);
     if (VK_LIKELY(done)) return true;
 
+    /* Pickle gets its turn, and says what is wrong. An interrupt must not be lost to that. */
+    if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_Exception)) return false;
+    PyErr_Clear();
     out->size = start;
     PyObject *pickled = py_call_hook(HOOK_DUMPS, object);
     char *data;

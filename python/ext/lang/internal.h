@@ -25,7 +25,7 @@ typedef enum tag {
     TAG_LIST,
     TAG_DICT,   /* A count, and each key and value. */
     TAG_GROUP,  /* A count, a size, and the values as a pile holds them. */
-    TAG_PACKED, /* A size and a recipe of vonk._packing, then the value to unpack. */
+    TAG_PACKED, /* See packing.h. */
 } tag;
 
 /* Deeper values, and so cycles, are pickled. Joins of joins can nest further when encoded. */
@@ -55,15 +55,14 @@ typedef enum py_hook {
     HOOK_LOADS,
     HOOK_LOAD_FUNCTIONS,
     HOOK_PACKER,
-    HOOK_UNPACKER
+    HOOK_NAME,
+    HOOK_NAMED,
 } py_hook;
 PyObject *py_call_hook(py_hook hook, PyObject *argument);
 PyObject *py_call_hook_on_bytes(py_hook hook, vk_bytes bytes);
 
-/* packing.c. The answers of vonk._packing, as new references, remembered for this thread. A class's
- * token holds only for one task or one shipment, so they are forgotten between those. */
-PyObject *py_packer(PyTypeObject *type);
-PyObject *py_unpacker(vk_bytes recipe);
+/* packing.c remembers the answers of vonk._packing for each thread. A class's token holds only for
+ * one task or one shipment, so they are forgotten between those. */
 void py_forget_packers(void);
 
 /* encode.c */

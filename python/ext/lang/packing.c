@@ -1,60 +1,87 @@
-/* Remembers how each class is packed, and how each recipe is unpacked. */
-#include "internal.h"
+/* Remembers what vonk._packing has said of each class, function and name. */
+#include "packing.h"
 
-typedef struct answer {
-    PyObject *question; /* The class, or the recipe's bytes. */
-    PyObject *reply;
-} answer;
+/* A program can make a function or a class for every record. */
+enum { MOST_REMEMBERED = 4096 };
 
-/* Keyed by a class's address, and by a recipe's hash. */
-static _Thread_local vk_map packers, unpackers;
+typedef struct memo {
+    PyObject *question; /* Held, so that its address is not used again. */
+    py_answer answer;
+} memo;
 
-/* Takes `question`, which may be NULL after an exception. */
-static PyObject *ask(vk_map *answers, uint64_t key, py_hook hook, PyObject *question)
+/* Keyed by address, and `named` by the name's hash. */
+static _Thread_local vk_map packers, names, named;
+
+static void forget(vk_map *memos)
 {
-    PyObject *reply = question ? py_call_hook(hook, question) : NULL;
-    if (reply && !vk_map_get(answers, key))
-        vk_map_put(answers, key, vk_memdup(&(answer){question, Py_NewRef(reply)}, sizeof(answer)));
-    else
-        Py_XDECREF(question);
-    return reply;
-}
-
-PyObject *py_packer(PyTypeObject *type)
-{
-    const answer *known = vk_map_get(&packers, (uintptr_t)type);
-    if (known) return Py_NewRef(known->reply);
-    return ask(&packers, (uintptr_t)type, HOOK_PACKER, Py_NewRef((PyObject *)type));
-}
-
-PyObject *py_unpacker(vk_bytes recipe)
-{
-    uint64_t hash = vk_hash_bytes(recipe);
-    const answer *known = vk_map_get(&unpackers, hash);
-    if (known &&
-        vk_bytes_equal(recipe, (vk_bytes){(const uint8_t *)PyBytes_AsString(known->question),
-                                          (size_t)Py_SIZE(known->question)}))
-        return Py_NewRef(known->reply);
-    return ask(&unpackers, hash, HOOK_UNPACKER,
-               PyBytes_FromStringAndSize((const char *)recipe.data, (Py_ssize_t)recipe.size));
-}
-
-static void forget(vk_map *answers)
-{
-    if (VK_LIKELY(!answers->slots)) return;
-    vk_map old = *answers;
-    *answers = (vk_map){0};
+    if (VK_LIKELY(!memos->slots)) return;
+    vk_map old = *memos;
+    *memos = (vk_map){0};
     VK_MAP_EACH (slot, &old) {
-        answer *known = slot->value;
+        memo *known = slot->value;
         Py_DECREF(known->question);
-        Py_DECREF(known->reply);
+        Py_DECREF(known->answer.reply);
         free(known);
     }
     vk_map_free(&old);
 }
 
+static bool recall(const memo *known, py_answer *out)
+{
+    *out = known->answer;
+    Py_INCREF(out->reply);
+    return true;
+}
+
+static bool ask(vk_map *memos, uint64_t key, py_hook hook, PyObject *question, py_answer *out)
+{
+    int kind, flag;
+    out->reply = py_call_hook(hook, question);
+    if (!out->reply || !PyArg_ParseTuple(out->reply, "Oip", &out->object, &kind, &flag)) {
+        Py_CLEAR(out->reply);
+        return false;
+    }
+    out->kind = (packing)kind;
+    out->flag = flag;
+    if (memos->count >= MOST_REMEMBERED) forget(memos);
+    if (vk_map_get(memos, key)) return true;
+    Py_INCREF(out->reply);
+    vk_map_put(memos, key, vk_memdup(&(memo){Py_NewRef(question), *out}, sizeof(memo)));
+    return true;
+}
+
+static bool ask_about(vk_map *memos, py_hook hook, PyObject *subject, py_answer *out)
+{
+    const memo *known = vk_map_get(memos, (uintptr_t)subject);
+    return known ? recall(known, out) : ask(memos, (uintptr_t)subject, hook, subject, out);
+}
+
+bool py_ask_packer(PyTypeObject *type, py_answer *out)
+{
+    return ask_about(&packers, HOOK_PACKER, (PyObject *)type, out);
+}
+
+bool py_ask_name(PyObject *global, py_answer *out)
+{
+    return ask_about(&names, HOOK_NAME, global, out);
+}
+
+bool py_ask_named(vk_bytes name, py_answer *out)
+{
+    uint64_t hash = vk_hash_bytes(name);
+    const memo *known = vk_map_get(&named, hash);
+    if (known && (size_t)Py_SIZE(known->question) == name.size &&
+        vk_same(name.data, (const uint8_t *)PyBytes_AsString(known->question), name.size))
+        return recall(known, out);
+    PyObject *question = PyBytes_FromStringAndSize((const char *)name.data, (Py_ssize_t)name.size);
+    bool ok = question && ask(&named, hash, HOOK_NAMED, question, out);
+    Py_XDECREF(question);
+    return ok;
+}
+
 void py_forget_packers(void)
 {
     forget(&packers);
-    forget(&unpackers);
+    forget(&names);
+    forget(&named);
 }

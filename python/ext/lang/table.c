@@ -3,7 +3,8 @@
 
 PyObject *py_call_hook(py_hook hook, PyObject *argument)
 {
-    static const char *const names[] = {"dumps", "loads", "load_functions", "packer", "unpacker"};
+    static const char *const names[] = {"dumps",  "loads", "load_functions",
+                                        "packer", "name",  "named"};
     static PyObject *functions[VK_COUNT(names)];
     if (VK_UNLIKELY(!functions[hook])) {
         PyObject *module =
