@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     Reply = tuple[object, int, bool]
 
 _NONE, _CALL, _NAMED_TUPLE, _INSTANCE, _ARRAY, _GLOBAL, _REDUCED = b"\0ctiagr"
-_FUNCTIONS = (_closures.FunctionType, _closures.BuiltinFunctionType)
+_FUNCTIONS: tuple[type, ...] = (type(lambda: 0), type(len))
 _PICKLING_HOOKS = (
     *("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__"),
     *("__getnewargs__", "__getnewargs_ex__", "__new__"),

@@ -184,6 +184,11 @@ int vk_input_next(vk_input *input, vk_input_entry *entry, vk_error *err)
     return VK_LIKELY(found > 0) ? 1 : next_piece(input, found, entry, err);
 }
 
+size_t vk_input_pass(vk_input *input)
+{
+    return input->reader->pass ? input->reader->pass(input->reader) : 0;
+}
+
 bool vk_input_decode(vk_input *input, const vk_input_entry *entry, vk_writable *key,
                      vk_writable *value, vk_error *err)
 {

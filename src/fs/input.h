@@ -63,6 +63,8 @@ typedef struct vk_input vk_input;
 vk_input *vk_input_open(const vk_conf *conf, vk_bytes partition, vk_error *err);
 /* 1 for an entry, 0 at the end, -1 for an error, which names the file. */
 int vk_input_next(vk_input *input, vk_input_entry *entry, vk_error *err);
+/* Passes over the next entries, if it can without looking at each, and says how many. */
+size_t vk_input_pass(vk_input *input);
 /* The latest entry as Hadoop's key and value, for every format; borrowed like the entry. */
 bool vk_input_decode(vk_input *input, const vk_input_entry *entry, vk_writable *key,
                      vk_writable *value, vk_error *err);

@@ -114,6 +114,12 @@ static __attribute__((noinline)) int find_marks(line_reader *self, vk_error *err
     return 0;
 }
 
+/* Whether what lies between these line ends is only the middle of a CRLF. */
+static inline bool is_within_crlf(const uint8_t *text, size_t from, size_t to)
+{
+    return from == to && to > 0 && text[to] == '\n' && text[to - 1] == '\r';
+}
+
 static int next_line(vk_reader *reader, vk_input_entry *entry, vk_error *err)
 {
     line_reader *self = (line_reader *)reader;
@@ -128,10 +134,24 @@ static int next_line(vk_reader *reader, vk_input_entry *entry, vk_error *err)
             self->finished = true;
             self->marks = 0;
         }
-        const uint8_t *text = self->text.data;
-        if (from == to && to > 0 && text[to] == '\n' && text[to - 1] == '\r') continue;
-        return give(self, from, to, entry);
+        if (!is_within_crlf(self->text.data, from, to)) return give(self, from, to, entry);
     }
+}
+
+/* The rest of the window's lines, unless they need checking or the piece ends among them. */
+static size_t pass_lines(vk_reader *reader)
+{
+    line_reader *self = (line_reader *)reader;
+    size_t count = 0, from = self->cursor;
+    if (from < self->ascii_from || self->origin + (int64_t)self->scanned > self->end) return 0;
+    for (size_t mark = self->mark; mark < self->marks; mark++) {
+        size_t to = self->window + self->positions[mark];
+        count += !is_within_crlf(self->text.data, from, to);
+        from = to + 1;
+    }
+    self->cursor = from;
+    self->mark = self->marks;
+    return count;
 }
 
 /* True if the delimiter at `at` is the kind at which the pieces on both sides of `cut` meet.
@@ -221,7 +241,8 @@ vk_reader *vk_line_reader(vk_reading *reading, vk_error *err)
     self->scan = vk_line_scanner_at(0);
     self->delimiter = reading->layout.delimiter;
     self->overlap = overlap_of(self->delimiter);
-    self->reader = (vk_reader){self->delimiter.size ? next_delimited : next_line, close_lines};
+    self->reader = self->delimiter.size ? (vk_reader){next_delimited, close_lines}
+                                        : (vk_reader){next_line, close_lines, pass_lines};
 
     vk_input_entry skipped;
     self->skipping = reading->piece.start > 0;

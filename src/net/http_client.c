@@ -43,7 +43,7 @@ enum {
     POLL_MS = 1000,
     FIRST_BACK_OFF_MS = 100,
     MAX_BACK_OFF_MS = 10000,
-    RECEIVE_SIZE = 64 << 10, /* What exceeds a reader's buffer is copied twice. */
+    RECEIVE_SIZE = 128 << 10, /* What exceeds a reader's buffer is copied twice. */
     MAX_HEADER_BYTES = 1 << 20,
     MAX_REDIRECTS = 10,
 };
@@ -60,7 +60,7 @@ struct vk_http_client {
     struct curl_slist *request_headers;
     vk_url_label url;
     int64_t idle_timeout_ms;
-    bool follows, attached, has_headers, done, moved;
+    bool follows, attached, has_headers, done, moved, paused;
     CURLcode result;
     int status;
     vk_buf headers;
@@ -68,6 +68,7 @@ struct vk_http_client {
     size_t wanted_size;
     vk_buf surplus;
     size_t surplus_used;
+    size_t burst;     /* Bytes received since the reader last asked. */
     vk_cursor unsent; /* Of a body that comes in pieces. */
     bool all_sent;
 };
@@ -141,6 +142,12 @@ static size_t on_body(char *data, size_t one, size_t size, void *user)
         client->wanted_size -= direct;
     }
     vk_buf_put(&client->surplus, data + direct, size - direct);
+    /* Left alone, libcurl would go on to receive megabytes, far more than the caches hold. */
+    client->burst += size;
+    if (!client->paused && client->burst >= RECEIVE_SIZE / 2) {
+        client->paused = true;
+        curl.curl_easy_pause(client->easy, CURLPAUSE_RECV);
+    }
     return size;
 }
 
@@ -160,11 +167,20 @@ static bool check_cancelled(const vk_http_client *client, vk_error *err)
     return !client->cancelled || vk_fail(err, VK_CANCELLED, "the request was cancelled");
 }
 
+/* May deliver some of the body at once. */
+static void resume(vk_http_client *client)
+{
+    client->paused = false;
+    curl.curl_easy_pause(client->easy, CURLPAUSE_CONT);
+}
+
 /* Runs the transfer until something arrives, or it ends. */
 static bool make_progress(vk_http_client *client, vk_error *err)
 {
     int64_t quiet_since = vk_steady_ms();
     client->moved = false;
+    client->burst = 0;
+    if (client->paused) resume(client);
     while (check_cancelled(client, err)) {
         int running, queued, sockets_ready = 0;
         if (curl.curl_multi_perform(client->multi, &running) != CURLM_OK)
@@ -224,6 +240,14 @@ static ssize_t stream_read(vk_source *source, void *into, size_t size, vk_error 
 static void stream_close(vk_source *source)
 {
     vk_http_client *client = (vk_http_client *)source;
+    /* A transfer that was paused at its last byte has to end, or its connection would be dropped.
+     */
+    if (client->paused && !client->done) {
+        int running;
+        resume(client);
+        curl.curl_multi_perform(client->multi, &running);
+    }
+    client->paused = false;
     if (client->attached) curl.curl_multi_remove_handle(client->multi, client->easy);
     client->attached = false;
     curl.curl_slist_free_all(client->request_headers);
@@ -428,7 +452,7 @@ bool vk_http_begin(vk_http_client *client, const vk_http_request *request, vk_ht
 bool vk_http_send(vk_http_client *client, vk_bytes bytes, vk_http_reply *reply, vk_error *err)
 {
     client->unsent = vk_cursor_over(bytes);
-    curl.curl_easy_pause(client->easy, CURLPAUSE_CONT);
+    resume(client);
     while (client->unsent.left && !client->has_headers && !client->done)
         if (!make_progress(client, err)) return keep_reply_if(false, reply);
     client->unsent = (vk_cursor){0};
@@ -439,7 +463,7 @@ bool vk_http_send(vk_http_client *client, vk_bytes bytes, vk_http_reply *reply, 
 bool vk_http_end(vk_http_client *client, vk_http_reply *reply, vk_error *err)
 {
     client->all_sent = true;
-    curl.curl_easy_pause(client->easy, CURLPAUSE_CONT);
+    resume(client);
     return keep_reply_if(await_reply(client, true, reply, err), reply);
 }
 

@@ -155,7 +155,7 @@ bool vk_count_file_entries(vk_stream *stream, uint64_t *count, int *more)
     vk_input_entry entry;
     while ((*more = vk_is_cancelled(task) ? -1 : vk_input_next(self->input, &entry, &task->err)) >
            0)
-        ++*count;
+        *count += 1 + vk_input_pass(self->input);
     task->metrics.input_records += (int64_t)*count;
     return true;
 }

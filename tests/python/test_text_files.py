@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import os
+import random
 
 import pytest
 
@@ -66,3 +67,12 @@ def test_a_write_that_fails_saves_nothing(tmp_path):
     done = submit(tmp_path, source, check=False)
     assert "out/part-00000" in done.stderr and "File too large" in done.stderr
     assert os.listdir(tmp_path) == ["program.py"]
+
+
+def test_counting_finds_as_many_lines_as_reading(sc, tmp_path):
+    chance = random.Random(1)
+    for pieces in (["a", "\n"], ["a", "b", "\n", "\r"], ["word " * 9, "\r\n"] * 99 + ["é"]):
+        text = "".join(chance.choices(pieces, k=chance.randrange(20_000, 40_000)))
+        (tmp_path / "text").write_bytes(text.encode())
+        for partitions in (1, 2, 37):
+            assert sc.textFile(str(tmp_path / "text"), partitions).count() == len(text.splitlines())

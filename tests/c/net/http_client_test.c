@@ -15,6 +15,7 @@ typedef struct script {
     const char *replies[4];
     const char *request_end; /* NULL: a blank line. */
     bool lingers;            /* It waits for the client to hang up. */
+    bool keeps_alive;        /* It takes only one connection, for all of them. */
     int listener;
     pthread_t thread;
     char url[64];
@@ -32,14 +33,17 @@ static bool hear(script *self, int peer)
 static void *play(void *user)
 {
     script *self = user;
+    int peer = -1;
     for (const char **reply = self->replies; *reply; reply++) {
-        int peer = accept(self->listener, NULL, NULL);
+        if (peer < 0) peer = accept(self->listener, NULL, NULL);
         const char *end = self->request_end ? self->request_end : "\r\n\r\n";
         self->heard.size = 0;
         while (!strstr(vk_buf_text(&self->heard), end) && hear(self, peer)) continue;
         send(peer, *reply, strlen(*reply), MSG_NOSIGNAL);
         while (self->lingers && hear(self, peer)) continue;
+        if (self->keeps_alive && reply[1]) continue;
         close(peer);
+        peer = -1;
     }
     return NULL;
 }
@@ -95,6 +99,42 @@ static void a_stream_that_is_cut_is_an_error_without_the_query(void **state)
     assert_null(strstr(err.message, "secret"));
     vk_http_reply_free(&reply);
     finish(&server, "GET /a?secret HTTP/1.1");
+}
+
+/* The reader takes exactly the bytes that it expects, and never asks for the end. */
+static void long_bodies_arrive_whole_on_one_connection(void **state)
+{
+    (void)state;
+    enum { PIECES = 300, PIECE = 4000 };
+    vk_buf body = {0}, sized = {0}, chunked = {0};
+    vk_buf_printf(&sized, "HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n", PIECES * PIECE);
+    vk_buf_printf(&chunked, "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n");
+    for (int i = 0; i < PIECES; i++) {
+        vk_buf_printf(&body, "%0*d", PIECE, i);
+        vk_buf_printf(&sized, "%0*d", PIECE, i);
+        vk_buf_printf(&chunked, "%x\r\n%0*d\r\n", PIECE, PIECE, i);
+    }
+    vk_buf_printf(&chunked, "0\r\n\r\n");
+    script server = {{vk_buf_text(&sized), vk_buf_text(&sized), vk_buf_text(&chunked)},
+                     .keeps_alive = true};
+    start(&server);
+    for (size_t i = 0, step = 1000; i < 3; i++, step *= 20) {
+        vk_error err;
+        vk_http_reply reply;
+        assert_ok(vk_http_open(server.client, &(vk_http_request){.url = server.url}, &reply, &err));
+        while (reply.body.size < body.size) {
+            void *into = vk_buf_reserve(&reply.body, step);
+            ssize_t got = reply.stream->read(reply.stream, into, step, &err);
+            assert_true(got > 0);
+            reply.body.size += (size_t)got;
+        }
+        assert_true(vk_bytes_equal(vk_buf_bytes(&reply.body), vk_buf_bytes(&body)));
+        vk_http_reply_free(&reply);
+    }
+    finish(&server, "GET /a");
+    vk_buf_free(&body);
+    vk_buf_free(&sized);
+    vk_buf_free(&chunked);
 }
 
 static void *cancel(void *client)
@@ -173,6 +213,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(passing_failures_are_retried),
         cmocka_unit_test(a_stream_that_is_cut_is_an_error_without_the_query),
+        cmocka_unit_test(long_bodies_arrive_whole_on_one_connection),
         cmocka_unit_test(another_thread_can_end_a_watch),
         cmocka_unit_test(silence_is_a_timeout),
         cmocka_unit_test(a_body_can_be_sent_in_pieces),
