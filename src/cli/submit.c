@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/launcher.h"
 #include "cluster/backend.h"
+#include "cluster/keeper.h"
 #include "fs/fs.h"
 
 #include <stdio.h>
@@ -40,8 +41,16 @@ static bool check_program(const char *program, vk_error *err)
     return true;
 }
 
+static bool needs_keeper(const vk_conf *conf, const vk_args *args, vk_error *err)
+{
+    return vk_args_get(args, "--deployed") &&
+           vk_manager_find(vk_conf_text(conf, VK_SET_MASTER), err)->needs_keeper;
+}
+
 static int run_here(vk_launcher *launcher, const vk_args *args, vk_error *err)
 {
+    if (needs_keeper(&launcher->conf, args, err) && !vk_keep_driver(&launcher->conf, err))
+        return VK_EXIT_FAILURE;
     char *path = vk_launcher_localize(launcher, args->operands.items[0], err);
     if (!path) return VK_EXIT_FAILURE;
     bool ok = true, python = is_python(path);

@@ -37,6 +37,13 @@ const vk_manager *vk_manager_find(const char *master, vk_error *err)
     return NULL;
 }
 
+bool vk_demand_excludes(const vk_executor_demand *demand, const char *host)
+{
+    for (size_t i = 0; i < demand->excluded_host_count; i++)
+        if (strcmp(demand->excluded_hosts[i], host) == 0) return true;
+    return false;
+}
+
 static void add_option(vk_strings *out, const char *name, const char *value)
 {
     if (!value) return;

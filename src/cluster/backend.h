@@ -8,6 +8,7 @@
 
 #include "base/conf.h"
 #include "base/vec.h"
+#include "sched/sched.h"
 
 #include <uv.h>
 
@@ -28,11 +29,13 @@ typedef struct vk_executor_demand {
     int64_t memory_bytes;
     const vk_resource_amount *resources;
     size_t resource_count;
-    const char *const *preferred_hosts; /* Where waiting tasks' data is. */
+    const vk_wanted_host *preferred_hosts; /* Only for a manager that `heeds_locality`. */
     size_t preferred_host_count;
     const char *const *excluded_hosts;
     size_t excluded_host_count;
 } vk_executor_demand;
+
+bool vk_demand_excludes(const vk_executor_demand *demand, const char *host);
 
 /* The driver, as a backend sees it. It outlives the backend. Callbacks run on the loop. */
 typedef struct vk_backend_host vk_backend_host;
@@ -47,6 +50,8 @@ struct vk_backend_host {
     const char *python_version; /* Such as "3.11"; NULL for a C program. */
     const char *ui_url;         /* NULL without a UI, and until `ready` has returned. */
     const char *scratch_folder; /* Private to the application, and removed when it stops. */
+    /* The backend may set this before `ready`: the cores that it is going to ask for. */
+    uint32_t planned_cores;
 
     /* Once, when the manager has accepted the application. `attempt_id` may be NULL. */
     void (*ready)(vk_backend_host *host, const char *app_id, const char *attempt_id);
@@ -98,6 +103,9 @@ typedef struct vk_manager {
     bool (*status)(const vk_conf *conf, const char *master, const char *id, vk_error *err);
 
     bool same_machine; /* Its executors run beside the driver, so nothing listens on TCP. */
+    bool own_networks; /* They cannot reach loopback, even if they run on this machine. */
+    bool heeds_locality;
+    bool needs_keeper; /* Its drivers in cluster mode do; see keeper.h. */
 } vk_manager;
 
 /* Each has a row in managers.def. */

@@ -1,13 +1,17 @@
 #include "cluster/fleet.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/log.h"
+#include "base/properties.h"
 #include "base/text.h"
+#include "cluster/demand.h"
 #include "cluster/postbox.h"
 #include "cluster/remote.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
+#include <unistd.h>
 
 enum { TICK_MS = 200, RETRY_MS = 2000, LAUNCHES_A_TURN = 32, LEAST_FAILURES = 3 };
 
@@ -44,6 +48,7 @@ typedef struct fleet_backend {
     VK_VEC(int64_t) failure_times;
     char *shown_reason;
     int64_t next_call_ms;
+    int64_t hopeful_ms; /* When an executor last ran or was on its way. */
     uint32_t last_id;
     bool ready, failed, closed, any_ran;
 } fleet_backend;
@@ -64,6 +69,7 @@ typedef struct notice {
     enum { READY, FAILED, ENDED, WAITING, STOPPED } kind;
     char id[16];
     bool blame;
+    uint32_t planned_cores;
     vk_error text;
 } notice;
 
@@ -88,7 +94,10 @@ static void deliver_notice(vk_postbox *postbox, void *letter)
     const notice *news = letter;
     const char *text = news->text.message;
     if (news->kind == STOPPED || !self->stopping) switch (news->kind) {
-        case READY: host->ready(host, text, NULL); break;
+        case READY:
+            host->planned_cores = news->planned_cores;
+            host->ready(host, text, NULL);
+            break;
         case FAILED: host->failed(host, &news->text); break;
         case ENDED: host->executor_ended(host, news->id, text, news->blame); break;
         case WAITING: host->waiting(host, *text ? text : NULL); break;
@@ -116,10 +125,28 @@ static void tick_soon(fleet_backend *self)
     if (!self->closed) uv_timer_start(&self->timer, on_tick, 1, TICK_MS);
 }
 
+static size_t default_count(const vk_fleet *fleet, uint32_t cores)
+{
+    if (vk_conf_has(fleet->conf, VK_SET_EXECUTOR_INSTANCES))
+        return (size_t)vk_conf_int(fleet->conf, VK_SET_EXECUTOR_INSTANCES);
+    if (vk_conf_has(fleet->conf, VK_SET_CORES_MAX))
+        return (size_t)VK_MAX(vk_conf_int(fleet->conf, VK_SET_CORES_MAX) / cores, 1);
+    return fleet->default_count;
+}
+
+static uint32_t planned_cores(const vk_fleet *fleet)
+{
+    if (vk_conf_bool(fleet->conf, VK_SET_DYNAMIC)) return 0;
+    uint32_t cores = (uint32_t)vk_conf_int(fleet->conf, VK_SET_EXECUTOR_CORES);
+    if (!cores) cores = fleet->default_cores;
+    return (uint32_t)VK_MIN(VK_MIN(default_count(fleet, cores), VK_FLEET_LIMIT) * cores, INT32_MAX);
+}
+
 void vk_fleet_ready(vk_fleet *fleet)
 {
     fleet_backend *self = backend_of(fleet);
-    if (!self->ready) notify(self, (notice){READY}, fleet->app_id);
+    if (!self->ready)
+        notify(self, (notice){READY, .planned_cores = planned_cores(fleet)}, fleet->app_id);
     self->ready = true;
     tick_soon(self);
 }
@@ -191,20 +218,26 @@ static void send_releases(fleet_backend *self)
     }
 }
 
+static size_t launches_allowed(const fleet_backend *self, const profile *group)
+{
+    size_t room = self->fleet.most_pending;
+    VK_LIST_EACH (each, &self->fleet.members, tracked_member, member.link)
+        room -= room && each->profile == group && each->member.launched_ms && !each->member.running;
+    return VK_MIN(room, self->fleet.batch_size);
+}
+
 /* One profile's refusal must not hold up the others, so each gets its own try. */
 static void send_launches(fleet_backend *self, const profile *group)
 {
-    int left = LAUNCHES_A_TURN;
+    size_t left = launches_allowed(self, group);
     VK_LIST_EACH (each, &self->fleet.members, tracked_member, member.link) {
         if (each->profile != group || each->member.launched_ms || each->member.released) continue;
-        if (self->stopping || left-- == 0) {
-            tick_soon(self);
-            return;
-        }
-        if (!launch(self, &each->member)) {
-            self->next_call_ms = vk_steady_ms() + RETRY_MS;
-            return;
-        }
+        if (self->stopping || left-- == 0) return;
+        bool ok = launch(self, &each->member);
+        int64_t pause_ms = ok ? self->fleet.batch_pause_ms : RETRY_MS;
+        self->next_call_ms = VK_MAX(self->next_call_ms, vk_steady_ms() + pause_ms);
+        if (!ok) return;
+        tick_soon(self);
     }
 }
 
@@ -214,7 +247,7 @@ static void give_up_if_due(fleet_backend *self, const tracked_member *refused)
     vk_error err = {0};
     if (refused->hold_up == VK_HOLD_HOPELESS && !self->any_ran)
         vk_fail(&err, VK_INVALID, "no executor can start: %s", refused->reason);
-    else if (vk_steady_ms() - refused->refused_ms >= limit)
+    else if (vk_steady_ms() - VK_MAX(refused->refused_ms, self->hopeful_ms) >= limit)
         vk_fail(&err, VK_TIMEOUT, "no executor could start within %s (%s): %s",
                 vk_show_time(limit).text, vk_settings[VK_SET_REFUSAL_TIMEOUT].key, refused->reason);
     if (err.code != VK_OK) vk_fleet_fail(&self->fleet, &err);
@@ -235,6 +268,7 @@ static void review_hold_ups(fleet_backend *self)
         self->shown_reason = vk_strdup(reason);
         notify(self, (notice){WAITING}, reason);
     }
+    if (any_hope) self->hopeful_ms = vk_steady_ms();
     if (!any_hope && worst && worst->hold_up != VK_HOLD_QUEUED) give_up_if_due(self, worst);
 }
 
@@ -273,6 +307,22 @@ void vk_fleet_command(const vk_fleet *fleet, const vk_member *member, const char
     };
     VK_PUSH(out, vk_strdup(vk_remote_command(fleet->conf, vonk_path)));
     vk_executor_command(&executor, out);
+}
+
+/* The settings may hold credentials, so they reach the command on a descriptor. */
+bool vk_fleet_hire_janitor(vk_fleet *fleet, vk_error *err)
+{
+    vk_buf settings = {0};
+    vk_properties_write(fleet->conf, &settings);
+    int fd = vk_memory_file(vk_buf_bytes(&settings), err);
+    vk_buf_free(&settings);
+    if (fd < 0) return false;
+    const char *argv[] = {
+        fleet->host->vonk_path, "submit", "--properties-file", VK_SCRIPT_SETTINGS, "--kill",
+        fleet->app_id,          NULL};
+    bool ok = vk_janitor_start(&fleet->janitor, &(vk_process_options){argv, .passed_fd = fd}, err);
+    close(fd);
+    return ok;
 }
 
 void vk_fleet_held_up(vk_fleet *fleet, vk_member *member, vk_hold_up kind, const char *reason)
@@ -339,6 +389,18 @@ void vk_fleet_post(vk_fleet *fleet, vk_fleet_handler *handler, vk_bytes message)
     vk_postbox_post(&backend_of(fleet)->to_fleet, letter);
 }
 
+static void handle_failure(vk_fleet *fleet, vk_bytes message)
+{
+    vk_error why;
+    memcpy(&why, message.data, sizeof why);
+    vk_fleet_fail(fleet, &why);
+}
+
+void vk_fleet_post_failure(vk_fleet *fleet, const vk_error *why)
+{
+    vk_fleet_post(fleet, handle_failure, (vk_bytes){(const uint8_t *)why, sizeof *why});
+}
+
 static void deliver_request(vk_postbox *postbox, void *letter)
 {
     fleet_backend *self = VK_CONTAINER(postbox, fleet_backend, to_fleet);
@@ -347,60 +409,21 @@ static void deliver_request(vk_postbox *postbox, void *letter)
     free(letter);
 }
 
-static void put_names(vk_buf *out, const char *const *names, size_t count)
-{
-    vk_buf_put_varint(out, count);
-    for (size_t i = 0; i < count; i++) vk_buf_put_string(out, names[i]);
-}
-
-static const char *const *read_names(vk_cursor *in, vk_arena *arena, size_t *count)
-{
-    *count = vk_read_count(in);
-    const char **names = vk_arena_alloc(arena, *count * sizeof *names);
-    for (size_t i = 0; i < *count; i++) names[i] = vk_read_string(in);
-    return names;
-}
-
-static void read_demand(profile *group, vk_bytes message)
-{
-    vk_executor_demand *demand = &group->demand;
-    vk_arena_reset(&group->arena);
-    const char *copy = vk_arena_text(&group->arena, (const char *)message.data, message.size);
-    vk_cursor in = vk_cursor_over((vk_bytes){(const uint8_t *)copy, message.size});
-    vk_read_into(&in, demand, sizeof *demand);
-    demand->preferred_hosts = read_names(&in, &group->arena, &demand->preferred_host_count);
-    demand->excluded_hosts = read_names(&in, &group->arena, &demand->excluded_host_count);
-    vk_resource_amount *amounts =
-        vk_arena_alloc(&group->arena, demand->resource_count * sizeof *amounts);
-    for (size_t i = 0; i < demand->resource_count; i++) {
-        amounts[i].name = vk_read_string(&in);
-        amounts[i].amount = vk_read_u32(&in);
-    }
-    demand->resources = amounts;
-}
-
-static size_t default_count(const vk_fleet *fleet, uint32_t cores)
-{
-    if (vk_conf_has(fleet->conf, VK_SET_EXECUTOR_INSTANCES))
-        return (size_t)vk_conf_int(fleet->conf, VK_SET_EXECUTOR_INSTANCES);
-    if (vk_conf_has(fleet->conf, VK_SET_CORES_MAX))
-        return (size_t)VK_MAX(vk_conf_int(fleet->conf, VK_SET_CORES_MAX) / cores, 1);
-    return fleet->default_count;
-}
-
 static void handle_demand(vk_fleet *fleet, vk_bytes message)
 {
     fleet_backend *self = backend_of(fleet);
-    vk_executor_demand head;
-    memcpy(&head, message.data, sizeof head);
+    vk_arena arena = {0};
+    vk_executor_demand demand = vk_demand_unpack(message, &arena);
     profile *group = NULL;
     VK_EACH (known, &self->profiles)
-        if ((*known)->demand.profile == head.profile) group = *known;
+        if ((*known)->demand.profile == demand.profile) group = *known;
     if (!group) VK_PUSH(&self->profiles, group = VK_NEW(profile));
 
-    read_demand(group, message);
-    if (!head.cores) group->demand.cores = fleet->default_cores;
-    group->wanted = head.count < 0 ? default_count(fleet, group->demand.cores) : (size_t)head.count;
+    if (!demand.cores) demand.cores = fleet->default_cores;
+    vk_arena_free(&group->arena);
+    group->arena = arena;
+    group->demand = demand;
+    group->wanted = demand.count < 0 ? default_count(fleet, demand.cores) : (size_t)demand.count;
     group->wanted = VK_MIN(group->wanted, VK_FLEET_LIMIT);
     tick_soon(self);
 }
@@ -425,6 +448,7 @@ static void handle_stop(vk_fleet *fleet, vk_bytes nothing)
     fleet_backend *self = backend_of(fleet);
     self->closed = true;
     self->provider->close(fleet);
+    vk_janitor_dismiss(&fleet->janitor);
     uv_close((uv_handle_t *)&self->timer, NULL);
     vk_postbox_close(&self->to_fleet, NULL);
 }
@@ -432,13 +456,7 @@ static void handle_stop(vk_fleet *fleet, vk_bytes nothing)
 static void post_demand(vk_backend *backend, const vk_executor_demand *demand)
 {
     vk_buf message = {0};
-    vk_buf_put(&message, demand, sizeof *demand);
-    put_names(&message, demand->preferred_hosts, demand->preferred_host_count);
-    put_names(&message, demand->excluded_hosts, demand->excluded_host_count);
-    for (size_t i = 0; i < demand->resource_count; i++) {
-        vk_buf_put_string(&message, demand->resources[i].name);
-        vk_buf_put_u32(&message, demand->resources[i].amount);
-    }
+    vk_demand_pack(demand, &message);
     fleet_backend *self = VK_CONTAINER(backend, fleet_backend, backend);
     vk_fleet_post(&self->fleet, handle_demand, vk_buf_bytes(&message));
     vk_buf_free(&message);
@@ -494,7 +512,13 @@ vk_backend *vk_fleet_start(vk_backend_host *host, const vk_provider *provider, v
         vk_fail(err, VK_IO, "cannot make an event loop: %s", uv_strerror(failure));
         return NULL;
     }
-    self->fleet = (vk_fleet){host, host->conf, &self->loop, .default_cores = 1, .default_count = 2};
+    self->fleet = (vk_fleet){host,
+                             host->conf,
+                             &self->loop,
+                             .default_cores = 1,
+                             .default_count = 2,
+                             .batch_size = LAUNCHES_A_TURN,
+                             .most_pending = VK_FLEET_LIMIT};
     snprintf(self->fleet.app_id, sizeof self->fleet.app_id, "vonk-%s", vk_remote_token().text);
     self->backend = (vk_backend){post_demand, post_kill, post_stop, post_joined};
     self->host = host;

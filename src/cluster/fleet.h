@@ -2,9 +2,10 @@
  * The fleet keeps the executors at the driver's demand, replaces those that end, and gives up when
  * too many fail or none can start. A provider only talks to its manager.
  *
- * The provider's functions, and all of these but the first two, run on the fleet's own thread. */
+ * The provider's functions, and these unless they say otherwise, run on the fleet's own thread. */
 #pragma once
 
+#include "base/janitor.h"
 #include "base/list.h"
 #include "cluster/backend.h"
 
@@ -46,19 +47,28 @@ struct vk_fleet {
     uv_loop_t *loop;
     vk_list members;
     char app_id[64]; /* Random, and fit to name anything. `open` may replace it. */
-    /* For an application that does not say: 1 core each, and 2 executors. `open` may change them.
-     */
-    uint32_t default_cores, default_count;
-    void *state; /* The provider's. */
+
+    /* `open` may change these. */
+    uint32_t default_cores, default_count; /* 1 and 2, for an application that does not say. */
+    size_t batch_size;                     /* Launches in a row, */
+    int64_t batch_pause_ms;                /* and the pause after them. */
+    size_t most_pending;                   /* Of one profile: launched, and not yet running. */
+
+    vk_janitor janitor; /* The provider may start it. It is dismissed after `close`. */
+    void *state;        /* The provider's. */
 };
 
-/* For a vk_manager's `start`. */
+/* For a vk_manager's `start`, on the driver's thread. */
 vk_backend *vk_fleet_start(vk_backend_host *host, const vk_provider *provider, vk_error *err);
 
 /* From any thread that `close` joins: has the fleet's thread call `handler` with a copy of
  * `message`, unless the fleet closes first. */
 typedef void vk_fleet_handler(vk_fleet *fleet, vk_bytes message);
 void vk_fleet_post(vk_fleet *fleet, vk_fleet_handler *handler, vk_bytes message);
+void vk_fleet_post_failure(vk_fleet *fleet, const vk_error *why);
+
+/* Starts a janitor that runs `vonk submit --kill` on the application's id. */
+bool vk_fleet_hire_janitor(vk_fleet *fleet, vk_error *err);
 
 void vk_fleet_ready(vk_fleet *fleet);
 void vk_fleet_fail(vk_fleet *fleet, const vk_error *why);

@@ -3,9 +3,11 @@
 #include "base/properties.h"
 #include "net/key.h"
 
+#include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
-enum { TOKEN_SIZE = 12, LEAST_OVERHEAD_MIB = 384 };
+enum { TOKEN_SIZE = 12, LOG_TAIL = 500, REFUSAL_LIMIT = 16 << 10 };
 
 vk_label vk_remote_token(void)
 {
@@ -21,23 +23,63 @@ const char *vk_remote_command(const vk_conf *conf, const char *usual)
     return chosen ? chosen : usual ? usual : "vonk";
 }
 
-int64_t vk_remote_memory_mib(const vk_conf *conf, int64_t bytes, vk_setting_id overhead,
-                             double factor)
+typedef struct overhead_keys {
+    vk_setting_id amount, factor, least;
+} overhead_keys;
+
+static int64_t with_overhead(const vk_conf *conf, int64_t bytes, overhead_keys keys)
 {
     int64_t mib = (bytes + VK_MIB - 1) / VK_MIB;
-    int64_t margin = vk_conf_has(conf, overhead)
-                         ? vk_conf_int(conf, overhead) / VK_MIB
-                         : VK_MAX((int64_t)((double)mib * factor), LEAST_OVERHEAD_MIB);
-    if (overhead == VK_SET_EXECUTOR_OVERHEAD)
-        margin += vk_conf_int(conf, VK_SET_EXECUTOR_PYTHON_MEMORY) / VK_MIB;
-    return mib + margin;
+    if (vk_conf_has(conf, keys.amount)) return mib + vk_conf_int(conf, keys.amount) / VK_MIB;
+    bool in_pod = vk_starts_with(vk_conf_text(conf, VK_SET_MASTER), vk_manager_kubernetes.master);
+    if (in_pod && !vk_conf_has(conf, keys.factor)) keys.factor = VK_SET_K8S_OVERHEAD_FACTOR;
+    return mib + VK_MAX((int64_t)((double)mib * vk_conf_real(conf, keys.factor)),
+                        vk_conf_int(conf, keys.least) / VK_MIB);
 }
 
-bool vk_remote_check_unsupervised(const vk_submission *submission, vk_error *err)
+int64_t vk_remote_executor_mib(const vk_conf *conf, const vk_executor_demand *shape)
 {
-    return !vk_conf_bool(submission->conf, VK_SET_SUPERVISE) ||
-           vk_fail(err, VK_UNSUPPORTED, "--supervise is not available with the master %s",
-                   submission->master);
+    overhead_keys keys = {VK_SET_EXECUTOR_OVERHEAD, VK_SET_EXECUTOR_OVERHEAD_FACTOR,
+                          VK_SET_EXECUTOR_LEAST_OVERHEAD};
+    return with_overhead(conf, shape->memory_bytes, keys) +
+           vk_conf_int(conf, VK_SET_EXECUTOR_PYTHON_MEMORY) / VK_MIB;
+}
+
+int64_t vk_remote_driver_mib(const vk_conf *conf)
+{
+    overhead_keys keys = {VK_SET_DRIVER_OVERHEAD, VK_SET_DRIVER_OVERHEAD_FACTOR,
+                          VK_SET_DRIVER_LEAST_OVERHEAD};
+    return with_overhead(conf, vk_conf_int(conf, VK_SET_DRIVER_MEMORY), keys);
+}
+
+vk_executor_demand vk_remote_driver_shape(const vk_conf *conf)
+{
+    return (vk_executor_demand){.cores = (uint32_t)vk_conf_int(conf, VK_SET_DRIVER_CORES)};
+}
+
+vk_exit vk_remote_exit(int code)
+{
+    bool by_signal = code > VK_SHELL_SIGNAL_BASE && code < VK_SHELL_SIGNAL_BASE + NSIG;
+    return by_signal ? (vk_exit){-1, code - VK_SHELL_SIGNAL_BASE} : (vk_exit){code, 0};
+}
+
+void vk_remote_last_words(int fd, vk_buf *out)
+{
+    uint8_t tail[LOG_TAIL];
+    ssize_t got = pread(fd, tail, sizeof tail, VK_MAX(lseek(fd, 0, SEEK_END) - LOG_TAIL, 0));
+    vk_bytes words = vk_trim((vk_bytes){tail, (size_t)VK_MAX(got, 0)});
+    vk_buf_put(out, words.data, words.size);
+}
+
+const char *vk_remote_refusal(vk_http_reply *reply)
+{
+    vk_error ignored;
+    for (ssize_t got = 1; reply->stream && got > 0 && reply->body.size < REFUSAL_LIMIT;) {
+        got = reply->stream->read(reply->stream, vk_buf_reserve(&reply->body, REFUSAL_LIMIT),
+                                  REFUSAL_LIMIT, &ignored);
+        reply->body.size += (size_t)VK_MAX(got, 0);
+    }
+    return vk_buf_text(&reply->body);
 }
 
 void vk_remote_driver_conf(const vk_submission *submission, vk_conf *conf)

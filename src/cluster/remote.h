@@ -1,8 +1,10 @@
 /* What the managers share in starting an executor or a driver on another machine. Any thread. */
 #pragma once
 
+#include "base/process.h"
 #include "base/text.h"
 #include "cluster/backend.h"
+#include "net/http_client.h"
 
 /* Twelve random characters that are fit for any kind of name. */
 vk_label vk_remote_token(void);
@@ -10,13 +12,20 @@ vk_label vk_remote_token(void);
 /* The vonk command on the cluster's machines: the user's choice, or else `usual`. */
 const char *vk_remote_command(const vk_conf *conf, const char *usual);
 
-/* The MiB to book for a process that is given `bytes`. `overhead` is the setting that names the
- * margin; without it the margin is `factor` of the whole, and at least 384 MiB. */
-int64_t vk_remote_memory_mib(const vk_conf *conf, int64_t bytes, vk_setting_id overhead,
-                             double factor);
+/* The MiB to book for an executor, and for a driver in cluster mode, with their overheads. */
+int64_t vk_remote_executor_mib(const vk_conf *conf, const vk_executor_demand *shape);
+int64_t vk_remote_driver_mib(const vk_conf *conf);
+vk_executor_demand vk_remote_driver_shape(const vk_conf *conf);
 
-/* For managers that cannot restart a driver: refuses --supervise. */
-bool vk_remote_check_unsupervised(const vk_submission *submission, vk_error *err);
+/* Shells, srun and container runtimes report a signal as an exit code. */
+enum { VK_SHELL_SIGNAL_BASE = 128 };
+vk_exit vk_remote_exit(int code);
+
+/* Appends the last few lines of a log, if it has any. */
+void vk_remote_last_words(int fd, vk_buf *out);
+
+/* The body of a refusal, also if the reply was opened as a stream. It ends with the reply. */
+const char *vk_remote_refusal(vk_http_reply *reply);
 
 /* The settings for a driver in cluster mode, which `vonk submit` starts there in client mode. */
 void vk_remote_driver_conf(const vk_submission *submission, vk_conf *conf);

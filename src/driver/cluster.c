@@ -153,24 +153,31 @@ static void on_stopped(vk_backend_host *host)
 
 /* Listening */
 
-/* The address of this machine that faces the master, or failing that the one that its name has. */
-static vk_endpoint own_endpoint(const char *master)
+static bool face(const char *address, vk_endpoint *local)
 {
-    vk_endpoint remote, local = {"127.0.0.1"};
-    const char *authority = strrchr(master, '/') ? strstr(master, "://") : NULL;
-    while (authority && strstr(authority + 1, "://")) authority = strstr(authority + 1, "://");
-    char first[sizeof remote.host] = "";
-    if (authority)
-        snprintf(first, sizeof first, "%.*s", (int)strcspn(authority + 3, ",/"), authority + 3);
-    else
-        gethostname(first, sizeof first - 1);
-
+    vk_endpoint remote;
     vk_error ignored;
-    if (vk_address_split(first, 1, &remote, &ignored) && !vk_host_is_loopback(remote.host))
-        vk_route_to(vk_address_of(remote.host, remote.port).text, &local);
+    if (vk_address_split(address, 1, &remote, &ignored) && !vk_host_is_loopback(remote.host))
+        vk_route_to(vk_address_of(remote.host, remote.port).text, local);
+    return !vk_host_is_loopback(local->host);
+}
+
+/* The address of this machine that faces the master, or failing that the one that its name has.
+ * A master on loopback has its executors here too, unless they have networks of their own. */
+static vk_endpoint own_endpoint(const char *master, const vk_manager *manager)
+{
+    vk_endpoint local = {"127.0.0.1"};
+    char name[sizeof local.host] = "";
+    const char *authority = strstr(master, "://");
+    while (authority && strstr(authority + 1, "://")) authority = strstr(authority + 1, "://");
+    if (authority) {
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(authority + 3, ",/"), authority + 3);
+        if (face(name, &local) || !manager->own_networks) return local;
+    }
+    gethostname(name, sizeof name - 1);
     /* Many machines map their own name to loopback; the default route then knows better. Nothing
      * is sent to this address, which is set aside for documentation. */
-    if (!authority && vk_host_is_loopback(local.host)) vk_route_to("192.0.2.1:1", &local);
+    if (!face(name, &local)) face("192.0.2.1", &local);
     return local;
 }
 
@@ -189,7 +196,7 @@ static bool listen_on_tcp(vk_driver *driver, vk_error *err)
     if (!name && bind && !vk_host_is_wildcard(bind)) name = bind;
     vk_endpoint own;
     if (!name || vk_host_is_wildcard(name)) {
-        own = own_endpoint(driver->host.master);
+        own = own_endpoint(driver->host.master, driver->manager);
         name = own.host;
     }
     int64_t port = VK_MIN(vk_conf_int(conf, VK_SET_DRIVER_PORT), INT32_MAX / 2);
@@ -239,7 +246,8 @@ void vk_cluster_add_profile(vk_driver *driver, const vk_profile *profile)
     vk_report_profile(driver, profile);
 }
 
-static void send_demand(vk_driver *driver, const vk_profile_state *state)
+/* Finding where the waiting tasks' data is takes time, and matters only if the demand `grows`. */
+static void send_demand(vk_driver *driver, const vk_profile_state *state, bool grows)
 {
     if (!driver->backend || driver->stopping || !state->demanded) return;
     const vk_profile *profile = &state->profile;
@@ -250,6 +258,9 @@ static void send_demand(vk_driver *driver, const vk_profile_state *state)
          need < profile->resources + profile->resource_count; need++)
         if (need->per_executor)
             amounts[count++] = (vk_resource_amount){need->name, need->per_executor};
+    vk_wanted_hosts hosts = {0};
+    if (grows && driver->manager->heeds_locality)
+        vk_sched_wanted_hosts(driver->sched, profile->id, &hosts);
     bool own_cores = profile->id && profile->executor_cores;
     vk_executor_demand demand = {
         .profile = profile->id,
@@ -260,17 +271,21 @@ static void send_demand(vk_driver *driver, const vk_profile_state *state)
                                                        : vk_conf_int(conf, VK_SET_EXECUTOR_MEMORY),
         .resources = amounts,
         .resource_count = count,
+        .preferred_hosts = hosts.items,
+        .preferred_host_count = hosts.count,
         .excluded_hosts = (const char *const *)driver->excluded_hosts.items,
         .excluded_host_count = driver->excluded_hosts.count};
     driver->backend->demand(driver->backend, &demand);
+    VK_VEC_FREE(&hosts);
 }
 
 void vk_cluster_set_target(vk_driver *driver, uint32_t profile, int32_t count)
 {
     vk_profile_state *state = state_of(driver, profile);
+    bool grows = count > state->target;
     state->demanded = true;
     state->target = count;
-    send_demand(driver, state);
+    send_demand(driver, state, grows);
 }
 
 void vk_cluster_exclude_host(vk_driver *driver, const char *host, bool excluded)
@@ -282,7 +297,7 @@ void vk_cluster_exclude_host(vk_driver *driver, const char *host, bool excluded)
         VK_REMOVE(hosts, i);
     }
     if (excluded) VK_PUSH(hosts, vk_strdup(host));
-    VK_EACH (state, &driver->profiles) send_demand(driver, state);
+    VK_EACH (state, &driver->profiles) send_demand(driver, state, false);
 }
 
 static int32_t first_target(const vk_driver *driver)

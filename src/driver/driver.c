@@ -299,6 +299,7 @@ vk_capacity vk_driver_capacity(vk_driver *driver)
         capacity.default_parallelism = (uint32_t)VK_MIN(given, INT32_MAX);
     else
         capacity.default_parallelism =
-            driver->manager ? VK_MAX(capacity.cores, 2U) : driver->local_cores;
+            driver->manager ? VK_MAX(VK_MAX(capacity.cores, driver->host.planned_cores), 2U)
+                            : driver->local_cores;
     return capacity;
 }

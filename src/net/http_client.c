@@ -475,11 +475,12 @@ bool vk_http_is_passing(int status)
 static bool send_request(vk_http_client *client, const vk_http_request *request, bool whole,
                          vk_http_reply *reply, vk_error *err)
 {
+    int64_t give_up_ms = request->patience_ms ? vk_steady_ms() + request->patience_ms : INT64_MAX;
     for (int attempt = 0;; attempt++) {
         bool ok = try_once(client, request, whole, reply, err);
         bool passing =
             ok ? vk_http_is_passing(reply->status) : err->code == VK_IO || err->code == VK_TIMEOUT;
-        if (!passing || attempt >= request->retries) return ok;
+        if (!passing || attempt >= request->retries || vk_steady_ms() > give_up_ms) return ok;
         if (ok) vk_fail(err, VK_IO, "%s: HTTP status %d", client->url.text, reply->status);
         vk_log(VK_LOG_INFO, "trying again after: %s", err->message);
         vk_http_reply_free(reply);

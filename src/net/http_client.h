@@ -27,6 +27,7 @@ typedef struct vk_http_request {
     /* Further tries, with back-off, after a failed connection or a status of 408, 429, 500, 502,
      * 503 or 504. Set it only for a call that may safely arrive twice. */
     int retries;
+    int64_t patience_ms; /* None of them follows a failure later than this. 0: no limit. */
 } vk_http_request;
 
 typedef struct vk_http_client vk_http_client;

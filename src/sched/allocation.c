@@ -54,6 +54,32 @@ static uint64_t executors_needed(const vk_sched *sched, const struct profile *pr
     return VK_MAX(need, unstuck);
 }
 
+static void count_preferences(const struct task_set *set, vk_place_list *hosts)
+{
+    for (uint32_t index = 0; index < set->info.tasks; index++) {
+        if (set->answered && !vk_backlog_holds(&set->pending, index)) continue;
+        for (uint32_t at = set->preference_starts[index]; at < set->preference_starts[index + 1];
+             at++) {
+            struct place *place = set->preferences.items[at];
+            if (place->level == VK_NODE_LOCAL && !place->excluded && !place->cursor++)
+                VK_PUSH(hosts, place);
+        }
+    }
+}
+
+void vk_sched_wanted_hosts(vk_sched *sched, uint32_t profile, vk_wanted_hosts *out)
+{
+    vk_place_list hosts = {0};
+    VK_LIST_EACH (set, &sched->sets, struct task_set, link)
+        if (set->preference_starts && !set->zombie && set->profile->spec.id == profile)
+            count_preferences(set, &hosts);
+    VK_EACH (host, &hosts) {
+        VK_PUSH(out, (vk_wanted_host){(*host)->name, (*host)->cursor});
+        (*host)->cursor = 0;
+    }
+    VK_VEC_FREE(&hosts);
+}
+
 /* Returns whether the target rose. */
 static bool adjust_target(vk_sched *sched, struct profile *profile)
 {

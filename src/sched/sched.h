@@ -33,6 +33,17 @@ uint32_t vk_sched_block_holders(const vk_sched *sched, uint32_t dataset, uint32_
 void vk_sched_locations(vk_sched *sched, const vk_dataset *dataset, uint32_t partition,
                         vk_strings *out);
 
+typedef struct vk_wanted_host {
+    const char *name;
+    uint32_t tasks;
+} vk_wanted_host;
+
+typedef VK_VEC(vk_wanted_host) vk_wanted_hosts;
+
+/* Appends the hosts that a profile's pending tasks prefer, but no excluded one. It looks at every
+ * task of the stages that have preferences, so ask only before requesting executors. */
+void vk_sched_wanted_hosts(vk_sched *sched, uint32_t profile, vk_wanted_hosts *out);
+
 typedef struct vk_sched_totals {
     uint32_t jobs, stages, task_sets, tasks; /* Not yet forgotten; queued tasks included. */
     uint32_t shuffles;

@@ -21,7 +21,7 @@ typedef VK_VEC(int64_t) vk_time_list;
 /* Something that a task can prefer: an executor's name, a host or a rack. */
 struct place {
     uint32_t id;                /* From 1. */
-    uint32_t cursor;            /* Scratch space for vk_backlog_fill. */
+    uint32_t cursor;            /* Scratch space for counting; 0 between uses. */
     vk_locality level;          /* Of a task that runs there. */
     struct place *rack;         /* Of a host; may be NULL. */
     vk_executor_list executors; /* Those there that take tasks. */

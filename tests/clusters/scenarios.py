@@ -2,9 +2,13 @@
 `cluster` fixture: a `Cluster` for the real system. They run in tools/sandbox, whose process
 namespace holds nothing but this test run."""
 
+import contextlib
+import functools
+import http.server
 import os
 import re
 import signal
+import threading
 from pathlib import Path
 
 import pytest
@@ -49,6 +53,11 @@ class Cluster:
 
     def assert_clean(self):
         wait_for(lambda: not executors() and not self.leftovers(), "the cluster to be empty")
+
+
+def host_of(pid):
+    words = Path(f"/proc/{pid}/cmdline").read_text(errors="replace").split("\0")
+    return words[words.index("--host") + 1]
 
 
 def executors():
@@ -130,6 +139,26 @@ def test_cluster_mode_fails_when_the_driver_does(cluster):
     done = cluster.submit(*options, "fails.py", check=False)
     assert done.returncode == 1
     assert re.search(r"(code|status) 3", done.stdout + done.stderr)
+
+
+@contextlib.contextmanager
+def serving(folder):
+    """Gives the URL of a web server for that folder."""
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+    with http.server.ThreadingHTTPServer(("10.77.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        yield f"http://10.77.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_a_supervised_driver_from_a_url_is_killed_and_starts_again(cluster, processes):
+    options = ["--deploy-mode=cluster", "--supervise", f"--conf={cluster.wait_setting}=true"]
+    with serving(PROGRAMS) as url:
+        submitter = cluster.start(processes, *options, f"{url}/twice.py", cluster.folder)
+        assert submitter.wait(240) == 0
+    assert (cluster.folder / "sums").read_text() == "45 45 "
+    wait_for(lambda: not executors(), "the executors to go")
+    assert not [each for each in cluster.leftovers() if "-exec-" in str(each)]
 
 
 def test_status_and_kill(cluster):

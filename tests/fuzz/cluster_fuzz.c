@@ -36,10 +36,13 @@ static void read_as_text(const char *text)
 {
     vk_slurm_jobs jobs = {0};
     vk_slurm_cpus cpus = {0};
+    vk_strings nodes = {0};
     vk_buf decoded = {0};
     vk_error err;
     vk_slurm_parse_jobs(text, &jobs);
     vk_slurm_parse_cpus(text, &cpus, &err);
+    vk_slurm_parse_nodes(text, &nodes);
+    vk_strings_free(&nodes);
     vk_base64_decode(text, &decoded);
     vk_buf_free(&decoded);
     VK_VEC_FREE(&cpus);
@@ -76,6 +79,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const vk_json *tree = vk_yaml_parse((vk_bytes){data, size}, &arena, &err);
     if (tree) {
         vk_kube_state_of(tree, false);
+        vk_kube_weigh_events(&(vk_kube_state){0}, "name", tree);
         vk_mesos_state_of(tree);
         use_as_template(tree, &arena);
     }

@@ -1,12 +1,12 @@
 #include "cluster/kubernetes/api.h"
 
-#include "base/text.h"
 #include "cluster/kubernetes/access.h"
+#include "cluster/remote.h"
 
 #include <pthread.h>
 
 enum {
-    RETRIES = 4,
+    RETRIES = 7,
     CALL_TIMEOUT_MS = 30000,
     WATCH_SECONDS = 300, /* The server then ends the watch, so silence beyond it is a dead line. */
     PAGE_SIZE = 500,
@@ -19,7 +19,8 @@ struct vk_kube {
     const char *master;
     vk_kube_access access;
     vk_arena reply;
-    int status; /* Of the last reply. */
+    int status; /* Of the last reply; 0 if none came. */
+    bool events_denied;
 
     pthread_mutex_t lock; /* Guards a change of client against a cancel. */
     vk_http_client *client;
@@ -110,6 +111,7 @@ static bool send_once(vk_kube *kube, const call *what, vk_http_reply *reply, vk_
         .body = what->body,
         .idle_timeout_ms = CALL_TIMEOUT_MS + (what->streams ? WATCH_SECONDS * 1000 : 0),
         .retries = RETRIES,
+        .patience_ms = CALL_TIMEOUT_MS,
     };
     bool ok = (what->streams ? vk_http_open : vk_http_fetch)(kube->client, &request, reply, err);
     kube->status = reply->status;
@@ -120,13 +122,9 @@ static bool send_once(vk_kube *kube, const call *what, vk_http_reply *reply, vk_
 
 static bool fail_as_told(vk_kube *kube, const call *what, vk_http_reply *reply, vk_error *err)
 {
-    if (reply->stream) {
-        ssize_t got = reply->stream->read(reply->stream, vk_buf_reserve(&reply->body, READ_STEP),
-                                          READ_STEP, err);
-        reply->body.size += (size_t)VK_MAX(got, 0);
-    }
-    const vk_json *refusal = vk_json_parse(vk_buf_bytes(&reply->body), &kube->reply, err);
-    const char *message = vk_json_text(refusal, "message", vk_buf_text(&reply->body));
+    const char *said = vk_remote_refusal(reply);
+    const char *message =
+        vk_json_text(vk_json_parse(vk_bytes_of(said), &kube->reply, err), "message", said);
     int status = reply->status;
     /* A new namespace gets its service account and its quota's figures a moment late. */
     bool early = status == 403 && (strstr(message, "serviceaccount \"default\" not found") ||
@@ -186,13 +184,68 @@ static void add_parameter(vk_buf *query, const char *name, const char *value)
     vk_url_escape(query, value, "");
 }
 
-bool vk_kube_delete_all(vk_kube *kube, const char *kind, const char *labels, vk_error *err)
+/* Gives the last page, which has the listing's version. */
+static const vk_json *each_pod(vk_kube *kube, const vk_kube_watcher *visitor, vk_error *err)
+{
+    const vk_json *page;
+    const char *next = "";
+    do {
+        vk_buf query = {0};
+        vk_buf_printf(&query, "limit=%d", PAGE_SIZE);
+        add_parameter(&query, "labelSelector", visitor->labels);
+        if (*next) add_parameter(&query, "continue", next);
+        page = fetch(kube, &(call){"GET", "pods", .query = vk_buf_text(&query)}, err);
+        vk_buf_free(&query);
+        VK_JSON_EACH (pod, vk_json_get(page, "items")) visitor->pod(visitor->user, pod, false);
+        next = vk_json_as_text(vk_json_path(page, "metadata.continue"), "");
+    } while (*next);
+    return page;
+}
+
+static void add_name(void *names, const vk_json *pod, bool deleted)
+{
+    (void)deleted;
+    VK_PUSH((vk_strings *)names, vk_strdup(vk_kube_name_of(pod)));
+}
+
+bool vk_kube_find_pods(vk_kube *kube, const char *labels, vk_strings *names, vk_error *err)
+{
+    return each_pod(kube, &(vk_kube_watcher){labels, names, add_name}, err) != NULL;
+}
+
+/* Many roles may delete a pod but not a collection. */
+bool vk_kube_delete_pods(vk_kube *kube, const char *labels, vk_error *err)
 {
     vk_buf query = {0};
     add_parameter(&query, "labelSelector", labels);
-    bool ok = fetch(kube, &(call){"DELETE", kind, .query = vk_buf_text(&query)}, err) != NULL;
+    bool ok = fetch(kube, &(call){"DELETE", "pods", .query = vk_buf_text(&query)}, err) != NULL;
     vk_buf_free(&query);
+    if (ok || !kube->status) return ok;
+
+    vk_strings names = {0};
+    ok = vk_kube_find_pods(kube, labels, &names, err);
+    VK_EACH (name, &names)
+        ok = ok && (vk_kube_delete(kube, "pods", *name, err) || err->code == VK_NOT_FOUND);
+    vk_strings_free(&names);
     return ok;
+}
+
+bool vk_kube_inspect(vk_kube *kube, const char *name, vk_kube_state *state, vk_error *err)
+{
+    const vk_json *pod = vk_kube_get(kube, "pods", name, err);
+    if (!pod) return false;
+    *state = vk_kube_state_of(pod, false);
+    if (state->phase != VK_POD_WAITING || kube->events_denied) return true;
+
+    vk_buf query = {0};
+    char *selector = vk_format("involvedObject.uid=%s", vk_kube_owner_of("Pod", pod).uid);
+    add_parameter(&query, "fieldSelector", selector);
+    const vk_json *list = fetch(kube, &(call){"GET", "events", .query = vk_buf_text(&query)}, err);
+    kube->events_denied = kube->status == 403;
+    vk_kube_weigh_events(state, name, vk_json_get(list, "items"));
+    free(selector);
+    vk_buf_free(&query);
+    return true;
 }
 
 static void note_version(const vk_json *object, vk_buf *version)
@@ -205,19 +258,8 @@ static void note_version(const vk_json *object, vk_buf *version)
 
 static bool list_pods(vk_kube *kube, const vk_kube_watcher *watcher, vk_buf *version, vk_error *err)
 {
-    const vk_json *page;
-    const char *next = "";
     watcher->listing(watcher->user, false);
-    do {
-        vk_buf query = {0};
-        vk_buf_printf(&query, "limit=%d", PAGE_SIZE);
-        add_parameter(&query, "labelSelector", watcher->labels);
-        if (*next) add_parameter(&query, "continue", next);
-        page = fetch(kube, &(call){"GET", "pods", .query = vk_buf_text(&query)}, err);
-        vk_buf_free(&query);
-        VK_JSON_EACH (pod, vk_json_get(page, "items")) watcher->pod(watcher->user, pod, false);
-        next = vk_json_as_text(vk_json_path(page, "metadata.continue"), "");
-    } while (*next);
+    const vk_json *page = each_pod(kube, watcher, err);
     if (!page) return false;
     note_version(page, version);
     watcher->listing(watcher->user, true);

@@ -2,8 +2,7 @@
  * server throttles or a connection drops. One thread at a time. */
 #pragma once
 
-#include "base/conf.h"
-#include "base/json.h"
+#include "cluster/kubernetes/pod.h"
 
 typedef struct vk_kube vk_kube;
 
@@ -21,8 +20,12 @@ const vk_json *vk_kube_create(vk_kube *kube, const char *kind, const char *name,
                               vk_error *err);
 const vk_json *vk_kube_get(vk_kube *kube, const char *kind, const char *name, vk_error *err);
 bool vk_kube_delete(vk_kube *kube, const char *kind, const char *name, vk_error *err);
-/* Deletes every object that has the labels. */
-bool vk_kube_delete_all(vk_kube *kube, const char *kind, const char *labels, vk_error *err);
+
+/* Appends the names of the pods that have the labels. */
+bool vk_kube_find_pods(vk_kube *kube, const char *labels, vk_strings *names, vk_error *err);
+bool vk_kube_delete_pods(vk_kube *kube, const char *labels, vk_error *err);
+/* A pod's state. For one that waits, its events are weighed too, if we may read them. */
+bool vk_kube_inspect(vk_kube *kube, const char *name, vk_kube_state *state, vk_error *err);
 
 typedef struct vk_kube_watcher {
     const char *labels;

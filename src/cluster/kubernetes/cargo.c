@@ -13,6 +13,7 @@ typedef struct packer {
     vk_conf conf; /* The driver's. */
     vk_kube_cargo *cargo;
     const char *pod_name;
+    vk_conf places; /* Of the files in the Secret, by path. */
     size_t room;
     unsigned uploads;
 } packer;
@@ -56,6 +57,7 @@ static char *pack_file(packer *to, const char *source, vk_error *err)
 {
     const char *path = vk_fs_local_path(source), *name = vk_fs_name(source);
     if (!path) return vk_strdup(source);
+    if (vk_conf_get(&to->places, path)) return vk_strdup(vk_conf_get(&to->places, path));
     vk_file_info file;
     if (!vk_fs_stat(NULL, path, &file, err)) return NULL;
     free(file.path);
@@ -66,7 +68,9 @@ static char *pack_file(packer *to, const char *source, vk_error *err)
     add_file(to->cargo, name, vk_buf_bytes(&content));
     to->room -= VK_MIN(content.size, to->room);
     vk_buf_free(&content);
-    return ok ? vk_format(VK_KUBE_SECRET_FOLDER "/%s", name) : NULL;
+    char *place = ok ? vk_format(VK_KUBE_SECRET_FOLDER "/%s", name) : NULL;
+    vk_conf_set(&to->places, path, place);
+    return place;
 }
 
 /* Packs each file of a comma-separated setting, and rewrites it. An entry may end in "#name". */
@@ -130,6 +134,7 @@ bool vk_kube_pack(const vk_submission *submission, const char *pod_name, const c
     vk_properties_write(&to.conf, &settings);
     add_file(cargo, VK_KUBE_SETTINGS_NAME, vk_buf_bytes(&settings));
     vk_buf_free(&settings);
+    vk_conf_free(&to.places);
     vk_conf_free(&to.conf);
     free(template_key);
     return ok;

@@ -5,10 +5,7 @@
  * killed. */
 #include "base/base64.h"
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/janitor.h"
 #include "base/log.h"
-#include "base/properties.h"
 #include "cluster/kubernetes/api.h"
 #include "cluster/kubernetes/kubernetes.h"
 #include "cluster/kubernetes/pod.h"
@@ -16,9 +13,8 @@
 
 #include <pthread.h>
 #include <stdio.h>
-#include <unistd.h>
 
-enum { LONGEST_BACK_OFF = 6 };
+enum { LONGEST_BACK_OFF = 6, INSPECTION_MS = 3000, INSPECTIONS_A_TURN = 8 };
 
 typedef struct pods {
     vk_fleet *fleet;
@@ -28,7 +24,9 @@ typedef struct pods {
     char *prefix, *labels;
     vk_kube_owner owner;
     bool has_secret; /* It is named like the application's id. */
-    vk_janitor janitor;
+    vk_conf nodes;   /* An executor's host is its pod's address. This gives the node. */
+    int64_t next_inspection_ms;
+    long last_inspected;
 
     /* The watching thread's. */
     vk_kube *watch_api;
@@ -40,7 +38,7 @@ typedef struct pods {
 } pods;
 
 typedef struct sighting {
-    char id[16];
+    char id[16], address[48], node[256];
     bool deleted;
     vk_kube_state state;
 } sighting;
@@ -58,6 +56,8 @@ static void on_sighting(vk_fleet *fleet, vk_bytes message)
     sighting seen;
     memcpy(&seen, message.data, sizeof seen);
     vk_member *member = vk_fleet_find(fleet, seen.id);
+    if (*seen.address && *seen.node)
+        vk_conf_set(&((pods *)fleet->state)->nodes, seen.address, seen.node);
     if (!member || !member->handle) return;
     switch (seen.state.phase) {
     case VK_POD_WAITING:
@@ -90,19 +90,16 @@ static void on_listing(vk_fleet *fleet, vk_bytes message)
     vk_strmap_free(&present);
 }
 
-static void on_denied(vk_fleet *fleet, vk_bytes message)
-{
-    vk_error why;
-    memcpy(&why, message.data, sizeof why);
-    vk_fleet_fail(fleet, &why);
-}
-
 static void saw_pod(void *user, const vk_json *pod, bool deleted)
 {
     pods *self = user;
     sighting seen = {.deleted = deleted, .state = vk_kube_state_of(pod, deleted)};
     snprintf(seen.id, sizeof seen.id, "%s",
              vk_json_text(vk_json_path(pod, "metadata.labels"), VK_KUBE_EXECUTOR_LABEL, ""));
+    snprintf(seen.address, sizeof seen.address, "%s",
+             vk_json_as_text(vk_json_path(pod, "status.podIP"), ""));
+    snprintf(seen.node, sizeof seen.node, "%s",
+             vk_json_as_text(vk_json_path(pod, "spec.nodeName"), ""));
     if (self->listing)
         vk_buf_put_string(&self->listed, seen.id);
     else
@@ -128,7 +125,7 @@ static void *watch(void *user)
     do {
         vk_kube_watch(self->watch_api, &watcher, &err);
         if (err.code == VK_DENIED) {
-            vk_fleet_post(self->fleet, on_denied, (vk_bytes){(const uint8_t *)&err, sizeof err});
+            vk_fleet_post_failure(self->fleet, &err);
             break;
         }
         if (err.code != VK_CANCELLED && self->watch_failures == 2)
@@ -139,23 +136,6 @@ static void *watch(void *user)
     return NULL;
 }
 
-/* The settings may hold credentials, so they reach the janitor's command on a descriptor. */
-static bool hire_janitor(pods *self, vk_error *err)
-{
-    const vk_backend_host *host = self->fleet->host;
-    vk_buf settings = {0};
-    vk_properties_write(host->conf, &settings);
-    int fd = vk_memory_file(vk_buf_bytes(&settings), err);
-    vk_buf_free(&settings);
-    if (fd < 0) return false;
-    const char *argv[] = {
-        host->vonk_path,     "submit", "--properties-file", VK_SCRIPT_SETTINGS, "--kill",
-        self->fleet->app_id, NULL};
-    bool ok = vk_janitor_start(&self->janitor, &(vk_process_options){argv, .passed_fd = fd}, err);
-    close(fd);
-    return ok;
-}
-
 static bool make_secret(pods *self, vk_error *err)
 {
     const char *driver_pod = vk_conf_text(self->fleet->conf, VK_SET_K8S_DRIVER_POD);
@@ -164,7 +144,8 @@ static bool make_secret(pods *self, vk_error *err)
         if (!driver) return vk_error_wrap(err, "%s", vk_settings[VK_SET_K8S_DRIVER_POD].key);
         self->owner = vk_kube_owner_of("Pod", driver);
     }
-    if (vk_conf_bool(self->fleet->conf, VK_SET_K8S_DELETE_ENDED) && !hire_janitor(self, err))
+    if (vk_conf_bool(self->fleet->conf, VK_SET_K8S_DELETE_ENDED) &&
+        !vk_fleet_hire_janitor(self->fleet, err))
         return false;
 
     const char *name = self->fleet->app_id;
@@ -187,6 +168,11 @@ static bool open_pods(vk_fleet *fleet, vk_error *err)
     pods *self = fleet->state = VK_NEW(pods);
     const char *prefix = vk_conf_text(fleet->conf, VK_SET_K8S_POD_PREFIX);
     self->fleet = fleet;
+    self->next_inspection_ms = vk_steady_ms() + INSPECTION_MS;
+    fleet->batch_size = (size_t)vk_conf_int(fleet->conf, VK_SET_K8S_BATCH_SIZE);
+    fleet->batch_pause_ms = vk_conf_int(fleet->conf, VK_SET_K8S_BATCH_DELAY);
+    if (vk_conf_has(fleet->conf, VK_SET_K8S_MOST_PENDING))
+        fleet->most_pending = (size_t)vk_conf_int(fleet->conf, VK_SET_K8S_MOST_PENDING);
     self->prefix = prefix ? vk_strdup(prefix)
                           : vk_kube_name_prefix(fleet->conf, strchr(fleet->app_id, '-') + 1);
     self->labels = vk_format(VK_KUBE_APP_LABEL "=%s", fleet->app_id);
@@ -207,17 +193,20 @@ static bool is_ours(const vk_fleet *fleet, const vk_json *pod, vk_error *err)
         vk_json_text(vk_json_path(pod, "metadata.labels"), VK_KUBE_APP_LABEL, fleet->app_id);
     return strcmp(app, fleet->app_id) == 0 ||
            vk_fail(err, VK_EXISTS, "pod %s belongs to another application; change %s",
-                   vk_json_as_text(vk_json_path(pod, "metadata.name"), ""),
-                   vk_settings[VK_SET_K8S_POD_PREFIX].key);
+                   vk_kube_name_of(pod), vk_settings[VK_SET_K8S_POD_PREFIX].key);
 }
 
 static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)
 {
     pods *self = fleet->state;
-    vk_strings command = {0};
+    vk_strings command = {0}, shunned = {0};
     vk_buf object = {0};
     if (!member->handle) member->handle = vk_format("%s-exec-%s", self->prefix, member->id);
     vk_fleet_command(fleet, member, NULL, &command);
+    for (size_t i = 0; i < member->shape->excluded_host_count; i++) {
+        const char *node = vk_conf_get(&self->nodes, member->shape->excluded_hosts[i]);
+        if (node) VK_PUSH(&shunned, vk_strdup(node));
+    }
     vk_kube_pod pod = {
         .role = VK_KUBE_EXECUTOR,
         .template = self->template,
@@ -226,7 +215,9 @@ static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)
         .executor_id = member->id,
         .owner = &self->owner,
         .shape = member->shape,
+        .memory_mib = vk_remote_executor_mib(fleet->conf, member->shape),
         .command = &command,
+        .shunned_nodes = &shunned,
         .secret = fleet->app_id,
     };
     const vk_json *made =
@@ -234,6 +225,7 @@ static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)
             ? vk_kube_create(self->api, "pods", pod.name, vk_buf_bytes(&object), err)
             : NULL;
     vk_buf_free(&object);
+    vk_strings_free(&shunned);
     vk_strings_free(&command);
     return made && is_ours(fleet, made, err);
 }
@@ -247,14 +239,38 @@ static bool release(vk_fleet *fleet, vk_member *member, vk_error *err)
     return true;
 }
 
+/* While nothing runs, the waiting pods are inspected in turn. */
+static void inspect_waiting(vk_fleet *fleet)
+{
+    pods *self = fleet->state;
+    if (vk_steady_ms() < self->next_inspection_ms) return;
+    self->next_inspection_ms = vk_steady_ms() + INSPECTION_MS;
+    VK_LIST_EACH (member, &fleet->members, vk_member, link)
+        if (member->running) return;
+    int left = INSPECTIONS_A_TURN;
+    VK_LIST_EACH (member, &fleet->members, vk_member, link) {
+        long id = strtol(member->id, NULL, 10);
+        if (!member->launched_ms || id <= self->last_inspected) continue;
+        vk_kube_state state;
+        vk_error err;
+        self->last_inspected = id;
+        if (!vk_kube_inspect(self->api, member->handle, &state, &err)) return;
+        if (state.phase == VK_POD_WAITING)
+            vk_fleet_held_up(fleet, member, state.hold_up, state.reason);
+        if (--left == 0) return;
+    }
+    self->last_inspected = 0;
+}
+
 static void delete_everything(pods *self)
 {
     vk_error err;
     bool keeps_pods = !vk_conf_bool(self->fleet->conf, VK_SET_K8S_DELETE_ENDED);
-    bool ok = keeps_pods || vk_kube_delete_all(self->api, "pods", self->labels, &err);
-    if (ok || err.code == VK_DENIED) /* The collector takes the pods that the Secret owns. */
-        ok = vk_kube_delete(self->api, "secrets", self->fleet->app_id, &err) ||
-             err.code == VK_NOT_FOUND;
+    bool ok = keeps_pods || vk_kube_delete_pods(self->api, self->labels, &err);
+    if (ok || err.code != VK_TIMEOUT) /* The collector takes the pods that the Secret owns. */
+        ok = (vk_kube_delete(self->api, "secrets", self->fleet->app_id, &err) ||
+              err.code == VK_NOT_FOUND) &&
+             ok;
     if (!ok) vk_log(VK_LOG_WARN, "objects labelled %s may be left: %s", self->labels, err.message);
 }
 
@@ -266,7 +282,7 @@ static void close_pods(vk_fleet *fleet)
         pthread_join(self->watcher, NULL);
     }
     if (self->has_secret) delete_everything(self);
-    vk_janitor_dismiss(&self->janitor);
+    vk_conf_free(&self->nodes);
     vk_kube_free(self->watch_api);
     vk_kube_free(self->api);
     vk_buf_free(&self->listed);
@@ -276,4 +292,4 @@ static void close_pods(vk_fleet *fleet)
     free(self);
 }
 
-const vk_provider vk_kube_executors = {open_pods, launch, release, NULL, close_pods};
+const vk_provider vk_kube_executors = {open_pods, launch, release, inspect_waiting, close_pods};

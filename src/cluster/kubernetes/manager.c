@@ -6,6 +6,7 @@
 #include "cluster/kubernetes/kubernetes.h"
 #include "cluster/remote.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 
 enum { POLL_MS = 500 };
@@ -22,13 +23,11 @@ static bool create_pod(vk_kube *api, const vk_submission *submission, vk_kube_po
     vk_arena arena = {0};
     vk_strings command = {0};
     vk_buf object = {0};
-    vk_executor_demand shape = {
-        .cores = (uint32_t)vk_conf_int(conf, VK_SET_DRIVER_CORES),
-        .memory_bytes = vk_conf_int(conf, VK_SET_DRIVER_MEMORY),
-    };
+    vk_executor_demand shape = vk_remote_driver_shape(conf);
     vk_remote_driver_command(submission, "vonk", VK_KUBE_SECRET_FOLDER "/" VK_KUBE_SETTINGS_NAME,
                              program, &command);
     pod.shape = &shape;
+    pod.memory_mib = vk_remote_driver_mib(conf);
     pod.command = &command;
     pod.template = vk_kube_template(conf, VK_KUBE_DRIVER, &arena, err);
     const vk_json *reply = pod.template && vk_kube_write_pod(conf, &pod, &object, err)
@@ -73,11 +72,10 @@ static bool await_end(vk_kube *api, const vk_conf *conf, const char *name, vk_er
     int64_t limit = vk_conf_int(conf, VK_SET_REFUSAL_TIMEOUT), well_ms = vk_steady_ms();
     for (; state.phase != VK_POD_ENDED; shown = state) {
         uv_sleep(POLL_MS);
-        const vk_json *pod = vk_kube_get(api, "pods", name, err);
+        bool found = vk_kube_inspect(api, name, &state, err);
         bool overdue = vk_steady_ms() - well_ms > limit;
-        if (!pod && (overdue || (err->code != VK_IO && err->code != VK_TIMEOUT))) return false;
-        if (!pod) continue;
-        state = vk_kube_state_of(pod, false);
+        if (!found && (overdue || (err->code != VK_IO && err->code != VK_TIMEOUT))) return false;
+        if (!found) continue;
         if (strcmp(state.reason, shown.reason) != 0) printf("The driver's %s\n", state.reason);
         fflush(stdout);
         if (state.hold_up == VK_HOLD_QUEUED) {
@@ -94,9 +92,7 @@ static bool await_end(vk_kube *api, const vk_conf *conf, const char *name, vk_er
 static bool submit(const vk_submission *submission, vk_error *err)
 {
     const vk_conf *conf = submission->conf;
-    vk_kube *api = vk_remote_check_unsupervised(submission, err)
-                       ? vk_kube_new(conf, submission->master, err)
-                       : NULL;
+    vk_kube *api = vk_kube_new(conf, submission->master, err);
     if (!api) return false;
     vk_label token = vk_remote_token();
     char *prefix = vk_kube_name_prefix(conf, token.text), *usual = vk_format("%s-driver", prefix);
@@ -115,6 +111,21 @@ static bool submit(const vk_submission *submission, vk_error *err)
 
 typedef bool action(vk_kube *api, const char *name, vk_error *err);
 
+static bool act_on_matches(vk_kube *api, const char *pattern, action *act, vk_error *err)
+{
+    vk_strings names = {0};
+    bool ok = vk_kube_find_pods(api, "spark-role=driver", &names, err), any = false;
+    VK_EACH (name, &names) {
+        if (!ok || fnmatch(pattern, *name, 0) != 0) continue;
+        ok = act(api, *name, err);
+        any = true;
+    }
+    vk_strings_free(&names);
+    return ok &&
+           (any || vk_fail(err, VK_NOT_FOUND, "no driver's pod in the namespace %s matches %s",
+                           vk_kube_namespace(api), pattern));
+}
+
 static bool act_on(const vk_conf *given, const char *master, const char *id, action *act,
                    vk_error *err)
 {
@@ -123,10 +134,11 @@ static bool act_on(const vk_conf *given, const char *master, const char *id, act
     const char *colon = strchr(id, ':'), *name = colon ? colon + 1 : id;
     char *namespace = colon ? vk_strndup(id, (size_t)(colon - id)) : NULL;
     if (namespace) vk_conf_set(&conf, vk_settings[VK_SET_K8S_NAMESPACE].key, namespace);
-    bool named = *name && !name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-.")];
+    bool named = *name && !name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-.*")];
     vk_kube *api = named ? vk_kube_new(&conf, master, err) : NULL;
     if (!named) vk_fail(err, VK_INVALID, "the id is \"%s\"; expected NAMESPACE:POD", id);
-    bool ok = api && act(api, name, err);
+    bool ok =
+        api && (strchr(name, '*') ? act_on_matches(api, name, act, err) : act(api, name, err));
     vk_kube_free(api);
     free(namespace);
     vk_conf_free(&conf);
@@ -141,7 +153,7 @@ static bool delete_application(vk_kube *api, const char *name, vk_error *err)
     if (!ok && err->code == VK_NOT_FOUND && vk_starts_with(name, "vonk-")) {
         vk_error ignored; /* The collector would get to the pods too, only later. */
         char *labels = vk_format(VK_KUBE_APP_LABEL "=%s", name);
-        vk_kube_delete_all(api, "pods", labels, &ignored);
+        vk_kube_delete_pods(api, labels, &ignored);
         ok = vk_kube_delete(api, "secrets", name, err);
         free(labels);
     }
@@ -169,4 +181,5 @@ static bool show_status(const vk_conf *conf, const char *master, const char *id,
     return act_on(conf, master, id, print_status, err);
 }
 
-const vk_manager vk_manager_kubernetes = {"k8s://", start, submit, kill_driver, show_status};
+const vk_manager vk_manager_kubernetes = {
+    "k8s://", start, submit, kill_driver, show_status, .own_networks = true, .needs_keeper = true};

@@ -3,15 +3,13 @@
 #include "cluster/kubernetes/merge.h"
 #include "cluster/kubernetes/volumes.h"
 #include "cluster/kubernetes/yaml.h"
-#include "cluster/remote.h"
 #include "fs/fs.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { NAME_PART = 30, TEMPLATE_LIMIT = 1 << 20 };
-static const double overhead_factor = 0.4;
+enum { NAME_PART = 30, FULL_WEIGHT = 100, TEMPLATE_LIMIT = 1 << 20 };
 static const char *const role_names[] = {"driver", "executor"};
 
 /* One pod being written. */
@@ -30,6 +28,16 @@ char *vk_kube_role_key(vk_setting_id id, vk_kube_role role)
     const char *rest = strchr(open, '}') + 1;
     return vk_format("%.*s%s%.*s", (int)(open - key), key, role_names[role],
                      (int)strcspn(rest, "*"), rest);
+}
+
+/* The caller frees it. */
+static char *fill_in(const char *text, const char *mark, const char *value)
+{
+    vk_buf out = {0};
+    for (const char *at; value && (at = strstr(text, mark)); text = at + strlen(mark))
+        vk_buf_printf(&out, "%.*s%s", (int)(at - text), text, value);
+    vk_buf_puts(&out, text);
+    return vk_buf_take_text(&out);
 }
 
 static const char *role_text(const vk_conf *conf, vk_setting_id id, vk_kube_role role)
@@ -120,6 +128,21 @@ static void put_owner(vk_json_writer *json, const vk_kube_owner *owner)
     vk_json_end_array(json);
 }
 
+/* Labels and annotations may name the application and the executor. */
+static void put_notes(const draft *to, vk_setting_id id)
+{
+    char *prefix = vk_kube_role_key(id, to->pod->role);
+    VK_STRMAP_EACH (entry, &to->conf->entries) {
+        if (!vk_starts_with(entry->key, prefix)) continue;
+        char *half = fill_in(entry->value, "{{APP_ID}}", to->pod->app_id);
+        char *whole = fill_in(half, "{{EXECUTOR_ID}}", to->pod->executor_id);
+        vk_json_put_text(to->json, entry->key + strlen(prefix), whole);
+        free(whole);
+        free(half);
+    }
+    free(prefix);
+}
+
 static void put_metadata(const draft *to)
 {
     vk_json_writer *json = to->json;
@@ -128,14 +151,14 @@ static void put_metadata(const draft *to)
     vk_json_put_text(json, "name", to->pod->name);
     vk_json_put_null(json, "namespace"); /* A template's own would contradict the request's. */
     vk_json_begin_object(json, "labels");
-    put_family(to, VK_SET_K8S_LABEL, vk_json_put_text);
+    put_notes(to, VK_SET_K8S_LABEL);
     vk_json_put_text(json, VK_KUBE_APP_LABEL, to->pod->app_id);
     vk_json_put_text(json, "spark-app-name", app_name);
     vk_json_put_text(json, "spark-role", role_names[to->pod->role]);
     vk_json_put_optional(json, VK_KUBE_EXECUTOR_LABEL, to->pod->executor_id);
     vk_json_end_object(json);
     vk_json_begin_object(json, "annotations");
-    put_family(to, VK_SET_K8S_ANNOTATION, vk_json_put_text);
+    put_notes(to, VK_SET_K8S_ANNOTATION);
     vk_json_put_text(json, VK_KUBE_CONTAINER_NOTE, to->container_name);
     vk_json_end_object(json);
     put_owner(json, to->pod->owner);
@@ -179,12 +202,15 @@ static void put_secret_variable(vk_json_writer *json, const char *name, const ch
 }
 
 /* Pods have no names in DNS, so each goes by its address. */
-static void put_environment(const draft *to)
+static void put_environment(const draft *to, const vk_kube_volumes *volumes)
 {
     static const char address[] = "{\"name\":\"SPARK_LOCAL_IP\",\"valueFrom\":{\"fieldRef\":{"
                                   "\"fieldPath\":\"status.podIP\"}}}";
     vk_json_begin_array(to->json, "env");
     vk_json_put_raw(to->json, NULL, vk_bytes_of(address));
+    char *scratch = vk_kube_scratch_folders(volumes);
+    if (*scratch) put_variable(to->json, "SPARK_LOCAL_DIRS", scratch);
+    free(scratch);
     if (to->pod->role == VK_KUBE_DRIVER) {
         put_family(to, VK_SET_K8S_DRIVER_ENV, put_variable);
     } else {
@@ -215,10 +241,7 @@ static bool put_devices(const draft *to, vk_error *err)
 static bool put_resources(const draft *to, vk_error *err)
 {
     vk_json_writer *json = to->json;
-    vk_setting_id overhead =
-        to->pod->role == VK_KUBE_DRIVER ? VK_SET_DRIVER_OVERHEAD : VK_SET_EXECUTOR_OVERHEAD;
-    int64_t mib =
-        vk_remote_memory_mib(to->conf, to->pod->shape->memory_bytes, overhead, overhead_factor);
+    int64_t mib = to->pod->memory_mib;
     vk_json_begin_object(json, "resources");
     vk_json_begin_object(json, "requests");
     if (setting(to, VK_SET_K8S_REQUEST_CORES))
@@ -257,7 +280,7 @@ static bool put_container(const draft *to, const vk_kube_volumes *volumes, vk_er
     vk_json_begin_array(json, "args");
     VK_EACH (word, to->pod->command) put_literal(json, NULL, *word);
     vk_json_end_array(json);
-    put_environment(to);
+    put_environment(to, volumes);
     vk_kube_put_mounts(json, volumes);
     bool ok = put_resources(to, err);
     vk_json_end_object(json);
@@ -279,6 +302,46 @@ static void put_pull_secrets(const draft *to)
     vk_strings_free(&names);
 }
 
+/* A preference adds to a template's own rules, and cannot leave a pod with nowhere to go. */
+static void put_affinity(const draft *to)
+{
+    vk_json_writer *json = to->json;
+    if (!to->pod->shunned_nodes || !to->pod->shunned_nodes->count) return;
+    vk_json_begin_object(json, "affinity");
+    vk_json_begin_object(json, "nodeAffinity");
+    vk_json_begin_array(json, "preferredDuringSchedulingIgnoredDuringExecution");
+    vk_json_begin_object(json, NULL);
+    vk_json_put_int(json, "weight", FULL_WEIGHT);
+    vk_json_begin_object(json, "preference");
+    vk_json_begin_array(json, "matchFields");
+    VK_EACH (node, to->pod->shunned_nodes) { /* A field is matched against only one value. */
+        vk_json_begin_object(json, NULL);
+        vk_json_put_text(json, "key", "metadata.name");
+        vk_json_put_text(json, "operator", "NotIn");
+        vk_json_begin_array(json, "values");
+        vk_json_put_text(json, NULL, *node);
+        vk_json_end_array(json);
+        vk_json_end_object(json);
+    }
+    vk_json_end_array(json);
+    vk_json_end_object(json);
+    vk_json_end_object(json);
+    vk_json_end_array(json);
+    vk_json_end_object(json);
+    vk_json_end_object(json);
+}
+
+static void put_account_and_scheduler(const draft *to)
+{
+    const char *account = setting(to, VK_SET_K8S_ACCOUNT);
+    if (!account && !vk_json_path(to->pod->template, "spec.serviceAccountName"))
+        account = role_text(to->conf, VK_SET_K8S_ACCOUNT, VK_KUBE_DRIVER);
+    const char *scheduler = setting(to, VK_SET_K8S_SCHEDULER);
+    if (!scheduler) scheduler = vk_conf_text(to->conf, VK_SET_K8S_ANY_SCHEDULER);
+    vk_json_put_optional(to->json, "serviceAccountName", account);
+    vk_json_put_optional(to->json, "schedulerName", scheduler);
+}
+
 static bool put_spec(const draft *to, vk_error *err)
 {
     vk_json_writer *json = to->json;
@@ -286,8 +349,8 @@ static bool put_spec(const draft *to, vk_error *err)
     bool ok = vk_kube_collect_volumes(to->conf, to->pod, &volumes, err);
     vk_json_begin_object(json, "spec");
     vk_json_put_text(json, "restartPolicy", "Never");
-    vk_json_put_optional(json, "serviceAccountName", setting(to, VK_SET_K8S_ACCOUNT));
-    vk_json_put_optional(json, "schedulerName", setting(to, VK_SET_K8S_SCHEDULER));
+    put_account_and_scheduler(to);
+    put_affinity(to);
     vk_json_begin_object(json, "nodeSelector");
     put_family(to, VK_SET_K8S_NODE_SELECTOR, vk_json_put_text);
     put_family(to, VK_SET_K8S_ROLE_SELECTOR, vk_json_put_text);

@@ -27,6 +27,7 @@ typedef struct vk_kube_owner {
 } vk_kube_owner;
 
 vk_kube_owner vk_kube_owner_of(const char *kind, const vk_json *object);
+const char *vk_kube_name_of(const vk_json *object);
 
 typedef struct vk_kube_pod {
     vk_kube_role role;
@@ -35,7 +36,9 @@ typedef struct vk_kube_pod {
     const char *executor_id; /* NULL for a driver. */
     const vk_kube_owner *owner;
     const vk_executor_demand *shape;
+    int64_t memory_mib;
     const vk_strings *command;
+    const vk_strings *shunned_nodes; /* Or NULL. */
     /* An executor takes the application's key from it, and a driver mounts it. */
     const char *secret;
 } vk_kube_pod;
@@ -60,3 +63,6 @@ typedef struct vk_kube_state {
 } vk_kube_state;
 
 vk_kube_state vk_kube_state_of(const vk_json *pod, bool deleted);
+/* Only a waiting pod's events tell that an autoscaler is adding a node for it, or that its volumes
+ * or its network cannot be set up. */
+void vk_kube_weigh_events(vk_kube_state *state, const char *pod, const vk_json *events);

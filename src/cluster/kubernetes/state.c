@@ -1,11 +1,13 @@
 /* Reads a pod's status. */
-#include "base/process.h"
 #include "cluster/kubernetes/pod.h"
+#include "cluster/remote.h"
 
-#include <signal.h>
 #include <stdio.h>
 
-enum { SIGNAL_BASE = 128 };
+const char *vk_kube_name_of(const vk_json *object)
+{
+    return vk_json_as_text(vk_json_path(object, "metadata.name"), "");
+}
 
 static bool text_is(const vk_json *object, const char *key, const char *text)
 {
@@ -20,27 +22,31 @@ static const vk_json *find_item(const vk_json *list, const char *key, const char
 }
 
 /* `cause` has the usual "reason" and "message". */
-static void explain(vk_kube_state *state, const vk_json *pod, const char *what,
-                    const vk_json *cause)
+static void explain(vk_kube_state *state, const char *pod, const char *what, const vk_json *cause)
 {
     const char *reason = vk_json_text(cause, "reason", "");
     vk_bytes message = vk_trim(vk_bytes_of(vk_json_text(cause, "message", "")));
     if (strcmp(reason, "Error") == 0) reason = "";
-    snprintf(state->reason, sizeof state->reason, "pod %s %s%s%s%s%.*s",
-             vk_json_as_text(vk_json_path(pod, "metadata.name"), ""), what, *reason ? ": " : "",
-             reason, message.size ? ": " : "", (int)VK_MIN(message.size, sizeof state->reason),
-             (const char *)message.data);
+    snprintf(state->reason, sizeof state->reason, "pod %s %s%s%s%s%.*s", pod, what,
+             *reason ? ": " : "", reason, message.size ? ": " : "",
+             (int)VK_MIN(message.size, sizeof state->reason), (const char *)message.data);
 }
 
-static vk_hold_up judge_wait(const char *reason)
+/* A pull that failed may have met a registry's bad moment, unless the registry said otherwise. */
+static vk_hold_up judge_wait(const vk_json *waiting)
 {
-    static const char *const hopeless[] = {"ImagePullBackOff", "ErrImageNeverPull",
-                                           "InvalidImageName"};
-    for (size_t i = 0; i < VK_COUNT(hopeless); i++)
-        if (strcmp(reason, hopeless[i]) == 0) return VK_HOLD_HOPELESS;
-    bool under_way = !*reason || strcmp(reason, "ContainerCreating") == 0 ||
-                     strcmp(reason, "PodInitializing") == 0;
-    return under_way ? VK_HOLD_QUEUED : VK_HOLD_REFUSED;
+    static const char *const answers[] = {"not found", "manifest unknown", "denied",
+                                          "unauthorized"};
+    const char *reason = vk_json_text(waiting, "reason", "");
+    if (!*reason || text_is(waiting, "reason", "ContainerCreating") ||
+        text_is(waiting, "reason", "PodInitializing"))
+        return VK_HOLD_QUEUED;
+    bool hopeless = strcmp(reason, "ImagePullBackOff") == 0 ||
+                    strcmp(reason, "ErrImageNeverPull") == 0 ||
+                    strcmp(reason, "InvalidImageName") == 0;
+    for (size_t i = 0; i < VK_COUNT(answers) && strcmp(reason, "ErrImagePull") == 0; i++)
+        hopeless |= strcasestr(vk_json_text(waiting, "message", ""), answers[i]) != NULL;
+    return hopeless ? VK_HOLD_HOPELESS : VK_HOLD_REFUSED;
 }
 
 static vk_kube_state waiting_state(const vk_json *pod, const vk_json *status)
@@ -53,22 +59,20 @@ static vk_kube_state waiting_state(const vk_json *pod, const vk_json *status)
     for (size_t i = 0; i < VK_COUNT(lists); i++)
         VK_JSON_EACH (container, vk_json_get(status, lists[i])) {
             const vk_json *waiting = vk_json_path(container, "state.waiting");
-            vk_hold_up kind = judge_wait(vk_json_text(waiting, "reason", ""));
+            vk_hold_up kind = judge_wait(waiting);
             if (!waiting || (cause && kind <= state.hold_up)) continue;
             state.hold_up = kind;
             cause = waiting;
         }
-    explain(&state, pod, "is pending", cause);
+    explain(&state, vk_kube_name_of(pod), "is pending", cause);
     return state;
 }
 
 static vk_kube_state exit_state(const vk_json *pod, const vk_json *ending)
 {
     int code = (int)vk_json_int(ending, "exitCode", -1);
-    bool by_signal = code > SIGNAL_BASE && code < SIGNAL_BASE + NSIG;
-    vk_exit how = by_signal ? (vk_exit){-1, code - SIGNAL_BASE} : (vk_exit){code, 0};
     vk_kube_state state = {VK_POD_ENDED, .failed = true, .succeeded = code == 0};
-    explain(&state, pod, vk_exit_describe(how).text, ending);
+    explain(&state, vk_kube_name_of(pod), vk_exit_describe(vk_remote_exit(code)).text, ending);
     return state;
 }
 
@@ -86,17 +90,42 @@ vk_kube_state vk_kube_state_of(const vk_json *pod, bool deleted)
 
     vk_kube_state state = {VK_POD_ENDED};
     if ((deleted || ending || over) && (leaving || text_is(disruption, "status", "True"))) {
-        explain(&state, pod, leaving ? "was deleted" : "was evicted", disruption);
+        explain(&state, vk_kube_name_of(pod), leaving ? "was deleted" : "was evicted", disruption);
     } else if (ending && !vk_json_get(status, "reason")) {
         state = exit_state(pod, ending);
     } else if (deleted || over) {
         state.failed = !deleted;
-        explain(&state, pod, deleted ? "was deleted" : "failed", status);
+        explain(&state, vk_kube_name_of(pod), deleted ? "was deleted" : "failed", status);
     } else if (vk_json_path(own, "state.running")) {
         state.phase = VK_POD_RUNNING;
-        explain(&state, pod, "is running", NULL);
+        explain(&state, vk_kube_name_of(pod), "is running", NULL);
     } else {
         state = waiting_state(pod, status);
     }
     return state;
+}
+
+static const char *time_of(const vk_json *event)
+{
+    return vk_json_text(event, "lastTimestamp", vk_json_text(event, "eventTime", ""));
+}
+
+void vk_kube_weigh_events(vk_kube_state *state, const char *pod, const vk_json *events)
+{
+    const vk_json *latest = NULL;
+    VK_JSON_EACH (event, events)
+        if (!text_is(event, "reason", "FailedScheduling") &&
+            strcmp(time_of(event), time_of(latest)) >= 0)
+            latest = event;
+    bool node_coming =
+        text_is(latest, "reason", "TriggeredScaleUp") || text_is(latest, "reason", "Nominated");
+    bool stuck = text_is(latest, "type", "Warning") &&
+                 vk_starts_with(vk_json_text(latest, "reason", ""), "Failed");
+    if (state->hold_up == VK_HOLD_REFUSED && node_coming)
+        state->hold_up = VK_HOLD_QUEUED;
+    else if (state->hold_up == VK_HOLD_QUEUED && stuck)
+        state->hold_up = VK_HOLD_REFUSED;
+    else
+        return;
+    explain(state, pod, "is pending", latest);
 }

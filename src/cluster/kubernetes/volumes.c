@@ -86,15 +86,45 @@ static void put_fields(vk_json_writer *json, const vk_conf *fields)
     }
 }
 
+char *vk_kube_scratch_folders(const vk_kube_volumes *volumes)
+{
+    vk_buf list = {0};
+    VK_EACH (volume, volumes) {
+        const char *folder = vk_conf_get(&volume->mount, "mountPath");
+        if (folder && vk_starts_with(volume->name, "spark-local-dir-"))
+            vk_buf_printf(&list, "%s%s", list.size ? "," : "", folder);
+    }
+    return vk_buf_take_text(&list);
+}
+
+/* Kubernetes makes this claim for the pod, and deletes it with the pod. */
+static void put_own_claim(vk_json_writer *json, const vk_conf *options)
+{
+    vk_json_begin_object(json, "ephemeral");
+    vk_json_begin_object(json, "volumeClaimTemplate");
+    vk_json_begin_object(json, "spec");
+    vk_json_put_raw(json, "accessModes", vk_bytes_of("[\"ReadWriteOnce\"]"));
+    vk_json_put_optional(json, "storageClassName", vk_conf_get(options, "storageClass"));
+    vk_json_begin_object(json, "resources");
+    vk_json_begin_object(json, "requests");
+    vk_json_put_optional(json, "storage", vk_conf_get(options, "sizeLimit"));
+    for (int depth = 0; depth < 5; depth++) vk_json_end_object(json);
+}
+
 void vk_kube_put_volumes(vk_json_writer *json, const vk_kube_volumes *volumes)
 {
     vk_json_begin_array(json, "volumes");
     VK_EACH (volume, volumes) {
         vk_json_begin_object(json, NULL);
         vk_json_put_text(json, "name", volume->name);
-        vk_json_begin_object(json, volume->type);
-        put_fields(json, &volume->options);
-        vk_json_end_object(json);
+        const char *claim = vk_conf_get(&volume->options, "claimName");
+        if (claim && strcmp(claim, "OnDemand") == 0) {
+            put_own_claim(json, &volume->options);
+        } else {
+            vk_json_begin_object(json, volume->type);
+            put_fields(json, &volume->options);
+            vk_json_end_object(json);
+        }
         vk_json_end_object(json);
     }
     vk_json_end_array(json);

@@ -17,5 +17,8 @@ bool vk_kube_collect_volumes(const vk_conf *conf, const vk_kube_pod *pod, vk_kub
                              vk_error *err);
 void vk_kube_volumes_free(vk_kube_volumes *volumes);
 
+/* Where the volumes named spark-local-dir-* are, with commas between. The caller frees it. */
+char *vk_kube_scratch_folders(const vk_kube_volumes *volumes);
+
 void vk_kube_put_volumes(vk_json_writer *json, const vk_kube_volumes *volumes);
 void vk_kube_put_mounts(vk_json_writer *json, const vk_kube_volumes *volumes);

@@ -30,11 +30,11 @@ static bool noted(bool ok, const vk_error *err)
     return ok;
 }
 
-static void put_task(vk_json_writer *json, const vk_member *member)
+static void put_task(vk_json_writer *json, const char *task, const char *agent)
 {
     vk_json_begin_object(json, NULL);
-    vk_mesos_put_id(json, "task_id", member->id);
-    vk_mesos_put_id(json, "agent_id", member->handle);
+    vk_mesos_put_id(json, "task_id", task);
+    vk_mesos_put_id(json, "agent_id", agent);
     vk_json_end_object(json);
 }
 
@@ -47,7 +47,7 @@ static void reconcile(framework *self)
     vk_json_begin_object(&json, NULL);
     vk_json_begin_array(&json, "tasks");
     VK_LIST_EACH (member, &self->fleet->members, vk_member, link)
-        if (member->handle) put_task(&json, member);
+        if (member->handle) put_task(&json, member->id, member->handle);
     vk_json_end_array(&json);
     vk_json_end_object(&json);
     noted(vk_mesos_call(self->calls, &self->link, "RECONCILE", vk_buf_bytes(&details), &err), &err);
@@ -63,14 +63,9 @@ static void on_subscribed(vk_fleet *fleet, vk_bytes message)
     self->suppressed = false;
     self->next_reconcile_ms = vk_steady_ms() + (again ? 0 : RECONCILE_MS);
     snprintf(fleet->app_id, sizeof fleet->app_id, "%s", self->link.framework_id);
+    vk_error err;
+    if (!again) noted(vk_fleet_hire_janitor(fleet, &err), &err);
     vk_fleet_ready(fleet);
-}
-
-static void on_refused(vk_fleet *fleet, vk_bytes message)
-{
-    vk_error why;
-    memcpy(&why, message.data, sizeof why);
-    vk_fleet_fail(fleet, &why);
 }
 
 static bool awaits_offer(const vk_member *member)
@@ -87,8 +82,7 @@ static void place(vk_fleet *fleet, vk_member *member, vk_mesos_offer *offer)
         .id = member->id,
         .name = name,
         .shape = member->shape,
-        .memory_mib = vk_remote_memory_mib(fleet->conf, member->shape->memory_bytes,
-                                           VK_SET_EXECUTOR_OVERHEAD, VK_MESOS_OVERHEAD_FACTOR),
+        .memory_mib = vk_remote_executor_mib(fleet->conf, member->shape),
         .command = &command,
         .variable = VK_ENV_APP_KEY,
         .value = fleet->host->app_key,
@@ -126,13 +120,27 @@ static void take_offers(framework *self, const vk_json *offers)
     }
 }
 
+static bool kill_task(framework *self, const char *task, const char *agent, vk_error *err)
+{
+    vk_buf details = {0};
+    put_task(&(vk_json_writer){&details}, task, agent);
+    bool ok = vk_mesos_call(self->calls, &self->link, "KILL", vk_buf_bytes(&details), err);
+    vk_buf_free(&details);
+    return ok;
+}
+
 static void take_update(framework *self, const vk_json *status)
 {
     vk_error err;
-    noted(vk_mesos_acknowledge(self->calls, &self->link, status, &err), &err);
-    vk_member *member = vk_fleet_find(self->fleet, vk_mesos_id(status, "task_id"));
-    if (!member) return;
+    const char *task = vk_mesos_id(status, "task_id"), *agent = vk_mesos_id(status, "agent_id");
+    vk_member *member = vk_fleet_find(self->fleet, task);
     vk_mesos_state state = vk_mesos_state_of(status);
+    if (!*agent && member && member->handle) agent = member->handle;
+    noted(vk_mesos_acknowledge(self->calls, &self->link, status, agent, &err), &err);
+    if (!member) { /* It was given up as lost, or its kill was. */
+        if (state.phase != VK_MESOS_ENDED) noted(kill_task(self, task, agent, &err), &err);
+        return;
+    }
     char *reason = vk_format("its Mesos task is %s", state.reason);
     if (state.phase == VK_MESOS_RUNNING) vk_fleet_running(self->fleet, member);
     if (state.phase == VK_MESOS_ENDED) vk_fleet_ended(self->fleet, member, state.failed, reason);
@@ -145,8 +153,7 @@ static void on_event(vk_fleet *fleet, vk_bytes message)
     vk_error err;
     const vk_json *event = vk_json_parse(message, &arena, &err);
     const char *type = vk_json_text(event, "type", "");
-    if (strcmp(type, "OFFERS") == 0)
-        take_offers(fleet->state, vk_json_path(event, "offers.offers"));
+    if (strcmp(type, "OFFERS") == 0) take_offers(fleet->state, vk_mesos_offers_in(event));
     if (strcmp(type, "UPDATE") == 0)
         take_update(fleet->state, vk_json_path(event, "update.status"));
     vk_arena_free(&arena);
@@ -181,7 +188,7 @@ static void *listen_to_master(void *user)
             (double)vk_steady_ms() + VK_MAX(info.failover_seconds * 1000, LEAST_PATIENCE_MS);
     } while ((err.code == VK_IO || err.code == VK_TIMEOUT) && (double)vk_steady_ms() < give_up_ms &&
              vk_mesos_back_off(self->events, 1));
-    vk_fleet_post(self->fleet, on_refused, (vk_bytes){(const uint8_t *)&err, sizeof err});
+    vk_fleet_post_failure(self->fleet, &err);
     return NULL;
 }
 
@@ -209,15 +216,9 @@ static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)
 
 static bool release(vk_fleet *fleet, vk_member *member, vk_error *err)
 {
-    framework *self = fleet->state;
-    vk_buf details = {0};
-    if (member->handle) put_task(&(vk_json_writer){&details}, member);
-    bool ok = !member->handle ||
-              vk_mesos_call(self->calls, &self->link, "KILL", vk_buf_bytes(&details), err);
-    if (ok)
-        vk_fleet_ended(fleet, member, false, "its Mesos task was killed at the driver's request");
-    vk_buf_free(&details);
-    return ok;
+    if (member->handle && !kill_task(fleet->state, member->id, member->handle, err)) return false;
+    vk_fleet_ended(fleet, member, false, "its Mesos task was killed at the driver's request");
+    return true;
 }
 
 static void tick(vk_fleet *fleet)

@@ -76,14 +76,15 @@ static bool take_event(visit *self, vk_error *err)
                vk_mesos_back_off(self->events, 1) &&
                vk_mesos_subscribe(self->events, &self->framework, &self->link, err) &&
                (self->to_launch || ask_state(self, err));
-    VK_JSON_EACH (offer, vk_json_path(event, "offers.offers"))
+    VK_JSON_EACH (offer, vk_mesos_offers_in(event))
         if (!take_offer(self, offer, err)) return false;
     const vk_json *status = vk_json_path(event, "update.status");
     if (!status) return true;
     self->heard = true;
     self->state = vk_mesos_state_of(status);
     return self->state.phase == VK_MESOS_ENDED ||
-           vk_mesos_acknowledge(self->calls, &self->link, status, err);
+           vk_mesos_acknowledge(self->calls, &self->link, status, vk_mesos_id(status, "agent_id"),
+                                err);
 }
 
 /* The master's heartbeats keep each wait for an event short. */
@@ -134,20 +135,19 @@ static bool submit(const vk_submission *submission, vk_error *err)
     add_wrapper(&command);
     vk_remote_driver_command(submission, NULL, VK_SCRIPT_SETTINGS,
                              program ? program : submission->program, &command);
+    vk_executor_demand shape = vk_remote_driver_shape(&conf);
     vk_mesos_task driver = {
         .id = TASK_ID,
         .name = vk_conf_text(&conf, VK_SET_APP_NAME),
-        .shape = &(vk_executor_demand){.cores = (uint32_t)vk_conf_int(&conf, VK_SET_DRIVER_CORES)},
-        .memory_mib = vk_remote_memory_mib(&conf, vk_conf_int(&conf, VK_SET_DRIVER_MEMORY),
-                                           VK_SET_DRIVER_OVERHEAD, VK_MESOS_OVERHEAD_FACTOR),
+        .shape = &shape,
+        .memory_mib = vk_remote_driver_mib(&conf),
         .command = &command,
         .variable = SCRIPT_VARIABLE,
         .value = vk_buf_text(&script),
     };
     visit self = {submission->conf, .to_launch = &driver};
-    bool ok = vk_remote_check_unsupervised(submission, err) &&
-              arrive(&self, submission->master, submission->proxy_user, err) &&
-              see_through(&self, err);
+    bool ok =
+        arrive(&self, submission->master, submission->proxy_user, err) && see_through(&self, err);
     leave(&self);
     free(program);
     vk_strings_free(&command);
@@ -157,7 +157,7 @@ static bool submit(const vk_submission *submission, vk_error *err)
 }
 
 /* The master accepts any id as a framework's, so only its answer about the task tells a wrong one.
- */
+ * That framework is then torn down, which is also how a janitor ends a dead driver's. */
 static bool find_driver(visit *self, const char *master, const char *id, vk_error *err)
 {
     if (!*id) return vk_fail(err, VK_INVALID, "the submission's id is empty");
@@ -168,8 +168,11 @@ static bool find_driver(visit *self, const char *master, const char *id, vk_erro
             return vk_fail(err, VK_TIMEOUT, "Mesos does not say how driver %s is", id);
         if (!take_event(self, err)) return false;
     }
-    return !strstr(self->state.reason, "Task is unknown") ||
-           vk_fail(err, VK_NOT_FOUND, "Mesos knows no driver %s", id);
+    if (!strstr(self->state.reason, "Task is unknown") &&
+        !vk_starts_with(self->state.reason, "TASK_UNKNOWN"))
+        return true;
+    call(self, "TEARDOWN", "", err);
+    return vk_fail(err, VK_NOT_FOUND, "Mesos knows no driver %s", id);
 }
 
 static bool kill_driver(const vk_conf *conf, const char *master, const char *id, vk_error *err)
@@ -190,4 +193,5 @@ static bool show_status(const vk_conf *conf, const char *master, const char *id,
     return ok;
 }
 
-const vk_manager vk_manager_mesos = {"mesos://", start, submit, kill_driver, show_status};
+const vk_manager vk_manager_mesos = {"mesos://",  start,       submit,
+                                     kill_driver, show_status, .needs_keeper = true};

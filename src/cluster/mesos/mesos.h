@@ -4,4 +4,3 @@
 #include "cluster/fleet.h"
 
 extern const vk_provider vk_mesos_executors;
-#define VK_MESOS_OVERHEAD_FACTOR 0.1

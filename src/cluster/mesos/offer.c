@@ -12,6 +12,12 @@ typedef struct need {
     double amount;
 } need;
 
+const vk_json *vk_mesos_offers_in(const vk_json *event)
+{
+    const vk_json *offers = vk_json_get(event, "offers");
+    return vk_json_is(offers, VK_JSON_ARRAY) ? offers : vk_json_get(offers, "offers");
+}
+
 static size_t need_count(const vk_mesos_task *task)
 {
     return 2 + task->shape->resource_count;
@@ -66,9 +72,8 @@ bool vk_mesos_offer_suits(vk_mesos_offer *offer, const vk_conf *conf, const vk_m
                           vk_error *why_not)
 {
     const char *host = vk_json_text(offer->tree, "hostname", "");
-    for (size_t i = 0; i < task->shape->excluded_host_count; i++)
-        if (strcmp(task->shape->excluded_hosts[i], host) == 0)
-            return vk_fail(why_not, VK_LIMIT, "Mesos offers %s, which is excluded", host);
+    if (vk_demand_excludes(task->shape, host))
+        return vk_fail(why_not, VK_LIMIT, "Mesos offers %s, which is excluded", host);
 
     for (size_t i = 0; i < need_count(task); i++) {
         need wanted = need_at(task, i);

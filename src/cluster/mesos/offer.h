@@ -12,6 +12,9 @@ typedef struct vk_mesos_task {
     const char *variable, *value; /* One for its environment. */
 } vk_mesos_task;
 
+/* The list of an OFFERS event. The protocol nests it one level deeper than its manual does. */
+const vk_json *vk_mesos_offers_in(const vk_json *event);
+
 /* Start from `{offer}`, which it borrows. */
 typedef struct vk_mesos_offer {
     const vk_json *tree;

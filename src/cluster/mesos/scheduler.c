@@ -2,8 +2,8 @@
 
 #include "base/base64.h"
 #include "base/text.h"
+#include "cluster/remote.h"
 #include "net/address.h"
-#include "net/http_client.h"
 
 #include <ctype.h>
 #include <pwd.h>
@@ -13,7 +13,7 @@
 #define ROUTE "/api/v1/scheduler"
 enum {
     USUAL_PORT = 5050,
-    RETRIES = 3,
+    RETRIES = 5,
     REDIRECTS = 5,
     CALL_TIMEOUT_MS = 20000,
     SILENCE_MS = 75000, /* Five of the master's usual heartbeats. */
@@ -131,18 +131,13 @@ static void write_call(const vk_mesos_link *link, const char *type, vk_bytes det
 
 static bool fail_as_told(const char *type, vk_http_reply *reply, vk_error *err)
 {
-    if (reply->stream) {
-        ssize_t got = reply->stream->read(reply->stream, vk_buf_reserve(&reply->body, READ_STEP),
-                                          READ_STEP, err);
-        reply->body.size += (size_t)VK_MAX(got, 0);
-    }
+    const char *said = vk_remote_refusal(reply);
     int status = reply->status;
     vk_code code = status == 401 || status == 403                    ? VK_DENIED
                    : status == 307 || status == 429 || status >= 500 ? VK_IO
                                                                      : VK_INVALID;
     const char *hint = status == 401 ? "check spark.mesos.principal and spark.mesos.secret" : "";
-    return vk_fail(err, code, "Mesos answered %d to %s: %.700s", status, type,
-                   reply->body.size ? vk_buf_text(&reply->body) : hint);
+    return vk_fail(err, code, "Mesos answered %d to %s: %.700s", status, type, *said ? said : hint);
 }
 
 bool vk_mesos_call(vk_mesos *mesos, const vk_mesos_link *link, const char *type, vk_bytes details,
@@ -159,6 +154,7 @@ bool vk_mesos_call(vk_mesos *mesos, const vk_mesos_link *link, const char *type,
         .body = vk_buf_bytes(&body),
         .idle_timeout_ms = CALL_TIMEOUT_MS,
         .retries = RETRIES,
+        .patience_ms = CALL_TIMEOUT_MS,
     };
     vk_http_reply reply = {0};
     bool ok = vk_http_fetch(mesos->client, &request, &reply, err) &&
@@ -170,14 +166,14 @@ bool vk_mesos_call(vk_mesos *mesos, const vk_mesos_link *link, const char *type,
 }
 
 bool vk_mesos_acknowledge(vk_mesos *mesos, const vk_mesos_link *link, const vk_json *status,
-                          vk_error *err)
+                          const char *agent, vk_error *err)
 {
     const char *uuid = vk_json_text(status, "uuid", NULL);
     if (!uuid) return true;
     vk_buf details = {0};
     vk_json_writer json = {&details};
     vk_json_begin_object(&json, NULL);
-    vk_mesos_put_id(&json, "agent_id", vk_mesos_id(status, "agent_id"));
+    vk_mesos_put_id(&json, "agent_id", agent);
     vk_mesos_put_id(&json, "task_id", vk_mesos_id(status, "task_id"));
     vk_json_put_text(&json, "uuid", uuid);
     vk_json_end_object(&json);
@@ -316,7 +312,8 @@ const vk_json *vk_mesos_next(vk_mesos *mesos, vk_error *err)
     const vk_json *event = vk_json_parse(mesos->record, &mesos->event, err);
     if (!event) vk_error_wrap(err, "an event from Mesos");
     if (strcmp(vk_json_text(event, "type", ""), "ERROR") != 0) return event;
-    vk_fail(err, VK_INVALID, "Mesos refuses the framework: %s",
-            vk_json_as_text(vk_json_path(event, "error.message"), ""));
+    vk_fail(
+        err, VK_INVALID, "Mesos refuses the framework: %s",
+        vk_json_as_text(vk_json_path(event, "error.message"), vk_json_text(event, "message", "")));
     return NULL;
 }

@@ -38,9 +38,9 @@ const vk_json *vk_mesos_next(vk_mesos *mesos, vk_error *err);
 /* `details` is the JSON of the call's own member, and is empty if it has none. */
 bool vk_mesos_call(vk_mesos *mesos, const vk_mesos_link *link, const char *type, vk_bytes details,
                    vk_error *err);
-/* Acknowledges a task's status, if it needs that. */
+/* Acknowledges the status of a task on `agent`, if it needs that. */
 bool vk_mesos_acknowledge(vk_mesos *mesos, const vk_mesos_link *link, const vk_json *status,
-                          vk_error *err);
+                          const char *agent, vk_error *err);
 
 /* An id is an object, {"value": "..."}. Reading gives "" for a missing one. */
 const char *vk_mesos_id(const vk_json *object, const char *key);

@@ -2,22 +2,21 @@
  * listed and cancelled. */
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/janitor.h"
 #include "base/log.h"
 #include "cluster/remote.h"
 #include "cluster/slurm/slurm.h"
 
-#include <fcntl.h>
-#include <unistd.h>
+enum { FIRST_POLL_MS = 500 };
 
-enum { LOG_TAIL = 400, FIRST_POLL_MS = 500 };
-static const double overhead_factor = 0.1;
+/* An executor goes by Slurm's name for its node, which --exclude understands. */
+static const char executor_script[] =
+    "#!/bin/sh\nexec \"$@\" ${SLURMD_NODENAME:+--host \"$SLURMD_NODENAME\"}\n";
 
 typedef struct batch {
     char *name, *name_filter;
     char *log_folder;
     bool keep_logs;
-    vk_janitor janitor;
+    bool any_tried; /* Even a submission that timed out may have made a job. */
     int64_t next_poll_ms;
 } batch;
 
@@ -39,11 +38,12 @@ static bool open_batch(vk_fleet *fleet, vk_error *err)
     jobs->log_folder = log_folder(fleet);
     jobs->keep_logs = vk_conf_has(fleet->conf, VK_SET_SLURM_LOG_DIR);
 
-    const char *script = "scancel \"$0\"; [ -z \"$1\" ] || rm -rf -- \"$1\"";
+    const char *script = "for pause in 1 2 4 8; do scancel \"$0\" && break; sleep $pause; done; "
+                         "[ -z \"$1\" ] || rm -rf -- \"$1\"";
     const char *argv[] = {
         "/bin/sh", "-c", script, jobs->name_filter, jobs->keep_logs ? "" : jobs->log_folder, NULL};
     if (!vk_make_folders(jobs->log_folder, 0700, err) ||
-        !vk_janitor_start(&jobs->janitor, &(vk_process_options){argv}, err))
+        !vk_janitor_start(&fleet->janitor, &(vk_process_options){argv}, err))
         return false;
     vk_fleet_ready(fleet);
     return true;
@@ -57,15 +57,15 @@ static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)
     vk_slurm_request request = {
         .name = jobs->name,
         .shape = member->shape,
-        .memory_mib = vk_remote_memory_mib(fleet->conf, member->shape->memory_bytes,
-                                           VK_SET_EXECUTOR_OVERHEAD, overhead_factor),
+        .memory_mib = vk_remote_executor_mib(fleet->conf, member->shape),
         .log_folder = jobs->log_folder,
         .app_key = fleet->host->app_key,
-        .script = vk_bytes_of("#!/bin/sh\nexec \"$@\"\n"),
+        .script = vk_bytes_of(executor_script),
         .arguments = &command,
     };
     member->handle = vk_slurm_submit(fleet->conf, &request, err);
     vk_strings_free(&command);
+    jobs->any_tried |= member->handle || err->code == VK_TIMEOUT;
     jobs->next_poll_ms = VK_MIN(jobs->next_poll_ms, vk_steady_ms() + FIRST_POLL_MS);
     return member->handle != NULL;
 }
@@ -77,30 +77,6 @@ static bool release(vk_fleet *fleet, vk_member *member, vk_error *err)
     return true;
 }
 
-/* Slurm keeps a job waiting for ever when it asks for more than one job may have. */
-static vk_hold_up judge_wait(const char *reason)
-{
-    static const char *const refusals[] = {"Invalid",    "BadConstraints", "Limit", "PerJob",
-                                           "NotAllowed", "Partition",      "held"};
-    bool refused = false;
-    for (size_t i = 0; i < VK_COUNT(refusals); i++) refused |= strstr(reason, refusals[i]) != NULL;
-    bool frees_up = strstr(reason, "Grp") || strstr(reason, "PerUser") || strstr(reason, "Jobs") ||
-                    strstr(reason, "PerAccount");
-    return refused && !frees_up ? VK_HOLD_REFUSED : VK_HOLD_QUEUED;
-}
-
-static void add_last_words(const char *path, vk_buf *reason)
-{
-    char tail[LOG_TAIL];
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0) return;
-    ssize_t got = pread(fd, tail, sizeof tail, VK_MAX(lseek(fd, 0, SEEK_END) - LOG_TAIL, 0));
-    close(fd);
-    vk_bytes words = vk_trim((vk_bytes){(const uint8_t *)tail, (size_t)VK_MAX(got, 0)});
-    if (words.size)
-        vk_buf_printf(reason, "; %s ends: %.*s", path, (int)words.size, (const char *)words.data);
-}
-
 static void report_end(vk_fleet *fleet, vk_member *member, const vk_slurm_job *job)
 {
     batch *jobs = fleet->state;
@@ -110,12 +86,8 @@ static void report_end(vk_fleet *fleet, vk_member *member, const vk_slurm_job *j
     vk_buf_printf(&reason, "Slurm job %s on %s is %s", job->id, *job->node ? job->node : "no node",
                   job->state);
     if (failed) vk_buf_printf(&reason, ": it %s", vk_exit_describe(job->exit).text);
-    size_t bare = reason.size;
-    char *log = vk_format("%s/slurm-%s.out", jobs->log_folder, job->id);
-    if (failed) add_last_words(log, &reason);
-    jobs->keep_logs |= reason.size > bare;
+    if (failed) jobs->keep_logs |= vk_slurm_add_last_words(jobs->log_folder, job->id, &reason);
     vk_fleet_ended(fleet, member, failed, vk_buf_text(&reason));
-    free(log);
     vk_buf_free(&reason);
 }
 
@@ -127,7 +99,8 @@ static void update(vk_fleet *fleet, vk_member *member, const vk_slurm_job *job)
         report_end(fleet, member, job);
     } else if (strcmp(job->state, "PENDING") == 0) {
         char *reason = vk_format("Slurm job %s is pending: %s", job->id, job->reason);
-        vk_fleet_held_up(fleet, member, judge_wait(job->reason), reason);
+        vk_fleet_held_up(fleet, member, vk_slurm_hold_up(job, vk_steady_ms() - member->launched_ms),
+                         reason);
         free(reason);
     } else {
         vk_fleet_running(fleet, member);
@@ -157,12 +130,9 @@ static void close_batch(vk_fleet *fleet)
 {
     batch *jobs = fleet->state;
     vk_error err;
-    bool any_submitted = false;
-    VK_LIST_EACH (member, &fleet->members, vk_member, link) any_submitted |= member->handle != NULL;
-    if (any_submitted && !vk_slurm_cancel(jobs->name_filter, &err))
+    if (jobs->any_tried && !vk_slurm_cancel(jobs->name_filter, &err))
         vk_log(VK_LOG_WARN, "jobs named %s may be left: %s", jobs->name, err.message);
     if (!jobs->keep_logs) vk_remove_tree(jobs->log_folder, &err);
-    vk_janitor_dismiss(&jobs->janitor);
     free(jobs->log_folder);
     free(jobs->name_filter);
     free(jobs->name);

@@ -1,20 +1,17 @@
 /* Running Slurm's commands and reading what they print. */
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/launch.h"
+#include "cluster/remote.h"
 #include "cluster/slurm/slurm.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { COMMAND_TIMEOUT_MS = 60000 };
-
-static void add_list(vk_strings *words, const char *option, vk_buf *list)
-{
-    if (list->size) VK_PUSH(words, vk_format("%s=%s", option, vk_buf_text(list) + 1));
-    vk_buf_free(list);
-}
+enum { COMMAND_TIMEOUT_MS = 60000, PATIENCE_MS = 15000, FIRST_PAUSE_MS = 250 };
 
 bool vk_slurm_add_options(const vk_conf *conf, const vk_executor_demand *shape, vk_strings *words,
                           vk_error *err)
@@ -26,7 +23,8 @@ bool vk_slurm_add_options(const vk_conf *conf, const vk_executor_demand *shape, 
     vk_buf list = {0};
     for (size_t i = 0; i < shape->resource_count; i++)
         vk_buf_printf(&list, ",%s:%u", shape->resources[i].name, shape->resources[i].amount);
-    add_list(words, "--gres", &list);
+    if (list.size) VK_PUSH(words, vk_format("--gres=%s", vk_buf_text(&list) + 1));
+    vk_buf_free(&list);
     const char *more = vk_conf_text(conf, VK_SET_SLURM_OPTIONS);
     return !more || vk_split_words(more, words, err) ||
            vk_error_wrap(err, "%s", vk_settings[VK_SET_SLURM_OPTIONS].key);
@@ -50,19 +48,34 @@ vk_strings vk_slurm_environment(const char *app_key)
 }
 
 /* A command that ran and said no gives VK_INVALID, unless its words say that waiting may help. */
+static bool run_once(const vk_process_options *options, vk_buf *out, vk_error *err)
+{
+    out->size = 0;
+    if (vk_process_run(options, COMMAND_TIMEOUT_MS, out, err)) return true;
+    if (err->code == VK_TIMEOUT || strstr(err->message, "timed out"))
+        err->code = VK_TIMEOUT;
+    else if (strstr(err->message, "Unable to contact") || strstr(err->message, "temporarily"))
+        err->code = VK_IO;
+    else
+        err->code = VK_INVALID;
+    return false;
+}
+
+/* A job whose submission timed out may exist all the same, so that is not repeated here. */
 static bool run(const char *const *argv, const char *app_key, int script_fd, vk_buf *out,
                 vk_error *err)
 {
-    static const char *const passing[] = {"Unable to contact", "timed out", "temporarily"};
     vk_strings changes = vk_slurm_environment(app_key);
     vk_process_options options = {argv, (const char *const *)changes.items, .passed_fd = script_fd};
-    bool ok = vk_process_run(&options, COMMAND_TIMEOUT_MS, out, err);
+    int64_t give_up_ms = vk_steady_ms() + PATIENCE_MS;
+    bool ok;
+    for (unsigned pause_ms = FIRST_PAUSE_MS; !(ok = run_once(&options, out, err)); pause_ms *= 2) {
+        bool again = err->code == VK_IO || (err->code == VK_TIMEOUT && !script_fd);
+        if (!again || vk_steady_ms() + pause_ms > give_up_ms) break;
+        uv_sleep(pause_ms);
+    }
     vk_strings_free(&changes);
-    if (ok || err->code == VK_TIMEOUT) return ok;
-    err->code = VK_INVALID;
-    for (size_t i = 0; i < VK_COUNT(passing); i++)
-        if (strstr(err->message, passing[i])) err->code = VK_IO;
-    return false;
+    return ok;
 }
 
 /* sbatch expands % in the name of the output file. */
@@ -78,13 +91,30 @@ static char *output_option(const char *folder)
     return vk_buf_take_text(&option);
 }
 
+/* Only the last --exclude counts, so it names the user's nodes too. */
+static void add_exclusions(const vk_executor_demand *shape, vk_strings *words)
+{
+    const char *own = "=";
+    VK_EACH (word, words) {
+        if (vk_starts_with(*word, "--exclude=")) own = strchr(*word, '=');
+        bool apart = strcmp(*word, "-x") == 0 || strcmp(*word, "--exclude") == 0;
+        if (apart && word != &VK_LAST(words)) own = word[1];
+    }
+    vk_buf option = {0};
+    vk_buf_printf(&option, "--exclude=%s", own + (*own == '='));
+    for (size_t i = 0; i < shape->excluded_host_count; i++)
+        vk_buf_printf(&option, "%s%s", i || strcmp(own, "=") != 0 ? "," : "",
+                      shape->excluded_hosts[i]);
+    VK_PUSH(words, vk_buf_take_text(&option));
+}
+
 static bool sbatch_words(const vk_conf *conf, const vk_slurm_request *request, vk_strings *words,
                          vk_error *err)
 {
     const char *partition = vk_conf_text(conf, VK_SET_QUEUE);
     VK_PUSH(words, vk_strdup("sbatch"));
     VK_PUSH(words, vk_strdup("--parsable"));
-    VK_PUSH(words, vk_strdup("--no-requeue"));
+    VK_PUSH(words, vk_strdup(request->requeue ? "--requeue" : "--no-requeue"));
     VK_PUSH(words, output_option(request->log_folder));
     if (partition) VK_PUSH(words, vk_format("--partition=%s", partition));
 
@@ -93,6 +123,7 @@ static bool sbatch_words(const vk_conf *conf, const vk_slurm_request *request, v
     if (!more || !strstr(more, "--mem-per-"))
         VK_PUSH(words, vk_format("--mem=%" PRId64 "M", request->memory_mib));
     if (!vk_slurm_add_options(conf, request->shape, words, err)) return false;
+    if (request->shape->excluded_host_count) add_exclusions(request->shape, words);
     VK_PUSH(words, vk_format("--job-name=%s", request->name)); /* Last, as we find jobs by it. */
     VK_PUSH(words, vk_format("/dev/fd/%d", VK_PASSED_FD));
     VK_EACH (word, request->arguments) VK_PUSH(words, vk_strdup(*word));
@@ -156,7 +187,7 @@ void vk_slurm_parse_jobs(const char *listing, vk_slurm_jobs *out)
         take_field(&at, job.reason, sizeof job.reason);
         if (!vk_parse_int(number, &status)) continue;
         job.exit = WIFSIGNALED((int)status) ? (vk_exit){-1, WTERMSIG((int)status)}
-                                            : (vk_exit){WEXITSTATUS((int)status), 0};
+                                            : vk_remote_exit(WEXITSTATUS((int)status));
         VK_PUSH(out, job);
     }
     vk_strings_free(&lines);
@@ -184,21 +215,48 @@ bool vk_slurm_has_ended(const vk_slurm_job *job)
     return false;
 }
 
-bool vk_slurm_parse_cpus(const char *text, vk_slurm_cpus *out, vk_error *err)
+static bool holds_any(const char *text, const char *const *parts)
 {
-    const char *at = text;
-    for (bool more = true; more; more = *at == ',' && *++at) {
-        char *end;
-        unsigned long cpus = strtoul(at, &end, 10), nodes = 1;
-        if (vk_starts_with(end, "(x")) {
-            nodes = strtoul(end + 2, &end, 10);
-            end += *end == ')';
-        }
-        if (!cpus || cpus > UINT16_MAX || !nodes || nodes > VK_FLEET_LIMIT - out->count) break;
-        while (nodes--) VK_PUSH(out, (uint32_t)cpus);
-        at = end;
+    while (*parts && !strstr(text, *parts)) parts++;
+    return *parts != NULL;
+}
+
+/* Slurm keeps a job waiting for ever when it asks for more than one job may have, or when a budget
+ * of minutes is spent. Its other limits are on what runs at one time, and free up. */
+vk_hold_up vk_slurm_hold_up(const vk_slurm_job *job, int64_t age_ms)
+{
+    static const char *const never[] = {"BadConstraints",
+                                        "PartitionConfig",
+                                        "PartitionTimeLimit",
+                                        "InvalidQOS",
+                                        "NotAllowed",
+                                        "PerJob",
+                                        "PerNode",
+                                        "QOSMin",
+                                        "MaxMemPerLimit",
+                                        NULL};
+    static const char *const not_now[] = {"Partition", "requeued held", "Minutes",
+                                          "GrpWall",   "QOSTimeLimit",  "AssociationTimeLimit",
+                                          NULL};
+    if (strcmp(job->state, "PENDING") != 0 || strstr(job->reason, "RunMinutes"))
+        return VK_HOLD_QUEUED;
+    bool vague = age_ms < VK_SLURM_SETTLING_MS && strcmp(job->reason, "PartitionConfig") == 0;
+    if (!vague && holds_any(job->reason, never)) return VK_HOLD_HOPELESS;
+    return holds_any(job->reason, not_now) ? VK_HOLD_REFUSED : VK_HOLD_QUEUED;
+}
+
+bool vk_slurm_add_last_words(const char *log_folder, const char *id, vk_buf *out)
+{
+    char *path = vk_format("%s/slurm-%s.out", log_folder ? log_folder : ".", id);
+    vk_buf words = {0};
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd >= 0) {
+        vk_remote_last_words(fd, &words);
+        close(fd);
     }
-    if (!*at && out->count) return true;
-    return vk_fail(err, VK_INVALID,
-                   "SLURM_JOB_CPUS_PER_NODE is \"%s\"; expected the like of 8(x2),4", text);
+    bool any = words.size > 0;
+    if (any) vk_buf_printf(out, "; %s ends: %s", path, vk_buf_text(&words));
+    vk_buf_free(&words);
+    free(path);
+    return any;
 }

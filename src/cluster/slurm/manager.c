@@ -1,4 +1,5 @@
 /* --master slurm, and its cluster mode, where the driver is a batch job. */
+#include "base/clock.h"
 #include "base/file.h"
 #include "cluster/remote.h"
 #include "cluster/slurm/slurm.h"
@@ -6,7 +7,7 @@
 #include <stdio.h>
 
 enum launcher { AUTO, SRUN, SBATCH };
-static const double overhead_factor = 0.1;
+enum { RECHECK_MS = 1000 };
 
 static vk_backend *start(vk_backend_host *host, vk_error *err)
 {
@@ -41,18 +42,53 @@ static void print_job(const vk_slurm_job *job)
     fflush(stdout);
 }
 
+/* A driver that cannot start is cancelled, so that it does not run later, when nobody expects it.
+ */
+static bool withdraw(const vk_slurm_job *job, vk_error *err)
+{
+    vk_slurm_cancel(job->id, err);
+    return vk_fail(err, VK_INVALID, "the driver cannot start: Slurm job %s is pending: %s", job->id,
+                   job->reason);
+}
+
+static bool check_start(const char *id, vk_error *err)
+{
+    vk_slurm_job job;
+    for (int64_t age_ms = 0; find_job(id, &job, err); age_ms += RECHECK_MS) {
+        vk_hold_up kind = vk_slurm_hold_up(&job, age_ms);
+        if (kind == VK_HOLD_HOPELESS) return withdraw(&job, err);
+        if (kind == VK_HOLD_QUEUED || age_ms >= VK_SLURM_SETTLING_MS) break;
+        uv_sleep(RECHECK_MS);
+    }
+    return true;
+}
+
+static bool fail_as_ended(const vk_conf *conf, const vk_slurm_job *job, vk_error *err)
+{
+    vk_buf words = {0};
+    vk_slurm_add_last_words(vk_conf_text(conf, VK_SET_SLURM_LOG_DIR), job->id, &words);
+    vk_fail(err, VK_JOB, "the driver ended as %s%s", job->state, vk_buf_text(&words));
+    vk_buf_free(&words);
+    return false;
+}
+
 static bool await_end(const vk_conf *conf, const char *id, vk_error *err)
 {
     vk_slurm_job job = {0}, shown = {0};
-    while (!vk_slurm_has_ended(&job)) {
+    for (int64_t well_ms = vk_steady_ms(); !vk_slurm_has_ended(&job); shown = job) {
         uv_sleep((unsigned)vk_conf_int(conf, VK_SET_SLURM_POLL_INTERVAL));
-        if (!find_job(id, &job, err) && err->code != VK_IO && err->code != VK_TIMEOUT) return false;
+        bool found = find_job(id, &job, err);
+        bool overdue = vk_steady_ms() - well_ms > vk_conf_int(conf, VK_SET_REFUSAL_TIMEOUT);
+        if (!found && (overdue || (err->code != VK_IO && err->code != VK_TIMEOUT))) return false;
+        if (!found) continue;
         if (strcmp(job.state, shown.state) != 0) print_job(&job);
-        shown = job;
+        vk_hold_up kind = vk_slurm_hold_up(&job, VK_SLURM_SETTLING_MS);
+        if (kind == VK_HOLD_QUEUED)
+            well_ms = vk_steady_ms();
+        else if (overdue || kind == VK_HOLD_HOPELESS)
+            return withdraw(&job, err);
     }
-    return strcmp(job.state, "COMPLETED") == 0 ||
-           vk_fail(err, VK_JOB, "the driver ended as %s; its output is in slurm-%s.out", job.state,
-                   id);
+    return strcmp(job.state, "COMPLETED") == 0 || fail_as_ended(conf, &job, err);
 }
 
 static char *submit_driver(const vk_submission *submission, vk_error *err)
@@ -65,12 +101,13 @@ static char *submit_driver(const vk_submission *submission, vk_error *err)
     vk_conf_set(&conf, VK_SLURM_SUBMITTED, "true");
     vk_remote_driver_script(&conf, &script);
     vk_remote_driver_command(submission, NULL, VK_SCRIPT_SETTINGS, submission->program, &command);
+    vk_executor_demand shape = vk_remote_driver_shape(&conf);
     vk_slurm_request request = {
         .name = vk_conf_text(&conf, VK_SET_APP_NAME),
-        .shape = &(vk_executor_demand){.cores = (uint32_t)vk_conf_int(&conf, VK_SET_DRIVER_CORES)},
-        .memory_mib = vk_remote_memory_mib(&conf, vk_conf_int(&conf, VK_SET_DRIVER_MEMORY),
-                                           VK_SET_DRIVER_OVERHEAD, overhead_factor),
+        .shape = &shape,
+        .memory_mib = vk_remote_driver_mib(&conf),
         .log_folder = vk_conf_text(&conf, VK_SET_SLURM_LOG_DIR),
+        .requeue = vk_conf_bool(&conf, VK_SET_SUPERVISE),
         .script = vk_buf_bytes(&script),
         .arguments = &command,
     };
@@ -84,13 +121,12 @@ static char *submit_driver(const vk_submission *submission, vk_error *err)
 
 static bool submit(const vk_submission *submission, vk_error *err)
 {
-    if (!vk_remote_check_unsupervised(submission, err)) return false;
+    const vk_conf *conf = submission->conf;
     char *id = submit_driver(submission, err);
-    if (!id) return false;
-    printf("Submitted as %s\n", id);
+    bool ok = id && check_start(id, err);
+    if (ok) printf("Submitted as %s\n", id);
     fflush(stdout);
-    bool ok =
-        !vk_conf_bool(submission->conf, VK_SET_SLURM_WAIT) || await_end(submission->conf, id, err);
+    ok = ok && (!vk_conf_bool(conf, VK_SET_SLURM_WAIT) || await_end(conf, id, err));
     free(id);
     return ok;
 }
@@ -116,4 +152,5 @@ static bool show_status(const vk_conf *conf, const char *master, const char *id,
     return true;
 }
 
-const vk_manager vk_manager_slurm = {"slurm", start, submit, kill_driver, show_status};
+const vk_manager vk_manager_slurm = {"slurm",     start,       submit,
+                                     kill_driver, show_status, .needs_keeper = true};

@@ -24,6 +24,7 @@ typedef struct vk_slurm_request {
     int64_t memory_mib;
     const char *log_folder; /* NULL for the current one. The file is slurm-ID.out. */
     const char *app_key;    /* Or NULL. */
+    bool requeue;           /* It starts again if it loses its node. */
     vk_bytes script;
     const vk_strings *arguments; /* Of the script. */
 } vk_slurm_request;
@@ -44,7 +45,14 @@ typedef VK_VEC(vk_slurm_job) vk_slurm_jobs;
 bool vk_slurm_list(const char *filter, vk_slurm_jobs *out, vk_error *err);
 void vk_slurm_parse_jobs(const char *listing, vk_slurm_jobs *out);
 bool vk_slurm_has_ended(const vk_slurm_job *job);
+/* Slurm's first reason for a job may be vague, and is given this long to become exact. */
+enum { VK_SLURM_SETTLING_MS = 5000 };
+vk_hold_up vk_slurm_hold_up(const vk_slurm_job *job, int64_t age_ms);
+/* Appends a clause with the end of a job's output, and says whether there was any. */
+bool vk_slurm_add_last_words(const char *log_folder, const char *id, vk_buf *out);
 
 /* Appends each node's CPUs from SLURM_JOB_CPUS_PER_NODE, which reads like "8(x2),4". */
 typedef VK_VEC(uint32_t) vk_slurm_cpus;
 bool vk_slurm_parse_cpus(const char *text, vk_slurm_cpus *out, vk_error *err);
+/* Appends the names in SLURM_JOB_NODELIST, which reads like "a[01-03,7],b". */
+bool vk_slurm_parse_nodes(const char *text, vk_strings *out);

@@ -2,11 +2,10 @@
  *
  * The steps overlap, so that they start even when the driver's own step holds the allocation's
  * CPUs. That leaves the counting of each node's free CPUs to us. */
+#include "cluster/remote.h"
 #include "cluster/slurm/slurm.h"
 
-#include <signal.h>
-
-enum { GRACE_MS = 5000, SIGNAL_BASE = 128 };
+enum { GRACE_MS = 5000 };
 
 typedef struct step {
     vk_fleet *fleet; /* NULL once that has closed. */
@@ -18,6 +17,7 @@ typedef struct step {
 
 typedef struct allocation {
     vk_slurm_cpus free_cpus;
+    vk_strings names; /* As many, or none if Slurm does not give them. */
     size_t next_node; /* Executors go round the nodes, so a replacement tries another one. */
     uint32_t largest;
 } allocation;
@@ -52,6 +52,9 @@ static bool open_steps(vk_fleet *fleet, vk_error *err)
         return vk_fail(err, VK_INVALID,
                        "srun needs an allocation, but SLURM_JOB_CPUS_PER_NODE is not set");
     if (!vk_slurm_parse_cpus(cpus, &nodes->free_cpus, err)) return false;
+    if (!vk_slurm_parse_nodes(getenv("SLURM_JOB_NODELIST"), &nodes->names) ||
+        nodes->names.count != nodes->free_cpus.count)
+        vk_strings_free(&nodes->names);
     choose_defaults(fleet, nodes);
     vk_fleet_ready(fleet);
     return true;
@@ -63,8 +66,7 @@ static void on_exit_of_srun(void *user, vk_exit status)
     if (ended->fleet) {
         allocation *nodes = ended->fleet->state;
         nodes->free_cpus.items[ended->node] += ended->cores;
-        if (status.code > SIGNAL_BASE && status.code < SIGNAL_BASE + NSIG)
-            status = (vk_exit){-1, status.code - SIGNAL_BASE};
+        if (!status.signal) status = vk_remote_exit(status.code);
         char *reason = vk_format("its Slurm step %s", vk_exit_describe(status).text);
         vk_fleet_ended(ended->fleet, ended->member, true, reason);
         free(reason);
@@ -72,13 +74,18 @@ static void on_exit_of_srun(void *user, vk_exit status)
     free(ended);
 }
 
-static bool choose_node(allocation *nodes, uint32_t cores, size_t *node, vk_error *err)
+static bool choose_node(allocation *nodes, const vk_executor_demand *shape, size_t *node,
+                        vk_error *err)
 {
+    uint32_t cores = shape->cores;
     for (size_t tried = 0; tried < nodes->free_cpus.count; tried++) {
         *node = nodes->next_node++ % nodes->free_cpus.count;
-        if (nodes->free_cpus.items[*node] >= cores) return true;
+        bool excluded = nodes->names.count && vk_demand_excludes(shape, nodes->names.items[*node]);
+        if (!excluded && nodes->free_cpus.items[*node] >= cores) return true;
     }
-    if (cores <= nodes->largest) return vk_fail(err, VK_LIMIT, "the Slurm allocation is full");
+    if (cores <= nodes->largest)
+        return vk_fail(err, VK_LIMIT, "the Slurm allocation is full%s",
+                       shape->excluded_host_count ? ", but for its excluded nodes" : "");
     return vk_fail(err, VK_INVALID,
                    "an executor needs %u cores, but the Slurm allocation has at most %u on a node",
                    cores, nodes->largest);
@@ -109,7 +116,9 @@ static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)
 {
     allocation *nodes = fleet->state;
     size_t node = 0;
-    if (!choose_node(nodes, member->shape->cores, &node, err)) return false;
+    if (!choose_node(nodes, member->shape, &node, err)) return false;
+    free(member->place);
+    member->place = nodes->names.count ? vk_strdup(nodes->names.items[node]) : NULL;
     step *added = vk_memdup(&(step){fleet, member, NULL, node, member->shape->cores}, sizeof(step));
     if (!(added->srun = start_srun(fleet, added, err))) {
         free(added);
@@ -139,6 +148,7 @@ static void close_steps(vk_fleet *fleet)
     }
     allocation *nodes = fleet->state;
     VK_VEC_FREE(&nodes->free_cpus);
+    vk_strings_free(&nodes->names);
     free(nodes);
 }
 

@@ -5,22 +5,25 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { MAX_PREFERRED_HOSTS = 32, GOODBYE_MS = 20000 };
+enum { GOODBYE_MS = 20000 };
 
 typedef struct containers {
     uv_poll_t watch;
     vk_yarn_link link;
+    vk_buf excluded; /* As last sent. */
     bool watching, ready;
 } containers;
 
 static void on_member_event(vk_fleet *fleet, vk_member *member, const vk_yarn_event *event)
 {
-    if (strcmp(event->kind, "running") == 0)
+    if (strcmp(event->kind, "running") == 0) {
+        member->place = vk_strdup(event->text);
         vk_fleet_running(fleet, member);
-    else if (strcmp(event->kind, "refused") == 0)
+    } else if (strcmp(event->kind, "refused") == 0) {
         vk_fleet_held_up(fleet, member, VK_HOLD_HOPELESS, event->text);
-    else
+    } else {
         vk_fleet_ended(fleet, member, strcmp(event->kind, "crashed") == 0, event->text);
+    }
 }
 
 static void on_event(vk_fleet *fleet, const vk_yarn_event *event)
@@ -85,13 +88,20 @@ static char *executor_script(const vk_fleet *fleet, const vk_member *member)
     return vk_buf_take_text(&script);
 }
 
-/* Up to `most` names with commas between them, beginning at `first` and wrapping around. */
-static char *join_hosts(const char *const *hosts, size_t count, size_t first, size_t most)
+/* It also applies to the requests that are waiting. */
+static void send_exclusions(vk_fleet *fleet)
 {
+    containers *self = fleet->state;
+    if (!fleet->members.first) return;
+    const vk_executor_demand *shape = VK_LIST_ITEM(fleet->members.first, vk_member, link)->shape;
     vk_buf list = {0};
-    for (size_t i = 0; i < VK_MIN(count, most); i++)
-        vk_buf_printf(&list, "%s%s", i ? "," : "", hosts[(first + i) % count]);
-    return vk_buf_take_text(&list);
+    vk_buf_puts(&list, vk_conf_text(fleet->conf, VK_SET_YARN_EXCLUDED));
+    for (size_t i = 0; i < shape->excluded_host_count; i++)
+        vk_buf_printf(&list, "%s%s", list.size ? "," : "", shape->excluded_hosts[i]);
+    if (!vk_bytes_equal(vk_buf_bytes(&list), vk_buf_bytes(&self->excluded)))
+        VK_YARN_SEND(&self->link, "exclude", vk_buf_text(&list));
+    vk_buf_free(&self->excluded);
+    self->excluded = list;
 }
 
 static char *join_resources(const vk_executor_demand *shape)
@@ -113,21 +123,16 @@ static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)
     const vk_executor_demand *shape = member->shape;
     char cores[16], memory[24];
     snprintf(cores, sizeof cores, "%u", shape->cores);
-    snprintf(memory, sizeof memory, "%" PRId64,
-             vk_remote_memory_mib(fleet->conf, shape->memory_bytes, VK_SET_EXECUTOR_OVERHEAD,
-                                  VK_YARN_OVERHEAD_FACTOR));
-    char *excluded = join_hosts(shape->excluded_hosts, shape->excluded_host_count, 0, SIZE_MAX);
-    char *preferred =
-        join_hosts(shape->preferred_hosts, shape->preferred_host_count,
-                   strtoul(member->id, NULL, 10) * MAX_PREFERRED_HOSTS, MAX_PREFERRED_HOSTS);
+    snprintf(memory, sizeof memory, "%" PRId64, vk_remote_executor_mib(fleet->conf, shape));
+    vk_buf hosts = {0};
+    vk_yarn_choose_hosts(&fleet->members, member, &hosts);
     char *resources = join_resources(shape), *script = executor_script(fleet, member);
-    VK_YARN_SEND(&self->link, "exclude", excluded);
-    VK_YARN_SEND(&self->link, "request", member->id, cores, memory, resources, preferred,
+    send_exclusions(fleet);
+    VK_YARN_SEND(&self->link, "request", member->id, cores, memory, resources, vk_buf_text(&hosts),
                  vk_conf_text(fleet->conf, VK_SET_YARN_EXECUTOR_LABEL), fleet->host->app_key,
                  script);
     vk_fleet_held_up(fleet, member, VK_HOLD_QUEUED, "YARN has not granted a container yet");
-    free(excluded);
-    free(preferred);
+    vk_buf_free(&hosts);
     free(resources);
     free(script);
     return true;
@@ -155,7 +160,9 @@ static void close_containers(vk_fleet *fleet)
         VK_YARN_SEND(&self->link, "stop");
     }
     vk_yarn_link_close(&self->link, GOODBYE_MS);
+    vk_buf_free(&self->excluded);
     if (!self->watching) free(self);
 }
 
-const vk_provider vk_yarn_containers = {open_containers, launch, release, NULL, close_containers};
+const vk_provider vk_yarn_containers = {open_containers, launch, release, send_exclusions,
+                                        close_containers};

@@ -1,8 +1,7 @@
 #include "cluster/yarn/link.h"
 
-#include "base/process.h"
+#include "cluster/remote.h"
 #include "fs/hadoop_conf.h"
-#include "net/http_client.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,7 +11,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { READ_SIZE = 16 << 10, LOG_TAIL = 600, CLASSPATH_TIMEOUT_MS = 60000 };
+enum { READ_SIZE = 16 << 10, CLASSPATH_TIMEOUT_MS = 60000 };
 
 char *vk_yarn_jar(const vk_conf *conf, const char *vonk_path, vk_error *err)
 {
@@ -99,6 +98,9 @@ bool vk_yarn_link_start(vk_yarn_link *link, const vk_conf *conf, const char *von
     VK_STRMAP_EACH (entry, &conf->entries)
         if (ok && vk_starts_with(entry->key, VK_HADOOP_PREFIX))
             VK_YARN_SEND(link, "set", entry->key + strlen(VK_HADOOP_PREFIX), entry->value);
+    if (ok) VK_YARN_SEND(link, "set", "vonk.stagingDir", vk_conf_text(conf, VK_SET_YARN_STAGING));
+    if (ok && vk_conf_bool(conf, VK_SET_SUPERVISE))
+        VK_YARN_SEND(link, "set", "vonk.supervise", "true");
     return ok;
 }
 
@@ -166,12 +168,11 @@ void vk_yarn_send_application(vk_yarn_link *link, const vk_conf *conf, const cha
 
 static bool report_death(const vk_yarn_link *link, vk_error *err)
 {
-    char words[LOG_TAIL];
-    off_t size = lseek(link->log, 0, SEEK_END);
-    ssize_t got = pread(link->log, words, sizeof words, VK_MAX(size - LOG_TAIL, 0));
-    vk_bytes last = vk_trim((vk_bytes){(const uint8_t *)words, (size_t)VK_MAX(got, 0)});
-    return vk_fail(err, VK_IO, "the Java process that speaks to YARN has ended: %.*s",
-                   (int)last.size, (const char *)last.data);
+    vk_buf words = {0};
+    vk_remote_last_words(link->log, &words);
+    vk_fail(err, VK_IO, "the Java process that speaks to YARN has ended: %s", vk_buf_text(&words));
+    vk_buf_free(&words);
+    return false;
 }
 
 bool vk_yarn_read(vk_yarn_link *link, vk_error *err)

@@ -128,9 +128,7 @@ static void send_submission(vk_yarn_link *link, const vk_conf *conf, cargo *load
 {
     char cores[24], memory[24], name[40];
     snprintf(cores, sizeof cores, "%" PRId64, vk_conf_int(conf, VK_SET_DRIVER_CORES));
-    snprintf(memory, sizeof memory, "%" PRId64,
-             JAVA_MIB + vk_remote_memory_mib(conf, vk_conf_int(conf, VK_SET_DRIVER_MEMORY),
-                                             VK_SET_DRIVER_OVERHEAD, VK_YARN_OVERHEAD_FACTOR));
+    snprintf(memory, sizeof memory, "%" PRId64, JAVA_MIB + vk_remote_driver_mib(conf));
     const char *waits = vk_conf_bool(conf, VK_SET_YARN_WAIT) ? "true" : "false";
     vk_yarn_send_application(link, conf, "submit", (const char *[3]){cores, memory, waits});
 
@@ -152,8 +150,7 @@ static bool submit(const vk_submission *submission, vk_error *err)
     vk_conf conf = {0};
     cargo load = {0};
     vk_remote_driver_conf(submission, &conf);
-    bool ok = vk_remote_check_unsupervised(submission, err) && pin_default_fs(&conf, err) &&
-              pack(&load, submission, &conf, err);
+    bool ok = pin_default_fs(&conf, err) && pack(&load, submission, &conf, err);
     char *jar = ok ? vk_yarn_jar(&conf, NULL, err) : NULL;
     if (jar) {
         vk_yarn_link link;
@@ -193,4 +190,5 @@ static bool show_status(const vk_conf *conf, const char *master, const char *id,
     return ask(conf, "status", id, err);
 }
 
-const vk_manager vk_manager_yarn = {"yarn", start, submit, kill_driver, show_status};
+const vk_manager vk_manager_yarn = {
+    "yarn", start, submit, kill_driver, show_status, .heeds_locality = true, .needs_keeper = true};

@@ -4,6 +4,8 @@
 #include "cluster/fleet.h"
 #include "cluster/yarn/link.h"
 
-#define VK_YARN_OVERHEAD_FACTOR 0.1
-
 extern const vk_provider vk_yarn_containers;
+
+/* Appends, with commas between them, the hosts to ask for on behalf of a member that is about to be
+ * launched. Executors are to be shared among the preferred hosts as the waiting tasks are. */
+void vk_yarn_choose_hosts(const vk_list *members, const vk_member *member, vk_buf *out);

@@ -5,7 +5,9 @@
 #include "cluster/kubernetes/merge.h"
 #include "cluster/kubernetes/pod.h"
 #include "cluster/kubernetes/yaml.h"
+#include "cluster/remote.h"
 #include "cluster/slurm/slurm.h"
+#include "cluster/yarn/yarn.h"
 #include "support/test.h"
 
 static vk_arena arena;
@@ -100,6 +102,23 @@ static void a_pods_status_gives_the_reason(void **state)
     assert_true(seen.phase == VK_POD_WAITING && seen.hold_up == VK_HOLD_QUEUED);
 }
 
+static void a_waiting_pods_latest_event_can_change_the_verdict(void **state)
+{
+    (void)state;
+    vk_kube_state seen = {VK_POD_WAITING, VK_HOLD_REFUSED};
+    vk_kube_weigh_events(&seen, "p",
+                         yaml("[{reason: TriggeredScaleUp, lastTimestamp: '2'}, {reason: "
+                              "NotTriggerScaleUp, lastTimestamp: '1'},"
+                              "{reason: FailedScheduling, type: Warning, eventTime: '3'}]"));
+    assert_int_equal(seen.hold_up, VK_HOLD_QUEUED);
+    vk_kube_weigh_events(&seen, "p",
+                         yaml("[{reason: FailedMount, type: Warning}, {reason: Pulling}]"));
+    assert_int_equal(seen.hold_up, VK_HOLD_QUEUED);
+    vk_kube_weigh_events(&seen, "p", yaml("[{reason: FailedMount, type: Warning, message: why}]"));
+    assert_int_equal(seen.hold_up, VK_HOLD_REFUSED);
+    assert_string_equal(seen.reason, "pod p is pending: FailedMount: why");
+}
+
 static void kubeconfigs_merge_and_settings_outrank_them(void **state)
 {
     char *first = vk_format("%s/first", (char *)*state),
@@ -180,6 +199,92 @@ static void slurms_lists_are_read(void **state)
     VK_VEC_FREE(&jobs);
 }
 
+static void expect_nodes(const char *list, const char *expected)
+{
+    vk_strings names = {0};
+    vk_buf joined = {0};
+    bool ok = vk_slurm_parse_nodes(list, &names);
+    VK_EACH (name, &names) vk_buf_printf(&joined, "%s ", *name);
+    assert_string_equal(ok ? vk_buf_text(&joined) : "refused", expected);
+    vk_buf_free(&joined);
+    vk_strings_free(&names);
+}
+
+static void slurms_node_lists_are_expanded(void **state)
+{
+    (void)state;
+    expect_nodes("n[08-10,7],gpu", "n08 n09 n10 n7 gpu ");
+    expect_nodes("r[1-2]n[9-10].lab", "r1n9.lab r1n10.lab r2n9.lab r2n10.lab ");
+    static const char *const bad[] = {"n[", "n[]", "n[2-1]", "n[1-]", "n[1x]", "n[0-999999999]"};
+    for (size_t i = 0; i < VK_COUNT(bad); i++) expect_nodes(bad[i], "refused");
+}
+
+static void slurms_reasons_tell_a_queue_from_a_refusal(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *reason;
+        vk_hold_up kind;
+    } cases[] = {
+        {"Priority", VK_HOLD_QUEUED},
+        {"QOSJobLimit", VK_HOLD_QUEUED},
+        {"AssocGrpCPURunMinutesLimit", VK_HOLD_QUEUED},
+        {"AssocGrpCPUMinutesLimit", VK_HOLD_REFUSED},
+        {"PartitionConfig", VK_HOLD_REFUSED},
+        {"PartitionDown", VK_HOLD_REFUSED},
+        {"QOSMaxWallDurationPerJobLimit", VK_HOLD_HOPELESS},
+    };
+    for (size_t i = 0; i < VK_COUNT(cases); i++) {
+        vk_slurm_job job = {.state = "PENDING"};
+        memcpy(job.reason, cases[i].reason, strlen(cases[i].reason) + 1);
+        assert_int_equal(vk_slurm_hold_up(&job, 0), cases[i].kind);
+    }
+}
+
+static void yarn_requests_share_executors_as_the_tasks_are_shared(void **state)
+{
+    (void)state;
+    static const vk_wanted_host hosts[] = {{"a", 30}, {"b", 10}, {"c", 10}};
+    vk_executor_demand shape = {.preferred_hosts = hosts, .preferred_host_count = VK_COUNT(hosts)};
+    vk_member fleet[5] = {{.place = (char[]){"c"}, .launched_ms = 1}};
+    vk_list members = {0};
+    vk_buf asked = {0};
+    for (size_t i = 0; i < VK_COUNT(fleet); i++) {
+        fleet[i].shape = &shape;
+        vk_list_append(&members, &fleet[i].link);
+    }
+    for (size_t i = 1; i < VK_COUNT(fleet); i++) {
+        vk_yarn_choose_hosts(&members, &fleet[i], &asked);
+        vk_buf_puts(&asked, " ");
+        fleet[i].launched_ms = 1;
+    }
+    assert_string_equal(vk_buf_text(&asked), "a,b a,b a a ");
+    vk_buf_free(&asked);
+}
+
+static void the_overhead_follows_the_most_specific_setting(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *key, *value;
+        int64_t mib;
+    } steps[] = {
+        {"spark.master", "yarn", 2384},
+        {"spark.executor.minMemoryOverhead", "100m", 2200},
+        {"spark.master", "k8s://", 2800},
+        {"spark.kubernetes.memoryOverheadFactor", "0.5", 3000},
+        {"spark.executor.memoryOverheadFactor", "0.25", 2500},
+        {"spark.executor.memoryOverhead", "7", 2007},
+    };
+    vk_conf conf = {0};
+    vk_executor_demand shape = {.memory_bytes = 2000 * VK_MIB};
+    for (size_t i = 0; i < VK_COUNT(steps); i++) {
+        vk_conf_set(&conf, steps[i].key, steps[i].value);
+        assert_int_equal(vk_remote_executor_mib(&conf, &shape), steps[i].mib);
+    }
+    vk_conf_free(&conf);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -190,6 +295,11 @@ int main(void)
         test_with_folder(kubeconfigs_merge_and_settings_outrank_them),
         cmocka_unit_test(base64_follows_the_rfc),
         cmocka_unit_test(slurms_lists_are_read),
+        cmocka_unit_test(slurms_node_lists_are_expanded),
+        cmocka_unit_test(slurms_reasons_tell_a_queue_from_a_refusal),
+        cmocka_unit_test(yarn_requests_share_executors_as_the_tasks_are_shared),
+        cmocka_unit_test(the_overhead_follows_the_most_specific_setting),
+        cmocka_unit_test(a_waiting_pods_latest_event_can_change_the_verdict),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
     vk_arena_free(&arena);

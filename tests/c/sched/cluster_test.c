@@ -1,6 +1,8 @@
 /* Registration, liveness, dynamic allocation and decommission. */
 #include "sched/story.h"
 
+#include <stdio.h>
+
 /* REG-1 */
 TELL(a_duplicate_executor_is_refused)
 {
@@ -10,6 +12,26 @@ TELL(a_duplicate_executor_is_refused)
     expect(happens((vk_event){VK_EVENT_EXECUTOR_ADDED, .executor = {{77, "a", "h", 1}}}),
            "refused");
     assert_int_equal(vk_sched_count(story.sched).cores, 1);
+}
+
+static const char *wanted_hosts(void)
+{
+    static char text[64];
+    vk_wanted_hosts hosts = {0};
+    int size = *text = 0;
+    vk_sched_wanted_hosts(story.sched, 0, &hosts);
+    VK_EACH (host, &hosts) size += sprintf(text + size, "%s:%u ", host->name, host->tasks);
+    VK_VEC_FREE(&hosts);
+    return text;
+}
+
+TELL(hosts_are_wanted_by_the_tasks_that_are_still_pending)
+{
+    given("", "");
+    submit(source_at("h1 h1,h2 - h3"));
+    expect(wanted_hosts(), "h1:2 h2:1 h3:1 ");
+    joins("a@h3");
+    expect(wanted_hosts(), "h1:2 h2:1 ");
 }
 
 /* REG-2 */
@@ -254,6 +276,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         STORY(a_duplicate_executor_is_refused),
+        STORY(hosts_are_wanted_by_the_tasks_that_are_still_pending),
         STORY(the_tasks_of_a_disconnected_executor_wait_for_the_reason),
         STORY(a_silent_executor_is_replaced_and_told_to_register_again),
         STORY(a_driver_that_slept_does_not_blame_its_executors),

@@ -3,9 +3,10 @@ import sys
 
 import pytest
 from scenarios import *  # noqa: F403
-from scenarios import ANSWER, PROGRAMS, executors
+from scenarios import ANSWER, PROGRAMS, executors, serving
 
-from support import wait_for
+from support import wait_for, write_program
+from support.exclusion import EXCLUDE_AT_ONCE, FAIL_ON_ONE_HOST
 
 TEMPLATE = """\ufeff---
 apiVersion: v1
@@ -76,6 +77,60 @@ def test_a_drivers_pod_takes_small_files_along_and_owns_the_executors(cluster, t
     cluster.assert_clean()
 
 
+def test_in_cluster_credentials_and_a_file_too_large_for_a_secret(cluster, tmp_path_factory):
+    outside = tmp_path_factory.mktemp("not-mounted")
+    (outside / "large file").write_bytes(bytes(1 << 20))
+    source = """
+        import os, pyspark, sys
+        size = lambda _: os.path.getsize(pyspark.SparkFiles.get("large file"))
+        with pyspark.SparkContext() as sc:
+            open(f"{sys.argv[1]}/size", "w").write(f"{sc.master} {sc.range(1).map(size).sum()}")
+    """
+    # The node has no kube-proxy, so the usual variables are pointed straight at the API server.
+    settings = ["driver.master=", "driverEnv.KUBERNETES_SERVICE_HOST=10.77.0.1"]
+    settings += ["driverEnv.KUBERNETES_SERVICE_PORT=6443"]
+    words = ["--deploy-mode=cluster", "--num-executors=1", "--files", outside / "large file"]
+    words += [f"--conf=spark.kubernetes.{each}" for each in settings]
+    words += [write_program(outside, source), cluster.folder]
+    assert "file.upload.path" in cluster.submit(*words, check=False).stderr
+    cluster.submit(f"--conf=spark.kubernetes.file.upload.path={cluster.folder}/uploads", *words)
+    assert (cluster.folder / "size").read_text() == f"k8s:// {1 << 20}"
+
+
+def test_a_master_without_an_address_and_a_volume_for_scratch_files(cluster):
+    volume = "spark.kubernetes.executor.volumes.emptyDir.spark-local-dir-1"
+    source = """
+        from pyspark import SparkContext, SparkFiles
+        print(SparkContext().range(1).map(lambda _: SparkFiles.getRootDirectory()).collect())
+    """
+    options = ["--master=k8s://", "--num-executors=1", f"--conf={volume}.mount.path=/scratch"]
+    assert "['/scratch/" in cluster.submit(*options, write_program(cluster.folder, source)).stdout
+    cluster.assert_clean()
+
+
+def test_kubernetes_accepts_a_shunned_node_and_a_claim_on_demand(cluster, processes):
+    options = [f"--conf={each}" for each in EXCLUDE_AT_ONCE]
+    program = write_program(cluster.folder, FAIL_ON_ONE_HOST)
+    driver = cluster.start(processes, *options, "--num-executors=2", program)
+    wait_for(lambda: "3" in executors(), "a replacement, on the only node")
+    assert any("node1" in json.dumps(pod["spec"].get("affinity")) for pod in pods(cluster))
+    driver.kill()
+    cluster.assert_clean()
+
+    volume = "--conf=spark.kubernetes.executor.volumes.persistentVolumeClaim.data"
+    fields = ["mount.path=/data", "options.claimName=OnDemand", "options.sizeLimit=1Gi"]
+    cluster.start(processes, *(f"{volume}.{field}" for field in fields), program)
+    wait_for(lambda: cluster.kubectl("get", "pvc", "-oname").stdout.count("-data") == 2, "claims")
+
+
+def test_an_image_that_cannot_be_pulled(cluster):
+    with serving(cluster.folder) as url:  # It is no registry.
+        image = f"--conf=spark.kubernetes.container.image={url.removeprefix('http://')}/absent:1"
+        said = cluster.refusal(image, "--conf=spark.kubernetes.container.image.pullPolicy=Always")
+    assert "ErrImagePull" in said or "ImagePullBackOff" in said
+    cluster.assert_clean()
+
+
 def test_a_credential_plug_in_gives_the_token(cluster):
     reply = json.dumps({"kind": "ExecCredential", "status": {"token": cluster.token}})
     command = {"command": sys.executable, "args": ["-c", "import os; print(os.environ['R'])"]}
@@ -93,6 +148,7 @@ def test_a_credential_plug_in_gives_the_token(cluster):
         ("context=nothing", 'no context "nothing"'),
         ("container.image=localhost/absent:1", "ErrImageNeverPull"),
         ("executor.request.cores=1000", "Insufficient cpu"),
+        ("executor.secrets.absent=/secret", 'secret "absent" not found'),
         ("executor.label.a=not a label", "Invalid value"),
         ("executor.podTemplateFile=absent.yaml", "absent.yaml"),
     ],

@@ -63,7 +63,7 @@ class Master(http.server.ThreadingHTTPServer):
         self.frameworks, self.removed, self.offers = {}, set(), {}
         self.credentials = None  # "principal:secret", to require it.
         self.throttled_calls = 0
-        self.violations = []
+        self.violations, self.kills = [], []
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def close(self):
@@ -216,6 +216,7 @@ class Master(http.server.ThreadingHTTPServer):
     def on_kill(self, framework, details):
         task_id = details["task_id"]["value"]
         task = framework.tasks[task_id]
+        self.kills.append(task_id)
         if task.latest["state"] not in ENDED:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(task.process.pid, signal.SIGKILL)

@@ -16,7 +16,8 @@ class Mesos(Cluster):
         self.folder = folder
         self.master = Master(folder)
         self.options = [f"--master=mesos://{self.master.address}"]
-        self.options.append("--conf=spark.mesos.driver.failoverTimeout=1")
+        # So long that a framework only goes if it is torn down.
+        self.options.append("--conf=spark.mesos.driver.failoverTimeout=3600")
 
     def leftovers(self):
         return list(self.master.frameworks)
@@ -42,11 +43,7 @@ def test_it_finds_the_leader_signs_in_and_sits_out_throttling(cluster):
 
 
 def test_executors_outlive_a_dropped_subscription(cluster, processes):
-    options = [
-        "--conf=spark.mesos.driver.failoverTimeout=60",
-        "-c",
-        "spark.mesos.constraints=zone:b,c",
-    ]
+    options = ["--conf=spark.mesos.constraints=zone:b,c"]
     driver = cluster.start(processes, *options, PROGRAMS / "shuffle.py", cluster.folder)
     cluster.await_mark("reducing", driver)
     before = wait_for(lambda: len(executors()) == 2 and executors(), "both executors")
@@ -87,3 +84,15 @@ def test_wrong_credentials_are_refused(cluster):
 
 def test_an_unknown_submission_is_an_error(cluster):
     assert "knows no driver nothing" in cluster.submit("--status=nothing", check=False).stderr
+    cluster.assert_clean()
+
+
+def test_a_task_that_was_taken_for_lost_is_killed_when_it_turns_up(cluster, processes):
+    driver = cluster.start(processes, "--num-executors=1", PROGRAMS / "shuffle.py", cluster.folder)
+    cluster.await_mark("reducing", driver)
+    with cluster.master.lock:
+        (framework,) = cluster.master.frameworks.values()
+        task = framework.tasks["1"]
+        for state in ("TASK_LOST", "TASK_RUNNING"):
+            framework.send("UPDATE", {"status": {**task.latest, "state": state}})
+    wait_for(lambda: "1" in cluster.master.kills and executors().keys() == {"2"}, "the kill")

@@ -1,4 +1,4 @@
-"""A real Slurm: munged, slurmctld and one slurmd with eight CPUs on paper."""
+"""A real Slurm: munged, slurmctld and two slurmds, with eight CPUs each on paper."""
 
 import os
 import shutil
@@ -16,13 +16,14 @@ ClusterName=vonk
 SlurmctldHost=node1
 AuthInfo=socket={folder}/munge.socket
 StateSaveLocation={folder}
-SlurmdSpoolDir={folder}/spool
+SlurmdSpoolDir={folder}/spool-%n
+SlurmdPidFile={folder}/%n.pid
 ProctrackType=proctrack/linuxproc
 SelectType=select/cons_tres
 SchedulerParameters=batch_sched_delay=0,sched_min_interval=0
 SlurmdParameters=config_overrides
 MpiDefault=none
-NodeName=node1 CPUs=8 RealMemory=16384
+NodeName=n[08-09] NodeHostname=node1 Port=7008-7009 CPUs=8 RealMemory=16384
 PartitionName=main Nodes=ALL Default=YES
 PartitionName=short Nodes=ALL MaxTime=1
 """
@@ -45,8 +46,9 @@ def slurm():
         )
         wait_for((folder / "munge.socket").exists, "munged")
         daemons.start("slurmctld", "-D")
-        daemons.start("slurmd", "-D")
-        wait_for(lambda: run("sinfo", "-ho%t", check=False).stdout.strip() == "idle", "the node")
+        for node in ("n08", "n09"):
+            daemons.start("slurmd", "-D", "-N", node)
+        wait_for(lambda: run("sinfo", "-ho%t", check=False).stdout.strip() == "idle", "the nodes")
         yield
     shutil.rmtree(folder)
 

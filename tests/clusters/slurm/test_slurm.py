@@ -1,11 +1,13 @@
 import os
+import shutil
 import signal
 
 import pytest
 from scenarios import *  # noqa: F403
-from scenarios import ANSWER, PROGRAMS, executors
+from scenarios import ANSWER, PROGRAMS, executors, host_of
 
-from support import VONK, run, wait_for
+from support import VONK, run, wait_for, write_program
+from support.exclusion import EXCLUDE_AT_ONCE, FAIL_ON_ONE_HOST
 
 
 def steps():
@@ -52,10 +54,18 @@ def test_an_executor_larger_than_the_allocation_is_refused(cluster):
         (["--conf=vonk.slurm.options=--no-such-option"], "unrecognized option"),
         (["--conf=vonk.cluster.command=/no/vonk"], "/no/vonk: not found"),
         (["--deploy-mode=cluster", "--queue=nowhere"], "Invalid partition name"),
+        (
+            [
+                "--deploy-mode=cluster",
+                "--queue=short",
+                "--conf=vonk.slurm.options=--time=60",
+            ],
+            "PartitionTimeLimit",
+        ),
     ],
 )
 def test_what_cannot_run_ends_with_slurms_reason(cluster, options, reason):
-    said = cluster.refusal(*options, "--conf=vonk.cluster.refusalTimeout=1s")
+    said = cluster.refusal(*options, "--conf=vonk.cluster.refusalTimeout=10s")
     assert any(part in said for part in reason.split("|")), said
     cluster.assert_clean()
 
@@ -71,6 +81,46 @@ def test_pending_jobs_of_a_killed_driver_are_cancelled(cluster, processes):
     )
     driver.kill()
     cluster.assert_clean()
+
+
+def test_cancelling_a_drivers_job_cancels_its_pending_executors(cluster):
+    options = ["--deploy-mode=cluster", "--conf=vonk.slurm.options=--mem=9G", "--num-executors=3"]
+    job = cluster.submit(*options, PROGRAMS / "shuffle.py", cluster.folder).stdout.split()[-1]
+    wait_for(lambda: len(cluster.leftovers()) == 4, "the driver and three jobs")
+    run("scontrol", "hold", *[job.split()[0] for job in cluster.leftovers() if "PENDING" in job])
+    run("scancel", job)
+    cluster.assert_clean()
+
+
+@pytest.mark.parametrize(
+    ("prefix", "cores"), [([], 8), (["salloc", "--nodes=2", "--ntasks-per-node=2"], 1)]
+)
+def test_an_excluded_node_gets_no_executor(cluster, processes, prefix, cores):
+    options = [f"--conf={each}" for each in EXCLUDE_AT_ONCE]
+    options += ["--num-executors=2", f"--executor-cores={cores}"]
+    program = write_program(cluster.folder, FAIL_ON_ONE_HOST)
+    processes.start(*prefix, VONK, "submit", *cluster.options, *options, program)
+    if prefix:
+        wait_for(lambda: "3" in executors() and len(executors()) == 2, "a replacement")
+        assert len({host_of(pid) for pid in executors().values()}) == 1
+    else:
+        excluded = wait_for(lambda: run("squeue", "-htPD", "-o%x").stdout.strip(), "--exclude")
+        wait_for(lambda: len(executors()) == 1, "the excluded executor to go")
+        assert {excluded, host_of(*executors().values())} == {"n08", "n09"}
+
+
+def test_a_busy_controller_is_asked_again(cluster, tmp_path):
+    stub = tmp_path / "bin/sbatch"
+    stub.parent.mkdir()
+    stub.write_text(
+        f'#!/bin/sh\n[ -e "$0.tried" ] && exec {shutil.which("sbatch")} "$@"\n'
+        'touch "$0.tried"; echo "error: Resource temporarily unavailable" >&2; exit 1\n'
+    )
+    stub.chmod(0o755)
+    options = ["--deploy-mode=cluster", f"--conf={cluster.wait_setting}=true"]
+    path = f"{stub.parent}:{os.environ['PATH']}"
+    done = cluster.submit(*options, PROGRAMS / "echo.py", tmp_path, env={"PATH": path})
+    assert "is COMPLETED" in done.stdout
 
 
 def test_an_unknown_submission_is_an_error(cluster):

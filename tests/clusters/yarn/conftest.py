@@ -1,4 +1,4 @@
-"""A real YARN and HDFS: Hadoop's own daemons, with one node, in one JVM."""
+"""A real YARN and HDFS: Hadoop's own daemons, with the nodes node1 and localhost, in one JVM."""
 
 import json
 import os
@@ -9,6 +9,7 @@ from scenarios import Cluster
 
 from support import hadoop, wait_for
 
+STAGING = f"{hadoop.HOME}/.vonkStaging"
 LIVE = "NEW,NEW_SAVING,SUBMITTED,ACCEPTED,RUNNING"
 
 
@@ -37,7 +38,7 @@ class Yarn(Cluster):
         self.ask(f"apps/{application['id']}/state", {"state": "KILLED"})
 
     def leftovers(self):
-        return self.applications(LIVE) + hadoop.names_in("/user/root/.vonkStaging")
+        return self.applications(LIVE) + hadoop.names_in(STAGING)
 
 
 @pytest.fixture(scope="session")
@@ -49,7 +50,7 @@ def hadoop_home(tmp_path_factory):
     (home / "bin/hadoop").chmod(0o755)
     with hadoop.cluster(home, "yarn") as conf:
         os.environ.update(HADOOP_HOME=str(home), HADOOP_CONF_DIR=str(conf))
-        hadoop.webhdfs("PUT", "/user/root/.vonkStaging", "MKDIRS")
+        hadoop.webhdfs("PUT", STAGING, "MKDIRS")
         yield home
 
 

@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 from scenarios import *  # noqa: F403
-from scenarios import PROGRAMS, executors
+from scenarios import PROGRAMS, executors, host_of
 
 from support import free_port, wait_for, write_program
-from support.hadoop import webhdfs
+from support.hadoop import HOME, USER, names_in, webhdfs
 
 
 def test_the_application_is_in_its_queue_and_its_key_in_no_log(cluster, processes):
@@ -34,7 +34,7 @@ def test_the_application_is_in_its_queue_and_its_key_in_no_log(cluster, processe
 
 
 def test_cluster_mode_takes_files_along_and_uses_hdfs(cluster):
-    webhdfs("PUT", "/user/root/words", "CREATE", b"a\nb\n")
+    webhdfs("PUT", f"{HOME}/words", "CREATE", b"a\nb\n")
     (cluster.folder / "it's $HOME.txt").write_text("!")
     (cluster.folder / "helper.py").write_text("def shout(word, mark): return word.upper() + mark")
     source = """
@@ -51,8 +51,40 @@ def test_cluster_mode_takes_files_along_and_uses_hdfs(cluster):
     cluster.submit(
         "--deploy-mode=cluster", "--conf=spark.yarn.appMasterEnv.OUT=out", *options, program
     )
-    assert webhdfs("GET", "/user/root/out-again/part-00000", "OPEN") == b"A!\nB!\n"
+    assert webhdfs("GET", f"{HOME}/out-again/part-00000", "OPEN") == b"A!\nB!\n"
     cluster.assert_clean()
+
+
+def test_requests_name_the_hosts_of_the_waiting_tasks_blocks(cluster, processes):
+    webhdfs("PUT", "/lines", "CREATE", b"a\nb\n")
+    program = write_program(
+        cluster.folder, "import pyspark; pyspark.SparkContext().textFile('/lines').count()"
+    )
+    # With both nodes excluded, the requests stay for us to see.
+    settings = ["spark.dynamicAllocation.enabled=true", "spark.yarn.exclude.nodes=node1, localhost"]
+    cluster.start(processes, *(f"--conf={each}" for each in settings), program)
+
+    def requested():
+        requests = [
+            r for app in cluster.applications("RUNNING") for r in app.get("resourceRequests", [])
+        ]
+        return {request["resourceName"] for request in requests}
+
+    assert wait_for(requested, "a request", 120) == {"localhost", "/default-rack", "*"}
+    assert not executors()
+
+
+def test_an_excluded_node_gets_no_executor(cluster, processes):
+    options = ["--conf=spark.yarn.exclude.nodes=node1", "--num-executors=4"]
+    cluster.start(processes, *options, PROGRAMS / "shuffle.py", cluster.folder)
+    wait_for(lambda: len(executors()) == 4, "the executors", 120)
+    assert {host_of(pid) for pid in executors().values()} == {"localhost"}
+
+
+def test_files_go_through_the_chosen_staging_folder(cluster):
+    options = ["--deploy-mode=cluster", "--conf=spark.yarn.stagingDir=/staging"]
+    cluster.submit(*options, write_program(cluster.folder, "pass"))
+    assert names_in(f"/staging/{USER}/.vonkStaging") == []
 
 
 def test_a_driver_learns_that_its_application_was_killed(cluster, processes):

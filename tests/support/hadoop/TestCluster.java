@@ -30,8 +30,10 @@ public final class TestCluster {
     }
 
     private static void startYarn() throws Exception {
-        MiniYARNCluster yarn = new MiniYARNCluster("test", 1, 1, 1);
+        MiniYARNCluster yarn = new MiniYARNCluster("test", 2, 1, 1);
         yarn.init(new YarnConfiguration());
+        yarn.getNodeManager(0).getConfig().set(YarnConfiguration.NM_ADDRESS, "node1:0");
+        yarn.getNodeManager(1).getConfig().set(YarnConfiguration.NM_ADDRESS, "localhost:0");
         yarn.start();
         if (!yarn.waitForNodeManagersToConnect(60_000)) throw new IllegalStateException("no nodes");
     }

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import pwd
 import shutil
 import string
 import urllib.request
@@ -14,6 +15,8 @@ from support.processes import Processes
 
 TOOLS = ROOT / "build" / "tools" / "hadoop"
 JARS = f"{TOOLS}/jars/*"
+USER = pwd.getpwuid(os.getuid()).pw_name  # Who starts HDFS is its superuser.
+HOME = f"/user/{USER}"
 QUEUES = "yarn.scheduler.capacity"
 
 SITE = {
@@ -74,7 +77,7 @@ def cluster(folder, kind):
 
 def webhdfs(method, path, operation, data=None, **parameters):
     """Asks HDFS directly, as its superuser. Gives JSON, or for OPEN the bytes."""
-    query = urlencode({"op": operation, "user.name": "root", **parameters})
+    query = urlencode({"op": operation, "user.name": USER, **parameters})
     url = f"http://localhost:9870/webhdfs/v1{quote(path)}?{query}"
     if data is not None:
         url = webhdfs(method, path, operation, noredirect="true", **parameters)["Location"]

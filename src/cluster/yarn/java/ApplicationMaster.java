@@ -175,6 +175,7 @@ public final class ApplicationMaster {
         switch (message[0]) {
             case "hello":
                 releaseAll();
+                exclude(Collections.emptyList());
                 link.send("ready", application.toString(), "");
                 break;
             case "exclude": exclude(names(message[1])); break;
@@ -189,7 +190,7 @@ public final class ApplicationMaster {
     }
 
     private static List<String> names(String list) {
-        return list.isEmpty() ? Collections.emptyList() : Arrays.asList(list.split(","));
+        return list.isEmpty() ? Collections.emptyList() : Arrays.asList(list.trim().split("\\s*,\\s*"));
     }
 
     private void exclude(List<String> hosts) {
@@ -264,6 +265,7 @@ public final class ApplicationMaster {
     /** On a launcher's thread, since a node may be slow to answer. Returns what follows from it. */
     private Runnable start(Container container, Executor executor) {
         ContainerId id = container.getId();
+        String host = container.getNodeId().getHost();
         try {
             // YARN copies a container's command and environment into its logs, but not its
             // credentials. Their file ends with the one secret, where the script picks it up.
@@ -277,7 +279,7 @@ public final class ApplicationMaster {
                     + " | base64 -d >vonk-executor.sh && exec /bin/sh vonk-executor.sh";
             nodes.startContainer(container, launchContext(command, null, own));
             return () -> {
-                if (placed.containsKey(id)) link.send("running", executor.id, "");
+                if (placed.containsKey(id)) link.send("running", executor.id, host);
             };
         } catch (IOException | YarnException | RuntimeException failure) {
             return () -> {

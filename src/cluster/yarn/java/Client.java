@@ -107,7 +107,11 @@ final class Client {
     }
 
     private Path stagingFolder(ApplicationId id) throws IOException {
-        return new Path(FileSystem.get(conf).getHomeDirectory(), ".vonkStaging/" + id);
+        String chosen = conf.get("vonk.stagingDir", "");
+        Path home = chosen.isEmpty()
+                ? FileSystem.get(conf).getHomeDirectory()
+                : new Path(chosen, UserGroupInformation.getCurrentUser().getShortUserName());
+        return home.getFileSystem(conf).makeQualified(new Path(home, ".vonkStaging/" + id));
     }
 
     /** Cluster mode: the ApplicationMaster gets a container, and starts the driver there. */
@@ -117,6 +121,8 @@ final class Client {
         Path staging = stagingFolder(id);
         app.setResource(
                 Resource.newInstance(Long.parseLong(message[6]), Integer.parseInt(message[5])));
+        // A lost node is then made good as often as the cluster allows.
+        if (conf.getBoolean("vonk.supervise", false)) app.setMaxAppAttempts(0);
         try {
             ContainerLaunchContext launch = ApplicationMaster.launchContext(
                     "${JAVA_HOME:+$JAVA_HOME/bin/}java -Xmx192m -XX:+UseSerialGC"
@@ -166,7 +172,8 @@ final class Client {
 
     private void removeStaging(ApplicationId id) {
         try {
-            FileSystem.get(conf).delete(stagingFolder(id), true);
+            Path folder = stagingFolder(id);
+            folder.getFileSystem(conf).delete(folder, true);
         } catch (IOException failure) {
             link.send("say", "", "Files may remain in .vonkStaging: " + Link.explain(failure));
         }

@@ -1,0 +1,91 @@
+#include "cluster/keeper.h"
+
+#include "base/clock.h"
+#include "cluster/remote.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    TIDYING_MS = 20000,
+    FIRST_PAUSE_MS = 1000,
+    LONGEST_PAUSE_MS = 300000,
+    GOOD_RUN_MS = 5000, /* After one this long the pauses start again from the first (DRV-4). */
+};
+
+typedef struct keeper {
+    sigset_t signals; /* Blocked, and taken one by one. */
+    pid_t driver;     /* 0 once it has ended. */
+    int status;
+    bool stopping;
+} keeper;
+
+static void await_signal(keeper *self, int64_t until_ms)
+{
+    int64_t ms = VK_MAX(until_ms - vk_steady_ms(), 0);
+    int taken =
+        sigtimedwait(&self->signals, NULL, &(struct timespec){ms / 1000, ms % 1000 * 1000000});
+    if (taken < 0 || taken == SIGCHLD) return;
+    self->stopping = true;
+    if (self->driver) kill(self->driver, taken);
+}
+
+/* Returns whether any child is left. */
+static bool reap(keeper *self)
+{
+    pid_t pid;
+    for (int status; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+        if (pid != self->driver) continue;
+        self->driver = 0;
+        self->status =
+            WIFSIGNALED(status) ? VK_SHELL_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+    }
+    return pid == 0;
+}
+
+static void await_driver_and_janitors(keeper *self)
+{
+    while (reap(self) && self->driver) await_signal(self, vk_steady_ms() + TIDYING_MS);
+    for (int64_t until_ms = vk_steady_ms() + TIDYING_MS; reap(self) && vk_steady_ms() < until_ms;)
+        await_signal(self, until_ms);
+}
+
+static void pause_before_restart(keeper *self, int64_t pause_ms)
+{
+    fprintf(stderr, "vonk submit: the driver %s; starting it again in %s\n",
+            vk_exit_describe(vk_remote_exit(self->status)).text, vk_show_time(pause_ms).text);
+    for (int64_t until_ms = vk_steady_ms() + pause_ms;
+         !self->stopping && vk_steady_ms() < until_ms;)
+        await_signal(self, until_ms);
+}
+
+bool vk_keep_driver(const vk_conf *conf, vk_error *err)
+{
+    static const int signals[] = {SIGCHLD, SIGTERM, SIGINT, SIGHUP};
+    keeper self = {0};
+    sigset_t before;
+    sigemptyset(&self.signals);
+    for (size_t i = 0; i < VK_COUNT(signals); i++) sigaddset(&self.signals, signals[i]);
+    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &self.signals, &before);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+
+    for (int64_t pause_ms = FIRST_PAUSE_MS; !self.stopping;
+         pause_ms = VK_MIN(pause_ms * 2, LONGEST_PAUSE_MS)) {
+        int64_t began_ms = vk_steady_ms();
+        if ((self.driver = fork()) < 0) return vk_fail_errno(err, "cannot start the driver");
+        if (self.driver == 0) {
+            prctl(PR_SET_PDEATHSIG, SIGKILL);
+            sigprocmask(SIG_SETMASK, &before, NULL);
+            return true;
+        }
+        await_driver_and_janitors(&self);
+        if (!self.status || self.stopping || !vk_conf_bool(conf, VK_SET_SUPERVISE)) break;
+        if (vk_steady_ms() - began_ms > GOOD_RUN_MS) pause_ms = FIRST_PAUSE_MS;
+        pause_before_restart(&self, pause_ms);
+    }
+    _exit(self.status);
+}
