@@ -33,10 +33,12 @@ typedef struct line_reader {
     uint16_t positions[VK_SCAN_WINDOW + VK_SCAN_STRIDE];
 } line_reader;
 
-/* Keeps a little before the cursor, to recognise CRLF and overlapping delimiters by. */
+/* Keeps a little before the cursor, to recognise CRLF and overlapping delimiters by. A stride more
+ * moves the next read off the start of a page: AMD's Zen 3 copies up to eighteen times slower to a
+ * place that is 1 to 31 bytes further into its page than the source is. */
 static void drop_consumed(line_reader *self)
 {
-    size_t dropped = self->cursor - VK_MIN(self->cursor, self->overlap + 1);
+    size_t dropped = self->cursor - VK_MIN(self->cursor, self->overlap + VK_SCAN_STRIDE);
     vk_buf_drop_front(&self->text, dropped);
     self->origin += (int64_t)dropped;
     self->cursor -= dropped;
