@@ -93,6 +93,7 @@ def test_a_python_driver_needs_no_shared_files(cluster):
             sc = SparkContext()
             read = lambda n: helper.double(n + int(open(SparkFiles.get("number.txt")).read()))
             print(sc.parallelize([1]).map(read).collect(), sc.sparkUser())
+            print(sc.getConf().get("spark.submit.deployMode"))
             """
         ),
     ]
@@ -102,7 +103,7 @@ def test_a_python_driver_needs_no_shared_files(cluster):
         source.unlink()
     cluster.start_worker()
     assert cluster.wait_for_end(driver)["state"] == "FINISHED", cluster.log(driver, "stderr")
-    assert cluster.log(driver) == "[42] carol\n"
+    assert cluster.log(driver) == "[42] carol\ncluster\n"
     assert cluster.state()["completedapps"][0]["user"] == "carol"
 
 
@@ -128,6 +129,19 @@ def test_rec_2_a_job_outlives_its_master(cluster, mode):
     wait_for(lambda: cluster.state()["status"] == "ALIVE" and executors(cluster))
     assert [app["id"] for app in cluster.state()["activeapps"]] == [app_id]
     assert finish(cluster, app) == (8 if mode == "FILESYSTEM" else 16)
+
+
+def test_a_job_keeps_its_executors_while_the_master_is_frozen(cluster):
+    master = cluster.start_master({"spark.worker.timeout": "2s"})
+    worker = cluster.start_worker()
+    app = start_two_phases(cluster)
+    master.send_signal(signal.SIGSTOP)
+    for peer in (app, worker):
+        peer.wait_for_output("does not answer heartbeats")
+    master.send_signal(signal.SIGCONT)
+    wait_for(lambda: worker.output().count("registered with the master") > 1)
+    assert [executor["id"] for executor in executors(cluster)] == [0]
+    assert finish(cluster, app) == 8
 
 
 def test_dyn_4_the_shuffle_service_outlives_idle_executors(cluster):

@@ -31,6 +31,7 @@ struct vk_uplink {
     vk_arena arena;
 
     candidate *leader;
+    vk_channel *parked; /* To a leader that fell silent. */
     uint64_t instance;
     int unanswered_beats;
 
@@ -73,12 +74,36 @@ static void note_failure(candidate *master, const vk_error *why)
 
 static void dial_the_rest(vk_uplink *uplink);
 
+static void ignore_frame(void *user, vk_channel *channel, uint8_t type, vk_bytes payload)
+{
+    (void)user, (void)channel, (void)type, (void)payload;
+}
+
+static void on_parked_end(void *user, vk_channel *channel, const vk_error *why)
+{
+    (void)why;
+    vk_channel_abort(channel);
+    ((vk_uplink *)user)->parked = NULL;
+}
+
+/* A master that was only held up would take a closed connection for our end, and kill what runs.
+ * It closes this one itself once we have registered over another. */
+static void park_leader(vk_uplink *uplink)
+{
+    static const vk_channel_handlers handlers = {ignore_frame, on_parked_end};
+    vk_channel_abort(uplink->parked);
+    uplink->parked = uplink->leader->channel;
+    uplink->leader->channel = NULL;
+    vk_channel_start(uplink->parked, &handlers, uplink);
+}
+
 /* Counting beats rather than time means that a pause of this process is not held against the
  * master. */
 static void on_beat_due(uv_timer_t *timer)
 {
     vk_uplink *uplink = timer->data;
     if (++uplink->unanswered_beats == BEATS_PER_TIMEOUT) {
+        park_leader(uplink);
         vk_uplink_restart(uplink, "it does not answer heartbeats");
         return;
     }
@@ -257,6 +282,7 @@ void vk_uplink_close(vk_uplink *uplink)
 {
     if (!uplink) return;
     VK_EACH (master, &uplink->candidates) hang_up(*master);
+    vk_channel_abort(uplink->parked);
     uv_close((uv_handle_t *)&uplink->timer, on_closed);
 }
 
