@@ -75,13 +75,18 @@ static void close_peer(vk_peer *peer)
     vk_map_free(&borrowing);
 }
 
+/* An executor that is still starting would take a closed connection for a fault, and say so. */
+static void turn_away(vk_peer *peer)
+{
+    if (!peer->name) vk_peer_send(peer, &(vk_message){VK_MSG_STOP});
+    if (peer->channel) vk_channel_flush(peer->channel);
+    close_peer(peer);
+}
+
 void vk_peers_close(vk_driver *driver)
 {
-    while (driver->connections.first) {
-        vk_peer *peer = VK_LIST_ITEM(driver->connections.first, vk_peer, link);
-        if (peer->channel) vk_channel_flush(peer->channel);
-        close_peer(peer);
-    }
+    while (driver->connections.first)
+        turn_away(VK_LIST_ITEM(driver->connections.first, vk_peer, link));
 }
 
 void vk_peers_free(vk_driver *driver)
@@ -401,7 +406,7 @@ static void on_frame(void *user, vk_channel *channel, uint8_t type, vk_bytes pay
     if (peer->added)
         vk_peer_lose(peer, VK_LOSS_CRASH, err.message);
     else if (peer->driver->stopping)
-        close_peer(peer);
+        turn_away(peer);
     else
         vk_peer_refuse(peer, err.message);
 }
