@@ -81,6 +81,8 @@ VONK_API void vonk_broadcast_destroy(vonk_context *context, vonk_broadcast broad
 /* A pair of sums, of integers and of doubles, that tasks add to and the driver reads. It lasts
  * until the stop. */
 VONK_API vonk_accumulator vonk_accumulator_create(vonk_context *context);
+/* One that task and stage events list, and so the event log and the REST API. Copies the name. */
+VONK_API vonk_accumulator vonk_accumulator_create_named(vonk_context *context, const char *name);
 VONK_API int64_t vonk_accumulator_i64(vonk_context *context, vonk_accumulator accumulator);
 VONK_API double vonk_accumulator_f64(vonk_context *context, vonk_accumulator accumulator);
 

@@ -44,10 +44,9 @@ vk_job *vk_start_job(vonk_context *context, const char *function, vk_job_request
     return vk_job_submit(context->driver, request, err);
 }
 
-static vonk_error *finish_job(vonk_context *context, vk_job *job)
+static vonk_error *finish_job(vk_job *job)
 {
     vk_job_wait(job, VK_UNTIL_END, -1);
-    vk_merge_accumulators(context);
     return vk_error_of_job(job);
 }
 
@@ -55,7 +54,7 @@ static vonk_error *run_job(vonk_context *context, const char *function, vk_job_r
 {
     vk_error err;
     vk_job *job = vk_start_job(context, function, request, &err);
-    vonk_error *error = job ? finish_job(context, job) : vk_error_export(function, &err);
+    vonk_error *error = job ? finish_job(job) : vk_error_export(function, &err);
     vk_job_release(job);
     return error;
 }
@@ -189,7 +188,7 @@ vonk_error *vonk_iterate(vonk_rdd *rdd, vonk_visitor *visit, void *user)
     vk_job *job = start_partition(rdd, 0, &error);
     bool wanted = true;
     for (uint32_t partition = 1; job && wanted; partition++) {
-        error = finish_job(rdd->context, job);
+        error = finish_job(job);
         vk_job *next = start_partition(rdd, partition, &error);
         wanted = visit_result(job, visit, user, &error);
         vk_job_release(job);

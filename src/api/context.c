@@ -61,7 +61,7 @@ static bool read_settings(const char *const *settings, vk_conf *conf, vk_error *
     return true;
 }
 
-static vk_driver *start_driver(const char *const *settings, vk_error *err)
+static vk_driver *start_driver(vonk_context *context, const char *const *settings, vk_error *err)
 {
     vk_conf conf = {0};
     vk_driver *driver = NULL;
@@ -74,7 +74,9 @@ static vk_driver *start_driver(const char *const *settings, vk_error *err)
             vk_conf_set(&conf, "spark.app.name", vk_fs_name(program));
         vk_runner_spec runner = {(const char *[]){program, NULL}, .identity = vk_c_identity(),
                                  .ship_program = true};
-        driver = vk_driver_start(&(vk_driver_options){&conf, runner}, err);
+        driver = vk_driver_start(
+            &(vk_driver_options){&conf, runner, .merge_updates = vk_merge_updates, .user = context},
+            err);
     }
     vk_conf_free(&conf);
     return driver;
@@ -85,7 +87,8 @@ vonk_context *vonk_start(const char *const *settings)
     vonk_context *context = VK_NEW(vonk_context);
     vk_error err;
     pthread_mutex_init(&context->lock, NULL);
-    context->driver = start_driver(settings, &err);
+    pthread_mutex_init(&context->accumulators_lock, NULL);
+    context->driver = start_driver(context, settings, &err);
     if (!context->driver) context->error = vk_error_export(__func__, &err);
     return context;
 }
@@ -115,7 +118,9 @@ void vonk_stop(vonk_context *context)
     vk_map_free(&context->properties);
     VK_EACH (listener, &context->listeners) free(*listener);
     VK_VEC_FREE(&context->listeners);
+    VK_EACH (accumulator, &context->accumulators) free(accumulator->name);
     VK_VEC_FREE(&context->accumulators);
+    pthread_mutex_destroy(&context->accumulators_lock);
     vonk_error_free(context->error);
     pthread_mutex_destroy(&context->lock);
     free(context);
@@ -174,54 +179,4 @@ void vonk_broadcast_destroy(vonk_context *context, vonk_broadcast broadcast)
 {
     if (context && context->driver && broadcast.id)
         vk_driver_drop_broadcast(context->driver, broadcast.id - 1, true);
-}
-
-vonk_accumulator vonk_accumulator_create(vonk_context *context)
-{
-    if (!context) return (vonk_accumulator){0};
-    pthread_mutex_lock(&context->lock);
-    VK_PUSH(&context->accumulators, (vk_sums){0});
-    vonk_accumulator accumulator = {context->accumulators.count};
-    pthread_mutex_unlock(&context->lock);
-    return accumulator;
-}
-
-void vk_merge_accumulators(vonk_context *context)
-{
-    vk_buf updates = {0};
-    pthread_mutex_lock(&context->lock);
-    vk_driver_take_accumulators(context->driver, &updates);
-    for (vk_cursor tasks = vk_cursor_over(vk_buf_bytes(&updates)); tasks.left;) {
-        for (vk_cursor in = vk_cursor_over(vk_read_bytes(&tasks)); in.left;) {
-            uint64_t index = vk_read_varint(&in) - 1;
-            vk_sums amount;
-            vk_read_into(&in, &amount, sizeof amount);
-            if (index < context->accumulators.count)
-                vk_sums_add(&context->accumulators.items[index], amount);
-        }
-    }
-    pthread_mutex_unlock(&context->lock);
-    vk_buf_free(&updates);
-}
-
-static vk_sums read_accumulator(vonk_context *context, vonk_accumulator accumulator)
-{
-    vk_sums sums = {0};
-    if (!context || !context->driver) return sums;
-    vk_merge_accumulators(context);
-    pthread_mutex_lock(&context->lock);
-    if (accumulator.id - 1 < context->accumulators.count)
-        sums = context->accumulators.items[accumulator.id - 1];
-    pthread_mutex_unlock(&context->lock);
-    return sums;
-}
-
-int64_t vonk_accumulator_i64(vonk_context *context, vonk_accumulator accumulator)
-{
-    return (int64_t)read_accumulator(context, accumulator).whole;
-}
-
-double vonk_accumulator_f64(vonk_context *context, vonk_accumulator accumulator)
-{
-    return read_accumulator(context, accumulator).real;
 }

@@ -18,14 +18,21 @@ static inline void vk_sums_add(vk_sums *sums, vk_sums amount)
     sums->real += amount.real;
 }
 
+typedef struct vk_accumulator {
+    vk_sums total;
+    char *name; /* May be NULL. */
+} vk_accumulator;
+
 struct vonk_context {
     vk_driver *driver; /* NULL if it could not start. */
     vonk_error *error;
 
+    pthread_mutex_t accumulators_lock; /* For the next. The engine takes it too. */
+    VK_VEC(vk_accumulator) accumulators;
+
     pthread_mutex_t lock; /* For all below. */
     vk_list rdds, jobs;
     vk_map properties; /* A vk_conf for each thread. */
-    VK_VEC(vk_sums) accumulators;
     VK_VEC(void *) listeners;
 };
 
@@ -63,7 +70,9 @@ _Noreturn void vk_c_run_tasks(void);
 vonk_error *vk_context_error(const vonk_context *context, const char *function);
 /* The calling thread's. Only that thread may use it. */
 vk_conf *vk_thread_properties(vonk_context *context);
-void vk_merge_accumulators(vonk_context *context);
+
+/* accumulators.c. `user` is the context. */
+void vk_merge_updates(void *user, vk_bytes updates, vk_named_updates *named);
 
 /* rdd.c. A handle that takes `node`, or with NULL carries `err`. */
 vonk_rdd *vk_rdd_make(vonk_context *context, const char *function, vk_node *node,

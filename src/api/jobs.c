@@ -100,7 +100,6 @@ vonk_error *vonk_job_finish(vonk_job *job)
     if (!job) return vk_error_null(__func__, "the job");
     vonk_job_wait(job, -1);
     vonk_error *error = job->job ? vk_error_of_job(job->job) : job->error;
-    if (job->job) vk_merge_accumulators(job->context);
     if (job->context) {
         pthread_mutex_lock(&job->context->lock);
         vk_list_remove(&job->context->jobs, &job->link);

@@ -8,16 +8,6 @@ static vk_peer *peer_of(const vk_executor_info *executor)
     return executor->user;
 }
 
-static void merge_accumulators(vk_driver *driver, const vk_action *action)
-{
-    const vk_task_payload *payload = action->end.payload;
-    if (action->end.merge != VK_MERGE_ALL || !payload || !payload->end->accumulators.size) return;
-    pthread_mutex_lock(&driver->lock);
-    vk_buf_put_bytes(&driver->updates, payload->end->accumulators);
-    atomic_store(&driver->has_updates, true);
-    pthread_mutex_unlock(&driver->lock);
-}
-
 static void send_kill(const vk_action *action)
 {
     const vk_task_info *task = action->kill.task;
@@ -131,7 +121,7 @@ void vk_engine_step(vk_driver *driver, vk_event *event)
 
     driver->acting = true;
     for (vk_action action; vk_sched_poll(driver->sched, &action);) {
-        if (action.kind == VK_ACTION_TASK_ENDED) merge_accumulators(driver, &action);
+        if (action.kind == VK_ACTION_TASK_ENDED) vk_accumulators_merge(driver, &action);
         vk_report_action(driver, &action);
         carry_out(driver, &action);
     }

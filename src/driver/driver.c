@@ -59,6 +59,8 @@ vk_driver *vk_driver_start(const vk_driver_options *options, vk_error *err)
     driver->closed = true;
     driver->wake_fd = -1;
     driver->graph.on_free = vk_storage_on_free;
+    driver->merge_updates = options->merge_updates;
+    driver->user = options->user;
     pthread_mutex_init(&driver->lock, NULL);
     pthread_mutex_init(&driver->stop_lock, NULL);
     pthread_mutex_init(&driver->call_lock, NULL);
@@ -146,6 +148,8 @@ static void free_members(vk_driver *driver)
     VK_STRMAP_EACH (entry, &driver->racks) free(entry->value);
     vk_strmap_free(&driver->racks);
     vk_map_free(&driver->persisted);
+    VK_VEC_FREE(&driver->named.list);
+    vk_arena_free(&driver->named.texts);
     vk_arena_free(&driver->report_arena);
 }
 
@@ -236,17 +240,6 @@ void vk_driver_call(vk_driver *driver, void (*function)(void *user), void *user)
     if (!forked) pthread_mutex_lock(&driver->call_lock);
     function(user);
     if (!forked) pthread_mutex_unlock(&driver->call_lock);
-}
-
-bool vk_driver_take_accumulators(vk_driver *driver, vk_buf *out)
-{
-    if (!atomic_load(&driver->has_updates) || driver->pid != getpid()) return false;
-    pthread_mutex_lock(&driver->lock);
-    vk_buf_put(out, driver->updates.data, driver->updates.size);
-    vk_buf_free(&driver->updates);
-    atomic_store(&driver->has_updates, false);
-    pthread_mutex_unlock(&driver->lock);
-    return true;
 }
 
 typedef struct killing {

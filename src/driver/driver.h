@@ -7,11 +7,18 @@
 #include "driver/job.h"
 #include "executor/runner.h"
 #include "sched/sched.h"
+#include "status/event.h"
 
 /* Starts a template now, so that it is warm when a driver with a local master asks for the same
  * command in the same environment and folder. Otherwise it is dropped. Only `argv` and `env` are
  * read. Costs a spawn and waits for nothing. */
 void vk_driver_warm_up(const vk_runner_spec *runner);
+
+/* One task's updates of the accumulators that have names, which listeners are told of. */
+typedef struct vk_named_updates {
+    VK_VEC(vk_status_accumulator) list;
+    vk_arena texts;
+} vk_named_updates;
 
 typedef struct vk_driver_options {
     const vk_conf *conf; /* The final settings. Copied, and validated here. */
@@ -19,6 +26,10 @@ typedef struct vk_driver_options {
     const char *vonk_path; /* The vonk command. NULL: beside this library, or else in PATH. */
     /* Optional. Polled on the calling thread while start-up waits; true gives VK_CANCELLED. */
     bool (*interrupted)(void);
+    /* Optional. Gets each task's accumulator updates on the engine's thread, so it must not block.
+     * With it, none are left for vk_driver_take_accumulators. */
+    void (*merge_updates)(void *user, vk_bytes updates, vk_named_updates *named);
+    void *user;
 } vk_driver_options;
 
 /* Blocks until the cluster has accepted the application (REG-4). Adds spark.files, spark.archives

@@ -57,7 +57,8 @@ typedef struct vk_stage_run {
     VK_VEC(uint32_t) inputs; /* The shuffles that it reads. */
     uint32_t reducers;       /* Of the shuffle that it writes. */
     vk_map told;             /* For each executor that has it, `outputs_stamp` when last checked. */
-    char *name, *details;
+    char *name;
+    vk_map accumulators; /* The latest value of each named one that its tasks have updated. */
 } vk_stage_run;
 
 /* A large result, mapped from its file. Any thread. */
@@ -161,6 +162,8 @@ struct vk_driver {
         vk_template warm;
     } runner;
     struct vk_live *_Atomic live;
+    void (*merge_updates)(void *user, vk_bytes updates, vk_named_updates *named);
+    void *user;
 
     /* Any thread. */
     _Atomic uint32_t next_job;
@@ -228,7 +231,8 @@ struct vk_driver {
     size_t unwritten_marks;
     VK_VEC(vk_old_lineage) old_lineages;
 
-    /* report.c, progress.c */
+    /* accumulators.c, report.c, progress.c */
+    vk_named_updates named; /* Of the task that has just ended. */
     vk_arena report_arena;
     bool draws_bar, bar_is_shown;
 };
@@ -315,6 +319,10 @@ void vk_stages_free(vk_driver *driver);
 
 /* task_ends.c */
 void vk_task_ends_take(vk_peer *peer, const vk_task_ending *end);
+
+/* accumulators.c */
+void vk_accumulators_merge(vk_driver *driver, const vk_action *task_ended);
+vk_status_accumulators vk_accumulators_of_stage(const vk_stage_run *run, vk_arena *arena);
 
 /* storage.c */
 void vk_storage_on_free(vk_graph *graph, const vk_node *node); /* Any thread. */

@@ -121,6 +121,7 @@ static void report_stage(vk_driver *driver, const vk_action *action)
     } else {
         event.stage.completed_ms = vk_engine_now(driver);
         event.stage.failure = action->text;
+        event.stage.accumulators = vk_accumulators_of_stage(attempt->user, arena);
     }
     post(driver, &event);
     vk_arena_reset(arena);
@@ -195,6 +196,8 @@ static void report_task_end(vk_driver *driver, const vk_action *action)
     vk_status_event event = {VK_STATUS_TASK_END, .task = describe_task(action->end.task)};
     event.task.finished_ms = vk_engine_now(driver);
     event.task.ending = endings[action->end.outcome];
+    event.task.accumulators =
+        (vk_status_accumulators){driver->named.list.items, driver->named.list.count};
     const vk_task_payload *payload = action->end.payload;
     if (payload) event.task.getting_result_ms = payload->fetch_began_ms;
     vk_usage usage;

@@ -63,7 +63,7 @@ static vk_stage_run *capture(vk_driver *driver, const vk_attempt_info *attempt)
     const char *name, *details;
     vk_report_stage_names(stage, attempt->job, &name, &details);
     run->name = vk_strdup(name);
-    run->details = vk_strdup(details);
+
     return run;
 }
 
@@ -104,7 +104,8 @@ void vk_stages_release(vk_driver *driver, vk_stage_run *run)
     VK_VEC_FREE(&run->inputs);
     vk_map_free(&run->told);
     free(run->name);
-    free(run->details);
+    VK_MAP_EACH (slot, &run->accumulators) free(slot->value);
+    vk_map_free(&run->accumulators);
     free(run);
 }
 
