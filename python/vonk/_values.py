@@ -16,7 +16,7 @@ from vonk import _core, _task
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
+    from typing import IO, Any
 
     from vonk._engine import Engine
 
@@ -107,6 +107,11 @@ def modules_travel_by_value() -> bool:
     return registry is not None and bool(registry())
 
 
+def _differs_by_value(data: bytes) -> bool:
+    """Plain pickle refers to the main program by name, and finds methods again by theirs."""
+    return b"__main__" in data or b"\x07getattr" in data
+
+
 def plain_dumps(value: object, use_tokens: bool = False) -> bytes | None:
     """The value's pickle, or None unless cloudpickle would make one with the same meaning."""
     if _dumps is None:
@@ -116,8 +121,7 @@ def plain_dumps(value: object, use_tokens: bool = False) -> bytes | None:
         data = (_dumps_with_tokens if use_tokens else _dumps)(value, PROTOCOL)
     except Exception:
         return None
-    # Plain pickle refers to the main program by name, and finds methods again by theirs.
-    return None if b"__main__" in data or b"\x07getattr" in data else data
+    return None if _differs_by_value(data) else data
 
 
 def dumps(value: object) -> bytes:
@@ -128,6 +132,35 @@ def dumps(value: object) -> bytes:
     from vonk import _by_value
 
     return _by_value.dumps(value)
+
+
+class _PlainOutput:
+    """Pickle writes whole frames, and between them any large string or buffer as it is."""
+
+    LARGEST_FRAME = 1 << 18
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file = file
+
+    def write(self, data: bytes) -> None:
+        if type(data) is bytes and len(data) <= self.LARGEST_FRAME and _differs_by_value(data):
+            raise ValueError
+        self.file.write(data)
+
+
+def dump(value: object, file: IO[bytes]) -> None:
+    """Fills an empty file with `dumps(value)`, if possible without holding that in memory."""
+    if not modules_travel_by_value():
+        from _pickle import Pickler
+
+        try:
+            return Pickler(_PlainOutput(file), PROTOCOL).dump(value)
+        except Exception:
+            file.seek(0)
+            file.truncate()
+    from vonk import _by_value
+
+    file.write(_by_value.dumps(value))
 
 
 def loads(data: bytes) -> Any:

@@ -34,16 +34,18 @@ class Broadcast(Generic[T]):
     @classmethod
     def _of(cls, engine: Engine, value: T) -> Broadcast[T]:
         broadcast = cls(-1)
-        with _values.Shipment() as broadcast._shipment:
-            broadcast._store(engine, _values.dumps(value))
+        path = broadcast._store(engine, b"")  # No task can ask for it before this returns.
+        with _values.Shipment() as broadcast._shipment, open(path, "wb") as file:
+            _values.dump(value, file)
         return broadcast
 
     _shipment: _values.Shipment
 
-    def _store(self, engine: Engine, data: bytes) -> None:
+    def _store(self, engine: Engine, data: bytes) -> str:
         self.id, self._path = engine.driver.broadcast(data)
         self._engine = engine
         engine.broadcasts[self.id] = ref(self)
+        return self._path
 
     @property
     def value(self) -> T:

@@ -157,3 +157,10 @@ def test_an_accumulator_within_a_broadcast_counts_in_every_task(sc):
     shared = sc.broadcast([total])
     sc.range(10, numSlices=10).foreach(lambda x: shared.value[0].add(x))
     assert total.value == 45
+
+
+def test_a_broadcast_may_turn_out_late_to_need_pickling_by_value(sc):
+    shared = sc.broadcast([bytes(1 << 20), *range(100_000), lambda: 7])
+    assert sc.range(1).map(lambda _: (len(shared.value), shared.value[-1]())).collect() == [
+        (100_002, 7)
+    ]
