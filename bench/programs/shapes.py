@@ -75,7 +75,7 @@ def hot_key(sc, data):
 
 
 def wide_shuffle(sc, _):
-    pairs = sc.range(1_000_000, numSlices=2000).map(lambda x: (x * 7919 % 500_009, 1))
+    pairs = sc.range(4_000_000, numSlices=2000).map(lambda x: (x * 7919 % 500_009, 1))
     return pairs.reduceByKey(add, 2000).count()
 
 

@@ -2,7 +2,8 @@
  * share is found at once, however many maps there are. One thread at a time.
  *
  * Where many maps each leave a few bytes for each reducer, opening a file for every pair would cost
- * far more than the records do. A catalog then also holds the files' contents. */
+ * far more than the records do. A catalog then also holds those bytes, for a window of
+ * neighbouring reducers at a time. */
 #pragma once
 
 #include "base/list.h"
