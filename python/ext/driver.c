@@ -49,7 +49,6 @@ static bool signal_arrived(void)
 
 static PyObject *start_with(const vk_driver_options *options)
 {
-    vk_launch_warn_unknown(options->conf);
     vk_error err;
     vk_driver *driver;
     VK_PY_UNLOCKED(driver = vk_driver_start(options, &err));

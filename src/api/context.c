@@ -57,7 +57,6 @@ static bool read_settings(const char *const *settings, vk_conf *conf, vk_error *
         vk_conf_set(conf, key, equals + 1);
         free(key);
     }
-    vk_launch_warn_unknown(conf);
     return true;
 }
 

@@ -1,9 +1,7 @@
 #include "base/launch.h"
 
 #include "base/file.h"
-#include "base/log.h"
 #include "base/properties.h"
-#include "base/spelling.h"
 #include "base/text.h"
 
 #include <fcntl.h>
@@ -139,26 +137,4 @@ bool vk_launch_conf(vk_conf *conf, vk_error *err)
     vk_args_free(&args);
     vk_strings_free(&words);
     return ok;
-}
-
-/* Genuine keys of Spark that have no effect here, but are common or resemble one that has. */
-static const char *const foreign_keys[] = {
-#include "base/settings/foreign.inc"
-};
-
-void vk_launch_warn_unknown(const vk_conf *conf)
-{
-    VK_STRMAP_EACH (entry, &conf->entries) {
-        if (vk_setting_find(entry->key)) continue;
-        vk_spelling spelling = {.word = entry->key};
-        for (size_t i = 0; i < VK_SETTING_COUNT; i++)
-            vk_spelling_offer(&spelling, vk_settings[i].key);
-        for (size_t i = 0; i < VK_COUNT(foreign_keys); i++)
-            vk_spelling_offer(&spelling, foreign_keys[i]);
-        if (spelling.nearest && strcmp(spelling.nearest, entry->key) != 0)
-            vk_log(VK_LOG_WARN, "%s is not a setting; did you mean %s?", entry->key,
-                   spelling.nearest);
-        else if (vk_starts_with(entry->key, "vonk."))
-            vk_log(VK_LOG_WARN, "%s is not a setting; `vonk settings` lists them", entry->key);
-    }
 }

@@ -13,11 +13,6 @@
  * of PYSPARK_SUBMIT_ARGS, spark-defaults.conf and the environment. May be called again. */
 bool vk_launch_conf(vk_conf *conf, vk_error *err);
 
-/* Logs "did you mean" for each key that is a near miss of a real one. Spark's other settings, the
- * JVM's among them, and an application's own keys pass in silence. Call it on the final settings,
- * once the log has a sink. */
-void vk_launch_warn_unknown(const vk_conf *conf);
-
 /* spark-submit's options, ending in {0}. */
 extern const vk_option vk_submit_options[];
 

@@ -18,6 +18,65 @@ const vk_setting *vk_setting_find(const char *key)
     return NULL;
 }
 
+const vk_setting *vk_setting_covering(const char *key)
+{
+    for (size_t i = 0; i < VK_SETTING_COUNT; i++)
+        if (vk_key_matches(vk_settings[i].key, key)) return &vk_settings[i];
+    return NULL;
+}
+
+const vk_setting *vk_setting_formerly(const char *key)
+{
+    static const struct {
+        const char *key;
+        vk_setting_id now;
+    } renamed[] = {
+        {"spark.blacklist.killBlacklistedExecutors", VK_SET_EXCLUDE_KILLS},
+        {"spark.deploy.spreadOut", VK_SET_SPREAD_APPS},
+        {"spark.history.fs.updateInterval", VK_SET_HISTORY_INTERVAL},
+        {"spark.scheduler.blacklist.unschedulableTaskSetTimeout", VK_SET_UNSCHEDULABLE_TIMEOUT},
+        {"spark.yarn.driver.memoryOverhead", VK_SET_DRIVER_OVERHEAD},
+        {"spark.yarn.executor.failuresValidityInterval", VK_SET_EXECUTOR_FAILURE_MEMORY},
+        {"spark.yarn.executor.memoryOverhead", VK_SET_EXECUTOR_OVERHEAD},
+        {"spark.yarn.max.executor.failures", VK_SET_EXECUTOR_MAX_FAILURES},
+    };
+    for (size_t i = 0; i < VK_COUNT(renamed); i++)
+        if (strcmp(renamed[i].key, key) == 0) return &vk_settings[renamed[i].now];
+
+    static const char family[] = "spark.blacklist.";
+    if (!vk_starts_with(key, family)) return NULL;
+    char *now = vk_format("spark.excludeOnFailure.%s", key + strlen(family));
+    const vk_setting *setting = vk_setting_find(now);
+    free(now);
+    return setting;
+}
+
+bool vk_key_matches(const char *pattern, const char *key)
+{
+    for (; *pattern != '*' && *pattern != '{'; pattern++, key++) {
+        if (*pattern == ',' || *pattern == '}') /* The end of one of the words in braces. */
+            return vk_key_matches(strchr(pattern, '}') + 1, key);
+        if (*pattern != *key) return false;
+        if (!*key) return true;
+    }
+    if (*pattern == '*') {
+        for (; !vk_key_matches(pattern + 1, key); key++)
+            if (!*key) return false;
+        return true;
+    }
+    for (; *pattern != '}'; pattern = strpbrk(pattern + 1, ",}"))
+        if (vk_key_matches(pattern + 1, key)) return true;
+    return false;
+}
+
+static bool parse_size(const vk_setting *setting, const char *text, int64_t unit, int64_t *bytes)
+{
+    bool negative = !*setting->rule && *text == '-';
+    if (!vk_parse_size(text + negative, unit, bytes)) return false;
+    if (negative) *bytes = 0;
+    return true;
+}
+
 static bool parse_choice(const char *choices, const char *text, int64_t *position)
 {
     vk_bytes word = vk_trim(vk_bytes_of(text));
@@ -45,8 +104,8 @@ static const char *parse_type(const vk_setting *setting, const char *text, vk_se
         return parse_choice(setting->rule, text, &out->whole) ? NULL : setting->rule;
     case VK_TYPE_MILLIS: return vk_parse_time(text, 1, &out->whole) ? NULL : time;
     case VK_TYPE_SECONDS: return vk_parse_time(text, 1000, &out->whole) ? NULL : time;
-    case VK_TYPE_BYTES: return vk_parse_size(text, 1, &out->whole) ? NULL : size;
-    case VK_TYPE_MIB: return vk_parse_size(text, VK_MIB, &out->whole) ? NULL : size;
+    case VK_TYPE_BYTES: return parse_size(setting, text, 1, &out->whole) ? NULL : size;
+    case VK_TYPE_MIB: return parse_size(setting, text, VK_MIB, &out->whole) ? NULL : size;
     }
     return NULL;
 }

@@ -3,6 +3,8 @@
  *     VK_SETTING(NAME, "key", TYPE, "default" or NULL, "rule", "What it does.")
  *
  * A rule is "", ">0", ">=0", ">=1" or "0..1" for numbers, and "A|B|C" for a choice.
+ * A size with no rule may be negative, which counts as 0. In a key, `*` stands for any text and
+ * `{a,b}` for either word; the code that reads such a family of keys checks their values.
  * The row's id is VK_SET_NAME. The settings reference is generated from these rows. */
 #pragma once
 
@@ -43,5 +45,10 @@ typedef struct vk_setting_value {
 extern const vk_setting vk_settings[VK_SETTING_COUNT];
 
 const vk_setting *vk_setting_find(const char *key); /* NULL if it is not one of ours. */
+/* The same, but a key of a family finds that family's row. */
+const vk_setting *vk_setting_covering(const char *key);
+/* The setting that had this key in earlier versions of Spark, or NULL. */
+const vk_setting *vk_setting_formerly(const char *key);
+bool vk_key_matches(const char *pattern, const char *key);
 bool vk_setting_parse(const vk_setting *setting, const char *text, vk_setting_value *out,
                       vk_error *err);

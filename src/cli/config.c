@@ -8,7 +8,9 @@ static int run(const vk_args *args, vk_error *err)
 {
     vk_installation installation;
     if (!args->options.count) {
-        vk_fail(err, VK_INVALID, "nothing was asked for; try `vonk config --cflags --libs`");
+        vk_fail(err, VK_INVALID,
+                "nothing was asked for; try `vonk config --cflags --libs`, or `vonk settings` for "
+                "the spark.* keys");
         return VK_EXIT_USAGE;
     }
     if (!vk_installation_find(&installation, err)) return VK_EXIT_FAILURE;

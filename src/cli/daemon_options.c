@@ -1,6 +1,6 @@
 #include "cli/daemon_options.h"
 
-#include "base/launch.h"
+#include "base/advice.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -50,8 +50,6 @@ bool vk_daemon_conf(const vk_args *args, const char *opts_variable, const char *
               add_java_properties(opts_variable, conf, err) && vk_args_conf(args, &given, err);
     vk_conf_merge(conf, &given);
     vk_conf_free(&given);
-    if (!ok || !vk_conf_validate(conf, err)) return false;
     vk_log_set_level(VK_LOG_INFO);
-    vk_launch_warn_unknown(conf);
-    return true;
+    return ok && vk_conf_settle(conf, VK_FOR_DAEMON, err);
 }

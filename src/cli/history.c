@@ -1,6 +1,7 @@
 /* `vonk history`: serves a folder of event logs until it is told to stop. */
 #include "cli/command.h"
 
+#include "base/advice.h"
 #include "sim/route.h"
 #include "status/history.h"
 
@@ -45,8 +46,8 @@ static bool serve(const vk_conf *conf, vk_history *history, vk_error *err)
 static int run(const vk_args *args, vk_error *err)
 {
     vk_conf conf = {0};
-    vk_history *history =
-        vk_args_conf(args, &conf, err) ? vk_history_new(&conf, vk_sim_route, err) : NULL;
+    bool settled = vk_args_conf(args, &conf, err) && vk_conf_settle(&conf, VK_FOR_HISTORY, err);
+    vk_history *history = settled ? vk_history_new(&conf, vk_sim_route, err) : NULL;
     bool ok = history && serve(&conf, history, err);
     vk_history_free(history);
     vk_conf_free(&conf);

@@ -1,6 +1,7 @@
 /* `vonk key`: shows or installs a standalone cluster's key. */
 #include "cli/command.h"
 
+#include "base/advice.h"
 #include "base/file.h"
 #include "cluster/standalone/access.h"
 
@@ -44,7 +45,7 @@ static int run(const vk_args *args, vk_error *err)
         return VK_EXIT_USAGE;
     }
     vk_conf conf = {0};
-    bool ok = vk_args_conf(args, &conf, err) &&
+    bool ok = vk_args_conf(args, &conf, err) && vk_conf_settle(&conf, VK_FOR_COMMAND, err) &&
               (imports ? import_key(&conf, err) : show(&conf, token, err));
     vk_conf_free(&conf);
     return ok ? 0 : VK_EXIT_FAILURE;

@@ -1,4 +1,5 @@
 #include "cli/launcher.h"
+#include "base/advice.h"
 
 #include "base/janitor.h"
 #include "base/launch.h"
@@ -97,6 +98,11 @@ void vk_launcher_print_settings(const vk_launcher *launcher)
         vk_pairs shown =
             vk_redact(redactor, (vk_pairs){&(vk_pair){entry->key, entry->value}, 1}, &arena);
         fprintf(stderr, "  %s=%s\n", entry->key, shown.items[0].value);
+    }
+    VK_STRMAP_EACH (entry, &launcher->conf.entries) {
+        char *advice = vk_advice_on(&launcher->conf, entry->key, VK_FOR_APPLICATION);
+        if (advice) fprintf(stderr, "Note: %s %s\n", entry->key, advice);
+        free(advice);
     }
     vk_arena_free(&arena);
     vk_redactor_free(redactor);

@@ -1,4 +1,5 @@
 /* `vonk report`: where an application's time went. */
+#include "base/advice.h"
 #include "cli/command.h"
 
 #include "base/file.h"
@@ -22,9 +23,8 @@ static int run(const vk_args *args, vk_error *err)
 {
     vk_conf conf = {0};
     vk_log_notes notes = {0};
-    vk_store *store = vk_args_conf(args, &conf, err)
-                          ? vk_log_load(&conf, args->operands.items[0], &notes, err)
-                          : NULL;
+    bool settled = vk_args_conf(args, &conf, err) && vk_conf_settle(&conf, VK_FOR_COMMAND, err);
+    vk_store *store = settled ? vk_log_load(&conf, args->operands.items[0], &notes, err) : NULL;
     bool ok = store && print_report(store, &notes, vk_args_get(args, "--json"), err);
     vk_store_free(store);
     vk_log_notes_free(&notes);

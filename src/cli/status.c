@@ -1,4 +1,5 @@
 /* `vonk status`: a standalone cluster's workers, applications and drivers, and why any waits. */
+#include "base/advice.h"
 #include "cli/command.h"
 
 #include "base/json.h"
@@ -116,7 +117,7 @@ static int run(const vk_args *args, vk_error *err)
     vk_buf text = {0};
     vk_arena arena = {0};
     const vk_json *state = NULL;
-    if (vk_args_conf(args, &conf, err) &&
+    if (vk_args_conf(args, &conf, err) && vk_conf_settle(&conf, VK_FOR_COMMAND, err) &&
         vk_standalone_state(&conf, choose_master(args, &conf), &text, err))
         state = vk_json_parse(vk_buf_bytes(&text), &arena, err);
     if (state && vk_args_get(args, "--json"))

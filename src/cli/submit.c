@@ -1,4 +1,5 @@
 /* `vonk submit`: spark-submit for Python programs and native executables. */
+#include "base/advice.h"
 #include "base/launch.h"
 #include "base/text.h"
 #include "cli/launcher.h"
@@ -68,7 +69,7 @@ static int run_here(vk_launcher *launcher, const vk_args *args, vk_error *err)
     return ok ? vk_launcher_start_driver(launcher, args, err) : VK_EXIT_FAILURE;
 }
 
-static bool run_on_cluster(const vk_conf *conf, const vk_args *args, vk_error *err)
+static bool run_on_cluster(vk_conf *conf, const vk_args *args, vk_error *err)
 {
     vk_submission submission = {
         .conf = conf,
@@ -83,8 +84,7 @@ static bool run_on_cluster(const vk_conf *conf, const vk_args *args, vk_error *e
     if (!manager->submit)
         return vk_fail(err, VK_INVALID, "cluster deploy mode needs a cluster, but the master is %s",
                        submission.master);
-    vk_launch_warn_unknown(conf);
-    return manager->submit(&submission, err);
+    return vk_conf_settle(conf, VK_FOR_APPLICATION, err) && manager->submit(&submission, err);
 }
 
 static int submit(vk_launcher *launcher, const vk_args *args, vk_error *err)
@@ -106,7 +106,7 @@ static bool manage_driver(vk_conf *conf, const vk_args *args, vk_error *err)
     const char *to_kill = vk_args_get(args, "--kill"), *to_show = vk_args_get(args, "--status");
     if ((to_kill && to_show) || args->operands.count)
         return vk_fail(err, VK_INVALID, "give only one of --kill, --status and a program");
-    if (!vk_args_conf(args, conf, err)) return false;
+    if (!vk_args_conf(args, conf, err) || !vk_conf_settle(conf, VK_FOR_COMMAND, err)) return false;
     const char *master = vk_conf_text(conf, VK_SET_MASTER);
     const vk_manager *manager = vk_manager_find(master, err);
     if (!manager) return false;

@@ -1,6 +1,7 @@
 /* Turns a driver's options into what it needs before its engine starts. */
 #include "driver/engine.h"
 
+#include "base/advice.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
@@ -155,11 +156,11 @@ bool vk_setup_read(vk_driver *driver, const vk_driver_options *options, vk_error
     keep_runner(driver, &options->runner);
 
     vk_sched_site site = {0};
-    if (!vk_conf_validate(&driver->given, err) || !read_master(driver, &site, err) ||
+    if (!vk_conf_settle(&driver->given, VK_FOR_APPLICATION, err) ||
+        !read_master(driver, &site, err) ||
         !vk_sched_config_read(&driver->config, &driver->given, site, err))
         return false;
     vk_conf_merge(&driver->conf, &driver->given);
-    vk_apply_log_level(&driver->given);
     if (driver->manager)
         driver->vonk_path = options->vonk_path ? vk_strdup(options->vonk_path) : find_vonk();
     driver->draws_bar =

@@ -1,6 +1,7 @@
 /* An executor's life: greeting, registration, the driver's messages, heartbeats and the end. */
 #include "executor/state.h"
 
+#include "base/advice.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "executor/resources.h"
@@ -11,13 +12,6 @@
 #include <unistd.h>
 
 enum { EARLY_RUNNERS = 2, WELCOME_TIMEOUT_MS = 120000, USUAL_OVERHEAD_BYTES = 384 << 20 };
-
-void vk_apply_log_level(const vk_conf *conf)
-{
-    const char *name = vk_conf_text(conf, VK_SET_LOG_LEVEL);
-    vk_log_level level;
-    if (name && vk_log_level_named(name, &level)) vk_log_set_level(level);
-}
 
 uint32_t vk_usable_cores(void)
 {

@@ -33,5 +33,4 @@ vk_executor *vk_executor_start(uv_loop_t *loop, vk_channel *driver,
 void vk_executor_stop(vk_executor *self);
 void vk_executor_decommission(vk_executor *self); /* Asks the driver for that (DEC-1). */
 
-void vk_apply_log_level(const vk_conf *conf); /* spark.log.level, if it is set. */
 uint32_t vk_usable_cores(void); /* By the affinity mask and the control group's quota. */

@@ -67,6 +67,13 @@ static void gather_variables(const vk_runner_spec *spec, const vk_conf *conf, vk
                 kept = *each + strlen(name) + 1;
         VK_PUSH(out, vk_format("%s=%s%s%s", name, kept, *kept ? ":" : "", value));
     }
+    const char *libraries = vk_conf_text(conf, VK_SET_EXECUTOR_LIBRARY_PATH);
+    if (libraries && *libraries) {
+        const char *rest = vk_conf_get(conf, EXECUTOR_ENV "LD_LIBRARY_PATH");
+        if (!rest) rest = getenv("LD_LIBRARY_PATH");
+        if (!rest) rest = "";
+        VK_PUSH(out, vk_format("LD_LIBRARY_PATH=%s%s%s", libraries, *rest ? ":" : "", rest));
+    }
     VK_PUSH(out, NULL);
 }
 

@@ -85,13 +85,10 @@ static void undo_local_mode(const char *master, vk_conf *conf)
     vk_conf_set(conf, KEY(EXECUTOR_INSTANCES), NULL);
 }
 
-/* Before 3.1, exclusion was called blacklisting. */
 static void adopt(vk_conf *conf, const vk_pair *pair, vk_strings *warnings)
 {
-    static const char old[] = "spark.blacklist.";
-    char *key = vk_starts_with(pair->key, old)
-                    ? vk_format("spark.excludeOnFailure.%s", pair->key + strlen(old))
-                    : vk_strdup(pair->key);
+    const vk_setting *renamed = vk_setting_formerly(pair->key);
+    const char *key = renamed ? renamed->key : pair->key;
     const vk_setting *setting = vk_setting_find(key);
     vk_setting_value value;
     vk_error err;
@@ -99,7 +96,6 @@ static void adopt(vk_conf *conf, const vk_pair *pair, vk_strings *warnings)
         vk_conf_set(conf, key, pair->value);
     else if (matters(key))
         vk_sim_warn(warnings, "a recorded setting is left at its default: %s", err.message);
-    free(key);
 }
 
 void vk_sim_recorded_settings(const vk_sim_workload *workload, vk_conf *conf, vk_strings *warnings)

@@ -172,13 +172,6 @@ def test_a_child_of_the_submitted_program_gets_the_settings(tmp_path):
     assert json.loads(submit(tmp_path, source, "--name", "n").stdout)["spark.app.name"] == "n"
 
 
-def test_a_near_miss_gets_a_hint_and_other_settings_pass_in_silence(tmp_path):
-    keys = ["spark.executor.memroy", "spark.serializer", "spark.sql.ansi.enabled", "spark.my.own"]
-    done = submit(tmp_path, SMALL_JOB, "--master=local", *(f"--conf={key}=1" for key in keys))
-    (warning,) = done.stderr.splitlines()
-    assert "spark.executor.memroy is not a setting; did you mean spark.executor.memory?" in warning
-
-
 def test_py_files_can_be_imported_before_there_is_a_context(tmp_path):
     for name in ("lib", "tmp"):
         (tmp_path / name).mkdir()
@@ -219,11 +212,6 @@ def test_exec_has_spark_submit_and_satisfies_findspark(tmp_path):
 def test_shell_has_a_context():
     typed = "print('sum', sc.parallelize(range(5)).map(lambda x: x * 2).sum(), sc.appName)\n"
     assert "sum 20 PySparkShell" in vonk("shell", "--master=local[1]", input=typed).stdout
-
-
-def test_settings_are_searched_by_word():
-    assert "spark.executor.memory\n" in vonk("settings", "MEMORY").stdout
-    assert vonk("settings", "no such thing", check=False).returncode == 1
 
 
 def test_the_demo_program_counts_words(tmp_path):

@@ -76,6 +76,10 @@ class SparkContext(Jobs):
     ) -> None:
         if _core.is_runner():
             raise RuntimeError("a SparkContext can be made only on the driver, not in a task")
+        if isinstance(master, SparkConf):
+            raise TypeError("the first argument is the master URL; write SparkContext(conf=conf)")
+        if conf and not hasattr(conf, "getAll"):
+            raise TypeError(f"conf must be a SparkConf, not {type(conf).__name__}")
         settings = {"spark.master": "local[*]", "spark.app.name": "pyspark-shell"}
         settings.update(_starting_settings())
         settings.update(conf.getAll() if conf else ())
@@ -94,6 +98,8 @@ class SparkContext(Jobs):
         try:
             self._ship_code(pyFiles or ())
             self._start_profiler(profiler_cls)
+            if folder := settings.get("spark.checkpoint.dir"):
+                self.setCheckpointDir(folder)
             self._outer_handler = _handle_interrupts(_cancel_and_interrupt, _UNCLAIMED)
         except BaseException:
             self.stop()

@@ -34,7 +34,7 @@ static bool is_plain_name(const char *name)
 
 static void apply_bucket_settings(vk_bucket *bucket, const vk_conf *conf)
 {
-    char *prefix = vk_format(S3A "bucket.%s.", bucket->name);
+    char *prefix = vk_format("spark.hadoop.fs.s3a.bucket.%s.", bucket->name);
     vk_conf_merge(&bucket->conf, conf);
     VK_STRMAP_EACH (entry, &conf->entries) {
         if (!vk_starts_with(entry->key, prefix)) continue;

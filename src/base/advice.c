@@ -1,0 +1,159 @@
+#include "base/advice.h"
+
+#include "base/log.h"
+#include "base/spelling.h"
+#include "base/text.h"
+
+enum { SERVERS = VK_FOR_APPLICATION | VK_FOR_DAEMON | VK_FOR_HISTORY };
+
+const vk_lacking_setting vk_lacking_settings[] = {
+#include "base/settings/lacking.inc"
+    {0},
+};
+
+/* Spark's, and of no consequence here. They are common, and so get a "did you mean" too. */
+static const char *const jvm_keys[] = {
+    "spark.driver.extraClassPath",
+    "spark.driver.extraJavaOptions",
+    "spark.executor.extraClassPath",
+    "spark.executor.extraJavaOptions",
+    "spark.jars",
+    "spark.jars.packages",
+    "spark.kryoserializer.buffer",
+    "spark.kryoserializer.buffer.max",
+    "spark.kryoserializer.buffer.mb",
+    "spark.memory.offHeap.enabled",
+    "spark.memory.offHeap.size",
+    "spark.rdd.compress",
+    "spark.serializer",
+    "spark.sql.shuffle.partitions",
+    "spark.yarn.jars",
+};
+
+/* Genuine keys that are only a slip away from a setting. */
+static const char lookalikes[] = "spark.{app.id,executor.id,executor.port,executor.uri,home,"
+                                 "master.rest.host}";
+
+/* Settings that wait for a switch. */
+static const struct {
+    const char *keys;
+    vk_setting_id needs;
+} dependants[] = {
+    {"spark.dynamicAllocation.*", VK_SET_DYNAMIC},
+    {"spark.eventLog.*", VK_SET_EVENT_LOG},
+    {"spark.python.profile.dump", VK_SET_PROFILE},
+    {"spark.speculation.*", VK_SET_SPECULATION},
+    {"spark.storage.decommission.*", VK_SET_DECOMMISSION},
+};
+
+static const char for_clusters[] =
+    "spark.{cores.max,driver.cores,driver.supervise,dynamicAllocation.*,executor.cores,"
+    "executor.instances,executor.memoryOverhead,executor.pyspark.memory,kubernetes.*,locality.*,"
+    "mesos.*,shuffle.service.enabled,speculation*,yarn.*}";
+
+typedef struct advice {
+    char *text; /* To follow the key. NULL if the setting works. */
+    bool urgent;
+} advice;
+
+static bool is_off(const char *value)
+{
+    vk_setting flag = {.key = "", .type = VK_TYPE_BOOL, .rule = ""};
+    vk_setting_value parsed;
+    vk_error not_a_flag;
+    return !*value || (vk_setting_parse(&flag, value, &parsed, &not_a_flag) && !parsed.whole);
+}
+
+static const char *nearest_key(const char *key)
+{
+    vk_spelling spelling = {.word = key};
+    for (size_t i = 0; i < VK_SETTING_COUNT; i++) vk_spelling_offer(&spelling, vk_settings[i].key);
+    for (size_t i = 0; i < VK_COUNT(jvm_keys); i++) vk_spelling_offer(&spelling, jvm_keys[i]);
+    bool genuine =
+        vk_key_matches(lookalikes, key) || (spelling.nearest && strcmp(spelling.nearest, key) == 0);
+    return genuine ? NULL : spelling.nearest;
+}
+
+static advice on_unknown(const char *key, const char *value, vk_audience audience)
+{
+    for (const vk_lacking_setting *row = vk_lacking_settings; row->key; row++)
+        if (vk_key_matches(row->key, key))
+            return (advice){vk_format("has no effect. %s", row->reason),
+                            (row->audiences & audience) && !is_off(value)};
+    const char *nearest = nearest_key(key);
+    if (nearest) return (advice){vk_format("is not a setting; did you mean %s?", nearest), true};
+    if (vk_starts_with(key, "vonk."))
+        return (advice){vk_strdup("is not a setting; `vonk settings` lists them"), true};
+    /* The JVM's, SQL's, or the program's own. Spark's Hadoop keys may reach YARN's client. */
+    if (vk_starts_with(key, "spark.hadoop.")) return (advice){0};
+    return (advice){vk_strdup("means nothing to Vonk; only the program can read it"), false};
+}
+
+static advice on_application_setting(const vk_conf *conf, const char *key)
+{
+    for (size_t i = 0; i < VK_COUNT(dependants); i++) {
+        const char *needed = vk_settings[dependants[i].needs].key;
+        if (vk_key_matches(dependants[i].keys, key) && strcmp(key, needed) != 0 &&
+            !vk_conf_bool(conf, dependants[i].needs))
+            return (advice){vk_format("has no effect without %s=true", needed), false};
+    }
+    if (strcmp(key, vk_settings[VK_SET_ALLOCATION_FILE].key) == 0 &&
+        !vk_conf_int(conf, VK_SET_SCHEDULER_MODE))
+        return (advice){vk_strdup("has no effect without spark.scheduler.mode=FAIR"),
+                        !vk_conf_has(conf, VK_SET_SCHEDULER_MODE)};
+
+    const char *master = vk_conf_text(conf, VK_SET_MASTER);
+    if (!vk_key_matches("{local,local[*]}", master)) return (advice){0};
+    if (strcmp(key, vk_settings[VK_SET_TASK_MAX_FAILURES].key) == 0)
+        return (advice){
+            vk_strdup("has no effect under a local master; local[N,F] allows F attempts"),
+            !strchr(master, ',') && vk_conf_int(conf, VK_SET_TASK_MAX_FAILURES) > 1};
+    if (vk_key_matches(for_clusters, key))
+        return (advice){vk_strdup("has no effect under a local master"), false};
+    return (advice){0};
+}
+
+static advice advise(const vk_conf *conf, const char *key, vk_audience audience)
+{
+    const vk_setting *renamed = vk_setting_formerly(key);
+    if (renamed) key = renamed->key;
+    if (!vk_setting_covering(key)) return on_unknown(key, vk_conf_get(conf, key), audience);
+    return audience == VK_FOR_APPLICATION ? on_application_setting(conf, key) : (advice){0};
+}
+
+char *vk_advice_on(const vk_conf *conf, const char *key, vk_audience audience)
+{
+    return advise(conf, key, audience).text;
+}
+
+void vk_apply_log_level(const vk_conf *conf)
+{
+    const char *name = vk_conf_text(conf, VK_SET_LOG_LEVEL);
+    vk_log_level level;
+    if (name && vk_log_level_named(name, &level)) vk_log_set_level(level);
+}
+
+static void adopt_former_names(vk_conf *conf)
+{
+    vk_conf renamed = {0};
+    VK_STRMAP_EACH (entry, &conf->entries) {
+        const vk_setting *now = vk_setting_formerly(entry->key);
+        if (now && !vk_conf_get(conf, now->key)) vk_conf_set(&renamed, now->key, entry->value);
+    }
+    vk_conf_merge(conf, &renamed);
+    vk_conf_free(&renamed);
+}
+
+bool vk_conf_settle(vk_conf *conf, vk_audience audience, vk_error *err)
+{
+    adopt_former_names(conf);
+    if (!vk_conf_validate(conf, err)) return false;
+    if (audience == VK_FOR_APPLICATION) vk_apply_log_level(conf);
+    VK_STRMAP_EACH (entry, &conf->entries) {
+        advice found = advise(conf, entry->key, audience);
+        if (found.text && (found.urgent || audience == VK_FOR_APPLICATION))
+            vk_log(found.urgent ? VK_LOG_WARN : VK_LOG_INFO, "%s %s", entry->key, found.text);
+        free(found.text);
+    }
+    return true;
+}
