@@ -65,6 +65,7 @@ def test_the_session_shell(tmp_path):
         spark = SparkSession.builder.appName("second").config("my.flag", True).getOrCreate()
         assert spark.sparkContext is sc and SparkSession.getActiveSession() is spark
         assert (spark.conf.get("my.flag"), spark.conf.get("none", "x")) == ("true", "x")
+        assert spark.conf.get("spark.sql.shuffle.partitions") == "200"
         rows = spark.read.text("in.txt").rdd.collect()
         assert rows == [Row(value="a"), Row(value="b")] and type(rows[0]) is Row
         ada = pickle.loads(pickle.dumps(Row("name", "home")("Ada", Row(town="London"))))

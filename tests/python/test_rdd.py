@@ -120,6 +120,9 @@ def test_jobs_and_accumulators_from_many_threads(sc):
         (lambda rdd: rdd.context.parallelize([1], 0), ValueError, "must be positive"),
         (lambda rdd: rdd.context.runJob(rdd, list, [1]), vonk.VonkError, "no partition 1"),
         (lambda rdd: rdd.context.textFile("a\0b").count(), ValueError, "null"),
+        (lambda rdd: rdd.take(1.0), TypeError, "'float' object cannot be interpreted"),
+        (lambda rdd: vonk.SparkContext(vonk.SparkConf()), TypeError, "conf=conf"),
+        (lambda rdd: vonk.SparkContext(conf={"a": "b"}), TypeError, "must be a SparkConf"),
         (lambda rdd: rdd.toDF(), NotImplementedError, "RDDs only"),
     ],
 )

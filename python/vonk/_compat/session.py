@@ -54,6 +54,8 @@ class RuntimeConfig:
 
     def get(self, key: str, default: str | None = _UNSET) -> str | None:
         if key not in self._settings and default is _UNSET:
+            if key == "spark.sql.shuffle.partitions":  # RDD programs size their shuffles by it.
+                return "200"
             from vonk.errors import VonkError
 
             raise VonkError(f"the setting {key} has no value")

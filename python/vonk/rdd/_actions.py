@@ -16,13 +16,13 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator
     from functools import reduce
-    from operator import add
+    from operator import add, index
     from typing import Any
 
     from vonk._lineage import Dataset
 else:
     from _functools import reduce
-    from _operator import add
+    from _operator import add, index
 
 _MOST_RECORDS = 1 << 62
 
@@ -84,6 +84,7 @@ class Actions(Storage[T_co]):
 
     def take(self, num: int) -> list[T_co]:
         """The first `num` records. It tries one partition, and then more as needed."""
+        num = index(num)
         taken: list[T_co] = []
         total, scanned = self.getNumPartitions(), 0
         dataset = None
