@@ -119,6 +119,15 @@ def check_symbols() -> list[str]:
     return sorted(found)
 
 
+def is_spelled_in(c_code: str, key: str) -> bool:
+    """Whether C builds the key from a prefix or a format, in which the second word may be %s."""
+    prefix, star, _ = key.partition("*")
+    first, _, rest = prefix.split(".", 2)
+    return (bool(star) and f'"{prefix}' in c_code) or (
+        bool(rest) and f'"{first}.%s.{rest}' in c_code
+    )
+
+
 def check_settings() -> list[str]:
     """The reference is current, and the code reads every setting that it lists."""
     table = "".join(path.read_text() for path in sources("*.def", "src/base/settings"))
@@ -129,13 +138,20 @@ def check_settings() -> list[str]:
     keys = [key for _, key in rows]
     found = [f"{key} is listed twice" for key in set(keys) if keys.count(key) > 1]
     for name, key in rows:
-        is_family = "*" in key and f'"{key.partition("*")[0]}' in c_code
-        if name not in used and f'"{key}"' not in python_code and not is_family:
+        if name not in used and f'"{key}"' not in python_code and not is_spelled_in(c_code, key):
             found.append(f"{key} is listed, but nothing reads VK_SET_{name}")
     page = Path("docs/settings.md")
     if not page.exists() or page.read_text() != output_of(BUILD / "vonk", "settings", "--markdown"):
         found.append(f"{page} is out of date; run: .venv/bin/vonk settings --markdown >{page}")
     return found
+
+
+def check_names() -> list[str]:
+    """A new public name joins the list that tests/system/test_public_names.py holds for good."""
+    missing = "from support.names import *; print(*sorted(current() - released()), sep='\\n')"
+    new = output_of("env", "PYTHONPATH=tests", sys.executable, "-c", missing).strip()
+    advice = "These names are new; run: PYTHONPATH=tests .venv/bin/python -m support.names"
+    return [advice, new] if new else []
 
 
 CHECKS: dict[str, Callable[[], list[str]]] = {
@@ -145,6 +161,7 @@ CHECKS: dict[str, Callable[[], list[str]]] = {
     "sizes": check_sizes,
     "symbols": check_symbols,
     "settings": check_settings,
+    "names": check_names,
     "mypy": check_mypy,
     "tidy": check_tidy,
 }

@@ -41,11 +41,11 @@ VONK_API void vonk_register_group(const char *name, vonk_group_fn *function);
 VONK_API void vonk_register_place(const char *name, vonk_place_fn *function);
 
 /* At file scope, `VONK_REGISTER(map, parse);` registers parse under its own name. */
-#define VONK_REGISTER(kind, function)                                  \
-    __attribute__((constructor)) static void vonk_add_##function(void) \
-    {                                                                  \
-        vonk_register_##kind(#function, function);                     \
-    }                                                                  \
+#define VONK_REGISTER(kind, function)                                           \
+    __attribute__((constructor)) static void vonk_registrar_of_##function(void) \
+    {                                                                           \
+        vonk_register_##kind(#function, function);                              \
+    }                                                                           \
     struct vonk_registered_##function
 
 /* A registered function and the bytes that it captures. It borrows both. */
