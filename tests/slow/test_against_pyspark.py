@@ -19,7 +19,7 @@ EXCUSED = {
     "core.context:SparkContext.getSystemProperty": "reads a property of the JVM",
     "core.rdd:RDD.toDebugString": "expects the JVM's classes behind a range",
     "profiler:Profiler": "expects the ids that the JVM gives to RDDs",
-    "resource.profile:ResourceProfile": "needs dynamic allocation, or the JVM's test mode",
+    "resource.profile:ResourceProfile": "fails in local mode on Spark too, outside its test mode",
     "serializers:": "calls the JVM through _jrdd",
     "statcounter:StatCounter.asDict": "expects Python 2's output",
     "taskcontext:TaskContext": "uses SQL",

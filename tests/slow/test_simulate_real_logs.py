@@ -6,6 +6,7 @@ import statistics
 import pytest
 
 from support import SHARED, vonk
+from support.docs import PAGES, Reader
 
 LOGS = SHARED / "eventlogs"
 FACTS = json.loads((LOGS / "expected.json").read_text())["logs"]
@@ -14,6 +15,11 @@ UNTIMED = "local-1422981780767"
 
 def simulate(name, *options):
     return json.loads(vonk("simulate", LOGS / name, "--json", *options).stdout)
+
+
+def test_the_manual_shows_what_is_printed(processes):
+    for block in PAGES["simulate.md"].blocks:
+        Reader(LOGS, processes).follow(block)
 
 
 def test_complete_logs_replay_closely():

@@ -9,6 +9,7 @@ import shutil
 import pytest
 
 from support import ROOT, run, vonk
+from support.docs import PAGES
 from support.eventlogs import serve_history
 
 EXAMPLES = ROOT / "examples" / "c"
@@ -138,14 +139,19 @@ def test_cmake_and_pkg_config_find_the_package(tmp_path):
     assert run(tmp_path / "pi2", 1).stdout.startswith("Pi is roughly 3.1")
 
 
-def guide_program():
-    return re.search(r"```c\n(.*?)```", (ROOT / "docs" / "c-api.md").read_text(), re.DOTALL)[1]
-
-
 @pytest.mark.parametrize("compiler", [("cc", "-std=c11", "-xc"), ("c++", "-std=c++17", "-xc++")])
 def test_the_guide_s_program_runs_as_c_and_as_cpp(compiler, tmp_path):
-    run(*compiler, *STRICT, "-", "-o", tmp_path / "squares", *flags(), input=guide_program())
+    source = PAGES["c-api.md"].blocks[0].text
+    run(*compiler, *STRICT, "-", "-o", tmp_path / "squares", *flags(), input=source)
     assert run(tmp_path / "squares").stdout == "333833500\n"
+
+
+def test_a_function_may_be_named_like_part_of_the_api():
+    source = "#include <vonk/vonk.h>\n" + "".join(
+        f"static void {name}(vonk_call *call) {{ (void)call; }} VONK_REGISTER(partition, {name});"
+        for name in ("file", "listener", "map", "partition")
+    )
+    run("cc", *STRICT, "-fsyntax-only", "-xc", "-", *flags(), input=source)
 
 
 CRASH = """
