@@ -142,6 +142,14 @@ bool vk_codec_cut_short(const vk_source *source)
     return source->read == codec_read && ((const codec_source *)source)->unpacker.cut_short;
 }
 
+void vk_codec_resume(vk_source *source)
+{
+    codec_source *self = (codec_source *)source;
+    if (source->read != codec_read || (self->state < 0 && !self->unpacker.cut_short)) return;
+    self->state = 1;
+    self->unpacker.cut_short = false;
+}
+
 typedef struct codec_sink {
     vk_sink sink;
     vk_sink *packed;

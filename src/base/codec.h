@@ -35,6 +35,8 @@ vk_source *vk_codec_source(vk_codec codec, vk_source *packed);
 /* After a failed read from what vk_codec_source returned: true if the input was sound but stopped
  * in mid-stream, as a file does that is still being written. */
 bool vk_codec_cut_short(const vk_source *source);
+/* After such a failure, or the end, lets reading go on with what `packed` has gained since. */
+void vk_codec_resume(vk_source *source);
 
 /* Takes `packed`, and returns it unchanged for VK_CODEC_NONE. After a flush, all that was written
  * can be read; bzip2 and zstd end a stream there, as Spark does. */

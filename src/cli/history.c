@@ -33,6 +33,7 @@ static bool serve(const vk_conf *conf, vk_history *history, vk_error *err)
         .token = vk_conf_text(conf, VK_SET_UI_TOKEN),
         .handler = vk_history_serve,
         .user = history,
+        .concurrent = true,
     };
     vk_http_server *server = vk_http_server_open(&options, err);
     if (!server) return false;

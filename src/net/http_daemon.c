@@ -225,13 +225,17 @@ int vk_http_daemon_start(vk_http_daemon *daemon, int listener, vk_error *err)
         {MHD_OPTION_CONNECTION_TIMEOUT, VK_HTTP_SERVER_IDLE_SECONDS, NULL},
         {MHD_OPTION_END, 0, NULL},
     };
+    unsigned mode = daemon->concurrent
+                        ? MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC
+                        : MHD_USE_EPOLL;
     daemon->running =
-        mhd.MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, on_request, daemon, MHD_OPTION_ARRAY,
-                             options, MHD_OPTION_NOTIFY_COMPLETED, on_done, NULL, MHD_OPTION_END);
+        mhd.MHD_start_daemon(mode, 0, NULL, NULL, on_request, daemon, MHD_OPTION_ARRAY, options,
+                             MHD_OPTION_NOTIFY_COMPLETED, on_done, NULL, MHD_OPTION_END);
     if (!daemon->running) {
         vk_fail(err, VK_IO, "libmicrohttpd could not start");
         return -1;
     }
+    if (daemon->concurrent) return -1;
     return mhd.MHD_get_daemon_info(daemon->running, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
 }
 

@@ -45,7 +45,7 @@ static int wake(vk_http_server *server)
 {
     vk_error err;
     int traffic = vk_http_daemon_start(&server->daemon, server->listener, &err);
-    if (traffic >= 0) {
+    if (server->daemon.running) {
         server->listener = -1;
     } else {
         vk_log(VK_LOG_ERROR, "cannot serve %s: %s", server->url, err.message);
@@ -64,7 +64,7 @@ static void *serve(void *argument)
         if (poll(watched, VK_COUNT(watched), wait_ms) < 0) continue;
         if (watched[0].revents) break;
         if (!server->daemon.running) watched[1].fd = wake(server);
-        if (server->daemon.running) wait_ms = vk_http_daemon_run(&server->daemon);
+        if (watched[1].fd >= 0) wait_ms = vk_http_daemon_run(&server->daemon);
     }
     vk_http_daemon_stop(&server->daemon);
     return NULL;
@@ -222,8 +222,10 @@ vk_http_server *vk_http_server_open(const vk_http_server_options *options, vk_er
     server->token = options->token && *options->token ? vk_strdup(options->token) : NULL;
     server->host = vk_strdup(options->host ? options->host : "127.0.0.1");
     gethostname(server->machine_name, sizeof server->machine_name - 1);
-    server->daemon = (vk_http_daemon){
-        {server->token, server->host, server->machine_name}, options->handler, options->user};
+    server->daemon = (vk_http_daemon){{server->token, server->host, server->machine_name},
+                                      options->handler,
+                                      options->user,
+                                      options->concurrent && !options->loop};
 
     if (take_port(server, options, err)) {
         server->url = url_of(server);

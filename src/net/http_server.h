@@ -47,7 +47,7 @@ void vk_http_call_add_header(vk_http_call *call, const char *name, const char *v
 /* Replaces the answer with {"message": ...}. */
 void vk_http_call_fail(vk_http_call *call, int status, const char *format, ...) VK_PRINTF(3, 4);
 
-/* Called for one request at a time. */
+/* Called for one request at a time, unless the server is `concurrent`. */
 typedef void vk_http_handler(void *user, vk_http_call *call);
 
 typedef struct vk_http_server_options {
@@ -60,6 +60,7 @@ typedef struct vk_http_server_options {
     struct uv_loop_s *loop;
     vk_http_handler *handler;
     void *user;
+    bool concurrent; /* Without a loop: each connection gets a thread of its own. */
 } vk_http_server_options;
 
 /* A port that is taken is VK_EXISTS. */

@@ -1,5 +1,5 @@
-/* The history server's state: the logs in a folder, and the stores of those read lately.
- * It has a lock of its own, so one thread may refresh it while another serves requests. */
+/* The history server: the API over a folder of logs, and the stores of those read lately.
+ * Any number of threads may refresh it and serve requests. Only those about one log take turns. */
 #pragma once
 
 #include "status/api.h"

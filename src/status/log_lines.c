@@ -115,20 +115,38 @@ static bool note_too_long(vk_log_lines *lines, vk_error *err)
     return ok;
 }
 
-static bool take_line(vk_log_lines *lines, vk_bytes line, bool is_whole, vk_error *err)
+static bool deliver_line(vk_log_lines *lines, vk_bytes line, vk_error *fault)
+{
+    bool delivered = deliver(lines, line, fault);
+    vk_arena_reset(&lines->arena);
+    return delivered;
+}
+
+static bool take_line(vk_log_lines *lines, vk_bytes line, vk_error *err)
 {
     lines->line++;
     if (line.size > lines->line_limit) return note_too_long(lines, err);
     line = vk_trim(line);
-    if (!line.size || can_skip(lines, line)) return true;
     vk_error fault;
-    bool delivered = deliver(lines, line, &fault);
-    vk_arena_reset(&lines->arena);
-    if (delivered) return true;
-    if (is_whole || !lines->events) return note_malformed(lines, fault.message, err);
-    vk_log_note(lines->notes, "%s is cut off in line %" PRId64 ", so the log is incomplete.",
-                lines->name, lines->line);
-    lines->notes->cut_short = true;
+    return !line.size || can_skip(lines, line) || deliver_line(lines, line, &fault) ||
+           note_malformed(lines, fault.message, err);
+}
+
+/* What follows the last line end. Unless it is a whole event, it is kept for the rest to arrive. */
+static bool take_remainder(vk_log_lines *lines, vk_error *err)
+{
+    vk_bytes line = vk_trim(vk_buf_bytes(&lines->text));
+    vk_error fault;
+    if (!line.size || can_skip(lines, line)) return true;
+    if (deliver_line(lines, line, &fault)) {
+        lines->text.size = 0;
+    } else if (lines->events) {
+        vk_log_note(lines->notes, "%s is cut off in line %" PRId64 ", so the log is incomplete.",
+                    lines->name, lines->line + 1);
+    } else {
+        lines->line++;
+        return note_malformed(lines, fault.message, err);
+    }
     return true;
 }
 
@@ -137,31 +155,30 @@ static bool has_enough(const vk_log_lines *lines)
     return lines->stop_at_app_start && lines->app_started;
 }
 
-/* Takes the whole lines in the buffer, whose first `searched` bytes hold no line end. While
- * `*discarding`, the bytes belong to a line that was too long. */
-static bool take_lines(vk_log_lines *lines, size_t searched, bool *discarding, vk_error *err)
+/* Takes the whole lines in the buffer, whose first `searched` bytes hold no line end. */
+static bool take_lines(vk_log_lines *lines, size_t searched, vk_error *err)
 {
     vk_buf *text = &lines->text;
     uint8_t *start = text->data, *end = start + text->size, *stop;
     for (uint8_t *from = start + searched; (stop = memchr(from, '\n', (size_t)(end - from)));
          from = start = stop + 1) {
-        if (!*discarding && !take_line(lines, (vk_bytes){start, (size_t)(stop - start)}, true, err))
+        if (!lines->discarding && !take_line(lines, (vk_bytes){start, (size_t)(stop - start)}, err))
             return false;
-        *discarding = false;
+        lines->discarding = false;
         if (has_enough(lines)) return true;
     }
     vk_buf_drop_front(text, (size_t)(start - text->data));
-    if (!*discarding && text->size <= lines->line_limit) return true;
+    if (!lines->discarding && text->size <= lines->line_limit) return true;
     text->size = 0;
-    if (*discarding) return true;
-    *discarding = true;
+    if (lines->discarding) return true;
+    lines->discarding = true;
     lines->line++;
     return note_too_long(lines, err);
 }
 
-static bool check_size(const vk_log_lines *lines, int64_t file_size, vk_error *err)
+static bool check_size(const vk_log_lines *lines, vk_error *err)
 {
-    if (file_size > lines->file_limit)
+    if (lines->file_size > lines->file_limit)
         return vk_fail(err, VK_LIMIT,
                        "%s unpacks to more than %s, the limit for a file of its size "
                        "(vonk.history.maxCompressionRatio)",
@@ -184,34 +201,29 @@ static bool note_broken_end(vk_log_lines *lines, const vk_source *source, vk_err
         vk_log_note(lines->notes,
                     "%s is damaged after line %" PRId64 " (%s), so the log is incomplete.",
                     lines->name, lines->line, err->message);
-    lines->notes->cut_short = true;
     return true;
 }
 
-static bool read_all(vk_log_lines *lines, vk_source *source, vk_error *err)
+void vk_log_lines_begin(vk_log_lines *lines)
 {
-    vk_buf *text = &lines->text;
-    bool discarding = false;
-    for (int64_t file_size = 0; !has_enough(lines);) {
-        size_t searched = text->size;
-        ssize_t got = source->read(source, vk_buf_reserve(text, READ_SIZE), READ_SIZE, err);
-        if (got < 0) return note_broken_end(lines, source, err);
-        if (got == 0) return !text->size || take_line(lines, vk_buf_bytes(text), false, err);
-        text->size += (size_t)got;
-        lines->size += got;
-        file_size += got;
-        if (!check_size(lines, file_size, err) || !take_lines(lines, searched, &discarding, err))
-            return false;
-    }
-    return true;
+    lines->line = lines->file_size = 0;
+    lines->text.size = 0;
+    lines->discarding = false;
 }
 
 bool vk_log_lines_read(vk_log_lines *lines, vk_source *source, vk_error *err)
 {
-    lines->line = 0;
-    lines->text.size = 0;
-    bool ok = read_all(lines, source, err);
-    lines->notes->lines += lines->line;
-    source->close(source);
-    return ok;
+    vk_buf *text = &lines->text;
+    while (!has_enough(lines)) {
+        size_t searched = text->size;
+        ssize_t got = source->read(source, vk_buf_reserve(text, READ_SIZE), READ_SIZE, err);
+        lines->lasting_notes = lines->notes->warnings.count;
+        if (got < 0) return note_broken_end(lines, source, err);
+        if (got == 0) return take_remainder(lines, err);
+        text->size += (size_t)got;
+        lines->size += got;
+        lines->file_size += got;
+        if (!check_size(lines, err) || !take_lines(lines, searched, err)) return false;
+    }
+    return true;
 }

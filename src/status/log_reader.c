@@ -3,13 +3,24 @@
 
 #include "base/codec.h"
 #include "base/text.h"
+#include "status/growing_file.h"
 #include "status/log_lines.h"
 
 #include <inttypes.h>
 
-enum { WARNING_LIMIT = 20 };
+enum { WARNING_LIMIT = 20, MAGIC_SIZE = 8 };
 #define ALWAYS_UNPACKED (256 * VK_MIB)
 #define TAIL_SIZE VK_MIB /* Of a plain file, where the application's end is looked for. */
+
+struct vk_log_reader {
+    char *path;
+    vk_log_reading reading;
+    vk_log_lines lines;
+    vk_strings begun; /* The files so far. The last is the one being read: */
+    vk_source *file;  /* as it is stored, */
+    vk_source *text;  /* and unpacked. This owns the other. */
+    bool knows_codec; /* False if it was too short to tell. */
+};
 
 static void add_note(vk_log_notes *notes, char *sentence)
 {
@@ -83,7 +94,8 @@ bool vk_log_files(const vk_conf *conf, const vk_file_info *log, vk_file_infos *f
 }
 
 /* By the first bytes, since logs get renamed, unpacked and packed again on their travels. */
-static bool find_codec(const vk_conf *conf, const char *path, vk_codec *codec, vk_error *err)
+static bool find_codec(const vk_conf *conf, const char *path, vk_codec *codec, bool *certain,
+                       vk_error *err)
 {
     static const struct {
         const char *magic;
@@ -93,15 +105,11 @@ static bool find_codec(const vk_conf *conf, const char *path, vk_codec *codec, v
         {"\x82SNAPPY", VK_CODEC_SNAPPY},     {"ZV", VK_CODEC_LZF},
         {"\x1f\x8b", VK_CODEC_GZIP},         {"BZh", VK_CODEC_BZIP2},
     };
-    char head[9] = {0};
-    vk_source *source = vk_fs_open(conf, path, 0, sizeof head - 1, err);
-    if (!source) return false;
-    ssize_t got;
-    size_t size = 0;
-    do {
-        got = source->read(source, head + size, sizeof head - 1 - size, err);
-    } while (got > 0 && (size += (size_t)got) < sizeof head - 1);
-    source->close(source);
+    char head[MAGIC_SIZE + 1] = {0};
+    vk_source *source = vk_fs_open(conf, path, 0, MAGIC_SIZE, err);
+    ssize_t got = source ? vk_source_fill(source, head, MAGIC_SIZE, err) : -1;
+    vk_source_close(source);
+    *certain = got == MAGIC_SIZE;
     *codec = VK_CODEC_NONE;
     for (size_t i = 0; i < VK_COUNT(known); i++)
         if (vk_starts_with(head, known[i].magic)) *codec = known[i].codec;
@@ -111,53 +119,74 @@ static bool find_codec(const vk_conf *conf, const char *path, vk_codec *codec, v
     return got >= 0;
 }
 
-static bool read_range(vk_log_lines *lines, const vk_file_info *file, vk_codec codec,
-                       int64_t offset, vk_error *err)
+static bool read_on(vk_log_reader *self, const vk_file_info *file, vk_error *err)
 {
-    vk_source *source = vk_fs_open(lines->reading->conf, file->path, offset, VK_TO_END, err);
-    return source && vk_log_lines_read(lines, vk_codec_source(codec, source), err);
+    const vk_conf *conf = self->reading.conf ? self->reading.conf : &(vk_conf){0};
+    double limit = (double)file->size * (double)vk_conf_int(conf, VK_SET_LOG_MAX_RATIO);
+    self->lines.file_limit =
+        self->lines.is_packed ? (int64_t)VK_MIN(limit, 1e18) + ALWAYS_UNPACKED : INT64_MAX;
+    return vk_log_lines_read(&self->lines, self->text, err);
 }
 
-static bool read_file(vk_log_lines *lines, const vk_file_info *file, vk_error *err)
+static bool read_from(vk_log_reader *self, const vk_file_info *file, vk_codec codec, int64_t offset,
+                      vk_error *err)
 {
-    const vk_conf *conf = lines->reading->conf;
-    vk_codec codec;
-    if (!find_codec(conf, file->path, &codec, err)) return false;
-    double limit =
-        (double)file->size * (double)vk_conf_int(conf ? conf : &(vk_conf){0}, VK_SET_LOG_MAX_RATIO);
-    lines->name = vk_fs_name(file->path);
-    lines->is_packed = codec != VK_CODEC_NONE;
-    lines->file_limit =
-        lines->is_packed ? (int64_t)VK_MIN(limit, 1e18) + ALWAYS_UNPACKED : INT64_MAX;
+    vk_source_close(self->text);
+    self->file = vk_growing_file_open(self->reading.conf, file->path, offset, err);
+    self->text = self->file ? vk_codec_source(codec, self->file) : NULL;
+    vk_log_lines_begin(&self->lines);
+    return self->text && read_on(self, file, err);
+}
 
-    bool skips_middle =
-        lines->reading->outline_only && !lines->is_packed && file->size > 2 * TAIL_SIZE;
-    lines->stop_at_app_start = skips_middle;
-    if (!read_range(lines, file, codec, 0, err)) return false;
+/* An outline needs the application's start, and its end if the file may hold that. */
+static bool read_file(vk_log_reader *self, const vk_file_info *file, bool near_end, vk_error *err)
+{
+    vk_log_lines *lines = &self->lines;
+    bool outlines = self->reading.outline_only;
+    if (outlines && lines->app_started && !near_end) return true;
+    vk_codec codec;
+    if (!find_codec(self->reading.conf, file->path, &codec, &self->knows_codec, err)) return false;
+    lines->name = vk_fs_name(VK_LAST(&self->begun));
+    lines->is_packed = codec != VK_CODEC_NONE;
+    bool skips_middle = outlines && near_end && !lines->is_packed && file->size > 2 * TAIL_SIZE;
+    lines->stop_at_app_start = skips_middle || (outlines && !near_end);
+    if (!read_from(self, file, codec, 0, err)) return false;
     lines->stop_at_app_start = false;
     return !skips_middle || !lines->app_started ||
-           read_range(lines, file, codec, file->size - TAIL_SIZE, err);
+           read_from(self, file, codec, file->size - TAIL_SIZE, err);
 }
 
-static bool read_files(vk_log_lines *lines, const vk_file_infos *files, bool is_folder,
-                       vk_error *err)
+static bool read_new_files(vk_log_reader *self, const vk_file_infos *files, bool is_folder,
+                           vk_error *err)
 {
-    int64_t previous = 0;
-    VK_EACH (file, files) {
-        int64_t part = part_number(file);
-        if (is_folder && part - 1 > previous && !is_compacted(file)) {
-            vk_log_note(lines->notes,
+    for (size_t at = self->begun.count; at < files->count; at++) {
+        const vk_file_info *file = &files->items[at];
+        if (at && at == files->count - 1 && !file->size) break; /* Its codec is yet to be seen. */
+        int64_t previous = at ? part_number(file - 1) : 0;
+        if (is_folder && part_number(file) - 1 > previous && !is_compacted(file))
+            vk_log_note(self->lines.notes,
                         "Part %" PRId64 " is missing before %s, so the log is incomplete.",
                         previous + 1, vk_fs_name(file->path));
-            lines->notes->cut_short = true;
-        }
-        previous = part;
+        VK_PUSH(&self->begun, vk_strdup(file->path));
         /* The end is in the last part, unless a few late events spilled into a new one. */
-        bool near_end = files->items + files->count - file <= 2;
-        if (lines->reading->outline_only && lines->app_started && !near_end) continue;
-        if (!read_file(lines, file, err)) return false;
+        if (!read_file(self, file, files->count - at <= 2, err)) return false;
     }
     return true;
+}
+
+static bool resume(vk_log_reader *self, const vk_file_infos *files, vk_error *err)
+{
+    size_t count = self->begun.count;
+    if (!count) return true;
+    bool same = self->knows_codec && count <= files->count;
+    for (size_t i = 0; same && i < count; i++)
+        same = strcmp(self->begun.items[i], files->items[i].path) == 0;
+    if (!same) return vk_fail(err, VK_INVALID, "%s has been replaced", vk_fs_name(self->path));
+
+    vk_strings *warnings = &self->lines.notes->warnings;
+    while (warnings->count > self->lines.lasting_notes) free(VK_POP(warnings));
+    vk_codec_resume(self->text);
+    return vk_growing_file_resume(self->file, err) && read_on(self, &files->items[count - 1], err);
 }
 
 static bool check_events(const vk_log_lines *lines, const char *name, vk_error *err)
@@ -170,43 +199,49 @@ static bool check_events(const vk_log_lines *lines, const char *name, vk_error *
                    first);
 }
 
-bool vk_log_read(const char *path, const vk_log_reading *reading, vk_log_notes *notes,
-                 vk_error *err)
+vk_log_reader *vk_log_reader_new(const char *path, vk_log_reading reading, vk_log_notes *notes)
+{
+    vk_log_reader *reader = VK_NEW(vk_log_reader);
+    reader->path = vk_strdup(path);
+    reader->reading = reading;
+    reader->lines = vk_log_lines_new(&reader->reading, notes);
+    return reader;
+}
+
+void vk_log_reader_free(vk_log_reader *reader)
+{
+    if (!reader) return;
+    vk_source_close(reader->text);
+    vk_log_lines_free(&reader->lines);
+    vk_strings_free(&reader->begun);
+    free(reader->path);
+    free(reader);
+}
+
+bool vk_log_reader_advance(vk_log_reader *reader, vk_error *err)
 {
     vk_file_info log;
-    if (!vk_fs_stat(reading->conf, path, &log, err)) return false;
+    if (!vk_fs_stat(reader->reading.conf, reader->path, &log, err)) return false;
     vk_file_infos files = {0};
-    vk_log_lines lines = vk_log_lines_new(reading, notes);
-    bool ok = vk_log_files(reading->conf, &log, &files, err) &&
-              read_files(&lines, &files, log.is_folder, err) &&
-              check_events(&lines, vk_fs_name(log.path), err);
-    vk_log_lines_free(&lines);
+    bool ok = vk_log_files(reader->reading.conf, &log, &files, err) &&
+              resume(reader, &files, err) && read_new_files(reader, &files, log.is_folder, err) &&
+              check_events(&reader->lines, vk_fs_name(log.path), err);
     vk_file_infos_free(&files);
     free(log.path);
     return ok;
 }
 
-bool vk_log_read_source(vk_source *source, const char *name, const vk_log_reading *reading,
-                        vk_log_notes *notes, vk_error *err)
+vk_store *vk_log_store_new(const vk_conf *conf)
 {
-    vk_log_lines lines = vk_log_lines_new(reading, notes);
-    lines.name = name;
-    bool ok = vk_log_lines_read(&lines, source, err) && check_events(&lines, name, err);
-    vk_log_lines_free(&lines);
-    return ok;
-}
-
-static vk_retention retention_for_logs(const vk_conf *conf)
-{
-    if (!conf) return (vk_retention){0};
+    if (!conf) return vk_store_new((vk_retention){0});
     vk_retention given = vk_retention_of(conf);
-    return (vk_retention){
+    return vk_store_new((vk_retention){
         vk_conf_has(conf, VK_SET_RETAINED_JOBS) ? given.jobs : 0,
         vk_conf_has(conf, VK_SET_RETAINED_STAGES) ? given.stages : 0,
         vk_conf_has(conf, VK_SET_RETAINED_TASKS) ? given.tasks_per_stage : 0,
         vk_conf_has(conf, VK_SET_RETAINED_TASKS_IN_ALL) ? given.tasks : 0,
         vk_conf_has(conf, VK_SET_RETAINED_DEAD_EXECUTORS) ? given.dead_executors : 0,
-    };
+    });
 }
 
 static void note_gap(vk_log_notes *notes, int64_t count, const char *one, const char *many)
@@ -216,7 +251,7 @@ static void note_gap(vk_log_notes *notes, int64_t count, const char *one, const 
                                   count == 1 ? one : many));
 }
 
-static void note_whole_log(const vk_store *store, vk_log_notes *notes)
+void vk_log_note_gaps(const vk_store *store, vk_log_notes *notes)
 {
     if (notes->malformed_lines > WARNING_LIMIT)
         add_note(notes, vk_format("In all, %" PRId64 " malformed lines were skipped.",
@@ -237,12 +272,15 @@ static void note_whole_log(const vk_store *store, vk_log_notes *notes)
 
 vk_store *vk_log_load(const vk_conf *conf, const char *path, vk_log_notes *notes, vk_error *err)
 {
-    vk_store *store = vk_store_new(retention_for_logs(conf));
-    vk_log_reading reading = {.conf = conf, .listener = vk_store_apply, .user = store};
-    if (!vk_log_read(path, &reading, notes, err)) {
+    vk_store *store = vk_log_store_new(conf);
+    vk_log_reader *reader =
+        vk_log_reader_new(path, (vk_log_reading){conf, vk_store_apply, store}, notes);
+    bool ok = vk_log_reader_advance(reader, err);
+    vk_log_reader_free(reader);
+    if (!ok) {
         vk_store_free(store);
         return NULL;
     }
-    note_whole_log(store, notes);
+    vk_log_note_gaps(store, notes);
     return store;
 }

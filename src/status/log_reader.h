@@ -8,8 +8,7 @@
 /* What was wrong with a log that could be read all the same. Zeroed is empty. */
 typedef struct vk_log_notes {
     vk_strings warnings; /* Sentences that name the file and line; the first 20. */
-    int64_t lines, malformed_lines, unknown_events;
-    bool cut_short; /* It ends in mid-line or mid-block, or damage hides the rest. */
+    int64_t malformed_lines, unknown_events;
 } vk_log_notes;
 
 void vk_log_note(vk_log_notes *notes, const char *format, ...) VK_PRINTF(2, 3);
@@ -28,16 +27,21 @@ typedef struct vk_log_reading {
 bool vk_log_files(const vk_conf *conf, const vk_file_info *log, vk_file_infos *files,
                   vk_error *err);
 
-/* Delivers each event in order, with its environment redacted. Malformed lines and a damaged end
- * are skipped and noted. It fails if the log cannot be opened, holds no event, or passes a limit.
+typedef struct vk_log_reader vk_log_reader;
+
+/* Borrows `reading.conf` and `notes`. */
+vk_log_reader *vk_log_reader_new(const char *path, vk_log_reading reading, vk_log_notes *notes);
+void vk_log_reader_free(vk_log_reader *reader); /* Accepts NULL. */
+
+/* Delivers in order each event that earlier calls have not, with its environment redacted.
+ * Malformed lines and a damaged end are skipped and noted. It fails if the log cannot be opened,
+ * holds no event, passes a limit, or has changed other than by growing; the reader is then spent.
  */
-bool vk_log_read(const char *path, const vk_log_reading *reading, vk_log_notes *notes,
-                 vk_error *err);
+bool vk_log_reader_advance(vk_log_reader *reader, vk_error *err);
 
-/* The same for text that is already unpacked. Takes `source`. */
-bool vk_log_read_source(vk_source *source, const char *name, const vk_log_reading *reading,
-                        vk_log_notes *notes, vk_error *err);
-
-/* Reads a whole log into a new store, which keeps everything unless `conf` sets spark.ui.retained*.
- * Also notes an application that never ended, and missing task events. */
+/* A store for a log, which keeps everything unless `conf` sets spark.ui.retained*. */
+vk_store *vk_log_store_new(const vk_conf *conf);
+/* Notes an application that has not ended, and missing task events, until the next advance. */
+void vk_log_note_gaps(const vk_store *store, vk_log_notes *notes);
+/* Reads a whole log into such a store, and notes its gaps. */
 vk_store *vk_log_load(const vk_conf *conf, const char *path, vk_log_notes *notes, vk_error *err);

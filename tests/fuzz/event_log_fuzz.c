@@ -1,5 +1,6 @@
 /* Any text can be read as an event log, and any route then answers with valid JSON. */
 #include "base/json.h"
+#include "log_text.h"
 #include "status/api.h"
 #include "status/report.h"
 
@@ -50,9 +51,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                          "vonk/prometheus"};
     vk_store *store = vk_store_new(size % 2 ? (vk_retention){1, 2, 3, 4, 1} : (vk_retention){0});
     vk_log_notes notes = {0};
-    vk_error err;
-    vk_log_reading reading = {.listener = vk_store_apply, .user = store};
-    if (vk_log_read_source(vk_source_over((vk_bytes){data, size}), "log", &reading, &notes, &err)) {
+    if (read_log_text((vk_bytes){data, size}, store, &notes)) {
         ask(store, &notes, routes[size / 2 % VK_COUNT(routes)]);
         print_report(store, &notes);
     }

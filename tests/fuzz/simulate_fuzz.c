@@ -1,6 +1,7 @@
 /* Any event log gets an answer in valid JSON or a refusal, whatever is asked. The input's last line
  * is also read as the value of each option. */
 #include "base/json.h"
+#include "log_text.h"
 #include "sim/study.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -55,10 +56,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     read_options(data, size);
     vk_store *store = vk_store_new((vk_retention){0});
     vk_log_notes notes = {0};
-    vk_error err;
-    vk_log_reading reading = {.listener = vk_store_apply, .user = store};
-    if (vk_log_read_source(vk_source_over((vk_bytes){data, size}), "log", &reading, &notes, &err) &&
-        is_brief(store))
+    if (read_log_text((vk_bytes){data, size}, store, &notes) && is_brief(store))
         ask(store, &notes, size);
     vk_log_notes_free(&notes);
     vk_store_free(store);

@@ -111,6 +111,19 @@ def test_a_log_is_followed_while_it_is_written(serve, tmp_path):
     wait_for(lambda: api.get("applications") == [])
 
 
+def test_only_what_a_growing_log_has_gained_is_read(serve, tmp_path):
+    lines = Log().job(0, stage(0, 1, *[5] * 1000)).job(1, stage(1, 9, 5)).lines()
+    path = tmp_path / "app-1.inprogress"
+    path.write_text("".join(lines[:-1]))
+    api = serve()
+    assert api.get(f"{APP}/jobs/1")["status"] == "RUNNING"
+    draft = tmp_path / ".draft"  # Only a reader that starts again would see the other cores.
+    draft.write_text("".join(lines).replace('"Total Cores":2', '"Total Cores":7'))
+    draft.rename(path)
+    wait_for(lambda: api.get(f"{APP}/jobs/1")["status"] == "SUCCEEDED")
+    assert ids(api.get(f"{APP}/executors"), "totalCores") == [2]
+
+
 def test_one_bad_log_hides_no_other(serve, tmp_path):
     lines = simple_log().lines()
     (tmp_path / "app-1").write_text("".join([*lines[:7], lines[7][:-9] + "_\n", *lines[8:]]))
