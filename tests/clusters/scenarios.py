@@ -157,8 +157,7 @@ def test_a_supervised_driver_from_a_url_is_killed_and_starts_again(cluster, proc
         submitter = cluster.start(processes, *options, f"{url}/twice.py", cluster.folder)
         assert submitter.wait(240) == 0
     assert (cluster.folder / "sums").read_text() == "45 45 "
-    wait_for(lambda: not executors(), "the executors to go")
-    assert not [each for each in cluster.leftovers() if "-exec-" in str(each)]
+    wait_for(lambda: not executors() and "-exec-" not in str(cluster.leftovers()), "no executors")
 
 
 def test_status_and_kill(cluster):

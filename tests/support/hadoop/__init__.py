@@ -38,9 +38,11 @@ SITE = {
         "yarn.application.classpath": f"$HADOOP_CONF_DIR,{JARS}",
     },
     "capacity-scheduler.xml": {
-        f"{QUEUES}.root.queues": "default,night",
+        f"{QUEUES}.root.queues": "default,night,tiny",
         f"{QUEUES}.root.default.capacity": 50,
-        f"{QUEUES}.root.night.capacity": 50,
+        f"{QUEUES}.root.night.capacity": 49,
+        f"{QUEUES}.root.tiny.capacity": 1,
+        f"{QUEUES}.root.tiny.maximum-capacity": 1,
         f"{QUEUES}.root.default.user-limit-factor": 2,
         f"{QUEUES}.maximum-am-resource-percent": 1,
         f"{QUEUES}.node-locality-delay": 0,

@@ -53,6 +53,7 @@ import org.apache.hadoop.yarn.util.resource.Resources;
  */
 public final class ApplicationMaster {
     static final String STAGING_VARIABLE = "VONK_YARN_STAGING";
+    static final String ROOM_VARIABLE = "VONK_YARN_ROOM_MIB";
 
     private static final int EAGER_MS = 100;
     private static final int HEARTBEAT_MS = 1000;
@@ -72,6 +73,7 @@ public final class ApplicationMaster {
     private final AMRMClient<ContainerRequest> manager = AMRMClient.createAMRMClient();
     private final NMClient nodes = NMClient.createNMClient();
     private final Resource largest;
+    private final long roomMib; // What the queue can ever give to executors.
     private final ExecutorService launchers = Executors.newFixedThreadPool(LAUNCHERS);
     private final BlockingQueue<Runnable> inbox = new LinkedBlockingQueue<>();
     private final Map<Long, Executor> waiting = new HashMap<>();
@@ -82,8 +84,9 @@ public final class ApplicationMaster {
     private boolean driverGone;
 
     ApplicationMaster(YarnConfiguration conf, Link link, ApplicationId application,
-            Credentials credentials) throws IOException, YarnException {
+            Credentials credentials, long roomMib) throws IOException, YarnException {
         this.link = link;
+        this.roomMib = roomMib;
         this.application = application;
         this.credentials = credentials;
         manager.init(conf);
@@ -96,6 +99,11 @@ public final class ApplicationMaster {
 
     /** Cluster mode. The driver's script makes its program find the two named pipes. */
     public static void main(String[] arguments) throws Exception {
+        // The other threads would keep a broken ApplicationMaster in its container.
+        Thread.currentThread().setUncaughtExceptionHandler((thread, failure) -> {
+            failure.printStackTrace();
+            Runtime.getRuntime().halt(1);
+        });
         YarnConfiguration conf = new YarnConfiguration();
         Credentials credentials = new Credentials();
         UserGroupInformation.getCurrentUser()
@@ -111,8 +119,9 @@ public final class ApplicationMaster {
         RandomAccessFile events = new RandomAccessFile("vonk-events", "rw");
         Link link = new Link(
                 new FileInputStream(requests.getFD()), new FileOutputStream(events.getFD()));
-        ApplicationMaster master = new ApplicationMaster(
-                conf, link, own.getApplicationAttemptId().getApplicationId(), credentials);
+        ApplicationMaster master = new ApplicationMaster(conf, link,
+                own.getApplicationAttemptId().getApplicationId(), credentials,
+                Long.parseLong(System.getenv(ROOM_VARIABLE)));
 
         File log = new File(System.getenv("LOG_DIRS").split(",")[0], "driver-stderr");
         Process driver = new ProcessBuilder("/bin/sh", "vonk-driver.sh")
@@ -120,14 +129,20 @@ public final class ApplicationMaster {
                                  .redirectError(log)
                                  .start();
         driver.getOutputStream().close();
-        FinalApplicationStatus status = master.serve(driver);
+        FinalApplicationStatus status = FinalApplicationStatus.FAILED;
+        String reason;
+        try {
+            status = master.serve(driver);
+            int code = driver.exitValue();
+            reason = code == 0 ? "" : "the driver exited with code " + code + ": " + tail(log);
+        } catch (YarnException refusal) {
+            reason = Link.explain(refusal);
+        }
         Path staging = new Path(new URI(System.getenv(STAGING_VARIABLE)));
         try {
             staging.getFileSystem(conf).delete(staging, true);
         } finally {
-            int code = driver.exitValue();
-            master.finish(status,
-                    code == 0 ? "" : "the driver exited with code " + code + ": " + tail(log));
+            master.finish(status, reason);
             Runtime.getRuntime().halt(0);
         }
     }
@@ -215,6 +230,10 @@ public final class ApplicationMaster {
             if (!Resources.fitsIn(size, largest)) {
                 throw new IllegalArgumentException("an executor needs " + size
                         + ", but YARN's largest container is " + largest);
+            }
+            if (size.getMemorySize() > roomMib && message[6].isEmpty()) {
+                throw new IllegalArgumentException("an executor needs " + size
+                        + ", but the queue's maximum capacity leaves " + roomMib + " MiB");
             }
             // YARN takes either hosts or a label.
             boolean anywhere = message[5].isEmpty() || !message[6].isEmpty();

@@ -64,6 +64,17 @@ final class Client {
         return app;
     }
 
+    /** YARN keeps a request waiting for ever if it is above the queue's maximum capacity. */
+    private long queueLimitMib(String queue) {
+        try {
+            long limit = yarn.getQueueInfo(queue).getQueueConfigurations().get("")
+                    .getEffectiveMaxCapacity().getMemorySize();
+            return limit > 0 ? limit : Long.MAX_VALUE;
+        } catch (IOException | YarnException | RuntimeException | LinkageError unknown) {
+            return Long.MAX_VALUE; // Only Hadoop 3's capacity scheduler says.
+        }
+    }
+
     /** What lets containers use the default file system where they have no Kerberos ticket. */
     private Credentials delegate() throws IOException {
         Credentials credentials = new Credentials();
@@ -83,7 +94,8 @@ final class Client {
         ApplicationId id = yarn.submitApplication(app);
         try {
             UserGroupInformation.getCurrentUser().addToken(awaitToken(id));
-            ApplicationMaster master = new ApplicationMaster(conf, link, id, credentials);
+            ApplicationMaster master =
+                    new ApplicationMaster(conf, link, id, credentials, queueLimitMib(queueOf(id)));
             master.finish(master.serve(null), "");
         } catch (Exception failure) {
             ApplicationReport report = yarn.getApplicationReport(id);
@@ -91,6 +103,11 @@ final class Client {
             yarn.killApplication(id, Link.explain(failure));
             throw failure;
         }
+    }
+
+    /** The cluster's placement rules may have overruled the user. */
+    private String queueOf(ApplicationId id) throws IOException, YarnException {
+        return yarn.getApplicationReport(id).getQueue();
     }
 
     private Token<?> awaitToken(ApplicationId id) throws Exception {
@@ -121,6 +138,13 @@ final class Client {
         Path staging = stagingFolder(id);
         app.setResource(
                 Resource.newInstance(Long.parseLong(message[6]), Integer.parseInt(message[5])));
+        // Without a queue's name, placement rules will choose one.
+        long limitMib = message[2].isEmpty() ? Long.MAX_VALUE : queueLimitMib(message[2]);
+        long roomMib = limitMib - app.getResource().getMemorySize();
+        if (roomMib < 0) {
+            throw new YarnException("the driver needs " + app.getResource()
+                    + ", but the queue's maximum capacity is " + limitMib + " MiB");
+        }
         // A lost node is then made good as often as the cluster allows.
         if (conf.getBoolean("vonk.supervise", false)) app.setMaxAppAttempts(0);
         try {
@@ -128,7 +152,7 @@ final class Client {
                     "${JAVA_HOME:+$JAVA_HOME/bin/}java -Xmx192m -XX:+UseSerialGC"
                             + " -XX:TieredStopAtLevel=1 " + ApplicationMaster.class.getName(),
                     stage(staging), delegate());
-            launch.setEnvironment(environment(staging));
+            launch.setEnvironment(environment(staging, roomMib));
             app.setAMContainerSpec(launch);
             yarn.submitApplication(app);
         } catch (Exception failure) {
@@ -139,12 +163,13 @@ final class Client {
         if (message[7].equals("true")) await(id);
     }
 
-    private Map<String, String> environment(Path staging) {
+    private Map<String, String> environment(Path staging, long roomMib) {
         String[] jars = conf.getTrimmedStrings(YarnConfiguration.YARN_APPLICATION_CLASSPATH,
                 YarnConfiguration.DEFAULT_YARN_CROSS_PLATFORM_APPLICATION_CLASSPATH);
         Map<String, String> environment = new HashMap<>();
         environment.put("CLASSPATH", "vonk-yarn.jar:" + String.join(":", jars));
         environment.put(ApplicationMaster.STAGING_VARIABLE, staging.toUri().toASCIIString());
+        environment.put(ApplicationMaster.ROOM_VARIABLE, Long.toString(roomMib));
         return environment;
     }
 
