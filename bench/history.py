@@ -165,13 +165,17 @@ def compare_servers(repeats: int, with_spark: bool) -> None:
 
 
 def measure_event_log(repeats: int, scale: float) -> None:
-    """Runs with and without the log take turns, so that a drifting machine affects both."""
+    """Runs with and without the log take turns to go first, since a machine drifts and warms up."""
     workloads = Workloads(list(SHARE_OF_TWIN), scale)
     program = harness.build("bench_status") / "bench_status"
     with tempfile.TemporaryDirectory() as folder:
         plain = ["--master=local[2]", f"--conf=spark.eventLog.dir={folder}"]
         set_ups = plain, [*plain, "--conf=spark.eventLog.enabled=true"]
-        turns = [[workloads.on(harness.vonk(), s, 1) for s in set_ups] for _ in range(repeats)]
+        workloads.on(harness.vonk(), plain, 1)
+        turns = [
+            {i: workloads.on(harness.vonk(), set_ups[i], 1) for i in (turn % 2, 1 - turn % 2)}
+            for turn in range(repeats)
+        ]
         bare, logged = (json.loads(harness.run(program, *where)) for where in ([], [folder]))
     times = {n: [median(turn[i][n] for turn in turns) for i in (0, 1)] for n in workloads.names}
     times["all"] = [sum(pair[i] for pair in times.values()) for i in (0, 1)]

@@ -10,8 +10,8 @@ from harness import json_lines, note, show_seconds
 
 PROGRAM = harness.ROOT / "bench/programs/shapes.py"
 NAMES = [
-    *("tuple_keys", "dict_values", "class_values", "cached_namedtuples", "kmeans"),
-    *("json_lines", "hot_key", "wide_shuffle", "broadcast"),
+    *("tuple_keys", "dict_values", "class_values", "cached_namedtuples", "dates"),
+    *("kmeans", "json_lines", "hot_key", "wide_shuffle", "broadcast"),
 ]
 EVENTS = 1_000_000
 

@@ -4,6 +4,8 @@ import json
 import sys
 import time
 from collections import namedtuple
+from datetime import date
+from decimal import Decimal
 from operator import add
 
 import numpy as np
@@ -44,6 +46,11 @@ def class_values(sc, data):
 def cached_namedtuples(sc, data):
     visits = orders(sc, data).map(lambda o: Visit(*o)).cache()
     return [visits.filter(lambda v, low=low: v.amount > low).count() for low in (10, 100, 1000)]
+
+
+def dates(sc, data):
+    sales = orders(sc, data).map(lambda o: (date.fromordinal(730_000 + o[0] % 3650), Decimal(o[1])))
+    return str(sales.groupByKey().mapValues(sum).values().max())
 
 
 def kmeans(sc, _):
