@@ -1,5 +1,6 @@
 """Each shortcut of the data path must give what plain Python gives."""
 
+import copy
 import math
 import operator
 import sys
@@ -151,3 +152,17 @@ def test_a_group_too_large_for_memory_has_a_length_and_can_be_read_twice(engine)
 def test_a_sort_changes_to_comparing_in_mid_partition(engine):
     data = [*range(3000, 0, -1), 0.5, 2**70, *range(-3000, 0)]
     assert engine.parallelize(data, 1).sortBy(lambda x: x).collect() == sorted(data)
+
+
+@pytest.mark.parametrize("zero", [[], [0, (1,)], [[0]], {}, {"a": []}], ids=repr)
+def test_each_key_starts_from_a_whole_copy_of_the_zero(engine, zero):
+    def add(total, value):
+        for part in [*(total.values() if isinstance(total, dict) else total), total]:
+            if isinstance(part, list):
+                part.append(value)
+            elif isinstance(part, dict):
+                part[value] = value
+        return total
+
+    totals = engine.parallelize([(0, 0), (1, 1)], 1).aggregateByKey(zero, add, operator.add)
+    assert totals.collect() == [(key, add(copy.deepcopy(zero), key)) for key in (0, 1)]

@@ -215,6 +215,11 @@ def copier(value: T) -> Callable[[], T]:
     """A function that gives fresh copies of `value`."""
     if is_constant(value):
         return lambda: value
+    flat: Any = value
+    if type(flat) in (list, set, dict) and (
+        all(map(is_constant, flat)) if type(flat) is list else not flat
+    ):
+        return lambda: flat.copy()  # Many times quicker than deepcopy, for each key.
     from copy import deepcopy
 
     return lambda: deepcopy(value)
