@@ -180,3 +180,19 @@ def test_a_small_job_imports_nothing_slow(tmp_path, where):
     """
     slow = {"cloudpickle", "dataclasses", "logging", "pickle", "re", "threading", "typing"}
     assert slow.isdisjoint(submit(tmp_path, program).stdout.split())
+
+
+def test_a_local_job_loads_no_library_that_only_clusters_and_remote_files_need(tmp_path):
+    done = submit(
+        tmp_path,
+        """
+        import pyspark
+        def mapped(_=None):
+            with open("/proc/self/maps") as maps:
+                return maps.read()
+        sc = pyspark.SparkContext()
+        print(sc.textFile(__file__).coalesce(1).glom().map(mapped).first(), mapped())""",
+    )
+    assert done.stdout.count("/vonk/_core") >= 2
+    for library in ("curl", "ssl", "crypto", "sqlite", "yaml", "zookeeper"):
+        assert f"/lib{library}" not in done.stdout
