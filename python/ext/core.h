@@ -37,5 +37,6 @@ bool vk_py_add_nodes(PyObject *module);
 bool vk_py_add_sources(PyObject *module);
 bool vk_py_add_jobs(PyObject *module);
 bool vk_py_add_status(PyObject *module);
+bool vk_py_add_storage(PyObject *module);
 bool vk_py_add_runner(PyObject *module);
 bool vk_py_add_loops(PyObject *module);

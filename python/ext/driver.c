@@ -2,7 +2,6 @@
 #include "core.h"
 
 #include "base/launch.h"
-#include "fs/fs.h"
 
 PyTypeObject *vk_py_driver_type;
 
@@ -205,25 +204,6 @@ static PyObject *list_files(PyObject *self, PyObject *args)
     return list;
 }
 
-static PyObject *make_folder(PyObject *self, PyObject *args)
-{
-    vk_conf conf = {0};
-    vk_conf_merge(&conf, vk_driver_conf(vk_py_driver_of(self)));
-    char *path = NULL, *full = NULL;
-    PyObject *result = NULL;
-    if (PyArg_ParseTuple(args, "O&O&", vk_py_as_text, &path, vk_py_as_conf, &conf)) {
-        vk_error err;
-        bool ok;
-        VK_PY_UNLOCKED(full = vk_fs_qualify(&conf, path, &err);
-                       ok = full && vk_fs_make_folders(&conf, full, &err));
-        result = ok ? vk_py_text(full) : vk_py_raise(&err);
-    }
-    free(path);
-    free(full);
-    vk_conf_free(&conf);
-    return result;
-}
-
 static bool read_needs(PyObject *needs, vk_profile *profile)
 {
     Py_ssize_t count = PyList_Size(needs);
@@ -304,7 +284,6 @@ bool vk_py_add_driver(PyObject *module)
         {"drop_broadcast", drop_broadcast, METH_VARARGS},
         {"add_file", add_file, METH_VARARGS},
         {"list_files", list_files, METH_VARARGS},
-        {"make_folder", make_folder, METH_VARARGS},
         {"add_profile", add_profile, METH_VARARGS},
         {"resources", resources, METH_NOARGS},
         {0},

@@ -196,3 +196,24 @@ def test_a_local_job_loads_no_library_that_only_clusters_and_remote_files_need(t
     assert done.stdout.count("/vonk/_core") >= 2
     for library in ("curl", "ssl", "crypto", "sqlite", "yaml", "zookeeper"):
         assert f"/lib{library}" not in done.stdout
+
+
+@pytest.mark.parametrize(
+    "uri, default_fs", [("s3a:///", "file:///"), ("hdfs:///", "file:///"), ("/", "nothing://host")]
+)
+def test_a_path_of_another_file_system_never_means_a_local_one(sc, tmp_path, uri, default_fs):
+    conf = sc._jvm.org.apache.hadoop.conf.Configuration()
+    conf.set("fs.defaultFS", default_fs)
+    hadoop = sc._jvm.org.apache.hadoop.fs
+    with pytest.raises(Exception, match="names no host|no file system"):
+        hadoop.FileSystem.get(sc._jvm.java.net.URI(uri), conf).delete(hadoop.Path(str(tmp_path)))
+    with pytest.raises(ValueError, match="cannot make a Path"):
+        hadoop.Path(str(tmp_path), "")
+    assert hadoop.FileSystem.getLocal(conf).exists(hadoop.Path(str(tmp_path)))
+
+
+def test_checkpoints_go_to_the_default_file_system(context_with, tmp_path):
+    sc = context_with({"spark.hadoop.fs.defaultFS": "nothing://host"})
+    with pytest.raises(Exception, match="no file system for the scheme 'nothing'"):
+        sc.setCheckpointDir(tmp_path)
+    sc.setCheckpointDir(f"file:{tmp_path}")

@@ -7,35 +7,24 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 from vonk import _core
+from vonk._compat import hadoop
+from vonk._compat.java import Java
 from vonk.conf import _system_properties
 from vonk.errors import Unsupported
 
 if TYPE_CHECKING:
-    from vonk._engine import Engine
     from vonk.context import SparkContext
 
 _LEVELS = ("ALL", "TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL", "OFF")
-_HADOOP = "spark.hadoop."
 
 
-class Java:
-    """A Java package, class or object. Members that a subclass lacks fail when they are called."""
-
-    def __init__(self, name: str) -> None:
-        self._name = name
-
+class _Package(Java):
     def __getattr__(self, member: str) -> Any:
-        if member.startswith("__"):
-            raise AttributeError(member)
-        name = f"{self._name}.{member}".lstrip(".")
-        return _CLASSES[name](name) if name in _CLASSES else Java(name)
-
-    def __call__(self, *arguments: object) -> NoReturn:
-        raise Unsupported(f"{self._name} needs Java, and Vonk has no JVM")
+        name = super().__getattr__(member)._name.lstrip(".")
+        return _CLASSES.get(name) or _Package(name)
 
 
 class _Level(Java):
@@ -101,56 +90,18 @@ class _System(Java):
 
 
 _CLASSES = {
-    "org.apache.log4j.Level": _Level,
-    "org.apache.log4j.LogManager": _LogManager,
-    "org.apache.log4j.Logger": _LogManager,
-    "org.apache.logging.log4j.Level": _Level,
-    "org.apache.logging.log4j.LogManager": _LogManager,
-    "java.lang.System": _System,
-    "System": _System,
+    java._name: java
+    for java in (
+        _Level("org.apache.log4j.Level"),
+        _LogManager("org.apache.log4j.LogManager"),
+        _LogManager("org.apache.log4j.Logger"),
+        _Level("org.apache.logging.log4j.Level"),
+        _LogManager("org.apache.logging.log4j.LogManager"),
+        _System("java.lang.System"),
+        _System("System"),
+        *hadoop.CLASSES,
+    )
 }
-
-
-class _Entry:
-    def __init__(self, key: str, value: str) -> None:
-        self.getKey = lambda: key
-        self.getValue = lambda: value
-
-
-class _HadoopConfiguration(Java):
-    """The `spark.hadoop.` settings. Changes reach the RDDs and jobs that are made afterwards."""
-
-    def __init__(self, engine: Engine) -> None:
-        super().__init__("org.apache.hadoop.conf.Configuration")
-        self._engine = engine
-
-    def _settings(self) -> dict[str, str]:
-        return {**self._engine.conf, **self._engine.hadoop_changes}
-
-    def get(self, key: str, default: str | None = None) -> str | None:
-        return self._settings().get(_HADOOP + key, default)
-
-    def set(self, key: str, value: object) -> None:
-        text = str(value).lower() if isinstance(value, bool) else str(value)
-        self._engine.hadoop_changes[_HADOOP + key] = text
-
-    setInt = setLong = setBoolean = set
-
-    def unset(self, key: str) -> None:
-        self._engine.hadoop_changes.pop(_HADOOP + key, None)
-
-    def getInt(self, key: str, default: int) -> int:
-        return int(self.get(key) or default)
-
-    getLong = getInt
-
-    def getBoolean(self, key: str, default: bool) -> bool:
-        return (self.get(key) or str(default)).strip().lower() == "true"
-
-    def __iter__(self) -> Iterator[_Entry]:
-        for key, value in self._settings().items():
-            if key.startswith(_HADOOP):
-                yield _Entry(key.removeprefix(_HADOOP), value)
 
 
 class _Sized(Java):
@@ -183,8 +134,8 @@ class _ScalaContext(Java):
             raise Unsupported("maxNumConcurrentTasks knows only the default resource profile")
         return self._context._engine.driver.capacity()[1]
 
-    def hadoopConfiguration(self) -> _HadoopConfiguration:
-        return _HadoopConfiguration(self._context._engine)
+    def hadoopConfiguration(self) -> hadoop.Configuration:
+        return hadoop.Configuration(self._context._engine)
 
     def getExecutorMemoryStatus(self) -> _Sized:
         """Programs count its entries, which include the driver's, to learn of executors."""
@@ -214,7 +165,7 @@ def _gateway() -> object:
         """Libraries learn from its class that local properties belong to a Python thread."""
 
         def __init__(self) -> None:
-            self.jvm = Java("")
+            self.jvm = _Package("")
 
         def shutdown(self, raise_exception: bool = False) -> None:
             pass
@@ -232,7 +183,7 @@ def gateway(context: SparkContext | None) -> object:
 
 
 def jvm(context: SparkContext | None) -> object:
-    return context and Java("")
+    return context and _Package("")
 
 
 def jsc(context: SparkContext | None) -> object:

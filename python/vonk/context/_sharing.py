@@ -94,7 +94,8 @@ class Sharing(Sources):
         """Checkpoints go to a new folder within this one, which every executor must reach."""
         engine = self._engine
         folder = f"{os.fsdecode(dirName).rstrip('/')}/{os.urandom(16).hex()}"
-        engine.checkpoint_folder = engine.driver.make_folder(folder, engine.hadoop_changes)
+        settings = {**engine.conf, **engine.hadoop_changes}
+        engine.checkpoint_folder, _ = _core.fs_make_folders(settings, folder)
 
     def getCheckpointDir(self) -> str | None:
         return self._engine.checkpoint_folder

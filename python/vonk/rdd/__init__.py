@@ -39,7 +39,7 @@ class RDD(Saving[T_co]):
 
     @property
     def _jrdd(self) -> Any:
-        from vonk._compat.jvm import Java
+        from vonk._compat.java import Java
 
         return Java("RDD._jrdd")
 

@@ -1,0 +1,285 @@
+"""Hadoop's Configuration, Path and FileSystem, with which programs clear, list and move files."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from vonk import _core
+from vonk._compat.java import Java
+from vonk.errors import VonkError
+
+if TYPE_CHECKING:
+    from vonk._engine import Engine
+
+_PREFIX = "spark.hadoop."
+_PACKAGE = "org.apache.hadoop.fs"
+
+
+class _Entry:
+    def __init__(self, key: str, value: str) -> None:
+        self.getKey = lambda: key
+        self.getValue = lambda: value
+
+
+class Configuration(Java):
+    """The `spark.hadoop.` settings. An engine's changes reach its later RDDs and jobs."""
+
+    def __init__(self, engine: Engine | None = None) -> None:
+        super().__init__("org.apache.hadoop.conf.Configuration")
+        self._given = engine.conf if engine else {}
+        self._changes = engine.hadoop_changes if engine else {}
+
+    def _settings(self) -> dict[str, str]:
+        return {**self._given, **self._changes}
+
+    def get(self, key: str, default: str | None = None) -> str | None:
+        return self._settings().get(_PREFIX + key, default)
+
+    def set(self, key: str, value: object) -> None:
+        self._changes[_PREFIX + key] = str(value).lower() if isinstance(value, bool) else str(value)
+
+    setInt = setLong = setBoolean = set
+
+    def unset(self, key: str) -> None:
+        self._changes.pop(_PREFIX + key, None)
+
+    def getInt(self, key: str, default: int) -> int:
+        return int(self.get(key) or default)
+
+    getLong = getInt
+
+    def getBoolean(self, key: str, default: bool) -> bool:
+        return (self.get(key) or str(default)).strip().lower() == "true"
+
+    def __iter__(self) -> Iterator[_Entry]:
+        for key, value in self._settings().items():
+            if key.startswith(_PREFIX):
+                yield _Entry(key.removeprefix(_PREFIX), value)
+
+
+class _Location(Java):
+    """A scheme, an authority and a path, any of which may be empty."""
+
+    def __init__(self, name: str, text: str) -> None:
+        super().__init__(name)
+        parts = re.fullmatch(r"(?:([A-Za-z][\w+.-]*):)?(?://([^/]*))?(.*)", text, re.DOTALL)
+        assert parts
+        self._scheme, self._authority, self._path = parts.groups("")
+
+    def _root(self) -> str:
+        scheme = self._scheme and f"{self._scheme}:"
+        return scheme + (self._authority and f"//{self._authority}")
+
+    def toString(self) -> str:
+        return self._root() + self._path
+
+    __str__ = toString
+
+    def equals(self, other: object) -> bool:
+        return type(other) is type(self) and str(other) == str(self)
+
+    __eq__ = equals
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+
+class URI(_Location):
+    def __init__(self, text: str) -> None:
+        super().__init__("java.net.URI", text)
+
+    def getScheme(self) -> str | None:
+        return self._scheme or None
+
+    def getAuthority(self) -> str | None:
+        return self._authority or None
+
+    def getPath(self) -> str:
+        return self._path
+
+
+class Path(_Location):
+    def __init__(self, first: object, child: object = None) -> None:
+        if not isinstance(first, str | _Location) or not str(first) or child == "":
+            raise ValueError(f"cannot make a Path from {(first if child is None else child)!r}")
+        super().__init__(f"{_PACKAGE}.Path", str(first))
+        if child is not None:
+            below = Path(child)
+            if below._root():
+                self._scheme, self._authority, self._path = below._scheme, below._authority, ""
+            self._path = posixpath.join(self._path or "/", below._path)
+        self._path = self._path and posixpath.normpath(re.sub("/+", "/", self._path))
+
+    def getName(self) -> str:
+        return posixpath.basename(self._path)
+
+    def getParent(self) -> Path | None:
+        if self._path in ("", "/"):
+            return None
+        return Path(self._root() + (posixpath.dirname(self._path) or "."))
+
+    def suffix(self, text: str) -> Path:
+        return Path(f"{self}{text}")
+
+    def toUri(self) -> URI:
+        return URI(str(self))
+
+    def getFileSystem(self, conf: Configuration) -> FileSystem:
+        return FileSystem(conf, self)
+
+
+class FileStatus(Java):
+    def __init__(self, path: str, size: int, modified_ms: int, is_folder: bool) -> None:
+        super().__init__(f"{_PACKAGE}.FileStatus")
+        self._path, self._size, self._modified_ms = path, size, modified_ms
+        self._is_folder = is_folder
+
+    def getPath(self) -> Path:
+        return Path(self._path)
+
+    def getLen(self) -> int:
+        return self._size
+
+    def getModificationTime(self) -> int:
+        return self._modified_ms
+
+    def isDirectory(self) -> bool:
+        return self._is_folder
+
+    isDir = isDirectory
+
+    def isFile(self) -> bool:
+        return not self._is_folder
+
+
+class _Statuses(Java):
+    def __init__(self, statuses: list[FileStatus]) -> None:
+        super().__init__(f"{_PACKAGE}.RemoteIterator")
+        remaining = statuses[::-1]
+        self.hasNext = lambda: bool(remaining)
+        self.next = remaining.pop
+
+
+class _Summary(Java):
+    def __init__(self, files: list[FileStatus]) -> None:
+        super().__init__(f"{_PACKAGE}.ContentSummary")
+        self.getLength = lambda: sum(file.getLen() for file in files)
+        self.getFileCount = lambda: len(files)
+
+
+class FileSystem(Java):
+    """A path without a scheme is on the store of `home`, if that names one."""
+
+    def __init__(self, conf: Configuration, home: _Location | None = None) -> None:
+        super().__init__(f"{_PACKAGE}.FileSystem")
+        self._conf = conf
+        self._scheme = home._scheme.lower() if home else ""
+        names_store = home and self._scheme and (home._authority or self._scheme == "file")
+        self._home = {_PREFIX + "fs.defaultFS": f"{home._root()}/"} if home and names_store else {}
+
+    def _call(self, function: Any, *paths: Path) -> list[FileStatus]:
+        texts = []
+        for path in paths:
+            if not isinstance(path, Path):
+                raise TypeError(f"expected one of Hadoop's Path objects, not {type(path).__name__}")
+            # As in hdfs:///, whose host is the default one: that must never become a local path.
+            needs_scheme = self._scheme and not self._home and not path._scheme
+            texts.append(f"{self._scheme}:{path}" if needs_scheme else str(path))
+        _, found = function({**self._conf._settings(), **self._home}, *texts)
+        return [FileStatus(*row) for row in found]
+
+    def exists(self, path: Path) -> bool:
+        return bool(self._call(_core.fs_stat, path))
+
+    def isFile(self, path: Path) -> bool:
+        return any(status.isFile() for status in self._call(_core.fs_stat, path))
+
+    def isDirectory(self, path: Path) -> bool:
+        return any(status.isDirectory() for status in self._call(_core.fs_stat, path))
+
+    def getFileStatus(self, path: Path) -> FileStatus:
+        for status in self._call(_core.fs_stat, path):
+            return status
+        raise VonkError(f"FileNotFoundException: {path} does not exist")
+
+    def listStatus(self, path: Path) -> list[FileStatus]:
+        status = self.getFileStatus(path)
+        return [status] if status.isFile() else self._call(_core.fs_list, path)
+
+    def globStatus(self, pattern: Path) -> list[FileStatus] | None:
+        """None for a missing path that has no wildcard."""
+        found = self._call(_core.fs_glob, pattern)
+        return found if found or re.search(r"[*?\[{]", str(pattern)) else None
+
+    def _files(self, path: Path, recursive: bool) -> list[FileStatus]:
+        files = []
+        for status in self.listStatus(path):
+            if status.isFile():
+                files.append(status)
+            elif recursive:
+                files += self._files(status.getPath(), True)
+        return files
+
+    def listFiles(self, path: Path, recursive: bool) -> _Statuses:
+        return _Statuses(self._files(path, recursive))
+
+    def getContentSummary(self, path: Path) -> _Summary:
+        return _Summary(self._files(path, True))
+
+    def mkdirs(self, path: Path) -> bool:
+        if self.isFile(path):
+            raise VonkError(f"cannot make the folder {path}: it is a file")
+        self._call(_core.fs_make_folders, path)
+        return True
+
+    def delete(self, path: Path, recursive: bool = True) -> bool:
+        if not self.exists(path):
+            return False
+        if not recursive and self.isDirectory(path) and self.listStatus(path):
+            raise VonkError(f"the folder {path} is not empty")
+        self._call(_core.fs_delete, path)
+        return True
+
+    def rename(self, source: Path, goal: Path) -> bool:
+        """Into `goal` if that is a folder. False if that would replace something."""
+        self.getFileStatus(source)
+        if self.isDirectory(goal):
+            goal = Path(goal, "./" + source.getName())
+        parent = goal.getParent()
+        if parent is None or self.exists(goal):
+            return False
+        self.mkdirs(parent)
+        self._call(_core.fs_rename, source, goal)
+        return True
+
+    def close(self) -> None:
+        pass
+
+
+class _Class(Java):
+    def __init__(self, name: str, make: Any = None, **methods: Any) -> None:
+        super().__init__(name)
+        self._make = make or super().__call__
+        vars(self).update(methods)
+
+    def __call__(self, *arguments: object) -> Any:
+        return self._make(*arguments)
+
+
+def _file_system(first: Any, conf: Configuration | None = None) -> FileSystem:
+    return FileSystem(first) if conf is None else FileSystem(conf, first)
+
+
+def _local_file_system(conf: Configuration) -> FileSystem:
+    return FileSystem(conf, URI("file:/"))
+
+
+CLASSES = (
+    _Class("java.net.URI", URI, create=URI),
+    _Class("org.apache.hadoop.conf.Configuration", lambda: Configuration()),
+    _Class(f"{_PACKAGE}.Path", Path),
+    _Class(f"{_PACKAGE}.FileSystem", get=_file_system, getLocal=_local_file_system),
+)
