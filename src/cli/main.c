@@ -69,6 +69,8 @@ static const vk_command *find_command(const char *name)
     }
     if (spelling.nearest)
         fprintf(stderr, "vonk: unknown command %s; did you mean %s?\n", name, spelling.nearest);
+    else if (strpbrk(name, "./"))
+        fprintf(stderr, "vonk: unknown command %s; a program is run by `vonk submit`\n", name);
     else
         fprintf(stderr, "vonk: unknown command %s; see `vonk --help`\n", name);
     return NULL;

@@ -39,6 +39,7 @@ def test_sub_1_version_and_help():
     assert "4.1.2" in vonk("--version").stdout
     assert "--py-files FILES" in vonk("submit", "--help").stdout
     assert "submit" in vonk("--help").stdout
+    assert "run by `vonk submit`" in vonk("job.py", check=False).stderr
 
 
 def test_sub_1_verbose_prints_the_settings_but_no_secret(tmp_path):
