@@ -52,6 +52,23 @@ class StoreTests:
         """
         assert evaluate(tmp_path, source, env=store.env) == [[7, True], "0"]
 
+    def test_hadoop_s_file_system_lists_moves_and_deletes(self, store, tmp_path):
+        for name in ("d/a", "d/sub/b", "dd"):
+            store.put(name, b"123")
+        source = f"""
+            Path = sc._jvm.org.apache.hadoop.fs.Path
+            home = Path("{store.url}")
+            fs = home.getFileSystem(sc._jsc.hadoopConfiguration())
+            d = Path(home.toUri().getPath(), "d")
+            show([[str(s.getPath()), s.isDirectory()] for s in fs.listStatus(d)])
+            show([fs.getContentSummary(d).getLength(), fs.rename(Path(d, "a"), Path(home, "z"))])
+            show([fs.delete(d, True), fs.exists(d), fs.delete(d, True)])
+        """
+        listed, *answers = evaluate(tmp_path, source, env=store.env)
+        assert listed == [[f"{store.url}/d/a", False], [f"{store.url}/d/sub", True]]
+        assert answers == [[6, True], [True, False, False]]
+        assert store.names("") == ["dd", "z"]
+
     def test_globs_folders_and_odd_names(self, store, tmp_path):
         for name in [*ODD_NAMES, "_hidden"]:
             store.put(f"d/{name}", name.encode())
