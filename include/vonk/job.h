@@ -46,6 +46,8 @@ VONK_API vonk_error *vonk_set_tags(vonk_context *context, const char *tags);
 VONK_API void vonk_cancel_group(vonk_context *context, const char *group);
 VONK_API void vonk_cancel_tag(vonk_context *context, const char *tag);
 VONK_API void vonk_cancel_all(vonk_context *context);
+/* Kills one attempt, which is retried and not counted as a failure. False if it is not running. */
+VONK_API bool vonk_kill_task(vonk_context *context, int64_t task_id);
 
 /* Later versions may add kinds. */
 typedef enum vonk_event_kind {

@@ -167,3 +167,8 @@ void vonk_cancel_all(vonk_context *context)
 {
     cancel(context, VK_CANCEL_ALL, "");
 }
+
+bool vonk_kill_task(vonk_context *context, int64_t task_id)
+{
+    return context && context->driver && vk_driver_kill_task(context->driver, task_id, true, NULL);
+}

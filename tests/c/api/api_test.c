@@ -334,6 +334,33 @@ static void count_events(void *user, const vonk_event *event)
     jobs_failed += event->kind == VONK_JOB_ENDED && event->failure;
 }
 
+static void hang_once(vonk_call *call)
+{
+    while (!vonk_task_attempt(call) && !vonk_cancelled(call)) usleep(1000);
+    if (!vonk_task_attempt(call)) vonk_fail(call, "it was killed");
+}
+VONK_REGISTER(partition, hang_once);
+
+static _Atomic int64_t last_started = -1;
+
+static void note_start(void *user, const vonk_event *event)
+{
+    (void)user;
+    if (event->kind == VONK_TASK_STARTED) last_started = event->task;
+}
+
+static void can3_a_killed_task_is_tried_again(void **state)
+{
+    (void)state;
+    check(vonk_add_listener(context, note_start, NULL));
+    vonk_job *job =
+        vonk_submit(vonk_source(context, VONK_FN(hang_once), 1, NULL), NULL, 0, NULL, NULL);
+    while (last_started < 0) assert_false(vonk_job_wait(job, 5));
+    assert_true(vonk_kill_task(context, last_started));
+    check(vonk_job_finish(job));
+    assert_false(vonk_kill_task(context, last_started));
+}
+
 static void a_hung_job_can_be_cancelled_by_its_group(void **state)
 {
     (void)state;
@@ -384,6 +411,7 @@ int main(void)
         cmocka_unit_test(a_crash_costs_one_attempt),
         cmocka_unit_test(mistakes_are_error_values),
         cmocka_unit_test(jobs_run_on_chosen_partitions_and_map_stages_report_sizes),
+        cmocka_unit_test(can3_a_killed_task_is_tried_again),
         cmocka_unit_test(a_hung_job_can_be_cancelled_by_its_group),
         cmocka_unit_test(many_threads_run_jobs_at_once),
     };
