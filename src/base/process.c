@@ -365,7 +365,7 @@ pid_t vk_process_id(const vk_process *process)
     return process->pid;
 }
 
-void vk_process_signal(vk_process *process, int signal)
+static void signal_alone(vk_process *process, int signal)
 {
     if (process->pid) kill(process->pid, signal);
 }
@@ -373,14 +373,14 @@ void vk_process_signal(vk_process *process, int signal)
 void vk_process_kill(vk_process *process)
 {
     if (process->pid) kill(-process->pid, SIGKILL);
-    vk_process_signal(process, SIGKILL); /* It may have left its group. */
+    signal_alone(process, SIGKILL); /* It may have left its group. */
 }
 
 void vk_process_terminate(vk_process *process, int64_t grace_ms)
 {
     if (!process->pid) return;
-    vk_process_signal(process, SIGTERM);
-    vk_process_signal(process, SIGCONT);
+    signal_alone(process, SIGTERM);
+    signal_alone(process, SIGCONT);
     uint64_t due_ms = uv_now(process->timer.loop) + (uint64_t)grace_ms;
     process->kill_at_ms = VK_MIN(process->kill_at_ms, due_ms);
     uv_timer_start(&process->timer, on_timer, EXIT_POLL_MS, EXIT_POLL_MS);

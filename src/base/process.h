@@ -58,7 +58,6 @@ vk_process *vk_process_start(uv_loop_t *loop, const vk_process_options *options,
                              vk_exit_handler *on_exit, void *user, vk_error *err);
 vk_process *vk_process_watch(uv_loop_t *loop, pid_t pid, vk_exit_handler *on_exit, void *user);
 pid_t vk_process_id(const vk_process *process);
-void vk_process_signal(vk_process *process, int signal); /* To the process alone. */
-void vk_process_kill(vk_process *process);               /* SIGKILL to the whole group. */
+void vk_process_kill(vk_process *process); /* SIGKILL to the whole group. */
 /* Sends SIGTERM (and SIGCONT, in case it is frozen), and kills it after `grace_ms`. */
 void vk_process_terminate(vk_process *process, int64_t grace_ms);

@@ -125,7 +125,6 @@ bool vk_map_writer_finish(vk_map_writer *writer, const char *path, vk_map_summar
     vk_block_seal(out, start);
     vk_buf_put_u64(out, (uint64_t)writer->size);
     summary->checksum = writer->checksum;
-    summary->file_bytes = writer->size + (int64_t)(out->size - start);
 
     if (!write_batch(writer, err)) return false;
     writer->finished = rename(writer->draft, path) == 0;
@@ -183,21 +182,6 @@ bool vk_map_index_load(int fd, const char *name, vk_map_index *out, vk_error *er
     if (ok) return true;
     vk_map_index_free(out);
     return vk_error_wrap(err, "the index of %s", name);
-}
-
-const vk_extent *vk_map_index_find(const vk_map_index *index, uint32_t reducer, size_t *count)
-{
-    size_t low = 0, high = index->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (index->reducers[middle] < reducer)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    while (high < index->count && index->reducers[high] == reducer) high++;
-    *count = high - low;
-    return index->extents + low;
 }
 
 void vk_map_index_free(vk_map_index *index)

@@ -13,8 +13,6 @@ typedef struct vk_map_index {
 
 /* Reads and verifies the index; `name` is for the error message. */
 bool vk_map_index_load(int fd, const char *name, vk_map_index *out, vk_error *err);
-/* The extents of one reducer, borrowed from the index. */
-const vk_extent *vk_map_index_find(const vk_map_index *index, uint32_t reducer, size_t *count);
 void vk_map_index_free(vk_map_index *index);
 
 typedef struct vk_reducer_bytes {
@@ -26,7 +24,6 @@ typedef struct vk_map_summary {
     VK_VEC(vk_reducer_bytes) sizes; /* Only the reducers that got something, in order. */
     /* Of which records went to which reducer, whatever their order (FAIL-15). */
     uint64_t checksum;
-    int64_t file_bytes;
 } vk_map_summary;
 
 typedef struct vk_map_writer vk_map_writer;

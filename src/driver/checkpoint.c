@@ -202,10 +202,7 @@ void vk_checkpoint_conclude(vk_job *child)
 {
     vk_job *parent = child->parent;
     parent->child = NULL;
-    if (child->failure) {
-        vk_job_set_failure(parent, child->code, child->failure);
-        vk_buf_put(&parent->details, child->details.data, child->details.size);
-    }
+    if (child->failure) vk_job_set_failure(parent, child->code, child->failure);
     if (child->driver->stopping) return; /* Other threads may be reading nodes by now. */
     if (child->failure)
         mark_of(child->driver, child->request.node)->state = WANTED;

@@ -49,7 +49,7 @@ static void on_ready(vk_backend_host *host, const char *app_id, const char *atte
     vk_conf_set(&driver->conf, "spark.executor.id", "driver");
     set_number(&driver->conf, "spark.app.startTime", driver->start_ms);
     vk_error err;
-    if (!vk_report_start(driver, attempt_id, &err)) {
+    if (!vk_watchers_start(driver, attempt_id, &err)) {
         vk_engine_abandon(driver, &err);
         return;
     }

@@ -2,7 +2,6 @@
 #include "driver/engine.h"
 
 #include "base/log.h"
-#include "status/live.h"
 
 #include <unistd.h>
 
@@ -38,7 +37,7 @@ static vk_template take_warm(void)
 static bool await_start(vk_driver *driver, bool (*interrupted)(void), vk_error *err)
 {
     for (;;) {
-        struct timespec deadline = vk_engine_deadline(INTERRUPT_CHECK_MS);
+        struct timespec deadline = vk_cond_deadline(INTERRUPT_CHECK_MS);
         pthread_mutex_lock(&driver->lock);
         if (!driver->started && !driver->failure)
             pthread_cond_timedwait(&driver->changed, &driver->lock, &deadline);
@@ -65,7 +64,7 @@ vk_driver *vk_driver_start(const vk_driver_options *options, vk_error *err)
     pthread_mutex_init(&driver->stop_lock, NULL);
     pthread_mutex_init(&driver->call_lock, NULL);
     pthread_mutex_init(&driver->files_lock, NULL);
-    vk_engine_init_cond(&driver->changed);
+    vk_cond_init(&driver->changed);
 
     bool ok = vk_setup_read(driver, options, err);
     if (ok) driver->runner.warm = take_warm();
@@ -83,14 +82,6 @@ static void stop_engine(vk_driver *driver, void *succeeded)
     vk_engine_stop(driver);
 }
 
-static void stop_watchers(vk_driver *driver, bool succeeded)
-{
-    vk_live *live = atomic_exchange(&driver->live, NULL);
-    vk_error err;
-    if (live) vk_live_close_ui(live);
-    if (!vk_live_stop(live, !succeeded, &err)) vk_log(VK_LOG_ERROR, "%s", err.message);
-}
-
 void vk_driver_stop(vk_driver *driver, bool succeeded)
 {
     if (driver->pid != getpid()) return;
@@ -101,7 +92,7 @@ void vk_driver_stop(vk_driver *driver, bool succeeded)
         pthread_join(driver->thread, NULL);
         driver->running = false;
     }
-    stop_watchers(driver, succeeded);
+    vk_watchers_stop(driver, succeeded);
     vk_template_discard(&driver->runner.warm);
     vk_scratch_remove(&driver->scratch);
     pthread_mutex_unlock(&driver->stop_lock);

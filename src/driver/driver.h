@@ -86,10 +86,6 @@ void vk_driver_checkpoint(vk_driver *driver, vk_node *node, const char *folder);
 /* True once that has happened. If `path` is not NULL it gets the folder, to be freed, or NULL. */
 bool vk_driver_is_checkpointed(vk_driver *driver, const vk_node *node, char **path);
 
-/* Appends a partition's preferred locations (LOC-4). */
-void vk_driver_locations(vk_driver *driver, const vk_node *node, uint32_t partition,
-                         vk_strings *out);
-
 /* Stores the bytes for vk_runner_broadcast. Ids count from 0. */
 bool vk_driver_broadcast(vk_driver *driver, vk_bytes value, uint64_t *id, vk_error *err);
 char *vk_driver_broadcast_path(const vk_driver *driver, uint64_t id); /* The caller frees it. */

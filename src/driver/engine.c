@@ -4,25 +4,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
-
-void vk_engine_init_cond(pthread_cond_t *cond)
-{
-    pthread_condattr_t steady;
-    pthread_condattr_init(&steady);
-    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
-    pthread_cond_init(cond, &steady);
-    pthread_condattr_destroy(&steady);
-}
-
-struct timespec vk_engine_deadline(int64_t timeout_ms)
-{
-    int64_t ns = vk_steady_ns() + VK_MIN(timeout_ms, INT64_MAX / 2000000) * 1000000;
-    return (struct timespec){ns / 1000000000, ns % 1000000000};
-}
 
 /* Errands */
 
@@ -202,15 +185,8 @@ bool vk_engine_launch(vk_driver *driver, vk_error *err)
     driver->outputs_stamp = 1;
     driver->sched = vk_sched_new(&driver->config, vk_engine_now(driver));
 
-    /* The host program's signals are for its own threads. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     driver->closed = false;
-    errno = pthread_create(&driver->thread, NULL, run_engine, driver);
-    driver->running = errno == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (driver->running) return true;
-    driver->closed = true;
-    return vk_fail_errno(err, "cannot start the engine's thread");
+    driver->running = vk_thread_start(&driver->thread, run_engine, driver, err);
+    if (!driver->running) driver->closed = true;
+    return driver->running;
 }

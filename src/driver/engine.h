@@ -12,6 +12,7 @@
 #include "plan/program.h"
 
 #include "base/list.h"
+#include "base/thread.h"
 
 #include <pthread.h>
 
@@ -101,7 +102,6 @@ struct vk_job {
     /* The engine writes these, and others read them only once it has ended. */
     vk_code code;
     char *failure;
-    vk_buf details;
     uint64_t *reducer_bytes;
 
     pthread_mutex_t lock; /* Of this group. */
@@ -247,8 +247,6 @@ void vk_engine_stop(vk_driver *driver);
 void vk_engine_close(vk_driver *driver);                        /* Once the executors are gone. */
 void vk_engine_abandon(vk_driver *driver, const vk_error *why); /* Fails all jobs, now and later. */
 void vk_engine_note_started(vk_driver *driver);
-void vk_engine_init_cond(pthread_cond_t *cond);
-struct timespec vk_engine_deadline(int64_t timeout_ms);
 
 /* Milliseconds since 1970 at the start, and steady from then on. */
 static inline int64_t vk_engine_now(const vk_driver *driver)
@@ -282,7 +280,7 @@ void vk_peers_accept(void *user, vk_channel *channel);            /* `user` is t
 void vk_peers_send(vk_driver *driver, const vk_message *message); /* To all that were welcomed. */
 void vk_peer_send(vk_peer *peer, const vk_message *message);      /* Nothing once it is closed. */
 bool vk_peers_server_is_gone(const vk_driver *driver, const char *address);
-void vk_peer_added(vk_peer *peer);
+
 void vk_peer_refuse(vk_peer *peer, const char *reason);
 void vk_peer_removed(vk_peer *peer, const char *reason);
 void vk_peer_lose(vk_peer *peer, vk_loss_cause cause, const char *reason);
@@ -291,6 +289,13 @@ void vk_peer_decommission(vk_peer *peer);
 void vk_peer_return_loan(vk_peer *peer, uint32_t count);
 void vk_peers_close(vk_driver *driver);
 void vk_peers_free(vk_driver *driver);
+
+/* greeting.c */
+bool vk_peer_greet(vk_peer *peer, const vk_message *message, vk_error *err);
+void vk_peer_await_registration(vk_peer *peer); /* It has just been heard from. */
+void vk_peer_register(vk_peer *peer, const vk_registration *given);
+void vk_peer_added(vk_peer *peer);
+void vk_peer_take_complaint(vk_peer *peer, const char *text);
 
 /* job.c */
 vk_job *vk_job_new(vk_driver *driver, const vk_job_request *request);
@@ -348,7 +353,7 @@ bool vk_files_add_initial(vk_driver *driver, const vk_runner_spec *runner, vk_er
 vk_message vk_files_message(const vk_shipped_file *file);
 
 /* report.c: the scheduler's actions and the driver's own news, as listener events. */
-bool vk_report_start(vk_driver *driver, const char *attempt_id, vk_error *err);
+
 void vk_report_action(vk_driver *driver, const vk_action *action);
 void vk_report_profile(vk_driver *driver, const vk_profile *profile);
 void vk_report_block(vk_peer *peer, const vk_block_state *block);
@@ -356,6 +361,10 @@ void vk_report_unpersist(vk_driver *driver, uint32_t dataset);
 void vk_report_stage_names(const vk_stage_info *stage, const vk_job_info *job, const char **name,
                            const char **details);
 const char *vk_report_node_name(const vk_node *node);
+
+/* watchers.c */
+bool vk_watchers_start(vk_driver *driver, const char *attempt_id, vk_error *err);
+void vk_watchers_stop(vk_driver *driver, bool succeeded); /* Once the engine has ended. */
 
 /* progress.c */
 void vk_progress_watch(vk_driver *driver); /* A job has started. */

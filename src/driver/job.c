@@ -39,7 +39,7 @@ vk_job *vk_job_new(vk_driver *driver, const vk_job_request *request)
         job->request.partition_count = request->node->shape.partitions;
     if (request->properties) vk_conf_merge(&job->properties, request->properties);
     pthread_mutex_init(&job->lock, NULL);
-    vk_engine_init_cond(&job->changed);
+    vk_cond_init(&job->changed);
     return job;
 }
 
@@ -60,7 +60,6 @@ void vk_job_release(vk_job *job)
     vk_conf_free(&job->output_conf);
     VK_VEC_FREE(&job->marked);
     free(job->failure);
-    vk_buf_free(&job->details);
     free(job->reducer_bytes);
     pthread_mutex_destroy(&job->lock);
     pthread_cond_destroy(&job->changed);
@@ -293,10 +292,8 @@ static void run_advance(vk_driver *driver, vk_errand *errand)
 void vk_job_take_end(vk_job *job, const vk_action *action)
 {
     vk_driver *driver = job->driver;
-    const vk_task_payload *payload = action->job_end.payload;
     if (action->job_end.code && driver->failure) vk_job_set_failure(job, VK_JOB, driver->failure);
     if (action->job_end.code) vk_job_set_failure(job, action->job_end.code, action->text);
-    if (payload) vk_buf_put(&job->details, payload->end->details.data, payload->end->details.size);
     if (action->job_end.reducer_bytes)
         job->reducer_bytes = vk_memdup(action->job_end.reducer_bytes,
                                        job->request.node->shape.partitions * sizeof(uint64_t));
@@ -320,11 +317,6 @@ bool vk_job_succeeded(const vk_job *job, vk_error *err)
 const char *vk_job_failure(const vk_job *job)
 {
     return job->failure;
-}
-
-vk_bytes vk_job_failure_details(const vk_job *job)
-{
-    return vk_buf_bytes(&job->details);
 }
 
 const uint64_t *vk_job_reducer_bytes(const vk_job *job)

@@ -73,6 +73,4 @@ bool vk_job_take(vk_job *job, vk_result *result);
 /* VK_JOB if a stage was aborted, VK_CANCELLED, or what else went wrong. The message may be cut. */
 bool vk_job_succeeded(const vk_job *job, vk_error *err);
 const char *vk_job_failure(const vk_job *job); /* The whole message; NULL after a success. */
-/* What the language reported for the task that made the job fail; often empty. */
-vk_bytes vk_job_failure_details(const vk_job *job);
 const uint64_t *vk_job_reducer_bytes(const vk_job *job); /* MAP_STAGE; NULL if not known. */

@@ -3,9 +3,6 @@
 
 #include "status/live.h"
 
-#include <pwd.h>
-#include <unistd.h>
-
 static void post(vk_driver *driver, vk_status_event *event)
 {
     vk_live *live = atomic_load_explicit(&driver->live, memory_order_relaxed);
@@ -334,69 +331,4 @@ void vk_report_block(vk_peer *peer, const vk_block_state *block)
 void vk_report_unpersist(vk_driver *driver, uint32_t dataset)
 {
     post(driver, &(vk_status_event){VK_STATUS_UNPERSIST, .block.rdd = (int32_t)dataset});
-}
-
-/* Start */
-
-static void fill_view(vk_driver *driver, void *user)
-{
-    vk_live_view *view = user;
-    vk_waits waits = {0};
-    vk_sched_waits(driver->sched, vk_engine_now(driver), &waits);
-    VK_EACH (wait, &waits) {
-        vk_live_wait shown = {(int32_t)wait->stage, 0, (int32_t)wait->pending,
-                              vk_wait_cause_name(wait->cause),
-                              vk_arena_text(&view->texts, wait->text, strlen(wait->text))};
-        for (const vk_attempt_info *attempt = NULL;
-             (attempt = vk_sched_next_attempt(driver->sched, attempt));)
-            if (attempt->stage->id == wait->stage) shown.attempt = (int32_t)attempt->number;
-        VK_PUSH(&view->waits, shown);
-    }
-    VK_VEC_FREE(&waits);
-    vk_pool_info pool;
-    for (size_t i = 0; vk_sched_pool(driver->sched, i, &pool); i++)
-        VK_PUSH(&view->pools,
-                (vk_live_pool){vk_arena_text(&view->texts, pool.name, strlen(pool.name)),
-                               pool.mode == VK_FAIR ? "FAIR" : "FIFO", (int32_t)pool.min_share,
-                               (int32_t)pool.weight, (int32_t)pool.running});
-}
-
-static void inspect(void *driver, vk_live_view *view)
-{
-    vk_engine_run(driver, fill_view, view);
-}
-
-/* The environment comes first, because the user database can take milliseconds to load. */
-static const char *user_name(struct passwd *entry, char *storage, size_t size)
-{
-    static const char *const variables[] = {"SPARK_USER", "USER", "LOGNAME"};
-    for (size_t i = 0; i < VK_COUNT(variables); i++) {
-        const char *name = getenv(variables[i]);
-        if (name && *name) return name;
-    }
-    getpwuid_r(geteuid(), entry, storage, size, &entry);
-    return entry ? entry->pw_name : "unknown";
-}
-
-bool vk_report_start(vk_driver *driver, const char *attempt_id, vk_error *err)
-{
-    struct passwd entry;
-    char storage[4096];
-    vk_live_options options = {.conf = &driver->conf,
-                               .app_id = driver->app_id,
-                               .app_attempt = attempt_id,
-                               .app_name = driver->host.app_name,
-                               .user = user_name(&entry, storage, sizeof storage),
-                               .start_ms = driver->start_ms,
-                               .inspect = inspect,
-                               .inspect_user = driver};
-    vk_live *live = vk_live_start(&options, err);
-    if (!live) return false;
-    driver->ui_url = vk_strdup(vk_live_ui_url(live));
-    atomic_store(&driver->live, live);
-    if (driver->manager)
-        post(driver, &(vk_status_event){
-                         VK_STATUS_STORAGE_ADDED,
-                         .executor = {"driver", vk_conf_text(&driver->conf, VK_SET_DRIVER_HOST)}});
-    return true;
 }

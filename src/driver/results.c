@@ -55,7 +55,7 @@ bool vk_job_wait(vk_job *job, vk_job_until until, int64_t timeout_ms)
 {
     bool any = until == VK_UNTIL_RESULT;
     bool in_time = timeout_ms != 0 && !(any && job->taken_at < job->taken.size);
-    struct timespec deadline = vk_engine_deadline(timeout_ms < 0 ? INT64_MAX : timeout_ms);
+    struct timespec deadline = vk_cond_deadline(timeout_ms < 0 ? INT64_MAX : timeout_ms);
     pthread_mutex_lock(&job->lock);
     if (any) job->wants_results = true;
     while (in_time && !job->ended && !(any && job->arrived.size))

@@ -1,9 +1,5 @@
-/* Cached partitions, their copies, broadcasts, and freeing what no node refers to any more. */
+/* Cached partitions, their copies, and freeing what no node refers to any more. */
 #include "driver/engine.h"
-
-#include "base/file.h"
-
-#include <unistd.h>
 
 /* Persisting */
 
@@ -132,24 +128,6 @@ void vk_storage_take_damage(vk_peer *reader, const vk_block_state *block)
     VK_VEC_FREE(&holders);
 }
 
-typedef struct locating {
-    const vk_node *node;
-    uint32_t partition;
-    vk_strings *out;
-} locating;
-
-static void locate(vk_driver *driver, void *user)
-{
-    const locating *query = user;
-    vk_sched_locations(driver->sched, &query->node->shape, query->partition, query->out);
-}
-
-void vk_driver_locations(vk_driver *driver, const vk_node *node, uint32_t partition,
-                         vk_strings *out)
-{
-    vk_engine_run(driver, locate, &(locating){node, partition, out});
-}
-
 /* Copies: replicas, and what leaves a decommissioned executor (DEC-2) */
 
 static bool is_wanted(const vk_peer *source, const vk_handover *copy)
@@ -216,47 +194,4 @@ void vk_storage_take_copied(vk_peer *target, const vk_handover *copy)
                                                                     copy->writer, target->number}});
     }
     vk_peer_return_loan(driver->peers.items[copy->source], 1);
-}
-
-/* Broadcasts */
-
-char *vk_driver_broadcast_path(const vk_driver *driver, uint64_t id)
-{
-    return vk_format("%s/%s", driver->scratch.path, vk_broadcast_name(id).text);
-}
-
-bool vk_driver_broadcast(vk_driver *driver, vk_bytes value, uint64_t *id, vk_error *err)
-{
-    if (!vk_engine_is_usable(driver, err)) return false;
-    *id = atomic_fetch_add(&driver->next_broadcast, 1);
-    char *path = vk_driver_broadcast_path(driver, *id);
-    bool ok = vk_file_replace(path, value, 0600, err);
-    free(path);
-    return ok;
-}
-
-typedef struct dropped_broadcast {
-    vk_errand errand;
-    uint64_t id;
-} dropped_broadcast;
-
-static void drop_broadcast(vk_driver *driver, vk_errand *errand)
-{
-    vk_peers_send(driver,
-                  &(vk_message){VK_MSG_DROP_BROADCAST, .id = ((dropped_broadcast *)errand)->id});
-    free(errand);
-}
-
-void vk_driver_drop_broadcast(vk_driver *driver, uint64_t id, bool destroy)
-{
-    vk_error ignored;
-    if (!vk_engine_is_usable(driver, &ignored)) return;
-    if (destroy) {
-        char *path = vk_driver_broadcast_path(driver, id);
-        unlink(path);
-        free(path);
-    }
-    dropped_broadcast *dropped = VK_NEW(dropped_broadcast);
-    *dropped = (dropped_broadcast){{.run = drop_broadcast}, id};
-    if (!vk_engine_post(driver, &dropped->errand)) free(dropped);
 }

@@ -65,7 +65,7 @@ void vk_calls_take(vk_runner *runner, const vk_message *message)
     call->request = (vk_call){message->call.task, message->call.first, message->call.second};
     switch (message->type) {
     case VK_MSG_SHUFFLE_INPUT: vk_shuffles_gather(call); break;
-    case VK_MSG_BROADCAST: vk_files_find_broadcast(call); break;
+    case VK_MSG_BROADCAST: vk_broadcasts_find(call); break;
     case VK_MSG_FIND_CACHED:
         if (!vk_cache_find(call)) pass_to_driver(call, message);
         break;

@@ -1,22 +1,13 @@
-/* The driver's files on an executor: added files, which all come before the next task starts, and
- * broadcasts, which come when a task asks. Where the driver's folder is in reach, nothing moves. */
+/* Added files on an executor. They all come before the next task starts; where the driver's folder
+ * is in reach, nothing moves. */
 #include "executor/state.h"
 
 #include "base/file.h"
 #include "base/work.h"
 #include "fs/archive.h"
 
-#include <errno.h>
-#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-static vk_place driver_place(const vk_executor *self)
-{
-    return (vk_place){self->options.driver_address, self->welcome.folder};
-}
-
-/* Added files */
 
 typedef struct unpacking {
     vk_executor *executor;
@@ -90,7 +81,8 @@ static bool bring(vk_held_file *file, vk_error *err)
     } else {
         char *name = vk_format(VK_FILES_FOLDER "/%s", file->name);
         self->files_missing++;
-        vk_fetch_file(self->fetcher, driver_place(self), name, path, on_file_fetched, file);
+        vk_fetch_file(self->fetcher, vk_executor_driver_place(self), name, path, on_file_fetched,
+                      file);
         free(name);
     }
     free(path);
@@ -120,93 +112,6 @@ void vk_files_tell(vk_runner *runner)
     }
 }
 
-/* Broadcasts */
-
-typedef struct broadcast {
-    vk_executor *executor;
-    uint64_t id;
-    bool arrived, dropped;
-    VK_VEC(vk_open_call *) waiting;
-} broadcast;
-
-/* This executor's copy may be dropped before the task has opened it, so the runner gets a link of
- * its own, which it removes between tasks. A file system without links gets by without. */
-static char *lend_copy(const vk_open_call *call)
-{
-    vk_file_name name = vk_broadcast_name(call->request.first);
-    char *copy = vk_executor_path(call->executor, name);
-    char *lent = vk_format("%s/%s", call->runner->scratch, name.text);
-    bool linked = link(copy, lent) == 0 || errno == EEXIST;
-    free(linked ? copy : lent);
-    return linked ? lent : copy;
-}
-
-static void answer_with_path(vk_open_call *call, const vk_error *failure)
-{
-    const vk_executor *self = call->executor;
-    if (!call->runner) return;
-    char *path = self->shares_driver_folder ? vk_format("%s/%s", self->welcome.folder,
-                                                        vk_broadcast_name(call->request.first).text)
-                                            : lend_copy(call);
-    vk_error err;
-    if (failure || access(path, R_OK) != 0) {
-        vk_fail(&err, VK_NOT_FOUND, "broadcast %" PRIu64 " was destroyed, or is out of reach%s%s",
-                call->request.first, failure ? ": " : "", failure ? failure->message : "");
-        vk_call_answer(call, &err, (vk_bytes){0});
-    } else {
-        vk_call_answer(call, NULL, vk_bytes_of(path));
-    }
-    free(path);
-}
-
-static void on_broadcast_fetched(void *user, const vk_error *failure, vk_bytes data)
-{
-    (void)data;
-    broadcast *fetched = user;
-    vk_executor *self = fetched->executor;
-    VK_EACH (call, &fetched->waiting) {
-        answer_with_path(*call, failure);
-        vk_call_release(*call);
-    }
-    VK_VEC_FREE(&fetched->waiting);
-    fetched->arrived = true;
-    if (failure || fetched->dropped) vk_files_drop_broadcast(self, fetched->id);
-}
-
-void vk_files_find_broadcast(vk_open_call *call)
-{
-    vk_executor *self = call->executor;
-    uint64_t id = call->request.first;
-    broadcast *known = vk_map_get(&self->broadcasts, id);
-    if (self->shares_driver_folder || (known && known->arrived)) {
-        answer_with_path(call, NULL);
-        return;
-    }
-    if (!known) {
-        known = VK_NEW(broadcast);
-        *known = (broadcast){self, id};
-        vk_map_put(&self->broadcasts, id, known);
-        vk_file_name name = vk_broadcast_name(id);
-        char *path = vk_executor_path(self, name);
-        vk_fetch_file(self->fetcher, driver_place(self), name.text, path, on_broadcast_fetched,
-                      known);
-        free(path);
-    }
-    known->dropped = false;
-    VK_PUSH(&known->waiting, vk_call_hold(call));
-}
-
-void vk_files_drop_broadcast(vk_executor *self, uint64_t id)
-{
-    VK_EACH (each, &self->runners) vk_send_id((*each)->tasks_channel, VK_MSG_DROP_BROADCAST, id);
-    broadcast *known = vk_map_get(&self->broadcasts, id);
-    if (!known) return;
-    known->dropped = true;
-    if (!known->arrived) return;
-    vk_executor_remove_file(self, vk_broadcast_name(id));
-    free(vk_map_remove(&self->broadcasts, id));
-}
-
 void vk_files_free(vk_executor *self)
 {
     VK_EACH (file, &self->files) {
@@ -215,7 +120,5 @@ void vk_files_free(vk_executor *self)
         free(*file);
     }
     VK_VEC_FREE(&self->files);
-    VK_MAP_EACH (slot, &self->broadcasts) free(slot->value);
-    vk_map_free(&self->broadcasts);
     free(self->files_folder);
 }

@@ -247,8 +247,7 @@ static void describe_failure(loop *self, vk_task *task, vk_task_ending *end)
     *end = (vk_task_ending){.id = end->id,
                             .outcome = report->fatal ? VK_TASK_FATAL : VK_TASK_FAILED,
                             .message = report->message.size ? vk_buf_text(&report->message)
-                                                            : task->err.message,
-                            .details = vk_buf_bytes(&report->details)};
+                                                            : task->err.message};
 
     if (atomic_load(task->cancelled)) {
         end->outcome = VK_TASK_KILLED;
@@ -287,12 +286,9 @@ static void tidy(loop *self, vk_task *task)
     vk_strings_free(&runner->fetched);
     runner->origins.count = 0;
     self->report.fatal = false;
-    vk_buf *buffers[] = {&self->report.accumulators,
-                         &self->report.message,
-                         &self->report.details,
-                         &self->sizes,
-                         &self->encoded,
-                         &task->result};
+    vk_buf *buffers[] = {&self->report.accumulators, &self->report.message,
+
+                         &self->sizes, &self->encoded, &task->result};
     for (size_t i = 0; i < VK_COUNT(buffers); i++) empty(buffers[i]);
 }
 

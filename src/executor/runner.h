@@ -40,7 +40,6 @@ typedef struct vk_task_context {
 typedef struct vk_task_report {
     vk_buf accumulators; /* Reaches vk_driver_take_accumulators if the task counts (ACC-1). */
     vk_buf message;      /* After a failure, replaces `task->err.message`: a whole traceback. */
-    vk_buf details;      /* After a failure, reaches vk_job_failure_details. */
     bool fatal;          /* A retry cannot help. It also fails a task that had succeeded. */
 } vk_task_report;
 
@@ -78,7 +77,6 @@ _Noreturn void vk_runner_main(const vk_runner_hooks *hooks);
 /* The rest is for tasks, on any thread. Those that take `err` block. */
 
 const vk_task_context *vk_runner_task(void); /* NULL outside a task, and in a driver. */
-const vk_conf *vk_runner_conf(void);
 const char *vk_runner_executor_id(void);
 const char *vk_runner_files_folder(void); /* Where added files are. */
 

@@ -10,11 +10,6 @@ const vk_task_context *vk_runner_task(void)
     return atomic_load(&runner->in_task) ? &runner->context : NULL;
 }
 
-const vk_conf *vk_runner_conf(void)
-{
-    return &runner->conf;
-}
-
 const char *vk_runner_executor_id(void)
 {
     return runner->executor_id;

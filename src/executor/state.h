@@ -103,7 +103,7 @@ struct vk_executor {
     uv_timer_t collector, watchdog;
     vk_buf letter; /* The message last taken from an outbox. */
 
-    /* files.c */
+    /* files.c, broadcasts.c */
     char *files_folder;
     bool shares_driver_folder;
     VK_VEC(vk_held_file *) files;
@@ -122,13 +122,22 @@ struct vk_executor {
     bool leaving, drained, migrate_cache, migrate_shuffles;
 };
 
+static inline vk_place vk_executor_driver_place(const vk_executor *self)
+{
+    return (vk_place){self->options.driver_address, self->welcome.folder};
+}
+
 /* executor.c */
 void vk_executor_hold(vk_executor *self);
 void vk_executor_release(vk_executor *self);
 void vk_executor_fail(vk_executor *self, const vk_error *why); /* Tells the driver, and stops. */
-void vk_executor_advance(vk_executor *self); /* After files or the template have become ready. */
+void vk_executor_start_heartbeats(vk_executor *self);
 char *vk_executor_path(const vk_executor *self, vk_file_name name); /* The caller frees it. */
 void vk_executor_remove_file(const vk_executor *self, vk_file_name name);
+
+/* startup.c */
+bool vk_executor_take_welcome(vk_executor *self, vk_bytes payload, vk_error *err);
+void vk_executor_advance(vk_executor *self); /* After files or the template have become ready. */
 
 /* runners.c: the template and the runners' processes. */
 bool vk_runners_start_template(vk_executor *self, vk_error *err);
@@ -163,12 +172,15 @@ void vk_call_release(vk_open_call *call);
 void vk_call_answer(vk_open_call *call, const vk_error *failure, vk_bytes data); /* At most once. */
 char *vk_call_fetch_path(vk_open_call *call); /* A new name in the runner's folder, to be freed. */
 
-/* files.c: added files and broadcasts. */
+/* files.c: added files. */
 void vk_files_add(vk_executor *self, const vk_added_file *added);
 void vk_files_tell(vk_runner *runner);
-void vk_files_find_broadcast(vk_open_call *call);
-void vk_files_drop_broadcast(vk_executor *self, uint64_t id);
 void vk_files_free(vk_executor *self);
+
+/* broadcasts.c */
+void vk_broadcasts_find(vk_open_call *call);
+void vk_broadcasts_drop(vk_executor *self, uint64_t id);
+void vk_broadcasts_free(vk_executor *self);
 
 /* cache.c: cached partitions. */
 void vk_cache_put(vk_executor *self, const vk_block_state *given);

@@ -39,7 +39,7 @@ struct vk_channel {
     const vk_channel_handlers *handlers;
     void *user;
     vk_error *ending; /* Set once no more bytes will come. */
-    bool paused, wants_drain, may_read, blocked, unwritable, end_told, closed, shut_down;
+    bool wants_drain, may_read, blocked, unwritable, end_told, closed, shut_down;
 };
 
 static void on_turn(uv_idle_t *turn);
@@ -52,7 +52,7 @@ static void wake(vk_channel *channel)
 
 static bool is_listening(const vk_channel *channel)
 {
-    return channel->handlers && !channel->paused && !channel->closed;
+    return channel->handlers && !channel->closed;
 }
 
 static size_t queued(const vk_channel *channel)
@@ -437,8 +437,6 @@ static void on_dialled(void *user, vk_socket socket, const vk_error *failure)
         return;
     }
     attach(channel, socket);
-    if (!channel->closed && channel->handlers && channel->handlers->on_open)
-        channel->handlers->on_open(channel->user, channel);
 }
 
 vk_channel *vk_channel_connect(uv_loop_t *loop, const char *address, const vk_key *key,
@@ -454,17 +452,6 @@ void vk_channel_start(vk_channel *channel, const vk_channel_handlers *handlers, 
     channel->handlers = handlers;
     channel->user = user;
     wake(channel);
-}
-
-void vk_channel_pause(vk_channel *channel)
-{
-    channel->paused = true;
-}
-
-void vk_channel_resume(vk_channel *channel)
-{
-    if (channel->paused) wake(channel);
-    channel->paused = false;
 }
 
 void vk_channel_set_limits(vk_channel *channel, size_t max_payload, int64_t stall_ms)

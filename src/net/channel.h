@@ -24,8 +24,6 @@ typedef struct vk_channel_handlers {
     /* Once, after the last frame. `why->code` is VK_OK if the peer closed between two frames;
      * `why->message` is always a clause that names the peer. */
     void (*on_end)(void *user, vk_channel *channel, const vk_error *why);
-    /* Optional: vk_channel_connect has reached its peer, and the keys match. */
-    void (*on_open)(void *user, vk_channel *channel);
     /* Optional: vk_channel_is_full had said true, and there is room again. */
     void (*on_drain)(void *user, vk_channel *channel);
 } vk_channel_handlers;
@@ -56,8 +54,6 @@ void vk_channel_flush(vk_channel *channel);
  * is full, and goes on in on_drain. A channel that has ended stays full. */
 enum { VK_CHANNEL_PIECE = 256 * 1024 };
 bool vk_channel_is_full(vk_channel *channel);
-void vk_channel_pause(vk_channel *channel); /* No on_frame or on_end until it is resumed. */
-void vk_channel_resume(vk_channel *channel);
 
 /* A payload over `max_payload` [VK_FRAME_LIMIT] ends the channel as soon as its header arrives.
  * So does a frame that has begun and then brings under 64 KiB in `stall_ms` [30 s; 0, which means

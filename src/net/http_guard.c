@@ -1,5 +1,6 @@
 #include "net/http_guard.h"
 
+#include "base/base64.h"
 #include "base/text.h"
 
 #include <arpa/inet.h>
@@ -24,18 +25,10 @@ static vk_bytes credentials(const char *authorization, const char *scheme)
 
 static bool has_password(const char *token, vk_bytes base64)
 {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    char *text = vk_strndup(base64.size ? (const char *)base64.data : "", base64.size);
     vk_buf plain = {0};
-    uint32_t bits = 0, held = 0;
-    for (size_t i = 0; i < base64.size; i++) {
-        const char *digit = base64.data[i] ? strchr(digits, base64.data[i]) : NULL;
-        if (!digit) break;
-        bits = (bits & 0xff) << 6 | (uint32_t)(digit - digits);
-        held += 6;
-        if (held < 8) continue;
-        held -= 8;
-        vk_buf_put_u8(&plain, (uint8_t)(bits >> held));
-    }
+    if (!vk_base64_decode(text, &plain)) plain.size = 0;
+    free(text);
     const char *colon = strchr(vk_buf_text(&plain), ':');
     bool matches = colon && is_token(token, vk_bytes_of(colon + 1));
     vk_buf_free(&plain);

@@ -1,13 +1,12 @@
 #include "net/http_server.h"
 
 #include "base/log.h"
+#include "base/thread.h"
 #include "net/http_daemon.h"
 
 #include <errno.h>
 #include <netdb.h>
 #include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 #include <uv.h>
@@ -74,13 +73,7 @@ static bool start_thread(vk_http_server *server, vk_error *err)
 {
     server->stop = eventfd(0, EFD_CLOEXEC);
     if (server->stop < 0) return vk_fail_errno(err, "cannot start the HTTP server");
-    sigset_t all, before; /* Signals are for the host program's threads. */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(&server->thread, NULL, serve, server);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    errno = failure;
-    return !failure || vk_fail_errno(err, "cannot start the HTTP server's thread");
+    return vk_thread_start(&server->thread, serve, server, err);
 }
 
 /* ---- On a loop ---- */

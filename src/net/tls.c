@@ -159,7 +159,7 @@ static void make_context(void)
     context = made;
 }
 
-bool vk_tls_load(vk_error *err)
+static bool tls_load(vk_error *err)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (!openssl_load(err)) return false;
@@ -169,7 +169,7 @@ bool vk_tls_load(vk_error *err)
 
 bool vk_key_derive(const vk_key *key, const char *purpose, vk_key *derived, vk_error *err)
 {
-    return vk_tls_load(err) &&
+    return tls_load(err) &&
            (openssl.HMAC(openssl.EVP_sha256(), key->bytes, VK_KEY_SIZE, (const uint8_t *)purpose,
                          strlen(purpose), derived->bytes, NULL) ||
             vk_fail(err, VK_UNSUPPORTED, "OpenSSL is set up to refuse HMAC-SHA256"));
@@ -177,7 +177,7 @@ bool vk_key_derive(const vk_key *key, const char *purpose, vk_key *derived, vk_e
 
 static vk_tls *new_session(int fd, vk_error *err)
 {
-    if (!vk_tls_load(err)) return NULL;
+    if (!tls_load(err)) return NULL;
     vk_tls *tls = VK_NEW(vk_tls);
     tls->fd = fd;
     tls->ssl = openssl.SSL_new(context);

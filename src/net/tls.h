@@ -11,8 +11,6 @@ typedef struct vk_tls vk_tls;
 /* The keys that a server takes. A client names its key by a digest of it. */
 typedef VK_VEC(vk_key) vk_keys;
 
-bool vk_tls_load(vk_error *err);
-
 /* Neither takes `fd`. `keys` is borrowed until the handshake is over. */
 vk_tls *vk_tls_client(int fd, const vk_key *key, vk_error *err);
 vk_tls *vk_tls_server(int fd, const vk_keys *keys, vk_error *err);

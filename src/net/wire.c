@@ -9,7 +9,7 @@
 #include <limits.h>
 #include <poll.h>
 
-enum { MOST_KEPT_BYTES = 4 * 1024 * 1024 };
+enum { MOST_KEPT_BYTES = 4 * 1024 * 1024, FOREVER = -1 };
 
 struct vk_wire {
     vk_socket socket;
@@ -62,7 +62,7 @@ static vk_wire *new_wire(int fd, const char *peer, int64_t timeout_ms)
 vk_wire *vk_wire_adopt(int fd)
 {
     fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) & ~O_NONBLOCK);
-    return new_wire(fd, "the other process", VK_WIRE_FOREVER);
+    return new_wire(fd, "the other process", FOREVER);
 }
 
 static bool connect_tcp(vk_wire *wire, const char *address, vk_error *err)
@@ -116,16 +116,6 @@ void vk_wire_close(vk_wire *wire)
     vk_buf_free(&wire->in.bytes);
     free(wire->peer);
     free(wire);
-}
-
-void vk_wire_set_timeout(vk_wire *wire, int64_t timeout_ms)
-{
-    wire->timeout_ms = timeout_ms;
-}
-
-int vk_wire_fd(const vk_wire *wire)
-{
-    return wire->socket.fd;
 }
 
 vk_buf *vk_wire_begin(vk_wire *wire, uint8_t type)

@@ -7,17 +7,11 @@
 
 typedef struct vk_wire vk_wire;
 
-enum { VK_WIRE_FOREVER = -1 };
-
 vk_wire *vk_wire_adopt(int fd); /* Takes a connected Unix socket. Its timeout is forever. */
-/* A Unix socket needs no key. `timeout_ms` also becomes the wire's timeout. */
+/* A Unix socket needs no key. A flush or receive also gives VK_TIMEOUT after `timeout_ms` without
+ * progress. */
 vk_wire *vk_wire_connect(const char *address, const vk_key *key, int64_t timeout_ms, vk_error *err);
 void vk_wire_close(vk_wire *wire); /* Does not flush. Takes NULL. */
-
-/* How long a flush or receive waits without progress before it gives VK_TIMEOUT. A receive may be
- * tried again after that, so 0 polls. */
-void vk_wire_set_timeout(vk_wire *wire, int64_t timeout_ms);
-int vk_wire_fd(const vk_wire *wire);
 
 /* Append the payload to the buffer returned, which may hold other bytes, and then end it.
  * Nothing is written before the next flush. */

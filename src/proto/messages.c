@@ -41,9 +41,8 @@ LAYOUT(task_fields, F(task.id), F(task.stage_key), F(task.partition), F(task.att
 LAYOUT(kill_fields, F(kill.task), F(kill.interrupt), F(kill.reason));
 LAYOUT(progress_fields, F(end.id), F(end.metrics));
 LAYOUT(end_fields, F(end.id), F(end.outcome), F(end.metrics), F(end.result), F(end.result_in_file),
-       F(end.accumulators), F(end.checksum), F(end.sizes), F(end.message), F(end.details),
-       F(end.fetch_shuffle), F(end.fetch_map), F(end.fetch_reducer), F(end.fetch_executor),
-       F(end.fetch_writer));
+       F(end.accumulators), F(end.checksum), F(end.sizes), F(end.message), F(end.fetch_shuffle),
+       F(end.fetch_map), F(end.fetch_reducer), F(end.fetch_executor), F(end.fetch_writer));
 LAYOUT(block_fields, F(block.dataset), F(block.partition), F(block.size), F(block.memory),
        F(block.disk), F(block.replication), F(block.path));
 LAYOUT(copy_fields, F(copy.is_map_output), F(copy.id), F(copy.partition), F(copy.writer),

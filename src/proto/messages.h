@@ -13,7 +13,7 @@
 
 /* Raise it with any change. HELLO, OPEN and REFUSED keep their numbers and layouts for good, so
  * that peers of any two versions can tell each other so. */
-enum { VK_PROTOCOL = 2 };
+enum { VK_PROTOCOL = 3 };
 
 /* After each type comes the member of vk_message that it uses. */
 typedef enum vk_message_type {
@@ -141,7 +141,6 @@ typedef struct vk_task_ending {
     uint64_t checksum;
     vk_bytes sizes; /* Reducer and bytes in turn, as varints. */
     const char *message;
-    vk_bytes details;
     uint32_t fetch_shuffle, fetch_map, fetch_reducer, fetch_executor;
     int64_t fetch_writer;
 } vk_task_ending;

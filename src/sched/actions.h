@@ -75,9 +75,8 @@ typedef struct vk_action {
         const vk_profile *profile;
         struct {
             const vk_job_info *job;
-            vk_code code;  /* VK_OK, VK_CANCELLED, VK_JOB, or VK_INVALID if it was refused. */
-            bool started;  /* False if it had no JOB_STARTED: listeners hear nothing (DAG-4). */
-            void *payload; /* Of the task end that made it fail, or NULL. */
+            vk_code code; /* VK_OK, VK_CANCELLED, VK_JOB, or VK_INVALID if it was refused. */
+            bool started; /* False if it had no JOB_STARTED: listeners hear nothing (DAG-4). */
             /* A map-stage job's bytes for each reducer; NULL if the tasks did not report them. */
             const uint64_t *reducer_bytes;
         } job_end;

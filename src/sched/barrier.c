@@ -132,7 +132,7 @@ void vk_sched_check_barriers_fit(vk_sched *sched)
         if (vk_sched_barrier_fits(sched, set->stage, &err)) {
             set->slot_checks = 0;
         } else if (++set->slot_checks >= sched->config->barrier_max_checks) {
-            vk_sched_abort_stage(sched, set->stage, err.message, NULL);
+            vk_sched_abort_stage(sched, set->stage, err.message);
             return; /* That may have ended the next set too. */
         }
     }

@@ -224,7 +224,7 @@ static bool abort_one_unschedulable(vk_sched *sched)
             "excluded every executor (spark.excludeOnFailure.*). Most recent failure: %s",
             index, vk_sched_partition_of(set, index), set->stage->info.id, set->info.number,
             last_error);
-        vk_sched_abort_stage(sched, set->stage, reason, NULL);
+        vk_sched_abort_stage(sched, set->stage, reason);
         return true;
     }
     return false;

@@ -38,8 +38,7 @@ static inline void vk_map_set_number(vk_map *map, uint64_t key, uint64_t number)
 
 /* jobs.c */
 void vk_sched_submit_job(vk_sched *sched, const vk_job_spec *spec);
-void vk_sched_end_job(vk_sched *sched, struct job *job, vk_code code, const char *reason,
-                      void *payload);
+void vk_sched_end_job(vk_sched *sched, struct job *job, vk_code code, const char *reason);
 void vk_sched_cancel(vk_sched *sched, const vk_event *event);
 void vk_sched_stop(vk_sched *sched);
 void vk_sched_retry_oversized(vk_sched *sched);
@@ -59,7 +58,7 @@ void vk_sched_retry_stages(vk_sched *sched);
 void vk_sched_retry_stage_later(vk_sched *sched, struct stage *stage);
 void vk_sched_end_attempt(vk_sched *sched, struct stage *stage, const char *failure);
 void vk_sched_finish_stage(vk_sched *sched, struct stage *stage);
-void vk_sched_abort_stage(vk_sched *sched, struct stage *stage, const char *reason, void *payload);
+void vk_sched_abort_stage(vk_sched *sched, struct stage *stage, const char *reason);
 void vk_sched_kill_stage(vk_sched *sched, struct stage *stage, bool interrupt, const char *reason);
 void vk_sched_leave_stage(vk_sched *sched, struct stage *stage, struct job *job,
                           const char *reason);
@@ -67,8 +66,7 @@ void vk_sched_leave_stage(vk_sched *sched, struct stage *stage, struct job *job,
 /* recovery.c */
 void vk_sched_fetch_failed(vk_sched *sched, struct task_set *set, const vk_fetch_failure *fetch,
                            const char *reason);
-void vk_sched_barrier_failed(vk_sched *sched, struct task_set *set, const char *reason,
-                             void *payload);
+void vk_sched_barrier_failed(vk_sched *sched, struct task_set *set, const char *reason);
 void vk_sched_lose_host_outputs(vk_sched *sched, struct place *host);
 void vk_sched_lose_files(vk_sched *sched, struct executor *executor, int64_t epoch);
 void vk_sched_roll_back(vk_sched *sched, struct stage *changed);

@@ -81,8 +81,7 @@ static void stop_waiting_for_slots(vk_sched *sched, struct job *job)
         vk_list_remove(&sched->oversized, &job->slot_link);
 }
 
-void vk_sched_end_job(vk_sched *sched, struct job *job, vk_code code, const char *reason,
-                      void *payload)
+void vk_sched_end_job(vk_sched *sched, struct job *job, vk_code code, const char *reason)
 {
     const struct shuffle *output = job->map_stage && code == VK_OK ? job->final->output : NULL;
     uint64_t *reducer_bytes = NULL;
@@ -95,7 +94,7 @@ void vk_sched_end_job(vk_sched *sched, struct job *job, vk_code code, const char
     stop_waiting_for_slots(sched, job);
     leave_stages(sched, job, reason ? reason : "the job has finished");
     VK_EMIT(sched, VK_ACTION_JOB_ENDED, reason,
-            .job_end = {&job->info, code, job->started, payload, reducer_bytes});
+            .job_end = {&job->info, code, job->started, reducer_bytes});
     vk_sched_retire(sched, job, vk_sched_release_job);
 }
 
@@ -117,7 +116,7 @@ static void wait_for_slots(vk_sched *sched, struct job *job, const char *shortag
     bool waiting = vk_list_holds(&sched->oversized, &job->slot_link);
     if (!waiting || sched->now_ms >= job->slot_check_ms) {
         if (config->local || job->slot_checks++ == config->barrier_max_checks) {
-            vk_sched_end_job(sched, job, VK_INVALID, vk_sched_say(sched, "%s", shortage), NULL);
+            vk_sched_end_job(sched, job, VK_INVALID, vk_sched_say(sched, "%s", shortage));
             return;
         }
         job->slot_check_ms = vk_time_after(sched->now_ms, config->barrier_check_ms);
@@ -139,13 +138,13 @@ static void start(vk_sched *sched, struct job *job)
         if (err.code == VK_LIMIT)
             wait_for_slots(sched, job, err.message);
         else
-            vk_sched_end_job(sched, job, VK_INVALID, vk_sched_say(sched, "%s", err.message), NULL);
+            vk_sched_end_job(sched, job, VK_INVALID, vk_sched_say(sched, "%s", err.message));
         return;
     }
     announce(sched, job);
     const struct shuffle *output = job->final->output;
     if (output && output->info.available == output->info.maps) {
-        vk_sched_end_job(sched, job, VK_OK, NULL, NULL);
+        vk_sched_end_job(sched, job, VK_OK, NULL);
         return;
     }
     VK_PUSH(&sched->to_submit, job->final->info.id);
@@ -161,7 +160,7 @@ static void cancel_job(vk_sched *sched, struct job *job, const char *why, const 
 {
     const char *text = vk_sched_say(sched, "Job %u cancelled%s%s%s", job->info.id, why,
                                     reason ? ": " : "", reason ? reason : "");
-    vk_sched_end_job(sched, job, VK_CANCELLED, text, NULL);
+    vk_sched_end_job(sched, job, VK_CANCELLED, text);
 }
 
 static const char stopped_text[] = " because SparkContext was shut down";
@@ -176,7 +175,7 @@ void vk_sched_submit_job(vk_sched *sched, const vk_job_spec *spec)
         cancel_job(sched, job, vk_sched_say(sched, " part of cancelled job group %s", group), NULL);
     } else if (!job->map_stage && !job->positions) {
         announce(sched, job);
-        vk_sched_end_job(sched, job, VK_OK, NULL, NULL);
+        vk_sched_end_job(sched, job, VK_OK, NULL);
     } else {
         start(sched, job);
     }

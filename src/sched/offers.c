@@ -260,8 +260,7 @@ static void abort_partly_placed(vk_sched *sched)
         if (stage)
             vk_sched_abort_stage(sched, stage,
                                  "only some tasks of a barrier stage could be placed, and with "
-                                 "spark.locality.wait.legacyResetOnTaskLaunch the rest never will",
-                                 NULL);
+                                 "spark.locality.wait.legacyResetOnTaskLaunch the rest never will");
     }
 }
 

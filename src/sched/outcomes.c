@@ -155,7 +155,7 @@ static void retry_or_abort(vk_sched *sched, const struct task *task, const vk_ac
             vk_sched_say(sched, "Task %u in stage %u.%u failed %u times, most recent failure: %s",
                          task->info.index, set->stage->info.id, set->info.number, slot->failures,
                          describe_failure(sched, task, ended->text));
-        vk_sched_abort_stage(sched, set->stage, reason, ended->end.payload);
+        vk_sched_abort_stage(sched, set->stage, reason);
         return;
     }
     if (ended->end.counted) log_failure(sched, task, ended->text);
@@ -191,8 +191,7 @@ static void fail(vk_sched *sched, const struct task *task, const vk_task_end *en
     else if (set->zombie)
         return;
     else if (set->stage->info.barrier && end->outcome != VK_TASK_FATAL)
-        vk_sched_barrier_failed(sched, set, describe_failure(sched, task, ended.text),
-                                end->payload);
+        vk_sched_barrier_failed(sched, set, describe_failure(sched, task, ended.text));
     else
         retry_or_abort(sched, task, &ended);
 }
@@ -230,7 +229,7 @@ static bool admit_result(vk_sched *sched, struct task *task, const vk_task_metri
                      "spark.driver.maxResultSize (%s)",
                      set->results, vk_show_size(set->result_bytes).text, vk_show_size(limit).text);
     discard(sched, task, metrics, reason);
-    vk_sched_abort_stage(sched, set->stage, reason, NULL);
+    vk_sched_abort_stage(sched, set->stage, reason);
     return false;
 }
 

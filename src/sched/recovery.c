@@ -23,8 +23,7 @@ static void disown_attempts(vk_sched *sched, struct stage *stage, const char *re
     vk_map_free(&stage->committers);
 }
 
-static void fail_attempt(vk_sched *sched, struct stage *stage, const char *reason, bool counted,
-                         void *payload)
+static void fail_attempt(vk_sched *sched, struct stage *stage, const char *reason, bool counted)
 {
     if (stage->info.barrier) disown_attempts(sched, stage, reason);
     vk_sched_end_attempt(sched, stage, reason);
@@ -47,13 +46,12 @@ static void fail_attempt(vk_sched *sched, struct stage *stage, const char *reaso
         vk_sched_retry_stage_later(sched, stage);
         return;
     }
-    vk_sched_abort_stage(sched, stage, reason, payload);
+    vk_sched_abort_stage(sched, stage, reason);
 }
 
-void vk_sched_barrier_failed(vk_sched *sched, struct task_set *set, const char *reason,
-                             void *payload)
+void vk_sched_barrier_failed(vk_sched *sched, struct task_set *set, const char *reason)
 {
-    fail_attempt(sched, set->stage, reason, true, payload);
+    fail_attempt(sched, set->stage, reason, true);
 }
 
 static void drop_unreadable_output(vk_sched *sched, const vk_fetch_failure *fetch)
@@ -89,7 +87,7 @@ void vk_sched_fetch_failed(vk_sched *sched, struct task_set *set, const vk_fetch
     if (server) suspect_server(sched, server, (int64_t)set->info.epoch);
     bool excused =
         server && server->decommissioned && sched->config->ignore_decommission_fetch_failure;
-    if (!set->zombie) fail_attempt(sched, stage, reason, !excused, NULL);
+    if (!set->zombie) fail_attempt(sched, stage, reason, !excused);
 }
 
 static bool reads_marked_shuffle(const vk_sched *sched, const struct stage *stage)
@@ -129,7 +127,7 @@ static void roll_back_stage(vk_sched *sched, struct stage *stage, const char *ca
             "Going on would lose or repeat records. Make the work before the shuffle "
             "deterministic, or checkpoint the RDD before it, and run the job again",
             cause, stage->info.id);
-        vk_sched_abort_stage(sched, stage, reason, NULL);
+        vk_sched_abort_stage(sched, stage, reason);
         return;
     }
     disown_attempts(sched, stage, cause);

@@ -49,7 +49,7 @@ static void run_attempt(vk_sched *sched, struct stage *stage)
         const char *reason = vk_sched_say(
             sched, "stage %u has used all %u attempts that spark.stage.maxAttempts allows",
             stage->info.id, limit);
-        vk_sched_abort_stage(sched, stage, reason, NULL);
+        vk_sched_abort_stage(sched, stage, reason);
         return;
     }
     if (stage->output) vk_sched_drop_stale_outputs(sched, stage);
@@ -172,16 +172,16 @@ void vk_sched_finish_stage(vk_sched *sched, struct stage *stage)
     for (size_t i = 0; i < stage->jobs.count;) {
         struct job *job = stage->jobs.items[i];
         if (job->final == stage)
-            vk_sched_end_job(sched, job, VK_OK, NULL, NULL);
+            vk_sched_end_job(sched, job, VK_OK, NULL);
         else
             i++;
     }
 }
 
-void vk_sched_abort_stage(vk_sched *sched, struct stage *stage, const char *reason, void *payload)
+void vk_sched_abort_stage(vk_sched *sched, struct stage *stage, const char *reason)
 {
     const char *text = vk_sched_say(sched, "Job aborted due to stage failure: %s", reason);
-    while (stage->jobs.count) vk_sched_end_job(sched, stage->jobs.items[0], VK_JOB, text, payload);
+    while (stage->jobs.count) vk_sched_end_job(sched, stage->jobs.items[0], VK_JOB, text);
 }
 
 static void kill_set(vk_sched *sched, struct task_set *set, bool interrupt, const char *reason)

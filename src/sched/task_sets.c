@@ -176,7 +176,7 @@ void vk_sched_stage_encoded(vk_sched *sched, const vk_event *event)
     const char *error = event->encoded.error;
     if (!error) error = check_task_size(sched, set, event->encoded.task_bytes);
     if (error)
-        vk_sched_abort_stage(sched, set->stage, error, NULL);
+        vk_sched_abort_stage(sched, set->stage, error);
     else
         open_set(sched, set);
 }

@@ -1,4 +1,5 @@
 /* The routes of one stage attempt's tasks. */
+#include "sched/config.h"
 #include "status/api_parts.h"
 
 #include <inttypes.h>
@@ -109,7 +110,7 @@ static void put_task(const vk_api_request *request, const char *key, const vk_st
     vk_json_put_text(json, "host", task->executor->host);
     vk_json_put_text(json, "status",
                      (const char *[]){"RUNNING", "KILLED", "FAILED", "SUCCESS"}[state_of(task)]);
-    vk_json_put_text(json, "taskLocality", vk_status_locality_name(task->locality));
+    vk_json_put_text(json, "taskLocality", vk_locality_name(task->locality));
     vk_json_put_bool(json, "speculative", task->speculative);
     vk_json_put_raw(json, "accumulatorUpdates",
                     detail.accumulators.size ? detail.accumulators : vk_bytes_of("[]"));

@@ -1,11 +1,10 @@
 #include "status/bus.h"
 
-#include "base/clock.h"
 #include "base/log.h"
+#include "base/thread.h"
 #include "base/vec.h"
 
-#include <pthread.h>
-#include <signal.h>
+#include <inttypes.h>
 
 enum { LARGE_BATCH = 1024, LINGER_MS = 40, PATIENCE_MS = 1000 };
 
@@ -25,17 +24,11 @@ struct vk_bus {
     bool hurry, dropping, stopping;
 };
 
-static struct timespec after_ms(int64_t ms)
-{
-    int64_t ns = vk_steady_ns() + ms * 1000000;
-    return (struct timespec){ns / 1000000000, ns % 1000000000};
-}
-
 /* False once the bus has stopped and is empty. */
 static bool wait_for_batch(vk_bus *bus)
 {
     while (!bus->open.events.count && !bus->stopping) pthread_cond_wait(&bus->work, &bus->lock);
-    struct timespec deadline = after_ms(LINGER_MS);
+    struct timespec deadline = vk_cond_deadline(LINGER_MS);
     while (!bus->hurry && !bus->stopping)
         if (pthread_cond_timedwait(&bus->work, &bus->lock, &deadline) != 0) break;
     return bus->open.events.count > 0;
@@ -80,20 +73,9 @@ vk_bus *vk_bus_start(const vk_bus_options *options)
     vk_bus *bus = VK_NEW(vk_bus);
     bus->options = *options;
     pthread_mutex_init(&bus->lock, NULL);
-    pthread_condattr_t steady;
-    pthread_condattr_init(&steady);
-    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
-    pthread_cond_init(&bus->work, &steady);
-    pthread_cond_init(&bus->progress, &steady);
-    pthread_condattr_destroy(&steady);
-
-    /* Signals belong to the host program's own threads. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(&bus->thread, NULL, deliver, bus);
-    VK_ASSERT(failure == 0);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    vk_cond_init(&bus->work);
+    vk_cond_init(&bus->progress);
+    VK_ASSERT(vk_thread_start(&bus->thread, deliver, bus, &(vk_error){0}));
     return bus;
 }
 
@@ -104,7 +86,7 @@ static bool is_full(const vk_bus *bus)
 
 static bool wait_for_room(vk_bus *bus)
 {
-    struct timespec deadline = after_ms(PATIENCE_MS);
+    struct timespec deadline = vk_cond_deadline(PATIENCE_MS);
     while (is_full(bus) && !bus->dropping)
         if (!bus->options.may_drop)
             pthread_cond_wait(&bus->progress, &bus->lock);
@@ -147,14 +129,6 @@ void vk_bus_drain(vk_bus *bus)
     pthread_mutex_unlock(&bus->lock);
 }
 
-uint64_t vk_bus_dropped(vk_bus *bus)
-{
-    pthread_mutex_lock(&bus->lock);
-    uint64_t dropped = bus->dropped;
-    pthread_mutex_unlock(&bus->lock);
-    return dropped;
-}
-
 void vk_bus_stop(vk_bus *bus)
 {
     if (!bus) return;
@@ -163,6 +137,7 @@ void vk_bus_stop(vk_bus *bus)
     pthread_cond_signal(&bus->work);
     pthread_mutex_unlock(&bus->lock);
     pthread_join(bus->thread, NULL);
+    if (bus->dropped) vk_log(VK_LOG_WARN, "listeners missed %" PRIu64 " events", bus->dropped);
     pthread_cond_destroy(&bus->work);
     pthread_cond_destroy(&bus->progress);
     pthread_mutex_destroy(&bus->lock);

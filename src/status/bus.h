@@ -20,6 +20,5 @@ vk_bus *vk_bus_start(const vk_bus_options *options);
 void vk_bus_post(vk_bus *bus, const vk_status_event *event);
 /* Waits until what was posted before has been received. From `receive`, returns at once. */
 void vk_bus_drain(vk_bus *bus);
-uint64_t vk_bus_dropped(vk_bus *bus);
 /* Delivers what is queued, and frees the bus. Accepts NULL. */
 void vk_bus_stop(vk_bus *bus);

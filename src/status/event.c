@@ -1,24 +1,10 @@
 #include "status/event.h"
 
-#include "sched/config.h"
-
 const char *vk_pairs_get(vk_pairs pairs, const char *key)
 {
     for (size_t i = 0; i < pairs.count; i++)
         if (strcmp(pairs.items[i].key, key) == 0) return pairs.items[i].value;
     return NULL;
-}
-
-const char *vk_status_locality_name(unsigned locality)
-{
-    static const char *const names[VK_LOCALITY_COUNT] = {
-        [VK_PROCESS_LOCAL] = "PROCESS_LOCAL",
-        [VK_NODE_LOCAL] = "NODE_LOCAL",
-        [VK_NO_PREF] = "NO_PREF",
-        [VK_RACK_LOCAL] = "RACK_LOCAL",
-        [VK_ANY] = "ANY",
-    };
-    return names[VK_MIN(locality, (unsigned)VK_ANY)];
 }
 
 const char *vk_ending_name(vk_ending ending)

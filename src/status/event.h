@@ -236,5 +236,4 @@ typedef void vk_status_listener(void *user, const vk_status_event *event);
 void vk_status_event_keep(vk_status_event *event, vk_arena *arena);
 
 const char *vk_pairs_get(vk_pairs pairs, const char *key); /* NULL if it is absent. */
-const char *vk_status_locality_name(unsigned locality);    /* "PROCESS_LOCAL" */
 const char *vk_ending_name(vk_ending ending);              /* "ExceptionFailure" */

@@ -254,7 +254,7 @@ static vk_status_task read_task(parser *in, const vk_json *line)
         .accumulators = read_accumulators(in, info),
     };
     const char *locality = vk_json_text(info, "Locality", "");
-    while (task.locality < VK_ANY && strcmp(locality, vk_status_locality_name(task.locality)) != 0)
+    while (task.locality < VK_ANY && strcmp(locality, vk_locality_name(task.locality)) != 0)
         task.locality++;
     return task;
 }

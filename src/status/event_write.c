@@ -1,6 +1,7 @@
 #include "status/event_json.h"
 
 #include "base/text.h"
+#include "sched/config.h"
 
 const char *const vk_event_names[] = {
     [VK_STATUS_LOG_START] = "SparkListenerLogStart",
@@ -258,7 +259,7 @@ static void put_task(vk_json_writer *json, const vk_status_task *task, bool ende
     vk_json_put_int(AT(json, "Launch Time"), task->launched_ms);
     vk_json_put_text(AT(json, "Executor ID"), or_empty(task->executor));
     vk_json_put_text(AT(json, "Host"), or_empty(task->host));
-    vk_json_put_text(AT(json, "Locality"), vk_status_locality_name(task->locality));
+    vk_json_put_text(AT(json, "Locality"), vk_locality_name(task->locality));
     vk_json_put_bool(AT(json, "Speculative"), task->speculative);
     vk_json_put_int(AT(json, "Getting Result Time"), task->getting_result_ms);
     vk_json_put_int(AT(json, "Finish Time"), ended ? task->finished_ms : 0);

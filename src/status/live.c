@@ -13,7 +13,7 @@
 #include <sys/utsname.h>
 
 typedef struct subscriber {
-    vk_status_listener *listener; /* NULL once removed. */
+    vk_status_listener *listener;
     void *user;
 } subscriber;
 
@@ -85,10 +85,8 @@ static void call_listeners(void *user, const vk_status_event *events, size_t cou
         pthread_mutex_lock(&live->listeners_lock);
         for (size_t at = 0; at < live->listeners.count; at++) {
             subscriber next = live->listeners.items[at];
-            if (next.listener) next.listener(next.user, &events[i]);
+            next.listener(next.user, &events[i]);
         }
-        for (size_t at = live->listeners.count; at-- > 0;)
-            if (!live->listeners.items[at].listener) VK_REMOVE(&live->listeners, at);
         pthread_mutex_unlock(&live->listeners_lock);
     }
 }
@@ -114,14 +112,6 @@ void vk_live_add_listener(vk_live *live, vk_status_listener *listener, void *use
                                                              .receive = call_listeners,
                                                              .user = live});
     VK_PUSH(&live->listeners, (subscriber){listener, user});
-    pthread_mutex_unlock(&live->listeners_lock);
-}
-
-void vk_live_remove_listener(vk_live *live, vk_status_listener *listener, void *user)
-{
-    pthread_mutex_lock(&live->listeners_lock);
-    VK_EACH (entry, &live->listeners)
-        if (entry->listener == listener && entry->user == user) entry->listener = NULL;
     pthread_mutex_unlock(&live->listeners_lock);
 }
 
@@ -163,12 +153,6 @@ static void open_ui(vk_live *live, const char *token)
 const char *vk_live_ui_url(const vk_live *live)
 {
     return live->ui_url;
-}
-
-void vk_live_close_ui(vk_live *live)
-{
-    vk_http_server_close(live->ui);
-    live->ui = NULL;
 }
 
 static void post_opening(vk_live *live, const vk_live_options *options)
@@ -235,7 +219,7 @@ vk_live *vk_live_start(const vk_live_options *options, vk_error *err)
 bool vk_live_stop(vk_live *live, int exit_code, vk_error *err)
 {
     if (!live) return true;
-    vk_live_close_ui(live);
+    vk_http_server_close(live->ui);
     vk_live_post(live,
                  &(vk_status_event){VK_STATUS_APP_END, vk_wall_ms(), .app.exit_code = exit_code});
     vk_live_wait_for_listeners(live); /* They may still read the store. */

@@ -33,7 +33,7 @@ typedef struct vk_live_options {
     int64_t start_ms;
     const char *token; /* Needed to read a UI that listens beyond loopback. May be NULL. */
     /* Fills `view` for a page. Called on the UI's thread with no lock held, so it may wait for the
-     * engine thread; never called once vk_live_close_ui has returned. May be NULL. */
+     * engine thread; never called once vk_live_stop has returned. May be NULL. */
     void (*inspect)(void *user, vk_live_view *view);
     void *inspect_user;
 } vk_live_options;
@@ -54,14 +54,10 @@ const vk_store *vk_live_lock(vk_live *live);
 void vk_live_unlock(vk_live *live);
 
 /* Listeners share one thread of their own, and get the events that follow, in order. They may
- * call the engine. Once removal returns the listener is not running, unless it removed itself. */
+ * call the engine. */
 void vk_live_add_listener(vk_live *live, vk_status_listener *listener, void *user);
-void vk_live_remove_listener(vk_live *live, vk_status_listener *listener, void *user);
 /* Returns when the listeners have had all that was posted before the call. */
 void vk_live_wait_for_listeners(vk_live *live);
-
-/* Call this while the engine can still answer `inspect`, and not on the engine thread. */
-void vk_live_close_ui(vk_live *live);
 
 /* Posts APP_END, delivers what is queued, completes the event log and frees everything. False if
  * the log could not be written in full. Accepts NULL. */

@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "net/http_client.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -70,14 +71,6 @@ static bool is_spark_page(vk_site site, const char *path)
     return false;
 }
 
-static void put_encoded(vk_buf *out, const char *text)
-{
-    for (const uint8_t *at = (const uint8_t *)text; *at; at++) {
-        bool letter = (*at | 0x20) >= 'a' && (*at | 0x20) <= 'z';
-        vk_buf_printf(out, letter || strchr("0123456789-_./", *at) ? "%c" : "%%%02X", *at);
-    }
-}
-
 /* Our addresses are Spark's, behind a "#". The way up is relative so that a proxy may add a prefix.
  */
 static bool lead_to_ours(vk_http_call *call)
@@ -88,13 +81,13 @@ static bool lead_to_ours(vk_http_call *call)
     for (const char *at = call->path + 1; *at; at++)
         if (*at == '/') vk_buf_puts(&target, "../");
     vk_buf_puts(&target, "#");
-    put_encoded(&target, call->path);
+    vk_url_escape(&target, call->path, "/");
     char separator = '?';
     for (size_t i = 0; i < VK_COUNT(kept); i++) {
         const char *value = vk_http_call_query(call, kept[i]);
         if (!value) continue;
         vk_buf_printf(&target, "%c%s=", separator, kept[i]);
-        put_encoded(&target, value);
+        vk_url_escape(&target, value, "/");
         separator = '&';
     }
     vk_http_call_add_header(call, "Location", vk_buf_text(&target));

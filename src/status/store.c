@@ -245,11 +245,6 @@ const vk_stage_record *vk_store_attempt(const vk_store *store, int32_t id, int32
     return vk_map_get(&store->index->attempts, vk_store_key(id, attempt));
 }
 
-const vk_executor_record *vk_store_executor(const vk_store *store, const char *id)
-{
-    return vk_strmap_get(&store->index->executors, id);
-}
-
 const char *vk_store_setting(const vk_store *store, const char *key)
 {
     vk_pairs settings = store->environment[VK_SECTION_SPARK];

@@ -189,7 +189,6 @@ vk_status_listener vk_store_apply; /* `user` is the store. Any event in any orde
 const vk_job_record *vk_store_job(const vk_store *store, int32_t id);
 const vk_stage_record *vk_store_stage(const vk_store *store, int32_t id); /* Its last attempt. */
 const vk_stage_record *vk_store_attempt(const vk_store *store, int32_t id, int32_t attempt);
-const vk_executor_record *vk_store_executor(const vk_store *store, const char *id);
 const char *vk_store_setting(const vk_store *store, const char *key);
 
 vk_task_detail vk_task_detail_of(const vk_stage_record *stage, const vk_task_record *task);

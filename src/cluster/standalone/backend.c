@@ -4,12 +4,11 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "base/user.h"
 #include "cluster/standalone/client.h"
 #include "cluster/standalone/uplink.h"
 
-#include <pwd.h>
 #include <stdio.h>
-#include <unistd.h>
 
 enum { REGISTRATION_PATIENCE_MS = 3 * 20 * 1000 }; /* REC-4 */
 
@@ -143,21 +142,11 @@ static void on_message(void *user, const vk_cluster_message *message)
     }
 }
 
-static char *user_name(void)
-{
-    const char *given = getenv("SPARK_USER");
-    if (given && *given) return vk_strdup(given);
-    char room[4096];
-    struct passwd entry, *found = NULL;
-    getpwuid_r(geteuid(), &entry, room, sizeof room, &found);
-    return found ? vk_strdup(found->pw_name) : vk_format("%d", (int)geteuid());
-}
-
 static void on_linked(void *user)
 {
     standalone *self = user;
     const vk_backend_host *host = self->host;
-    char *name = user_name();
+    char *name = vk_user_name();
     vk_app_request app = {host->app_name, name, vk_conf_int(host->conf, VK_SET_CORES_MAX),
                           self->next_executor, vk_buf_bytes(&self->plan)};
     vk_cluster_send(vk_uplink_channel(self->uplink),

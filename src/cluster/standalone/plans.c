@@ -38,7 +38,7 @@ bool vk_executor_plan_decode(vk_bytes bytes, vk_executor_plan *plan, vk_error *e
     return close_plan(&in, "the description of an executor", err);
 }
 
-void vk_driver_plan_encode(const vk_driver_plan *plan, vk_buf *out)
+static void encode_driver_plan(const vk_driver_plan *plan, vk_buf *out)
 {
     vk_buf_put_u8(out, PLAN_VERSION);
     vk_buf_put_string(out, plan->program);
@@ -102,7 +102,7 @@ bool vk_driver_plan_request(const vk_driver_plan *plan, vk_buf *encoded, vk_driv
         if (!*entry->key || strchr(entry->key, '='))
             return vk_fail(err, VK_INVALID, "'%.100s' cannot name an environment variable",
                            entry->key);
-    vk_driver_plan_encode(plan, encoded);
+    encode_driver_plan(plan, encoded);
     if (encoded->size > VK_LAUNCH_LIMIT)
         return vk_fail(err, VK_LIMIT, "the settings and arguments take %s, over the limit of %s",
                        vk_show_size((int64_t)encoded->size).text,

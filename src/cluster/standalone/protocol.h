@@ -131,7 +131,6 @@ typedef struct vk_driver_plan {
     vk_conf conf, environment;
 } vk_driver_plan;
 
-void vk_driver_plan_encode(const vk_driver_plan *plan, vk_buf *out);
 bool vk_driver_plan_decode(vk_bytes bytes, vk_driver_plan *plan, vk_error *err);
 void vk_driver_plan_free(vk_driver_plan *plan);
 /* Checks a plan and works out what it asks of the master. The request borrows from the plan and

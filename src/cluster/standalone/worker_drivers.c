@@ -10,7 +10,6 @@
 #include "fs/fs.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -108,12 +107,7 @@ static int open_settings(const vk_child *child, const vk_submission *submission,
     vk_buf text = {0};
     if (write_resources_file(child, &conf, err)) {
         vk_properties_write(&conf, &text);
-        fd = memfd_create("vonk-settings", MFD_CLOEXEC);
-        if (fd < 0) vk_fail_errno(err, "cannot make a file for the settings");
-    }
-    if (fd >= 0 && !vk_fd_write(fd, vk_buf_bytes(&text), "the settings", err)) {
-        close(fd);
-        fd = -1;
+        fd = vk_memory_file(vk_buf_bytes(&text), err);
     }
     vk_buf_free(&text);
     vk_conf_free(&conf);

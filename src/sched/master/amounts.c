@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-int64_t vk_amounts_get(const vk_amounts *amounts, const char *name)
+static int64_t amount_of(const vk_amounts *amounts, const char *name)
 {
     for (size_t i = 0; i < amounts->custom_count; i++)
         if (strcmp(amounts->custom[i].name, name) == 0) return amounts->custom[i].count;
@@ -30,7 +30,7 @@ bool vk_amounts_cover(const vk_amounts *have, const vk_amounts *need)
 {
     if (have->cores < need->cores || have->memory_mib < need->memory_mib) return false;
     for (size_t i = 0; i < need->custom_count; i++)
-        if (vk_amounts_get(have, need->custom[i].name) < need->custom[i].count) return false;
+        if (amount_of(have, need->custom[i].name) < need->custom[i].count) return false;
     return true;
 }
 
@@ -39,7 +39,7 @@ void vk_amounts_add(vk_amounts *amounts, const vk_amounts *change, int64_t times
     amounts->cores += times * change->cores;
     amounts->memory_mib += times * change->memory_mib;
     for (size_t i = 0; i < amounts->custom_count; i++)
-        amounts->custom[i].count += times * vk_amounts_get(change, amounts->custom[i].name);
+        amounts->custom[i].count += times * amount_of(change, amounts->custom[i].name);
 }
 
 void vk_amounts_describe(const vk_amounts *amounts, vk_buf *out)

@@ -19,7 +19,6 @@ typedef struct vk_amounts {
     vk_custom_amount custom[VK_CUSTOM_LIMIT];
 } vk_amounts;
 
-int64_t vk_amounts_get(const vk_amounts *amounts, const char *name);
 bool vk_amounts_set(vk_amounts *amounts, const char *name, int64_t count, vk_error *err);
 
 bool vk_amounts_cover(const vk_amounts *have, const vk_amounts *need);

@@ -156,19 +156,19 @@ static void frames_arrive_in_order_and_before_the_end(void **state)
     }
 }
 
-static void a_paused_receiver_holds_up_a_stream(void **state)
+static void a_receiver_that_has_not_started_holds_up_a_stream(void **state)
 {
     for (medium kind = 0; kind < MEDIUM_COUNT; kind++) {
         rig r;
         connect_rig(&r, kind, *state);
-        vk_channel_pause(r.server.channel);
+        vk_channel_start(r.server.channel, NULL, NULL);
         r.client.pieces_to_send = STREAM_PIECES;
         stream(&r.client, r.client.channel);
         for (int i = 0; i < 2 * STREAM_PIECES; i++) uv_run(&r.loop, UV_RUN_NOWAIT);
         assert_int_equal(r.server.frames, 0);
         assert_true(r.client.pieces_to_send > 0);
 
-        vk_channel_resume(r.server.channel);
+        vk_channel_start(r.server.channel, &handlers, &r.server);
         RUN_UNTIL(&r, r.server.frames == STREAM_PIECES);
         assert_int_equal(r.server.bytes, STREAM_PIECES * VK_CHANNEL_PIECE);
         close_rig(&r);
@@ -295,8 +295,7 @@ static void *ask_over_a_wire(void *user)
     bool ok = wire && vk_wire_send(wire, 'q', vk_bytes_of("hello"), &err) &&
               vk_wire_receive(wire, &frame, &err) && frame.type == 'q' &&
               vk_bytes_equal(frame.payload, vk_bytes_of("hello"));
-    if (ok) vk_wire_set_timeout(wire, 0);
-    ok = ok && !vk_wire_receive(wire, &frame, &err) && err.code == VK_TIMEOUT;
+
     vk_wire_close(wire);
     return ok ? user : NULL;
 }
@@ -366,7 +365,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         test_with_folder(frames_arrive_in_order_and_before_the_end),
-        test_with_folder(a_paused_receiver_holds_up_a_stream),
+        test_with_folder(a_receiver_that_has_not_started_holds_up_a_stream),
         cmocka_unit_test(bad_frames_end_the_channel),
         cmocka_unit_test(only_a_known_key_is_let_in),
         cmocka_unit_test(plain_text_on_a_tls_port_is_dropped),

@@ -30,9 +30,9 @@ static bool shuffle_input(vk_task *task, uint32_t shuffle_id, uint32_t reducer,
         int fd = open(path, O_RDONLY);
         vk_map_index index;
         assert_ok(vk_map_index_load(fd, path, &index, &err));
-        const vk_extent *extents = vk_map_index_find(&index, reducer, count);
-        for (size_t i = 0; i < *count; i++)
-            VK_PUSH(&found, (vk_segment){map, false, path, extents[i]});
+        for (size_t i = 0; i < index.count; i++)
+            if (index.reducers[i] == reducer)
+                VK_PUSH(&found, (vk_segment){map, false, path, index.extents[i]});
         vk_map_index_free(&index);
         close(fd);
     }

@@ -1,3 +1,4 @@
+#include "base/log.h"
 #include "status/bus.h"
 #include "support/test.h"
 
@@ -77,6 +78,12 @@ static void draining_delivers_a_small_batch(void **state)
     vk_bus_stop(bus);
 }
 
+static void keep_message(void *user, vk_log_level level, const char *message)
+{
+    (void)level;
+    vk_buf_puts(user, message);
+}
+
 /* BUS-2, as it holds for users' listeners. */
 static void a_stuck_listener_loses_events_and_they_are_counted(void **state)
 {
@@ -86,10 +93,15 @@ static void a_stuck_listener_loses_events_and_they_are_counted(void **state)
     pthread_mutex_lock(&got.gate);
     post(&(poster){bus, 0, 100});
     pthread_mutex_unlock(&got.gate);
-    uint64_t dropped = vk_bus_dropped(bus);
+    vk_buf said = {0};
+    vk_log_set_sink(keep_message, &said);
     vk_bus_stop(bus);
+    vk_log_set_sink(NULL, NULL);
     assert_in_range(got.count, 10, 20);
-    assert_int_equal(got.count + dropped, 100);
+    char *expected = vk_format("listeners missed %d events", 100 - (int)got.count);
+    assert_string_equal(vk_buf_text(&said), expected);
+    free(expected);
+    vk_buf_free(&said);
 }
 
 int main(void)

@@ -143,7 +143,7 @@ static void a_full_disk_is_reported_and_the_store_goes_on(void **state)
 
 typedef struct counter {
     vk_live *live;
-    int count, limit;
+    int count;
     vk_status_kind last;
 } counter;
 
@@ -153,7 +153,7 @@ static void count_events(void *user, const vk_status_event *event)
     seen->last = event->kind;
     vk_live_lock(seen->live);
     vk_live_unlock(seen->live);
-    if (++seen->count == seen->limit) vk_live_remove_listener(seen->live, count_events, seen);
+    seen->count++;
 }
 
 /* BUS-3 */
@@ -162,14 +162,14 @@ static void listeners_get_every_event_up_to_the_end(void **state)
     (void)state;
     vk_error err;
     vk_live *live = start(NULL, NULL, &err);
-    counter quitter = {live, .limit = 3}, stayer = {live};
-    vk_live_add_listener(live, count_events, &quitter);
-    vk_live_add_listener(live, count_events, &stayer);
+    counter first = {live}, second = {live};
+    vk_live_add_listener(live, count_events, &first);
+    vk_live_add_listener(live, count_events, &second);
     story_job(&(story){post, live, 1000}, 0, 10, "0");
     assert_ok(vk_live_stop(live, 0, &err));
-    assert_int_equal(quitter.count, 3);
-    assert_int_equal(stayer.count, 4 + 2 * 11 + 1);
-    assert_int_equal(stayer.last, VK_STATUS_APP_END);
+    assert_int_equal(first.count, second.count);
+    assert_int_equal(second.count, 4 + 2 * 11 + 1);
+    assert_int_equal(second.last, VK_STATUS_APP_END);
 }
 
 int main(void)

@@ -95,10 +95,12 @@ static void blocks_leave_with_their_executor(void **state)
     story_of_everything(&app);
     const vk_rdd_record *rdd = vk_map_get(&store->rdds, 1);
     assert_int_equal(rdd->blocks.count, 1);
-    assert_int_equal(vk_store_executor(store, "0")->memory_used, 100);
+    assert_int_equal(VK_LIST_ITEM(store->executors.first, vk_executor_record, link)->memory_used,
+                     100);
     story_executor(&app, VK_STATUS_EXECUTOR_REMOVED, "0");
     assert_int_equal(rdd->blocks.count, 0);
-    assert_int_equal(vk_store_executor(store, "0")->memory_used, 0);
+    assert_int_equal(VK_LIST_ITEM(store->executors.first, vk_executor_record, link)->memory_used,
+                     0);
     vk_store_free(store);
 }
 

@@ -1,0 +1,98 @@
+/* Broadcasts on an executor. Each comes when a task asks, unless the driver's folder is in reach.
+ */
+#include "executor/state.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+typedef struct broadcast {
+    vk_executor *executor;
+    uint64_t id;
+    bool arrived, dropped;
+    VK_VEC(vk_open_call *) waiting;
+} broadcast;
+
+/* This executor's copy may be dropped before the task has opened it, so the runner gets a link of
+ * its own, which it removes between tasks. A file system without links gets by without. */
+static char *lend_copy(const vk_open_call *call)
+{
+    vk_file_name name = vk_broadcast_name(call->request.first);
+    char *copy = vk_executor_path(call->executor, name);
+    char *lent = vk_format("%s/%s", call->runner->scratch, name.text);
+    bool linked = link(copy, lent) == 0 || errno == EEXIST;
+    free(linked ? copy : lent);
+    return linked ? lent : copy;
+}
+
+static void answer_with_path(vk_open_call *call, const vk_error *failure)
+{
+    const vk_executor *self = call->executor;
+    if (!call->runner) return;
+    char *path = self->shares_driver_folder ? vk_format("%s/%s", self->welcome.folder,
+                                                        vk_broadcast_name(call->request.first).text)
+                                            : lend_copy(call);
+    vk_error err;
+    if (failure || access(path, R_OK) != 0) {
+        vk_fail(&err, VK_NOT_FOUND, "broadcast %" PRIu64 " was destroyed, or is out of reach%s%s",
+                call->request.first, failure ? ": " : "", failure ? failure->message : "");
+        vk_call_answer(call, &err, (vk_bytes){0});
+    } else {
+        vk_call_answer(call, NULL, vk_bytes_of(path));
+    }
+    free(path);
+}
+
+static void on_broadcast_fetched(void *user, const vk_error *failure, vk_bytes data)
+{
+    (void)data;
+    broadcast *fetched = user;
+    vk_executor *self = fetched->executor;
+    VK_EACH (call, &fetched->waiting) {
+        answer_with_path(*call, failure);
+        vk_call_release(*call);
+    }
+    VK_VEC_FREE(&fetched->waiting);
+    fetched->arrived = true;
+    if (failure || fetched->dropped) vk_broadcasts_drop(self, fetched->id);
+}
+
+void vk_broadcasts_find(vk_open_call *call)
+{
+    vk_executor *self = call->executor;
+    uint64_t id = call->request.first;
+    broadcast *known = vk_map_get(&self->broadcasts, id);
+    if (self->shares_driver_folder || (known && known->arrived)) {
+        answer_with_path(call, NULL);
+        return;
+    }
+    if (!known) {
+        known = VK_NEW(broadcast);
+        *known = (broadcast){self, id};
+        vk_map_put(&self->broadcasts, id, known);
+        vk_file_name name = vk_broadcast_name(id);
+        char *path = vk_executor_path(self, name);
+        vk_fetch_file(self->fetcher, vk_executor_driver_place(self), name.text, path,
+                      on_broadcast_fetched, known);
+        free(path);
+    }
+    known->dropped = false;
+    VK_PUSH(&known->waiting, vk_call_hold(call));
+}
+
+void vk_broadcasts_drop(vk_executor *self, uint64_t id)
+{
+    VK_EACH (each, &self->runners) vk_send_id((*each)->tasks_channel, VK_MSG_DROP_BROADCAST, id);
+    broadcast *known = vk_map_get(&self->broadcasts, id);
+    if (!known) return;
+    known->dropped = true;
+    if (!known->arrived) return;
+    vk_executor_remove_file(self, vk_broadcast_name(id));
+    free(vk_map_remove(&self->broadcasts, id));
+}
+
+void vk_broadcasts_free(vk_executor *self)
+{
+    VK_MAP_EACH (slot, &self->broadcasts) free(slot->value);
+    vk_map_free(&self->broadcasts);
+}
