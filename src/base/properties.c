@@ -200,6 +200,20 @@ bool vk_properties_parse(vk_bytes text, vk_conf *conf, vk_error *err)
     return true;
 }
 
+char *vk_properties_decode(vk_bytes text)
+{
+    reader in = {.rest = text};
+    code_points points = {0};
+    detect_encoding(&in);
+    for (take(&in); in.next != END;) {
+        int32_t point = take(&in);
+        if (point != BYTE_ORDER_MARK) VK_PUSH(&points, point == NO_BREAK_SPACE ? ' ' : point);
+    }
+    char *decoded = to_utf8(&points);
+    VK_VEC_FREE(&points);
+    return decoded;
+}
+
 static void write_escaped(const char *text, bool is_key, vk_buf *out)
 {
     for (const char *at = text; *at; at++) {

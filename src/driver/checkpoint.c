@@ -57,7 +57,7 @@ static void add_mark(vk_driver *driver, void *user)
 void vk_driver_checkpoint(vk_driver *driver, vk_node *node, const char *folder)
 {
     vk_error ignored; /* A bad folder is reported when it is written to. */
-    char *qualified = folder ? vk_fs_qualify(&driver->conf, folder, &ignored) : NULL;
+    char *qualified = folder ? vk_fs_qualify_data(&driver->conf, folder, &ignored) : NULL;
     vk_engine_run(driver, add_mark, &(marking){node, qualified ? qualified : folder});
     free(qualified);
 }

@@ -2,6 +2,7 @@
 #include "driver/engine.h"
 
 #include "base/log.h"
+#include "fs/fs.h"
 
 #include <inttypes.h>
 
@@ -9,7 +10,10 @@ static void send_welcome(vk_peer *peer, const vk_profile *profile)
 {
     vk_driver *driver = peer->driver;
     vk_buf conf = {0}, needs = {0};
-    vk_conf_encode(&driver->conf, &conf);
+    vk_conf settings = {0};
+    if (driver->manager) vk_fs_conf_for_executors(&driver->conf, &settings);
+    vk_conf_encode(driver->manager ? &settings : &driver->conf, &conf);
+    vk_conf_free(&settings);
     for (const vk_resource_need *need = profile->resources;
          need < profile->resources + profile->resource_count; need++)
         if (need->per_executor) vk_buf_printf(&needs, "%s=%u;", need->name, need->per_executor);

@@ -71,7 +71,7 @@ static bool download_entry(const vk_conf *conf, const vk_file_info *from, const 
                            vk_error *err)
 {
     if (!from->is_folder) {
-        vk_source *source = vk_fs_open(conf, from->path, 0, VK_TO_END, err);
+        vk_source *source = vk_fs_open_listed(conf, from, 0, VK_TO_END, err);
         bool saved = source && save(source, to, err);
         vk_source_close(source);
         return saved;

@@ -15,7 +15,7 @@ static bool aim(target *self, const vk_conf *conf, const char *path)
     vk_error *err = &self->err;
     *self = (target){0};
     if (!vk_fs_local_path(path) && !vk_hadoop_conf(conf, &self->hadoop, err)) return false;
-    self->path = vk_fs_qualify(&self->hadoop, path, err);
+    self->path = vk_path_qualify(&self->hadoop, path, err);
     if (self->path) self->store = vk_store_of(self->path);
     return self->path != NULL;
 }
@@ -26,6 +26,25 @@ static bool release(target *self, bool ok, vk_error *err)
     vk_conf_free(&self->hadoop);
     free(self->path);
     return vk_error_unless(ok, &self->err, err);
+}
+
+char *vk_fs_qualify(const vk_conf *conf, const char *path, vk_error *err)
+{
+    target at;
+    char *qualified = aim(&at, conf, path) ? vk_strdup(at.path) : NULL;
+    release(&at, qualified != NULL, err);
+    return qualified;
+}
+
+char *vk_fs_qualify_data(const vk_conf *conf, const char *path, vk_error *err)
+{
+    vk_conf hadoop = {0};
+    char *whole =
+        vk_hadoop_conf(conf, &hadoop, err) ? vk_path_with_default_fs(&hadoop, path) : NULL;
+    char *qualified = whole ? vk_path_qualify(&hadoop, whole, err) : NULL;
+    free(whole);
+    vk_conf_free(&hadoop);
+    return qualified;
 }
 
 void vk_file_infos_free(vk_file_infos *files)
@@ -80,12 +99,21 @@ bool vk_fs_list(const vk_conf *conf, const char *folder, vk_file_infos *out, vk_
 vk_source *vk_fs_open(const vk_conf *conf, const char *path, int64_t offset, int64_t length,
                       vk_error *err)
 {
+    return vk_fs_open_listed(conf, &(vk_file_info){(char *)path}, offset, length, err);
+}
+
+vk_source *vk_fs_open_listed(const vk_conf *conf, const vk_file_info *file, int64_t offset,
+                             int64_t length, vk_error *err)
+{
     VK_ASSERT(offset >= 0 && length >= 0);
     target at;
     vk_source *source = NULL;
-    if (aim(&at, conf, path))
-        source = at.store->open(&at.hadoop, at.path, offset, VK_MIN(length, VK_TO_END - offset),
+    if (aim(&at, conf, file->path)) {
+        vk_file_info qualified = *file;
+        qualified.path = at.path;
+        source = at.store->open(&at.hadoop, &qualified, offset, VK_MIN(length, VK_TO_END - offset),
                                 &at.err);
+    }
     release(&at, source != NULL, err);
     return source;
 }
@@ -125,7 +153,7 @@ static bool same_store(const char *a, const char *b)
 bool vk_fs_rename(const vk_conf *conf, const char *from, const char *to, vk_error *err)
 {
     target at;
-    char *goal = aim(&at, conf, from) ? vk_fs_qualify(&at.hadoop, to, &at.err) : NULL;
+    char *goal = aim(&at, conf, from) ? vk_path_qualify(&at.hadoop, to, &at.err) : NULL;
     bool ok = goal && (same_store(at.path, goal)
                            ? at.store->rename(&at.hadoop, at.path, goal, &at.err)
                            : vk_fail(&at.err, VK_INVALID,

@@ -15,6 +15,7 @@ typedef struct vk_file_info {
     int64_t modified_ms;
     int64_t block_size;
     bool is_folder;
+    uint64_t version; /* Differs once the file has been replaced. 0 if the store cannot tell. */
 } vk_file_info;
 
 typedef VK_VEC(vk_file_info) vk_file_infos;
@@ -23,11 +24,15 @@ void vk_file_infos_free(vk_file_infos *files);
 /* The path in full, as Hadoop prints it ("file:/data/in", "s3a://bucket/in"), so that it means
  * the same in every process. The caller frees it. An unknown scheme is VK_UNSUPPORTED. */
 char *vk_fs_qualify(const vk_conf *conf, const char *path, vk_error *err);
+/* The same for output and checkpoints, where a path without a scheme is in fs.defaultFS. */
+char *vk_fs_qualify_data(const vk_conf *conf, const char *path, vk_error *err);
 
 /* The part of a plain path or file: URI that open() takes; NULL for any other scheme. */
 const char *vk_fs_local_path(const char *path);
 const char *vk_fs_name(const char *path); /* What follows the last slash. */
 char *vk_fs_join(const char *folder, const char *name);
+/* False on S3, where a folder is no more than the start of its files' names. */
+bool vk_fs_has_folders(const char *path);
 
 /* A missing path is VK_NOT_FOUND. On success the caller frees `info->path`. */
 bool vk_fs_stat(const vk_conf *conf, const char *path, vk_file_info *info, vk_error *err);
@@ -39,6 +44,9 @@ bool vk_fs_glob(const vk_conf *conf, const char *pattern, vk_file_infos *out, vk
 /* Reads `length` bytes from `offset`, or fewer where the file ends. Not buffered. */
 vk_source *vk_fs_open(const vk_conf *conf, const char *path, int64_t offset, int64_t length,
                       vk_error *err);
+/* The same, but a remote file that has been replaced or cut since `file` was found is an error. */
+vk_source *vk_fs_open_listed(const vk_conf *conf, const vk_file_info *file, int64_t offset,
+                             int64_t length, vk_error *err);
 /* Creates or replaces a file, and any missing folders above it. Not buffered for local files.
  * On S3 the file appears at `finish`, and `flush` does nothing. */
 vk_sink *vk_fs_create(const vk_conf *conf, const char *path, vk_error *err);
@@ -59,3 +67,8 @@ bool vk_fs_make_folders(const vk_conf *conf, const char *path, vk_error *err);
 bool vk_fs_download(const vk_conf *conf, const char *path, const char *to, vk_error *err);
 /* Copies one file between any two stores. */
 bool vk_fs_copy(const vk_conf *conf, const char *from, const char *to, vk_error *err);
+
+/* Fills the empty `out` with `conf` and with what else another host needs to reach the stores as
+ * this process does: keys of the site files, AWS variables, the HDFS user and token. So `out`
+ * holds secrets, and is for sending only. */
+void vk_fs_conf_for_executors(const vk_conf *conf, vk_conf *out);

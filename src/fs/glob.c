@@ -109,7 +109,7 @@ static bool match(const vk_conf *hadoop, const char *pattern, vk_file_infos *out
     /* Only the plain part is qualified, so that the working folder's name is never a pattern. */
     char *plain = names > pattern ? vk_strndup(pattern, (size_t)(names - pattern)) : vk_strdup(".");
     vk_file_infos found = {0};
-    VK_PUSH(&found, (vk_file_info){.path = vk_fs_qualify(hadoop, plain, err), .is_folder = true});
+    VK_PUSH(&found, (vk_file_info){.path = vk_path_qualify(hadoop, plain, err), .is_folder = true});
     free(plain);
     bool ok = found.items[0].path != NULL;
     while (ok && *names) {

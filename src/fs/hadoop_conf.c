@@ -3,14 +3,20 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/xml.h"
+#include "fs/fs.h"
+#include "fs/surroundings.h"
 
-enum { MAX_SUBSTITUTIONS = 20 }; /* As in Hadoop. It ends definitions that refer to themselves. */
+enum {
+    MAX_SUBSTITUTIONS = 20, /* As in Hadoop. It ends definitions that refer to themselves. */
+    MAX_INCLUDES = 100,     /* Likewise for files. */
+};
 
 static const struct {
     const char *key;
     vk_setting_id now;
 } old_names[] = {
     {"fs.default.name", VK_SET_DEFAULT_FS},
+    {"dfs.http.address", VK_SET_HDFS_HTTP_ADDRESS},
     {"mapred.min.split.size", VK_SET_SPLIT_MIN},
     {"mapred.max.split.size", VK_SET_SPLIT_MAX},
     {"mapred.input.dir.recursive", VK_SET_INPUT_RECURSIVE},
@@ -22,9 +28,8 @@ static const struct {
 
 const char *vk_hadoop_conf_folder(void)
 {
-    const char *folder = getenv("HADOOP_CONF_DIR");
-    if (!folder || !*folder) folder = getenv("YARN_CONF_DIR");
-    return folder && *folder ? folder : NULL;
+    const char *folder = vk_own_variable("HADOOP_CONF_DIR");
+    return folder ? folder : vk_own_variable("YARN_CONF_DIR");
 }
 
 const char *vk_hadoop_get(const vk_conf *hadoop, const char *format, ...)
@@ -40,51 +45,127 @@ const char *vk_hadoop_get(const vk_conf *hadoop, const char *format, ...)
     return value && *value ? value : NULL;
 }
 
-static bool read_site_file(const char *folder, const char *name, vk_conf *out, vk_error *err)
+typedef struct site {
+    vk_conf *out;
+    int includes;
+} site;
+
+static bool read_file(site *self, const char *path, bool *found, vk_error *err);
+static bool read_children(site *self, const vk_xml *parent, const char *path, vk_error *err);
+
+/* Whatever prefix the document gives to XInclude's names. */
+static bool is_called(const vk_xml *element, const char *name)
+{
+    const char *colon = strchr(element->name, ':');
+    return strcmp(colon ? colon + 1 : element->name, name) == 0;
+}
+
+static const char *field_of(const vk_xml *property, const char *name)
+{
+    const char *text = vk_xml_child_text(property, name);
+    return text ? text : vk_xml_attribute(property, name);
+}
+
+static void add_property(site *self, const vk_xml *property)
+{
+    const char *key = field_of(property, "name"), *value = field_of(property, "value");
+    if (!key || !value || !*value) return;
+    char *prefixed = vk_format(VK_HADOOP_PREFIX "%s", key);
+    vk_conf_set(self->out, prefixed, value);
+    free(prefixed);
+}
+
+static bool add_included(site *self, const vk_xml *include, const char *path, vk_error *err)
+{
+    const char *given = vk_xml_attribute(include, "href");
+    const char *name = given ? vk_fs_local_path(given) : NULL;
+    if (!name)
+        return vk_fail(err, VK_UNSUPPORTED, "%s:%d: only a local file can be included", path,
+                       include->line);
+    if (++self->includes > MAX_INCLUDES)
+        return vk_fail(err, VK_LIMIT, "%s:%d: more than %d files are included; is there a cycle?",
+                       path, include->line, MAX_INCLUDES);
+    char *other =
+        vk_format("%.*s%s", *name == '/' ? 0 : (int)(vk_fs_name(path) - path), path, name);
+    bool found, ok = read_file(self, other, &found, err);
+    const vk_xml *fallback = include->children;
+    if (ok && !found)
+        ok = fallback ? read_children(self, fallback, path, err)
+                      : vk_fail(err, VK_INVALID, "%s:%d: the included file %s does not exist", path,
+                                include->line, other);
+    free(other);
+    return ok;
+}
+
+static bool read_element(site *self, const vk_xml *element, const char *path, vk_error *err)
+{
+    if (is_called(element, "property")) add_property(self, element);
+    if (is_called(element, "include")) return add_included(self, element, path, err);
+    return !is_called(element, "configuration") || read_children(self, element, path, err);
+}
+
+static bool read_children(site *self, const vk_xml *parent, const char *path, vk_error *err)
+{
+    for (const vk_xml *child = parent->children; child; child = child->next)
+        if (!read_element(self, child, path, err)) return false;
+    return true;
+}
+
+static bool read_file(site *self, const char *path, bool *found, vk_error *err)
 {
     vk_error own;
-    char *path = vk_format("%s/%s", folder, name);
     vk_buf text = {0};
-    bool found = vk_file_read(path, VK_XML_MAX_BYTES, &text, &own);
-    vk_xml *root = found ? vk_xml_parse(vk_buf_bytes(&text), path, &own) : NULL;
-    bool ok = root || (!found && own.code == VK_NOT_FOUND);
-    VK_XML_EACH (property, root, "property") {
-        const char *key = vk_xml_child_text(property, "name");
-        const char *value = vk_xml_child_text(property, "value");
-        if (!key || !value || !*value) continue;
-        char *prefixed = vk_format(VK_HADOOP_PREFIX "%s", key);
-        vk_conf_set(out, prefixed, value);
-        free(prefixed);
-    }
+    *found = vk_file_read(path, VK_XML_MAX_BYTES, &text, &own);
+    vk_xml *root = *found ? vk_xml_parse(vk_buf_bytes(&text), path, &own) : NULL;
+    bool ok = !*found && own.code == VK_NOT_FOUND;
+    if (root)
+        ok = (is_called(root, "property") ? read_element : read_children)(self, root, path, &own);
     vk_xml_free(root);
     vk_buf_free(&text);
-    free(path);
     return vk_error_unless(ok, &own, err);
 }
 
-/* Replaces the first ${key} or ${env.NAME} in an entry. False if there is none that is known. */
-static bool substitute(const vk_conf *site, vk_strmap_entry *entry)
+/* Of "key", "user.name", "env.NAME", "env.NAME-default" or "env.NAME:-default". The caller frees
+ * the result, which is NULL if nothing is known. */
+static char *look_up(const vk_conf *known, char *name)
+{
+    if (strcmp(name, "user.name") == 0) return vk_hadoop_user(known);
+    if (!vk_starts_with(name, "env.")) return vk_strdup(vk_hadoop_get(known, "%s", name));
+    const char *dash = strchr(name, '-');
+    name[strcspn(name, ":-")] = '\0';
+    const char *value = vk_own_variable(name + strlen("env."));
+    return vk_strdup(value || !dash ? value : dash + 1);
+}
+
+/* Replaces the first innermost ${...} in an entry. False if there is none that is known. */
+static bool substitute(const vk_conf *known, vk_strmap_entry *entry)
 {
     const char *text = entry->value, *open = strstr(text, "${");
     const char *close = open ? strchr(open, '}') : NULL;
     if (!close) return false;
-    char *name = vk_strndup(open + 2, (size_t)(close - open - 2));
-    const char *value =
-        vk_starts_with(name, "env.") ? getenv(name + 4) : vk_hadoop_get(site, "%s", name);
+    for (const char *inner; (inner = strstr(open + 2, "${")) && inner < close;) open = inner;
+    char *name = vk_strndup(open + 2, (size_t)(close - open - 2)), *value = look_up(known, name);
+    bool fits = value && strlen(value) + strlen(text) <= VK_MIB;
+    if (fits) {
+        char *replaced = vk_format("%.*s%s%s", (int)(open - text), text, value, close + 1);
+        free(entry->value);
+        entry->value = replaced;
+    }
+    free(value);
     free(name);
-    if (!value || strlen(value) + strlen(text) > VK_MIB) return false;
-    char *replaced = vk_format("%.*s%s%s", (int)(open - text), text, value, close + 1);
-    free(entry->value);
-    entry->value = replaced;
-    return true;
+    return fits;
 }
 
 static bool read_site_files(const char *folder, vk_conf *out, vk_error *err)
 {
-    if (!read_site_file(folder, "core-site.xml", out, err) ||
-        !read_site_file(folder, "hdfs-site.xml", out, err) ||
-        !read_site_file(folder, "yarn-site.xml", out, err))
-        return false;
+    static const char *const names[] = {"core-site.xml", "hdfs-site.xml", "yarn-site.xml"};
+    site self = {out};
+    for (size_t i = 0; i < VK_COUNT(names); i++) {
+        char *path = vk_fs_join(folder, names[i]);
+        bool found, ok = read_file(&self, path, &found, err);
+        free(path);
+        if (!ok) return false;
+    }
     VK_STRMAP_EACH (entry, &out->entries)
         for (int round = 0; round < MAX_SUBSTITUTIONS && substitute(out, entry);) round++;
     return true;

@@ -5,7 +5,7 @@
 #include "fs/fs.h"
 
 enum {
-    ENCODING_VERSION = 1,
+    ENCODING_VERSION = 2,
     FIRST_OVERRUN = 4 << 10, /* Past the piece's end, for its last record. */
     MAX_OVERRUN = 64 << 20,
 };
@@ -50,6 +50,7 @@ void vk_piece_encode(const vk_piece *piece, vk_buf *out)
     vk_buf_put_varint(out, (uint64_t)piece->file_size);
     vk_buf_put_varint(out, (uint64_t)piece->end);
     vk_buf_put_varint(out, (uint64_t)piece->start);
+    vk_buf_put_varint(out, piece->file_version);
 }
 
 static void decode_piece(vk_cursor *in, vk_piece *piece)
@@ -58,6 +59,7 @@ static void decode_piece(vk_cursor *in, vk_piece *piece)
     piece->file_size = (int64_t)vk_read_at_most(in, INT64_MAX / 16);
     piece->end = (int64_t)vk_read_at_most(in, (uint64_t)piece->file_size);
     piece->start = (int64_t)vk_read_at_most(in, (uint64_t)piece->end);
+    piece->file_version = vk_read_varint(in);
 }
 
 /* Reads a file as a series of ranges. A remote store would otherwise send the whole rest of the
@@ -78,8 +80,9 @@ static bool open_range(piece_source *self, vk_error *err)
         self->overrun;
     self->overrun = VK_MIN(self->overrun * 16, MAX_OVERRUN);
     vk_source_close(self->range);
-    self->range = vk_fs_open(self->reading->conf, piece->path, self->offset,
-                             self->range_end - self->offset, err);
+    vk_file_info file = {(char *)piece->path, piece->file_size, .version = piece->file_version};
+    self->range = vk_fs_open_listed(self->reading->conf, &file, self->offset,
+                                    self->range_end - self->offset, err);
     return self->range != NULL;
 }
 

@@ -85,7 +85,7 @@ static bool add_matches(const listing *self, const char *pattern, vk_file_infos 
             return false;
     }
     if (any) return true;
-    char *whole = vk_fs_qualify(self->hadoop, pattern, err);
+    char *whole = vk_path_qualify(self->hadoop, pattern, err);
     if (!whole) return false;
     const char *hint =
         matches->count ? " (names that begin with _ or . are hidden from input)" : "";

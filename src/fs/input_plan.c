@@ -130,7 +130,7 @@ static bool plan_splits(planner *self, vk_error *err)
         int64_t size =
             can_split(self->spec->format, file->path) ? split_size(self, file) : INT64_MAX;
         if (file->size / size > MAX_PARTITIONS) return too_many(err);
-        vk_piece piece = {file->path, 0, 0, file->size};
+        vk_piece piece = {file->path, 0, 0, file->size, file->version};
         for (bool more = file->size > 0 || keeps_empty; more; more = piece.end < file->size) {
             piece.start = piece.end;
             int64_t left = file->size - piece.start;
@@ -153,8 +153,8 @@ static int64_t share_of_core(const planner *self, size_t files, int64_t cores, i
 static bool add_whole_file(planner *self, const vk_file_info *file, bool opens_partition,
                            vk_error *err)
 {
-    return add_piece(self, &(vk_piece){file->path, 0, file->size, file->size}, opens_partition,
-                     err);
+    return add_piece(self, &(vk_piece){file->path, 0, file->size, file->size, file->version},
+                     opens_partition, err);
 }
 
 /* Hadoop's CombineFileInputFormat: whole files, until a partition has reached its size. A last
@@ -215,7 +215,8 @@ static bool plan_sql(planner *self, vk_error *err)
     VK_VEC(ranked_piece) pieces = {0};
     VK_EACH (file, &self->files) {
         int64_t size = can_split(VK_INPUT_SQL_LINES, file->path) ? most : file->size;
-        for (vk_piece piece = {file->path, 0, 0, file->size}; piece.end < file->size;) {
+        for (vk_piece piece = {file->path, 0, 0, file->size, file->version};
+             piece.end < file->size;) {
             piece.start = piece.end;
             piece.end += VK_MIN(size, file->size - piece.start);
             VK_PUSH(&pieces, (ranked_piece){piece, pieces.count});

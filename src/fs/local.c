@@ -111,10 +111,11 @@ static void file_source_close(vk_source *source)
     free(self);
 }
 
-static vk_source *local_open(const vk_conf *conf, const char *path, int64_t offset, int64_t length,
-                             vk_error *err)
+static vk_source *local_open(const vk_conf *conf, const vk_file_info *file, int64_t offset,
+                             int64_t length, vk_error *err)
 {
     (void)conf;
+    const char *path = file->path;
     /* Without O_NONBLOCK, a named pipe would hang here rather than fail at the first read. */
     int fd = open(vk_path_within(path), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0) {

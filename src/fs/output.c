@@ -116,9 +116,7 @@ static bool check_folder(vk_output_job *job, vk_error *err)
 
 static bool begin(vk_output *output, const vk_output_spec *spec, vk_error *err)
 {
-    char *path = vk_path_with_default_fs(&output->hadoop, spec->path);
-    output->folder = vk_fs_qualify(&output->hadoop, path, err);
-    free(path);
+    output->folder = vk_fs_qualify_data(&output->hadoop, spec->path, err);
     const char *separator = vk_conf_text(&output->hadoop, VK_SET_OUTPUT_SEPARATOR);
     bool pickles = spec->format == VK_OUTPUT_PICKLES;
     vk_output_job *job = &output->job;

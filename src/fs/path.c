@@ -2,9 +2,9 @@
 #include "fs/store.h"
 
 #include "base/text.h"
+#include "fs/surroundings.h"
 
 #include <ctype.h>
-#include <pwd.h>
 #include <strings.h>
 #include <unistd.h>
 
@@ -71,14 +71,9 @@ char *vk_fs_join(const char *folder, const char *name)
     return vk_format("%s%s%s", folder, vk_ends_with(folder, "/") ? "" : "/", name);
 }
 
-char *vk_hadoop_user(void)
+bool vk_fs_has_folders(const char *path)
 {
-    const char *named = getenv("HADOOP_USER_NAME");
-    if (named && *named) return vk_strdup(named);
-    struct passwd entry, *found = NULL;
-    char room[4096];
-    getpwuid_r(geteuid(), &entry, room, sizeof room, &found);
-    return found ? vk_strdup(found->pw_name) : vk_format("%u", (unsigned)geteuid());
+    return vk_store_of(path) != &vk_s3_store;
 }
 
 char *vk_path_with_default_fs(const vk_conf *hadoop, const char *path)
@@ -87,7 +82,7 @@ char *vk_path_with_default_fs(const vk_conf *hadoop, const char *path)
     if (!*path || scheme_length(path) || vk_fs_local_path(home)) return vk_strdup(path);
     int root = (int)(vk_path_within(home) - home);
     if (*path == '/') return vk_format("%.*s%s", root, home, path);
-    char *user = vk_hadoop_user();
+    char *user = vk_hadoop_user(hadoop);
     char *whole = vk_format("%.*s/user/%s/%s", root, home, user, path);
     free(user);
     return whole;
@@ -112,7 +107,7 @@ static bool put_authority(const vk_conf *conf, const char *path, vk_buf *out, vk
 {
     const vk_store *store = vk_store_of(path);
     char *authority = vk_path_authority(path);
-    const char *home = conf ? vk_conf_text(conf, VK_SET_DEFAULT_FS) : "";
+    const char *home = vk_conf_text(conf, VK_SET_DEFAULT_FS);
     if (!*authority && store == vk_store_of(home)) {
         free(authority);
         authority = vk_path_authority(home);
@@ -148,10 +143,10 @@ static bool put_root(const vk_conf *conf, const char *path, vk_buf *out, vk_erro
     return put_authority(conf, path, out, err);
 }
 
-char *vk_fs_qualify(const vk_conf *conf, const char *path, vk_error *err)
+char *vk_path_qualify(const vk_conf *hadoop, const char *path, vk_error *err)
 {
     vk_buf out = {0};
-    bool ok = put_root(conf, path, &out, err);
+    bool ok = put_root(hadoop, path, &out, err);
     size_t root = out.size;
     if (ok && !scheme_length(path) && *path != '/') {
         char *here = getcwd(NULL, 0);

@@ -19,6 +19,7 @@ typedef struct vk_piece {
     const char *path;
     int64_t start, end;
     int64_t file_size;
+    uint64_t file_version;
 } vk_piece;
 
 /* A partition is the layout and then its pieces. What is decoded borrows from the cursor. */

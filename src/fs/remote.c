@@ -1,12 +1,11 @@
 #include "fs/remote.h"
 
 #include "base/log.h"
-#include "base/vec.h"
 
 #include <pthread.h>
 #include <unistd.h>
 
-enum { MAX_IDLE = 16, MAX_TIMEOUTS = 3 };
+enum { MAX_IDLE = 16, MAX_TIMEOUTS = 3, MAX_REFUSAL_BYTES = 1 << 20 };
 
 static struct {
     pthread_mutex_t lock;
@@ -63,23 +62,45 @@ bool vk_try_again(vk_patience *patience, vk_http_client *client, vk_error *err)
     return vk_http_back_off(client, patience->failures++, err);
 }
 
+bool vk_remote_open(vk_http_client *client, const vk_http_request *request, vk_http_reply *reply,
+                    vk_error *err)
+{
+    if (!vk_http_open(client, request, reply, err)) return false;
+    if (reply->status / 100 == 2) return true;
+    bool ok = vk_source_drain(reply->stream, MAX_REFUSAL_BYTES, &reply->body, err);
+    vk_source_close(reply->stream);
+    reply->stream = NULL;
+    return ok;
+}
+
+static ssize_t read_reply(vk_remote_source *self, void *into, size_t size, vk_error *err)
+{
+    vk_source *body = self->reply.stream;
+    while (self->unwanted) {
+        ssize_t got = body->read(body, into, VK_MIN(size, (size_t)self->unwanted), err);
+        if (got <= 0) return got;
+        self->unwanted -= got;
+    }
+    return body->read(body, into, VK_MIN(size, (size_t)(self->end - self->offset)), err);
+}
+
 static ssize_t read_or_resume(vk_remote_source *self, void *into, size_t size, vk_error *err)
 {
     for (vk_patience patience = {self->retries}; self->offset < self->end;) {
-        vk_source *body = self->reply.stream;
-        if (!body) {
+        if (!self->reply.stream) {
             if (!self->request(self, err)) return -1;
             continue;
         }
-        ssize_t got = body->read(body, into, VK_MIN(size, (size_t)(self->end - self->offset)), err);
+        ssize_t got = read_reply(self, into, size, err);
         if (got > 0) {
             self->offset += got;
             return got;
         }
         if (got == 0) vk_fail(err, VK_IO, "the reply ended early");
         vk_http_reply_free(&self->reply);
-        if (!vk_may_pass(err) || !vk_try_again(&patience, self->client, err)) {
-            vk_error_wrap(err, "cannot read %s at byte %lld", self->path, (long long)self->offset);
+        if (!vk_may_pass(err) || !vk_try_again(&patience, self->lease->client, err)) {
+            vk_error_wrap(err, "cannot read %s at byte %lld", self->file.path,
+                          (long long)self->offset);
             return -1;
         }
     }
@@ -97,13 +118,25 @@ static void remote_close(vk_source *source)
 {
     vk_remote_source *self = (vk_remote_source *)source;
     vk_http_reply_free(&self->reply);
+    free(self->file.path);
     self->free(self);
 }
 
-vk_source *vk_remote_source_start(vk_remote_source *self, vk_error *err)
+vk_source *vk_remote_source_start(vk_remote_source *self, const vk_file_info *file, int64_t offset,
+                                  int64_t length, vk_error *err)
 {
     self->source = (vk_source){remote_read, remote_close};
-    if (self->offset >= self->end || self->request(self, err)) return &self->source;
+    self->file = *file;
+    self->file.path = vk_strdup(file->path);
+    self->offset = offset;
+    self->end = offset + length;
+    if (!length || self->request(self, err)) return &self->source;
     remote_close(&self->source);
     return NULL;
+}
+
+/* Not VK_CORRUPT, which a setting can turn into a warning. */
+bool vk_remote_replaced(vk_error *err)
+{
+    return vk_fail(err, VK_INVALID, "the file was replaced while it was being read");
 }

@@ -1,6 +1,7 @@
 /* What the stores behind HTTP share: connections, patience, and reads that resume. */
 #pragma once
 
+#include "fs/fs.h"
 #include "net/http_client.h"
 
 /* A client from the process's pool, with the connections that it last used. Any thread. */
@@ -26,19 +27,29 @@ static inline bool vk_may_pass(const vk_error *err)
     return err->code == VK_IO || err->code == VK_TIMEOUT;
 }
 
+/* vk_http_open for a body that may be long. A refusal's body is read whole, as by vk_http_fetch. */
+bool vk_remote_open(vk_http_client *client, const vk_http_request *request, vk_http_reply *reply,
+                    vk_error *err);
+
 /* A range of a remote file. If the connection drops, the rest is asked for again.
- * A store embeds this as its first member and fills all but `source` and `reply`. */
+ * A store embeds this as its first member and fills what comes before `file`. */
 typedef struct vk_remote_source vk_remote_source;
 struct vk_remote_source {
     vk_source source;
     /* Opens `reply` for the bytes from `offset` to `end`, which it lowers to the file's size. */
     bool (*request)(vk_remote_source *self, vk_error *err);
     void (*free)(vk_remote_source *self);
-    vk_http_client *client;
-    const char *path;
-    int64_t offset, end, retries;
+    const vk_lease *lease;
+    int64_t retries;
+
+    vk_file_info file; /* What is known of it: a size or version of 0 is not. */
+    int64_t offset, end;
     vk_http_reply reply;
+    int64_t unwanted; /* The reply's bytes before `offset`, from a server that ignores ranges. */
 };
 
 /* Makes the first request. Takes `self`, also when it fails. */
-vk_source *vk_remote_source_start(vk_remote_source *self, vk_error *err);
+vk_source *vk_remote_source_start(vk_remote_source *self, const vk_file_info *file, int64_t offset,
+                                  int64_t length, vk_error *err);
+/* Fails, for a file that is no longer the one that was known. It does not name the file. */
+bool vk_remote_replaced(vk_error *err);

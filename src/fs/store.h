@@ -16,8 +16,9 @@ typedef struct vk_store {
     /* In any order. It may leave out names that do not begin with `prefix`. */
     bool (*list)(const vk_conf *conf, const char *folder, const char *prefix, vk_file_infos *out,
                  vk_error *err);
-    vk_source *(*open)(const vk_conf *conf, const char *path, int64_t offset, int64_t length,
-                       vk_error *err);
+    /* The size and the version are 0 if they are not known. */
+    vk_source *(*open)(const vk_conf *conf, const vk_file_info *file, int64_t offset,
+                       int64_t length, vk_error *err);
     vk_sink *(*create)(const vk_conf *conf, const char *path, bool make_folders, vk_error *err);
     bool (*rename)(const vk_conf *conf, const char *from, const char *to, vk_error *err);
     /* Unless `recursive`, a folder that holds anything stays, and that is an error. */
@@ -33,6 +34,8 @@ extern const vk_store vk_local_store, vk_s3_store, vk_hdfs_store;
 /* NULL unless the path is qualified, with a known scheme. */
 const vk_store *vk_store_of(const char *path);
 
+char *vk_path_qualify(const vk_conf *hadoop, const char *path, vk_error *err);
+
 /* The parts of a qualified path: "s3a://bucket/a/b" has the authority "bucket", which the caller
  * frees, and "/a/b" within it. */
 char *vk_path_authority(const char *path);
@@ -42,9 +45,6 @@ char *vk_path_parent(const char *path);
 /* Puts fs.defaultFS before a path without a scheme. For input and output paths only: Spark takes
  * programs, --files and event logs to be local. The caller frees the result. */
 char *vk_path_with_default_fs(const vk_conf *hadoop, const char *path);
-
-/* Who we are to Hadoop: $HADOOP_USER_NAME, or the user of this process. The caller frees it. */
-char *vk_hadoop_user(void);
 
 /* vk_fs_list, for a qualified folder of a known store. */
 bool vk_store_list(const vk_conf *hadoop, const char *folder, const char *prefix,

@@ -31,6 +31,7 @@
     X(curl_multi_poll)          \
     X(curl_multi_wakeup)        \
     X(curl_multi_info_read)     \
+    X(curl_getdate)             \
     X(curl_slist_append)        \
     X(curl_slist_free_all)
 VK_DYNLIB(curl, "libcurl.so.4", CURL_FUNCTIONS);
@@ -91,6 +92,15 @@ void vk_url_escape(vk_buf *out, const char *text, const char *keep)
             vk_buf_put_u8(out, byte);
         else
             vk_buf_printf(out, "%%%02X", byte);
+    }
+}
+
+void vk_url_add_query(vk_buf *out, const char *const *pairs)
+{
+    for (; *pairs; pairs += 2) {
+        if (!pairs[1]) continue;
+        vk_buf_printf(out, "%s%s=", out->size ? "&" : "", pairs[0]);
+        vk_url_escape(out, pairs[1], NULL);
     }
 }
 
@@ -520,13 +530,25 @@ void vk_http_reply_free(vk_http_reply *reply)
     *reply = (vk_http_reply){0};
 }
 
+/* What the latest reply's Retry-After asks for. It gives seconds or a date. */
+static int64_t requested_wait_ms(const vk_http_client *client)
+{
+    const vk_http_reply latest = {.headers = client->headers};
+    const char *after = vk_http_reply_header(&latest, "Retry-After");
+    int64_t seconds = 0;
+    if (after && !vk_parse_int(after, &seconds))
+        seconds = curl.curl_getdate(after, NULL) - vk_wall_ms() / 1000;
+    return VK_MIN(VK_MAX(seconds, 0), MAX_BACK_OFF_MS / 1000) * 1000;
+}
+
 /* The wait is partly random, so that tasks that were throttled together come back apart. */
 bool vk_http_back_off(vk_http_client *client, int attempt, vk_error *err)
 {
     VK_ASSERT(!client->attached);
     uint32_t most = VK_MIN((uint32_t)FIRST_BACK_OFF_MS << VK_MIN(attempt, 16), MAX_BACK_OFF_MS);
     vk_rng rng = {(uint64_t)vk_steady_ns()};
-    int64_t until = vk_steady_ms() + most - vk_rng_below(&rng, most / 2);
+    int64_t least = VK_MAX(most / 2, requested_wait_ms(client));
+    int64_t until = vk_steady_ms() + least + 1 + vk_rng_below(&rng, most / 2);
     for (int64_t left; !client->cancelled && (left = until - vk_steady_ms()) > 0;)
         curl.curl_multi_poll(client->multi, NULL, 0, (int)left, NULL);
     return check_cancelled(client, err);

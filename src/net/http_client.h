@@ -70,11 +70,14 @@ void vk_http_reply_free(vk_http_reply *reply);
 
 bool vk_http_is_passing(int status); /* One of the statuses that are worth another try. */
 
-/* Waits before try number `attempt` + 1, longer each time. False if the client was cancelled. */
+/* Waits before try number `attempt` + 1, longer each time, and as long as the latest reply's
+ * Retry-After asks, up to 10 seconds. False if the client was cancelled. */
 bool vk_http_back_off(vk_http_client *client, int attempt, vk_error *err);
 
 /* Appends `text` with every byte %-escaped but letters, digits, "-._~" and those in `keep`. */
 void vk_url_escape(vk_buf *out, const char *text, const char *keep);
+/* Appends to a query the pairs name, value..., NULL. Those whose value is NULL are left out. */
+void vk_url_add_query(vk_buf *out, const char *const *pairs);
 
 /* A URL for a message, without the password and query that may hold secrets. By value. */
 typedef struct vk_url_label {

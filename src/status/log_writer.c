@@ -65,7 +65,9 @@ static char *with_codec(char *path, vk_codec codec)
 static bool check_folder(const vk_conf *conf, const char *folder, vk_error *err)
 {
     vk_file_info info;
-    if (!vk_fs_stat(conf, folder, &info, err)) return vk_error_wrap(err, "spark.eventLog.dir");
+    if (!vk_fs_stat(conf, folder, &info, err))
+        return (err->code == VK_NOT_FOUND && !vk_fs_has_folders(folder)) ||
+               vk_error_wrap(err, "spark.eventLog.dir");
     free(info.path);
     return info.is_folder ||
            vk_fail(err, VK_INVALID, "spark.eventLog.dir: %s is not a folder", folder);

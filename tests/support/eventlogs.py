@@ -31,8 +31,8 @@ class Api:
         return json.loads(text)
 
 
-def serve_history(processes, folder, *options):
-    server = processes.start(VONK, "history", "--dir", folder, "--port", 0, *options)
+def serve_history(processes, folder, *options, env=None):
+    server = processes.start(VONK, "history", "--dir", folder, "--port", 0, *options, env=env)
     api = Api(re.search(r"http://\S+", server.wait_for_output("Serving")).group())
     api.server = server
     return api

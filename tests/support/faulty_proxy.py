@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 DROP = "close the connection before the server has seen the request"
 LOSE_REPLY = "close the connection after the server has acted"
+STALL = "never answer"
 CUT = "close the connection halfway through the reply's body"
 CUT_QUIETLY = "the same, in a reply that states no length"
 
@@ -35,10 +36,14 @@ class Handler(BaseHTTPRequestHandler):
         self.close_connection = isinstance(fault, str)
         if fault == DROP:
             return
+        if fault == STALL:
+            return self.rfile.read(1)  # Until the client gives up.
         answered = isinstance(fault, tuple)
         status, headers, content = (
             fault if answered else self.relay(self.server.to, self.path, body)
         )
+        if callable(fault):
+            status, headers, content = fault(status, headers, content)
         if fault == LOSE_REPLY:
             return
         headers = {"Content-Length": len(content), **headers}
@@ -60,7 +65,8 @@ class Handler(BaseHTTPRequestHandler):
 
 @contextlib.contextmanager
 def faulty_proxy(to, choose):
-    """`choose(request)` gives None to relay it, a fault, or its own (status, headers, body).
+    """`choose(request)` gives None to relay it, a fault, its own (status, headers, body), or a
+    function that changes those of the real reply. It may also change the request.
 
     The server has `address`, and lists each (method, path, headers) in `requests`.
     """

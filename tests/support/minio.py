@@ -7,6 +7,7 @@ from urllib.parse import quote, urlencode
 from xml.etree import ElementTree
 
 from support import ROOT, free_port, run, wait_for
+from support.certificates import make_certificate
 from support.processes import Processes
 
 ACCESS_KEY, SECRET_KEY = "vonk", "vonk/secret+key"
@@ -24,9 +25,9 @@ PUBLIC = {
 
 
 class Minio:
-    def __init__(self, port):
-        self.address = f"127.0.0.1:{port}"
-        self.url = f"http://{self.address}"
+    def __init__(self, port, certificate=None):
+        self.address, self.certificate = f"127.0.0.1:{port}", certificate
+        self.url = f"{'https' if certificate else 'http'}://{self.address}"
         self.env = {
             "AWS_ENDPOINT_URL": self.url,
             "AWS_ACCESS_KEY_ID": ACCESS_KEY,
@@ -46,6 +47,7 @@ class Minio:
                 "aws:amz:us-east-1:s3",
             ),
             *("-u", f"{ACCESS_KEY}:{SECRET_KEY}", "-H", "x-amz-content-sha256:UNSIGNED-PAYLOAD"),
+            *(["--cacert", self.certificate] if self.certificate else []),
             *options,
             self.url + path,
         ]
@@ -68,8 +70,11 @@ class Minio:
 
 
 @contextlib.contextmanager
-def minio(folder):
-    server = Minio(free_port())
+def minio(folder, tls=False):
+    certificates = folder / "certs"
+    certificates.mkdir()
+    pair = certificates / "public.crt", certificates / "private.key"
+    server = Minio(free_port(), make_certificate(*pair, "IP:127.0.0.1") if tls else None)
     variables = {
         "MINIO_ROOT_USER": ACCESS_KEY,
         "MINIO_ROOT_PASSWORD": SECRET_KEY,
@@ -81,7 +86,7 @@ def minio(folder):
     with Processes(folder) as processes:
         processes.start(
             *(ROOT / "build/tools/s3/bin/minio", "server", "--quiet", "--address", server.address),
-            *("--certs-dir", folder / "certs", folder / "objects"),
+            *("--certs-dir", certificates, folder / "objects"),
             env=variables,
         )
         wait_for(lambda: run(*server.curl("/data", "-XPUT"), check=False).returncode == 0, "MinIO")

@@ -1,9 +1,12 @@
 """What the suites of the remote stores share: short programs, and tests for every store."""
 
 import json
+import subprocess
 import textwrap
 
-from support import submit, vonk
+from support import VONK, submit, vonk, write_program
+from support.eventlogs import serve_history
+from support.standalone import Cluster
 
 
 def evaluate(folder, source, *options, **settings):
@@ -34,13 +37,23 @@ def save(folder, url, *options, **settings):
     return evaluate(folder, source, *options, **settings)[0]
 
 
-ODD_NAMES = ["a b", "a+b", "a%20b", "a=b&c", "a?b#c", "a;b", "\u00e9\u4e16", "it's"]
+def read(folder, url, *options, **settings):
+    """The lines at `url`, or the error."""
+    source = f"""
+        lines = []
+        show(error(lambda: lines.extend(sc.textFile("{url}", 1).collect())) or lines)
+    """
+    return evaluate(folder, source, *options, **settings)[0]
+
+
+ODD_NAMES = ["a b", "a+b", "a%20b", "a=b&c", "a?b#c", "a;b", "\u00e9\u4e16", "it's", '<x>"~$@!']
 
 
 class StoreTests:
     """A suite subclasses this, and gives the fixture `store`: an empty folder, with
 
-    url, env, put(name, data), get(name) and names(folder).
+    url, env, put(name, data), get(name), names(folder), and for_driver: the variables without
+    which a process cannot write there.
     """
 
     def test_lines_cross_splits(self, store, tmp_path):
@@ -88,7 +101,7 @@ class StoreTests:
 
     def test_large_small_and_empty_parts(self, store, tmp_path):
         source = f"""
-            sizes = sc.parallelize([12_000, 1, 0], 3)
+            sizes = sc.parallelize([18_000, 1, 0], 3)
             lines = sizes.flatMap(lambda n: ("%0999d" % i for i in range(n)))
             lines.saveAsTextFile("{store.url}/\u00f6+u t")
             show(error(lambda: lines.saveAsTextFile("{store.url}/\u00f6+u t")))
@@ -101,7 +114,7 @@ class StoreTests:
         assert pairs == [[1, "a"], [2, "b"]]
         assert store.names("\u00f6+u t") == ["_SUCCESS", "part-00000", "part-00001", "part-00002"]
         assert store.get("\u00f6+u t/part-00000") == b"".join(
-            b"%0999d\n" % i for i in range(12_000)
+            b"%0999d\n" % i for i in range(18_000)
         )
         assert store.get("\u00f6+u t/part-00002") == b""
 
@@ -125,6 +138,7 @@ class StoreTests:
 
     def test_programs_checkpoints_and_event_logs(self, store, tmp_path):
         store.put("logs/.keep", b"")
+        store.put("table.txt", b"shipped")
         store.put("helper.py", b"def double(x):\n    return 2 * x\n")
         program = f"""
             import helper, pyspark
@@ -133,6 +147,7 @@ class StoreTests:
                 doubled = sc.parallelize(range(100), 3).map(helper.double)
                 doubled.checkpoint()
                 print(doubled.count(), doubled.isCheckpointed(), doubled.sum())
+                print(*sc.range(1).map(lambda _: open(pyspark.SparkFiles.get("t")).read()).take(1))
         """
         store.put("program.py", textwrap.dedent(program).encode())
         settings = {
@@ -143,13 +158,75 @@ class StoreTests:
         }
         done = vonk(
             *("submit", "--master=local[2]", f"--py-files={store.url}/helper.py"),
+            f"--files={store.url}/table.txt#t",
             *(f"--conf={key}={value}" for key, value in settings.items()),
             f"{store.url}/program.py",
             env=store.env,
             cwd=tmp_path,
         )
-        assert done.stdout == "100 True 9900\n"
+        assert done.stdout == "100 True 9900\nshipped\n"
         assert len(store.names("checkpoints")) == 1
         _, log = store.names("logs")
         events = [json.loads(line)["Event"] for line in store.get(f"logs/{log}").splitlines()]
         assert (events[0], events[-1]) == ("SparkListenerLogStart", "SparkListenerApplicationEnd")
+
+    def test_the_tools_read_a_rolling_event_log(self, store, tmp_path, processes):
+        store.put("logs/.keep", b"")
+        logs = f"{store.url}/logs"
+        settings = ["enabled=true", f"dir={logs}", "rolling.enabled=true", "compress=true"]
+        source = "sc.range(9, numSlices=3).repartition(2).sum(); show(sc.applicationId); sc.stop()"
+        options = [f"--conf=spark.eventLog.{setting}" for setting in settings]
+        [app] = evaluate(tmp_path, source, *options, env=store.env)
+        log = f"eventlog_v2_{app}"
+        assert store.names(f"logs/{log}") == [f"appstatus_{app}", f"events_1_{app}.zstd"]
+
+        copy = tmp_path / "copy"
+        copy.write_bytes(store.get(f"logs/{log}/events_1_{app}.zstd"))
+        for command in (["report"], ["simulate", "--executors=3"]):
+            there = vonk(*command, "--json", f"{logs}/{log}", env=store.env)
+            assert json.loads(there.stdout) == json.loads(vonk(*command, "--json", copy).stdout)
+        api = serve_history(processes, logs, env=store.env)
+        [job] = api.get(f"applications/{app}/jobs")
+        assert (job["status"], job["numCompletedTasks"]) == ("SUCCEEDED", 5)
+        assert api.get("applications")[0]["attempts"][0]["completed"]
+
+    def test_a_file_that_changed_since_it_was_listed_is_refused(self, store, tmp_path, processes):
+        store.put("in/a", b"old\n" * 1000)
+        source = f"""
+            import pyspark
+            sc = pyspark.SparkContext()
+            inputs = [sc.textFile("{store.url}/in" + name, 2) for name in ("", "/a")]
+            print([lines.count() for lines in inputs], flush=True)
+            input()
+            for lines in inputs:
+                try:
+                    print(lines.count())
+                except Exception as failure:
+                    print(failure)
+        """
+        command = VONK, "submit", "--master=local", write_program(tmp_path, source)
+        driver = processes.start(*command, env=store.env, stdin=subprocess.PIPE)
+        driver.wait_for_output("[1000, 1000]")
+        store.put("in/a", b"new\n" * 1000)
+        driver.communicate(b"\n", timeout=120)
+        assert "\n1000\n" not in driver.output()
+        assert "/in/a: the file was replaced while it was being read" in driver.output()
+
+    def test_executors_need_nothing_but_what_the_driver_has(self, store, tmp_path, processes):
+        store.put("in", b"a\nb\n")
+        cluster = Cluster(processes, tmp_path)
+        cluster.start_master()
+        cluster.start_worker(env=dict.fromkeys(store.for_driver))
+        source = f"""
+            sc.setCheckpointDir("{store.url}/checkpoints")
+            lines = sc.textFile("{store.url}/in", 1)
+            lines.checkpoint()
+            lines.count()
+            lines.saveAsTextFile("{store.url}/out")
+            show([lines.isCheckpointed(), sc.getConf().getAll()])
+        """
+        env = {**store.env, **store.for_driver, **cluster.env}
+        [(checkpointed, shown)] = evaluate(tmp_path, source, f"--master={cluster.url}", env=env)
+        assert checkpointed
+        assert not any("AWS_" in key or "HDFS_" in key for key, _ in shown)
+        assert store.get("out/part-00000") == b"a\nb\n"

@@ -1,135 +1,56 @@
 #include "fs/hdfs/webhdfs.h"
 
-#include "base/file.h"
 #include "base/text.h"
-#include "fs/hadoop_conf.h"
+#include "fs/hdfs/token.h"
+#include "fs/surroundings.h"
 
 #include <stdatomic.h>
-#include <strings.h>
 
-enum { MAX_ERROR_BYTES = 1 << 20, MAX_CREDENTIALS_BYTES = 16 << 20 };
+/* For servers that guard against requests forged by web pages. */
+#define XSRF_HEADER "X-XSRF-HEADER: vonk"
 
 /* Which of several NameNodes last answered: where the next request starts. */
 static atomic_size_t last_active;
 
-static char *host_of(const char *address)
-{
-    const char *colon = strrchr(address, ':');
-    return colon && !strchr(colon, ']') ? vk_strndup(address, (size_t)(colon - address))
-                                        : vk_strdup(address);
-}
-
-static const char *usual_address(const char *scheme)
-{
-    return strcmp(scheme, "https") == 0 ? "0.0.0.0:9871" : "0.0.0.0:9870";
-}
-
-static void add_server(vk_webhdfs *hdfs, const char *scheme, const char *address, const char *host)
-{
-    bool any_host = vk_starts_with(address, "0.0.0.0:");
-    VK_PUSH(&hdfs->servers, vk_format("%s://%s%s", scheme, any_host ? host : "",
-                                      address + (any_host ? strlen("0.0.0.0") : 0)));
-}
-
-static void add_name_service(vk_webhdfs *hdfs, const vk_conf *conf, const char *scheme,
-                             const char *service)
-{
-    const char *listed = vk_hadoop_get(conf, "dfs.ha.namenodes.%s", service);
-    const char *single = vk_hadoop_get(conf, "dfs.namenode.%s-address.%s", scheme, service);
-    vk_strings nodes = {0};
-    if (listed) vk_split(listed, ',', &nodes);
-    VK_EACH (node, &nodes) {
-        const char *web =
-            vk_hadoop_get(conf, "dfs.namenode.%s-address.%s.%s", scheme, service, *node);
-        const char *rpc = vk_hadoop_get(conf, "dfs.namenode.rpc-address.%s.%s", service, *node);
-        if (!web && !rpc) continue;
-        char *host = host_of(rpc ? rpc : web);
-        add_server(hdfs, scheme, web ? web : usual_address(scheme), host);
-        free(host);
-    }
-    if (!listed && single) add_server(hdfs, scheme, single, service);
-    vk_strings_free(&nodes);
-}
-
-/* The setting describes the default file system. A path on another host is another cluster's. */
-static bool is_described_by(const vk_conf *conf, const char *address, const char *authority)
-{
-    const char *home = vk_conf_text(conf, VK_SET_DEFAULT_FS);
-    if (vk_store_of(home) != &vk_hdfs_store) return true;
-    char *own = vk_path_authority(home), *own_host = host_of(own);
-    char *named = host_of(address), *host = host_of(authority);
-    bool same = strcasecmp(host, own_host) == 0 || strcasecmp(host, named) == 0 ||
-                strcmp(named, "0.0.0.0") == 0;
-    free(own);
-    free(own_host);
-    free(named);
-    free(host);
-    return same;
-}
-
-static void find_servers(vk_webhdfs *hdfs, const vk_conf *conf, const char *path, const char *host)
-{
-    const char *policy = vk_hadoop_get(conf, "dfs.http.policy");
-    bool by_rpc_address = vk_starts_with(path, "hdfs:");
-    bool tls = by_rpc_address ? policy && strcasecmp(policy, "HTTPS_ONLY") == 0
-                              : vk_starts_with(path, "swebhdfs:");
-    const char *scheme = tls ? "https" : "http";
-    char *authority = vk_path_authority(path);
-    add_name_service(hdfs, conf, scheme, authority);
-    const char *set = tls ? vk_hadoop_get(conf, "dfs.namenode.https-address")
-                          : vk_conf_text(conf, VK_SET_HDFS_HTTP_ADDRESS);
-    const char *address = usual_address(scheme);
-    if (by_rpc_address && set && is_described_by(conf, set, authority)) address = set;
-    if (!by_rpc_address && strcmp(authority, host) != 0) address = authority;
-    if (!hdfs->servers.count) add_server(hdfs, scheme, address, host);
-    free(authority);
-}
-
-static bool add_token(vk_webhdfs *hdfs, const vk_conf *conf, const char *host)
+static bool find_token(vk_webhdfs *hdfs, const vk_conf *conf, const char *path, vk_error *err)
 {
     const char *given = vk_conf_text(conf, VK_SET_HDFS_TOKEN);
-    const char *file = getenv("HADOOP_TOKEN_FILE_LOCATION");
-    vk_buf_puts(&hdfs->identity, "&delegation=");
     if (given && *given) {
-        vk_url_escape(&hdfs->identity, given, NULL);
+        hdfs->token = vk_strdup(given);
         return true;
     }
-    vk_buf credentials = {0};
-    vk_error unreadable;
-    bool found = file && vk_file_read(file, MAX_CREDENTIALS_BYTES, &credentials, &unreadable) &&
-                 vk_webhdfs_find_token(vk_buf_bytes(&credentials), host, &hdfs->identity);
-    vk_buf_free(&credentials);
-    if (!found) hdfs->identity.size = 0;
-    return found;
+    char *authority = vk_path_authority(path);
+    bool ok = vk_hdfs_own_token(authority, &hdfs->token, err);
+    if (!hdfs->token) hdfs->token = vk_strdup(vk_drivers_variable(conf, VK_DRIVERS_HDFS_TOKEN));
+    free(authority);
+    return ok;
 }
 
 bool vk_webhdfs_open(vk_webhdfs *hdfs, const vk_conf *conf, const char *path, vk_error *err)
 {
-    *hdfs = (vk_webhdfs){.retries = vk_conf_int(conf, VK_SET_HDFS_RETRIES)};
-    char *authority = vk_path_authority(path), *host = host_of(authority);
-    find_servers(hdfs, conf, path, host);
+    *hdfs = (vk_webhdfs){.retries = vk_conf_int(conf, VK_SET_HDFS_RETRIES),
+                         .timeout_ms = vk_conf_int(conf, VK_SET_HDFS_TIMEOUT)};
+    vk_webhdfs_find_namenodes(conf, path, &hdfs->servers);
     hdfs->active = last_active % hdfs->servers.count;
-    bool has_token = add_token(hdfs, conf, host);
+    if (!find_token(hdfs, conf, path, err)) return false;
     bool kerberos = vk_conf_int(conf, VK_SET_HADOOP_AUTHENTICATION) != 0;
-    if (!has_token && !kerberos) {
-        char *user = vk_hadoop_user();
-        vk_buf_puts(&hdfs->identity, "&user.name=");
-        vk_url_escape(&hdfs->identity, user, NULL);
-        free(user);
-    }
-    free(authority);
-    free(host);
-    return vk_lease_take(&hdfs->lease, kerberos && !has_token, NULL, err);
+    if (!hdfs->token && !kerberos) hdfs->user = vk_hadoop_user(conf);
+    return vk_lease_take(&hdfs->lease, !hdfs->token && kerberos, NULL, err);
 }
 
 void vk_webhdfs_close(vk_webhdfs *hdfs)
 {
     vk_lease_return(&hdfs->lease);
     vk_strings_free(&hdfs->servers);
-    vk_buf_free(&hdfs->identity);
+    vk_buf_free(&hdfs->shunned);
     vk_arena_free(&hdfs->arena);
+    free(hdfs->token);
+    free(hdfs->user);
 }
 
+/* Replies */
+
+/* VK_IO means that another try may help. */
 static vk_code code_of(int status, const char *exception, const char *message)
 {
     static const struct {
@@ -139,83 +60,192 @@ static vk_code code_of(int status, const char *exception, const char *message)
         {"FileNotFoundException", VK_NOT_FOUND},
         {"FileAlreadyExistsException", VK_EXISTS},
         {"StandbyException", VK_IO},
+        {"ObserverRetryOnActiveException", VK_IO},
         {"RetriableException", VK_IO},
         {"SafeModeException", VK_IO},
+        {"NotReplicatedYetException", VK_IO},
         {"AlreadyBeingCreatedException", VK_IO},
         {"RecoveryInProgressException", VK_IO},
+        {"ConnectException", VK_IO},
+        {"SocketTimeoutException", VK_IO},
         {"AccessControlException", VK_DENIED},
+        {"SecurityException", VK_DENIED},
         {"InvalidToken", VK_DENIED},
     };
     if (strstr(message, "StandbyException")) return VK_IO; /* Wrapped, when a token is checked. */
     for (size_t i = 0; i < VK_COUNT(known); i++)
         if (strcmp(exception, known[i].exception) == 0) return known[i].code;
+    if (status == 400 || status == 405 || status == 501) return VK_UNSUPPORTED;
     return vk_http_is_passing(status) ? VK_IO : status == 401 ? VK_DENIED : VK_INVALID;
 }
 
-bool vk_webhdfs_judge(vk_webhdfs *hdfs, const vk_http_reply *reply, vk_error *err)
+static bool refuse_login(const vk_webhdfs *hdfs, int status, vk_error *err)
 {
-    if (reply->status / 100 == 2) return true;
-    const vk_json *json = vk_json_parse(vk_buf_bytes(&reply->body), &hdfs->arena, err);
-    const vk_json *remote = vk_json_get(json, "RemoteException");
-    const char *exception = vk_json_text(remote, "exception", "");
-    const char *message = vk_json_text(remote, "message", "");
-    vk_code code = code_of(reply->status, exception, message);
-    if (*exception) /* A Java stack trace may follow the first line. */
-        return vk_fail(err, code, "%s: %.*s", exception, (int)strcspn(message, "\n"), message);
-    if (code == VK_DENIED)
-        return vk_fail(err, code,
-                       "HDFS did not accept the login (HTTP status 401): run kinit and set "
-                       "%s=kerberos, or set %s",
-                       vk_settings[VK_SET_HADOOP_AUTHENTICATION].key,
-                       vk_settings[VK_SET_HDFS_TOKEN].key);
-    return vk_fail(err, code, "HTTP status %d from %s, which should be the NameNode's web address",
-                   reply->status, hdfs->servers.items[hdfs->active]);
+    return vk_fail(err, VK_DENIED, "HDFS did not accept the %s (HTTP status %d): %s %s",
+                   hdfs->token ? "delegation token" : "login", status,
+                   hdfs->token ? "it may have expired; put a new one in"
+                               : "this host needs a Kerberos ticket from kinit, or a token in",
+                   vk_settings[VK_SET_HDFS_TOKEN].key);
 }
 
-static char *url_of(vk_webhdfs *hdfs, const vk_webhdfs_request *request)
+/* `server` is for the error message. */
+static bool judge(vk_webhdfs *hdfs, const vk_http_reply *reply, const char *server, vk_error *err)
 {
+    int status = reply->status;
+    vk_arena_reset(&hdfs->arena);
+    hdfs->json = vk_json_parse(vk_buf_bytes(&reply->body), &hdfs->arena, &(vk_error){0});
+    const vk_json *remote = vk_json_get(hdfs->json, "RemoteException");
+    if (status / 100 == 2 && !remote) return true;
+    const char *exception = vk_json_text(remote, "exception", "");
+    const char *message = vk_json_text(remote, "message", "");
+    vk_code code = code_of(status, exception, message);
+    if (*exception) /* A Java stack trace may follow the first line. */
+        return vk_fail(err, code, "%s: %.*s", exception, (int)strcspn(message, "\n"), message);
+    if (status == 401 || status == 403) return refuse_login(hdfs, status, err);
+    return vk_fail(err, code, "HTTP status %d from %s%s", status, server,
+                   code == VK_IO ? "" : ", which should be a web address of HDFS");
+}
+
+static bool check_answer(const vk_webhdfs *hdfs, const vk_webhdfs_request *request,
+                         const vk_http_reply *reply, vk_error *err)
+{
+    vk_bytes body = vk_trim(vk_buf_bytes(&reply->body));
+    if (hdfs->json || (!body.size && request->may_be_silent)) return true;
+    return !body.size || *body.data == '{'
+               ? vk_fail(err, VK_IO, "the NameNode's reply ended early")
+               : vk_fail(err, VK_INVALID, "the reply from %s is not WebHDFS",
+                         hdfs->servers.items[hdfs->active]);
+}
+
+/* One try */
+
+static bool ask_namenode(vk_webhdfs *hdfs, const vk_webhdfs_request *request, bool streams,
+                         vk_http_reply *reply, vk_error *err)
+{
+    static const char *const headers[] = {XSRF_HEADER, NULL};
+    const char *shunned = hdfs->shunned.size ? vk_buf_text(&hdfs->shunned) : NULL;
     vk_buf url = {0};
     vk_buf_printf(&url, "%s/webhdfs/v1", hdfs->servers.items[hdfs->active]);
     vk_url_escape(&url, vk_path_within(request->path), "/");
-    vk_buf_printf(&url, "?op=%s%s", request->operation, vk_buf_text(&hdfs->identity));
-    for (const char *const *pair = request->query; *pair; pair += 2) {
-        if (!pair[1]) continue;
-        vk_buf_printf(&url, "&%s=", pair[0]);
-        vk_url_escape(&url, pair[1], "/");
-    }
-    return vk_buf_take_text(&url);
+    vk_buf_printf(&url, "?op=%s", request->operation);
+    vk_url_add_query(&url, (const char *[]){"delegation", hdfs->token, "user.name", hdfs->user,
+                                            "excludedatanodes", shunned, NULL});
+    vk_url_add_query(&url, request->query);
+    vk_http_request http = {request->method, vk_buf_text(&url), headers,
+                            .idle_timeout_ms = hdfs->timeout_ms};
+    bool ok = (streams ? vk_remote_open : vk_http_fetch)(hdfs->lease.client, &http, reply, err);
+    vk_buf_free(&url);
+    return ok;
 }
 
-typedef enum goal { ANSWER, REDIRECTION, STREAM } goal;
-
-static bool exchange(vk_webhdfs *hdfs, const vk_webhdfs_request *request, goal wanted,
-                     vk_http_reply *reply, vk_error *err)
+static bool answer(vk_webhdfs *hdfs, const vk_webhdfs_request *request, vk_http_reply *reply,
+                   vk_error *err)
 {
-    /* The header is for servers that guard against requests forged by web pages. */
-    static const char *const headers[] = {"X-XSRF-HEADER: vonk", NULL};
-    char *url = url_of(hdfs, request);
-    vk_http_request http = {request->method, url, headers, .follow_redirects = wanted == STREAM};
-    bool ok = vk_http_open(hdfs->lease.client, &http, reply, err);
-    free(url);
-    if (!ok || (wanted == STREAM && reply->status == 200)) return ok;
-    ok = vk_source_drain(reply->stream, reply->status == 200 ? VK_HTTP_MAX_FETCH : MAX_ERROR_BYTES,
-                         &reply->body, err);
-    if (ok && wanted == REDIRECTION && vk_http_reply_header(reply, "Location")) return true;
-    return ok && vk_webhdfs_judge(hdfs, reply, err) &&
-           (wanted == ANSWER || vk_fail(err, VK_INVALID, "the NameNode named no DataNode"));
+    return ask_namenode(hdfs, request, false, reply, err) &&
+           judge(hdfs, reply, hdfs->servers.items[hdfs->active], err) &&
+           check_answer(hdfs, request, reply, err);
 }
 
-static bool persist(vk_webhdfs *hdfs, const vk_webhdfs_request *request, goal wanted,
-                    vk_http_reply *reply, vk_error *err)
+typedef bool transfer(vk_webhdfs *hdfs, vk_http_request *http, vk_http_reply *reply, vk_error *err);
+
+static bool download(vk_webhdfs *hdfs, vk_http_request *http, vk_http_reply *reply, vk_error *err)
+{
+    http->follow_redirects = true;
+    return vk_remote_open(hdfs->lease.client, http, reply, err) &&
+           judge(hdfs, reply, vk_url_show(http->url).text, err);
+}
+
+static bool upload(vk_webhdfs *hdfs, vk_http_request *http, vk_http_reply *reply, vk_error *err)
+{
+    return vk_http_fetch(hdfs->lease.client, http, reply, err) &&
+           judge(hdfs, reply, vk_url_show(http->url).text, err);
+}
+
+static bool begin_upload(vk_webhdfs *hdfs, vk_http_request *http, vk_http_reply *reply,
+                         vk_error *err)
+{
+    vk_bytes first = http->body;
+    http->body = (vk_bytes){0};
+    return vk_http_begin(hdfs->lease.client, http, reply, err) &&
+           vk_webhdfs_send(hdfs, first, reply, err);
+}
+
+/* A NameNode goes on naming a dead DataNode for ten minutes. */
+static void shun(vk_webhdfs *hdfs, const char *url)
+{
+    char *address = vk_path_authority(url), *host = vk_webhdfs_host_of(address);
+    vk_buf_printf(&hdfs->shunned, "%s%s", hdfs->shunned.size ? "," : "", host);
+    free(host);
+    free(address);
+}
+
+static bool visit_datanode(vk_webhdfs *hdfs, const vk_webhdfs_request *request, transfer *move,
+                           vk_http_reply *reply, vk_error *err)
+{
+    static const char *const headers[] = {"Content-Type: application/octet-stream", XSRF_HEADER,
+                                          NULL};
+    const char *location = vk_http_reply_header(reply, "Location");
+    vk_buf url = {0};
+    if (*location == '/') vk_buf_puts(&url, hdfs->servers.items[hdfs->active]);
+    vk_url_escape(&url, location, "%:/?[]@!$&'()*+,;="); /* Hadoop leaves other alphabets raw. */
+    vk_http_reply_free(reply);
+    vk_http_request http = {request->method, vk_buf_text(&url), headers + (move == download),
+                            request->body, hdfs->timeout_ms};
+    bool ok = move(hdfs, &http, reply, err);
+    if (!ok && vk_may_pass(err)) shun(hdfs, http.url);
+    vk_buf_free(&url);
+    return ok;
+}
+
+static bool move_bytes(vk_webhdfs *hdfs, const vk_webhdfs_request *request, transfer *move,
+                       vk_http_reply *reply, vk_error *err)
+{
+    bool ok = ask_namenode(hdfs, request, move == download, reply, err);
+    if (ok && hdfs->shunned.size && reply->status == 403) { /* No other DataNode is left. */
+        hdfs->shunned.size = 0;
+        vk_http_reply_free(reply);
+        ok = ask_namenode(hdfs, request, move == download, reply, err);
+    }
+    if (ok && reply->status / 100 == 3 && vk_http_reply_header(reply, "Location"))
+        ok = visit_datanode(hdfs, request, move, reply, err);
+    else if (ok) /* A gateway sends a file's bytes itself. */
+        ok = judge(hdfs, reply, hdfs->servers.items[hdfs->active], err) &&
+             (move == download || vk_fail(err, VK_INVALID, "the NameNode named no DataNode"));
+    if (ok) hdfs->shunned.size = 0;
+    return ok;
+}
+
+/* Trying again */
+
+/* The server may ask for Kerberos although no setting has said so. */
+static bool wants_ticket(const vk_webhdfs *hdfs, const vk_http_reply *reply)
+{
+    const char *challenge = vk_http_reply_header(reply, "WWW-Authenticate");
+    return hdfs->user && reply->status == 401 && challenge &&
+           vk_starts_with(challenge, "Negotiate");
+}
+
+static bool turn_to_tickets(vk_webhdfs *hdfs, vk_error *err)
+{
+    free(hdfs->user);
+    hdfs->user = NULL;
+    vk_lease_return(&hdfs->lease);
+    return vk_lease_take(&hdfs->lease, true, NULL, err);
+}
+
+/* Without `move`, the NameNode's answer is all. */
+static bool try_servers(vk_webhdfs *hdfs, const vk_webhdfs_request *request, transfer *move,
+                        vk_http_reply *reply, vk_error *err)
 {
     vk_patience patience = {hdfs->retries};
-    size_t servers = hdfs->servers.count;
-    for (size_t tries = 1;; tries++) {
-        vk_arena_reset(&hdfs->arena);
-        if (exchange(hdfs, request, wanted, reply, err)) break;
+    size_t servers = hdfs->servers.count, failures = 0;
+    while (
+        !(move ? move_bytes(hdfs, request, move, reply, err) : answer(hdfs, request, reply, err))) {
+        bool challenged = wants_ticket(hdfs, reply);
         vk_http_reply_free(reply);
-        bool all_tried = tries % servers == 0;
-        if (!vk_may_pass(err) || (all_tried && !vk_try_again(&patience, hdfs->lease.client, err)))
+        if (challenged && turn_to_tickets(hdfs, err)) continue;
+        if (challenged || request->once || !vk_may_pass(err) ||
+            (++failures % servers == 0 && !vk_try_again(&patience, hdfs->lease.client, err)))
             return vk_error_wrap(err, "%s", request->path);
         hdfs->active = (hdfs->active + 1) % servers;
     }
@@ -223,32 +253,48 @@ static bool persist(vk_webhdfs *hdfs, const vk_webhdfs_request *request, goal wa
     return true;
 }
 
-bool vk_webhdfs_call(vk_webhdfs *hdfs, const vk_webhdfs_request *request, const vk_json **json,
-                     vk_error *err)
+/* `reply` may be NULL. */
+static bool persist(vk_webhdfs *hdfs, const vk_webhdfs_request *request, transfer *move,
+                    vk_http_reply *reply, vk_error *err)
 {
-    vk_http_reply reply;
-    bool ok = persist(hdfs, request, ANSWER, &reply, err);
-    if (ok && json) {
-        *json = vk_json_parse(vk_buf_bytes(&reply.body), &hdfs->arena, err);
-        ok = *json || vk_error_wrap(err, "%s: the server's reply is not WebHDFS", request->path);
-    }
-    vk_http_reply_free(&reply);
-    return ok;
+    vk_error own;
+    vk_http_reply unwanted = {0};
+    hdfs->json = NULL;
+    bool ok = try_servers(hdfs, request, move, reply ? reply : &unwanted, &own);
+    vk_http_reply_free(&unwanted);
+    return vk_error_unless(ok, &own, err);
+}
+
+bool vk_webhdfs_call(vk_webhdfs *hdfs, const vk_webhdfs_request *request, vk_error *err)
+{
+    return persist(hdfs, request, NULL, NULL, err);
 }
 
 bool vk_webhdfs_read(vk_webhdfs *hdfs, const vk_webhdfs_request *request, vk_http_reply *reply,
                      vk_error *err)
 {
-    return persist(hdfs, request, STREAM, reply, err);
+    return persist(hdfs, request, download, reply, err);
 }
 
-char *vk_webhdfs_write_url(vk_webhdfs *hdfs, const vk_webhdfs_request *request, vk_error *err)
+bool vk_webhdfs_write(vk_webhdfs *hdfs, const vk_webhdfs_request *request, vk_error *err)
 {
-    vk_error own;
-    vk_http_reply reply;
-    if (!vk_error_unless(persist(hdfs, request, REDIRECTION, &reply, &own), &own, err)) return NULL;
-    vk_buf url = {0}; /* Hadoop leaves letters beyond ASCII unescaped. */
-    vk_url_escape(&url, vk_http_reply_header(&reply, "Location"), "%:/?[]@!$&'()*+,;=");
-    vk_http_reply_free(&reply);
-    return vk_buf_take_text(&url);
+    return persist(hdfs, request, upload, NULL, err);
+}
+
+bool vk_webhdfs_begin(vk_webhdfs *hdfs, const vk_webhdfs_request *request, vk_http_reply *reply,
+                      vk_error *err)
+{
+    return persist(hdfs, request, begin_upload, reply, err);
+}
+
+bool vk_webhdfs_send(vk_webhdfs *hdfs, vk_bytes bytes, vk_http_reply *reply, vk_error *err)
+{
+    if (!vk_http_send(hdfs->lease.client, bytes, reply, err)) return false;
+    return !reply->status || (vk_webhdfs_end(hdfs, reply, err) &&
+                              vk_fail(err, VK_IO, "the DataNode stopped listening"));
+}
+
+bool vk_webhdfs_end(vk_webhdfs *hdfs, vk_http_reply *reply, vk_error *err)
+{
+    return vk_http_end(hdfs->lease.client, reply, err) && judge(hdfs, reply, "the DataNode", err);
 }

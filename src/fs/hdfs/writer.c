@@ -1,62 +1,67 @@
-/* Writes a file to HDFS. A small one goes in one request, which can be retried. A large one is
- * streamed to a DataNode. A flush closes the file, and later bytes are appended. */
+/* Writes a file to HDFS. A small one is held whole, so that it can be written anew after any
+ * failure. A large one is streamed. A flush closes the file, and later bytes are appended. */
 #include "fs/hdfs/webhdfs.h"
 
-enum { HOLD_BYTES = 4 << 20 };
+enum { HOLD_BYTES = 16 << 20 };
 
 typedef struct writer {
     vk_sink sink;
     vk_webhdfs hdfs;
-    char *path;
-    bool make_folders, created, broken;
+    char *path, *replication, *block_size;
+    bool make_folders, created, outgrown, broken;
     vk_buf held;
+    size_t stored;        /* How much of `held` the file has. */
     vk_http_reply upload; /* While streaming, it has a stream. */
 } writer;
 
-static bool begin_upload(writer *self, vk_error *err)
+static vk_webhdfs_request creation(const writer *self)
 {
-    static const char *const headers[] = {"Content-Type: application/octet-stream",
-                                          "X-XSRF-HEADER: vonk", NULL};
-    vk_webhdfs_request request = {"POST", self->path, "APPEND"};
-    if (!self->created)
-        request = (vk_webhdfs_request){
-            "PUT",
-            self->path,
-            "CREATE",
-            {"overwrite", "true", "createparent", self->make_folders ? "true" : "false"}};
-    char *url = vk_webhdfs_write_url(&self->hdfs, &request, err);
-    self->broken = !url;
-    bool ok =
-        url && vk_http_begin(self->hdfs.lease.client,
-                             &(vk_http_request){request.method, url, headers}, &self->upload, err);
-    free(url);
-    return ok;
+    return (vk_webhdfs_request){"PUT",
+                                self->path,
+                                "CREATE",
+                                {"overwrite", "true", "createparent",
+                                 self->make_folders ? "true" : "false", "replication",
+                                 self->replication, "blocksize", self->block_size},
+                                vk_buf_bytes(&self->held)};
 }
 
-static bool end_upload(writer *self, vk_error *err)
+/* Nobody knows how much of a failed one arrived. */
+static vk_webhdfs_request addition(const writer *self, vk_bytes bytes)
 {
-    bool ok = vk_http_end(self->hdfs.lease.client, &self->upload, err) &&
-              vk_webhdfs_judge(&self->hdfs, &self->upload, err);
+    return (vk_webhdfs_request){"POST", self->path, "APPEND", .body = bytes, .once = bytes.size};
+}
+
+static bool store_held(writer *self, vk_error *err)
+{
+    if (self->created && self->stored == self->held.size) return true;
+    vk_cursor news = vk_cursor_over(vk_buf_bytes(&self->held));
+    vk_read_raw(&news, self->stored);
+    vk_webhdfs_request append = addition(self, (vk_bytes){news.at, news.left});
+    vk_webhdfs_request create = creation(self);
+    self->stored = self->held.size;
+    self->created = (self->created && vk_webhdfs_write(&self->hdfs, &append, &(vk_error){0})) ||
+                    vk_webhdfs_write(&self->hdfs, &create, err);
+    return self->created;
+}
+
+static bool stream(writer *self, vk_bytes bytes, vk_error *err)
+{
+    if (!self->upload.stream) {
+        vk_webhdfs_request request =
+            self->outgrown ? addition(self, (vk_bytes){0}) : creation(self);
+        if (!vk_webhdfs_begin(&self->hdfs, &request, &self->upload, err)) return false;
+        self->outgrown = true;
+        vk_buf_free(&self->held);
+    }
+    return vk_webhdfs_send(&self->hdfs, bytes, &self->upload, err) ||
+           vk_error_wrap(err, "%s", self->path);
+}
+
+static bool end_stream(writer *self, vk_error *err)
+{
+    bool ok = !self->upload.stream || vk_webhdfs_end(&self->hdfs, &self->upload, err);
     vk_http_reply_free(&self->upload);
-    self->created |= ok;
-    return ok;
-}
-
-static bool send_bytes(writer *self, vk_bytes bytes, vk_error *err)
-{
-    if (!self->upload.stream && !begin_upload(self, err)) return false;
-    if (!vk_http_send(self->hdfs.lease.client, bytes, &self->upload, err)) return false;
-    if (!self->upload.status) return true;
-    return end_upload(self, err) && vk_fail(err, VK_IO, "the DataNode stopped listening");
-}
-
-/* Passes `ok` through. Nobody knows how much of a failed request arrived, so it is final. */
-static bool conclude(writer *self, bool ok, vk_error *err)
-{
-    self->held.size = 0;
-    if (!ok && !self->broken) vk_error_wrap(err, "cannot write %s", self->path);
-    self->broken = !ok;
-    return ok;
+    return ok || vk_error_wrap(err, "%s", self->path);
 }
 
 static bool check_sound(const writer *self, vk_error *err)
@@ -68,27 +73,19 @@ static bool writer_write(vk_sink *sink, vk_bytes bytes, vk_error *err)
 {
     writer *self = (writer *)sink;
     if (!check_sound(self, err)) return false;
-    if (!self->upload.stream && self->held.size + bytes.size <= HOLD_BYTES) {
+    if (self->outgrown || self->held.size + bytes.size > HOLD_BYTES)
+        self->broken = !stream(self, bytes, err);
+    else
         vk_buf_put(&self->held, bytes.data, bytes.size);
-        return true;
-    }
-    return conclude(
-        self, send_bytes(self, vk_buf_bytes(&self->held), err) && send_bytes(self, bytes, err),
-        err);
+    return !self->broken;
 }
 
 static bool writer_flush(vk_sink *sink, vk_error *err)
 {
     writer *self = (writer *)sink;
-    if (!check_sound(self, err)) return false;
-    if (self->created && !self->held.size && !self->upload.stream) return true;
-    vk_patience patience = {self->created || self->upload.stream ? 0 : self->hdfs.retries};
-    vk_error own;
-    bool ok;
-    do ok = send_bytes(self, vk_buf_bytes(&self->held), &own) && end_upload(self, &own);
-    while (!ok && !self->broken && vk_may_pass(&own) &&
-           vk_try_again(&patience, self->hdfs.lease.client, &own));
-    return conclude(self, vk_error_unless(ok, &own, err), err);
+    self->broken =
+        !check_sound(self, err) || !(self->outgrown ? end_stream : store_held)(self, err);
+    return !self->broken;
 }
 
 static void writer_close(vk_sink *sink)
@@ -98,7 +95,14 @@ static void writer_close(vk_sink *sink)
     vk_webhdfs_close(&self->hdfs);
     vk_buf_free(&self->held);
     free(self->path);
+    free(self->replication);
+    free(self->block_size);
     free(self);
+}
+
+static char *number_if_set(const vk_conf *conf, vk_setting_id id)
+{
+    return vk_conf_has(conf, id) ? vk_format("%lld", (long long)vk_conf_int(conf, id)) : NULL;
 }
 
 vk_sink *vk_hdfs_create(const vk_conf *conf, const char *path, bool make_folders, vk_error *err)
@@ -106,6 +110,8 @@ vk_sink *vk_hdfs_create(const vk_conf *conf, const char *path, bool make_folders
     writer *self = VK_NEW(writer);
     self->sink = (vk_sink){writer_write, writer_flush, writer_flush, writer_close};
     self->path = vk_strdup(path);
+    self->replication = number_if_set(conf, VK_SET_HDFS_REPLICATION);
+    self->block_size = number_if_set(conf, VK_SET_HDFS_BLOCK_SIZE);
     self->make_folders = make_folders;
     if (vk_webhdfs_open(&self->hdfs, conf, path, err)) return &self->sink;
     writer_close(&self->sink);

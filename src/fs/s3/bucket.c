@@ -3,19 +3,26 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "fs/hadoop_conf.h"
+#include "fs/s3/profile.h"
 #include "fs/s3/signature.h"
+#include "fs/surroundings.h"
 
 #include <ctype.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <strings.h>
 
-enum { MAX_ERROR_BYTES = 1 << 20 };
+enum {
+    MAX_SKEW_MS = 4 * 60 * 1000, /* S3 allows 15 minutes, and some servers 5. */
+    MAX_CORRECTIONS = 2,         /* One of the region and one of the time. */
+};
 
 #define S3A VK_HADOOP_PREFIX "fs.s3a."
 
 /* The regions that S3 has named for buckets, so that only one request goes astray. */
 static pthread_mutex_t regions_lock = PTHREAD_MUTEX_INITIALIZER;
 static vk_conf learnt_regions;
+static _Atomic int64_t learnt_skew_ms;
 
 /* To Hadoop, an empty value is no value. */
 static const char *text_of(const vk_conf *conf, vk_setting_id id)
@@ -45,35 +52,51 @@ static void apply_bucket_settings(vk_bucket *bucket, const vk_conf *conf)
     free(prefix);
 }
 
+/* Where Amazon's tools would look. */
+static const char *usual_value(const vk_bucket *bucket, const char *variable, const char *other,
+                               const char *key)
+{
+    const char *value = vk_variable(&bucket->conf, variable);
+    if (!value && other) value = vk_variable(&bucket->conf, other);
+    return value ? value : vk_conf_get(&bucket->profile, key);
+}
+
 static char *first_region(const vk_bucket *bucket)
 {
     pthread_mutex_lock(&regions_lock);
     char *region = vk_strdup(vk_conf_get(&learnt_regions, bucket->name));
     pthread_mutex_unlock(&regions_lock);
     if (!region) region = vk_strdup(text_of(&bucket->conf, VK_SET_S3_REGION));
-    if (!region) region = vk_aws_usual_region();
+    if (!region)
+        region = vk_strdup(usual_value(bucket, "AWS_REGION", "AWS_DEFAULT_REGION", "region"));
     return region ? region : vk_strdup("us-east-1");
 }
 
 bool vk_bucket_open(vk_bucket *bucket, const vk_conf *conf, const char *path, vk_error *err)
 {
     *bucket = (vk_bucket){.name = vk_path_authority(path),
-                          .root = vk_strndup(path, (size_t)(vk_path_within(path) - path))};
+                          .root = vk_strndup(path, (size_t)(vk_path_within(path) - path)),
+                          .skew_ms = learnt_skew_ms};
     if (!is_plain_name(bucket->name))
         return vk_fail(err, VK_INVALID, "'%s' is not a bucket's name; a server goes in %s",
                        bucket->name, vk_settings[VK_SET_S3_ENDPOINT].key);
     apply_bucket_settings(bucket, conf);
+    vk_error matters_only_for_keys;
+    vk_aws_profile_load(vk_aws_profile_name(conf), &bucket->profile, &(bool){0},
+                        &matters_only_for_keys);
     bucket->region = first_region(bucket);
     if (!is_plain_name(bucket->region))
         return vk_fail(err, VK_INVALID, "'%s' is not the name of an S3 region", bucket->region);
     return vk_conf_validate(&bucket->conf, err) &&
-           vk_lease_take(&bucket->lease, false, getenv("AWS_CA_BUNDLE"), err);
+           vk_lease_take(&bucket->lease, false,
+                         usual_value(bucket, "AWS_CA_BUNDLE", NULL, "ca_bundle"), err);
 }
 
 void vk_bucket_close(vk_bucket *bucket)
 {
     vk_lease_return(&bucket->lease);
     vk_conf_free(&bucket->conf);
+    vk_conf_free(&bucket->profile);
     free(bucket->name);
     free(bucket->root);
     free(bucket->region);
@@ -95,8 +118,8 @@ static bool takes_subdomain(const char *host, const char *bucket, bool tls)
 static void locate_bucket(const vk_bucket *bucket, address *out)
 {
     const char *set = text_of(&bucket->conf, VK_SET_S3_ENDPOINT), *endpoint = set;
-    if (!endpoint) endpoint = vk_aws_variable("AWS_ENDPOINT_URL_S3");
-    if (!endpoint) endpoint = vk_aws_variable("AWS_ENDPOINT_URL");
+    if (!endpoint)
+        endpoint = usual_value(bucket, "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "endpoint_url");
     /* Amazon's tools keep the bucket in the path for a server that a variable names. */
     bool in_path = vk_conf_bool(&bucket->conf, VK_SET_S3_PATH_STYLE) || (endpoint && !set);
     char *amazon = vk_format("s3.%s.amazonaws.com%s", bucket->region,
@@ -120,11 +143,7 @@ static void locate(const vk_bucket *bucket, const vk_s3_request *request, addres
     locate_bucket(bucket, out);
     vk_buf_put_u8(&out->path, '/');
     vk_url_escape(&out->path, request->key, "/");
-    for (const char *const *pair = request->query; *pair; pair += 2) {
-        if (!pair[1]) continue;
-        vk_buf_printf(&out->query, "%s%s=", out->query.size ? "&" : "", pair[0]);
-        vk_url_escape(&out->query, pair[1], NULL);
-    }
+    vk_url_add_query(&out->query, request->query);
 }
 
 static bool add_encryption(const vk_conf *conf, vk_strings *headers, vk_error *err)
@@ -144,11 +163,37 @@ static bool add_encryption(const vk_conf *conf, vk_strings *headers, vk_error *e
     return true;
 }
 
+/* Hadoop's BucketOwnerFullControl is S3's bucket-owner-full-control. */
+static void add_acl(const char *name, vk_strings *headers)
+{
+    vk_buf header = {0};
+    vk_buf_puts(&header, "x-amz-acl:");
+    for (const unsigned char *at = (const unsigned char *)name; *at; at++) {
+        vk_buf_put_u8(&header, *at == '_' ? '-' : (uint8_t)tolower(*at));
+        if (islower(*at) && isupper(at[1])) vk_buf_put_u8(&header, '-');
+    }
+    VK_PUSH(headers, vk_buf_take_text(&header));
+}
+
+static bool describe_new_object(const vk_conf *conf, vk_strings *headers, vk_error *err)
+{
+    const char *acl = text_of(conf, VK_SET_S3_ACL), *class = text_of(conf, VK_SET_S3_STORAGE_CLASS);
+    if (acl) add_acl(acl, headers);
+    if (class) {
+        VK_PUSH(headers, vk_format("x-amz-storage-class:%s", class));
+        for (char *at = strchr(VK_LAST(headers), ':'); *at; at++)
+            *at = (char)toupper((unsigned char)*at);
+    }
+    return add_encryption(conf, headers, err);
+}
+
 static bool make_headers(const vk_bucket *bucket, const vk_s3_request *request, address *to,
                          vk_strings *headers, vk_error *err)
 {
     for (const char *const *header = request->headers; *header; header++)
         VK_PUSH(headers, vk_strdup(*header));
+    if (vk_conf_bool(&bucket->conf, VK_SET_S3_REQUESTER_PAYS))
+        VK_PUSH(headers, vk_strdup("x-amz-request-payer:requester"));
     vk_aws_request plain = {
         .method = request->method,
         .host = vk_buf_text(&to->host),
@@ -157,15 +202,30 @@ static bool make_headers(const vk_bucket *bucket, const vk_s3_request *request, 
         .query = vk_buf_text(&to->query),
         .body = request->body,
         .signs_body = !to->tls,
-        .now_ms = vk_wall_ms(),
+        .now_ms = vk_wall_ms() + bucket->skew_ms,
     };
     vk_aws_credentials credentials = {0};
-    bool ok = (!request->creates || add_encryption(&bucket->conf, headers, err)) &&
+    bool ok = (!request->creates || describe_new_object(&bucket->conf, headers, err)) &&
               vk_aws_credentials_find(&bucket->conf, &credentials, err) &&
               (!credentials.access_key || vk_aws_sign(&plain, &credentials, headers, err));
     vk_aws_credentials_free(&credentials);
     VK_PUSH(headers, NULL);
     return ok;
+}
+
+/* Adds the setting that most often cures a failure to connect. */
+static bool advise(const vk_bucket *bucket, address *to, vk_error *err)
+{
+    const char *host = vk_buf_text(&to->host);
+    bool in_host = vk_starts_with(host, bucket->name) && !strstr(host, ".amazonaws.com");
+    vk_error cause = *err;
+    if (err->code == VK_DENIED)
+        return vk_fail(err, cause.code, "%s; AWS_CA_BUNDLE names the certificates to trust",
+                       cause.message);
+    if (in_host && strstr(err->message, "resolve"))
+        return vk_fail(err, cause.code, "%s; the server may need %s=true", cause.message,
+                       vk_settings[VK_SET_S3_PATH_STYLE].key);
+    return false;
 }
 
 static bool exchange(const vk_bucket *bucket, const vk_s3_request *request, vk_http_reply *reply,
@@ -179,13 +239,9 @@ static bool exchange(const vk_bucket *bucket, const vk_s3_request *request, vk_h
     bool ok = make_headers(bucket, request, &to, &headers, err);
     vk_http_request http = {request->method, url, (const char *const *)headers.items, request->body,
                             vk_conf_int(&bucket->conf, VK_SET_S3_TIMEOUT)};
-    ok = ok &&
-         (request->streams ? vk_http_open : vk_http_fetch)(bucket->lease.client, &http, reply, err);
-    if (ok && request->streams && reply->status / 100 != 2) {
-        ok = vk_source_drain(reply->stream, MAX_ERROR_BYTES, &reply->body, err);
-        vk_source_close(reply->stream);
-        reply->stream = NULL;
-    }
+    if (ok && !(request->accept ? vk_remote_open : vk_http_fetch)(bucket->lease.client, &http,
+                                                                  reply, err))
+        ok = advise(bucket, &to, err);
     free(url);
     vk_strings_free(&headers);
     vk_buf_free(&to.host);
@@ -197,28 +253,55 @@ static bool exchange(const vk_bucket *bucket, const vk_s3_request *request, vk_h
 /* VK_IO means that another try may help. */
 static vk_code code_of(int status, const char *code)
 {
-    if (vk_http_is_passing(status) || status / 100 == 2 || strcmp(code, "RequestTimeout") == 0)
-        return VK_IO;
-    if (status == 404 && strcmp(code, "NoSuchBucket") != 0) return VK_NOT_FOUND;
-    return status == 401 || status == 403 ? VK_DENIED : VK_INVALID;
+    static const char *const passing[] = {
+        "RequestTimeout", "SlowDown",         "Throttling",     "ThrottlingException",
+        "InternalError",  "OperationAborted", "IncompleteBody", "ServiceUnavailable",
+    };
+    for (size_t i = 0; i < VK_COUNT(passing); i++)
+        if (strcmp(code, passing[i]) == 0) return VK_IO;
+    if (vk_http_is_passing(status)) return VK_IO;
+    if (strcmp(code, "NoSuchUpload") == 0 || (status == 404 && strcmp(code, "NoSuchBucket") != 0))
+        return VK_NOT_FOUND;
+    if (status == 401 || status == 403 || strcmp(code, "AccessDenied") == 0) return VK_DENIED;
+    return status / 100 == 2 ? VK_IO : VK_INVALID;
+}
+
+static bool check_answer(const vk_s3_request *request, const vk_s3_reply *reply, vk_error *err)
+{
+    if (request->accept) return request->accept(request->user, &reply->http, err);
+    if (!request->answer || (reply->xml && strcmp(reply->xml->name, request->answer) == 0))
+        return true;
+    return vk_fail(err, reply->xml ? VK_INVALID : VK_IO, "the server's reply is not a whole %s",
+                   request->answer);
 }
 
 /* A copy or a completion can fail after its status line has said 200. */
-static bool judge(vk_s3_reply *reply, vk_error *err)
+static bool judge(const vk_s3_request *request, vk_s3_reply *reply, vk_error *err)
 {
     vk_bytes body = vk_trim(vk_buf_bytes(&reply->http.body));
     int status = reply->http.status;
     if (body.size) reply->xml = vk_xml_parse(body, "S3's reply", err);
+    if (body.size && !reply->xml && request->answer && status / 100 == 2 && err->code != VK_INVALID)
+        return false; /* The reply is too large, or expat is missing. */
     bool refused = reply->xml && strcmp(reply->xml->name, "Error") == 0;
-    if (status / 100 == 2 && !refused) {
-        if (body.size && !reply->xml && err->code == VK_INVALID) err->code = VK_IO;
-        return !body.size || reply->xml;
-    }
+    if (status / 100 == 2 && !refused) return check_answer(request, reply, err);
     const char *code = vk_xml_child_text(reply->xml, "Code");
     const char *message = vk_xml_child_text(reply->xml, "Message");
     if (!code) return vk_fail(err, code_of(status, ""), "HTTP status %d", status);
     return vk_fail(err, code_of(status, code), "%s: %s (HTTP status %d)", code,
                    message ? message : "no reason given", status);
+}
+
+/* A signature holds the time, and is refused if that is too far from the server's. */
+static bool learn_time(vk_bucket *bucket, const vk_s3_reply *reply)
+{
+    const char *stated = vk_xml_child_text(reply->xml, "ServerTime");
+    int64_t there_ms = vk_aws_time_ms(stated ? stated : vk_http_reply_header(&reply->http, "Date"));
+    int64_t skew_ms = there_ms - vk_wall_ms();
+    if (reply->http.status != 403 || !there_ms || llabs(skew_ms - bucket->skew_ms) < MAX_SKEW_MS)
+        return false;
+    learnt_skew_ms = bucket->skew_ms = skew_ms;
+    return true;
 }
 
 static bool learn_region(vk_bucket *bucket, const vk_s3_reply *reply)
@@ -237,16 +320,33 @@ static bool learn_region(vk_bucket *bucket, const vk_s3_reply *reply)
     return true;
 }
 
+static bool accept_any(void *user, const vk_http_reply *reply, vk_error *err)
+{
+    (void)user, (void)reply, (void)err;
+    return true;
+}
+
 static bool call(vk_bucket *bucket, const vk_s3_request *request, vk_s3_reply *reply, vk_error *err)
 {
+    const vk_s3_request first_byte = {"GET", request->key, .headers = {"range:bytes=0-0"},
+                                      .accept = accept_any};
     vk_patience patience = {vk_conf_int(&bucket->conf, VK_SET_S3_RETRIES)};
-    for (bool moved = false;; vk_s3_reply_free(reply)) {
+    for (int corrections = 0;; vk_s3_reply_free(reply)) {
         reply->retried = patience.failures > 0;
-        if (exchange(bucket, request, &reply->http, err) && judge(reply, err)) return true;
-        if (!moved && learn_region(bucket, reply))
-            moved = true;
-        else if (!vk_may_pass(err) || !vk_try_again(&patience, bucket->lease.client, err))
-            return vk_error_wrap(err, "%s/%s", bucket->root, request->key);
+        if (exchange(bucket, request, &reply->http, err) && judge(request, reply, err)) return true;
+        int status = reply->http.status;
+        if (request == &first_byte && status == 416) return true; /* The object is empty. */
+        if (corrections < MAX_CORRECTIONS &&
+            (learn_region(bucket, reply) || learn_time(bucket, reply))) {
+            corrections++;
+            continue;
+        }
+        bool unexplained = strcmp(request->method, "HEAD") == 0 && status && status != 404;
+        if (unexplained) request = &first_byte;
+        vk_source_close(reply->http.stream);
+        reply->http.stream = NULL;
+        if (vk_may_pass(err) ? !vk_try_again(&patience, bucket->lease.client, err) : !unexplained)
+            return false;
     }
 }
 
@@ -257,6 +357,7 @@ bool vk_s3_call(vk_bucket *bucket, const vk_s3_request *request, vk_s3_reply *re
     if (reply) *reply = unwanted;
     bool ok = call(bucket, request, reply ? reply : &unwanted, &own);
     vk_s3_reply_free(&unwanted);
+    if (!ok) vk_error_wrap(&own, "%s/%s", bucket->root, request->key);
     return vk_error_unless(ok, &own, err);
 }
 

@@ -10,6 +10,8 @@ typedef struct vk_bucket {
     char *name;
     char *root; /* Such as "s3a://name". */
     char *region;
+    vk_conf profile;
+    int64_t skew_ms; /* How far the server's clock is ahead. */
     vk_lease lease;
 } vk_bucket;
 
@@ -23,14 +25,15 @@ static inline const char *vk_s3_key(const char *path)
 }
 
 typedef struct vk_s3_request {
-    const char *method;
-    const char *key;
-    const char
-        *query[13]; /* Name, value..., in the order of the names. NULL values are left out. */
+    const char *method, *key;
+    const char *query[13];  /* Name, value..., in the names' order. NULL values are left out. */
     const char *headers[3]; /* "lower-case-name:value" */
     vk_bytes body;
-    bool creates; /* It makes an object, so the encryption settings apply. */
-    bool streams; /* The body is left in `reply->stream`. */
+    const char *answer; /* The root element that a success must have, or NULL. */
+    bool creates;       /* It makes an object, so the settings for new objects apply. */
+    /* If set, this judges a success, whose body is left in the reply's stream. */
+    bool (*accept)(void *user, const vk_http_reply *reply, vk_error *err);
+    void *user;
 } vk_s3_request;
 
 typedef struct vk_s3_reply {
@@ -40,7 +43,8 @@ typedef struct vk_s3_reply {
 } vk_s3_reply;
 
 /* False for any status but 2xx, with S3's own reason; a missing key is VK_NOT_FOUND.
- * Free the reply in either case, or pass NULL. */
+ * Free the reply in either case, or pass NULL. The reply to HEAD may be that to a GET of the
+ * first byte, since only that can give a reason. */
 bool vk_s3_call(vk_bucket *bucket, const vk_s3_request *request, vk_s3_reply *reply, vk_error *err);
 void vk_s3_reply_free(vk_s3_reply *reply);
 

@@ -111,7 +111,8 @@ static bool abandon_uploads(vk_bucket *bucket, const char *prefix, vk_error *err
     for (bool more = true; ok && more;) {
         vk_s3_request request = {"GET", "",
                                  .query = {"encoding-type", "url", "key-marker", key, "prefix",
-                                           filter, "upload-id-marker", id, "uploads", ""}};
+                                           filter, "upload-id-marker", id, "uploads", ""},
+                                 .answer = "ListMultipartUploadsResult"};
         vk_s3_reply reply;
         ok = vk_s3_call(bucket, &request, &reply, err) &&
              abandon_page(bucket, reply.xml, prefix, err);

@@ -4,6 +4,8 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "fs/s3/profile.h"
+#include "fs/surroundings.h"
 #include "net/http_client.h"
 
 #include <locale.h>
@@ -11,7 +13,7 @@
 #include <strings.h>
 
 enum {
-    MAX_PROFILE_BYTES = 16 << 20,
+    MAX_TOKEN_BYTES = 1 << 20,
     ROLE_TIMEOUT_MS = 2000,
     ROLE_RETRIES = 2,
     RENEW_BEFORE_MS = 5 * 60 * 1000,
@@ -20,12 +22,6 @@ enum {
 #define INSTANCE_METADATA "http://169.254.169.254"
 #define CONTAINER_METADATA "http://169.254.170.2"
 #define ROLES "/latest/meta-data/iam/security-credentials/"
-
-const char *vk_aws_variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
 
 int64_t vk_aws_time_ms(const char *text)
 {
@@ -37,65 +33,10 @@ int64_t vk_aws_time_ms(const char *text)
     return read ? (int64_t)timegm(&time) * 1000 : 0;
 }
 
-static bool is_text(vk_bytes bytes, const char *text, bool any_case)
-{
-    bytes = vk_trim(bytes);
-    return bytes.size == strlen(text) &&
-           (any_case ? strncasecmp : strncmp)((const char *)bytes.data, text, bytes.size) == 0;
-}
-
 static char *trimmed_copy(vk_bytes bytes)
 {
     bytes = vk_trim(bytes);
     return bytes.size ? vk_strndup((const char *)bytes.data, bytes.size) : NULL;
-}
-
-char *vk_aws_profile_value(vk_bytes text, const char *section, const char *key)
-{
-    vk_cursor in = vk_cursor_over(text);
-    if (in.left >= 3 && memcmp(in.at, "\xef\xbb\xbf", 3) == 0) vk_read_raw(&in, 3);
-    for (bool within = false; in.left;) {
-        const uint8_t *end = memchr(in.at, '\n', in.left);
-        vk_bytes line = vk_trim(vk_read_raw(&in, end ? (size_t)(end - in.at) + 1 : in.left));
-        if (!line.size) continue;
-        const uint8_t *cut = memchr(line.data, *line.data == '[' ? ']' : '=', line.size);
-        size_t before = cut ? (size_t)(cut - line.data) : 0;
-        if (cut && *cut == ']')
-            within = is_text((vk_bytes){line.data + 1, before - 1}, section, false);
-        else if (cut && within && is_text((vk_bytes){line.data, before}, key, true))
-            return trimmed_copy((vk_bytes){cut + 1, line.size - before - 1});
-    }
-    return NULL;
-}
-
-/* `name` is "credentials" or "config". The second puts "profile" before all but one section. */
-static char *from_profile(const char *name, const char *key)
-{
-    bool is_config = strcmp(name, "config") == 0;
-    const char *chosen =
-        vk_aws_variable(is_config ? "AWS_CONFIG_FILE" : "AWS_SHARED_CREDENTIALS_FILE");
-    const char *home = vk_aws_variable("HOME"), *profile = vk_aws_variable("AWS_PROFILE");
-    if (!chosen && !home) return NULL;
-    if (!profile) profile = "default";
-    char *path = chosen ? vk_strdup(chosen) : vk_format("%s/.aws/%s", home, name);
-    char *section =
-        vk_format("%s%s", is_config && strcmp(profile, "default") != 0 ? "profile " : "", profile);
-    vk_buf text = {0};
-    vk_error absent;
-    char *value = vk_file_read(path, MAX_PROFILE_BYTES, &text, &absent)
-                      ? vk_aws_profile_value(vk_buf_bytes(&text), section, key)
-                      : NULL;
-    vk_buf_free(&text);
-    free(section);
-    free(path);
-    return value;
-}
-
-char *vk_aws_usual_region(void)
-{
-    const char *region = vk_aws_variable("AWS_REGION");
-    if (!region) region = vk_aws_variable("AWS_DEFAULT_REGION");
-    return region ? vk_strdup(region) : from_profile("config", "region");
 }
 
 void vk_aws_credentials_free(vk_aws_credentials *credentials)
@@ -117,26 +58,47 @@ static bool copy_keys(vk_aws_credentials *out, const char *access, const char *s
     return out->access_key || out->secret_key;
 }
 
-/* Returns the name of the first place that has keys, or NULL. */
-static const char *find_keys(const vk_conf *conf, vk_aws_credentials *out)
+static bool keys_from_variables(const vk_conf *conf, vk_aws_credentials *out)
 {
-    if (copy_keys(out, vk_conf_text(conf, VK_SET_S3_ACCESS_KEY),
-                  vk_conf_text(conf, VK_SET_S3_SECRET_KEY),
-                  vk_conf_text(conf, VK_SET_S3_SESSION_TOKEN)))
-        return "the fs.s3a settings";
-    if (copy_keys(out, getenv("AWS_ACCESS_KEY_ID"), getenv("AWS_SECRET_ACCESS_KEY"),
-                  getenv("AWS_SESSION_TOKEN")))
-        return "the AWS_ variables";
-    static const char *const files[] = {"credentials", "config"};
-    for (size_t i = 0; i < VK_COUNT(files); i++) {
-        vk_aws_credentials_free(out);
-        out->access_key = from_profile(files[i], "aws_access_key_id");
-        if (!out->access_key) continue;
-        out->secret_key = from_profile(files[i], "aws_secret_access_key");
-        out->session_token = from_profile(files[i], "aws_session_token");
-        return "the AWS profile's lines";
-    }
-    return NULL;
+    return copy_keys(out, getenv("AWS_ACCESS_KEY_ID"), getenv("AWS_SECRET_ACCESS_KEY"),
+                     getenv("AWS_SESSION_TOKEN")) ||
+           copy_keys(out, vk_drivers_variable(conf, "AWS_ACCESS_KEY_ID"),
+                     vk_drivers_variable(conf, "AWS_SECRET_ACCESS_KEY"),
+                     vk_drivers_variable(conf, "AWS_SESSION_TOKEN"));
+}
+
+/* Beside role_arn, keys are another identity than the one that is meant. */
+static bool check_profile(const char *name, const vk_conf *profile, vk_error *err)
+{
+    static const char *const others[] = {"role_arn", "sso_session", "sso_start_url",
+                                         "credential_process"};
+    for (size_t i = 0; i < (vk_conf_get(profile, "aws_access_key_id") ? 1 : VK_COUNT(others)); i++)
+        if (vk_conf_get(profile, others[i]))
+            return vk_fail(err, VK_DENIED,
+                           "the AWS profile '%s' has %s, which Vonk does not support; `aws "
+                           "configure export-credentials --format env` gives its keys as variables",
+                           name, others[i]);
+    return true;
+}
+
+/* The files are read for every request, since other programs renew the keys in them. */
+static bool keys_from_profile(const vk_conf *conf, vk_aws_credentials *out, vk_error *why_not)
+{
+    const char *name = vk_aws_profile_name(conf);
+    vk_conf profile = {0};
+    bool found;
+    bool ok = vk_aws_profile_load(name, &profile, &found, why_not) &&
+              check_profile(name, &profile, why_not);
+    const char *token = vk_conf_get(&profile, "aws_session_token");
+    if (ok && !copy_keys(out, vk_conf_get(&profile, "aws_access_key_id"),
+                         vk_conf_get(&profile, "aws_secret_access_key"),
+                         token ? token : vk_conf_get(&profile, "aws_security_token")))
+        ok = vk_fail(why_not, VK_DENIED,
+                     found ? "the AWS profile '%s' has no aws_access_key_id"
+                           : "the AWS credentials and config files have no profile [%s]",
+                     name);
+    vk_conf_free(&profile);
+    return ok;
 }
 
 /* Takes `url` and `header`. The caller frees the trimmed body; NULL is a failure. */
@@ -157,17 +119,23 @@ static char *ask(vk_http_client *client, const char *method, char *url, char *he
     return body;
 }
 
-/* Version 2 of the instance metadata service. */
+/* A service that refuses to give a token has only version 1, which needs none. */
 static char *ask_instance(vk_http_client *client, vk_error *err)
 {
-    const char *named = vk_aws_variable("AWS_EC2_METADATA_SERVICE_ENDPOINT");
+    const char *disabled = vk_own_variable("AWS_EC2_METADATA_DISABLED");
+    if (disabled && strcasecmp(disabled, "true") == 0) {
+        vk_fail(err, VK_DENIED, "AWS_EC2_METADATA_DISABLED is true");
+        return NULL;
+    }
+    const char *named = vk_own_variable("AWS_EC2_METADATA_SERVICE_ENDPOINT");
     char *root = named ? vk_strndup(named, strlen(named) - vk_ends_with(named, "/"))
                        : vk_strdup(INSTANCE_METADATA);
     char *token = ask(client, "PUT", vk_format("%s/latest/api/token", root),
                       vk_strdup("X-aws-ec2-metadata-token-ttl-seconds: 60"), err);
     char *header = token ? vk_format("X-aws-ec2-metadata-token: %s", token) : NULL;
-    char *role =
-        token ? ask(client, "GET", vk_format("%s" ROLES, root), vk_strdup(header), err) : NULL;
+    char *role = token || err->code == VK_DENIED
+                     ? ask(client, "GET", vk_format("%s" ROLES, root), vk_strdup(header), err)
+                     : NULL;
     char *document =
         role ? ask(client, "GET", vk_format("%s" ROLES "%s", root, role), vk_strdup(header), err)
              : NULL;
@@ -181,12 +149,12 @@ static char *ask_instance(vk_http_client *client, vk_error *err)
 /* Takes `url`. */
 static char *ask_container(vk_http_client *client, char *url, vk_error *err)
 {
-    const char *file = vk_aws_variable("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE");
-    const char *given = vk_aws_variable("AWS_CONTAINER_AUTHORIZATION_TOKEN");
+    const char *file = vk_own_variable("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE");
+    const char *given = vk_own_variable("AWS_CONTAINER_AUTHORIZATION_TOKEN");
     vk_buf token = {0};
     char *document = NULL;
     if (!file && given) vk_buf_puts(&token, given);
-    if (!file || vk_file_read(file, MAX_PROFILE_BYTES, &token, err)) {
+    if (!file || vk_file_read(file, MAX_TOKEN_BYTES, &token, err)) {
         vk_bytes text = vk_trim(vk_bytes_of(vk_buf_text(&token)));
         document = ask(client, "GET", vk_strdup(url),
                        vk_format("Authorization: %.*s", (int)text.size, text.data), err);
@@ -201,8 +169,8 @@ static bool fetch_role(vk_aws_credentials *out, int64_t *expires_ms, vk_error *e
     vk_http_client_options options = {.no_proxy = true, .connect_timeout_ms = ROLE_TIMEOUT_MS};
     vk_http_client *client = vk_http_client_new(&options, err);
     if (!client) return false;
-    const char *full = vk_aws_variable("AWS_CONTAINER_CREDENTIALS_FULL_URI");
-    const char *relative = vk_aws_variable("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI");
+    const char *full = vk_own_variable("AWS_CONTAINER_CREDENTIALS_FULL_URI");
+    const char *relative = vk_own_variable("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI");
     char *document = relative
                          ? ask_container(client, vk_format(CONTAINER_METADATA "%s", relative), err)
                      : full ? ask_container(client, vk_strdup(full), err)
@@ -220,20 +188,34 @@ static bool fetch_role(vk_aws_credentials *out, int64_t *expires_ms, vk_error *e
     return ok;
 }
 
+/* Keys that could not be renewed serve until they expire. */
 static bool find_role(vk_aws_credentials *out, vk_error *err)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static vk_aws_credentials kept;
-    static int64_t expires_ms;
+    static int64_t expires_ms, renew_ms;
     pthread_mutex_lock(&lock);
-    bool ok = vk_wall_ms() < expires_ms - RENEW_BEFORE_MS || fetch_role(&kept, &expires_ms, err);
+    int64_t now_ms = vk_wall_ms(), fresh_until_ms;
+    bool fetched = false;
+    if (now_ms >= renew_ms) {
+        fetched = fetch_role(out, &fresh_until_ms, err);
+        if (fetched) {
+            copy_keys(&kept, out->access_key, out->secret_key, out->session_token);
+            expires_ms = fresh_until_ms;
+        }
+        renew_ms = VK_MAX(expires_ms - RENEW_BEFORE_MS, (now_ms + expires_ms) / 2);
+    }
+    bool ok = fetched || now_ms < expires_ms;
     if (ok) copy_keys(out, kept.access_key, kept.secret_key, kept.session_token);
     pthread_mutex_unlock(&lock);
     return ok || vk_fail(err, VK_DENIED, "cannot get the role's credentials: %s", err->message);
 }
 
+typedef enum place { SETTINGS, VARIABLES, PROFILE } place;
+
 typedef struct wanted {
     bool keys, role, anonymous;
+    place first; /* For keys. */
 } wanted;
 
 /* Hadoop and two generations of Amazon's library have many class names for each place. */
@@ -243,31 +225,54 @@ static wanted read_providers(const char *classes)
     if (classes) vk_split(classes, ',', &names);
     wanted places = {.keys = !names.count};
     VK_EACH (name, &names) {
-        bool anonymous = strstr(*name, "Anonymous");
-        bool role = strstr(*name, "Instance") || strstr(*name, "Container");
-        places.anonymous |= anonymous;
-        places.role |= role;
-        places.keys |= !anonymous && !role;
+        if (strstr(*name, "Anonymous")) {
+            places.anonymous = true;
+        } else if (strstr(*name, "Instance") || strstr(*name, "Container")) {
+            places.role = true;
+        } else if (!places.keys && !strstr(*name, "AssumedRole") && !strstr(*name, "WebIdentity")) {
+            places.keys = true;
+            places.first = strstr(*name, "Profile")       ? PROFILE
+                           : strstr(*name, "Environment") ? VARIABLES
+                                                          : SETTINGS;
+        }
     }
     vk_strings_free(&names);
     return places;
 }
 
+/* Returns the name of the first place that has keys, or NULL. */
+static const char *find_keys(const vk_conf *conf, place first, vk_aws_credentials *out,
+                             vk_error *why_not)
+{
+    const place order[] = {first, SETTINGS, VARIABLES, PROFILE};
+    for (const place *at = order; at < order + VK_COUNT(order); at++) {
+        if (*at == SETTINGS && copy_keys(out, vk_conf_text(conf, VK_SET_S3_ACCESS_KEY),
+                                         vk_conf_text(conf, VK_SET_S3_SECRET_KEY),
+                                         vk_conf_text(conf, VK_SET_S3_SESSION_TOKEN)))
+            return "the fs.s3a settings";
+        if (*at == VARIABLES && keys_from_variables(conf, out)) return "the AWS_ variables";
+        if (*at == PROFILE && keys_from_profile(conf, out, why_not))
+            return "the AWS profile's lines";
+    }
+    return NULL;
+}
+
 bool vk_aws_credentials_find(const vk_conf *conf, vk_aws_credentials *out, vk_error *err)
 {
     wanted places = read_providers(vk_conf_text(conf, VK_SET_S3_PROVIDERS));
-    const char *place = places.keys ? find_keys(conf, out) : NULL;
-    if (place)
+    vk_error why_not = {VK_DENIED, "Vonk has neither assumed roles nor web identities"};
+    const char *found = places.keys ? find_keys(conf, places.first, out, &why_not) : NULL;
+    if (found)
         return (out->access_key && out->secret_key) ||
-               vk_fail(err, VK_DENIED, "%s give an S3 %s key but no %s key", place,
+               vk_fail(err, VK_DENIED, "%s give an S3 %s key but no %s key", found,
                        out->access_key ? "access" : "secret",
                        out->access_key ? "secret" : "access");
+    if (places.role && find_role(out, err)) return true;
     vk_aws_credentials_free(out);
-    if (places.role) return find_role(out, err) || places.anonymous;
-    return places.anonymous ||
-           vk_fail(err, VK_DENIED,
-                   "no S3 credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or "
+    if (places.anonymous || places.role) return places.anonymous;
+    return vk_fail(err, VK_DENIED,
+                   "no S3 credentials (%s): set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or "
                    "spark.hadoop.fs.s3a.access.key and .secret.key, or fill ~/.aws/credentials; "
                    "or set %s to AnonymousAWSCredentialsProvider or IAMInstanceCredentialsProvider",
-                   vk_settings[VK_SET_S3_PROVIDERS].key);
+                   why_not.message, vk_settings[VK_SET_S3_PROVIDERS].key);
 }

@@ -13,13 +13,5 @@ typedef struct vk_aws_credentials {
 bool vk_aws_credentials_find(const vk_conf *conf, vk_aws_credentials *out, vk_error *err);
 void vk_aws_credentials_free(vk_aws_credentials *credentials);
 
-/* The region that the variables or the profile name, or NULL. The caller frees it. */
-char *vk_aws_usual_region(void);
-
-/* The value of `key` in `[section]` of an AWS settings file, or NULL. The caller frees it. */
-char *vk_aws_profile_value(vk_bytes text, const char *section, const char *key);
-
-const char *vk_aws_variable(const char *name); /* NULL if it is unset or empty. */
-
 /* Reads "2024-05-06T07:08:09Z", with or without a fraction, or an HTTP date. 0 if it is neither. */
 int64_t vk_aws_time_ms(const char *text);

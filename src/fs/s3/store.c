@@ -6,6 +6,7 @@
 #include "fs/s3/credentials.h"
 
 #include <inttypes.h>
+#include <strings.h>
 
 /* Takes `key`. A prefix's entry has no `object`. */
 typedef bool entry_visitor(vk_bucket *bucket, char *key, const vk_xml *object, void *user,
@@ -18,12 +19,11 @@ typedef struct listing {
     entry_visitor *visit;
     void *user;
     size_t count;
+    vk_map tokens; /* The hashes of those that were used. */
 } listing;
 
 static bool visit_page(vk_bucket *bucket, listing *self, const vk_xml *page, vk_error *err)
 {
-    if (!page || strcmp(page->name, "ListBucketResult") != 0)
-        return vk_fail(err, VK_IO, "%s: the server's reply is no S3 listing", bucket->root);
     for (const vk_xml *entry = page->children; entry; entry = entry->next) {
         bool is_object = strcmp(entry->name, "Contents") == 0;
         if (!is_object && strcmp(entry->name, "CommonPrefixes") != 0) continue;
@@ -36,12 +36,14 @@ static bool visit_page(vk_bucket *bucket, listing *self, const vk_xml *page, vk_
 }
 
 /* Replaces `*token` by that of the next page, or by NULL after the last. */
-static bool turn_page(const vk_bucket *bucket, const vk_xml *page, char **token, vk_error *err)
+static bool turn_page(const vk_bucket *bucket, listing *self, const vk_xml *page, char **token,
+                      vk_error *err)
 {
     const char *truncated = vk_xml_child_text(page, "IsTruncated");
     const char *next = vk_xml_child_text(page, "NextContinuationToken");
-    bool more = truncated && strcmp(truncated, "true") == 0;
-    if (more && (!next || !*next || (*token && strcmp(next, *token) == 0)))
+    bool more = truncated ? strcasecmp(truncated, "true") == 0 : next && *next;
+    if (more &&
+        (!next || !*next || vk_map_put(&self->tokens, vk_hash_bytes(vk_bytes_of(next)), self)))
         return vk_fail(err, VK_IO, "%s: the server cut a listing short and gave no way to go on",
                        bucket->root);
     free(*token);
@@ -58,12 +60,15 @@ static bool list_keys(vk_bucket *bucket, listing *self, vk_error *err)
                                  .query = {"continuation-token", token, "delimiter",
                                            self->delimiter, "encoding-type", "url", "list-type",
                                            "2", "max-keys", self->first_only ? "2" : NULL, "prefix",
-                                           self->prefix}};
+                                           self->prefix},
+                                 .answer = "ListBucketResult"};
         vk_s3_reply reply;
         ok = vk_s3_call(bucket, &request, &reply, err) &&
-             visit_page(bucket, self, reply.xml, err) && turn_page(bucket, reply.xml, &token, err);
+             visit_page(bucket, self, reply.xml, err) &&
+             turn_page(bucket, self, reply.xml, &token, err);
         vk_s3_reply_free(&reply);
     } while (ok && token && !(self->first_only && self->count));
+    vk_map_free(&self->tokens);
     free(token);
     return ok;
 }
@@ -80,29 +85,55 @@ static int64_t number_in(const char *text)
     return text && vk_parse_int(text, &number) ? number : -1;
 }
 
+/* Of an entity tag, which servers give with or without quotes. */
+static uint64_t version_of(const char *tag)
+{
+    if (!tag || !*tag) return 0;
+    const char *quote = strchr(tag, '"'), *start = quote ? quote + 1 : tag;
+    return vk_hash_bytes((vk_bytes){(const uint8_t *)start, strcspn(start, "\"")});
+}
+
+/* What a reply says of its object. A size that it does not give is -1. */
+typedef struct extent {
+    int64_t first, size;
+    bool is_range;
+} extent;
+
+static extent extent_of(const vk_http_reply *reply)
+{
+    const char *range = vk_http_reply_header(reply, "Content-Range"); /* "bytes 5-9/20" */
+    const char *slash = range && vk_starts_with(range, "bytes ") ? strchr(range, '/') : NULL;
+    if (slash)
+        return (extent){strtoll(range + strlen("bytes "), NULL, 10), number_in(slash + 1), true};
+    if (reply->status == 206) return (extent){-1, -1};
+    return (extent){0, number_in(vk_http_reply_header(reply, "Content-Length"))};
+}
+
 static bool stat_object(vk_bucket *bucket, const char *path, vk_file_info *info, vk_error *err)
 {
     vk_s3_reply reply;
     bool ok = vk_s3_call(bucket, &(vk_s3_request){"HEAD", vk_s3_key(path)}, &reply, err);
-    info->size = number_in(vk_http_reply_header(&reply.http, "Content-Length"));
+    info->size = reply.http.status == 416 ? 0 : extent_of(&reply.http).size;
     info->modified_ms = vk_aws_time_ms(vk_http_reply_header(&reply.http, "Last-Modified"));
+    info->version = version_of(vk_http_reply_header(&reply.http, "ETag"));
     vk_s3_reply_free(&reply);
     return ok && (info->size >= 0 || vk_fail(err, VK_IO, "%s: the server gave no size", path));
 }
 
-/* The reply to HEAD has no body, so after a refusal it is the listing that brings S3's reason. */
+/* If it is not one, the error about the object stands, unless the listing's is news. */
 static bool stat_folder(vk_bucket *bucket, const char *path, vk_error *err)
 {
     char *prefix = folder_prefix(path, "");
     listing keys = {prefix, "/", .first_only = true};
     vk_error second;
     bool listed = list_keys(bucket, &keys, &second), found = listed && (keys.count || !*prefix);
-    free(prefix);
-    if (!listed) *err = second;
+    if (!listed && (!*prefix || err->code == VK_NOT_FOUND)) *err = second;
     if (!found && err->code == VK_NOT_FOUND) vk_fail(err, VK_NOT_FOUND, "%s does not exist", path);
+    free(prefix);
     return found;
 }
 
+/* A role may be refused every key outside a folder, the folder's own name among them. */
 static bool s3_stat(const vk_conf *conf, const char *path, vk_file_info *info, vk_error *err)
 {
     vk_bucket bucket;
@@ -139,7 +170,8 @@ static bool gather(vk_bucket *bucket, char *key, const vk_xml *object, void *use
             VK_PUSH(self->out,
                     (vk_file_info){vk_format("%s/%s", bucket->root, key), size,
                                    vk_aws_time_ms(vk_xml_child_text(object, "LastModified")),
-                                   self->block_size, is_folder});
+                                   self->block_size, is_folder,
+                                   version_of(vk_xml_child_text(object, "ETag"))});
     }
     free(key);
     return ok;
@@ -165,46 +197,79 @@ static bool s3_list(const vk_conf *conf, const char *folder, const char *prefix,
 typedef struct object_source {
     vk_remote_source remote;
     vk_bucket bucket;
-    char *path;
-    char *if_match; /* So that a read never resumes in a newer object. */
+    char *if_match; /* Once a reply has come. */
 } object_source;
 
-/* Lowers `end` to the object's size, which follows the slash in "bytes 5-9/20". */
-static bool check_range(object_source *self, const vk_http_reply *reply, vk_error *err)
+/* A few servers list other tags than they send with the objects. */
+static bool is_still_listed(const object_source *self)
 {
+    const vk_file_info *known = &self->remote.file;
+    char *folder = vk_path_parent(known->path);
+    vk_file_infos files = {0};
+    bool found = false;
+    s3_list(&self->bucket.conf, folder, vk_fs_name(known->path), &files, &(vk_error){0});
+    VK_EACH (file, &files)
+        found |= strcmp(file->path, known->path) == 0 && file->version == known->version;
+    vk_file_infos_free(&files);
+    free(folder);
+    return found;
+}
+
+static bool check_version(object_source *self, const char *tag, vk_error *err)
+{
+    vk_file_info *known = &self->remote.file;
+    uint64_t version = version_of(tag);
+    if (!version) return true;
+    if (known->version && version != known->version && (self->if_match || !is_still_listed(self)))
+        return vk_remote_replaced(err);
+    known->version = version;
+    if (!self->if_match) self->if_match = vk_format("if-match:%s", tag);
+    return true;
+}
+
+static bool accept_range(void *user, const vk_http_reply *reply, vk_error *err)
+{
+    object_source *self = user;
     vk_remote_source *remote = &self->remote;
-    const char *range = vk_http_reply_header(reply, "Content-Range");
-    const char *slash = range && vk_starts_with(range, "bytes ") ? strchr(range, '/') : NULL;
-    int64_t first = slash ? strtoll(range + strlen("bytes "), NULL, 10) : 0;
-    int64_t size = number_in(slash ? slash + 1 : vk_http_reply_header(reply, "Content-Length"));
-    if (first != remote->offset || size < 0)
-        return vk_fail(err, VK_IO, "%s: the server did not send the range that was asked for",
-                       self->path);
-    remote->end = VK_MIN(remote->end, size);
+    vk_file_info *known = &remote->file;
+    extent sent = extent_of(reply);
+    if (sent.size < 0 && known->size) sent.size = known->size;
+    if (!check_version(self, vk_http_reply_header(reply, "ETag"), err)) return false;
+    bool resized = known->size && sent.size != known->size;
+    if (resized && sent.is_range) return vk_remote_replaced(err);
+    if (resized)
+        return vk_fail(err, VK_IO, "the server offers %" PRId64 " bytes of an object of %" PRId64,
+                       sent.size, known->size);
+    if (sent.first < 0 || sent.first > remote->offset || sent.size < 0)
+        return vk_fail(err, VK_IO, "the server did not send the range that was asked for");
+    known->size = sent.size;
+    remote->end = VK_MIN(remote->end, sent.size);
+    remote->unwanted = remote->offset - sent.first;
     return true;
 }
 
 static bool request_range(vk_remote_source *remote, vk_error *err)
 {
     object_source *self = (object_source *)remote;
+    if (remote->file.size) remote->end = VK_MIN(remote->end, remote->file.size);
+    if (remote->offset >= remote->end) return true;
     char *range = remote->end == VK_TO_END ? vk_format("range:bytes=%" PRId64 "-", remote->offset)
                                            : vk_format("range:bytes=%" PRId64 "-%" PRId64,
                                                        remote->offset, remote->end - 1);
-    vk_s3_request request = {"GET", vk_s3_key(self->path), .headers = {range, self->if_match},
-                             .streams = true};
+    vk_s3_request request = {"GET", vk_s3_key(remote->file.path),
+                             .headers = {range, self->if_match}, .accept = accept_range,
+                             .user = self};
     vk_s3_reply reply;
-    bool ok =
-        vk_s3_call(&self->bucket, &request, &reply, err) && check_range(self, &reply.http, err);
-    const char *tag = vk_http_reply_header(&reply.http, "ETag");
+    bool ok = vk_s3_call(&self->bucket, &request, &reply, err);
     if (ok) {
-        if (tag && !self->if_match) self->if_match = vk_format("if-match:%s", tag);
         remote->reply = reply.http;
         reply.http = (vk_http_reply){0};
-    } else if (reply.http.status == 416 && !self->if_match) {
+    } else if (reply.http.status == 416 && !remote->file.size) {
         remote->end = remote->offset; /* The object ends before the range begins. */
         ok = true;
-    } else if (reply.http.status == 412) {
-        vk_fail(err, VK_IO, "%s was replaced while it was being read", self->path);
+    } else if (reply.http.status == 416 || reply.http.status == 412) {
+        vk_remote_replaced(err);
+        vk_error_wrap(err, "%s", remote->file.path);
     }
     vk_s3_reply_free(&reply);
     free(range);
@@ -216,29 +281,23 @@ static void free_source(vk_remote_source *remote)
     object_source *self = (object_source *)remote;
     vk_bucket_close(&self->bucket);
     free(self->if_match);
-    free(self->path);
     free(self);
 }
 
-static vk_source *s3_open(const vk_conf *conf, const char *path, int64_t offset, int64_t length,
-                          vk_error *err)
+static vk_source *s3_open(const vk_conf *conf, const vk_file_info *file, int64_t offset,
+                          int64_t length, vk_error *err)
 {
     object_source *self = VK_NEW(object_source);
-    if (!vk_bucket_open(&self->bucket, conf, path, err)) {
+    if (!vk_bucket_open(&self->bucket, conf, file->path, err)) {
         free_source(&self->remote);
         return NULL;
     }
-    self->path = vk_strdup(path);
-    self->remote = (vk_remote_source){
-        .request = request_range,
-        .free = free_source,
-        .client = self->bucket.lease.client,
-        .path = self->path,
-        .offset = offset,
-        .end = offset + length,
-        .retries = vk_conf_int(&self->bucket.conf, VK_SET_S3_RETRIES),
-    };
-    return vk_remote_source_start(&self->remote, err);
+    self->remote =
+        (vk_remote_source){.request = request_range,
+                           .free = free_source,
+                           .lease = &self->bucket.lease,
+                           .retries = vk_conf_int(&self->bucket.conf, VK_SET_S3_RETRIES)};
+    return vk_remote_source_start(&self->remote, file, offset, length, err);
 }
 
 static vk_sink *s3_create(const vk_conf *conf, const char *path, bool make_folders, vk_error *err)
@@ -261,7 +320,8 @@ static bool s3_rename(const vk_conf *conf, const char *from, const char *to, vk_
     bool ok = vk_bucket_open(&bucket, conf, from, err);
     vk_buf_printf(&source, "x-amz-copy-source:/%s/", bucket.name);
     vk_url_escape(&source, vk_s3_key(from), "/");
-    vk_s3_request copy = {"PUT", vk_s3_key(to), .headers = {vk_buf_text(&source)}, .creates = true};
+    vk_s3_request copy = {"PUT", vk_s3_key(to), .headers = {vk_buf_text(&source)},
+                          .answer = "CopyObjectResult", .creates = true};
     ok = ok && vk_s3_call(&bucket, &copy, NULL, err) && delete_key(&bucket, vk_s3_key(from), err);
     vk_buf_free(&source);
     vk_bucket_close(&bucket);

@@ -24,7 +24,8 @@ typedef struct upload {
 
 static bool start_parts(upload *self, vk_error *err)
 {
-    vk_s3_request request = {"POST", self->key, .query = {"uploads", ""}, .creates = true};
+    vk_s3_request request = {"POST", self->key, .query = {"uploads", ""},
+                             .answer = "InitiateMultipartUploadResult", .creates = true};
     vk_s3_reply reply;
     bool ok = vk_s3_call(&self->bucket, &request, &reply, err);
     if (ok) self->id = vk_strdup(vk_xml_child_text(reply.xml, "UploadId"));
@@ -132,17 +133,18 @@ bool vk_s3_publish(vk_bucket *bucket, const char *key, vk_bytes claim, vk_error 
     vk_error own;
     vk_cursor in = vk_cursor_over(claim);
     const char *id = vk_read_string(&in);
-    vk_s3_request request = {
-        "POST", key, {"uploadId", id}, {"content-type:application/xml"}, vk_read_bytes(&in)};
+    vk_s3_request request = {"POST",
+                             key,
+                             {"uploadId", id},
+                             {"content-type:application/xml"},
+                             vk_read_bytes(&in),
+                             "CompleteMultipartUploadResult"};
     vk_s3_reply reply;
     bool ok = vk_s3_call(bucket, &request, &reply, &own);
     /* If an earlier try worked but its reply was lost, the upload has become the object. */
     vk_error absent;
     if (!ok && reply.retried && own.code == VK_NOT_FOUND)
         ok = vk_s3_call(bucket, &(vk_s3_request){"HEAD", key}, NULL, &absent);
-    else if (ok && !reply.xml)
-        ok =
-            vk_fail(&own, VK_IO, "%s/%s: the server did not confirm the upload", bucket->root, key);
     vk_s3_reply_free(&reply);
     return vk_error_unless(ok, &own, err);
 }

@@ -1,5 +1,7 @@
 /* The parts of the remote stores that need no server. tests/clusters has the rest. */
+#include "fs/hdfs/token.h"
 #include "fs/hdfs/webhdfs.h"
+#include "fs/s3/profile.h"
 #include "fs/s3/signature.h"
 
 #include "fs/files.h"
@@ -26,32 +28,50 @@ static void a_request_is_signed_as_amazon_documents(void **state)
     vk_strings_free(&headers);
 }
 
+static void assert_profile(vk_bytes file, const char *name, const char *expected)
+{
+    vk_conf values = {0};
+    assert_int_equal(vk_aws_profile_parse(file, name, &values), expected != NULL);
+    if (expected) assert_string_equal(vk_conf_get(&values, "key"), expected);
+    vk_conf_free(&values);
+}
+
 static void a_profile_is_read_as_people_save_it(void **state)
 {
     (void)state;
     vk_bytes text =
         LITERAL("\xef\xbb\xbf[a]\r\nkey=1\r\n\r\n [ b ] # mine\r\n;key=2\r\nKEY = x=y ");
-    char *first = vk_aws_profile_value(text, "a", "key"),
-         *second = vk_aws_profile_value(text, "b", "key");
-    assert_string_equal(first, "1");
-    assert_string_equal(second, "x=y");
-    assert_null(vk_aws_profile_value(text, "c", "key"));
-    free(first);
-    free(second);
+    assert_profile(text, "a", "1");
+    assert_profile(text, "b", "x=y");
+    assert_profile(text, "c", NULL);
+    assert_profile(LITERAL("[profile  \"a b\"]\rkey: 'x#y' ; old\r"), "a b", "x#y");
+    assert_profile(LITERAL("[A]\nkey=1\n[a]\nkey=2\n[a]\nkey=3\ns3 =\n  key = 4\n"), "a", "3");
+    assert_profile(LITERAL("[Default]\n  s3 =\n  key = 1"), "default", "1");
+    assert_profile(LITERAL("\xff\xfe[\0a\0]\0\n\0k\0e\0y\0=\0x\0"), "a", "x");
+}
+
+static void assert_token(vk_bytes file, const char *authority, const char *expected)
+{
+    vk_conf tokens = {0};
+    assert_true(vk_hdfs_tokens_parse(file, &tokens));
+    assert_string_equal(vk_hdfs_tokens_choose(&tokens, authority), expected);
+    assert_false(vk_hdfs_tokens_parse((vk_bytes){file.data, 25}, &tokens));
+    vk_conf_free(&tokens);
 }
 
 static void the_token_for_the_host_is_chosen(void **state)
 {
     (void)state;
-    vk_bytes file = LITERAL("HDTS\0\3"
+    vk_bytes file = LITERAL("HDTS\0\4"
                             "\0\1i\1p\4YARN\3two"
-                            "\0\1i\1p\4HDFS\3one"
-                            "\0\1i\1p\4HDFS\3two\0");
-    vk_buf token = {0};
-    assert_true(vk_webhdfs_find_token(file, "two", &token));
-    assert_string_equal(vk_buf_text(&token), "AWkBcARIREZTA3R3bw");
-    assert_false(vk_webhdfs_find_token((vk_bytes){file.data, 25}, "two", &token));
-    vk_buf_free(&token);
+                            "\0\1i\1p\4HDFS\6two2:1"
+                            "\0\1i\1p\4HDFS\3two"
+                            "\0\1i\1p\4HDFS\11ha-hdfs:n\0");
+    assert_token(file, "two:9870", "AWkBcARIREZTA3R3bw");
+    assert_token(file, "n", "AWkBcARIREZTCWhhLWhkZnM6bg");
+    assert_token(file, "other", "AWkBcARIREZTBnR3bzI6MQ");
+    assert_token(LITERAL("HDTS\1\30\12\26\12\1n\22\21\12\1i\22\1p\32\4HDFS\42\3two"), "two",
+                 "AWkBcARIREZTA3R3bw");
 }
 
 static void assert_server(const vk_conf *conf, const char *path, const char *expected)
@@ -75,6 +95,9 @@ static void an_hdfs_path_leads_to_its_own_namenode(void **state)
     vk_conf_set(&conf, "spark.hadoop.dfs.namenode.http-address", "web.invalid:50070");
     assert_server(&conf, "hdfs://a.invalid:8020/x", "http://web.invalid:50070");
     assert_server(&conf, "hdfs://b.invalid:8020/x", "http://b.invalid:9870");
+    vk_conf_set(&conf, "spark.hadoop.dfs.namenode.rpc-address.main.2", "c.invalid:8020");
+    vk_conf_set(&conf, "spark.hadoop.dfs.namenode.http-address.main.2", "0.0.0.0:50070");
+    assert_server(&conf, "hdfs://c.invalid:8020/x", "http://c.invalid:50070");
     vk_conf_free(&conf);
 }
 

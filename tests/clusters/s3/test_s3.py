@@ -3,16 +3,21 @@
 import itertools
 import json
 import os
+import re
 import tempfile
+import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from email.utils import formatdate
 from pathlib import Path
 
 import pytest
 
-from support.faulty_proxy import CUT, CUT_QUIETLY, DROP, LOSE_REPLY, faulty_proxy
+from support import run, vonk
+from support.certificates import make_certificate
+from support.faulty_proxy import CUT, CUT_QUIETLY, DROP, LOSE_REPLY, STALL, faulty_proxy
 from support.minio import ACCESS_KEY, SECRET_KEY, minio
-from support.storage import StoreTests, evaluate, save
+from support.storage import StoreTests, evaluate, read, save
 
 S3A = "--conf=spark.hadoop.fs.s3a."
 PROVIDER = S3A + "aws.credentials.provider=org.apache.hadoop.fs.s3a."
@@ -32,6 +37,7 @@ class Folder:
         self.url = f"s3a://data/{self.prefix[:-1]}"
         own = {name: None for name in os.environ if name.startswith("AWS_")}
         self.env = {**own, **server.env, "HOME": home}
+        self.for_driver = server.env
 
     def put(self, name, data):
         self.server.put(self.prefix + name, data)
@@ -56,15 +62,6 @@ def store(server, tmp_path):
 def refusal(status, code, headers=None):
     body = f"<Error><Code>{code}</Code><Message>No.</Message></Error>"
     return status, headers or {}, body.encode()
-
-
-def read(folder, url, *options, **settings):
-    """The lines at `url`, or the error."""
-    source = f"""
-        lines = []
-        show(error(lambda: lines.extend(sc.textFile("{url}", 1).collect())) or lines)
-    """
-    return evaluate(folder, source, *options, **settings)[0]
 
 
 class TestS3(StoreTests):
@@ -118,6 +115,7 @@ def test_hadoop_configuration_reaches_the_tasks(store, tmp_path):
         ("s3a://private/x", {"AWS_SECRET_ACCESS_KEY": None}, "but no secret key"),
         ("s3a://absent/x", {}, "NoSuchBucket"),
         ("s3a://absent/*", {}, "NoSuchBucket"),
+        ("s3a://private/x", {**NO_KEYS, "AWS_PROFILE": "wrok"}, "have no profile [wrok]"),
         ("s3a://key:hunter2@private/x", {}, "may not hold credentials"),
     ],
 )
@@ -127,11 +125,133 @@ def test_a_refusal_gives_its_reason_and_no_secret(store, tmp_path, url, changes,
     assert "hunter2" not in message
 
 
-def test_retries_come_to_an_end(store, tmp_path):
-    with faulty_proxy(None, lambda _: DROP) as mock:
-        message = read(tmp_path, store.url, S3A + "retry.limit=2", env=store.through(mock))
-    assert mock.address in message
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        (DROP, "Empty reply"),
+        (STALL, "no answer for"),
+        (refusal(503, "SlowDown"), "SlowDown: No."),
+        (refusal(400, "ExpiredToken"), "ExpiredToken: No."),
+    ],
+)
+def test_retries_come_to_an_end(store, tmp_path, fault, reason):
+    options = [S3A + "retry.limit=2", *([S3A + "connection.timeout=300"] if fault == STALL else [])]
+    with faulty_proxy(None, lambda _: fault) as mock:
+        assert reason in read(tmp_path, store.url, *options, env=store.through(mock))
     assert len(mock.requests) == 3
+
+
+@pytest.mark.parametrize("spell", [lambda: "1", lambda: formatdate(time.time() + 2, usegmt=True)])
+def test_a_throttled_request_waits_as_long_as_it_is_asked_to(store, server, tmp_path, spell):
+    store.put("in", b"a\n")
+    times = []
+
+    def throttle_once(_):
+        times.append(time.monotonic())
+        return refusal(503, "SlowDown", {"Retry-After": spell()}) if len(times) == 1 else None
+
+    with faulty_proxy(server.address, throttle_once) as proxy:
+        assert read(tmp_path, f"{store.url}/in", env=store.through(proxy)) == ["a"]
+    assert times[1] - times[0] >= 1
+
+
+def test_a_wrong_clock_is_corrected_from_the_servers(store, tmp_path):
+    there = time.time() + 86400 * 400
+
+    def insist(request):
+        if not request.headers["x-amz-date"].startswith(time.strftime("%Y", time.gmtime(there))):
+            return refusal(403, "RequestTimeTooSkewed", {"Date": formatdate(there, usegmt=True)})
+        return 200, {}, b"a\n"
+
+    with faulty_proxy(None, insist) as mock:
+        assert read(tmp_path, f"{store.url}/in", env=store.through(mock)) == ["a"]
+
+
+def test_an_object_that_may_not_be_read_gives_the_reason(store, server, tmp_path):
+    def refuse_objects(request):
+        return None if "list-type" in request.path else refusal(403, "InvalidObjectState")
+
+    with faulty_proxy(server.address, refuse_objects) as proxy:
+        assert "InvalidObjectState" in read(tmp_path, f"{store.url}/in", env=store.through(proxy))
+
+
+def page(token, *keys):
+    rows = "".join(f"<Contents><Key>{key}</Key><Size>2</Size></Contents>" for key in keys)
+    more = f"<NextContinuationToken>{token}</NextContinuationToken>" if token else ""
+    truncated = f"<IsTruncated>{str(token is not None).lower()}</IsTruncated>"
+    return 200, {}, f"<ListBucketResult>{truncated}{more}{rows}</ListBucketResult>".encode()
+
+
+@pytest.mark.parametrize(
+    ("pages", "expected"),
+    [
+        (
+            [page("1", "d/a"), (200, {}, b""), page("2"), (200, {}, b"<Li"), page(None, "d/b")],
+            "['a', 'a']",
+        ),
+        ([page("1", "d/a"), page("2", "d/b"), page("1", "d/a")], "no way to go on"),
+        ([page("", "d/a")], "no way to go on"),
+    ],
+    ids=["empty and broken pages", "a cycle", "no token"],
+)
+def test_a_listing_is_whole_or_an_error(store, server, tmp_path, pages, expected):
+    pages = iter(pages)
+
+    def serve(request):
+        return next(pages) if "list-type" in request.path else (200, {}, b"a\n")
+
+    with faulty_proxy(server.address, serve) as mock:
+        assert expected in str(read(tmp_path, "s3a://data/d/*", env=store.through(mock)))
+
+
+def test_https_needs_a_certificate_that_is_trusted_and_names_the_host(store, tmp_path):
+    other = make_certificate(tmp_path / "other.crt", tmp_path / "other.key", "IP:127.0.0.1")
+    source = """
+        sc.range(7000, numSlices=1).map(lambda n: "%0999d" % n).saveAsTextFile("s3a://private/out")
+        show(sc.textFile("s3a://private/out", 3).map(int).sum())
+    """
+    with minio(Path(tempfile.mkdtemp(dir="/run")), tls=True) as secure:
+        env = {**store.env, **secure.env, "SSL_CERT_FILE": None}
+        trusting = {**env, "AWS_CA_BUNDLE": secure.certificate}
+        options = S3A + "multipart.size=5m", f"{S3A}endpoint={secure.address}"
+        assert evaluate(tmp_path, source, *options, env=trusting) == [sum(range(7000))]
+        assert run(*secure.curl("/private/out/part-00000")).stdout.count("\n") == 7000
+
+        by_name = secure.url.replace("127.0.0.1", "localhost")
+        for wrong, reason in [
+            (env, "self-signed certificate; AWS_CA_BUNDLE"),
+            ({**env, "AWS_CA_BUNDLE": other}, "certificate"),
+            ({**env, "AWS_CA_BUNDLE": tmp_path / "absent"}, "absent"),
+            ({**trusting, "AWS_ENDPOINT_URL": by_name}, "host name 'localhost'"),
+        ]:
+            assert reason in read(tmp_path, "s3a://private/out", env=wrong)
+
+
+def test_a_profile_can_name_the_server_and_is_never_half_understood(store, server, tmp_path):
+    store.put("in", b"a\n")
+    keys = f"aws_access_key_id={ACCESS_KEY}\naws_secret_access_key={SECRET_KEY}\n"
+    (tmp_path / "config").write_text(
+        f"[default]\nendpoint_url={server.url}\n{keys}[profile admin]\nrole_arn=x\n{keys}"
+    )
+    env = {**store.env, **NO_KEYS, "AWS_CONFIG_FILE": "~/config"}
+    assert read(tmp_path, store.url, env={**env, "AWS_ENDPOINT_URL": None}) == ["a"]
+    assert "has role_arn" in read(tmp_path, store.url, env={**env, "AWS_PROFILE": "admin"})
+    stale = {**env, "AWS_ACCESS_KEY_ID": "old", "AWS_SECRET_ACCESS_KEY": "old"}
+    assert read(tmp_path, store.url, PROVIDER + "ProfileCredentialsProvider", env=stale) == ["a"]
+    assumed = PROVIDER + "auth.AssumedRoleCredentialProvider"
+    assert "assumed roles" in read(tmp_path, store.url, assumed, env=env)
+
+
+def test_event_logs_need_a_bucket_but_no_folder(store, server, tmp_path):
+    options = "--conf=spark.eventLog.enabled=true", f"--conf=spark.eventLog.dir={store.url}/logs"
+    evaluate(tmp_path, "sc.range(1).count(); sc.stop()", *options, env=store.env)
+    [log] = store.names("logs")
+    endpoint = f"{S3A}endpoint={server.url}"
+    for command in ("report", "simulate"):
+        env = {**store.env, "AWS_ENDPOINT_URL": None}
+        assert vonk(command, endpoint, f"{store.url}/logs/{log}", env=env).stdout
+    with pytest.raises(AssertionError, match="spark.eventLog.dir: .*NoSuchBucket"):
+        evaluate(tmp_path, "", *options, "--conf=spark.eventLog.dir=s3a://absent/x", env=store.env)
 
 
 def test_anonymous_access_must_be_asked_for(store, tmp_path):
@@ -164,6 +284,10 @@ def test_a_role_is_fetched_only_when_a_setting_asks(store, tmp_path):
         assert read(tmp_path, store.url, asked, env=env) == ["a"]
         assert len(mock.requests) == 6  # Once in the driver and once in the runner.
 
+        disabled = {**env, "AWS_EC2_METADATA_DISABLED": "True"}
+        assert "AWS_EC2_METADATA_DISABLED" in read(tmp_path, store.url, asked, env=disabled)
+        assert len(mock.requests) == 6
+
         env["AWS_CONTAINER_CREDENTIALS_FULL_URI"] = f"{root}/container/worker"
         assert "HTTP status 401" in read(tmp_path, store.url, asked, env=env)
         env["AWS_CONTAINER_AUTHORIZATION_TOKEN"] = "pass"
@@ -177,7 +301,7 @@ def test_throttling_and_broken_connections_change_nothing(store, server, tmp_pat
         "GET": itertools.cycle([CUT, refusal(503, "SlowDown"), CUT_QUIETLY, None, None]),
         "HEAD": itertools.cycle([DROP, None]),
         "PUT": itertools.cycle([LOSE_REPLY, refusal(400, "RequestTimeout"), None]),
-        "POST": itertools.cycle([refusal(200, "InternalError"), LOSE_REPLY, None]),
+        "POST": itertools.cycle([refusal(200, "InternalError"), (200, {}, b" "), LOSE_REPLY, None]),
         "DELETE": itertools.repeat(None),
     }
     source = f'sc.textFile("{store.url}/in", 3).coalesce(1).saveAsTextFile("{store.url}/out")'
@@ -185,6 +309,32 @@ def test_throttling_and_broken_connections_change_nothing(store, server, tmp_pat
         evaluate(tmp_path, source, "--master=local", env=store.through(proxy))
     assert store.names("out") == ["_SUCCESS", "part-00000"]
     assert store.get("out/part-00000") == text
+
+
+def only_half(status, headers, content):
+    """A shorter range than was asked for, which says so."""
+    first, size = re.match(r"bytes (\d+)-\d+/(\d+)", headers["Content-Range"]).groups()
+    half = content[: len(content) // 2 + 1]
+    extent = f"bytes {first}-{int(first) + len(half) - 1}/{size}"
+    return status, {**headers, "Content-Length": len(half), "Content-Range": extent}, half
+
+
+@pytest.mark.parametrize(
+    "fault", ["short range", "short object", "error as data", "no ranges", "other tags"]
+)
+def test_a_reply_that_looks_whole_is_checked(store, server, tmp_path, fault):
+    text = b"".join(b"%d\n" % i for i in range(10_000))
+    store.put("d/in", text)
+    replies = {
+        "short range": itertools.cycle([only_half, None]),
+        "short object": itertools.cycle([(200, {}, text[:1000]), None]),
+        "error as data": itertools.cycle([refusal(200, "InternalError"), None]),
+        "no ranges": itertools.repeat((200, {}, text)),
+        "other tags": itertools.repeat(lambda s, headers, c: (s, {**headers, "ETag": "x"}, c)),
+    }[fault]
+    source = f'show(sc.textFile("{store.url}/d", 3).map(int).collect() == list(range(10_000)))'
+    with faulty_proxy(server.address, lambda r: r.headers["Range"] and next(replies)) as proxy:
+        assert evaluate(tmp_path, source, "--master=local", env=store.through(proxy)) == [True]
 
 
 def test_a_read_never_resumes_in_a_newer_object(store, server, tmp_path):
@@ -222,10 +372,15 @@ def test_the_buckets_region_is_learnt(store, server, tmp_path):
         assert read(tmp_path, store.url, env=store.through(proxy)) == ["a"]
 
 
-def test_encryption_is_asked_for_or_refused_but_never_ignored(store, tmp_path, server):
+def test_settings_for_new_objects_are_sent_or_refused_but_never_ignored(store, tmp_path, server):
     algorithm = S3A + "encryption.algorithm="
+    others = "acl.default=BucketOwnerFullControl", "create.storage.class=reduced_redundancy"
+    options = [S3A + each for each in (*others, "requester.pays.enabled=true")]
     with faulty_proxy(server.address, lambda _: None) as proxy:
-        save(tmp_path, store.url, algorithm + "AES256", env=store.through(proxy))
+        save(tmp_path, store.url, algorithm + "AES256", *options, env=store.through(proxy))
     starts = [headers for method, _, headers in proxy.requests if method == "POST"]
     assert starts[0]["x-amz-server-side-encryption"] == "AES256"
+    assert starts[0]["x-amz-acl"] == "bucket-owner-full-control"
+    assert starts[0]["x-amz-storage-class"] == "REDUCED_REDUNDANCY"
+    assert all(headers["x-amz-request-payer"] == "requester" for *_, headers in proxy.requests)
     assert "only AES256" in save(tmp_path, store.url, algorithm + "SSE-C", env=store.env)
