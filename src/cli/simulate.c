@@ -1,5 +1,7 @@
 /* `vonk simulate`: what a recorded application would do under other settings. */
+#include "base/properties.h"
 #include "cli/command.h"
+#include "fs/fs.h"
 #include "sim/study.h"
 #include "status/report.h"
 
@@ -27,11 +29,25 @@ static void print(const vk_sim_study *study, bool as_json)
     vk_buf_free(&out);
 }
 
+/* Of spark-defaults.conf, only the way to a remote log is wanted: the rest is as recorded. */
+static vk_store *load(const char *path, const vk_conf *given, vk_log_notes *notes, vk_error *err)
+{
+    vk_conf defaults = {0}, conf = {0};
+    bool ok = vk_fs_local_path(path) || vk_properties_load_defaults(&defaults, err);
+    VK_STRMAP_EACH (entry, &defaults.entries)
+        if (vk_fs_reads_setting(entry->key)) vk_conf_set(&conf, entry->key, entry->value);
+    vk_conf_merge(&conf, given);
+    vk_store *store = ok ? vk_log_load(&conf, path, notes, err) : NULL;
+    vk_conf_free(&conf);
+    vk_conf_free(&defaults);
+    return store;
+}
+
 static bool answer(const char *path, const vk_sim_question *question, bool as_json, vk_error *err)
 {
     vk_log_notes notes = {0};
     vk_sim_study study = {0};
-    vk_store *store = vk_log_load(&question->conf, path, &notes, err);
+    vk_store *store = load(path, &question->conf, &notes, err);
     bool answered = store && (vk_sim_study_make(&study, store, &notes, question, err) ||
                               vk_error_wrap(err, "%s", path));
     if (answered) print(&study, as_json);

@@ -68,6 +68,8 @@ bool vk_fs_download(const vk_conf *conf, const char *path, const char *to, vk_er
 /* Copies one file between any two stores. */
 bool vk_fs_copy(const vk_conf *conf, const char *from, const char *to, vk_error *err);
 
+/* True for a key that says how to reach a store. */
+bool vk_fs_reads_setting(const char *key);
 /* Fills the empty `out` with `conf` and with what else another host needs to reach the stores as
  * this process does: keys of the site files, AWS variables, the HDFS user and token. So `out`
  * holds secrets, and is for sending only. */

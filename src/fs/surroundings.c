@@ -44,10 +44,10 @@ static void hand_on(vk_conf *out, const char *name, char *value)
     free(value);
 }
 
-static bool describes_a_store(const char *key)
+bool vk_fs_reads_setting(const char *key)
 {
     return vk_starts_with(key, VK_HADOOP_PREFIX "fs.") ||
-           vk_starts_with(key, VK_HADOOP_PREFIX "dfs.") ||
+           vk_starts_with(key, VK_HADOOP_PREFIX "dfs.") || vk_starts_with(key, "vonk.hdfs.") ||
            strcmp(key, vk_settings[VK_SET_HADOOP_AUTHENTICATION].key) == 0;
 }
 
@@ -63,7 +63,7 @@ void vk_fs_conf_for_executors(const vk_conf *conf, vk_conf *out)
     vk_conf_merge(out, conf);
     if (vk_hadoop_conf(conf, &hadoop, &later))
         VK_STRMAP_EACH (entry, &hadoop.entries)
-            if (describes_a_store(entry->key)) vk_conf_set(out, entry->key, entry->value);
+            if (vk_fs_reads_setting(entry->key)) vk_conf_set(out, entry->key, entry->value);
     for (size_t i = 0; i < VK_COUNT(variables); i++)
         hand_on(out, variables[i], vk_strdup(vk_own_variable(variables[i])));
     hand_on(out, "HADOOP_USER_NAME", vk_hadoop_user(conf));

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/xml.h"
+#include "fs/fs.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
@@ -49,7 +50,7 @@ static bool matters(const char *key)
 void vk_sim_check_changes(const vk_conf *changes, vk_strings *warnings)
 {
     VK_STRMAP_EACH (entry, &changes->entries)
-        if (!matters(entry->key))
+        if (!matters(entry->key) && !vk_fs_reads_setting(entry->key))
             vk_sim_warn(warnings,
                         "%s is not a scheduler setting: its effect is not simulated, and the "
                         "prediction ignores it",

@@ -60,12 +60,12 @@ class Cluster:
         self.master.wait()
         return self.start_master(self.master.conf, self.master.port)
 
-    def start_worker(self, cores=2, memory="4g", conf=None, **options):
+    def start_worker(self, cores=2, memory="4g", conf=None, host=None, **options):
         """The process gets `id`, `page` and `folder`."""
         folder = self.folder / f"work{len(self.workers)}"
         sizes = [f"--cores={cores}", f"--memory={memory}", f"--work-dir={folder}"]
         arguments = [*sizes, "--webui-port=0", *settings(conf or {}), self.url]
-        worker = self.start("worker", *arguments, **options)
+        worker = self.start("worker", *([f"--host={host}"] if host else []), *arguments, **options)
         found = re.search(r"(\S+) registered .* logs at (\S+)", worker.wait_for_output("logs at"))
         worker.id, worker.page = found.groups()
         worker.folder = folder

@@ -95,6 +95,8 @@ static bool judge(vk_webhdfs *hdfs, const vk_http_reply *reply, const char *serv
     vk_arena_reset(&hdfs->arena);
     hdfs->json = vk_json_parse(vk_buf_bytes(&reply->body), &hdfs->arena, &(vk_error){0});
     const vk_json *remote = vk_json_get(hdfs->json, "RemoteException");
+    if (!hdfs->json && reply->body.size && *reply->body.data == '{')
+        return vk_fail(err, VK_IO, "the reply from %s ended early", server);
     if (status / 100 == 2 && !remote) return true;
     const char *exception = vk_json_text(remote, "exception", "");
     const char *message = vk_json_text(remote, "message", "");
@@ -109,12 +111,10 @@ static bool judge(vk_webhdfs *hdfs, const vk_http_reply *reply, const char *serv
 static bool check_answer(const vk_webhdfs *hdfs, const vk_webhdfs_request *request,
                          const vk_http_reply *reply, vk_error *err)
 {
-    vk_bytes body = vk_trim(vk_buf_bytes(&reply->body));
-    if (hdfs->json || (!body.size && request->may_be_silent)) return true;
-    return !body.size || *body.data == '{'
-               ? vk_fail(err, VK_IO, "the NameNode's reply ended early")
-               : vk_fail(err, VK_INVALID, "the reply from %s is not WebHDFS",
-                         hdfs->servers.items[hdfs->active]);
+    bool silent = !vk_trim(vk_buf_bytes(&reply->body)).size;
+    return hdfs->json || (silent && request->may_be_silent) ||
+           vk_fail(err, silent ? VK_IO : VK_INVALID, "the reply from %s is not WebHDFS",
+                   hdfs->servers.items[hdfs->active]);
 }
 
 /* One try */

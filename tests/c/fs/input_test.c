@@ -182,6 +182,30 @@ static void site_files_lie_beneath_the_settings(void **state)
     vk_conf_free(&hadoop);
 }
 
+static void site_files_include_others(void **state)
+{
+    put_file("core-site.xml",
+             LITERAL("<configuration xmlns:x='http://www.w3.org/2001/XInclude'>"
+                     "<x:include href='more.xml'/><x:include href='absent.xml'><x:fallback>"
+                     "<property name='b' value='${env.VONK_UNSET:-${a}}'/></x:fallback></x:include>"
+                     "</configuration>"));
+    put_file("more.xml", LITERAL("<configuration><property name='a' value='1'/></configuration>"));
+    setenv("HADOOP_CONF_DIR", *state, 1);
+    vk_error err;
+    vk_conf hadoop = {0};
+    assert_ok(vk_hadoop_conf(NULL, &hadoop, &err));
+    assert_string_equal(vk_hadoop_get(&hadoop, "b"), "1");
+
+    put_file("more.xml", LITERAL("<configuration>\n<include href='gone.xml'/></configuration>"));
+    assert_false(vk_hadoop_conf(NULL, &hadoop, &err));
+    assert_contains(err.message, "more.xml:2: the included file");
+    put_file("more.xml", LITERAL("<configuration><include href='core-site.xml'/></configuration>"));
+    assert_false(vk_hadoop_conf(NULL, &hadoop, &err));
+    assert_contains(err.message, "is there a cycle?");
+    unsetenv("HADOOP_CONF_DIR");
+    vk_conf_free(&hadoop);
+}
+
 static void folders_are_downloaded_whole(void **state)
 {
     (void)state;
@@ -209,6 +233,7 @@ int main(void)
         test_in_folder(sql_packs_the_largest_files_first),
         test_in_folder(fixed_records_must_be_whole),
         test_in_folder(site_files_lie_beneath_the_settings),
+        test_in_folder(site_files_include_others),
         test_in_folder(folders_are_downloaded_whole),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

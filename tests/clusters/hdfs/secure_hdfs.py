@@ -6,7 +6,7 @@ from urllib.parse import quote, urlencode
 
 from support import free_port, run, wait_for
 from support.certificates import make_certificate
-from support.hadoop import cluster
+from support.hadoop import USER, cluster
 from support.processes import Processes
 
 NAMENODE = "localhost:9871"
@@ -43,7 +43,7 @@ class SecureHdfs:
         )
         env = {**self.env, "KRB5_KDC_PROFILE": self.env["KRB5_CONFIG"]}
         run("kdb5_util", "create", "-s", "-P", "master", env=env)
-        for name in ("root/localhost", "HTTP/localhost", "alice"):
+        for name in (f"{USER}/localhost", "HTTP/localhost", "alice"):
             run("kadmin.local", "add_principal", "-randkey", name, env=env)
             run("kadmin.local", "ktadd", "-k", self.keytab, name, env=env)
         processes.start("krb5kdc", "-n", env=env)
@@ -56,7 +56,12 @@ class SecureHdfs:
         pair = "-in", self.certificate, "-inkey", key
         run("openssl", "pkcs12", "-export", *pair, "-out", keystore, "-passout", "pass:secret")
         return {
-            "core-site.xml": {"hadoop.security.authentication": "kerberos"},
+            "core-site.xml": {
+                "hadoop.security.authentication": "kerberos",
+                "hadoop.http.authentication.type": "kerberos",
+                "hadoop.http.authentication.kerberos.principal": f"HTTP/localhost@{REALM}",
+                "hadoop.http.authentication.kerberos.keytab": self.keytab,
+            },
             "hdfs-site.xml": {
                 "dfs.http.policy": "HTTPS_ONLY",
                 "dfs.namenode.https-address": NAMENODE,
@@ -64,8 +69,8 @@ class SecureHdfs:
                 "dfs.block.access.token.enable": "true",
                 "dfs.data.transfer.protection": "authentication",
                 "dfs.permissions.enabled": "false",
-                "dfs.namenode.kerberos.principal": f"root/localhost@{REALM}",
-                "dfs.datanode.kerberos.principal": f"root/localhost@{REALM}",
+                "dfs.namenode.kerberos.principal": f"{USER}/localhost@{REALM}",
+                "dfs.datanode.kerberos.principal": f"{USER}/localhost@{REALM}",
                 "dfs.web.authentication.kerberos.principal": f"HTTP/localhost@{REALM}",
                 "dfs.namenode.keytab.file": self.keytab,
                 "dfs.datanode.keytab.file": self.keytab,

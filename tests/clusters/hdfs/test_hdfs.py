@@ -8,13 +8,14 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from support import hadoop
 from support.faulty_proxy import CUT, CUT_QUIETLY, DROP, LOSE_REPLY, STALL, faulty_proxy
 from support.hadoop import cluster, names_in, webhdfs, write_site_file
 from support.standalone import Cluster
 from support.storage import StoreTests, evaluate, read, save
 
 NAMENODE = "localhost:9870"
-USER = {"HADOOP_CONF_DIR": None, "HADOOP_USER_NAME": "root"}
+USER = {"HADOOP_CONF_DIR": None, "HADOOP_USER_NAME": hadoop.USER}
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +73,7 @@ def test_plain_paths_follow_the_default_file_system(store, site, tmp_path):
     """
     shown = evaluate(tmp_path, source, env={**USER, "HADOOP_CONF_DIR": site})
     assert shown == [sum(range(45)), 6, "7\n", f"{store.url}/c", f"{store.url}/c"]
-    assert names_in("/user/root/relative") == ["_SUCCESS", "part-00000"]
+    assert names_in(f"{hadoop.HOME}/relative") == ["_SUCCESS", "part-00000"]
 
 
 def localities(tmp_path, source, *options, env):
@@ -93,7 +94,7 @@ def test_tasks_go_to_the_host_of_their_blocks(store, tmp_path, processes):
     standalone = Cluster(processes, tmp_path)
     standalone.start_master()
     for host in ("node1", "localhost"):
-        standalone.start_worker(cores=1, env={**USER, "SPARK_LOCAL_HOSTNAME": host})
+        standalone.start_worker(cores=1, host=host, env=USER)
     write_site_file(tmp_path / "hdfs-site.xml", {"dfs.namenode.http-address.main": NAMENODE})
     tasks = localities(
         tmp_path,
@@ -203,7 +204,8 @@ def test_broken_connections_change_nothing(store, tmp_path):
 
 
 def datanode_of(path):
-    return urlsplit(webhdfs("GET", path, "OPEN", noredirect="true")["Location"]).netloc
+    reply = json.loads(webhdfs("GET", path, "OPEN", noredirect="true"))
+    return urlsplit(reply["Location"]).netloc
 
 
 def test_a_datanode_that_fails_is_passed_over(store, tmp_path):

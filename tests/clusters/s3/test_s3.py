@@ -246,10 +246,12 @@ def test_event_logs_need_a_bucket_but_no_folder(store, server, tmp_path):
     options = "--conf=spark.eventLog.enabled=true", f"--conf=spark.eventLog.dir={store.url}/logs"
     evaluate(tmp_path, "sc.range(1).count(); sc.stop()", *options, env=store.env)
     [log] = store.names("logs")
-    endpoint = f"{S3A}endpoint={server.url}"
+    (tmp_path / "spark-defaults.conf").write_text(f"spark.hadoop.fs.s3a.endpoint {server.url}")
+    env = {**store.env, **NO_KEYS, "AWS_ENDPOINT_URL": None, "SPARK_CONF_DIR": tmp_path}
+    keys = f"{S3A}access.key={ACCESS_KEY}", f"{S3A}secret.key={SECRET_KEY}"
     for command in ("report", "simulate"):
-        env = {**store.env, "AWS_ENDPOINT_URL": None}
-        assert vonk(command, endpoint, f"{store.url}/logs/{log}", env=env).stdout
+        done = vonk(command, *keys, f"{store.url}/logs/{log}", env=env)
+        assert done.stdout and "s3a" not in done.stderr
     with pytest.raises(AssertionError, match="spark.eventLog.dir: .*NoSuchBucket"):
         evaluate(tmp_path, "", *options, "--conf=spark.eventLog.dir=s3a://absent/x", env=store.env)
 

@@ -59,16 +59,19 @@ def write_site_file(path, properties):
 
 
 @contextlib.contextmanager
-def cluster(folder, kind):
-    """Runs the cluster in `folder`, and gives the folder of its site files."""
+def cluster(folder, kind, changes=None, *java_options):
+    """Runs the cluster in `folder`, and gives the folder of its site files, which have SITE's
+    properties and those of `changes`.
+    """
     conf = folder / "conf"
     conf.mkdir()
-    for name, properties in SITE.items():
-        write_site_file(conf / name, properties)
+    changes = changes or {}
+    for name in SITE.keys() | changes.keys():
+        write_site_file(conf / name, {**SITE.get(name, {}), **changes.get(name, {})})
     java_home = os.path.dirname(os.path.dirname(os.path.realpath(shutil.which("java"))))
     with Processes(folder) as processes:
         processes.start(
-            *("java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"),
+            *("java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", *java_options),
             *("--add-opens=java.base/java.lang=ALL-UNNAMED", f"-Djava.io.tmpdir={folder}"),
             *("-cp", f"{conf}:{TOOLS}:{JARS}", "TestCluster", kind),
             env={"HADOOP_CONF_DIR": conf, "JAVA_HOME": java_home},
