@@ -42,8 +42,8 @@ char *vk_path_authority(const char *path);
 const char *vk_path_within(const char *path);
 char *vk_path_parent(const char *path);
 
-/* Puts fs.defaultFS before a path without a scheme. For input and output paths only: Spark takes
- * programs, --files and event logs to be local. The caller frees the result. */
+/* Puts fs.defaultFS before a path without a scheme. For input, output and checkpoints only:
+ * Spark takes programs, --files and event logs to be local. The caller frees the result. */
 char *vk_path_with_default_fs(const vk_conf *hadoop, const char *path);
 
 /* vk_fs_list, for a qualified folder of a known store. */

@@ -235,7 +235,18 @@ def test_an_event_log_outlives_failed_appends(store, tmp_path):
         location = headers.get("Location", "").replace(datanode, unsteady.address)
         return status, {**headers, "Location": location}, content
 
-    source = "[sc.range(1).count() for _ in range(5)]; sc.stop()"
+    source = f"""
+        from urllib.request import urlopen
+        def size():
+            url = "http://{NAMENODE}/webhdfs/v1{store.path}?op=GETCONTENTSUMMARY"
+            return json.load(urlopen(url))["ContentSummary"]["length"]
+        for _ in range(5):
+            before = size()
+            sc.range(1).count()
+            while size() <= before:
+                pass
+        sc.stop()
+    """
     with (
         faulty_proxy(datanode, lambda _: next(faults)) as unsteady,
         faulty_proxy(NAMENODE, lambda _: detour) as namenode,
