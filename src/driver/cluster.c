@@ -319,7 +319,7 @@ static void on_doubt(void *user, const char *address)
 static bool start_backend(vk_driver *driver, vk_error *err)
 {
     if (!listen_for_executors(driver, err)) return false;
-    driver->server = vk_block_server_new();
+    driver->server = vk_block_server_new(&driver->loop);
     driver->fetcher = vk_fetcher_new(&driver->loop, &driver->key, &driver->given, on_doubt, driver);
     driver->host.driver_address = driver->address;
     driver->backend = driver->manager->start(&driver->host, err);

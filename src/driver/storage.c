@@ -43,12 +43,46 @@ typedef struct freed_node {
     bool was_shuffle;
 } freed_node;
 
+static void on_outputs_removed(void *user, const vk_error *failure, vk_bytes data)
+{
+    (void)user, (void)failure, (void)data; /* What is left goes when the application ends. */
+}
+
+/* A live executor removes its own outputs. Those of an ended one are left to its shuffle service.
+ */
+static void remove_orphaned_outputs(vk_driver *driver, uint32_t shuffle_id)
+{
+    const vk_shuffle_info *shuffle = vk_sched_shuffle(driver->sched, shuffle_id);
+    if (!shuffle || !driver->fetcher) return;
+    vk_map by_holder = {0};
+    for (uint32_t map = 0; map < shuffle->maps; map++) {
+        vk_map_output output = shuffle->outputs[map];
+        if (output.writer == VK_NO_TASK || driver->peers.items[output.executor]->channel) continue;
+        vk_buf *maps = vk_map_get(&by_holder, output.executor);
+        if (!maps) vk_map_put(&by_holder, output.executor, maps = VK_NEW(vk_buf));
+        vk_buf_put_varint(maps, map);
+        vk_buf_put_varint(maps, (uint64_t)output.writer);
+    }
+    VK_MAP_EACH (slot, &by_holder) {
+        const vk_peer *holder = driver->peers.items[slot->key];
+        vk_get get = {holder->folder, .shuffle_id = shuffle_id, .maps = vk_buf_bytes(slot->value)};
+        if (strcmp(holder->shuffle_address, holder->address) != 0)
+            vk_fetch(driver->fetcher, holder->shuffle_address,
+                     &(vk_message){VK_MSG_REMOVE_OUTPUTS, .get = get}, NULL, on_outputs_removed,
+                     NULL);
+        vk_buf_free(slot->value);
+        free(slot->value);
+    }
+    vk_map_free(&by_holder);
+}
+
 static void forget_node(vk_driver *driver, vk_errand *errand)
 {
     const freed_node *freed = (freed_node *)errand;
     drop_blocks(driver, freed->dataset);
     vk_checkpoint_forget(driver, freed->dataset);
     if (freed->was_shuffle) {
+        remove_orphaned_outputs(driver, freed->shuffle_id);
         vk_engine_tell(driver, VK_EVENT_SHUFFLE_DROPPED, freed->shuffle_id);
         vk_stages_forget_table(driver, freed->shuffle_id);
         vk_peers_send(driver, &(vk_message){VK_MSG_DROP_SHUFFLE, .id = freed->shuffle_id});

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/work.h"
 #include "executor/catalog.h"
 #include "proto/messages.h"
 
@@ -13,6 +14,7 @@
 enum { REQUEST_LIMIT = 512 << 20 };
 
 struct vk_block_server {
+    uv_loop_t *loop;
     vk_list clients;
     vk_catalogs catalogs;
     vk_buf plain, packed;
@@ -92,6 +94,27 @@ static bool find_shares(client *self, const vk_get *get, vk_error *err)
     return true;
 }
 
+static void remove_files(void *user)
+{
+    vk_strings *paths = user;
+    VK_EACH (path, paths) unlink(*path);
+    vk_strings_free(paths);
+    free(paths);
+}
+
+static void remove_outputs(vk_block_server *server, const vk_get *get)
+{
+    vk_strings *paths = VK_NEW(vk_strings);
+    for (vk_cursor maps = vk_cursor_over(get->maps); maps.left && !maps.failed;) {
+        uint32_t map = (uint32_t)vk_read_varint(&maps);
+        vk_file_name name =
+            vk_map_output_name(get->shuffle_id, map, (int64_t)vk_read_varint(&maps));
+        VK_PUSH(paths, vk_format("%s/%s", get->folder, name.text));
+    }
+    vk_catalogs_forget(&server->catalogs, get->shuffle_id);
+    vk_work_start(server->loop, remove_files, NULL, paths);
+}
+
 static bool begin(client *self, const vk_message *message, vk_error *err)
 {
     transfer *current = &self->current;
@@ -102,6 +125,10 @@ static bool begin(client *self, const vk_message *message, vk_error *err)
     if (!is_served(self->root, get->folder) || (whole_file && !vk_name_is_inside(get->name)))
         return vk_fail(err, VK_DENIED, "%s/%s is outside the folder that is served", get->folder,
                        get->name);
+    if (message->type == VK_MSG_REMOVE_OUTPUTS) {
+        remove_outputs(self->server, get);
+        return true;
+    }
     if (!whole_file) return find_shares(self, get, err);
     struct stat status;
     if (!open_file(current, get->folder, get->name, err)) return false;
@@ -216,7 +243,8 @@ static void on_frame(void *user, vk_channel *channel, uint8_t type, vk_bytes pay
     vk_error err;
     bool ok =
         vk_message_decode(type, (vk_bytes){next->payload, payload.size}, &next->message, &err);
-    if (ok && (type == VK_MSG_GET_FILE || type == VK_MSG_GET_SHUFFLE)) {
+    if (ok &&
+        (type == VK_MSG_GET_FILE || type == VK_MSG_GET_SHUFFLE || type == VK_MSG_REMOVE_OUTPUTS)) {
         vk_list_append(&self->requests, &next->link);
         pump(self);
         return;
@@ -243,9 +271,11 @@ static void on_drain(void *user, vk_channel *channel)
     pump(user);
 }
 
-vk_block_server *vk_block_server_new(void)
+vk_block_server *vk_block_server_new(uv_loop_t *loop)
 {
-    return VK_NEW(vk_block_server);
+    vk_block_server *server = VK_NEW(vk_block_server);
+    server->loop = loop;
+    return server;
 }
 
 void vk_block_server_forget(vk_block_server *server, uint32_t shuffle_id)

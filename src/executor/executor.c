@@ -32,7 +32,10 @@ void vk_executor_release(vk_executor *self)
     vk_broadcasts_free(self);
     vk_cache_free(self);
     vk_shuffles_free(self);
-    if (!self->options.shuffle_service) vk_scratch_remove(&self->scratch);
+    if (self->options.shuffle_service)
+        vk_scratch_keep_only(&self->scratch, VK_MAP_OUTPUT_PREFIX);
+    else
+        vk_scratch_remove(&self->scratch);
     free(self->scratch.path);
     vk_conf_free(&self->conf);
     vk_buf_free(&self->welcome_payload);

@@ -46,7 +46,7 @@ typedef struct server {
 
 static void store(fetch *self, vk_bytes bytes)
 {
-    if (self->failure) return;
+    if (self->failure || !self->path) return;
     vk_error err;
     if (self->fd < 0) self->fd = open(self->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     bool ok = self->fd >= 0 ? vk_fd_write(self->fd, bytes, self->path, &err)
@@ -241,7 +241,7 @@ void vk_fetch(vk_fetcher *fetcher, const char *address, const vk_message *reques
     server *peer = reach(fetcher, address);
     fetch *self = VK_NEW(fetch);
     *self = (fetch){.type = (uint8_t)request->type,
-                    .path = vk_strdup(to_path),
+                    .path = to_path ? vk_strdup(to_path) : NULL,
                     .fd = -1,
                     .on_done = on_done,
                     .user = user};

@@ -23,7 +23,7 @@ vk_fetcher *vk_fetcher_new(uv_loop_t *loop, const vk_key *key, const vk_conf *co
 void vk_fetcher_give_up(vk_fetcher *fetcher, const char *address);
 void vk_fetcher_free(vk_fetcher *fetcher); /* Fails what is under way as VK_CANCELLED. */
 
-/* `request` is a GET_FILE or a GET_SHUFFLE. */
+/* `request` is a GET_FILE, a GET_SHUFFLE, or a REMOVE_OUTPUTS with a NULL path. */
 void vk_fetch(vk_fetcher *fetcher, const char *address, const vk_message *request,
               const char *to_path, vk_fetch_handler *on_done, void *user);
 void vk_fetch_file(vk_fetcher *fetcher, vk_place from, const char *name, const char *to_path,

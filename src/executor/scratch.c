@@ -118,6 +118,21 @@ void vk_scratch_remove(vk_scratch *scratch)
     scratch->lock_fd = -1;
 }
 
+void vk_scratch_keep_only(const vk_scratch *scratch, const char *prefix)
+{
+    DIR *listing = scratch->path ? opendir(scratch->path) : NULL;
+    if (!listing) return;
+    for (struct dirent *entry; (entry = readdir(listing));) {
+        const char *name = entry->d_name;
+        if (vk_starts_with(name, prefix) || strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
+            continue;
+        char *path = vk_format("%s/%s", scratch->path, name);
+        remove_tree(path);
+        free(path);
+    }
+    closedir(listing);
+}
+
 bool vk_scratch_is_shared(const vk_conf *conf, const char *folder)
 {
     return vk_conf_bool(conf, VK_SET_READ_HOST_LOCAL) && access(folder, R_OK | X_OK) == 0;

@@ -14,6 +14,8 @@ typedef struct vk_scratch {
 bool vk_scratch_make(vk_scratch *scratch, const vk_conf *conf, const char *parent, bool outlast,
                      vk_error *err);
 void vk_scratch_remove(vk_scratch *scratch); /* Leaves `path` for the caller to free. */
+/* Removes the entries whose names do not start with `prefix`. */
+void vk_scratch_keep_only(const vk_scratch *scratch, const char *prefix);
 
 /* True if another process's folder can be read here without asking that process. */
 bool vk_scratch_is_shared(const vk_conf *conf, const char *folder);

@@ -53,7 +53,7 @@ static bool listen_on_tcp(vk_executor *self, const char *host, vk_error *err)
 /* Peers reach it in the way that it reaches the driver. */
 static bool serve_blocks(vk_executor *self, vk_error *err)
 {
-    self->server = vk_block_server_new();
+    self->server = vk_block_server_new(self->loop);
     vk_endpoint here;
     bool on_tcp = vk_channel_local_endpoint(self->driver, &here);
     const char *local_ip = getenv("SPARK_LOCAL_IP");

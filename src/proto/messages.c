@@ -96,6 +96,7 @@ static const field *const layouts[VK_MSG_TYPE_END] = {
     [VK_MSG_ANSWER] = answer_fields,
     [VK_MSG_GET_FILE] = get_fields,
     [VK_MSG_GET_SHUFFLE] = get_fields,
+    [VK_MSG_REMOVE_OUTPUTS] = get_fields,
     [VK_MSG_PIECE] = piece_fields,
     [VK_MSG_DONE] = answer_fields,
 };
@@ -187,8 +188,8 @@ bool vk_protocol_check(const vk_message *hello, const char *peer, vk_error *err)
 vk_file_name vk_map_output_name(uint32_t shuffle_id, uint32_t map, int64_t writer)
 {
     vk_file_name name;
-    snprintf(name.text, sizeof name.text, "shuffle_%u_%u_%" PRId64 ".data", shuffle_id, map,
-             writer);
+    snprintf(name.text, sizeof name.text, VK_MAP_OUTPUT_PREFIX "%u_%u_%" PRId64 ".data", shuffle_id,
+             map, writer);
     return name;
 }
 

@@ -13,7 +13,7 @@
 
 /* Raise it with any change. HELLO, OPEN and REFUSED keep their numbers and layouts for good, so
  * that peers of any two versions can tell each other so. */
-enum { VK_PROTOCOL = 3 };
+enum { VK_PROTOCOL = 4 };
 
 /* After each type comes the member of vk_message that it uses. */
 typedef enum vk_message_type {
@@ -68,10 +68,11 @@ typedef enum vk_message_type {
     VK_MSG_ANSWER,        /* answer */
 
     /* To a block server, which answers in order: any number of PIECE, then DONE. */
-    VK_MSG_GET_FILE,    /* get */
-    VK_MSG_GET_SHUFFLE, /* get */
-    VK_MSG_PIECE,       /* piece */
-    VK_MSG_DONE,        /* answer: for a shuffle, `data` has each map and its size, as varints. */
+    VK_MSG_GET_FILE,       /* get */
+    VK_MSG_GET_SHUFFLE,    /* get */
+    VK_MSG_REMOVE_OUTPUTS, /* get: of an executor that has ended. */
+    VK_MSG_PIECE,          /* piece */
+    VK_MSG_DONE, /* answer: for a shuffle, `data` has each map and its size, as varints. */
 
     VK_MSG_TYPE_END
 } vk_message_type;
@@ -274,6 +275,7 @@ vk_file_name vk_map_output_name(uint32_t shuffle_id, uint32_t map, int64_t write
 vk_file_name vk_cached_name(uint32_t dataset, uint32_t partition);
 vk_file_name vk_broadcast_name(uint64_t id);
 vk_file_name vk_result_name(int64_t task);
+#define VK_MAP_OUTPUT_PREFIX "shuffle_"
 #define VK_FILES_FOLDER "files"
 
 /* True for a relative path that stays within its folder. */

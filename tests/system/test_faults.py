@@ -1,6 +1,7 @@
 """Real processes die, freeze and lose their files in mid-job, and the answers stay exact."""
 
 import ctypes
+import gc
 import os
 import random
 import shutil
@@ -246,6 +247,20 @@ def test_trap7_map_outputs_outlive_their_executor_under_a_shuffle_service(app):
     assert shuffled.collectAsMap() == SUMS
     maps = [end for end in app.events("TaskEnd") if end["Task Type"] == "ShuffleMapTask"]
     assert len(maps) == 6
+
+
+def test_a_shuffle_service_keeps_only_what_is_still_wanted_of_an_ended_executor(app):
+    sc = app.start(settings={"spark.shuffle.service.enabled": "true", **OVER_THE_WIRE})
+    shuffled = sums(sc).cache()
+    assert shuffled.count() == 10
+    for pid in app.executor_pids().values():
+        os.kill(pid, signal.SIGTERM)
+    wait_for(lambda: not app.files("rdd_*"), "the cached partitions to go")
+    assert set(app.executor_pids()) == {"2", "3"}
+    assert len(app.files("shuffle_*")) == 6
+    del shuffled
+    gc.collect()
+    wait_for(lambda: not app.files("shuffle_*"), "the map outputs to go")
 
 
 def test_executor_memory_is_enforced_and_the_failure_says_so(app):

@@ -305,7 +305,7 @@ static bool start_shuffle_service(cluster *self, vk_error *err)
     char *address = vk_format("%s/shuffle-service.sock", self->host->scratch_folder);
     self->service_listener = vk_listen(self->host->loop, address, NULL, on_reader, self, err);
     free(address);
-    if (self->service_listener) self->service = vk_block_server_new();
+    if (self->service_listener) self->service = vk_block_server_new(self->host->loop);
     return self->service != NULL;
 }
 

@@ -264,7 +264,7 @@ static bool start(vk_worker *worker, vk_error *err)
     vk_log(VK_LOG_INFO, "worker with %s, working in %s", vk_buf_text(&has), worker->work_dir);
     vk_buf_free(&has);
 
-    worker->blocks = vk_block_server_new();
+    worker->blocks = vk_block_server_new(&worker->daemon.loop);
     worker->uplink = vk_uplink_open(&worker->daemon.loop, &worker->access, patience_ms(conf),
                                     patience_ms(conf), &handlers, worker);
     uv_signal_start(&worker->power, on_power_failing, SIGPWR);

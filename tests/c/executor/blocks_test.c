@@ -60,7 +60,7 @@ static void start(rig *self, const char *folder, const char *const *settings)
     assert_ok(vk_make_folders(self->root, 0700, &err));
     assert_ok(self->listener =
                   vk_listen(&self->loop, "127.0.0.1:0", &self->key, on_accept, self, &err));
-    self->server = vk_block_server_new();
+    self->server = vk_block_server_new(&self->loop);
     self->fetcher = new_fetcher(self);
 }
 
