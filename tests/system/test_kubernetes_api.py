@@ -104,6 +104,23 @@ def test_a_pod_that_cannot_start_ends_the_application(api, start, waiting, event
     assert api.left() == []
 
 
+def test_a_long_refusal_does_not_count_while_another_executor_runs(api, start):
+    refusals = []
+
+    def quota_of_one(method, kind, name):
+        if (method, kind) == ("POST", "pods") and api.objects["pods"]:
+            refusals.append(403)
+            return 403
+
+    api.refuse = quota_of_one
+    driver = start("vonk.cluster.refusalTimeout=3s")
+    wait_for(lambda: len(refusals) == 3, "more refusals than fit into the time limit")
+    with api.changed:
+        api.delete("pods", api.made[0]["metadata"]["name"])
+    wait_for(lambda: len(api.made) == 2, "a replacement", 30)
+    assert "cannot go on" not in driver.output()
+
+
 def test_pending_pods_are_limited(api, start):
     pending_at_creation = []
 

@@ -178,12 +178,6 @@ bool vk_kube_delete(vk_kube *kube, const char *kind, const char *name, vk_error 
     return fetch(kube, &(call){"DELETE", kind, name}, err) != NULL;
 }
 
-static void add_parameter(vk_buf *query, const char *name, const char *value)
-{
-    vk_buf_printf(query, "%s%s=", query->size ? "&" : "", name);
-    vk_url_escape(query, value, "");
-}
-
 /* Gives the last page, which has the listing's version. */
 static const vk_json *each_pod(vk_kube *kube, const vk_kube_watcher *visitor, vk_error *err)
 {
@@ -192,8 +186,8 @@ static const vk_json *each_pod(vk_kube *kube, const vk_kube_watcher *visitor, vk
     do {
         vk_buf query = {0};
         vk_buf_printf(&query, "limit=%d", PAGE_SIZE);
-        add_parameter(&query, "labelSelector", visitor->labels);
-        if (*next) add_parameter(&query, "continue", next);
+        vk_url_add_query(&query, (const char *[]){"labelSelector", visitor->labels, "continue",
+                                                  *next ? next : NULL, NULL});
         page = fetch(kube, &(call){"GET", "pods", .query = vk_buf_text(&query)}, err);
         vk_buf_free(&query);
         VK_JSON_EACH (pod, vk_json_get(page, "items")) visitor->pod(visitor->user, pod, false);
@@ -217,7 +211,7 @@ bool vk_kube_find_pods(vk_kube *kube, const char *labels, vk_strings *names, vk_
 bool vk_kube_delete_pods(vk_kube *kube, const char *labels, vk_error *err)
 {
     vk_buf query = {0};
-    add_parameter(&query, "labelSelector", labels);
+    vk_url_add_query(&query, (const char *[]){"labelSelector", labels, NULL});
     bool ok = fetch(kube, &(call){"DELETE", "pods", .query = vk_buf_text(&query)}, err) != NULL;
     vk_buf_free(&query);
     if (ok || !kube->status) return ok;
@@ -239,7 +233,7 @@ bool vk_kube_inspect(vk_kube *kube, const char *name, vk_kube_state *state, vk_e
 
     vk_buf query = {0};
     char *selector = vk_format("involvedObject.uid=%s", vk_kube_owner_of("Pod", pod).uid);
-    add_parameter(&query, "fieldSelector", selector);
+    vk_url_add_query(&query, (const char *[]){"fieldSelector", selector, NULL});
     const vk_json *list = fetch(kube, &(call){"GET", "events", .query = vk_buf_text(&query)}, err);
     kube->events_denied = kube->status == 403;
     vk_kube_weigh_events(state, name, vk_json_get(list, "items"));
@@ -313,8 +307,8 @@ static bool follow_pods(vk_kube *kube, const vk_kube_watcher *watcher, vk_buf *v
 {
     vk_buf query = {0};
     vk_buf_printf(&query, "watch=true&allowWatchBookmarks=true&timeoutSeconds=%d", WATCH_SECONDS);
-    add_parameter(&query, "labelSelector", watcher->labels);
-    add_parameter(&query, "resourceVersion", vk_buf_text(version));
+    vk_url_add_query(&query, (const char *[]){"labelSelector", watcher->labels, "resourceVersion",
+                                              vk_buf_text(version), NULL});
     vk_http_reply reply = {0};
     call watch = {"GET", "pods", .query = vk_buf_text(&query), .streams = true};
     bool ok = exchange(kube, &watch, &reply, err) &&

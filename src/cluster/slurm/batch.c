@@ -6,7 +6,7 @@
 #include "cluster/remote.h"
 #include "cluster/slurm/slurm.h"
 
-enum { FIRST_POLL_MS = 500 };
+enum { EARLY_POLL_MS = 500 };
 
 /* An executor goes by Slurm's name for its node, which --exclude understands. */
 static const char executor_script[] =
@@ -66,7 +66,7 @@ static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)
     member->handle = vk_slurm_submit(fleet->conf, &request, err);
     vk_strings_free(&command);
     jobs->any_tried |= member->handle || err->code == VK_TIMEOUT;
-    jobs->next_poll_ms = VK_MIN(jobs->next_poll_ms, vk_steady_ms() + FIRST_POLL_MS);
+    jobs->next_poll_ms = VK_MIN(jobs->next_poll_ms, vk_steady_ms() + EARLY_POLL_MS);
     return member->handle != NULL;
 }
 
@@ -112,18 +112,25 @@ static void poll_jobs(vk_fleet *fleet)
     batch *jobs = fleet->state;
     if (vk_steady_ms() < jobs->next_poll_ms || !fleet->members.count) return;
     vk_slurm_jobs listed = {0};
+    int64_t pause_ms = vk_conf_int(fleet->conf, VK_SET_SLURM_POLL_INTERVAL);
     vk_error err;
     if (vk_slurm_list(jobs->name_filter, &listed, &err)) {
         vk_strmap by_id = {0};
         VK_EACH (job, &listed) vk_strmap_put(&by_id, job->id, job);
-        VK_LIST_EACH (member, &fleet->members, vk_member, link)
-            if (member->handle) update(fleet, member, vk_strmap_get(&by_id, member->handle));
+        VK_LIST_EACH (member, &fleet->members, vk_member, link) {
+            if (!member->handle) continue;
+            const vk_slurm_job *job = vk_strmap_get(&by_id, member->handle);
+            /* That state hides how the job ended, and the driver waits only briefly to hear. */
+            if (job && strcmp(job->state, "COMPLETING") == 0)
+                pause_ms = VK_MIN(pause_ms, EARLY_POLL_MS);
+            update(fleet, member, job);
+        }
         vk_strmap_free(&by_id);
     } else {
         vk_log(VK_LOG_WARN, "%s", err.message);
     }
     VK_VEC_FREE(&listed);
-    jobs->next_poll_ms = vk_steady_ms() + vk_conf_int(fleet->conf, VK_SET_SLURM_POLL_INTERVAL);
+    jobs->next_poll_ms = vk_steady_ms() + pause_ms;
 }
 
 static void close_batch(vk_fleet *fleet)
