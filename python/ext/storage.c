@@ -2,8 +2,8 @@
  * Each function takes settings and a path. A path with no scheme is on fs.defaultFS. */
 #include "core.h"
 
+#include "fs/fs.h"
 #include "fs/hadoop_conf.h"
-#include "fs/store.h"
 
 typedef struct request {
     vk_conf hadoop;
@@ -15,11 +15,10 @@ typedef bool operation(request *self, vk_error *err);
 
 static bool qualify(const vk_conf *hadoop, char **path, vk_error *err)
 {
-    char *whole = vk_path_with_default_fs(hadoop, *path);
+    char *whole = vk_fs_qualify_data(hadoop, *path, err);
     free(*path);
-    *path = vk_fs_qualify(hadoop, whole, err);
-    free(whole);
-    return *path != NULL;
+    *path = whole;
+    return whole != NULL;
 }
 
 static PyObject *outcome_of(const request *self)

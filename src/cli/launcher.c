@@ -42,6 +42,19 @@ static bool expand_local(const char *entry, vk_buf *list, vk_error *err)
     return found;
 }
 
+/* An entry that matches nothing stays as it is, and is reported when it is fetched. */
+static bool expand_remote(const vk_conf *conf, const char *entry, vk_buf *list, vk_error *err)
+{
+    bool is_glob = strpbrk(entry, "*?[{") && !strchr(entry, '#') &&
+                   !vk_starts_with(entry, "http") && !vk_starts_with(entry, "local:");
+    vk_file_infos matches = {0};
+    bool ok = !is_glob || vk_fs_glob(conf, entry, &matches, err);
+    VK_EACH (match, &matches) vk_buf_printf(list, "%s%s", list->size ? "," : "", match->path);
+    if (!matches.count) vk_buf_printf(list, "%s%s", list->size ? "," : "", entry);
+    vk_file_infos_free(&matches);
+    return ok;
+}
+
 static bool resolve_file_list(vk_launcher *launcher, vk_setting_id id, vk_error *err)
 {
     vk_conf *conf = &launcher->conf;
@@ -53,10 +66,8 @@ static bool resolve_file_list(vk_launcher *launcher, vk_setting_id id, vk_error 
     VK_EACH (entry, &entries) {
         const char *local =
             vk_launcher_in_cluster_mode(launcher) ? vk_fs_local_path(*entry) : local_path(*entry);
-        if (local)
-            ok = ok && expand_local(local, &list, err);
-        else
-            vk_buf_printf(&list, "%s%s", list.size ? "," : "", *entry);
+        ok = ok &&
+             (local ? expand_local(local, &list, err) : expand_remote(conf, *entry, &list, err));
     }
     vk_conf_set(conf, vk_settings[id].key, vk_buf_text(&list));
     vk_buf_free(&list);

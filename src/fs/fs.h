@@ -55,8 +55,8 @@ vk_sink *vk_fs_create(const vk_conf *conf, const char *path, vk_error *err);
 bool vk_fs_read(const vk_conf *conf, const char *path, size_t limit, vk_buf *out, vk_error *err);
 bool vk_fs_write(const vk_conf *conf, const char *path, vk_bytes bytes, vk_error *err);
 
-/* Within one store. A file replaces a file; a folder replaces nothing (VK_EXISTS). S3 renames
- * only files, by copying them. */
+/* Within one store. A file replaces a file; a folder replaces nothing (VK_EXISTS). S3 copies
+ * and then deletes, one object at a time. */
 bool vk_fs_rename(const vk_conf *conf, const char *from, const char *to, vk_error *err);
 /* A file or a whole folder. A path that is already gone is a success. */
 bool vk_fs_delete(const vk_conf *conf, const char *path, vk_error *err);

@@ -78,6 +78,7 @@ def minio(folder, tls=False):
     variables = {
         "MINIO_ROOT_USER": ACCESS_KEY,
         "MINIO_ROOT_PASSWORD": SECRET_KEY,
+        "MINIO_DOMAIN": "s3.localhost",
         "MINIO_UPDATE": "off",
         "MINIO_CALLHOME_ENABLE": "off",
         "MINIO_BROWSER": "off",

@@ -157,7 +157,7 @@ class StoreTests:
             "spark.eventLog.rolling.enabled": "false",
         }
         done = vonk(
-            *("submit", "--master=local[2]", f"--py-files={store.url}/helper.py"),
+            *("submit", "--master=local[2]", f"--py-files={store.url}/help*.py"),
             f"--files={store.url}/table.txt#t",
             *(f"--conf={key}={value}" for key, value in settings.items()),
             f"{store.url}/program.py",
@@ -169,6 +169,19 @@ class StoreTests:
         _, log = store.names("logs")
         events = [json.loads(line)["Event"] for line in store.get(f"logs/{log}").splitlines()]
         assert (events[0], events[-1]) == ("SparkListenerLogStart", "SparkListenerApplicationEnd")
+
+    def test_a_folder_is_renamed_whole(self, store, tmp_path):
+        for name in ("old/a +b", "old/deep/c", "older/d"):
+            store.put(name, name.encode())
+        source = f"""
+            Path = sc._jvm.org.apache.hadoop.fs.Path
+            old = Path("{store.url}/old")
+            files = old.getFileSystem(sc._jsc.hadoopConfiguration())
+            show(files.rename(old, Path("{store.url}/n")))
+        """
+        assert evaluate(tmp_path, source, env=store.env) == [True]
+        assert store.names("") == ["n", "older"]
+        assert (store.get("n/a +b"), store.get("n/deep/c")) == (b"old/a +b", b"old/deep/c")
 
     def test_the_tools_read_a_rolling_event_log(self, store, tmp_path, processes):
         store.put("logs/.keep", b"")

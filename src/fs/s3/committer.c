@@ -3,9 +3,9 @@
 #include "fs/committer.h"
 
 #include "base/text.h"
+#include "base/thread.h"
 #include "fs/s3/bucket.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 enum { PUBLISHERS = 12 }; /* A completion is mostly waiting. */
@@ -54,7 +54,7 @@ static bool publish_all(publication *self, vk_error *err)
     pthread_t helpers[PUBLISHERS - 1];
     size_t started = 0;
     while (started < VK_COUNT(helpers) && started + 1 < self->count &&
-           pthread_create(&helpers[started], NULL, publish_some, self) == 0)
+           vk_thread_start(&helpers[started], publish_some, self, &(vk_error){0}))
         started++;
     publish_some(self);
     while (started) pthread_join(helpers[--started], NULL);

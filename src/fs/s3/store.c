@@ -30,6 +30,11 @@ static bool visit_page(vk_bucket *bucket, listing *self, const vk_xml *page, vk_
         self->count++;
         if (!self->visit) continue;
         char *key = vk_s3_listed_key(page, vk_xml_child(entry, is_object ? "Key" : "Prefix"));
+        if (!vk_starts_with(key, self->prefix)) {
+            free(key);
+            return vk_fail(err, VK_IO, "%s: the server lists keys that were not asked for",
+                           bucket->root);
+        }
         if (!self->visit(bucket, key, is_object ? entry : NULL, self->user, err)) return false;
     }
     return true;
@@ -158,9 +163,9 @@ static bool gather(vk_bucket *bucket, char *key, const vk_xml *object, void *use
 {
     const gathering *self = user;
     int64_t size = object ? number_in(vk_xml_child_text(object, "Size")) : 0;
-    bool ok = (size >= 0 && vk_starts_with(key, self->folder_prefix)) ||
-              vk_fail(err, VK_IO, "%s: the server's listing is malformed", bucket->root);
-    char *name = key + (ok ? strlen(self->folder_prefix) : 0);
+    bool ok =
+        size >= 0 || vk_fail(err, VK_IO, "%s: the server's listing is malformed", bucket->root);
+    char *name = key + strlen(self->folder_prefix);
     if (ok && *name) { /* Not the folder's own marker. */
         bool is_folder = vk_ends_with(name, "/");
         if (is_folder) name[strlen(name) - 1] = '\0';
@@ -312,28 +317,11 @@ static bool delete_key(vk_bucket *bucket, const char *key, vk_error *err)
            err->code == VK_NOT_FOUND;
 }
 
-static bool s3_rename(const vk_conf *conf, const char *from, const char *to, vk_error *err)
-{
-    if (strcmp(from, to) == 0) return true;
-    vk_bucket bucket;
-    vk_buf source = {0};
-    bool ok = vk_bucket_open(&bucket, conf, from, err);
-    vk_buf_printf(&source, "x-amz-copy-source:/%s/", bucket.name);
-    vk_url_escape(&source, vk_s3_key(from), "/");
-    vk_s3_request copy = {"PUT", vk_s3_key(to), .headers = {vk_buf_text(&source)},
-                          .answer = "CopyObjectResult", .creates = true};
-    ok = ok && vk_s3_call(&bucket, &copy, NULL, err) && delete_key(&bucket, vk_s3_key(from), err);
-    vk_buf_free(&source);
-    vk_bucket_close(&bucket);
-    return ok;
-}
-
 static bool delete_listed(vk_bucket *bucket, char *key, const vk_xml *object, void *user,
                           vk_error *err)
 {
-    (void)object;
-    const char *prefix = user;
-    bool ok = !vk_starts_with(key, prefix) || delete_key(bucket, key, err);
+    (void)object, (void)user;
+    bool ok = delete_key(bucket, key, err);
     free(key);
     return ok;
 }
@@ -342,11 +330,67 @@ static bool s3_remove(const vk_conf *conf, const char *path, bool recursive, vk_
 {
     vk_bucket bucket;
     char *prefix = folder_prefix(path, "");
-    listing keys = {prefix, .visit = delete_listed, .user = prefix};
+    listing keys = {prefix, .visit = delete_listed};
     bool ok = vk_bucket_open(&bucket, conf, path, err) &&
               delete_key(&bucket, vk_s3_key(path), err) &&
               (!recursive || list_keys(&bucket, &keys, err));
     free(prefix);
+    vk_bucket_close(&bucket);
+    return ok;
+}
+
+static bool copy_key(vk_bucket *bucket, const char *from, const char *to, vk_error *err)
+{
+    vk_buf source = {0};
+    vk_buf_printf(&source, "x-amz-copy-source:/%s/", bucket->name);
+    vk_url_escape(&source, from, "/");
+    vk_s3_request copy = {"PUT", to, .headers = {vk_buf_text(&source)},
+                          .answer = "CopyObjectResult", .creates = true};
+    bool ok = vk_s3_call(bucket, &copy, NULL, err);
+    vk_buf_free(&source);
+    return ok;
+}
+
+static bool keep_listed(vk_bucket *bucket, char *key, const vk_xml *object, void *user,
+                        vk_error *err)
+{
+    (void)bucket, (void)object, (void)err;
+    VK_PUSH((vk_strings *)user, key);
+    return true;
+}
+
+/* Nothing is deleted until everything has been copied. `err` says that `from` is no object. */
+static bool rename_folder(vk_bucket *bucket, const char *from, const char *to, vk_error *err)
+{
+    char *prefix = folder_prefix(from, "");
+    vk_strings keys = {0};
+    bool ok = list_keys(bucket, &(listing){prefix, .visit = keep_listed, .user = &keys}, err) &&
+              keys.count;
+    if (ok && vk_starts_with(vk_s3_key(to), prefix))
+        ok = vk_fail(err, VK_INVALID, "cannot move %s into itself", from);
+    else if (ok && stat_folder(bucket, to, err))
+        ok = vk_fail(err, VK_EXISTS, "%s already exists", to);
+    else if (ok)
+        ok = err->code == VK_NOT_FOUND;
+    VK_EACH (key, &keys) {
+        char *goal = folder_prefix(to, *key + strlen(prefix));
+        ok = ok && copy_key(bucket, *key, goal, err);
+        free(goal);
+    }
+    VK_EACH (key, &keys) ok = ok && delete_key(bucket, *key, err);
+    vk_strings_free(&keys);
+    free(prefix);
+    return ok;
+}
+
+static bool s3_rename(const vk_conf *conf, const char *from, const char *to, vk_error *err)
+{
+    if (strcmp(from, to) == 0) return true;
+    vk_bucket bucket;
+    bool ok = vk_bucket_open(&bucket, conf, from, err) &&
+              (copy_key(&bucket, vk_s3_key(from), vk_s3_key(to), err)
+                   ? delete_key(&bucket, vk_s3_key(from), err)
+                   : err->code == VK_NOT_FOUND && rename_folder(&bucket, from, to, err));
     vk_bucket_close(&bucket);
     return ok;
 }

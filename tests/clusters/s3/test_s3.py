@@ -363,6 +363,15 @@ def test_a_failed_commit_takes_its_parts_back(store, server, tmp_path):
     assert store.names("") == []
 
 
+def test_a_bucket_goes_in_the_host_name_of_an_endpoint_that_has_a_domain(store, server, tmp_path):
+    """libcurl takes every name under localhost to be loopback."""
+    with faulty_proxy(server.address, lambda _: None) as proxy:
+        host = proxy.address.replace("127.0.0.1", "s3.localhost")
+        assert save(tmp_path, store.url, f"{S3A}endpoint=http://{host}", env=store.env) is None
+    assert {headers["Host"] for *_, headers in proxy.requests} == {f"data.{host}"}
+    assert store.get("part-00000") == b"a\n"
+
+
 def test_the_buckets_region_is_learnt(store, server, tmp_path):
     store.put("in", b"a\n")
 
