@@ -1,6 +1,7 @@
 /* What the managers share in starting an executor or a driver on another machine. Any thread. */
 #pragma once
 
+#include "base/overhead.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "cluster/backend.h"
@@ -12,9 +13,7 @@ vk_label vk_remote_token(void);
 /* The vonk command on the cluster's machines: the user's choice, or else `usual`. */
 const char *vk_remote_command(const vk_conf *conf, const char *usual);
 
-/* The MiB to book for an executor, and for a driver in cluster mode, with their overheads. */
-int64_t vk_remote_executor_mib(const vk_conf *conf, const vk_executor_demand *shape);
-int64_t vk_remote_driver_mib(const vk_conf *conf);
+/* The cores of a driver in cluster mode. */
 vk_executor_demand vk_remote_driver_shape(const vk_conf *conf);
 
 /* Shells, srun and container runtimes report a signal as an exit code. */

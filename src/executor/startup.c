@@ -4,13 +4,14 @@
 #include "base/advice.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/overhead.h"
 #include "executor/resources.h"
 
 #include <sched.h>
 #include <stdio.h>
 #include <unistd.h>
 
-enum { EARLY_RUNNERS = 2, USUAL_OVERHEAD_BYTES = 384 << 20 };
+enum { EARLY_RUNNERS = 2 };
 
 uint32_t vk_usable_cores(void)
 {
@@ -87,11 +88,7 @@ static bool settle_apart(vk_executor *self, vk_error *err)
     self->folder = self->scratch.path;
     self->shares_driver_folder = vk_scratch_is_shared(conf, self->welcome.folder);
     self->fetcher = vk_fetcher_new(self->loop, &self->options.key, conf, on_doubt, self);
-    int64_t overhead_bytes = vk_conf_has(conf, VK_SET_EXECUTOR_OVERHEAD)
-                                 ? vk_conf_int(conf, VK_SET_EXECUTOR_OVERHEAD)
-                                 : USUAL_OVERHEAD_BYTES;
-    self->memory_limit_bytes = self->options.memory_bytes + overhead_bytes +
-                               vk_conf_int(conf, VK_SET_EXECUTOR_PYTHON_MEMORY);
+    self->memory_limit_bytes = vk_executor_total_mib(conf, self->options.memory_bytes) * VK_MIB;
     vk_executor_start_heartbeats(self);
     return serve_blocks(self, err);
 }

@@ -215,7 +215,7 @@ static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)
         .executor_id = member->id,
         .owner = &self->owner,
         .shape = member->shape,
-        .memory_mib = vk_remote_executor_mib(fleet->conf, member->shape),
+        .memory_mib = vk_executor_total_mib(fleet->conf, member->shape->memory_bytes),
         .command = &command,
         .shunned_nodes = &shunned,
         .secret = fleet->app_id,

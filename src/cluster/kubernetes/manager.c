@@ -27,7 +27,7 @@ static bool create_pod(vk_kube *api, const vk_submission *submission, vk_kube_po
     vk_remote_driver_command(submission, "vonk", VK_KUBE_SECRET_FOLDER "/" VK_KUBE_SETTINGS_NAME,
                              program, &command);
     pod.shape = &shape;
-    pod.memory_mib = vk_remote_driver_mib(conf);
+    pod.memory_mib = vk_driver_total_mib(conf);
     pod.command = &command;
     pod.template = vk_kube_template(conf, VK_KUBE_DRIVER, &arena, err);
     const vk_json *reply = pod.template && vk_kube_write_pod(conf, &pod, &object, err)

@@ -82,7 +82,7 @@ static void place(vk_fleet *fleet, vk_member *member, vk_mesos_offer *offer)
         .id = member->id,
         .name = name,
         .shape = member->shape,
-        .memory_mib = vk_remote_executor_mib(fleet->conf, member->shape),
+        .memory_mib = vk_executor_total_mib(fleet->conf, member->shape->memory_bytes),
         .command = &command,
         .variable = VK_ENV_APP_KEY,
         .value = fleet->host->app_key,

@@ -140,7 +140,7 @@ static bool submit(const vk_submission *submission, vk_error *err)
         .id = TASK_ID,
         .name = vk_conf_text(&conf, VK_SET_APP_NAME),
         .shape = &shape,
-        .memory_mib = vk_remote_driver_mib(&conf),
+        .memory_mib = vk_driver_total_mib(&conf),
         .command = &command,
         .variable = SCRIPT_VARIABLE,
         .value = vk_buf_text(&script),

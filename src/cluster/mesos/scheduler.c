@@ -2,13 +2,12 @@
 
 #include "base/base64.h"
 #include "base/text.h"
+#include "base/user.h"
 #include "cluster/remote.h"
 #include "net/address.h"
 
 #include <ctype.h>
-#include <pwd.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #define ROUTE "/api/v1/scheduler"
 enum {
@@ -182,14 +181,6 @@ bool vk_mesos_acknowledge(vk_mesos *mesos, const vk_mesos_link *link, const vk_j
     return ok;
 }
 
-static void put_own_user(vk_json_writer *json)
-{
-    struct passwd entry, *found = NULL;
-    char room[4096];
-    getpwuid_r(geteuid(), &entry, room, sizeof room, &found);
-    vk_json_put_text(json, "user", found ? found->pw_name : "");
-}
-
 static void write_subscription(const vk_conf *conf, const vk_mesos_framework *framework,
                                const vk_mesos_link *link, vk_buf *out)
 {
@@ -198,10 +189,9 @@ static void write_subscription(const vk_conf *conf, const vk_mesos_framework *fr
     vk_json_begin_object(&json, NULL);
     vk_json_begin_object(&json, "framework_info");
     if (*link->framework_id) vk_mesos_put_id(&json, "id", link->framework_id);
-    if (framework->user)
-        vk_json_put_text(&json, "user", framework->user);
-    else
-        put_own_user(&json);
+    char *user = framework->user ? vk_strdup(framework->user) : vk_account_name();
+    vk_json_put_text(&json, "user", user);
+    free(user);
     vk_json_put_text(&json, "name", framework->name);
     vk_json_put_optional(&json, "principal", vk_conf_text(conf, VK_SET_MESOS_PRINCIPAL));
     vk_json_put_real(&json, "failover_timeout", framework->failover_seconds);

@@ -57,7 +57,7 @@ static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)
     vk_slurm_request request = {
         .name = jobs->name,
         .shape = member->shape,
-        .memory_mib = vk_remote_executor_mib(fleet->conf, member->shape),
+        .memory_mib = vk_executor_total_mib(fleet->conf, member->shape->memory_bytes),
         .log_folder = jobs->log_folder,
         .app_key = fleet->host->app_key,
         .script = vk_bytes_of(executor_script),

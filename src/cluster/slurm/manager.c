@@ -105,7 +105,7 @@ static char *submit_driver(const vk_submission *submission, vk_error *err)
     vk_slurm_request request = {
         .name = vk_conf_text(&conf, VK_SET_APP_NAME),
         .shape = &shape,
-        .memory_mib = vk_remote_driver_mib(&conf),
+        .memory_mib = vk_driver_total_mib(&conf),
         .log_folder = vk_conf_text(&conf, VK_SET_SLURM_LOG_DIR),
         .requeue = vk_conf_bool(&conf, VK_SET_SUPERVISE),
         .script = vk_buf_bytes(&script),

@@ -123,7 +123,8 @@ static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)
     const vk_executor_demand *shape = member->shape;
     char cores[16], memory[24];
     snprintf(cores, sizeof cores, "%u", shape->cores);
-    snprintf(memory, sizeof memory, "%" PRId64, vk_remote_executor_mib(fleet->conf, shape));
+    snprintf(memory, sizeof memory, "%" PRId64,
+             vk_executor_total_mib(fleet->conf, shape->memory_bytes));
     vk_buf hosts = {0};
     vk_yarn_choose_hosts(&fleet->members, member, &hosts);
     char *resources = join_resources(shape), *script = executor_script(fleet, member);

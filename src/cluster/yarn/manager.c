@@ -128,7 +128,7 @@ static void send_submission(vk_yarn_link *link, const vk_conf *conf, cargo *load
 {
     char cores[24], memory[24], name[40];
     snprintf(cores, sizeof cores, "%" PRId64, vk_conf_int(conf, VK_SET_DRIVER_CORES));
-    snprintf(memory, sizeof memory, "%" PRId64, JAVA_MIB + vk_remote_driver_mib(conf));
+    snprintf(memory, sizeof memory, "%" PRId64, JAVA_MIB + vk_driver_total_mib(conf));
     const char *waits = vk_conf_bool(conf, VK_SET_YARN_WAIT) ? "true" : "false";
     vk_yarn_send_application(link, conf, "submit", (const char *[3]){cores, memory, waits});
 

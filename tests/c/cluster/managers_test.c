@@ -1,11 +1,11 @@
 /* The parts of the cluster managers that need no cluster. tests/clusters has the rest. */
 #include "base/base64.h"
 #include "base/file.h"
+#include "base/overhead.h"
 #include "cluster/kubernetes/access.h"
 #include "cluster/kubernetes/merge.h"
 #include "cluster/kubernetes/pod.h"
 #include "cluster/kubernetes/yaml.h"
-#include "cluster/remote.h"
 #include "cluster/slurm/slurm.h"
 #include "cluster/yarn/yarn.h"
 #include "support/test.h"
@@ -277,10 +277,9 @@ static void the_overhead_follows_the_most_specific_setting(void **state)
         {"spark.executor.memoryOverhead", "7", 2007},
     };
     vk_conf conf = {0};
-    vk_executor_demand shape = {.memory_bytes = 2000 * VK_MIB};
     for (size_t i = 0; i < VK_COUNT(steps); i++) {
         vk_conf_set(&conf, steps[i].key, steps[i].value);
-        assert_int_equal(vk_remote_executor_mib(&conf, &shape), steps[i].mib);
+        assert_int_equal(vk_executor_total_mib(&conf, 2000 * VK_MIB), steps[i].mib);
     }
     vk_conf_free(&conf);
 }
