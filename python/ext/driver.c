@@ -99,12 +99,6 @@ static PyObject *stop(PyObject *self, PyObject *succeeded)
     Py_RETURN_NONE;
 }
 
-static PyObject *is_stopped(PyObject *self, PyObject *unused)
-{
-    (void)unused;
-    return PyBool_FromLong(vk_driver_is_stopped(vk_py_driver_of(self)));
-}
-
 static PyObject *describe(PyObject *self, PyObject *unused)
 {
     (void)unused;
@@ -273,7 +267,6 @@ bool vk_py_add_driver(PyObject *module)
     };
     static PyMethodDef methods[] = {
         {"stop", stop, METH_O},
-        {"is_stopped", is_stopped, METH_NOARGS},
         {"describe", describe, METH_NOARGS},
         {"ui_url", ui_url, METH_NOARGS},
         {"capacity", capacity, METH_NOARGS},

@@ -46,15 +46,43 @@ static const struct {
     {"spark.storage.decommission.*", VK_SET_DECOMMISSION},
 };
 
-static const char for_clusters[] =
-    "spark.{cores.max,driver.cores,driver.supervise,dynamicAllocation.*,executor.cores,"
-    "executor.instances,executor.memoryOverhead,executor.pyspark.memory,kubernetes.*,locality.*,"
-    "mesos.*,shuffle.service.enabled,speculation*,yarn.*}";
+#define MANAGERS "k8s:*,mesos:*,slurm,yarn"
+#define CLUSTERS "local-cluster[*],spark:*," MANAGERS
+
+/* Settings that only some masters heed. The first row that covers a key decides. */
+static const struct {
+    const char *keys, *masters;
+} particular[] = {
+    {"spark.yarn.queue", "{slurm,yarn}"},
+    {"{spark,vonk}.yarn.*", "yarn"},
+    {"{spark,vonk}.mesos.*", "mesos:*"},
+    {"spark.kubernetes.*", "k8s:*"},
+    {"vonk.slurm.*", "slurm"},
+    {"vonk.localCluster.*", "local-cluster[*]"},
+    {"spark.standalone.submit.*", "spark:*"},
+    {"vonk.cluster.{command,refusalTimeout}", "{" MANAGERS "}"},
+    {"spark.executor.{failuresValidityInterval,maxNumFailures}", "{" MANAGERS "}"},
+    {"spark.driver.{memoryOverhead*,minMemoryOverhead}", "{" MANAGERS "}"},
+    {"spark.driver.{cores,supervise}", "{spark:*," MANAGERS "}"},
+    {"spark.executor.{cores,instances,memoryOverhead*,minMemoryOverhead,pyspark.memory}",
+     "{" CLUSTERS "}"},
+    {"spark.{cores.max,dynamicAllocation.*,locality.*,shuffle.service.*,speculation*}",
+     "{" CLUSTERS "}"},
+};
+
+static const char for_servers[] =
+    "{spark.deploy.*,vonk.deploy.*,spark.history.*,vonk.history.*,spark.worker.cleanup.*,"
+    "spark.worker.timeout,spark.worker.ui.port,spark.master.ui.port}";
 
 typedef struct advice {
     char *text; /* To follow the key. NULL if the setting works. */
     bool urgent;
 } advice;
+
+static bool is_key(const char *key, vk_setting_id id)
+{
+    return strcmp(key, vk_settings[id].key) == 0;
+}
 
 static bool is_off(const char *value)
 {
@@ -89,28 +117,42 @@ static advice on_unknown(const char *key, const char *value, vk_audience audienc
     return (advice){vk_strdup("means nothing to Vonk; only the program can read it"), false};
 }
 
-static advice on_application_setting(const vk_conf *conf, const char *key)
+static advice under_master(const vk_conf *conf, const char *key)
 {
-    for (size_t i = 0; i < VK_COUNT(dependants); i++) {
-        const char *needed = vk_settings[dependants[i].needs].key;
-        if (vk_key_matches(dependants[i].keys, key) && strcmp(key, needed) != 0 &&
-            !vk_conf_bool(conf, dependants[i].needs))
-            return (advice){vk_format("has no effect without %s=true", needed), false};
-    }
-    if (strcmp(key, vk_settings[VK_SET_ALLOCATION_FILE].key) == 0 &&
-        !vk_conf_int(conf, VK_SET_SCHEDULER_MODE))
-        return (advice){vk_strdup("has no effect without spark.scheduler.mode=FAIR"),
-                        !vk_conf_has(conf, VK_SET_SCHEDULER_MODE)};
-
     const char *master = vk_conf_text(conf, VK_SET_MASTER);
-    if (!vk_key_matches("{local,local[*]}", master)) return (advice){0};
-    if (strcmp(key, vk_settings[VK_SET_TASK_MAX_FAILURES].key) == 0)
+    bool local = vk_key_matches("{local,local[*]}", master);
+    if (local && is_key(key, VK_SET_TASK_MAX_FAILURES))
         return (advice){
             vk_strdup("has no effect under a local master; local[N,F] allows F attempts"),
             !strchr(master, ',') && vk_conf_int(conf, VK_SET_TASK_MAX_FAILURES) > 1};
-    if (vk_key_matches(for_clusters, key))
-        return (advice){vk_strdup("has no effect under a local master"), false};
+    if (is_key(key, VK_SET_SHUFFLE_SERVICE) && vk_key_matches("{" MANAGERS "}", master))
+        return (advice){vk_strdup("has no effect: only a standalone cluster has the service, so "
+                                  "dynamic allocation keeps the executors that hold map outputs"),
+                        vk_conf_bool(conf, VK_SET_SHUFFLE_SERVICE)};
+    for (size_t i = 0; i < VK_COUNT(particular); i++) {
+        if (!vk_key_matches(particular[i].keys, key)) continue;
+        if (vk_key_matches(particular[i].masters, master)) break;
+        return (advice){vk_format("has no effect under %s master", local ? "a local" : "this"),
+                        false};
+    }
     return (advice){0};
+}
+
+static advice on_application_setting(const vk_conf *conf, const char *key)
+{
+    if (vk_key_matches(for_servers, key))
+        return (advice){vk_strdup("is for a master, a worker or the history server"), false};
+    for (size_t i = 0; i < VK_COUNT(dependants); i++) {
+        vk_setting_id needed = dependants[i].needs;
+        if (vk_key_matches(dependants[i].keys, key) && !is_key(key, needed) &&
+            !vk_conf_bool(conf, needed))
+            return (advice){vk_format("has no effect without %s=true", vk_settings[needed].key),
+                            false};
+    }
+    if (is_key(key, VK_SET_ALLOCATION_FILE) && !vk_conf_int(conf, VK_SET_SCHEDULER_MODE))
+        return (advice){vk_strdup("has no effect without spark.scheduler.mode=FAIR"),
+                        !vk_conf_has(conf, VK_SET_SCHEDULER_MODE)};
+    return under_master(conf, key);
 }
 
 static advice advise(const vk_conf *conf, const char *key, vk_audience audience)

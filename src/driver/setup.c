@@ -58,6 +58,8 @@ static bool read_master(vk_driver *driver, vk_sched_site *site, vk_error *err)
         return ok;
     }
     driver->manager = manager;
+    site->lacks_shuffle_service =
+        manager != &vk_manager_standalone && manager != &vk_manager_local_cluster;
     if (driver->manager != &vk_manager_local_cluster) return driver->manager != NULL;
 
     vk_local_cluster_size size;

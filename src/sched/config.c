@@ -166,7 +166,9 @@ static void read_failures(vk_sched_config *config, const vk_conf *conf, vk_sched
     config->max_stage_attempts = count_or(conf, VK_SET_STAGE_MAX_ATTEMPTS, INT32_MAX);
     config->cancelled_groups = count_of(conf, VK_SET_CANCELLED_GROUPS);
     config->error_log_interval_ms = vk_conf_int(conf, VK_SET_ERROR_LOG_INTERVAL);
-    config->shuffle_service = !site.local && vk_conf_bool(conf, VK_SET_SHUFFLE_SERVICE);
+    bool wants_service = !site.local && vk_conf_bool(conf, VK_SET_SHUFFLE_SERVICE);
+    config->shuffle_service = wants_service && !site.lacks_shuffle_service;
+    config->allocation.track_shuffles |= wants_service && site.lacks_shuffle_service;
     config->fetch_failure_drops_host = vk_conf_bool(conf, VK_SET_FETCH_FAILURE_DROPS_HOST);
     config->output_checksums = vk_conf_bool(conf, VK_SET_OUTPUT_CHECKSUMS);
     config->max_message_bytes = vk_conf_int(conf, VK_SET_MAX_MESSAGE_SIZE);

@@ -116,6 +116,7 @@ typedef struct vk_sched_site {
     bool local;
     uint32_t local_failures; /* F of local[N,F]; 0 means 1 (TSK-10). */
     uint32_t executor_cores; /* If not 0, it overrides spark.executor.cores. */
+    bool lacks_shuffle_service;
 } vk_sched_site;
 
 /* Fills `config` from a validated conf, and refuses settings that contradict each other.

@@ -70,6 +70,30 @@ def test_every_setting_without_effect_is_named_on_request(tmp_path, option):
     assert "spark.python.worker.memory " not in said
 
 
+@pytest.mark.parametrize(
+    "master, idle",
+    [
+        (
+            "local[2]",
+            "spark.yarn.queue vonk.slurm.logDir spark.shuffle.service.enabled spark.cores.max",
+        ),
+        ("local-cluster[1,1,1024]", "spark.yarn.queue vonk.slurm.logDir"),
+        ("slurm", "spark.shuffle.service.enabled"),
+        ("yarn", "vonk.slurm.logDir spark.shuffle.service.enabled"),
+    ],
+)
+def test_a_setting_that_the_master_does_not_heed_is_named(tmp_path, master, idle):
+    conf = {
+        "spark.deploy.defaultCores": 1,
+        "spark.yarn.queue": "q",
+        "vonk.slurm.logDir": "logs",
+        "spark.shuffle.service.enabled": "true",
+        "spark.cores.max": 1,
+    }
+    said = submit(tmp_path, "", "--verbose", f"--master={master}", *settings(conf)).stderr
+    assert re.findall(r"Note: (\S+)", said) == ["spark.deploy.defaultCores", *idle.split()]
+
+
 def test_every_command_that_takes_settings_notices_a_misspelling(tmp_path, processes):
     slip, hint = "--conf=vonk.history.maxLogSiz=1g", "did you mean vonk.history.maxLogSize?"
     log = simple_log().save(tmp_path / "app-1")

@@ -129,6 +129,17 @@ TELL(dynamic_allocation_checks_its_settings)
 }
 
 /* DYN-1 */
+TELL(shuffles_are_tracked_where_the_service_that_was_asked_for_does_not_exist)
+{
+    story.site.lacks_shuffle_service = true;
+    given(DYNAMIC "spark.dynamicAllocation.shuffleTracking.enabled=false "
+                  "spark.shuffle.service.enabled=true",
+          "");
+    assert_false(story.config.shuffle_service);
+    assert_true(story.config.allocation.track_shuffles);
+}
+
+/* DYN-1 */
 TELL(the_target_is_frozen_until_the_first_stage_and_stays_within_bounds)
 {
     given(DYNAMIC
@@ -284,6 +295,7 @@ int main(void)
         STORY(start_up_waits_for_a_share_of_the_cores_or_for_a_time),
         STORY(a_starving_job_says_why_until_its_first_launch),
         STORY(dynamic_allocation_checks_its_settings),
+        STORY(shuffles_are_tracked_where_the_service_that_was_asked_for_does_not_exist),
         STORY(the_target_is_frozen_until_the_first_stage_and_stays_within_bounds),
         STORY(the_target_doubles_its_step_up_to_the_need),
         STORY(the_ratio_scales_the_need),
