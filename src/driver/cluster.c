@@ -120,6 +120,9 @@ static void on_executor_ended(vk_backend_host *host, const char *id, const char 
                reason);
         return;
     }
+    if (peer->number == VK_NO_EXECUTOR && !peer->complaint)
+        vk_log(blame ? VK_LOG_WARN : VK_LOG_INFO, "Executor %s ended while starting: %s", id,
+               reason);
     peer->ended = true;
     vk_peer_lose(peer, blame ? VK_LOSS_CRASH : VK_LOSS_BLAMELESS, reason);
 }

@@ -1,6 +1,7 @@
 """--master k8s:// against a double of the API server."""
 
 import signal
+import sys
 
 import pytest
 
@@ -50,6 +51,17 @@ def test_an_executor_out_of_memory_is_replaced_and_its_reason_shown(api, start, 
     (tmp_path / "go").touch()
     assert driver.wait(60) == 0
     assert api.left() == []
+
+
+def test_the_reason_is_shown_for_an_executor_that_has_not_yet_registered(api, start, tmp_path):
+    slow = tmp_path / "slow-python"
+    slow.write_text('#!/bin/sh\ntouch "$0.started"; exec sleep 600\n')
+    slow.chmod(0o755)
+    settings = [f"spark.pyspark.python={slow}", f"spark.pyspark.driver.python={sys.executable}"]
+    driver = start("spark.executor.instances=1", *settings)
+    wait_for((tmp_path / "slow-python.started").exists)
+    api.set_state(api.made[0], terminated={"exitCode": 137, "reason": "OOMKilled"})
+    driver.wait_for_output("Executor 1 ended while starting: pod ")
 
 
 def test_after_410_gone_a_paged_listing_finds_the_one_pod_that_went(api, start, tmp_path):

@@ -18,7 +18,8 @@ static const char *wanted_hosts(void)
 {
     static char text[64];
     vk_wanted_hosts hosts = {0};
-    int size = *text = 0;
+    int size = 0;
+    *text = '\0';
     vk_sched_wanted_hosts(story.sched, 0, &hosts);
     VK_EACH (host, &hosts) size += sprintf(text + size, "%s:%u ", host->name, host->tasks);
     VK_VEC_FREE(&hosts);
