@@ -42,7 +42,6 @@ CONTEXT = "import vonk\nsc = vonk.SparkContext()\n"
 FILES = {
     "job.py": JOB,
     "service.py": JOB + "    __import__('signal').pause()\n",
-    "test_job.py": f"def test_job():\n    exec({JOB!r})\n",
     "books/a.txt": "to be or not to be\n",
     "racks": "node1 /left\nnode2 /right\n",
     "rack-of": "#!/bin/sh\necho /left\n",
@@ -106,6 +105,7 @@ def with_a_cluster(reader):
 
 def with_a_log(reader):
     (reader.folder / "spark-events").mkdir()
+    reader.stand_ins[r"\bDIR\b"] = "spark-events"
     reader.stand_ins[r"\bLOG\b"] = simple_log().save(reader.folder / "spark-events/app-1")
 
 
