@@ -407,6 +407,7 @@ static bool start(vk_http_client *client, const vk_http_request *request, bool i
     set_method(client, request, in_pieces);
     SET(client, URL, request->url);
     SET(client, NOPROXY, client->no_proxy || is_loopback(client->url.text) ? "*" : NULL);
+    SET(client, FRESH_CONNECT, (long)(request->once || in_pieces));
     SET(client, FOLLOWLOCATION, (long)request->follow_redirects);
     int64_t idle_ms = request->idle_timeout_ms;
     client->idle_timeout_ms = idle_ms < 0 ? INT64_MAX : idle_ms ? idle_ms : IDLE_TIMEOUT_MS;

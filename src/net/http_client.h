@@ -28,6 +28,9 @@ typedef struct vk_http_request {
      * 503 or 504. Set it only for a call that may safely arrive twice. */
     int retries;
     int64_t patience_ms; /* None of them follows a failure later than this. 0: no limit. */
+    /* libcurl itself repeats a request if a connection that it kept dies without a reply. This
+     * prevents that, by taking a new connection. */
+    bool once;
 } vk_http_request;
 
 typedef struct vk_http_client vk_http_client;

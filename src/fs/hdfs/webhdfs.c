@@ -190,7 +190,7 @@ static bool visit_datanode(vk_webhdfs *hdfs, const vk_webhdfs_request *request, 
     vk_url_escape(&url, location, "%:/?[]@!$&'()*+,;="); /* Hadoop leaves other alphabets raw. */
     vk_http_reply_free(reply);
     vk_http_request http = {request->method, vk_buf_text(&url), headers + (move == download),
-                            request->body, hdfs->timeout_ms};
+                            request->body,   hdfs->timeout_ms,  .once = request->once};
     bool ok = move(hdfs, &http, reply, err);
     if (!ok && vk_may_pass(err)) shun(hdfs, http.url);
     vk_buf_free(&url);

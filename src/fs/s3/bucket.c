@@ -332,7 +332,6 @@ static bool call(vk_bucket *bucket, const vk_s3_request *request, vk_s3_reply *r
                                       .accept = accept_any};
     vk_patience patience = {vk_conf_int(&bucket->conf, VK_SET_S3_RETRIES)};
     for (int corrections = 0;; vk_s3_reply_free(reply)) {
-        reply->retried = patience.failures > 0;
         if (exchange(bucket, request, &reply->http, err) && judge(request, reply, err)) return true;
         int status = reply->http.status;
         if (request == &first_byte && status == 416) return true; /* The object is empty. */

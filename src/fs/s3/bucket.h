@@ -39,7 +39,6 @@ typedef struct vk_s3_request {
 typedef struct vk_s3_reply {
     vk_http_reply http;
     vk_xml *xml; /* The body, if it is XML and was not streamed. */
-    bool retried;
 } vk_s3_reply;
 
 /* False for any status but 2xx, with S3's own reason; a missing key is VK_NOT_FOUND.
@@ -47,6 +46,9 @@ typedef struct vk_s3_reply {
  * first byte, since only that can give a reason. */
 bool vk_s3_call(vk_bucket *bucket, const vk_s3_request *request, vk_s3_reply *reply, vk_error *err);
 void vk_s3_reply_free(vk_s3_reply *reply);
+
+/* Of an object. `path` is left alone. */
+bool vk_s3_stat(vk_bucket *bucket, const char *key, vk_file_info *info, vk_error *err);
 
 /* The text of a listing's element that holds a key, unescaped if need be. The caller frees it. */
 char *vk_s3_listed_key(const vk_xml *listing, const vk_xml *element);

@@ -114,15 +114,16 @@ static extent extent_of(const vk_http_reply *reply)
     return (extent){0, number_in(vk_http_reply_header(reply, "Content-Length"))};
 }
 
-static bool stat_object(vk_bucket *bucket, const char *path, vk_file_info *info, vk_error *err)
+bool vk_s3_stat(vk_bucket *bucket, const char *key, vk_file_info *info, vk_error *err)
 {
     vk_s3_reply reply;
-    bool ok = vk_s3_call(bucket, &(vk_s3_request){"HEAD", vk_s3_key(path)}, &reply, err);
+    bool ok = vk_s3_call(bucket, &(vk_s3_request){"HEAD", key}, &reply, err);
     info->size = reply.http.status == 416 ? 0 : extent_of(&reply.http).size;
     info->modified_ms = vk_aws_time_ms(vk_http_reply_header(&reply.http, "Last-Modified"));
     info->version = version_of(vk_http_reply_header(&reply.http, "ETag"));
     vk_s3_reply_free(&reply);
-    return ok && (info->size >= 0 || vk_fail(err, VK_IO, "%s: the server gave no size", path));
+    return ok && (info->size >= 0 ||
+                  vk_fail(err, VK_IO, "%s/%s: the server gave no size", bucket->root, key));
 }
 
 /* If it is not one, the error about the object stands, unless the listing's is news. */
@@ -144,7 +145,7 @@ static bool s3_stat(const vk_conf *conf, const char *path, vk_file_info *info, v
     vk_bucket bucket;
     bool ok = vk_bucket_open(&bucket, conf, path, err), is_root = !*vk_s3_key(path);
     *info = (vk_file_info){.block_size = vk_conf_int(&bucket.conf, VK_SET_S3_BLOCK_SIZE)};
-    if (ok && (is_root || !stat_object(&bucket, path, info, err))) {
+    if (ok && (is_root || !vk_s3_stat(&bucket, vk_s3_key(path), info, err))) {
         ok = (is_root || !vk_may_pass(err)) && stat_folder(&bucket, path, err);
         *info = (vk_file_info){.is_folder = true};
     }

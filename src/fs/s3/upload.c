@@ -18,6 +18,7 @@ typedef struct upload {
     vk_buf part;
     size_t part_size;
     int parts;
+    int64_t size;
     vk_buf manifest; /* The XML that lists the parts. */
     bool finished;
 } upload;
@@ -49,6 +50,7 @@ static bool send_part(upload *self, vk_error *err)
     vk_xml_escape(&self->manifest, tag ? tag : "");
     vk_buf_puts(&self->manifest, "</ETag></Part>");
     vk_s3_reply_free(&reply);
+    self->size += (int64_t)self->part.size;
     self->part.size = 0;
     if (self->parts % PARTS_PER_DOUBLING == 0)
         self->part_size = VK_MIN(self->part_size * 2, MAX_PART);
@@ -77,6 +79,7 @@ static bool finish_parts(upload *self, vk_buf *claim, vk_error *err)
     if (!send_part(self, err)) return false;
     vk_buf_puts(&self->manifest, "</CompleteMultipartUpload>");
     vk_buf_put_string(claim, self->id);
+    vk_buf_put_varint(claim, (uint64_t)self->size);
     vk_buf_put_bytes(claim, vk_buf_bytes(&self->manifest));
     return true;
 }
@@ -133,19 +136,18 @@ bool vk_s3_publish(vk_bucket *bucket, const char *key, vk_bytes claim, vk_error 
     vk_error own;
     vk_cursor in = vk_cursor_over(claim);
     const char *id = vk_read_string(&in);
+    int64_t size = (int64_t)vk_read_varint(&in);
     vk_s3_request request = {"POST",
                              key,
                              {"uploadId", id},
                              {"content-type:application/xml"},
                              vk_read_bytes(&in),
                              "CompleteMultipartUploadResult"};
-    vk_s3_reply reply;
-    bool ok = vk_s3_call(bucket, &request, &reply, &own);
     /* If an earlier try worked but its reply was lost, the upload has become the object. */
-    vk_error absent;
-    if (!ok && reply.retried && own.code == VK_NOT_FOUND)
-        ok = vk_s3_call(bucket, &(vk_s3_request){"HEAD", key}, NULL, &absent);
-    vk_s3_reply_free(&reply);
+    vk_file_info object;
+    bool ok = vk_s3_call(bucket, &request, NULL, &own) ||
+              (own.code == VK_NOT_FOUND && vk_s3_stat(bucket, key, &object, &(vk_error){0}) &&
+               object.size == size);
     return vk_error_unless(ok, &own, err);
 }
 

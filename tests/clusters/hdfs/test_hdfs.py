@@ -229,7 +229,11 @@ def test_a_datanode_that_fails_is_passed_over(store, tmp_path):
 def test_an_event_log_outlives_failed_appends(store, tmp_path):
     store.put("logs/.keep", b"")
     datanode = datanode_of(f"{store.path}/logs/.keep")
-    faults = itertools.cycle([LOSE_REPLY, None, DROP, None, None])
+
+    def keep_alive(status, headers, content):
+        return status, {**headers, "Connection": "keep-alive"}, content
+
+    faults = itertools.cycle([keep_alive, LOSE_REPLY, keep_alive, DROP, keep_alive])
 
     def detour(status, headers, content):
         location = headers.get("Location", "").replace(datanode, unsteady.address)

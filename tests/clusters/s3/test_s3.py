@@ -313,6 +313,18 @@ def test_throttling_and_broken_connections_change_nothing(store, server, tmp_pat
     assert store.get("out/part-00000") == text
 
 
+def test_a_completion_that_libcurl_repeats_by_itself_is_a_success(store, server, tmp_path):
+    faults = iter([LOSE_REPLY])
+
+    def lose_one(request):
+        completes = request.command == "POST" and "uploadId" in request.path
+        return next(faults, None) if completes else None
+
+    with faulty_proxy(server.address, lose_one) as proxy:
+        assert save(tmp_path, store.url, env=store.through(proxy)) is None
+    assert store.get("part-00000") == b"a\n"
+
+
 def only_half(status, headers, content):
     """A shorter range than was asked for, which says so."""
     first, size = re.match(r"bytes (\d+)-\d+/(\d+)", headers["Content-Range"]).groups()
