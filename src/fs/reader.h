@@ -42,7 +42,7 @@ typedef struct vk_reader vk_reader;
 struct vk_reader {
     int (*next)(vk_reader *reader, vk_input_entry *entry, vk_error *err);
     void (*close)(vk_reader *reader);
-    size_t (*pass)(vk_reader *reader); /* Optional; see vk_input_pass. */
+    size_t (*pass)(vk_reader *reader);     /* Optional; see vk_input_pass. */
     vk_writable_kind key_kind, value_kind; /* Of a SequenceFile. */
 };
 
