@@ -140,15 +140,13 @@ static void prepare_output(void *user)
 static void on_output_prepared(void *user)
 {
     vk_job *child = user;
-    if (child->output && !child->driver->stopping) {
-        vk_job_begin(child);
-        return;
+    if (child->output && child->driver->stopping)
+        vk_fail(&child->work_error, VK_CANCELLED, "the context was stopped");
+    if (child->work_error.code) {
+        vk_error_wrap(&child->work_error, "cannot write a checkpoint");
+        vk_job_set_failure(child, child->work_error.code, child->work_error.message);
     }
-    if (child->output) vk_fail(&child->work_error, VK_CANCELLED, "the context was stopped");
-    vk_error_wrap(&child->work_error, "cannot write a checkpoint");
-    vk_job_set_failure(child, child->work_error.code, child->work_error.message);
-    vk_list_append(&child->driver->jobs, &child->link);
-    vk_job_advance(child);
+    vk_job_begin(child);
 }
 
 static void write_out(vk_job *job, vk_node *node, const char *folder)

@@ -95,6 +95,7 @@ struct vk_job {
     vk_error work_error;
     /* Checkpoints are written by jobs of their own, while the job that reached them waits. */
     bool marks_sought;
+    bool cancelled; /* For such a job, which the scheduler may not have yet. */
     VK_VEC(vk_node *) marked;
     vk_job *parent, *child;
     const char *checkpoint_folder;

@@ -135,6 +135,12 @@ void vk_job_begin(vk_job *job)
 {
     vk_driver *driver = job->driver;
     vk_list_append(&driver->jobs, &job->link);
+    if (job->cancelled)
+        vk_job_set_failure(job, VK_CANCELLED, "the job was cancelled before its checkpoint began");
+    if (job->failure) {
+        vk_job_advance(job);
+        return;
+    }
     job->scheduled = true;
     job->arrival = driver->next_arrival++;
     job->started_ms = vk_engine_now(driver);
@@ -162,9 +168,13 @@ static void free_cancel(cancel_errand *order)
 static void run_cancel(vk_driver *driver, vk_errand *errand)
 {
     vk_cancellation what = ((cancel_errand *)errand)->what;
-    if (what.scope == VK_CANCEL_JOB)
-        VK_LIST_EACH (job, &driver->jobs, vk_job, link)
-            if (job->id == what.id && job->child) what.id = job->child->id;
+    VK_LIST_EACH (job, &driver->jobs, vk_job, link) {
+        bool named = what.scope == VK_CANCEL_JOB && job->id == what.id;
+        if (!job->child || !(named || vk_cancel_covers(what.scope, what.name, &job->properties)))
+            continue;
+        if (named) what.id = job->child->id;
+        job->child->cancelled = true;
+    }
     vk_engine_step(driver, &(vk_event){VK_EVENT_CANCEL, .cancel = {what.scope, what.id, what.name,
                                                                    what.future_jobs, what.reason}});
     free_cancel((cancel_errand *)errand);

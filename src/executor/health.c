@@ -1,5 +1,6 @@
 /* Kills the runners that will not end by themselves: those that ignore a cancel, are frozen, or
- * hold too much memory. It looks only while tasks are running. */
+ * hold too much memory; and a template that never gets ready. It looks only while tasks are
+ * running. */
 #include "executor/state.h"
 
 #include "base/file.h"
@@ -45,13 +46,14 @@ static void check_runner(vk_executor *self, vk_runner *runner)
     const vk_held_task *task = VK_LIST_ITEM(runner->tasks.first, vk_held_task, link);
     if (!task || runner->retiring) return;
     uint64_t now_ms = uv_now(self->loop);
-    if (task->kill_reason && now_ms >= task->kill_at_ms)
-        vk_runners_retire(runner);
-    else if (now_ms - task->started_ms >= PERIOD_MS &&
-             stays_frozen(self, pid_of(runner), &runner->frozen_ms))
+    if (task->kill_reason && now_ms >= task->kill_at_ms) {
+        if (vk_slots_take_back_line(runner)) vk_runners_retire(runner);
+    } else if (now_ms - task->started_ms >= PERIOD_MS &&
+               stays_frozen(self, pid_of(runner), &runner->frozen_ms)) {
         put_down(runner,
                  vk_format("the task's process was frozen by a signal for %s, and was killed",
                            vk_show_time(runner->frozen_ms).text));
+    }
 }
 
 /* Its anonymous pages; what it reads and caches through files does not count. */
@@ -84,8 +86,8 @@ static void enforce_memory(vk_executor *self, pid_t template)
         largest,
         vk_format(
             "the task was killed for exceeding the executor's memory limit: it held %s and all "
-            "runners "
-            "%s, but the limit is %s; raise spark.executor.memory or spark.executor.memoryOverhead",
+            "runners %s, but the limit is %s; raise spark.executor.memory or "
+            "spark.executor.memoryOverhead",
             vk_show_size(most).text, vk_show_size(total).text,
             vk_show_size(self->memory_limit_bytes).text));
 }
@@ -100,6 +102,8 @@ static void look(uv_timer_t *timer)
     if (self->memory_limit_bytes) enforce_memory(self, template);
     if (stays_frozen(self, template, &self->template_frozen_ms))
         vk_process_kill(self->template_process);
+    else
+        vk_runners_await_template(self, PERIOD_MS);
 }
 
 void vk_health_watch(vk_executor *self)

@@ -12,7 +12,8 @@ typedef struct vk_template_link {
     uv_poll_t poll;
     vk_executor *executor;
     int socket;
-    bool ready, deaf;
+    bool ready, deaf, overdue;
+    int64_t awaited_ms;
 } vk_template_link;
 
 /* Runners */
@@ -247,6 +248,10 @@ static void mourn_template(vk_executor *self, vk_exit status)
     if (was_ready)
         vk_fail(&why, VK_IO, "the task's process died with its parent, which %s",
                 vk_exit_describe(status).text);
+    else if (self->template->overdue)
+        vk_fail(
+            &why, VK_IO, "cannot start runners: %s was not ready within spark.network.timeout (%s)",
+            first_word(self), vk_show_time(vk_conf_int(&self->conf, VK_SET_NETWORK_TIMEOUT)).text);
     else
         vk_fail(&why, VK_IO, "cannot start runners: %s %s before it was ready; see its output",
                 first_word(self), vk_exit_describe(status).text);
@@ -326,6 +331,15 @@ bool vk_runners_start_template(vk_executor *self, vk_error *err)
 bool vk_runners_template_is_ready(const vk_executor *self)
 {
     return self->template && self->template->ready;
+}
+
+void vk_runners_await_template(vk_executor *self, int64_t waited_ms)
+{
+    vk_template_link *link = self->template;
+    if (!link || link->ready) return;
+    link->awaited_ms += waited_ms;
+    link->overdue = link->awaited_ms > vk_conf_int(&self->conf, VK_SET_NETWORK_TIMEOUT);
+    if (link->overdue) vk_process_kill(self->template_process);
 }
 
 void vk_runners_stop(vk_executor *self)

@@ -381,6 +381,13 @@ void vk_slots_collect(vk_runner *runner, const vk_bytes *sent)
         vk_runners_retire(runner);
 }
 
+bool vk_slots_take_back_line(vk_runner *runner)
+{
+    while (runner->tasks.count > 1 && withdraw(last_of(&runner->tasks)))
+        put_back(runner->executor, last_of(&runner->tasks));
+    return runner->tasks.count == 1;
+}
+
 void vk_slots_orphan(vk_runner *runner, vk_task_outcome outcome, const char *why)
 {
     vk_executor *self = runner->executor;

@@ -142,6 +142,8 @@ void vk_executor_advance(vk_executor *self); /* After files or the template have
 /* runners.c: the template and the runners' processes. */
 bool vk_runners_start_template(vk_executor *self, vk_error *err);
 bool vk_runners_template_is_ready(const vk_executor *self);
+/* Counts time for which tasks have waited on it, and kills one that has taken too long. */
+void vk_runners_await_template(vk_executor *self, int64_t waited_ms);
 vk_runner *vk_runners_add(vk_executor *self, vk_error *err);
 void vk_runners_interrupt(vk_runner *runner);
 void vk_runners_retire(vk_runner *runner);
@@ -161,6 +163,9 @@ void vk_slots_dispatch(vk_executor *self);
 void vk_slots_collect(vk_runner *runner, const vk_bytes *sent);
 /* The runner is gone. Its tasks go elsewhere, but for one that `outcome` and `why` then befall. */
 void vk_slots_orphan(vk_runner *runner, vk_task_outcome outcome, const char *why);
+/* Leaves it only its first task. False if it has gone on to another, which killing it would fail.
+ */
+bool vk_slots_take_back_line(vk_runner *runner);
 void vk_slots_report_progress(vk_executor *self);
 void vk_slots_free(vk_executor *self);
 

@@ -32,6 +32,9 @@ typedef enum vk_cancel_scope {
     VK_CANCEL_ALL,
 } vk_cancel_scope;
 
+/* Whether cancelling a group, a tag or everything reaches a job with these properties. */
+bool vk_cancel_covers(vk_cancel_scope scope, const char *name, const vk_conf *properties);
+
 typedef struct vk_executor_resource {
     const char *name;
     const char *const *addresses;

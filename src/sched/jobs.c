@@ -187,9 +187,9 @@ void vk_sched_stop(vk_sched *sched)
     VK_LIST_EACH (job, &sched->jobs, struct job, link) cancel_job(sched, job, stopped_text, NULL);
 }
 
-static bool has_tag(const struct job *job, const char *tag)
+static bool has_tag(const vk_conf *properties, const char *tag)
 {
-    const char *list = property(job, VK_PROPERTY_TAGS);
+    const char *list = vk_conf_get(properties, VK_PROPERTY_TAGS);
     if (!list) return false;
     vk_strings tags = {0};
     vk_split(list, ',', &tags);
@@ -199,10 +199,12 @@ static bool has_tag(const struct job *job, const char *tag)
     return found;
 }
 
-static bool in_group(const struct job *job, const char *group)
+bool vk_cancel_covers(vk_cancel_scope scope, const char *name, const vk_conf *properties)
 {
-    const char *own = property(job, VK_PROPERTY_GROUP);
-    return own && strcmp(own, group) == 0;
+    if (scope == VK_CANCEL_TAG) return has_tag(properties, name);
+    if (scope != VK_CANCEL_GROUP) return scope == VK_CANCEL_ALL;
+    const char *group = vk_conf_get(properties, VK_PROPERTY_GROUP);
+    return group && strcmp(group, name) == 0;
 }
 
 static void refuse_group(vk_sched *sched, const char *group)
@@ -220,11 +222,10 @@ static void cancel_stage(vk_sched *sched, uint32_t id, const char *reason)
     while (stage && stage->jobs.count) cancel_job(sched, stage->jobs.items[0], why, reason);
 }
 
-static void cancel_matching(vk_sched *sched, const vk_event *event, const char *why,
-                            bool (*matches)(const struct job *job, const char *name))
+static void cancel_matching(vk_sched *sched, const vk_event *event, const char *why)
 {
     VK_LIST_EACH (job, &sched->jobs, struct job, link)
-        if (!matches || matches(job, event->cancel.name))
+        if (vk_cancel_covers(event->cancel.scope, event->cancel.name, &job->info.properties))
             cancel_job(sched, job, why, event->cancel.reason);
 }
 
@@ -240,15 +241,13 @@ void vk_sched_cancel(vk_sched *sched, const vk_event *event)
     case VK_CANCEL_STAGE: cancel_stage(sched, event->cancel.id, event->cancel.reason); break;
     case VK_CANCEL_GROUP:
         if (event->cancel.future_jobs) refuse_group(sched, name);
-        cancel_matching(sched, event, vk_sched_say(sched, " part of cancelled job group %s", name),
-                        in_group);
+        cancel_matching(sched, event, vk_sched_say(sched, " part of cancelled job group %s", name));
         break;
     case VK_CANCEL_TAG:
-        cancel_matching(sched, event, vk_sched_say(sched, " part of cancelled job tags %s", name),
-                        has_tag);
+        cancel_matching(sched, event, vk_sched_say(sched, " part of cancelled job tags %s", name));
         break;
     case VK_CANCEL_ALL:
-        cancel_matching(sched, event, " as part of cancellation of all jobs", NULL);
+        cancel_matching(sched, event, " as part of cancellation of all jobs");
         break;
     }
 }

@@ -466,3 +466,17 @@ def test_an_executor_that_freezes_before_it_registers_is_replaced(app, monkeypat
     quick = {"spark.executor.heartbeatInterval": "50ms", "spark.network.timeout": "1s"}
     assert sums(app.start("local-cluster[1,1,1024]", quick)).collectAsMap() == SUMS
     assert os.path.isdir(f"{app.cues}/frozen")
+
+
+def test_an_interpreter_that_hangs_as_it_starts_fails_the_job(tmp_path):
+    python = tmp_path / "python"
+    python.write_text("#!/bin/sh\nexec sleep 600\n")
+    python.chmod(0o755)
+    source = f"""
+        import os, pyspark
+        os.environ["PYSPARK_PYTHON"] = {str(python)!r}
+        pyspark.SparkContext().range(1).count()
+    """
+    conf = ["--conf=spark.network.timeout=1s", "--conf=spark.executor.heartbeatInterval=500ms"]
+    done = submit(tmp_path, source, *conf, check=False)
+    assert f"{python} was not ready within spark.network.timeout (1" in done.stderr

@@ -1,12 +1,16 @@
 """Caches, checkpoints, broadcasts and added files, and that what nobody refers to is freed."""
 
 import gc
+import http.server
 import io
+import json
 import os
 import signal
 import subprocess
 import tarfile
+import threading
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -271,3 +275,50 @@ def test_runners_get_their_environment_and_are_reused_unless_told_otherwise(app)
         seen = sc.range(3, numSlices=3).map(lambda _: (os.environ["COLOUR"], os.getpid())).collect()
         assert {colour for colour, _ in seen} == {"red"}
         assert len({pid for _, pid in seen}) in processes
+
+
+@pytest.mark.parametrize("cancel", ["cancelAllJobs", "cancelJobGroup", "cancelJobsWithTag"])
+def test_a_cancel_is_heard_while_a_checkpoints_folder_is_being_made(app, cancel):
+    asked, go_on = threading.Event(), threading.Event()
+
+    class SlowNameNode(http.server.BaseHTTPRequestHandler):
+        def answer(self):
+            if "/rdd-" in self.path:
+                asked.set()
+                go_on.wait(60)
+            missing = {"RemoteException": {"exception": "FileNotFoundException", "message": "no"}}
+            self.send_response(404 if self.command == "GET" else 200)
+            self.end_headers()
+            self.wfile.write(
+                json.dumps(missing if self.command == "GET" else {"boolean": True}).encode()
+            )
+
+        do_GET = do_PUT = do_DELETE = answer
+
+        def log_message(self, *_):
+            pass
+
+    def count(rdd):
+        sc.setJobGroup("mine", "")
+        sc.addJobTag("mine")
+        return rdd.count()
+
+    sc = app.start("local[1]")
+    with (
+        http.server.ThreadingHTTPServer(("127.0.0.1", 0), SlowNameNode) as server,
+        ThreadPoolExecutor() as pool,
+    ):
+        pool.submit(server.serve_forever, 0.01)
+        try:
+            sc.setCheckpointDir(f"webhdfs://127.0.0.1:{server.server_port}/kept")
+            marked = sc.range(4)
+            marked.checkpoint()
+            counting = pool.submit(count, marked)
+            assert asked.wait(60)
+            getattr(sc, cancel)(*[] if cancel == "cancelAllJobs" else ["mine"])
+            assert not marked.isCheckpointed()  # The engine answers this after the cancel.
+            go_on.set()
+            assert "cancelled before its checkpoint" in str(counting.exception(60))
+        finally:
+            go_on.set()
+            server.shutdown()
