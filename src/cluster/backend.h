@@ -79,7 +79,7 @@ struct vk_backend {
     /* Gives everything back, in bounded time. */
     void (*stop)(vk_backend *backend, bool succeeded);
     /* Optional: the executor has registered with the driver. */
-    void (*executor_joined)(vk_backend *backend, const char *executor_id);
+    void (*executor_joined)(vk_backend *backend, const char *executor_id, const char *host);
 };
 
 /* A program for cluster deploy mode. */

@@ -66,7 +66,7 @@ static tracked_member *tracked(vk_member *member)
 /* To the driver. */
 
 typedef struct notice {
-    enum { READY, FAILED, ENDED, WAITING, STOPPED } kind;
+    enum { READY, FAILED, ENDED, WAITING, KILL, STOPPED } kind;
     char id[16];
     bool blame;
     uint32_t planned_cores;
@@ -87,6 +87,8 @@ static void on_closed(uv_handle_t *handle)
     host->stopped(host);
 }
 
+static vk_fleet_handler handle_kill;
+
 static void deliver_notice(vk_postbox *postbox, void *letter)
 {
     fleet_backend *self = VK_CONTAINER(postbox, fleet_backend, to_driver);
@@ -101,6 +103,10 @@ static void deliver_notice(vk_postbox *postbox, void *letter)
         case FAILED: host->failed(host, &news->text); break;
         case ENDED: host->executor_ended(host, news->id, text, news->blame); break;
         case WAITING: host->waiting(host, *text ? text : NULL); break;
+        case KILL:
+            vk_fleet_post(&self->fleet, handle_kill,
+                          (vk_bytes){(const uint8_t *)news->id, sizeof news->id});
+            break;
         case STOPPED:
             pthread_join(self->thread, NULL);
             vk_postbox_close(postbox, on_closed);
@@ -436,10 +442,13 @@ static void handle_kill(vk_fleet *fleet, vk_bytes id)
 }
 
 /* The driver often knows before the manager says so, and a lower demand must then spare it. */
-static void handle_joined(vk_fleet *fleet, vk_bytes id)
+static void handle_joined(vk_fleet *fleet, vk_bytes message)
 {
-    vk_member *member = vk_fleet_find(fleet, (const char *)id.data);
-    if (member) vk_fleet_running(fleet, member);
+    vk_cursor in = vk_cursor_over(message);
+    vk_member *member = vk_fleet_find(fleet, vk_read_string(&in));
+    if (!member) return;
+    if (!member->place) member->place = vk_strdup(vk_read_string(&in));
+    vk_fleet_running(fleet, member);
 }
 
 static void handle_stop(vk_fleet *fleet, vk_bytes nothing)
@@ -462,16 +471,23 @@ static void post_demand(vk_backend *backend, const vk_executor_demand *demand)
     vk_buf_free(&message);
 }
 
+/* It goes round the driver's loop first. A demand from the same step, such as one that excludes
+ * the executor's host, then arrives before a replacement is launched. */
 static void post_kill(vk_backend *backend, const char *id)
 {
-    fleet_backend *self = VK_CONTAINER(backend, fleet_backend, backend);
-    vk_fleet_post(&self->fleet, handle_kill, (vk_bytes){(const uint8_t *)id, strlen(id) + 1});
+    notice order = {KILL};
+    snprintf(order.id, sizeof order.id, "%s", id);
+    notify(VK_CONTAINER(backend, fleet_backend, backend), order, NULL);
 }
 
-static void post_joined(vk_backend *backend, const char *id)
+static void post_joined(vk_backend *backend, const char *id, const char *host)
 {
+    vk_buf message = {0};
+    vk_buf_put_string(&message, id);
+    vk_buf_put_string(&message, host);
     fleet_backend *self = VK_CONTAINER(backend, fleet_backend, backend);
-    vk_fleet_post(&self->fleet, handle_joined, (vk_bytes){(const uint8_t *)id, strlen(id) + 1});
+    vk_fleet_post(&self->fleet, handle_joined, vk_buf_bytes(&message));
+    vk_buf_free(&message);
 }
 
 static void post_stop(vk_backend *backend, bool succeeded)

@@ -24,7 +24,7 @@ typedef struct vk_member {
 
     /* The provider's. The fleet frees the two texts. */
     char *handle;
-    char *place;
+    char *place; /* Its host. Left NULL, it is filled in when the executor registers. */
     void *data;
 } vk_member;
 

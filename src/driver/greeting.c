@@ -114,7 +114,7 @@ void vk_peer_added(vk_peer *peer)
     vk_backend *backend = peer->driver->backend;
     peer->added = true;
     if (backend && backend->executor_joined && !peer->driver->stopping)
-        backend->executor_joined(backend, peer->name);
+        backend->executor_joined(backend, peer->name, peer->host);
 }
 
 /* An executor that cannot work says why before it exits. */

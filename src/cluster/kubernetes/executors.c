@@ -24,7 +24,7 @@ typedef struct pods {
     char *prefix, *labels;
     vk_kube_owner owner;
     bool has_secret; /* It is named like the application's id. */
-    vk_conf nodes;   /* An executor's host is its pod's address. This gives the node. */
+    vk_conf nodes;   /* By executor's id, and by the host of one that has ended. */
     int64_t next_inspection_ms;
     long last_inspected;
 
@@ -38,7 +38,7 @@ typedef struct pods {
 } pods;
 
 typedef struct sighting {
-    char id[16], address[48], node[256];
+    char id[16], node[256];
     bool deleted;
     vk_kube_state state;
 } sighting;
@@ -51,14 +51,21 @@ static void delete_ended(pods *self, const char *name)
         vk_log(VK_LOG_WARN, "%s", err.message);
 }
 
+static void end_member(pods *self, vk_member *member, bool failed, const char *reason)
+{
+    if (member->place)
+        vk_conf_set(&self->nodes, member->place, vk_conf_get(&self->nodes, member->id));
+    vk_conf_set(&self->nodes, member->id, NULL);
+    vk_fleet_ended(self->fleet, member, failed, reason);
+}
+
 static void on_sighting(vk_fleet *fleet, vk_bytes message)
 {
     sighting seen;
     memcpy(&seen, message.data, sizeof seen);
     vk_member *member = vk_fleet_find(fleet, seen.id);
-    if (*seen.address && *seen.node)
-        vk_conf_set(&((pods *)fleet->state)->nodes, seen.address, seen.node);
     if (!member || !member->handle) return;
+    if (*seen.node) vk_conf_set(&((pods *)fleet->state)->nodes, seen.id, seen.node);
     switch (seen.state.phase) {
     case VK_POD_WAITING:
         vk_fleet_held_up(fleet, member, seen.state.hold_up, seen.state.reason);
@@ -66,7 +73,7 @@ static void on_sighting(vk_fleet *fleet, vk_bytes message)
     case VK_POD_RUNNING: vk_fleet_running(fleet, member); break;
     case VK_POD_ENDED:
         if (!seen.deleted) delete_ended(fleet->state, member->handle);
-        vk_fleet_ended(fleet, member, seen.state.failed, seen.state.reason);
+        end_member(fleet->state, member, seen.state.failed, seen.state.reason);
         break;
     }
 }
@@ -84,7 +91,7 @@ static void on_listing(vk_fleet *fleet, vk_bytes message)
             vk_strmap_get(&present, member->id))
             continue;
         char *reason = vk_format("pod %s was deleted", member->handle);
-        vk_fleet_ended(fleet, member, false, reason);
+        end_member(fleet->state, member, false, reason);
         free(reason);
     }
     vk_strmap_free(&present);
@@ -96,8 +103,6 @@ static void saw_pod(void *user, const vk_json *pod, bool deleted)
     sighting seen = {.deleted = deleted, .state = vk_kube_state_of(pod, deleted)};
     snprintf(seen.id, sizeof seen.id, "%s",
              vk_json_text(vk_json_path(pod, "metadata.labels"), VK_KUBE_EXECUTOR_LABEL, ""));
-    snprintf(seen.address, sizeof seen.address, "%s",
-             vk_json_as_text(vk_json_path(pod, "status.podIP"), ""));
     snprintf(seen.node, sizeof seen.node, "%s",
              vk_json_as_text(vk_json_path(pod, "spec.nodeName"), ""));
     if (self->listing)
@@ -196,6 +201,15 @@ static bool is_ours(const vk_fleet *fleet, const vk_json *pod, vk_error *err)
                    vk_kube_name_of(pod), vk_settings[VK_SET_K8S_POD_PREFIX].key);
 }
 
+/* An executor's host is its pod's address, which a pod's status may show only late. */
+static const char *node_of(const pods *self, const char *host)
+{
+    VK_LIST_EACH (member, &self->fleet->members, vk_member, link)
+        if (member->place && strcmp(member->place, host) == 0)
+            return vk_conf_get(&self->nodes, member->id);
+    return vk_conf_get(&self->nodes, host);
+}
+
 static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)
 {
     pods *self = fleet->state;
@@ -204,7 +218,7 @@ static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)
     if (!member->handle) member->handle = vk_format("%s-exec-%s", self->prefix, member->id);
     vk_fleet_command(fleet, member, NULL, &command);
     for (size_t i = 0; i < member->shape->excluded_host_count; i++) {
-        const char *node = vk_conf_get(&self->nodes, member->shape->excluded_hosts[i]);
+        const char *node = node_of(self, member->shape->excluded_hosts[i]);
         if (node) VK_PUSH(&shunned, vk_strdup(node));
     }
     vk_kube_pod pod = {
@@ -235,7 +249,7 @@ static bool release(vk_fleet *fleet, vk_member *member, vk_error *err)
     pods *self = fleet->state;
     if (!vk_kube_delete(self->api, "pods", member->handle, err) && err->code != VK_NOT_FOUND)
         return false;
-    vk_fleet_ended(fleet, member, false, "its pod was deleted at the driver's request");
+    end_member(fleet->state, member, false, "its pod was deleted at the driver's request");
     return true;
 }
 

@@ -275,8 +275,9 @@ static void kill_executor(vk_backend *backend, const char *id)
     if (target) dismiss(target);
 }
 
-static void note_joined(vk_backend *backend, const char *id)
+static void note_joined(vk_backend *backend, const char *id, const char *host)
 {
+    (void)host;
     cluster *self = (cluster *)backend;
     executor *joined = find(self, id);
     if (joined) joined->joined = true;

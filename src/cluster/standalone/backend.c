@@ -195,8 +195,9 @@ static void kill_executor(vk_backend *backend, const char *id)
 }
 
 /* It may get here before the master's word of its launch does. */
-static void note_joined(vk_backend *backend, const char *id)
+static void note_joined(vk_backend *backend, const char *id, const char *host)
 {
+    (void)host;
     standalone *self = (standalone *)backend;
     int64_t number;
     if (!vk_parse_int(id, &number) || number < 0 || number >= INT32_MAX) return;

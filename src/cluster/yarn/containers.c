@@ -17,7 +17,7 @@ typedef struct containers {
 static void on_member_event(vk_fleet *fleet, vk_member *member, const vk_yarn_event *event)
 {
     if (strcmp(event->kind, "running") == 0) {
-        member->place = vk_strdup(event->text);
+        if (!member->place) member->place = vk_strdup(event->text);
         vk_fleet_running(fleet, member);
     } else if (strcmp(event->kind, "refused") == 0) {
         vk_fleet_held_up(fleet, member, VK_HOLD_HOPELESS, event->text);
