@@ -269,6 +269,9 @@ static vk_code code_of(int status, const char *code)
 static bool check_answer(const vk_s3_request *request, const vk_s3_reply *reply, vk_error *err)
 {
     if (request->accept) return request->accept(request->user, &reply->http, err);
+    if (strcmp(request->method, "HEAD") == 0)
+        return vk_http_reply_header(&reply->http, "Content-Length") ||
+               vk_fail(err, VK_INVALID, "the server gave no size"); /* A GET will. */
     if (!request->answer || (reply->xml && strcmp(reply->xml->name, request->answer) == 0))
         return true;
     return vk_fail(err, reply->xml ? VK_INVALID : VK_IO, "the server's reply is not a whole %s",

@@ -301,7 +301,7 @@ def test_throttling_and_broken_connections_change_nothing(store, server, tmp_pat
     store.put("in", text)
     faults = {
         "GET": itertools.cycle([CUT, refusal(503, "SlowDown"), CUT_QUIETLY, None, None]),
-        "HEAD": itertools.cycle([DROP, None]),
+        "HEAD": itertools.cycle([DROP, CUT_QUIETLY, None]),
         "PUT": itertools.cycle([LOSE_REPLY, refusal(400, "RequestTimeout"), None]),
         "POST": itertools.cycle([refusal(200, "InternalError"), (200, {}, b" "), LOSE_REPLY, None]),
         "DELETE": itertools.repeat(None),
