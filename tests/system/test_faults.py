@@ -296,8 +296,12 @@ def test_a_killed_driver_leaves_no_process_and_its_files_are_swept(app, processe
 
     driver.kill()
     processes.assert_none_left()
-    app.start("local").stop()
-    assert app.files("*") == []
+
+    def swept():
+        app.start("local").stop()
+        return app.files("*") == []
+
+    wait_for(swept)  # A dying process can be out of sight a moment before its locks are gone.
 
 
 def test_ctrl_c_cancels_the_job_and_leaves_nothing(app, processes):
