@@ -1,9 +1,10 @@
 /* --master mesos://, and its cluster mode.
  *
  * Mesos has nothing that runs a driver, so `vonk submit` becomes a framework with one task and then
- * leaves. The framework's id is the submission's. --status and --kill come back as that framework,
- * which the master keeps for a week after each visit. */
+ * leaves. The submission's id is the framework's with a prefix. --status and --kill come back as
+ * that framework, which the master keeps for a week after each visit. */
 #include "base/clock.h"
+#include "base/text.h"
 #include "cluster/mesos/mesos.h"
 #include "cluster/mesos/offer.h"
 #include "cluster/remote.h"
@@ -11,6 +12,7 @@
 #include <stdio.h>
 
 #define TASK_ID "driver"
+#define ID_PREFIX "driver-"
 #define SCRIPT_VARIABLE "VONK_DRIVER_SCRIPT"
 enum { WEEK_SECONDS = 7 * 24 * 3600, ANSWER_TIMEOUT_MS = 60000 };
 
@@ -105,12 +107,12 @@ static bool see_through(visit *self, vk_error *err)
 {
     vk_error ignored;
     bool waits = vk_conf_bool(self->conf, VK_SET_MESOS_WAIT), ok = await_start(self, err);
-    if (ok) printf("Submitted as %s\n", self->link.framework_id);
+    if (ok) printf("Submitted as " ID_PREFIX "%s\n", self->link.framework_id);
     fflush(stdout);
     while (ok && waits && self->state.phase != VK_MESOS_ENDED) ok = take_event(self, err);
     if (!ok || self->state.phase == VK_MESOS_ENDED) call(self, "TEARDOWN", "", &ignored);
     if (!ok || self->state.phase != VK_MESOS_ENDED) return ok;
-    printf("Driver %s is %s\n", self->link.framework_id, self->state.reason);
+    printf("Driver " ID_PREFIX "%s is %s\n", self->link.framework_id, self->state.reason);
     return self->state.succeeded ||
            vk_fail(err, VK_JOB, "the driver ended as %s", self->state.reason);
 }
@@ -160,8 +162,9 @@ static bool submit(const vk_submission *submission, vk_error *err)
  * That framework is then torn down, which is also how a janitor ends a dead driver's. */
 static bool find_driver(visit *self, const char *master, const char *id, vk_error *err)
 {
-    if (!*id) return vk_fail(err, VK_INVALID, "the submission's id is empty");
-    snprintf(self->link.framework_id, sizeof self->link.framework_id, "%s", id);
+    const char *framework = vk_starts_with(id, ID_PREFIX) ? id + strlen(ID_PREFIX) : id;
+    if (!*framework) return vk_fail(err, VK_INVALID, "the submission's id is empty");
+    snprintf(self->link.framework_id, sizeof self->link.framework_id, "%s", framework);
     if (!arrive(self, master, NULL, err) || !ask_state(self, err)) return false;
     for (int64_t deadline = vk_steady_ms() + ANSWER_TIMEOUT_MS; !self->heard;) {
         if (vk_steady_ms() > deadline)
@@ -186,6 +189,10 @@ static bool kill_driver(const vk_conf *conf, const char *master, const char *id,
 
 static bool show_status(const vk_conf *conf, const char *master, const char *id, vk_error *err)
 {
+    /* Signing in as an application's own framework would cut that application off. */
+    if (!vk_starts_with(id, ID_PREFIX))
+        return vk_fail(err, VK_NOT_FOUND,
+                       "Mesos knows no driver %s: a submission's id begins with " ID_PREFIX, id);
     visit self = {conf};
     bool ok = find_driver(&self, master, id, err);
     if (ok) printf("Driver %s is %s\n", id, self.state.reason);

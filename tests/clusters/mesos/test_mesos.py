@@ -83,7 +83,12 @@ def test_wrong_credentials_are_refused(cluster):
 
 
 def test_an_unknown_submission_is_an_error(cluster):
-    assert "knows no driver nothing" in cluster.submit("--status=nothing", check=False).stderr
+    done = cluster.submit("--status=driver-nothing", check=False)
+    assert "knows no driver driver-nothing" in done.stderr
+
+
+def test_asking_after_an_applications_own_framework_is_refused(cluster):
+    assert "id begins with driver-" in cluster.submit("--status=0001", check=False).stderr
     cluster.assert_clean()
 
 
