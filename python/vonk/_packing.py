@@ -23,7 +23,7 @@ _NONE, _CALL, _NAMED_TUPLE, _INSTANCE, _ARRAY, _GLOBAL, _REDUCED = b"\0ctiagr"
 _FUNCTIONS: tuple[type, ...] = (type(lambda: 0), type(len))
 _PICKLING_HOOKS = (
     *("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__"),
-    *("__getnewargs__", "__getnewargs_ex__", "__new__"),
+    *("__getnewargs__", "__getnewargs_ex__", "__new__", "__getattribute__"),
 )
 _NUMPY_SCALARS = (
     *("bool", "bool_", "float32", "float64"),

@@ -137,13 +137,13 @@ def dumps(value: object) -> bytes:
 class _PlainOutput:
     """Pickle writes whole frames, and between them any large string or buffer as it is."""
 
-    LARGEST_FRAME = 1 << 18
+    FRAME_STARTS = (b"\x80", b"\x95")  # The opcodes PROTO and FRAME.
 
     def __init__(self, file: IO[bytes]) -> None:
         self.file = file
 
     def write(self, data: bytes) -> None:
-        if type(data) is bytes and len(data) <= self.LARGEST_FRAME and _differs_by_value(data):
+        if type(data) is bytes and data[:1] in self.FRAME_STARTS and _differs_by_value(data):
             raise ValueError
         self.file.write(data)
 

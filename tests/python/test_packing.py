@@ -11,8 +11,10 @@ import enum
 import fractions
 import pathlib
 import re
+import threading
 import typing
 import uuid
+import weakref
 import zoneinfo
 
 import cloudpickle
@@ -221,6 +223,98 @@ def test_an_interrupt_while_packing_is_not_lost():
 
     with pytest.raises(KeyboardInterrupt):
         _core.encode([Interrupted()])
+
+
+class Proxy:
+    def __init__(self, target):
+        self.target = target
+
+    def __getattribute__(self, name):
+        return getattr(object.__getattribute__(self, "target"), name)
+
+
+class PerThread(threading.local):
+    def __reduce__(self):
+        return PerThread, (), {"size": 1}
+
+
+class Strict(dict):
+    __getattr__ = dict.__getitem__
+
+    def __reduce__(self):
+        return Strict, (), {"size": 1}
+
+
+def test_attributes_are_looked_up_as_pickle_looks_them_up():
+    number, local = _core.decode(_core.encode([Proxy(decimal.Decimal(3)), PerThread()]))
+    assert (type(number), number, local.size) == (decimal.Decimal, 3, 1)
+    with pytest.raises(KeyError, match="__setstate__"):
+        _core.decode(_core.encode([Strict()]))
+
+
+def test_instances_with_one_dict_still_share_what_is_in_it():
+    pair = argparse.Namespace(items=[]), argparse.Namespace()
+    pair[1].__dict__ = pair[0].__dict__
+    ((first, second),) = _core.decode(_core.encode([pair]))
+    assert first.items is second.items
+
+
+class Meddler:
+    """Changes its container while it is packed, as another thread might."""
+
+    def __init__(self, meddle):
+        self.meddle = meddle
+
+    def __reduce__(self):
+        meddle, self.meddle = self.meddle, list
+        meddle()
+        return str, ("meddler",)
+
+
+def test_a_container_that_changes_while_it_is_packed_is_stored_whole():
+    growing, shrinking, emptied, keyed = {}, {}, [], {}
+    growing.update(a=Meddler(lambda: growing.update(b=2)))
+    shrinking.update(a=Meddler(lambda: shrinking.pop("b")), b=2)
+    emptied.append((Meddler(emptied.clear), *map(str, range(1000, 100_000))))
+    keyed[Meddler(keyed.clear)] = [*map(str, range(1000, 100_000))]
+    found = _core.decode(_core.encode([growing, shrinking, emptied, keyed]))
+    assert found[:2] == [{"a": "meddler", "b": 2}, {"a": "meddler"}]
+    assert found[2] in ([], [("meddler", *map(str, range(1000, 100_000)))])
+    assert found[3] == {}
+
+
+def test_a_task_does_not_keep_the_functions_that_it_has_written(sc):
+    def count_survivors(_):
+        written = []
+        for number in range(50):
+            function = lambda number=number: number  # noqa: E731
+            written.append(weakref.ref(function))
+            yield function
+        yield sum(each() is not None for each in written)
+
+    assert sc.range(1, numSlices=1).mapPartitions(count_survivors).collect()[-1] < 5
+
+
+def test_a_record_holds_the_definition_of_its_class_once():
+    class Local:
+        text = "long" * 1000
+
+    assert len(_core.encode([[Local() for _ in range(100)]])) < 20_000
+
+
+def test_an_instance_is_made_by_the_class_that_the_reader_has(monkeypatch):
+    stored = _core.encode([argparse.Namespace(a=1)])
+    monkeypatch.setattr(argparse, "Namespace", type("Namespace", (dict,), {}))
+    (found,) = _core.decode(stored)
+    found["b"] = 2
+    assert (found.a, found) == (1, {"b": 2})
+
+
+def test_a_broadcast_carries_a_class_of_the_main_program_beside_a_huge_number(sc, monkeypatch):
+    cls = type("Filter", (), {"__module__": "__main__"})
+    monkeypatch.setattr("__main__.Filter", cls, raising=False)
+    shared = sc.broadcast((cls(), 1 << 4_000_000))
+    assert sc.range(1).map(lambda _: type(shared.value[0]).__name__).collect() == ["Filter"]
 
 
 def test_stored_values_of_format_1_open():

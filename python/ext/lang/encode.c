@@ -1,6 +1,9 @@
 /* Python values to bytes. The built-in types are written directly, and most others are packed
  * into those. A value with any other type in it, or with a mutable or large part that it holds
- * twice, is pickled whole, which keeps its sharing. */
+ * twice, is pickled whole, which keeps its sharing.
+ *
+ * Packing runs Python code, during which it or another thread can change any container. So each is
+ * held while it is written, and one that no longer has the items counted for it is pickled too. */
 #include "packing.h"
 
 #include <math.h>
@@ -64,31 +67,53 @@ bool py_put_items(py_encoder *self, tag kind, PyObject *sequence, int depth)
     return true;
 }
 
-/* A tuple that is held twice shares whatever is mutable in it, and unfolding tuples that hold one
- * another twice would take exponential time. Flat ones, the usual kind, are merely copied. */
-static bool put_tuple(py_encoder *self, PyObject *tuple, int depth)
+static bool is_flat(PyObject *tuple)
 {
     bool flat = true;
-    for (Py_ssize_t i = 0; flat && depth && Py_REFCNT(tuple) > 1 && i < Py_SIZE(tuple); i++) {
+    for (Py_ssize_t i = 0; flat && i < Py_SIZE(tuple); i++) {
         PyObject *item = PyTuple_GetItem(tuple, i);
         flat = PyUnicode_CheckExact(item) || PyLong_CheckExact(item) || PyFloat_CheckExact(item) ||
                PyBytes_CheckExact(item) || PyBool_Check(item) || item == Py_None;
     }
-    if (!flat)
-        return py_is_first_visit(self, tuple, depth) && py_put_items(self, TAG_TUPLE, tuple, depth);
-    size_t start = self->out->size;
-    return py_put_items(self, TAG_TUPLE, tuple, depth) &&
-           py_is_cheap_copy(self, tuple, start, depth);
+    return flat;
+}
+
+/* A tuple that is held twice shares whatever is mutable in it, and unfolding tuples that hold one
+ * another twice would take exponential time. Flat ones, the usual kind, are merely copied. */
+static bool put_tuple(py_encoder *self, PyObject *tuple, int depth)
+{
+    if (depth && Py_REFCNT(tuple) > 1) {
+        size_t start = self->out->size;
+        if (is_flat(tuple))
+            return py_put_items(self, TAG_TUPLE, tuple, depth) &&
+                   py_is_cheap_copy(self, tuple, start, depth);
+        if (!py_is_first_visit(self, tuple, depth)) return false;
+    }
+    Py_INCREF(tuple);
+    bool ok = py_put_items(self, TAG_TUPLE, tuple, depth);
+    Py_DECREF(tuple);
+    return ok;
+}
+
+/* False, too, if packing the key has dropped the value from their dict. */
+static bool put_key_of(py_encoder *self, PyObject *key, PyObject *value, int depth)
+{
+    Py_INCREF(value);
+    bool ok = py_put_value(self, key, depth) && Py_REFCNT(value) > 1;
+    Py_DECREF(value);
+    return ok;
 }
 
 bool py_put_dict(py_encoder *self, PyObject *dict, int depth)
 {
-    py_put_head(self->out, TAG_DICT, (uint64_t)PyDict_Size(dict));
+    Py_ssize_t left = PyDict_Size(dict);
+    py_put_head(self->out, TAG_DICT, (uint64_t)left);
     PyObject *key, *value;
-    for (Py_ssize_t position = 0; PyDict_Next(dict, &position, &key, &value);)
-        if (!py_put_value(self, key, depth + 1) || !py_put_value(self, value, depth + 1))
+    for (Py_ssize_t position = 0; PyDict_Next(dict, &position, &key, &value); left--)
+        if (!left || !put_key_of(self, key, value, depth + 1) ||
+            !py_put_value(self, value, depth + 1))
             return false;
-    return true;
+    return left == 0;
 }
 
 /* Puts the size of what follows `start` there, where one byte was left for it. */
@@ -106,16 +131,16 @@ static void put_size_at(vk_buf *out, size_t start)
 
 static bool put_group(py_encoder *self, PyObject *list, int depth)
 {
-    if (!list || !PyList_CheckExact(list) || !py_is_first_visit(self, list, depth + 1))
-        return false;
     vk_buf *out = self->out;
-    py_put_head(out, TAG_GROUP, (uint64_t)Py_SIZE(list));
+    Py_ssize_t count = Py_SIZE(list);
+    py_put_head(out, TAG_GROUP, (uint64_t)count);
     size_t all = out->size;
     vk_buf_put_u8(out, 0);
-    for (Py_ssize_t i = 0; i < Py_SIZE(list); i++) {
+    for (Py_ssize_t i = 0; i < count; i++) {
+        PyObject *item = PyList_GetItem(list, i);
         size_t one = out->size;
         vk_buf_put_u8(out, 0);
-        if (!py_put_value(self, PyList_GetItem(list, i), depth + 1)) return false;
+        if (!item || !py_put_value(self, item, depth + 1)) return false;
         put_size_at(out, one);
     }
     put_size_at(out, all);
@@ -127,7 +152,13 @@ static bool put_mutable(py_encoder *self, PyObject *object, int depth)
     PyTypeObject *type = Py_TYPE(object);
     if (type == &PyList_Type) return py_put_items(self, TAG_LIST, object, depth);
     if (type == &PyDict_Type) return py_put_dict(self, object, depth);
-    return put_group(self, ((result_iterable *)object)->data, depth);
+    PyObject *list = ((result_iterable *)object)->data;
+    if (!list || !PyList_CheckExact(list) || !py_is_first_visit(self, list, depth + 1))
+        return false;
+    Py_INCREF(list);
+    bool ok = put_group(self, list, depth);
+    Py_DECREF(list);
+    return ok;
 }
 
 static bool put_container(py_encoder *self, PyObject *object, int depth)
@@ -141,7 +172,6 @@ static bool put_container(py_encoder *self, PyObject *object, int depth)
         return py_put_packed(self, object, depth);
     if (!py_is_first_visit(self, object, depth)) return false;
 
-    /* Packing runs Python code, during which another thread could drop this from its container. */
     Py_INCREF(object);
     bool ok = put_mutable(self, object, depth);
     Py_DECREF(object);

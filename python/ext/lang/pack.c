@@ -10,6 +10,7 @@ static bool put_recipe(py_encoder *self, packing kind, PyObject *global)
     py_answer name;
     if (!py_ask_name(global, &name)) return false;
     bool has_name = name.object != Py_None;
+    size_t start = self->out->size;
     if (has_name) {
         size_t size = (size_t)Py_SIZE(name.object);
         py_put_head(self->out, TAG_PACKED, size + 1);
@@ -17,7 +18,8 @@ static bool put_recipe(py_encoder *self, packing kind, PyObject *global)
         vk_buf_put(self->out, PyBytes_AsString(name.object), size);
     }
     Py_DECREF(name.reply);
-    return has_name;
+    /* A name can be the whole definition of a class. py_put_packed minds a global's copies. */
+    return has_name && (kind == PACKING_GLOBAL || py_is_cheap_copy(self, global, start, 1));
 }
 
 static bool put_pairs_in_turn(py_encoder *self, PyObject *pairs, int depth)
@@ -80,7 +82,9 @@ static bool is_bare_tuple(PyObject *tuple, PyObject *has_dict)
 static bool put_instance(py_encoder *self, PyObject *object, int depth)
 {
     PyObject *attributes = PyObject_GenericGetDict(object, NULL);
+    /* A third reference, after the instance's and ours, may be another instance's. */
     bool ok = attributes && PyDict_CheckExact(attributes) &&
+              (Py_REFCNT(attributes) <= 2 || py_is_first_visit(self, attributes, depth)) &&
               put_recipe(self, PACKING_INSTANCE, (PyObject *)Py_TYPE(object)) &&
               py_put_dict(self, attributes, depth);
     Py_XDECREF(attributes);

@@ -43,6 +43,8 @@ static bool ask(vk_map *memos, uint64_t key, py_hook hook, PyObject *question, p
     }
     out->kind = (packing)kind;
     out->flag = flag;
+    /* What has no name is mostly a closure, which may hold much and is seldom seen again. */
+    if (hook == HOOK_NAME && out->object == Py_None) return true;
     if (memos->count >= MOST_REMEMBERED) forget(memos);
     if (vk_map_get(memos, key)) return true;
     Py_INCREF(out->reply);

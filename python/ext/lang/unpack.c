@@ -15,11 +15,51 @@ static PyObject *new_by_base(PyTypeObject *base, PyObject *cls, PyObject *argume
     return object;
 }
 
+/* `cls.__new__(cls)`. The reader's class may not be the plain one that the writer had. */
+static PyObject *new_instance(PyObject *cls)
+{
+    if (!PyType_Check(cls) || !PyType_GetSlot((PyTypeObject *)cls, Py_tp_new))
+        return py_malformed();
+    return new_by_base((PyTypeObject *)cls, cls, PyTuple_New(0));
+}
+
+static struct {
+    PyObject *append, *extend, *set_state, *dict;
+} names;
+
+static bool know_names(void)
+{
+    if (!names.append) names.append = PyUnicode_InternFromString("append");
+    if (!names.extend) names.extend = PyUnicode_InternFromString("extend");
+    if (!names.set_state) names.set_state = PyUnicode_InternFromString("__setstate__");
+    if (!names.dict) names.dict = PyUnicode_InternFromString("__dict__");
+    return names.append && names.extend && names.set_state && names.dict;
+}
+
+static bool has_own_lookup(PyObject *object)
+{
+    return (getattrofunc)PyType_GetSlot(Py_TYPE(object), Py_tp_getattro) != PyObject_GenericGetAttr;
+}
+
+/* 1, 0, or -1 if the class's own way of looking has failed. */
+static int has_attribute(PyObject *object, PyObject *name)
+{
+    if (!has_own_lookup(object)) return PyObject_HasAttr(object, name);
+    PyObject *found = PyObject_GetAttr(object, name);
+    Py_XDECREF(found);
+    if (found) return 1;
+    if (!PyErr_ExceptionMatches(PyExc_AttributeError)) return -1;
+    PyErr_Clear();
+    return 0;
+}
+
 /* A class with slots has a __dict__ in their place once it has travelled by value, so what a task
  * kept in a dict may belong in the driver's slots. */
 static bool store_in_dict(PyObject *instance, PyObject *name, PyObject *value)
 {
-    PyObject *attributes = PyObject_GenericGetDict(instance, NULL);
+    PyObject *attributes = !has_own_lookup(instance) ? PyObject_GenericGetDict(instance, NULL)
+                           : know_names()            ? PyObject_GetAttr(instance, names.dict)
+                                                     : NULL;
     if (!attributes && PyErr_ExceptionMatches(PyExc_AttributeError)) {
         PyErr_Clear();
         return PyObject_GenericSetAttr(instance, name, value) == 0;
@@ -34,7 +74,7 @@ static bool store_in_dict(PyObject *instance, PyObject *name, PyObject *value)
 static PyObject *read_instance(vk_cursor *in, const py_answer *cls, int depth)
 {
     if (vk_read_u8(in) != TAG_DICT) return py_malformed();
-    PyObject *instance = new_by_base(&PyBaseObject_Type, cls->object, PyTuple_New(0));
+    PyObject *instance = new_instance(cls->object);
     for (size_t left = vk_read_count(in); instance && left; left--) {
         bool settable = cls->flag && in->left > 3 && in->at[0] == TAG_STR && in->at[1] < 0x80 &&
                         memcmp(in->at + 2, "__", 2) != 0;
@@ -67,18 +107,6 @@ static PyObject *read_array(vk_cursor *in, PyObject *cls, int depth)
     return array;
 }
 
-static struct {
-    PyObject *append, *extend, *set_state;
-} methods;
-
-static bool know_methods(void)
-{
-    if (!methods.append) methods.append = PyUnicode_InternFromString("append");
-    if (!methods.extend) methods.extend = PyUnicode_InternFromString("extend");
-    if (!methods.set_state) methods.set_state = PyUnicode_InternFromString("__setstate__");
-    return methods.append && methods.extend && methods.set_state;
-}
-
 static bool call_method(PyObject *object, PyObject *name, PyObject *argument)
 {
     PyObject *result = PyObject_CallMethodObjArgs(object, name, argument, NULL);
@@ -89,9 +117,10 @@ static bool call_method(PyObject *object, PyObject *name, PyObject *argument)
 static bool add_list_items(PyObject *object, PyObject *items)
 {
     if (!PyList_Check(items) || Py_SIZE(items) == 0) return true;
-    if (PyObject_HasAttr(object, methods.extend)) return call_method(object, methods.extend, items);
+    int extends = has_attribute(object, names.extend);
+    if (extends) return extends > 0 && call_method(object, names.extend, items);
     for (Py_ssize_t i = 0; i < Py_SIZE(items); i++)
-        if (!call_method(object, methods.append, PyList_GetItem(items, i))) return false;
+        if (!call_method(object, names.append, PyList_GetItem(items, i))) return false;
     return true;
 }
 
@@ -122,8 +151,8 @@ static bool set_each(PyObject *object, PyObject *attributes, bool as_slots)
 static bool set_state(PyObject *object, PyObject *state)
 {
     if (state == Py_None) return true;
-    if (PyObject_HasAttr(object, methods.set_state))
-        return call_method(object, methods.set_state, state);
+    int sets = has_attribute(object, names.set_state);
+    if (sets) return sets > 0 && call_method(object, names.set_state, state);
     if (!PyTuple_Check(state) || Py_SIZE(state) != 2) return set_each(object, state, false);
     return set_each(object, PyTuple_GetItem(state, 0), false) &&
            set_each(object, PyTuple_GetItem(state, 1), true);
@@ -135,7 +164,7 @@ static PyObject *rebuild(PyObject *callable, PyObject *reduced)
     for (Py_ssize_t i = 0; PyTuple_Check(reduced) && i < VK_MIN(Py_SIZE(reduced), PART_COUNT); i++)
         parts[i] = PyTuple_GetItem(reduced, i);
     if (!PyTuple_Check(parts[ARGUMENTS])) return py_malformed();
-    PyObject *object = know_methods() ? PyObject_Call(callable, parts[ARGUMENTS], NULL) : NULL;
+    PyObject *object = know_names() ? PyObject_Call(callable, parts[ARGUMENTS], NULL) : NULL;
     if (object && !(add_list_items(object, parts[LIST_ITEMS]) &&
                     add_dict_items(object, parts[DICT_ITEMS]) && set_state(object, parts[STATE])))
         Py_CLEAR(object);
