@@ -287,7 +287,7 @@ def test_a_task_does_not_keep_the_functions_that_it_has_written(sc):
     def count_survivors(_):
         written = []
         for number in range(50):
-            function = lambda number=number: number  # noqa: E731
+            function = lambda number=number: number
             written.append(weakref.ref(function))
             yield function
         yield sum(each() is not None for each in written)
