@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
 import harness
 
@@ -17,7 +18,7 @@ from support.minio import Minio, minio
 LINE = b"the quick brown fox jumps over the lazy dog, and the dog does not mind it at all\n"
 PROGRAM = "import pyspark; print(pyspark.SparkContext().textFile('s3a://data/text').{})"
 ACTIONS = ("count()", "map(len).count()")  # Only the second makes a Python string of each line.
-ROUNDS = 3
+ROUNDS = 7
 
 
 def upload(server: Minio, folder: Path, lines: int) -> None:
@@ -26,6 +27,7 @@ def upload(server: Minio, folder: Path, lines: int) -> None:
             out.write(LINE * min(10_000, lines - start))
     harness.run(*server.curl("/data/text", "--upload-file", folder / "text"))
     (folder / "text").unlink()
+    os.sync()  # Or the first readers would share the machine with the writing.
 
 
 def peak_memory(command: list[harness.Word], env: dict[str, str]) -> int:
@@ -47,13 +49,14 @@ def measure(server: Minio, folder: Path, lines: int) -> None:
         program.write_text(PROGRAM.format(action))
         commands[f"Vonk, {action}"] = [*engine.submit, "--master=local[*]", program]
 
-    best = dict.fromkeys(commands, float("inf"))
+    runs: dict[str, list[float]] = {name: [] for name in commands}
     for _ in range(ROUNDS):
         for name, command in commands.items():
             seconds, output = harness.timed(*command, env=env)
             if name != "curl" and int(output) != lines:
                 sys.exit(f"{name} counted {output.strip()} lines of {lines}")
-            best[name] = min(best[name], seconds)
+            runs[name].append(seconds)
+    typical = {name: median(seconds) for name, seconds in runs.items()}
 
     harness.print_table(
         ["Reader", "Time", "MB/s", "Speed against curl", "Peak memory"],
@@ -62,13 +65,13 @@ def measure(server: Minio, folder: Path, lines: int) -> None:
                 name,
                 harness.show_seconds(seconds),
                 f"{lines * len(LINE) / 1e6 / seconds:.0f}",
-                f"{best['curl'] / seconds:.0%}",
+                f"{typical['curl'] / seconds:.0%}",
                 f"{peak_memory(commands[name], env) / 1e6:.0f} MB",
             ]
-            for name, seconds in best.items()
+            for name, seconds in typical.items()
         ),
     )
-    print(f"\nWhole processes, best of {ROUNDS}. {harness.describe_machine()}")
+    print(f"\nWhole processes, median of {ROUNDS}. {harness.describe_machine()}")
 
 
 def main() -> None:
