@@ -42,9 +42,14 @@ class Workloads:
         self.data = harness.reference_data(scale) if needs_data else harness.WORK
         self.answers = harness.Answers()
 
-    def twin(self, python: Path, repeats: int) -> Times:
-        command: list[harness.Word] = [python, self.program, "plain", self.data, *self.names]
-        return self.medians("the twin", lambda: harness.run(*command), repeats)
+    def beside_twin(self, engine: Engine, options: Sequence[str], repeats: int) -> list[Times]:
+        """The twin's times and the engine's. They take turns, because a machine's speed drifts."""
+        plain: list[harness.Word] = [engine.python, self.program, "plain", self.data, *self.names]
+        turns = [
+            (self.medians("the twin", lambda: harness.run(*plain), 1), self.on(engine, options, 1))
+            for _ in range(repeats)
+        ]
+        return [{n: median(run[n] for run in runs) for n in self.names} for runs in zip(*turns)]
 
     def on(self, engine: Engine, options: Sequence[str], repeats: int) -> Times:
         arguments: list[harness.Word] = [*options, self.program, "run", self.data, *self.names]
@@ -53,7 +58,7 @@ class Workloads:
     def medians(self, who: str, run_once: Callable[[], str], repeats: int) -> Times:
         results = []
         for repeat in range(repeats if self.names else 0):
-            note(f"Running {who}, {repeat + 1} of {repeats}")
+            note(f"Running {who}" + f", {repeat + 1} of {repeats}" * (repeats > 1))
             results += json_lines(run_once())
         return self.answers.medians(who, results)
 
@@ -124,19 +129,21 @@ def main() -> None:
     vonk = harness.vonk()
     memory: dict[str, float] = {}
 
-    def measure(engine: Engine, options: list[str], repeats: int, hellos: int) -> Times:
-        options = [f"--master={args.master}", *options]
-        times = workloads.on(engine, options, repeats)
+    def with_hello(times: Times, engine: Engine, options: list[str], hellos: int) -> Times:
         if "hello" in args.only:
             times["hello"] = hello_seconds(engine, options, hellos)
             held = hello_megabytes(engine, options)
             memory[engine.name] = min(held, memory.get(engine.name, held))
         return times
 
-    twin = workloads.twin(vonk.python, args.repeats)
-    ours = measure(vonk, [f"--conf={pair}" for pair in args.conf], args.repeats, 15)
-    set_ups = [] if args.no_spark else [[], list(harness.SPARK_TUNING)]
-    peers = [measure(harness.spark(), options, args.spark_repeats, 3) for options in set_ups]
+    master = f"--master={args.master}"
+    options = [master, *(f"--conf={pair}" for pair in args.conf)]
+    twin, ours = workloads.beside_twin(vonk, options, args.repeats)
+    ours = with_hello(ours, vonk, options, 15)
+    peers = []
+    for options in [] if args.no_spark else [[master], [master, *harness.SPARK_TUNING]]:
+        times = workloads.on(harness.spark(), options, args.spark_repeats)
+        peers.append(with_hello(times, harness.spark(), options, 3))
     spark = {name: min(times[name] for times in peers) for name in ours if peers}
 
     print(
