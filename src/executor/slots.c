@@ -191,7 +191,7 @@ static void end_unfinished(vk_executor *self, vk_held_task *task, vk_task_outcom
 
 /* Placement */
 
-/* The same partition goes to the same runner when it can, which may still have it decoded. */
+/* Starts at a place that depends on the partition, which spreads tasks over the runners. */
 static vk_runner *idle_runner(const vk_executor *self, uint32_t partition)
 {
     size_t count = self->runners.count;
