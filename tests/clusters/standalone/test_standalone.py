@@ -1,6 +1,7 @@
 """Faults in mid-job, on three machines whose shuffles have to cross TLS."""
 
 import os
+import re
 import signal
 
 from scenarios import ANSWER, PROGRAMS
@@ -48,17 +49,23 @@ def executor_pids(cluster):
 
 def test_shuffles_cross_the_network(cluster):
     workers = start_three(cluster)
+    # How much crosses depends on where the tasks happen to run, so each record says where it began.
     program = cluster.program("""
-        import random
+        import os, random
         from pyspark import SparkContext
 
-        noise = lambda n: (n // 6, random.Random(n).randbytes(10_000))
-        groups = SparkContext().parallelize(range(1200), 6).map(noise).repartition(6).groupByKey()
-        print(groups.map(lambda g: set(g[1]) == {noise(6 * g[0] + i)[1] for i in range(6)}).sum())
+        machine = lambda: os.readlink("/proc/self/ns/net")
+        noise = lambda n: random.Random(n).randbytes(10_000)
+        numbers = SparkContext().parallelize(range(1200), 6)
+        records = numbers.map(lambda n: (n, (noise(n), machine())))
+        arrived = records.partitionBy(6).filter(lambda r: r[1][0] == noise(r[0]))
+        moved = arrived.map(lambda r: r[1][1] != machine()).collect()
+        print("whole", len(moved), "moved", sum(moved))
     """)
     job = cluster.start_app(program, *SPREAD)
-    assert job.wait(120) == 0 and "200" in job.output().splitlines()
-    assert sum(worker.machine.bytes_sent() for worker in workers) > 6_000_000
+    assert job.wait(120) == 0
+    moved = int(re.search(r"^whole 1200 moved (\d+)$", job.output(), re.MULTILINE)[1])
+    assert sum(worker.machine.bytes_sent() for worker in workers) > moved * 10_000 > 0
     assert fetch(f"{cluster.master.page}/json/")[0] == 401
 
 
