@@ -247,11 +247,13 @@ static void send_launches(fleet_backend *self, const profile *group)
     }
 }
 
-static void give_up_if_due(fleet_backend *self, const tracked_member *refused)
+static void give_up_if_due(fleet_backend *self, const tracked_member *refused, bool any_admitted)
 {
     int64_t limit = vk_conf_int(self->fleet.conf, VK_SET_REFUSAL_TIMEOUT);
     vk_error err = {0};
-    if (refused->hold_up == VK_HOLD_HOPELESS && !self->any_ran)
+    /* A quota that refuses one executor may have been used up by another, which may yet start. */
+    bool crowded_out = any_admitted && !refused->member.launched_ms;
+    if (refused->hold_up == VK_HOLD_HOPELESS && !self->any_ran && !crowded_out)
         vk_fail(&err, VK_INVALID, "no executor can start: %s", refused->reason);
     else if (vk_steady_ms() - VK_MAX(refused->refused_ms, self->hopeful_ms) >= limit)
         vk_fail(&err, VK_TIMEOUT, "no executor could start within %s (%s): %s",
@@ -263,8 +265,10 @@ static void review_hold_ups(fleet_backend *self)
 {
     const tracked_member *worst = NULL;
     bool any_hope = false; /* Some executor runs, or is on its way. */
+    bool any_admitted = false;
     VK_LIST_EACH (each, &self->fleet.members, tracked_member, member.link) {
         if (each->member.released) continue;
+        any_admitted |= each->member.launched_ms && each->hold_up != VK_HOLD_HOPELESS;
         any_hope |= each->member.launched_ms && each->hold_up == VK_HOLD_QUEUED;
         if (each->reason && (!worst || each->hold_up > worst->hold_up)) worst = each;
     }
@@ -275,7 +279,8 @@ static void review_hold_ups(fleet_backend *self)
         notify(self, (notice){WAITING}, reason);
     }
     if (any_hope) self->hopeful_ms = vk_steady_ms();
-    if (!any_hope && worst && worst->hold_up != VK_HOLD_QUEUED) give_up_if_due(self, worst);
+    if (!any_hope && worst && worst->hold_up != VK_HOLD_QUEUED)
+        give_up_if_due(self, worst, any_admitted);
 }
 
 static void on_tick(uv_timer_t *timer)

@@ -17,6 +17,9 @@ from support import VONK, run, vonk, wait_for
 
 PROGRAMS = Path(__file__).with_name("programs")
 ANSWER = "answer 100 keys, checksum 25558500"
+PATIENCE = 240  # Seconds, for anything that has a manager start or end a process.
+# A driver would otherwise wait only seconds to hear why an executor has gone.
+AWAIT_REASONS = "--conf=spark.standalone.executorRemoveDelayOnDisconnection=10min"
 
 
 class Cluster:
@@ -31,10 +34,19 @@ class Cluster:
         """The manager's own records of anything that is still there."""
         raise NotImplementedError
 
+    def evict(self):
+        """Has the manager end whatever the test has left."""
+        raise NotImplementedError
+
+    def clear(self):
+        """For the next test. A killed driver's last request may arrive after an eviction."""
+        wait_for(lambda: self.evict() or self.is_empty(), "the evictions", PATIENCE)
+
     def start(self, processes, *arguments):
         return processes.start(VONK, "submit", *self.options, *arguments, cwd=self.folder)
 
     def submit(self, *arguments, **options):
+        options.setdefault("timeout", PATIENCE)
         return vonk("submit", *self.options, *arguments, cwd=self.folder, **options)
 
     def refusal(self, *options, **more):
@@ -48,11 +60,15 @@ class Cluster:
             (self.folder / name).touch()
 
     def await_mark(self, name, driver=None):
-        wait_for(lambda: (self.folder / name).exists() or driver and driver.poll(), name, 120)
-        assert (self.folder / name).exists()
+        mark = self.folder / name
+        wait_for(lambda: mark.exists() or driver and driver.poll(), name, PATIENCE)
+        assert mark.exists()
+
+    def is_empty(self):
+        return not self.leftovers() and not executors()
 
     def assert_clean(self):
-        wait_for(lambda: not executors() and not self.leftovers(), "the cluster to be empty")
+        wait_for(self.is_empty, "the cluster to be empty", PATIENCE)
 
 
 def host_of(pid):
@@ -62,16 +78,25 @@ def host_of(pid):
 
 def executors():
     """The live executors, as {id: pid}. A child that has not yet run its own program looks like
-    its parent, so the oldest process counts."""
+    its parent, and is left out."""
     found = {}
-    for entry in sorted(Path("/proc").glob("[0-9]*"), key=lambda path: -int(path.name)):
-        try:
+    for entry in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
             words = (entry / "cmdline").read_text(errors="replace").split("\0")
-        except OSError:
-            continue
-        if words[0].endswith("vonk") and words[1] == "executor":
-            found[words[words.index("--executor-id") + 1]] = int(entry.name)
-    return found
+            if words[0].endswith("vonk") and words[1] == "executor":
+                parent = int((entry / "stat").read_text().rpartition(")")[2].split()[1])
+                found[int(entry.name)] = words[words.index("--executor-id") + 1], parent
+    return {name: pid for pid, (name, parent) in found.items() if parent not in found}
+
+
+def await_executors(*ids):
+    """Gives `executors()` once they are exactly those."""
+
+    def exactly_those():
+        found = executors()
+        return found.keys() == set(ids) and found
+
+    return wait_for(exactly_those, f"the executors {ids}", PATIENCE)
 
 
 @pytest.fixture(params=["python", "c"])
@@ -84,11 +109,11 @@ def shuffle_program(request, cluster):
 
 
 def test_a_shuffle_survives_a_killed_executor(cluster, processes, shuffle_program):
-    driver = cluster.start(processes, "--num-executors=2", shuffle_program, cluster.folder)
+    options = ["--num-executors=2", AWAIT_REASONS]
+    driver = cluster.start(processes, *options, shuffle_program, cluster.folder)
     cluster.await_mark("reducing", driver)
-    wait_for(lambda: executors().keys() == {"1", "2"}, "both executors")
-    os.kill(executors()["1"], signal.SIGKILL)
-    wait_for(lambda: executors().keys() == {"2", "3"}, "a replacement")
+    os.kill(await_executors("1", "2")["1"], signal.SIGKILL)
+    await_executors("2", "3")
     driver.wait_for_output(cluster.loss_reason)
     cluster.open_gates("reduce")
     assert driver.wait(120) == 0
@@ -114,9 +139,9 @@ def test_dynamic_allocation_grows_and_shrinks(cluster, processes):
     options = [f"--conf=spark.dynamicAllocation.{key}={value}" for key, value in settings.items()]
     options.append("--executor-cores=1")
     driver = cluster.start(processes, *options, PROGRAMS / "burst.py", cluster.folder)
-    wait_for(lambda: len(executors()) == 3, "three executors")
+    wait_for(lambda: len(executors()) == 3, "three executors", PATIENCE)
     cluster.open_gates("work")
-    wait_for(lambda: not executors(), "idle executors to go")
+    wait_for(lambda: not executors(), "idle executors to go", PATIENCE)
     cluster.open_gates("again")
     assert driver.wait(120) == 0
     assert "sums 15 15" in driver.output()
@@ -155,9 +180,10 @@ def test_a_supervised_driver_from_a_url_is_killed_and_starts_again(cluster, proc
     options = ["--deploy-mode=cluster", "--supervise", f"--conf={cluster.wait_setting}=true"]
     with serving(PROGRAMS) as url:
         submitter = cluster.start(processes, *options, f"{url}/twice.py", cluster.folder)
-        assert submitter.wait(240) == 0
+        assert submitter.wait(PATIENCE) == 0
     assert (cluster.folder / "sums").read_text() == "45 45 "
-    wait_for(lambda: not executors() and "-exec-" not in str(cluster.leftovers()), "no executors")
+    gone = lambda: not executors() and "-exec-" not in str(cluster.leftovers())
+    wait_for(gone, "no executors", PATIENCE)
 
 
 def test_status_and_kill(cluster):
@@ -165,6 +191,7 @@ def test_status_and_kill(cluster):
     done = cluster.submit(*options, PROGRAMS / "shuffle.py", cluster.folder)
     submission = re.search(r"Submitted as (\S+)", done.stdout)[1]
     cluster.await_mark("reducing")
-    assert "running" in cluster.submit("--status", submission).stdout.lower()
+    # A manager may hear of the start later than the driver's executors do.
+    wait_for(lambda: "running" in cluster.submit("--status", submission).stdout.lower())
     cluster.submit("--kill", submission)
     cluster.assert_clean()

@@ -110,13 +110,20 @@ static const char *time_of(const vk_json *event)
     return vk_json_text(event, "lastTimestamp", vk_json_text(event, "eventTime", ""));
 }
 
+/* A busy kubelet's first tries at a volume time out on its own cache, which says nothing yet. */
+static bool is_telling(const vk_json *event)
+{
+    enum { FIRST_TRIES = 5 };
+    if (strstr(vk_json_text(event, "message", ""), "cache: timed out"))
+        return vk_json_int(event, "count", 1) > FIRST_TRIES;
+    return !text_is(event, "reason", "FailedScheduling");
+}
+
 void vk_kube_weigh_events(vk_kube_state *state, const char *pod, const vk_json *events)
 {
     const vk_json *latest = NULL;
     VK_JSON_EACH (event, events)
-        if (!text_is(event, "reason", "FailedScheduling") &&
-            strcmp(time_of(event), time_of(latest)) >= 0)
-            latest = event;
+        if (is_telling(event) && strcmp(time_of(event), time_of(latest)) >= 0) latest = event;
     bool node_coming =
         text_is(latest, "reason", "TriggeredScaleUp") || text_is(latest, "reason", "Nominated");
     bool stuck = text_is(latest, "type", "Warning") &&

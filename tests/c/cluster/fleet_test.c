@@ -3,8 +3,8 @@
 #include "support/test.h"
 
 /* What the provider does with each launch, in turn: r runs it, f runs it and has it fail, p has it
- * preempted, q leaves it queued, t refuses for now, and x refuses for good. The last one repeats.
- */
+ * preempted, q leaves it queued, s leaves it stuck, t refuses for now, and x refuses for good. The
+ * last one repeats. */
 static const char *script;
 
 typedef struct driver {
@@ -46,6 +46,7 @@ static void tick(vk_fleet *fleet)
     VK_LIST_EACH (member, &fleet->members, vk_member, link) {
         const char *step = member->handle ? member->handle : "";
         if (*step == 'q') vk_fleet_held_up(fleet, member, VK_HOLD_QUEUED, member->id);
+        if (*step == 's') vk_fleet_held_up(fleet, member, VK_HOLD_REFUSED, "stuck");
         if (*step == 'r') vk_fleet_running(fleet, member);
         if (*step == 'f' || *step == 'p') vk_fleet_ended(fleet, member, *step == 'f', step);
     }
@@ -164,6 +165,17 @@ static void no_refusal_fails_while_another_executor_is_queued(void **state)
     finish(&self, "ready;waiting no;waiting 1;stopped;");
 }
 
+static void a_firm_refusal_waits_for_an_executor_that_may_yet_start(void **state)
+{
+    (void)state;
+    driver self = {0};
+    vk_conf_set(&self.conf, "vonk.cluster.refusalTimeout", "10ms");
+    start(&self, "sx", 2);
+    await(&self, "failed");
+    finish(&self, "ready;waiting no;failed no executor could start within 10 ms "
+                  "(vonk.cluster.refusalTimeout): no;stopped;");
+}
+
 static void a_passing_refusal_fails_at_the_deadline(void **state)
 {
     (void)state;
@@ -182,6 +194,7 @@ int main(void)
         cmocka_unit_test(a_lower_demand_gives_up_only_those_that_wait),
         cmocka_unit_test(a_firm_refusal_fails_at_once),
         cmocka_unit_test(no_refusal_fails_while_another_executor_is_queued),
+        cmocka_unit_test(a_firm_refusal_waits_for_an_executor_that_may_yet_start),
         cmocka_unit_test(a_passing_refusal_fails_at_the_deadline),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

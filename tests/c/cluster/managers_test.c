@@ -114,6 +114,10 @@ static void a_waiting_pods_latest_event_can_change_the_verdict(void **state)
     vk_kube_weigh_events(&seen, "p",
                          yaml("[{reason: FailedMount, type: Warning}, {reason: Pulling}]"));
     assert_int_equal(seen.hold_up, VK_HOLD_QUEUED);
+    vk_kube_weigh_events(&seen, "p",
+                         yaml("[{reason: FailedMount, type: Warning, count: 2, message: 'failed to "
+                              "sync secret cache: timed out waiting for the condition'}]"));
+    assert_int_equal(seen.hold_up, VK_HOLD_QUEUED);
     vk_kube_weigh_events(&seen, "p", yaml("[{reason: FailedMount, type: Warning, message: why}]"));
     assert_int_equal(seen.hold_up, VK_HOLD_REFUSED);
     assert_string_equal(seen.reason, "pod p is pending: FailedMount: why");

@@ -28,10 +28,12 @@ class Kubernetes(Cluster):
     def __init__(self, folder, system_folder):
         self.folder = folder
         self.namespace = f"test-{next(namespace_numbers)}"
+        self.account = f"system:serviceaccount:{self.namespace}:vonk"
         self.authority = system_folder / "apiserver.crt"
         kubectl("create", "namespace", self.namespace)
         self.kubectl("apply", "--filename", ROOT / "deploy/kubernetes/rbac.yaml")
-        wait_for(lambda: self.kubectl("get", "sa", "default", check=False).returncode == 0)
+        self.await_success("get", "serviceaccount/default", "configmap/kube-root-ca.crt")
+        self.await_success("auth", "can-i", "create", "pods", f"--as={self.account}")
         self.token = self.kubectl("create", "token", "vonk").stdout.strip()
         self.kubeconfig = folder / "kubeconfig"
         self.sign_in_as({"token": self.token})
@@ -49,6 +51,7 @@ class Kubernetes(Cluster):
                 settings[f"{volume}.mount.path"] = settings[f"{volume}.options.path"] = path
                 settings[f"{volume}.mount.readOnly"] = path != folder
         lines = [f"spark.kubernetes.{key} {value}\n" for key, value in settings.items()]
+        lines += ["spark.driver.memory 512m\n", "spark.executor.memory 512m\n"]
         (folder / "pods.conf").write_text("".join(lines))
         self.options = [f"--master=k8s://{SERVER}", f"--properties-file={folder}/pods.conf"]
 
@@ -58,6 +61,13 @@ class Kubernetes(Cluster):
     def kubectl(self, *arguments, **options):
         admin = f"--kubeconfig={self.authority.with_name('kubeconfig')}"
         return kubectl(admin, "--namespace", self.namespace, *arguments, **options)
+
+    def await_success(self, *arguments):
+        """Controllers and the API server's own caches take a moment over each change."""
+        wait_for(lambda: self.kubectl(*arguments, check=False).returncode == 0, arguments)
+
+    def evict(self):
+        self.kubectl("delete", "pods,secrets", "--all", "--grace-period=1", "--wait=false")
 
     def leftovers(self):
         return self.kubectl("get", "pods,secrets", "--output=name").stdout.split()
@@ -69,4 +79,4 @@ def cluster(kubernetes, tmp_path, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", str(space.kubeconfig))
     yield space
     print(space.kubectl("logs", "--selector=spark-role", "--tail=50", check=False).stdout)
-    space.kubectl("delete", "pods", "--all", "--grace-period=1")
+    space.clear()

@@ -114,6 +114,7 @@ def start_control_plane(daemons, folder):
     daemons.start(
         BIN / "kube-controller-manager",
         *common,
+        "--node-monitor-grace-period=10m",
         f"--root-ca-file={folder}/apiserver.crt",
         f"--flex-volume-plugin-dir={folder}/plugins",
     )
@@ -132,7 +133,7 @@ def start_containerd(daemons, folder):
     daemons.start("containerd", "--config", folder / "containerd.toml")
     (folder / "image.tar").write_bytes(image())
     load = ["ctr", "--namespace=k8s.io", "images", "import", folder / "image.tar"]
-    wait_for(lambda: run(*load, check=False).returncode == 0, "containerd")
+    wait_for(lambda: run(*load, check=False).returncode == 0, "containerd", 240)
 
 
 def start_kubelet(daemons, folder):

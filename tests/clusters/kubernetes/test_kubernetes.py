@@ -3,7 +3,7 @@ import sys
 
 import pytest
 from scenarios import *  # noqa: F403
-from scenarios import ANSWER, PROGRAMS, executors, serving
+from scenarios import ANSWER, PATIENCE, PROGRAMS, await_executors, executors, serving
 
 from support import wait_for, write_program
 from support.exclusion import EXCLUDE_AT_ONCE, FAIL_ON_ONE_HOST
@@ -50,7 +50,7 @@ def test_a_template_is_kept_and_the_key_is_only_in_the_secret(cluster, processes
     assert "secretKeyRef" in variables["VONK_APP_KEY"]["valueFrom"]
 
     cluster.kubectl("delete", "pod", pod["metadata"]["name"], "--wait=false")
-    wait_for(lambda: executors().keys() == {"2"}, "a replacement")
+    await_executors("2")
     cluster.open_gates("reduce")
     assert driver.wait(120) == 0
     assert ANSWER in driver.output()
@@ -112,7 +112,7 @@ def test_kubernetes_accepts_a_shunned_node_and_a_claim_on_demand(cluster, proces
     options = [f"--conf={each}" for each in EXCLUDE_AT_ONCE]
     program = write_program(cluster.folder, FAIL_ON_ONE_HOST)
     driver = cluster.start(processes, *options, "--num-executors=2", program)
-    wait_for(lambda: "3" in executors(), "a replacement, on the only node")
+    wait_for(lambda: "3" in executors(), "a replacement, on the only node", PATIENCE)
     assert any("node1" in json.dumps(pod["spec"].get("affinity")) for pod in pods(cluster))
     driver.kill()
     cluster.assert_clean()
@@ -147,13 +147,23 @@ def test_a_credential_plug_in_gives_the_token(cluster):
         ("namespace=nowhere", 'in the namespace "nowhere"'),
         ("context=nothing", 'no context "nothing"'),
         ("container.image=localhost/absent:1", "ErrImageNeverPull"),
-        ("executor.request.cores=1000", "Insufficient cpu"),
-        ("executor.secrets.absent=/secret", 'secret "absent" not found'),
         ("executor.label.a=not a label", "Invalid value"),
         ("executor.podTemplateFile=absent.yaml", "absent.yaml"),
     ],
 )
 def test_what_cannot_run_ends_with_the_reason(cluster, setting, reason):
+    assert reason in cluster.refusal(f"--conf=spark.kubernetes.{setting}")
+    cluster.assert_clean()
+
+
+@pytest.mark.parametrize(
+    ("setting", "reason"),
+    [
+        ("executor.request.cores=1000", "Insufficient cpu"),
+        ("executor.secrets.absent=/secret", 'secret "absent" not found'),
+    ],
+)
+def test_what_is_refused_for_too_long_ends_with_the_reason(cluster, setting, reason):
     options = [f"--conf=spark.kubernetes.{setting}", "--conf=vonk.cluster.refusalTimeout=2s"]
     assert reason in cluster.refusal(*options)
     cluster.assert_clean()
@@ -170,6 +180,8 @@ def test_a_driver_that_cannot_start_is_deleted(cluster):
 
 def test_a_quota_that_admits_nothing_fails_and_a_tight_one_does_not(cluster):
     cluster.kubectl("create", "quota", "one", "--hard=pods=1,requests.memory=2Gi")
+    probe = ["run", "probe", "--image=none", "--dry-run=server"]
+    wait_for(lambda: "must specify" in cluster.kubectl(*probe, check=False).stderr, "the quota")
     assert "exceeded quota" in cluster.refusal("--executor-memory=8g")
     cluster.open_gates("reduce")
     assert (

@@ -9,9 +9,7 @@ from urllib.parse import urlsplit
 
 import pytest
 from real_kubernetes import SERVER
-from scenarios import ANSWER, PROGRAMS, executors
-
-from support import wait_for
+from scenarios import ANSWER, AWAIT_REASONS, PROGRAMS, await_executors, executors
 
 
 class FaultyProxy(http.server.BaseHTTPRequestHandler):
@@ -57,6 +55,7 @@ def proxy(cluster):
 
 def test_throttling_a_lost_reply_and_an_expired_watch(cluster, processes, proxy):
     options = [f"--master=k8s://http://10.77.0.1:{proxy.server_port}", "--num-executors=1"]
+    options.append(AWAIT_REASONS)
     driver = cluster.start(processes, *options, PROGRAMS / "shuffle.py", cluster.folder)
     cluster.await_mark("reducing", driver)
     assert proxy.faults == []
@@ -64,7 +63,7 @@ def test_throttling_a_lost_reply_and_an_expired_watch(cluster, processes, proxy)
 
     cluster.kubectl("delete", "pods", "--all", "--grace-period=1")
     proxy.expire.set()
-    wait_for(lambda: executors().keys() == {"2"}, "the new listing to bring a replacement")
+    await_executors("2")  # Only the new listing can tell the driver that the first is gone.
     cluster.open_gates("reduce")
     assert driver.wait(120) == 0
     assert ANSWER in driver.output()

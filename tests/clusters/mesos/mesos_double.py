@@ -66,11 +66,13 @@ class Master(http.server.ThreadingHTTPServer):
         self.violations, self.kills = [], []
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
-    def close(self):
-        self.shutdown()
+    def remove_frameworks(self):
         with self.lock:
             for framework in list(self.frameworks.values()):
                 self.on_teardown(framework, None)
+
+    def close(self):
+        self.shutdown()
         self.server_close()
 
     def service_actions(self):
@@ -256,6 +258,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
         master = self.server
         body = self.rfile.read(int(self.headers["Content-Length"]))
+        if len(body) < int(self.headers["Content-Length"]):
+            raise ConnectionError("its sender was killed")
         proof = base64.b64decode(self.headers.get("Authorization", "").removeprefix("Basic "))
         if master.leader:
             return self.answer(307, Location=f"//{master.leader}{self.path}")

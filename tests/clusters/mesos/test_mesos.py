@@ -3,9 +3,9 @@
 import pytest
 from mesos_double import Master
 from scenarios import *  # noqa: F403
-from scenarios import ANSWER, PROGRAMS, Cluster, executors
+from scenarios import ANSWER, PROGRAMS, Cluster, await_executors, executors
 
-from support import free_port, wait_for
+from support import wait_for
 
 
 class Mesos(Cluster):
@@ -19,6 +19,9 @@ class Mesos(Cluster):
         # So long that a framework only goes if it is torn down.
         self.options.append("--conf=spark.mesos.driver.failoverTimeout=3600")
 
+    def evict(self):
+        self.master.remove_frameworks()
+
     def leftovers(self):
         return list(self.master.frameworks)
 
@@ -27,6 +30,7 @@ class Mesos(Cluster):
 def cluster(tmp_path):
     mesos = Mesos(tmp_path)
     yield mesos
+    mesos.clear()
     mesos.master.close()
     assert mesos.master.violations == []
 
@@ -35,7 +39,7 @@ def test_it_finds_the_leader_signs_in_and_sits_out_throttling(cluster):
     follower = Master(cluster.folder, leader=cluster.master.address)
     cluster.master.credentials, cluster.master.throttled_calls = "ann:pass word", 2
     cluster.open_gates("reduce")
-    options = [f"--master=mesos://10.77.0.1:{free_port()},{follower.address}"]
+    options = [f"--master=mesos://10.77.0.1:1,{follower.address}"]
     options += ["--conf=spark.mesos.principal=ann", "--conf=spark.mesos.secret=pass word"]
     assert ANSWER in cluster.submit(*options, PROGRAMS / "shuffle.py", cluster.folder).stdout
     follower.close()
@@ -46,7 +50,7 @@ def test_executors_outlive_a_dropped_subscription(cluster, processes):
     options = ["--conf=spark.mesos.constraints=zone:b,c"]
     driver = cluster.start(processes, *options, PROGRAMS / "shuffle.py", cluster.folder)
     cluster.await_mark("reducing", driver)
-    before = wait_for(lambda: len(executors()) == 2 and executors(), "both executors")
+    before = await_executors("1", "2")
     with cluster.master.lock:
         (framework,) = cluster.master.frameworks.values()
         assert {task.agent for task in framework.tasks.values()} == {"agent-b"}

@@ -23,6 +23,8 @@ SelectType=select/cons_tres
 SchedulerParameters=batch_sched_delay=0,sched_min_interval=0
 SlurmdParameters=config_overrides
 MpiDefault=none
+MessageTimeout=60
+BatchStartTimeout=240
 NodeName=n[08-09] NodeHostname=node1 Port=7008-7009 CPUs=8 RealMemory=16384
 PartitionName=main Nodes=ALL Default=YES
 PartitionName=short Nodes=ALL MaxTime=1
@@ -61,6 +63,9 @@ class Slurm(Cluster):
         self.folder = folder
         self.options = ["--master=slurm", "--conf=vonk.slurm.pollInterval=300ms"]
 
+    def evict(self):
+        run("scancel", "--me")
+
     def leftovers(self):
         return live_jobs()
 
@@ -68,6 +73,6 @@ class Slurm(Cluster):
 @pytest.fixture
 def cluster(slurm, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-    yield Slurm(tmp_path)
-    run("scancel", "--me")
-    wait_for(lambda: not live_jobs(), "Slurm's queue to empty")
+    queue = Slurm(tmp_path)
+    yield queue
+    queue.clear()

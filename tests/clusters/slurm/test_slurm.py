@@ -4,7 +4,7 @@ import signal
 
 import pytest
 from scenarios import *  # noqa: F403
-from scenarios import ANSWER, PROGRAMS, executors, host_of
+from scenarios import ANSWER, AWAIT_REASONS, PROGRAMS, await_executors, executors, host_of
 
 from support import VONK, run, wait_for, write_program
 from support.exclusion import EXCLUDE_AT_ONCE, FAIL_ON_ONE_HOST
@@ -15,15 +15,15 @@ def steps():
 
 
 def test_in_an_allocation_executors_are_steps(cluster, processes, shuffle_program):
-    command = [VONK, "submit", *cluster.options, "--executor-cores=2", shuffle_program]
-    driver = processes.start("salloc", "--ntasks=4", *command, cluster.folder)
+    command = [VONK, "submit", *cluster.options, "--executor-cores=2", AWAIT_REASONS]
+    driver = processes.start("salloc", "--ntasks=4", *command, shuffle_program, cluster.folder)
     cluster.await_mark("reducing", driver)
-    wait_for(lambda: executors().keys() == {"1", "2"}, "the allocation to fill")
+    first = await_executors("1", "2")["1"]
     assert sorted(steps()) == ["vonk-executor-1", "vonk-executor-2"]
     assert len(cluster.leftovers()) == 1
 
-    os.kill(executors()["1"], signal.SIGKILL)
-    wait_for(lambda: executors().keys() == {"2", "3"}, "a replacement")
+    os.kill(first, signal.SIGKILL)
+    await_executors("2", "3")
     driver.wait_for_output("its Slurm step was killed by signal 9")
     cluster.open_gates("reduce")
     assert driver.wait(120) == 0
@@ -65,7 +65,7 @@ def test_an_executor_larger_than_the_allocation_is_refused(cluster):
     ],
 )
 def test_what_cannot_run_ends_with_slurms_reason(cluster, options, reason):
-    said = cluster.refusal(*options, "--conf=vonk.cluster.refusalTimeout=10s")
+    said = cluster.refusal(*options)
     assert any(part in said for part in reason.split("|")), said
     cluster.assert_clean()
 

@@ -7,7 +7,7 @@ import urllib.request
 import pytest
 from scenarios import Cluster
 
-from support import hadoop, wait_for
+from support import hadoop
 
 STAGING = f"{hadoop.HOME}/.vonkStaging"
 LIVE = "NEW,NEW_SAVING,SUBMITTED,ACCEPTED,RUNNING"
@@ -37,6 +37,12 @@ class Yarn(Cluster):
     def kill_application(self, application):
         self.ask(f"apps/{application['id']}/state", {"state": "KILLED"})
 
+    def evict(self):
+        for application in self.applications(LIVE):
+            self.kill_application(application)
+        for name in hadoop.names_in(STAGING):
+            hadoop.webhdfs("DELETE", f"{STAGING}/{name}", "DELETE", recursive="true")
+
     def leftovers(self):
         return self.applications(LIVE) + hadoop.names_in(STAGING)
 
@@ -58,6 +64,4 @@ def hadoop_home(tmp_path_factory):
 def cluster(hadoop_home, tmp_path):
     yarn = Yarn(tmp_path)
     yield yarn
-    for application in yarn.applications(LIVE):
-        yarn.kill_application(application)
-    wait_for(lambda: not yarn.applications(LIVE), "YARN's applications to end")
+    yarn.clear()

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 from scenarios import *  # noqa: F403
-from scenarios import PROGRAMS, executors, host_of
+from scenarios import PATIENCE, PROGRAMS, executors, host_of
 
-from support import free_port, wait_for, write_program
+from support import wait_for, write_program
 from support.hadoop import HOME, USER, names_in, webhdfs
 
 
@@ -70,14 +70,14 @@ def test_requests_name_the_hosts_of_the_waiting_tasks_blocks(cluster, processes)
         ]
         return {request["resourceName"] for request in requests}
 
-    assert wait_for(requested, "a request", 120) == {"localhost", "/default-rack", "*"}
+    assert wait_for(requested, "a request", PATIENCE) == {"localhost", "/default-rack", "*"}
     assert not executors()
 
 
 def test_an_excluded_node_gets_no_executor(cluster, processes):
     options = ["--conf=spark.yarn.exclude.nodes=node1", "--num-executors=4"]
     cluster.start(processes, *options, PROGRAMS / "shuffle.py", cluster.folder)
-    wait_for(lambda: len(executors()) == 4, "the executors", 120)
+    wait_for(lambda: len(executors()) == 4, "the executors", PATIENCE)
     assert {host_of(pid) for pid in executors().values()} == {"localhost"}
 
 
@@ -117,8 +117,7 @@ def test_what_cannot_run_ends_with_yarns_reason(cluster, options, reason):
 
 
 def test_a_resource_manager_that_does_not_answer_is_given_up(cluster):
-    address = f"127.0.0.1:{free_port()}"
-    settings = [f"address={address}", "connect.max-wait.ms=1000", "connect.retry-interval.ms=500"]
+    settings = ["address=127.0.0.1:1", "connect.max-wait.ms=1000", "connect.retry-interval.ms=500"]
     options = [f"--conf=spark.hadoop.yarn.resourcemanager.{each}" for each in settings]
     assert "Connection refused" in cluster.refusal(*options)
     assert "HADOOP_CONF_DIR" in cluster.refusal(env={"HADOOP_CONF_DIR": None})

@@ -98,10 +98,11 @@ final class Client {
                     new ApplicationMaster(conf, link, id, credentials, queueLimitMib(queueOf(id)));
             master.finish(master.serve(null), "");
         } catch (Exception failure) {
-            ApplicationReport report = yarn.getApplicationReport(id);
-            if (hasEnded(report)) throw new YarnException(summary(report));
-            yarn.killApplication(id, Link.explain(failure));
-            throw failure;
+            String reason = Link.explain(failure);
+            if (!hasEnded(yarn.getApplicationReport(id))) yarn.killApplication(id, reason);
+            // YARN disowns an ApplicationMaster before it reports that the application has ended.
+            String outcome = summary(yarn.getApplicationReport(id));
+            throw outcome.contains(reason.trim()) ? failure : new YarnException(outcome);
         }
     }
 
