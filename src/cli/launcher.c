@@ -4,6 +4,7 @@
 #include "base/janitor.h"
 #include "base/launch.h"
 #include "cluster/backend.h"
+#include "cluster/file_lists.h"
 #include "fs/fs.h"
 #include "status/redact.h"
 
@@ -26,15 +27,15 @@ static const char *local_path(const char *source)
 /* Adds the absolute paths that a local entry names, keeping its "#name". */
 static bool expand_local(const char *entry, vk_buf *list, vk_error *err)
 {
-    const char *alias = access(entry, F_OK) == 0 ? NULL : strrchr(entry, '#');
-    char *pattern = vk_strndup(entry, alias ? (size_t)(alias - entry) : strlen(entry));
+    const char *alias;
+    char *pattern = vk_split_alias(entry, &alias);
     char *here = *pattern == '/' ? NULL : getcwd(NULL, 0);
     glob_t matches = {0};
     bool literal = access(pattern, F_OK) == 0;
     bool found = literal || glob(pattern, 0, NULL, &matches) == 0;
     for (size_t i = 0; found && i < (literal ? 1 : matches.gl_pathc); i++)
-        vk_buf_printf(list, "%s%s%s%s%s", list->size ? "," : "", here ? here : "", here ? "/" : "",
-                      literal ? pattern : matches.gl_pathv[i], alias ? alias : "");
+        vk_buf_printf(list, "%s%s%s%s%s", i ? "," : "", here ? here : "", here ? "/" : "",
+                      literal ? pattern : matches.gl_pathv[i], alias);
     if (!found) vk_fail(err, VK_NOT_FOUND, "%s does not exist", pattern);
     globfree(&matches);
     free(here);
@@ -49,30 +50,20 @@ static bool expand_remote(const vk_conf *conf, const char *entry, vk_buf *list, 
                    !vk_starts_with(entry, "http") && !vk_starts_with(entry, "local:");
     vk_file_infos matches = {0};
     bool ok = !is_glob || vk_fs_glob(conf, entry, &matches, err);
-    VK_EACH (match, &matches) vk_buf_printf(list, "%s%s", list->size ? "," : "", match->path);
-    if (!matches.count) vk_buf_printf(list, "%s%s", list->size ? "," : "", entry);
+    VK_EACH (match, &matches)
+        vk_buf_printf(list, "%s%s", match == matches.items ? "" : ",", match->path);
+    if (!matches.count) vk_buf_puts(list, entry);
     vk_file_infos_free(&matches);
     return ok;
 }
 
-static bool resolve_file_list(vk_launcher *launcher, vk_setting_id id, vk_error *err)
+static bool expand_entry(void *user, const char *entry, vk_buf *list, vk_error *err)
 {
-    vk_conf *conf = &launcher->conf;
-    if (!vk_conf_has(conf, id)) return true;
-    vk_strings entries = {0};
-    vk_buf list = {0};
-    bool ok = true;
-    vk_split(vk_conf_text(conf, id), ',', &entries);
-    VK_EACH (entry, &entries) {
-        const char *local =
-            vk_launcher_in_cluster_mode(launcher) ? vk_fs_local_path(*entry) : local_path(*entry);
-        ok = ok &&
-             (local ? expand_local(local, &list, err) : expand_remote(conf, *entry, &list, err));
-    }
-    vk_conf_set(conf, vk_settings[id].key, vk_buf_text(&list));
-    vk_buf_free(&list);
-    vk_strings_free(&entries);
-    return ok || vk_error_wrap(err, "%s", vk_settings[id].key);
+    const vk_launcher *launcher = user;
+    const char *local =
+        vk_launcher_in_cluster_mode(launcher) ? vk_fs_local_path(entry) : local_path(entry);
+    return local ? expand_local(local, list, err)
+                 : expand_remote(&launcher->conf, entry, list, err);
 }
 
 static void set_if_missing(vk_conf *conf, vk_setting_id id, const char *value)
@@ -89,9 +80,7 @@ bool vk_launcher_resolve(vk_launcher *launcher, const vk_args *args, const char 
     set_if_missing(conf, VK_SET_DEPLOY_MODE, vk_settings[VK_SET_DEPLOY_MODE].fallback);
     set_if_missing(conf, VK_SET_APP_NAME, default_name);
     return vk_manager_find(vk_conf_text(conf, VK_SET_MASTER), err) &&
-           resolve_file_list(launcher, VK_SET_FILES, err) &&
-           resolve_file_list(launcher, VK_SET_ARCHIVES, err) &&
-           resolve_file_list(launcher, VK_SET_PY_FILES, err) &&
+           vk_rewrite_file_lists(conf, expand_entry, launcher, err) &&
            vk_installation_find(&launcher->installation, err);
 }
 

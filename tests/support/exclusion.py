@@ -11,6 +11,7 @@ FAIL_ON_ONE_HOST = """
 
 EXCLUDE_AT_ONCE = [
     "spark.scheduler.minRegisteredResourcesRatio=1",
+    "spark.scheduler.maxRegisteredResourcesWaitingTime=10min",
     "spark.excludeOnFailure.enabled=true",
     "spark.excludeOnFailure.killExcludedExecutors=true",
     "spark.excludeOnFailure.application.maxFailedTasksPerExecutor=1",

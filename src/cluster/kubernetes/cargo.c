@@ -3,6 +3,7 @@
 #include "base/base64.h"
 #include "base/file.h"
 #include "base/properties.h"
+#include "cluster/file_lists.h"
 #include "cluster/kubernetes/access.h"
 #include "cluster/remote.h"
 #include "fs/fs.h"
@@ -73,27 +74,27 @@ static char *pack_file(packer *to, const char *source, vk_error *err)
     return place;
 }
 
-/* Packs each file of a comma-separated setting, and rewrites it. An entry may end in "#name". */
-static bool pack_setting(packer *to, const char *key, vk_error *err)
+static bool pack_entry(void *user, const char *entry, vk_buf *out, vk_error *err)
 {
-    if (!vk_conf_get(&to->conf, key)) return true;
-    vk_strings entries = {0};
-    vk_buf list = {0};
-    bool ok = true;
-    vk_split(vk_conf_get(&to->conf, key), ',', &entries);
-    for (size_t i = 0; ok && i < entries.count; i++) {
-        char *alias = strrchr(entries.items[i], '#');
-        if (alias) *alias++ = '\0';
-        char *place = pack_file(to, entries.items[i], err);
-        ok = place != NULL;
-        if (ok)
-            vk_buf_printf(&list, "%s%s%s%s", i ? "," : "", place, alias ? "#" : "",
-                          alias ? alias : "");
-        free(place);
-    }
-    vk_conf_set(&to->conf, key, vk_buf_text(&list));
-    vk_buf_free(&list);
-    vk_strings_free(&entries);
+    const char *local = vk_fs_local_path(entry), *alias = "";
+    char *source = local ? vk_split_alias(local, &alias) : vk_strdup(entry);
+    char *place = pack_file(user, source, err);
+    bool ok = place != NULL;
+    if (ok) vk_buf_printf(out, "%s%s", place, alias);
+    free(place);
+    free(source);
+    return ok;
+}
+
+static bool pack_template(packer *to, vk_error *err)
+{
+    char *key = vk_kube_role_key(VK_SET_K8S_TEMPLATE, VK_KUBE_EXECUTOR);
+    const char *path = vk_conf_get(&to->conf, key);
+    char *place = path ? pack_file(to, path, err) : NULL;
+    bool ok = !path || place || vk_error_wrap(err, "%s", key);
+    vk_conf_set(&to->conf, key, place);
+    free(place);
+    free(key);
     return ok;
 }
 
@@ -122,21 +123,17 @@ bool vk_kube_pack(const vk_submission *submission, const char *pod_name, const c
                   vk_kube_cargo *cargo, vk_error *err)
 {
     packer to = {.cargo = cargo, .pod_name = pod_name, .room = SECRET_ROOM};
-    char *template_key = vk_kube_role_key(VK_SET_K8S_TEMPLATE, VK_KUBE_EXECUTOR);
     vk_remote_driver_conf(submission, &to.conf);
     adapt_settings(&to.conf, pod_name, namespace);
-    bool ok = pack_setting(&to, template_key, err) &&
+    bool ok = pack_template(&to, err) &&
               (cargo->program = pack_file(&to, submission->program, err)) &&
-              pack_setting(&to, vk_settings[VK_SET_PY_FILES].key, err) &&
-              pack_setting(&to, vk_settings[VK_SET_FILES].key, err) &&
-              pack_setting(&to, vk_settings[VK_SET_ARCHIVES].key, err);
+              vk_rewrite_file_lists(&to.conf, pack_entry, &to, err);
     vk_buf settings = {0};
     vk_properties_write(&to.conf, &settings);
     add_file(cargo, VK_KUBE_SETTINGS_NAME, vk_buf_bytes(&settings));
     vk_buf_free(&settings);
     vk_conf_free(&to.places);
     vk_conf_free(&to.conf);
-    free(template_key);
     return ok;
 }
 

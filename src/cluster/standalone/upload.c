@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "cluster/file_lists.h"
 #include "fs/fs.h"
 
 #include <dirent.h>
@@ -75,8 +76,9 @@ static bool send_tree(uploader *up, const char *path, const char *name, vk_error
 }
 
 /* Appends its name in the driver's folder to `out`. */
-static bool send_once(uploader *up, const char *source, size_t size, vk_buf *out, vk_error *err)
+static bool send_once(uploader *up, const char *source, vk_buf *out, vk_error *err)
 {
+    size_t size = strlen(source);
     while (size > 1 && source[size - 1] == '/') size--;
     char *path = vk_strndup(source, size), *real = realpath(path, NULL);
     const char *name = vk_fs_name(path), *earlier = vk_conf_get(&up->sources, name);
@@ -95,28 +97,18 @@ static bool send_once(uploader *up, const char *source, size_t size, vk_buf *out
     return ok;
 }
 
-static bool send_list(uploader *up, vk_conf *conf, vk_setting_id id, vk_error *err)
+static bool send_entry(void *up, const char *entry, vk_buf *list, vk_error *err)
 {
-    if (!vk_conf_has(conf, id)) return true;
-    vk_strings entries = {0};
-    vk_buf list = {0};
-    vk_split(vk_conf_text(conf, id), ',', &entries);
-    bool ok = true;
-    VK_EACH (entry, &entries) {
-        const char *path = vk_fs_local_path(*entry);
-        if (list.size) vk_buf_puts(&list, ",");
-        if (!path) {
-            vk_buf_puts(&list, *entry);
-            continue;
-        }
-        const char *alias = access(path, F_OK) == 0 ? NULL : strrchr(path, '#');
-        vk_buf_puts(&list, "./"); /* Or a colon in the name would read as a scheme. */
-        ok = ok && send_once(up, path, alias ? (size_t)(alias - path) : strlen(path), &list, err);
-        if (alias) vk_buf_puts(&list, alias);
+    const char *local = vk_fs_local_path(entry), *alias;
+    if (!local) {
+        vk_buf_puts(list, entry);
+        return true;
     }
-    vk_conf_set(conf, vk_settings[id].key, vk_buf_text(&list));
-    vk_buf_free(&list);
-    vk_strings_free(&entries);
+    char *path = vk_split_alias(local, &alias);
+    vk_buf_puts(list, "./"); /* Or a colon in the name would read as a scheme. */
+    bool ok = send_once(up, path, list, err);
+    vk_buf_puts(list, alias);
+    free(path);
     return ok;
 }
 
@@ -127,14 +119,12 @@ bool vk_upload_files(vk_session *session, vk_driver_plan *plan, vk_error *err)
     bool ok = true;
     if (program) {
         vk_buf name = {0};
-        ok = send_once(&up, program, strlen(program), &name, err);
+        ok = send_once(&up, program, &name, err);
         free(plan->program);
         plan->program = vk_buf_take_text(&name);
         plan->uploaded = true;
     }
-    ok = ok && send_list(&up, &plan->conf, VK_SET_FILES, err) &&
-         send_list(&up, &plan->conf, VK_SET_ARCHIVES, err) &&
-         send_list(&up, &plan->conf, VK_SET_PY_FILES, err);
+    ok = ok && vk_rewrite_file_lists(&plan->conf, send_entry, &up, err);
     vk_conf_free(&up.sources);
     vk_buf_free(&up.data);
     vk_buf_free(&up.encoded);

@@ -1,6 +1,7 @@
 /* --master yarn, and its cluster mode, where the driver shares the ApplicationMaster's container.
  */
 #include "base/properties.h"
+#include "cluster/file_lists.h"
 #include "cluster/remote.h"
 #include "cluster/yarn/yarn.h"
 #include "fs/fs.h"
@@ -9,7 +10,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 enum { JAVA_MIB = 384, GOODBYE_MS = 2000 };
 
@@ -44,15 +44,16 @@ static bool relay(vk_yarn_link *link, vk_error *err)
 
 /* Appends to `out` how the driver is to name `entry`. YARN puts a file's name into a shell script
  * unquoted, so it only ever sees a number, and our own script gives the file its name back. */
-static bool take_along(cargo *self, const char *entry, vk_buf *out, vk_error *err)
+static bool take_along(void *user, const char *entry, vk_buf *out, vk_error *err)
 {
+    cargo *self = user;
     const char *local = vk_fs_local_path(entry);
     if (!local) {
         vk_buf_puts(out, entry);
         return true;
     }
-    const char *alias = access(local, F_OK) == 0 ? NULL : strrchr(local, '#');
-    char *path = vk_strndup(local, alias ? (size_t)(alias - local) : strlen(local));
+    const char *alias;
+    char *path = vk_split_alias(local, &alias);
     const char *name = vk_fs_name(path), *earlier = vk_strmap_put(&self->by_name, name, path);
     VK_PUSH(&self->paths, path);
     struct stat status;
@@ -65,31 +66,14 @@ static bool take_along(cargo *self, const char *entry, vk_buf *out, vk_error *er
     vk_buf_printf(&self->script, "cp -f -- ../vonk-file-%zu", self->paths.count);
     vk_yarn_put_word(&self->script, name);
     vk_buf_put_u8(&self->script, '\n');
-    if (alias && strcmp(alias + 1, name) != 0) {
+    if (*alias && strcmp(alias + 1, name) != 0) {
         vk_buf_puts(&self->script, "ln -sf --");
         vk_yarn_put_word(&self->script, name);
         vk_yarn_put_word(&self->script, alias + 1);
         vk_buf_put_u8(&self->script, '\n');
     }
-    vk_buf_printf(out, "./%s%s", name, alias ? alias : "");
+    vk_buf_printf(out, "./%s%s", name, alias);
     return true;
-}
-
-static bool take_list_along(cargo *self, vk_conf *conf, vk_setting_id id, vk_error *err)
-{
-    if (!vk_conf_has(conf, id)) return true;
-    vk_strings entries = {0};
-    vk_buf list = {0};
-    bool ok = true;
-    vk_split(vk_conf_text(conf, id), ',', &entries);
-    VK_EACH (entry, &entries) {
-        if (list.size) vk_buf_put_u8(&list, ',');
-        ok = ok && take_along(self, *entry, &list, err);
-    }
-    vk_conf_set(conf, vk_settings[id].key, vk_buf_text(&list));
-    vk_strings_free(&entries);
-    vk_buf_free(&list);
-    return ok;
 }
 
 static bool pack(cargo *self, const vk_submission *submission, vk_conf *conf, vk_error *err)
@@ -101,9 +85,7 @@ static bool pack(cargo *self, const vk_submission *submission, vk_conf *conf, vk
                         "mkdir driver\ncd driver\n");
     vk_yarn_put_exports(script, conf, "spark.yarn.appMasterEnv.");
     bool ok = take_along(self, submission->program, &program, err) &&
-              take_list_along(self, conf, VK_SET_FILES, err) &&
-              take_list_along(self, conf, VK_SET_ARCHIVES, err) &&
-              take_list_along(self, conf, VK_SET_PY_FILES, err);
+              vk_rewrite_file_lists(conf, take_along, self, err);
     vk_remote_driver_command(submission, NULL, "../" SETTINGS_FILE, vk_buf_text(&program),
                              &command);
     vk_buf_puts(script, "exec");
