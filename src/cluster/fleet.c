@@ -51,6 +51,7 @@ typedef struct fleet_backend {
     int64_t hopeful_ms; /* When an executor last ran or was on its way. */
     uint32_t last_id;
     bool ready, failed, closed, any_ran;
+    bool said_full; /* Since an executor last started. */
 } fleet_backend;
 
 static fleet_backend *backend_of(vk_fleet *fleet)
@@ -347,8 +348,24 @@ void vk_fleet_held_up(vk_fleet *fleet, vk_member *member, vk_hold_up kind, const
     each->reason = vk_strdup(reason);
 }
 
+void vk_fleet_awaits_room(vk_fleet *fleet, vk_member *member, const char *reason)
+{
+    fleet_backend *self = backend_of(fleet);
+    if (!self->said_full) vk_log(VK_LOG_WARN, VK_CLUSTER_IS_FULL ": %s", reason);
+    self->said_full = true;
+    vk_fleet_held_up(fleet, member, VK_HOLD_QUEUED, reason);
+}
+
+bool vk_fleet_any_runs(const vk_fleet *fleet)
+{
+    VK_LIST_EACH (member, &fleet->members, vk_member, link)
+        if (member->running) return true;
+    return false;
+}
+
 void vk_fleet_running(vk_fleet *fleet, vk_member *member)
 {
+    backend_of(fleet)->said_full = false;
     vk_fleet_held_up(fleet, member, VK_HOLD_QUEUED, NULL);
     member->running = backend_of(fleet)->any_ran = true;
 }

@@ -88,6 +88,10 @@ typedef enum vk_hold_up {
 } vk_hold_up;
 
 void vk_fleet_held_up(vk_fleet *fleet, vk_member *member, vk_hold_up kind, const char *reason);
+/* Queues a member that only others' work keeps out, and tells the user. */
+#define VK_CLUSTER_IS_FULL "Waiting for room in a full cluster"
+void vk_fleet_awaits_room(vk_fleet *fleet, vk_member *member, const char *reason);
+bool vk_fleet_any_runs(const vk_fleet *fleet);
 void vk_fleet_running(vk_fleet *fleet, vk_member *member);
 /* Frees the member. `failed` is false if the manager took it away, as by preemption. */
 void vk_fleet_ended(vk_fleet *fleet, vk_member *member, bool failed, const char *reason);

@@ -17,6 +17,7 @@ from support import VONK, run, vonk, wait_for
 
 PROGRAMS = Path(__file__).with_name("programs")
 ANSWER = "answer 100 keys, checksum 25558500"
+FULL = "Waiting for room in a full cluster"
 PATIENCE = 240  # Seconds, for anything that has a manager start or end a process.
 # A driver would otherwise wait only seconds to hear why an executor has gone.
 AWAIT_REASONS = "--conf=spark.standalone.executorRemoveDelayOnDisconnection=10min"
@@ -69,6 +70,21 @@ class Cluster:
 
     def assert_clean(self):
         wait_for(self.is_empty, "the cluster to be empty", PATIENCE)
+
+
+def start_in_a_full_cluster(cluster, processes, mode):
+    """Starts a job, and gives it once it has outwaited the limit on refusals."""
+    cluster.open_gates("reduce")
+    settings = ["vonk.cluster.refusalTimeout=100ms", "spark.starvation.timeout=200ms"]
+    options = [f"--conf={each}" for each in (*settings, f"{cluster.wait_setting}=true")]
+    options += ["--num-executors=1", f"--deploy-mode={mode}"]
+    job = cluster.start(processes, *options, PROGRAMS / "shuffle.py", cluster.folder)
+    job.wait_for_output(FULL, PATIENCE)
+    if mode == "client":
+        warnings = lambda: job.output().partition(FULL)[2].count("the cluster manager says")
+        wait_for(lambda: warnings() >= 3 or job.poll(), "three warnings")
+    assert job.poll() is None
+    return job
 
 
 def host_of(pid):

@@ -1,6 +1,7 @@
 /* What we read from cluster managers and their files: any bytes parse or fail cleanly. */
 #include "base/base64.h"
 #include "cluster/kubernetes/pod.h"
+#include "cluster/kubernetes/room.h"
 #include "cluster/kubernetes/yaml.h"
 #include "cluster/mesos/offer.h"
 #include "cluster/slurm/slurm.h"
@@ -75,12 +76,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     read_as_record_io((vk_bytes){data, size});
 
     vk_arena arena = {0};
-    vk_error err;
+    vk_error err = {0};
     const vk_json *tree = vk_yaml_parse((vk_bytes){data, size}, &arena, &err);
     if (tree) {
         vk_kube_state_of(tree, false);
         vk_kube_weigh_events(&(vk_kube_state){0}, "name", tree);
+        vk_kube_could_hold(tree, vk_json_get(tree, "spec"), tree);
+        vk_kube_thousandths(tree);
         vk_mesos_state_of(tree);
+        vk_mesos_is_full(tree, &(vk_conf){0}, &(vk_mesos_task){.shape = &(vk_executor_demand){0}},
+                         &err);
         use_as_template(tree, &arena);
     }
     vk_arena_free(&arena);

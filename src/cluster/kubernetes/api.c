@@ -1,6 +1,8 @@
 #include "cluster/kubernetes/api.h"
 
+#include "base/clock.h"
 #include "cluster/kubernetes/access.h"
+#include "cluster/kubernetes/room.h"
 #include "cluster/remote.h"
 
 #include <pthread.h>
@@ -10,6 +12,7 @@ enum {
     CALL_TIMEOUT_MS = 30000,
     WATCH_SECONDS = 300, /* The server then ends the watch, so silence beyond it is a dead line. */
     PAGE_SIZE = 500,
+    NODES_MEMORY_MS = 20000,
     READ_STEP = 64 << 10,
     EVENT_LIMIT = 16 << 20,
 };
@@ -21,6 +24,11 @@ struct vk_kube {
     vk_arena reply;
     int status; /* Of the last reply; 0 if none came. */
     bool events_denied;
+    struct {
+        vk_buf requests; /* Of the pod that the nodes were last listed for. */
+        int64_t until_ms;
+        bool fits;
+    } room;
 
     pthread_mutex_t lock; /* Guards a change of client against a cancel. */
     vk_http_client *client;
@@ -63,6 +71,7 @@ void vk_kube_free(vk_kube *kube)
     vk_http_client_free(kube->client);
     vk_kube_access_free(&kube->access);
     vk_arena_free(&kube->reply);
+    vk_buf_free(&kube->room.requests);
     free(kube);
 }
 
@@ -96,8 +105,11 @@ typedef struct call {
 static bool send_once(vk_kube *kube, const call *what, vk_http_reply *reply, vk_error *err)
 {
     vk_buf url = {0};
-    vk_buf_printf(&url, "%s/api/v1/namespaces/", kube->access.server);
-    vk_url_escape(&url, kube->access.namespace, "");
+    vk_buf_printf(&url, "%s/api/v1", kube->access.server);
+    if (strcmp(what->kind, "nodes") != 0) {
+        vk_buf_puts(&url, "/namespaces/");
+        vk_url_escape(&url, kube->access.namespace, "");
+    }
     vk_buf_printf(&url, "/%s%s", what->kind, what->name ? "/" : "");
     if (what->name) vk_url_escape(&url, what->name, "");
     if (what->query) vk_buf_printf(&url, "?%s", what->query);
@@ -178,20 +190,29 @@ bool vk_kube_delete(vk_kube *kube, const char *kind, const char *name, vk_error 
     return fetch(kube, &(call){"DELETE", kind, name}, err) != NULL;
 }
 
+/* `*next` names the page, and then the one after it. It is empty for the first and after the last.
+ */
+static const vk_json *fetch_page(vk_kube *kube, const char *kind, const char *labels,
+                                 const char **next, vk_error *err)
+{
+    vk_buf query = {0};
+    vk_buf_printf(&query, "limit=%d", PAGE_SIZE);
+    vk_url_add_query(
+        &query, (const char *[]){"labelSelector", labels, "continue", **next ? *next : NULL, NULL});
+    const vk_json *page = fetch(kube, &(call){"GET", kind, .query = vk_buf_text(&query)}, err);
+    vk_buf_free(&query);
+    *next = vk_json_as_text(vk_json_path(page, "metadata.continue"), "");
+    return page;
+}
+
 /* Gives the last page, which has the listing's version. */
 static const vk_json *each_pod(vk_kube *kube, const vk_kube_watcher *visitor, vk_error *err)
 {
     const vk_json *page;
     const char *next = "";
     do {
-        vk_buf query = {0};
-        vk_buf_printf(&query, "limit=%d", PAGE_SIZE);
-        vk_url_add_query(&query, (const char *[]){"labelSelector", visitor->labels, "continue",
-                                                  *next ? next : NULL, NULL});
-        page = fetch(kube, &(call){"GET", "pods", .query = vk_buf_text(&query)}, err);
-        vk_buf_free(&query);
+        page = fetch_page(kube, "pods", visitor->labels, &next, err);
         VK_JSON_EACH (pod, vk_json_get(page, "items")) visitor->pod(visitor->user, pod, false);
-        next = vk_json_as_text(vk_json_path(page, "metadata.continue"), "");
     } while (*next);
     return page;
 }
@@ -224,21 +245,80 @@ bool vk_kube_delete_pods(vk_kube *kube, const char *labels, vk_error *err)
     return ok;
 }
 
+static void weigh_events(vk_kube *kube, const vk_json *pod, const char *name, vk_kube_state *state)
+{
+    vk_error ignored;
+    vk_buf query = {0};
+    char *selector = vk_format("involvedObject.uid=%s", vk_kube_owner_of("Pod", pod).uid);
+    vk_url_add_query(&query, (const char *[]){"fieldSelector", selector, NULL});
+    const vk_json *list =
+        fetch(kube, &(call){"GET", "events", .query = vk_buf_text(&query)}, &ignored);
+    kube->events_denied = kube->status == 403;
+    vk_kube_weigh_events(state, name, vk_json_get(list, "items"));
+    free(selector);
+    vk_buf_free(&query);
+}
+
+/* It ends with `arena`. NULL for a driver outside the cluster. */
+static const vk_json *driver_spec(vk_kube *kube, vk_arena *arena)
+{
+    vk_error ignored;
+    vk_buf text = {0};
+    const char *name = vk_conf_text(kube->conf, VK_SET_K8S_DRIVER_POD);
+    const vk_json *spec =
+        name ? vk_json_get(vk_kube_get(kube, "pods", name, &ignored), "spec") : NULL;
+    if (!spec) return NULL;
+    vk_json_put_tree(&(vk_json_writer){&text}, NULL, spec);
+    spec = vk_json_parse(vk_buf_bytes(&text), arena, &ignored);
+    vk_buf_free(&text);
+    return spec;
+}
+
+static bool any_node_could_hold(vk_kube *kube, const vk_json *spec, const vk_json *driver)
+{
+    vk_error ignored;
+    const char *next = "";
+    do {
+        VK_JSON_EACH (node, vk_json_get(fetch_page(kube, "nodes", NULL, &next, &ignored), "items"))
+            if (vk_kube_could_hold(node, spec, driver)) return true;
+    } while (*next);
+    return false;
+}
+
+/* The list of nodes is large, and an application's pods differ at most in their requests. */
+void vk_kube_weigh_nodes(vk_kube *kube, vk_bytes spec, vk_kube_state *state)
+{
+    if (state->room != VK_ROOM_LACKING || state->hold_up != VK_HOLD_REFUSED) return;
+    vk_error ignored;
+    vk_arena arena = {0};
+    vk_buf requests = {0};
+    const vk_json *tree = vk_json_parse(spec, &arena, &ignored);
+    VK_JSON_EACH (container, vk_json_get(tree, "containers"))
+        vk_json_put_tree(&(vk_json_writer){&requests}, NULL, vk_json_get(container, "resources"));
+    if (vk_steady_ms() >= kube->room.until_ms ||
+        !vk_bytes_equal(vk_buf_bytes(&requests), vk_buf_bytes(&kube->room.requests))) {
+        kube->room.fits = any_node_could_hold(kube, tree, driver_spec(kube, &arena));
+        kube->room.until_ms = vk_steady_ms() + NODES_MEMORY_MS;
+    }
+    vk_buf_free(&kube->room.requests);
+    kube->room.requests = requests;
+    vk_arena_free(&arena);
+    if (!kube->room.fits) return;
+    state->room = VK_ROOM_AWAITED;
+    state->hold_up = VK_HOLD_QUEUED;
+}
+
 bool vk_kube_inspect(vk_kube *kube, const char *name, vk_kube_state *state, vk_error *err)
 {
     const vk_json *pod = vk_kube_get(kube, "pods", name, err);
     if (!pod) return false;
     *state = vk_kube_state_of(pod, false);
-    if (state->phase != VK_POD_WAITING || kube->events_denied) return true;
-
-    vk_buf query = {0};
-    char *selector = vk_format("involvedObject.uid=%s", vk_kube_owner_of("Pod", pod).uid);
-    vk_url_add_query(&query, (const char *[]){"fieldSelector", selector, NULL});
-    const vk_json *list = fetch(kube, &(call){"GET", "events", .query = vk_buf_text(&query)}, err);
-    kube->events_denied = kube->status == 403;
-    vk_kube_weigh_events(state, name, vk_json_get(list, "items"));
-    free(selector);
-    vk_buf_free(&query);
+    if (state->phase != VK_POD_WAITING) return true;
+    vk_buf spec = {0};
+    vk_json_put_tree(&(vk_json_writer){&spec}, NULL, vk_json_get(pod, "spec"));
+    if (!kube->events_denied) weigh_events(kube, pod, name, state);
+    vk_kube_weigh_nodes(kube, vk_buf_bytes(&spec), state);
+    vk_buf_free(&spec);
     return true;
 }
 

@@ -24,8 +24,11 @@ bool vk_kube_delete(vk_kube *kube, const char *kind, const char *name, vk_error 
 /* Appends the names of the pods that have the labels. */
 bool vk_kube_find_pods(vk_kube *kube, const char *labels, vk_strings *names, vk_error *err);
 bool vk_kube_delete_pods(vk_kube *kube, const char *labels, vk_error *err);
-/* A pod's state. For one that waits, its events are weighed too, if we may read them. */
+/* A pod's state. For one that waits, its events and the nodes are weighed too, if we may read them.
+ */
 bool vk_kube_inspect(vk_kube *kube, const char *name, vk_kube_state *state, vk_error *err);
+/* Queues a pod that lacks room if some node could hold it. `spec` is the pod's, as JSON. */
+void vk_kube_weigh_nodes(vk_kube *kube, vk_bytes spec, vk_kube_state *state);
 
 typedef struct vk_kube_watcher {
     const char *labels;

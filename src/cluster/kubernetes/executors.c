@@ -37,6 +37,7 @@ typedef struct pods {
     bool listing;
 } pods;
 
+/* Posted with the pod's spec after it, if the pod lacks room. */
 typedef struct sighting {
     char id[16], node[256];
     bool deleted;
@@ -59,21 +60,33 @@ static void end_member(pods *self, vk_member *member, bool failed, const char *r
     vk_fleet_ended(self->fleet, member, failed, reason);
 }
 
+static void hold_up(vk_fleet *fleet, vk_member *member, const vk_kube_state *state)
+{
+    if (state->room == VK_ROOM_AWAITED)
+        vk_fleet_awaits_room(fleet, member, state->reason);
+    else
+        vk_fleet_held_up(fleet, member, state->hold_up, state->reason);
+}
+
 static void on_sighting(vk_fleet *fleet, vk_bytes message)
 {
+    pods *self = fleet->state;
     sighting seen;
     memcpy(&seen, message.data, sizeof seen);
+    vk_bytes spec = {message.data + sizeof seen, message.size - sizeof seen};
     vk_member *member = vk_fleet_find(fleet, seen.id);
     if (!member || !member->handle) return;
-    if (*seen.node) vk_conf_set(&((pods *)fleet->state)->nodes, seen.id, seen.node);
+    if (*seen.node) vk_conf_set(&self->nodes, seen.id, seen.node);
     switch (seen.state.phase) {
     case VK_POD_WAITING:
-        vk_fleet_held_up(fleet, member, seen.state.hold_up, seen.state.reason);
+        if (spec.size && !vk_fleet_any_runs(fleet))
+            vk_kube_weigh_nodes(self->api, spec, &seen.state);
+        hold_up(fleet, member, &seen.state);
         break;
     case VK_POD_RUNNING: vk_fleet_running(fleet, member); break;
     case VK_POD_ENDED:
-        if (!seen.deleted) delete_ended(fleet->state, member->handle);
-        end_member(fleet->state, member, seen.state.failed, seen.state.reason);
+        if (!seen.deleted) delete_ended(self, member->handle);
+        end_member(self, member, seen.state.failed, seen.state.reason);
         break;
     }
 }
@@ -109,7 +122,12 @@ static void saw_pod(void *user, const vk_json *pod, bool deleted)
         vk_buf_put_string(&self->listed, seen.id);
     else
         self->watch_failures = 0;
-    vk_fleet_post(self->fleet, on_sighting, (vk_bytes){(const uint8_t *)&seen, sizeof seen});
+    vk_buf message = {0};
+    vk_buf_put(&message, &seen, sizeof seen);
+    if (seen.state.room == VK_ROOM_LACKING)
+        vk_json_put_tree(&(vk_json_writer){&message}, NULL, vk_json_get(pod, "spec"));
+    vk_fleet_post(self->fleet, on_sighting, vk_buf_bytes(&message));
+    vk_buf_free(&message);
 }
 
 static void saw_listing(void *user, bool complete)
@@ -259,8 +277,7 @@ static void inspect_waiting(vk_fleet *fleet)
     pods *self = fleet->state;
     if (vk_steady_ms() < self->next_inspection_ms) return;
     self->next_inspection_ms = vk_steady_ms() + INSPECTION_MS;
-    VK_LIST_EACH (member, &fleet->members, vk_member, link)
-        if (member->running) return;
+    if (vk_fleet_any_runs(fleet)) return;
     int left = INSPECTIONS_A_TURN;
     VK_LIST_EACH (member, &fleet->members, vk_member, link) {
         long id = strtol(member->id, NULL, 10);
@@ -269,8 +286,7 @@ static void inspect_waiting(vk_fleet *fleet)
         vk_error err;
         self->last_inspected = id;
         if (!vk_kube_inspect(self->api, member->handle, &state, &err)) return;
-        if (state.phase == VK_POD_WAITING)
-            vk_fleet_held_up(fleet, member, state.hold_up, state.reason);
+        if (state.phase == VK_POD_WAITING) hold_up(fleet, member, &state);
         if (--left == 0) return;
     }
     self->last_inspected = 0;

@@ -77,6 +77,7 @@ static bool await_end(vk_kube *api, const vk_conf *conf, const char *name, vk_er
         if (!found && (overdue || (err->code != VK_IO && err->code != VK_TIMEOUT))) return false;
         if (!found) continue;
         if (strcmp(state.reason, shown.reason) != 0) printf("The driver's %s\n", state.reason);
+        if (state.room == VK_ROOM_AWAITED && shown.room != state.room) puts(VK_CLUSTER_IS_FULL);
         fflush(stdout);
         if (state.hold_up == VK_HOLD_QUEUED) {
             well_ms = vk_steady_ms();

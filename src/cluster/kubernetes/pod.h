@@ -28,6 +28,8 @@ typedef struct vk_kube_owner {
 
 vk_kube_owner vk_kube_owner_of(const char *kind, const vk_json *object);
 const char *vk_kube_name_of(const vk_json *object);
+/* Whether a member is that text. An absent one is empty. */
+bool vk_kube_says(const vk_json *object, const char *key, const char *text);
 
 typedef struct vk_kube_pod {
     vk_kube_role role;
@@ -57,7 +59,9 @@ char *vk_kube_name_prefix(const vk_conf *conf, const char *token);
 typedef struct vk_kube_state {
     enum { VK_POD_WAITING, VK_POD_RUNNING, VK_POD_ENDED } phase;
     vk_hold_up hold_up; /* While it waits. */
-    bool failed;        /* It ended by itself, and was not taken away. */
+    /* The scheduler says only that room is lacking. The nodes' sizes tell whether it can come. */
+    enum { VK_ROOM_NO_MATTER, VK_ROOM_LACKING, VK_ROOM_AWAITED } room;
+    bool failed; /* It ended by itself, and was not taken away. */
     bool succeeded;
     char reason[600];
 } vk_kube_state;

@@ -9,7 +9,7 @@ const char *vk_kube_name_of(const vk_json *object)
     return vk_json_as_text(vk_json_path(object, "metadata.name"), "");
 }
 
-static bool text_is(const vk_json *object, const char *key, const char *text)
+bool vk_kube_says(const vk_json *object, const char *key, const char *text)
 {
     return strcmp(vk_json_text(object, key, ""), text) == 0;
 }
@@ -17,7 +17,7 @@ static bool text_is(const vk_json *object, const char *key, const char *text)
 static const vk_json *find_item(const vk_json *list, const char *key, const char *text)
 {
     VK_JSON_EACH (item, list)
-        if (text_is(item, key, text)) return item;
+        if (vk_kube_says(item, key, text)) return item;
     return NULL;
 }
 
@@ -38,8 +38,8 @@ static vk_hold_up judge_wait(const vk_json *waiting)
     static const char *const answers[] = {"not found", "manifest unknown", "denied",
                                           "unauthorized"};
     const char *reason = vk_json_text(waiting, "reason", "");
-    if (!*reason || text_is(waiting, "reason", "ContainerCreating") ||
-        text_is(waiting, "reason", "PodInitializing"))
+    if (!*reason || vk_kube_says(waiting, "reason", "ContainerCreating") ||
+        vk_kube_says(waiting, "reason", "PodInitializing"))
         return VK_HOLD_QUEUED;
     bool hopeless = strcmp(reason, "ImagePullBackOff") == 0 ||
                     strcmp(reason, "ErrImageNeverPull") == 0 ||
@@ -54,8 +54,11 @@ static vk_kube_state waiting_state(const vk_json *pod, const vk_json *status)
     static const char *const lists[] = {"initContainerStatuses", "containerStatuses"};
     vk_kube_state state = {VK_POD_WAITING, VK_HOLD_QUEUED};
     const vk_json *placing = find_item(vk_json_get(status, "conditions"), "type", "PodScheduled");
-    const vk_json *cause = text_is(placing, "status", "False") ? placing : NULL;
-    if (text_is(cause, "reason", "Unschedulable")) state.hold_up = VK_HOLD_REFUSED;
+    const vk_json *cause = vk_kube_says(placing, "status", "False") ? placing : NULL;
+    if (vk_kube_says(cause, "reason", "Unschedulable")) state.hold_up = VK_HOLD_REFUSED;
+    const char *said = vk_json_text(cause, "message", "");
+    if (strstr(said, "Insufficient ") || strstr(said, "Too many pods"))
+        state.room = VK_ROOM_LACKING;
     for (size_t i = 0; i < VK_COUNT(lists); i++)
         VK_JSON_EACH (container, vk_json_get(status, lists[i])) {
             const vk_json *waiting = vk_json_path(container, "state.waiting");
@@ -85,11 +88,12 @@ vk_kube_state vk_kube_state_of(const vk_json *pod, bool deleted)
     const vk_json *ending = vk_json_path(own, "state.terminated");
     const vk_json *disruption =
         find_item(vk_json_get(status, "conditions"), "type", "DisruptionTarget");
-    bool over = text_is(status, "phase", "Failed") || text_is(status, "phase", "Succeeded");
+    bool over =
+        vk_kube_says(status, "phase", "Failed") || vk_kube_says(status, "phase", "Succeeded");
     bool leaving = vk_json_path(pod, "metadata.deletionTimestamp");
 
     vk_kube_state state = {VK_POD_ENDED};
-    if ((deleted || ending || over) && (leaving || text_is(disruption, "status", "True"))) {
+    if ((deleted || ending || over) && (leaving || vk_kube_says(disruption, "status", "True"))) {
         explain(&state, vk_kube_name_of(pod), leaving ? "was deleted" : "was evicted", disruption);
     } else if (ending && !vk_json_get(status, "reason")) {
         state = exit_state(pod, ending);
@@ -116,7 +120,7 @@ static bool is_telling(const vk_json *event)
     enum { FIRST_TRIES = 5 };
     if (strstr(vk_json_text(event, "message", ""), "cache: timed out"))
         return vk_json_int(event, "count", 1) > FIRST_TRIES;
-    return !text_is(event, "reason", "FailedScheduling");
+    return !vk_kube_says(event, "reason", "FailedScheduling");
 }
 
 void vk_kube_weigh_events(vk_kube_state *state, const char *pod, const vk_json *events)
@@ -124,9 +128,9 @@ void vk_kube_weigh_events(vk_kube_state *state, const char *pod, const vk_json *
     const vk_json *latest = NULL;
     VK_JSON_EACH (event, events)
         if (is_telling(event) && strcmp(time_of(event), time_of(latest)) >= 0) latest = event;
-    bool node_coming =
-        text_is(latest, "reason", "TriggeredScaleUp") || text_is(latest, "reason", "Nominated");
-    bool stuck = text_is(latest, "type", "Warning") &&
+    bool node_coming = vk_kube_says(latest, "reason", "TriggeredScaleUp") ||
+                       vk_kube_says(latest, "reason", "Nominated");
+    bool stuck = vk_kube_says(latest, "type", "Warning") &&
                  vk_starts_with(vk_json_text(latest, "reason", ""), "Failed");
     if (state->hold_up == VK_HOLD_REFUSED && node_coming)
         state->hold_up = VK_HOLD_QUEUED;

@@ -1,6 +1,6 @@
 /* Executors as Mesos tasks, named by the executor's id. A second thread holds the subscription and
- * posts its events to the fleet's. A member's `handle` is its agent, once an offer has suited it,
- * and its `data` is set once one has not. */
+ * posts its events to the fleet's. A member's `handle` is its agent, once an offer has suited it.
+ */
 #include "base/clock.h"
 #include "base/log.h"
 #include "cluster/mesos/mesos.h"
@@ -17,7 +17,8 @@ typedef struct framework {
     vk_mesos *calls;
     vk_mesos_link link;
     bool suppressed; /* The master has been told to hold its offers. */
-    int64_t next_reconcile_ms;
+    int64_t next_reconcile_ms, next_review_ms;
+    vk_error misfit; /* Why the last offer did not suit. */
 
     vk_mesos *events; /* The listening thread's. */
     pthread_t listener;
@@ -73,29 +74,32 @@ static bool awaits_offer(const vk_member *member)
     return member->launched_ms && !member->handle && !member->released;
 }
 
-static void place(vk_fleet *fleet, vk_member *member, vk_mesos_offer *offer)
+static vk_mesos_task task_of(const vk_fleet *fleet, const vk_member *member)
 {
-    vk_strings command = {0};
-    vk_error why_not;
-    char *name = vk_format("%s %s", fleet->host->app_name, member->id);
-    vk_mesos_task task = {
+    return (vk_mesos_task){
         .id = member->id,
-        .name = name,
         .shape = member->shape,
         .memory_mib = vk_executor_total_mib(fleet->conf, member->shape->memory_bytes),
-        .command = &command,
+        .beside_driver = vk_conf_int(fleet->conf, VK_SET_DEPLOY_MODE) != 0,
         .variable = VK_ENV_APP_KEY,
         .value = fleet->host->app_key,
     };
-    if (vk_mesos_offer_suits(offer, fleet->conf, &task, &why_not)) {
+}
+
+static void place(vk_fleet *fleet, vk_member *member, vk_mesos_offer *offer)
+{
+    framework *self = fleet->state;
+    vk_strings command = {0};
+    char *name = vk_format("%s %s", fleet->host->app_name, member->id);
+    vk_mesos_task task = task_of(fleet, member);
+    task.name = name;
+    task.command = &command;
+    if (vk_mesos_offer_suits(offer, fleet->conf, &task, &self->misfit)) {
         member->handle = vk_strdup(vk_mesos_id(offer->tree, "agent_id"));
         member->place = vk_strdup(vk_json_text(offer->tree, "hostname", NULL));
         vk_fleet_command(fleet, member, fleet->host->vonk_path, &command);
         vk_mesos_offer_take(offer, &task);
         vk_fleet_held_up(fleet, member, VK_HOLD_QUEUED, "Mesos is starting its task");
-    } else {
-        member->data = member;
-        vk_fleet_held_up(fleet, member, VK_HOLD_REFUSED, why_not.message);
     }
     vk_strings_free(&command);
     free(name);
@@ -211,6 +215,7 @@ static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)
     if (self->suppressed && !vk_mesos_call(self->calls, &self->link, "REVIVE", (vk_bytes){0}, err))
         return false;
     self->suppressed = false;
+    vk_fail(&self->misfit, VK_LIMIT, "Mesos has made no offer");
     return true;
 }
 
@@ -221,13 +226,42 @@ static bool release(vk_fleet *fleet, vk_member *member, vk_error *err)
     return true;
 }
 
+/* Tells a full cluster from a refusal, for the members that no offer has suited. */
+static void review(framework *self)
+{
+    vk_fleet *fleet = self->fleet;
+    vk_arena arena = {0};
+    const vk_json *agents = vk_mesos_agents(self->calls, &self->link, &arena);
+    const vk_executor_demand *judged = NULL;
+    vk_error why = {0};
+    bool full = false;
+    VK_LIST_EACH (member, &fleet->members, vk_member, link) {
+        if (!awaits_offer(member)) continue;
+        if (member->shape != judged) {
+            vk_mesos_task task = task_of(fleet, member);
+            why = self->misfit;
+            full = vk_mesos_is_full(agents, fleet->conf, &task, &why);
+            judged = member->shape;
+        }
+        if (full)
+            vk_fleet_awaits_room(fleet, member, why.message);
+        else
+            vk_fleet_held_up(fleet, member, VK_HOLD_REFUSED, why.message);
+    }
+    vk_arena_free(&arena);
+    self->next_review_ms = vk_steady_ms() + VK_MESOS_REVIEW_MS;
+}
+
 static void tick(vk_fleet *fleet)
 {
     framework *self = fleet->state;
     if (vk_steady_ms() >= self->next_reconcile_ms) reconcile(self);
+    if (vk_fleet_any_runs(fleet)) return;
     VK_LIST_EACH (member, &fleet->members, vk_member, link)
-        if (awaits_offer(member) && !member->data)
-            vk_fleet_held_up(fleet, member, VK_HOLD_REFUSED, "Mesos has made no offer");
+        if (awaits_offer(member) &&
+            vk_steady_ms() >=
+                VK_MAX(self->next_review_ms, member->launched_ms + VK_MESOS_FIRST_REVIEW_MS))
+            review(self);
 }
 
 static void close_framework(vk_fleet *fleet)

@@ -5,6 +5,7 @@
  * that framework, which the master keeps for a week after each visit. */
 #include "base/clock.h"
 #include "base/text.h"
+#include "cluster/fleet.h"
 #include "cluster/mesos/mesos.h"
 #include "cluster/mesos/offer.h"
 #include "cluster/remote.h"
@@ -89,15 +90,37 @@ static bool take_event(visit *self, vk_error *err)
                                 err);
 }
 
+static bool is_full(visit *self, vk_error *why)
+{
+    vk_arena arena = {0};
+    *why = self->hold_up;
+    bool full = vk_mesos_is_full(vk_mesos_agents(self->calls, &self->link, &arena), self->conf,
+                                 self->to_launch, why);
+    vk_arena_free(&arena);
+    return full;
+}
+
 /* The master's heartbeats keep each wait for an event short. */
 static bool await_start(visit *self, vk_error *err)
 {
-    int64_t deadline = vk_steady_ms() + vk_conf_int(self->conf, VK_SET_REFUSAL_TIMEOUT);
+    int64_t limit = vk_conf_int(self->conf, VK_SET_REFUSAL_TIMEOUT);
+    int64_t deadline = vk_steady_ms() + limit,
+            review_ms = vk_steady_ms() + VK_MESOS_FIRST_REVIEW_MS;
     vk_fail(&self->hold_up, VK_LIMIT, "Mesos has made no offer");
-    while (self->state.phase == VK_MESOS_STARTING) {
-        if (self->to_launch && vk_steady_ms() > deadline)
-            return vk_fail(err, VK_TIMEOUT, "the driver could not start (%s): %s",
-                           vk_settings[VK_SET_REFUSAL_TIMEOUT].key, self->hold_up.message);
+    for (bool said_full = false; self->state.phase == VK_MESOS_STARTING;) {
+        if (self->to_launch && vk_steady_ms() > VK_MIN(review_ms, deadline)) {
+            vk_error why;
+            if (is_full(self, &why)) {
+                if (!said_full) printf(VK_CLUSTER_IS_FULL ": %s\n", why.message);
+                fflush(stdout);
+                said_full = true;
+                deadline = vk_steady_ms() + limit;
+            } else if (vk_steady_ms() > deadline) {
+                return vk_fail(err, VK_TIMEOUT, "the driver could not start (%s): %s",
+                               vk_settings[VK_SET_REFUSAL_TIMEOUT].key, why.message);
+            }
+            review_ms = vk_steady_ms() + VK_MESOS_REVIEW_MS;
+        }
         if (!take_event(self, err)) return false;
     }
     return true;

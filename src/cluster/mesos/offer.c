@@ -1,5 +1,6 @@
 #include "cluster/mesos/offer.h"
 
+#include "base/overhead.h"
 #include "base/text.h"
 
 #include <stdio.h>
@@ -31,13 +32,18 @@ static need need_at(const vk_mesos_task *task, size_t index)
     return (need){strcmp(extra->name, "gpu") == 0 ? "gpus" : extra->name, extra->amount};
 }
 
-static double left_of(const vk_mesos_offer *offer, const vk_json *resource, size_t index,
-                      const char *name)
+static double amount_of(const vk_json *resource, const char *name)
 {
     if (strcmp(vk_json_text(resource, "name", ""), name) != 0 || vk_json_get(resource, "revocable"))
         return 0;
-    return vk_json_as_real(vk_json_path(resource, "scalar.value"), 0) -
-           (offer->taken ? offer->taken[index] : 0);
+    return vk_json_as_real(vk_json_path(resource, "scalar.value"), 0);
+}
+
+static double left_of(const vk_mesos_offer *offer, const vk_json *resource, size_t index,
+                      const char *name)
+{
+    double amount = amount_of(resource, name);
+    return amount > 0 && offer->taken ? amount - offer->taken[index] : amount;
 }
 
 static bool attribute_is(const vk_json *attribute, const char *value)
@@ -68,34 +74,99 @@ static bool meets(const vk_json *offer, const char *constraint)
     return met;
 }
 
+static bool falls_short(const char *host, double left, need wanted, vk_error *why)
+{
+    return left + precision < wanted.amount &&
+           !vk_fail(why, VK_LIMIT, "Mesos offers %g %s on %s, but %g are needed", left, wanted.name,
+                    host, wanted.amount);
+}
+
+/* `agent` is an offer, or the description of an agent. */
+static bool is_allowed(const vk_json *agent, const vk_conf *conf, const vk_mesos_task *task,
+                       vk_error *why_not)
+{
+    const char *host = vk_json_text(agent, "hostname", "");
+    if (vk_demand_excludes(task->shape, host))
+        return vk_fail(why_not, VK_LIMIT, "Mesos offers %s, which is excluded", host);
+    vk_strings constraints = {0};
+    bool ok = true;
+    if (vk_conf_has(conf, VK_SET_MESOS_CONSTRAINTS))
+        vk_split(vk_conf_text(conf, VK_SET_MESOS_CONSTRAINTS), ';', &constraints);
+    VK_EACH (constraint, &constraints)
+        if (!meets(agent, *constraint))
+            ok = vk_fail(why_not, VK_LIMIT, "Mesos offers %s, which lacks the attribute %s", host,
+                         *constraint);
+    vk_strings_free(&constraints);
+    return ok;
+}
+
 bool vk_mesos_offer_suits(vk_mesos_offer *offer, const vk_conf *conf, const vk_mesos_task *task,
                           vk_error *why_not)
 {
-    const char *host = vk_json_text(offer->tree, "hostname", "");
-    if (vk_demand_excludes(task->shape, host))
-        return vk_fail(why_not, VK_LIMIT, "Mesos offers %s, which is excluded", host);
-
     for (size_t i = 0; i < need_count(task); i++) {
         need wanted = need_at(task, i);
         double left = 0;
         size_t index = 0;
         VK_JSON_EACH (resource, vk_json_get(offer->tree, "resources"))
             left += left_of(offer, resource, index++, wanted.name);
-        if (left + precision < wanted.amount)
-            return vk_fail(why_not, VK_LIMIT, "Mesos offers %g %s on %s, but %g are needed", left,
-                           wanted.name, host, wanted.amount);
+        if (falls_short(vk_json_text(offer->tree, "hostname", ""), left, wanted, why_not))
+            return false;
     }
+    return is_allowed(offer->tree, conf, task, why_not);
+}
 
-    vk_strings constraints = {0};
-    bool ok = true;
-    if (vk_conf_has(conf, VK_SET_MESOS_CONSTRAINTS))
-        vk_split(vk_conf_text(conf, VK_SET_MESOS_CONSTRAINTS), ';', &constraints);
-    VK_EACH (constraint, &constraints)
-        if (!meets(offer->tree, *constraint))
-            ok = vk_fail(why_not, VK_LIMIT, "Mesos offers %s, which lacks the attribute %s", host,
-                         *constraint);
-    vk_strings_free(&constraints);
-    return ok;
+/* What one of an agent's lists has for `role`: unreserved, or reserved for it or a role above it.
+ */
+static double share_of(const vk_json *agent, const char *list, const char *name, const char *role)
+{
+    double sum = 0;
+    VK_JSON_EACH (resource, vk_json_get(agent, list)) {
+        const char *owner = vk_json_text(resource, "role", "*");
+        VK_JSON_EACH (step, vk_json_get(resource, "reservations"))
+            owner = vk_json_text(step, "role", owner);
+        bool ours = vk_starts_with(role, owner) && strchr("/", role[strlen(owner)]);
+        if (ours || strcmp(owner, "*") == 0) sum += amount_of(resource, name);
+    }
+    return sum;
+}
+
+typedef enum fit { NEVER, NOW, LATER, LATER_WITHOUT_DRIVER } fit;
+
+static fit fit_on(const vk_json *agent, const vk_conf *conf, const vk_mesos_task *task,
+                  vk_error *why_not)
+{
+    const vk_json *info = vk_json_get(agent, "agent_info");
+    const char *role = vk_conf_text(conf, VK_SET_MESOS_ROLE);
+    double driver[] = {(double)vk_conf_int(conf, VK_SET_DRIVER_CORES),
+                       (double)vk_driver_total_mib(conf)};
+    bool busy = false, tight = false;
+    for (size_t i = 0; i < need_count(task); i++) {
+        need wanted = need_at(task, i);
+        double total = share_of(agent, "total_resources", wanted.name, role);
+        if (falls_short(vk_json_text(info, "hostname", ""), total, wanted, why_not)) return NEVER;
+        double spare = total + precision - wanted.amount;
+        busy |= spare < share_of(agent, "allocated_resources", wanted.name, role) +
+                            share_of(agent, "offered_resources", wanted.name, role);
+        tight |= task->beside_driver && i < VK_COUNT(driver) && spare < driver[i];
+    }
+    if (!is_allowed(info, conf, task, why_not)) return NEVER;
+    return !busy ? NOW : tight ? LATER_WITHOUT_DRIVER : LATER;
+}
+
+/* Room that is free and yet not offered is held back by something else, such as a quota. */
+bool vk_mesos_is_full(const vk_json *agents, const vk_conf *conf, const vk_mesos_task *task,
+                      vk_error *why)
+{
+    size_t counts[LATER_WITHOUT_DRIVER + 1] = {0};
+    vk_error misfit = *why;
+    VK_JSON_EACH (agent, agents)
+        if (vk_json_bool(agent, "active", false)) counts[fit_on(agent, conf, task, &misfit)]++;
+    size_t busy = counts[LATER] + counts[LATER_WITHOUT_DRIVER];
+    if (!counts[NOW] && !busy) *why = misfit;
+    if (counts[NOW] || (!counts[LATER] && busy < 2)) return false;
+    vk_fail(why, VK_LIMIT, "every Mesos agent that could hold the task is busy (%zu of %zu)", busy,
+            vk_json_count(agents));
+    return true;
 }
 
 /* A share keeps the role and reservations of the resource that it is cut from. */

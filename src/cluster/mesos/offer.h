@@ -8,6 +8,7 @@ typedef struct vk_mesos_task {
     const char *id, *name;
     const vk_executor_demand *shape; /* For its cores, resources and excluded hosts. */
     int64_t memory_mib;
+    bool beside_driver; /* Its driver is a task too, on some agent. */
     const vk_strings *command;
     const char *variable, *value; /* One for its environment. */
 } vk_mesos_task;
@@ -29,6 +30,14 @@ void vk_mesos_offer_take(vk_mesos_offer *offer, const vk_mesos_task *task);
 /* Launches the tasks that were taken, or declines if there are none, and frees the offer. */
 bool vk_mesos_offer_answer(vk_mesos_offer *offer, vk_mesos *mesos, const vk_mesos_link *link,
                            vk_error *err);
+
+/* A task that has no offer yet is checked against the agents this soon, and then this often. */
+enum { VK_MESOS_FIRST_REVIEW_MS = 1000, VK_MESOS_REVIEW_MS = 10000 };
+
+/* Whether only others' tasks keep this one from the `agents` of vk_mesos_agents. If so, or if no
+ * agent could hold it, `why` says so; otherwise it is left alone. */
+bool vk_mesos_is_full(const vk_json *agents, const vk_conf *conf, const vk_mesos_task *task,
+                      vk_error *why);
 
 typedef struct vk_mesos_state {
     enum { VK_MESOS_STARTING, VK_MESOS_RUNNING, VK_MESOS_ENDED } phase;

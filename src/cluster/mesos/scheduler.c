@@ -164,6 +164,28 @@ bool vk_mesos_call(vk_mesos *mesos, const vk_mesos_link *link, const char *type,
     return ok;
 }
 
+const vk_json *vk_mesos_agents(vk_mesos *mesos, const vk_mesos_link *link, vk_arena *arena)
+{
+    char *url = vk_strndup(link->url, strlen(link->url) - strlen("/scheduler"));
+    vk_http_request request = {
+        .method = "POST",
+        .url = url,
+        .headers = (const char *[]){"Content-Type: application/json", "Accept: application/json",
+                                    mesos->authorization, NULL},
+        .body = vk_bytes_of("{\"type\":\"GET_AGENTS\"}"),
+        .idle_timeout_ms = CALL_TIMEOUT_MS,
+        .retries = RETRIES,
+        .patience_ms = CALL_TIMEOUT_MS,
+    };
+    vk_http_reply reply = {0};
+    vk_error ignored;
+    bool ok = vk_http_fetch(mesos->client, &request, &reply, &ignored) && reply.status == 200;
+    const vk_json *tree = ok ? vk_json_parse(vk_buf_bytes(&reply.body), arena, &ignored) : NULL;
+    vk_http_reply_free(&reply);
+    free(url);
+    return vk_json_path(tree, "get_agents.agents");
+}
+
 bool vk_mesos_acknowledge(vk_mesos *mesos, const vk_mesos_link *link, const vk_json *status,
                           const char *agent, vk_error *err)
 {

@@ -42,6 +42,10 @@ bool vk_mesos_call(vk_mesos *mesos, const vk_mesos_link *link, const char *type,
 bool vk_mesos_acknowledge(vk_mesos *mesos, const vk_mesos_link *link, const vk_json *status,
                           const char *agent, vk_error *err);
 
+/* The list of agents, from the operator API of the link's master. It ends with `arena`, and is NULL
+ * if the master does not give it. */
+const vk_json *vk_mesos_agents(vk_mesos *mesos, const vk_mesos_link *link, vk_arena *arena);
+
 /* An id is an object, {"value": "..."}. Reading gives "" for a missing one. */
 const char *vk_mesos_id(const vk_json *object, const char *key);
 void vk_mesos_put_id(vk_json_writer *json, const char *key, const char *id);

@@ -5,7 +5,9 @@
 #include "cluster/kubernetes/access.h"
 #include "cluster/kubernetes/merge.h"
 #include "cluster/kubernetes/pod.h"
+#include "cluster/kubernetes/room.h"
 #include "cluster/kubernetes/yaml.h"
+#include "cluster/mesos/offer.h"
 #include "cluster/slurm/slurm.h"
 #include "cluster/yarn/yarn.h"
 #include "support/test.h"
@@ -121,6 +123,87 @@ static void a_waiting_pods_latest_event_can_change_the_verdict(void **state)
     vk_kube_weigh_events(&seen, "p", yaml("[{reason: FailedMount, type: Warning, message: why}]"));
     assert_int_equal(seen.hold_up, VK_HOLD_REFUSED);
     assert_string_equal(seen.reason, "pod p is pending: FailedMount: why");
+}
+
+#define ASKS(cpu) "resources: {requests: {cpu: '" cpu "'}}"
+#define SMALL "containers: [{" ASKS("1") "}]"
+#define REQUIRES(rule)                                                           \
+    "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: " \
+    "{nodeSelectorTerms: [{matchExpressions: [" rule "]}]}}}"
+
+static void a_node_is_judged_by_its_size_labels_and_taints(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *node, *pod, *driver;
+        bool holds;
+    } cases[] = {
+        {"", "containers: [{" ASKS("3.5") "}, {" ASKS("400m") "}]", "", true},
+        {"", "containers: [{" ASKS("3.5") "}, {" ASKS("401m") "}]", "", false},
+        {"", "containers: [{resources: {requests: {memory: 1Gi}}}]", "", true},
+        {"", "containers: [{resources: {requests: {memory: 1074M}}}]", "", false},
+        {"", "containers: [{resources: {requests: {nvidia.com/gpu: '1'}}}]", "", false},
+        {"", SMALL ", initContainers: [{" ASKS("3") "}]", "", true},
+        {"", SMALL ", initContainers: [{restartPolicy: Always, " ASKS("3") "}]", "", false},
+        {"", SMALL ", overhead: {cpu: '3'}", "", false},
+        {"", SMALL, "nodeName: n1, containers: [{" ASKS("3") "}]", false},
+        {"", SMALL, "nodeName: n2, containers: [{" ASKS("3") "}]", true},
+        {"", "nodeSelector: {zone: a}", "", true},
+        {"", "nodeSelector: {zone: b}", "", false},
+        {"", REQUIRES("{key: zone, operator: In, values: [b, a]}"), "", true},
+        {"", REQUIRES("{key: zone, operator: NotIn, values: [a]}"), "", false},
+        {"", REQUIRES("{key: disk, operator: Exists}"), "", false},
+        {"unschedulable: true", SMALL, "", false},
+        {"taints: [{key: k, effect: PreferNoSchedule}]", SMALL, "", true},
+        {"taints: [{key: k, value: v, effect: NoSchedule}]", "tolerations: [{key: k}]", "", false},
+        {"taints: [{key: k, value: v, effect: NoSchedule}]", "tolerations: [{operator: Exists}]",
+         "", true},
+    };
+    for (size_t i = 0; i < VK_COUNT(cases); i++) {
+        char *text =
+            vk_format("{pod: {%s}, driver: {%s}, spec: {%s}, metadata: {name: n1, labels: "
+                      "{zone: a}}, status: {allocatable: {cpu: 3900m, memory: 1048576Ki}}}",
+                      cases[i].pod, cases[i].driver, cases[i].node);
+        const vk_json *all = yaml(text);
+        if (vk_kube_could_hold(all, vk_json_get(all, "pod"), vk_json_get(all, "driver")) !=
+            cases[i].holds)
+            fail_msg("%s", text);
+        free(text);
+    }
+}
+
+#define CPUS(count, more) "[{name: cpus, scalar: {value: " #count "}, " more "}]"
+#define BUSY(count, more)                                                                      \
+    "{active: true, total_resources: " CPUS(count, more) ", allocated_resources: " CPUS(count, \
+                                                                                        more) "}"
+
+static void mesos_is_full_only_if_an_agent_could_hold_the_task(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *agents;
+        bool beside_driver, full;
+    } cases[] = {
+        {"[" BUSY(1, "") ", " BUSY(2, "") "]", false, true},
+        {"[" BUSY(1, "") ", " BUSY(2, "") "]", true, false},
+        {"[" BUSY(2, "") ", " BUSY(2, "") "]", true, true},
+        {"[" BUSY(2, "") ", {active: true, total_resources: " CPUS(2, "") "}]", false, false},
+        {"[" BUSY(2, "reservations: [{role: lab}]") "]", false, true},
+        {"[" BUSY(2, "reservations: [{role: lab}, {role: lab/b}]") "]", false, false},
+        {"[" BUSY(2, "role: la") "]", false, false},
+        {"[" BUSY(2, "revocable: {}") "]", false, false},
+        {"[]", false, false},
+    };
+    vk_conf conf = {0};
+    vk_conf_set(&conf, "spark.mesos.role", "lab/a");
+    for (size_t i = 0; i < VK_COUNT(cases); i++) {
+        vk_error why = {0};
+        vk_mesos_task task = {.shape = &(vk_executor_demand){.cores = 2},
+                              .beside_driver = cases[i].beside_driver};
+        if (vk_mesos_is_full(yaml(cases[i].agents), &conf, &task, &why) != cases[i].full)
+            fail_msg("%s", cases[i].agents);
+    }
+    vk_conf_free(&conf);
 }
 
 static void kubeconfigs_merge_and_settings_outrank_them(void **state)
@@ -295,6 +378,8 @@ int main(void)
         cmocka_unit_test(bad_yaml_is_refused_with_its_line),
         cmocka_unit_test(objects_merge_by_key_and_lists_by_name),
         cmocka_unit_test(a_pods_status_gives_the_reason),
+        cmocka_unit_test(a_node_is_judged_by_its_size_labels_and_taints),
+        cmocka_unit_test(mesos_is_full_only_if_an_agent_could_hold_the_task),
         test_with_folder(kubeconfigs_merge_and_settings_outrank_them),
         cmocka_unit_test(base64_follows_the_rfc),
         cmocka_unit_test(slurms_lists_are_read),

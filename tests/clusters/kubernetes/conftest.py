@@ -66,6 +66,13 @@ class Kubernetes(Cluster):
         """Controllers and the API server's own caches take a moment over each change."""
         wait_for(lambda: self.kubectl(*arguments, check=False).returncode == 0, arguments)
 
+    def allow_listing_nodes(self):
+        name = f"{self.namespace}-nodes"
+        self.kubectl("create", "clusterrole", name, "--verb=list", "--resource=nodes")
+        binding = [f"--clusterrole={name}", f"--serviceaccount={self.namespace}:vonk"]
+        self.kubectl("create", "clusterrolebinding", name, *binding)
+        self.await_success("auth", "can-i", "list", "nodes", f"--as={self.account}")
+
     def evict(self):
         self.kubectl("delete", "pods,secrets", "--all", "--grace-period=1", "--wait=false")
 

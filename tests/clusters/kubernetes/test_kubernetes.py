@@ -2,8 +2,18 @@ import json
 import sys
 
 import pytest
+from real_kubernetes import IMAGE
 from scenarios import *  # noqa: F403
-from scenarios import ANSWER, PATIENCE, PROGRAMS, await_executors, executors, serving
+from scenarios import (
+    ANSWER,
+    FULL,
+    PATIENCE,
+    PROGRAMS,
+    await_executors,
+    executors,
+    serving,
+    start_in_a_full_cluster,
+)
 
 from support import wait_for, write_program
 from support.exclusion import EXCLUDE_AT_ONCE, FAIL_ON_ONE_HOST
@@ -167,6 +177,54 @@ def test_what_is_refused_for_too_long_ends_with_the_reason(cluster, setting, rea
     options = [f"--conf=spark.kubernetes.{setting}", "--conf=vonk.cluster.refusalTimeout=2s"]
     assert reason in cluster.refusal(*options)
     cluster.assert_clean()
+
+
+def node_cpus(cluster):
+    return cluster.kubectl("get", "node/node1", "-ojsonpath={.status.allocatable.cpu}").stdout
+
+
+def fill_the_node(cluster):
+    container = {"name": "c", "image": IMAGE, "imagePullPolicy": "Never"}
+    container["resources"] = {"requests": {"cpu": node_cpus(cluster)}}
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "other"}}
+    pod["spec"] = {"containers": [container], "terminationGracePeriodSeconds": 1}
+    cluster.kubectl("create", "--filename=-", input=json.dumps(pod))
+    cluster.kubectl("wait", "pod/other", "--for=condition=PodScheduled", "--timeout=100s")
+
+
+@pytest.mark.parametrize("mode", ["client", "cluster"])
+def test_a_full_cluster_is_waited_for(cluster, processes, mode):
+    cluster.allow_listing_nodes()
+    fill_the_node(cluster)
+    job = start_in_a_full_cluster(cluster, processes, mode)
+    assert "Insufficient cpu" in job.output()
+    cluster.kubectl("delete", "pod/other")
+    assert job.wait(PATIENCE) == 0
+
+
+def test_a_full_cluster_is_a_refusal_to_one_who_may_not_list_nodes(cluster):
+    fill_the_node(cluster)
+    said = cluster.refusal("--conf=vonk.cluster.refusalTimeout=100ms")
+    assert "Insufficient cpu" in said and FULL not in said
+
+
+def test_room_that_no_node_can_have_is_not_waited_for(cluster):
+    cluster.allow_listing_nodes()
+    request = "--conf=spark.kubernetes.executor.request.cores="
+    said = cluster.refusal(f"{request}1000", "--conf=vonk.cluster.refusalTimeout=100ms")
+    assert "Insufficient cpu" in said and FULL not in said
+    cluster.assert_clean()
+
+    # The executor would fit but for its own driver, whose pod must not be hurried.
+    source = """
+        from pyspark import SparkConf, SparkContext
+        SparkContext(conf=SparkConf().set("vonk.cluster.refusalTimeout", "100ms")).range(1).sum()
+    """
+    options = ["--deploy-mode=cluster", request + node_cpus(cluster)]
+    done = cluster.submit(*options, write_program(cluster.folder, source), check=False)
+    assert done.returncode == 1
+    said = cluster.kubectl("logs", "--selector=spark-role=driver", "--tail=-1").stdout
+    assert "Insufficient cpu" in said and FULL not in said
 
 
 def test_a_driver_that_cannot_start_is_deleted(cluster):

@@ -1,5 +1,6 @@
 """A stand-in for a Mesos master and its agents, written from the documentation of the v1 scheduler
-HTTP API. It runs tasks as real processes, and records every call that breaks the protocol."""
+HTTP API and of the operator API's GET_AGENTS. It runs tasks as real processes, and records every
+call that breaks the protocol."""
 
 import base64
 import contextlib
@@ -50,6 +51,18 @@ class Framework:
         self.events, self.left_at = None, time.monotonic()
 
 
+def scalars(amounts, **more):
+    return [
+        {"name": name, "type": "SCALAR", "scalar": {"value": amount}, **more}
+        for name, amount in amounts.items()
+    ]
+
+
+def description(zone):
+    attribute = {"name": "zone", "type": "TEXT", "text": {"value": zone}}
+    return {"hostname": "node1", "attributes": [attribute]}
+
+
 class Refusal(Exception):
     """Its arguments are an HTTP status and a text."""
 
@@ -63,6 +76,7 @@ class Master(http.server.ThreadingHTTPServer):
         self.frameworks, self.removed, self.offers = {}, set(), {}
         self.credentials = None  # "principal:secret", to require it.
         self.throttled_calls = 0
+        self.lists_agents = self.makes_offers = True
         self.violations, self.kills = [], []
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
@@ -80,7 +94,7 @@ class Master(http.server.ThreadingHTTPServer):
             for framework in list(self.frameworks.values()):
                 self.reap(framework)
                 patience = framework.info.get("failover_timeout", 0)
-                if framework.events and not framework.suppressed:
+                if framework.events and not framework.suppressed and self.makes_offers:
                     self.make_offers(framework)
                 elif not framework.events and time.monotonic() - framework.left_at > patience:
                     self.on_teardown(framework, None)
@@ -90,25 +104,35 @@ class Master(http.server.ThreadingHTTPServer):
         live = [t for t in tasks if t.agent == agent and t.latest["state"] not in ENDED]
         return {name: AGENT[name] - sum(t.resources[name] for t in live) for name in AGENT}
 
+    def is_on_offer(self, agent):
+        return any(agent == held[1] and held[0].events for held in self.offers.values())
+
+    def agents(self):
+        self.service_actions()
+        for zone in "ab":
+            free = self.free_on(f"agent-{zone}")
+            yield {
+                "active": True,
+                "agent_info": description(zone),
+                "total_resources": scalars(AGENT),
+                "allocated_resources": scalars({name: AGENT[name] - free[name] for name in AGENT}),
+                "offered_resources": scalars(free if self.is_on_offer(f"agent-{zone}") else {}),
+            }
+
     def make_offers(self, framework):
         offers = []
         for zone in "ab":
             agent = f"agent-{zone}"
-            out = any(agent == held[1] and held[0].events for held in self.offers.values())
-            if out or time.monotonic() < framework.refused_until.get(agent, 0):
+            free, refused = self.free_on(agent), framework.refused_until.get(agent, 0)
+            if self.is_on_offer(agent) or not free["cpus"] or time.monotonic() < refused:
                 continue
-            allocation = {"allocation_info": {"role": framework.info["roles"][0]}}
-            scalars = [
-                {"name": name, "type": "SCALAR", "scalar": {"value": amount}, **allocation}
-                for name, amount in self.free_on(agent).items()
-            ]
+            resources = scalars(free, allocation_info={"role": framework.info["roles"][0]})
             offers.append(
                 {
                     "id": {"value": uuid.uuid4().hex},
                     "agent_id": {"value": agent},
-                    "hostname": "node1",
-                    "resources": [{"name": "ports", "type": "RANGES", "ranges": {}}, *scalars],
-                    "attributes": [{"name": "zone", "type": "TEXT", "text": {"value": zone}}],
+                    "resources": [{"name": "ports", "type": "RANGES", "ranges": {}}, *resources],
+                    **description(zone),
                 }
             )
             self.offers[offers[-1]["id"]["value"]] = (framework, agent)
@@ -266,10 +290,14 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if master.credentials and proof.decode() != master.credentials:
             return self.answer(401)
         try:
-            assert self.path == "/api/v1/scheduler"
             assert self.headers["Content-Type"] == "application/json"
             call = json.loads(body)
             with master.lock:
+                if self.path == "/api/v1":
+                    assert call == {"type": "GET_AGENTS"}
+                    reply = {**call, "get_agents": {"agents": list(master.agents())}}
+                    return self.answer(*(200, json.dumps(reply)) if master.lists_agents else [403])
+                assert self.path == "/api/v1/scheduler"
                 if call["type"] != "SUBSCRIBE":
                     master.dispatch(call, self.headers["Mesos-Stream-Id"])
                     return self.answer(202)

@@ -3,9 +3,20 @@
 import pytest
 from mesos_double import Master
 from scenarios import *  # noqa: F403
-from scenarios import ANSWER, PROGRAMS, Cluster, await_executors, executors
+from scenarios import (
+    ANSWER,
+    FULL,
+    PATIENCE,
+    PROGRAMS,
+    Cluster,
+    await_executors,
+    executors,
+    start_in_a_full_cluster,
+)
 
 from support import wait_for
+
+IMPATIENT = "--conf=vonk.cluster.refusalTimeout=100ms"
 
 
 class Mesos(Cluster):
@@ -66,17 +77,56 @@ def test_executors_outlive_a_dropped_subscription(cluster, processes):
     ("options", "reason"),
     [
         (["--conf=spark.mesos.role=unknown"], "not present in the master's --roles"),
-        (["--executor-cores=64"], "Mesos offers 4 cpus on node1, but 64 are needed"),
-        (["--conf=spark.mesos.constraints=zone:z"], "lacks the attribute zone:z"),
         (["--conf=vonk.cluster.command=/no/vonk"], "No such file"),
         (["--master=mesos://10.77.0.1:1"], "cannot reach Mesos"),
         (["--master=mesos://zk://node1:2181/mesos"], "not their ZooKeeper"),
-        (["--deploy-mode=cluster", "--driver-memory=1t"], "Mesos offers 8192 mem"),
     ],
 )
 def test_what_cannot_run_ends_with_the_reason(cluster, options, reason):
-    assert reason in cluster.refusal(*options, "--conf=vonk.cluster.refusalTimeout=3s")
+    assert reason in cluster.refusal(*options)
     cluster.assert_clean()
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        (["--executor-cores=64"], "Mesos offers 4 cpus on node1, but 64 are needed"),
+        (["--conf=spark.mesos.constraints=zone:z"], "lacks the attribute zone:z"),
+        (["--deploy-mode=cluster", "--driver-memory=1t"], "Mesos offers 8192 mem"),
+    ],
+)
+def test_what_no_agent_could_hold_ends_with_the_reason(cluster, options, reason):
+    said = cluster.refusal(*options, IMPATIENT)
+    assert reason in said and FULL not in said
+    cluster.assert_clean()
+
+
+def fill_the_agents(cluster, processes):
+    (own := cluster.folder / "other").mkdir()
+    other = cluster.start(processes, "--executor-cores=4", PROGRAMS / "shuffle.py", own)
+    await_executors("1", "2")
+    return other
+
+
+@pytest.mark.parametrize("mode", ["client", "cluster"])
+def test_a_full_cluster_is_waited_for(cluster, processes, mode):
+    other = fill_the_agents(cluster, processes)
+    job = start_in_a_full_cluster(cluster, processes, mode)
+    assert "that could hold the task is busy (2 of 2)" in job.output()
+    other.kill()
+    assert job.wait(PATIENCE) == 0
+    cluster.assert_clean()
+
+
+def test_a_full_cluster_is_a_refusal_to_one_who_may_not_list_agents(cluster, processes):
+    fill_the_agents(cluster, processes)
+    cluster.master.lists_agents = False
+    assert "Mesos has made no offer" in cluster.refusal(IMPATIENT)
+
+
+def test_free_room_that_is_never_offered_is_not_waited_for(cluster):
+    cluster.master.makes_offers = False
+    assert "Mesos has made no offer" in cluster.refusal(IMPATIENT)
 
 
 def test_wrong_credentials_are_refused(cluster):
