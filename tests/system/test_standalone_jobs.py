@@ -104,7 +104,7 @@ def test_a_python_driver_needs_no_shared_files(cluster):
     cluster.start_worker()
     assert cluster.wait_for_end(driver)["state"] == "FINISHED", cluster.log(driver, "stderr")
     assert cluster.log(driver) == "[42] carol\ncluster\n"
-    assert cluster.state()["completedapps"][0]["user"] == "carol"
+    assert wait_for(lambda: cluster.state()["completedapps"])[0]["user"] == "carol"
 
 
 def test_mst_4_a_lost_workers_share_is_computed_again(cluster):
@@ -112,6 +112,7 @@ def test_mst_4_a_lost_workers_share_is_computed_again(cluster):
     worker = cluster.start_worker()
     app = start_two_phases(cluster)
     worker.kill()
+    worker.wait()
     cluster.start_worker()
     assert finish(cluster, app) == 16
 
@@ -135,11 +136,18 @@ def test_a_job_keeps_its_executors_while_the_master_is_frozen(cluster):
     master = cluster.start_master({"spark.worker.timeout": "2s"})
     worker = cluster.start_worker()
     app = start_two_phases(cluster)
-    master.send_signal(signal.SIGSTOP)
-    for peer in (app, worker):
-        peer.wait_for_output("does not answer heartbeats")
-    master.send_signal(signal.SIGCONT)
-    wait_for(lambda: worker.output().count("registered with the master") > 1)
+    silent, registered = "does not answer heartbeats", "registered with the master"
+
+    def freeze_until_silent(*peers):
+        before = {peer: peer.output().count(silent) for peer in peers}
+        master.send_signal(signal.SIGSTOP)
+        wait_for(lambda: all(peer.output().count(silent) > before[peer] for peer in peers))
+        registrations = worker.output().count(registered)
+        master.send_signal(signal.SIGCONT)
+        wait_for(lambda: worker.output().count(registered) > registrations)
+
+    freeze_until_silent(app, worker)
+    freeze_until_silent(worker)  # The application may be anywhere in its return.
     assert [executor["id"] for executor in executors(cluster)] == [0]
     assert finish(cluster, app) == 8
 

@@ -59,11 +59,21 @@ static bool save(vk_master_server *server, vk_error *err)
     return ok || vk_error_wrap(err, "cannot save the master's state in %s", server->recovery->name);
 }
 
+/* The time for which this master has been listening. A step comes at least every tick, so a longer
+ * gap is a pause of this process, and nobody's silence during it counts against them. */
+static int64_t advance_clock(vk_master_server *server)
+{
+    int64_t now_ms = (int64_t)uv_now(&server->daemon.loop);
+    server->listened_ms += VK_MIN(now_ms - server->stepped_ms, (int64_t)2 * TICK_MS);
+    server->stepped_ms = now_ms;
+    return server->listened_ms;
+}
+
 /* A master that cannot save must not acknowledge, so it stops. */
 const char *vk_master_server_decide(vk_master_server *server, vk_master_event *event)
 {
     if (!server->daemon.is_stopping) {
-        event->now_ms = (int64_t)uv_now(&server->daemon.loop);
+        event->now_ms = advance_clock(server);
         event->wall_ms = vk_wall_ms();
         vk_stamp stamp = vk_stamp_of(event->wall_ms);
         event->stamp = stamp.text;
@@ -126,7 +136,6 @@ static bool follow_election(vk_master_server *server, vk_error *err)
     vk_standing standing = server->recovery->standing(server->recovery, err);
     if (standing == VK_LEADING && server->master->status == VK_MASTER_STANDBY) {
         if (!restore(server, err)) return false;
-        uv_update_time(&server->daemon.loop);
         vk_master_server_step(server, (vk_master_event){VK_MASTER_ELECTED});
         vk_master_server_announce(server);
     }
@@ -138,12 +147,7 @@ static void on_tick(uv_timer_t *timer)
     vk_master_server *server = timer->data;
     vk_error err;
     if (!follow_election(server, &err)) vk_daemon_stop(&server->daemon, &err);
-
-    /* After a pause of this process, read the heartbeats that wait before judging anyone. */
-    uint64_t now_ms = uv_now(timer->loop);
-    server->skips_tick = !server->skips_tick && now_ms - server->ticked_ms > 2 * TICK_MS;
-    server->ticked_ms = now_ms;
-    if (!server->skips_tick) vk_master_server_step(server, (vk_master_event){VK_MASTER_TICK});
+    vk_master_server_step(server, (vk_master_event){VK_MASTER_TICK});
 }
 
 /* Starting and stopping */

@@ -19,8 +19,7 @@ typedef struct vk_master_server {
     uint64_t instance;
 
     uv_timer_t ticker;
-    uint64_t ticked_ms;
-    bool skips_tick;
+    int64_t stepped_ms, listened_ms;
     vk_listener *listener;
     vk_http_server *page, *rest;
     vk_list peers;

@@ -10,6 +10,7 @@ enum {
     LONGEST_PAUSE_MS = 1000,
     BEATS_PER_TIMEOUT = 4,
     CANDIDATE_LIMIT = 64,
+    PARKED_LIMIT = 8,
 };
 
 typedef struct candidate {
@@ -31,7 +32,7 @@ struct vk_uplink {
     vk_arena arena;
 
     candidate *leader;
-    vk_channel *parked; /* To a leader that fell silent. */
+    VK_VEC(vk_channel *) parked; /* To leaders that fell silent, the oldest first. */
     uint64_t instance;
     int unanswered_beats;
 
@@ -79,22 +80,31 @@ static void ignore_frame(void *user, vk_channel *channel, uint8_t type, vk_bytes
     (void)user, (void)channel, (void)type, (void)payload;
 }
 
+static void drop_parked(vk_uplink *uplink, size_t index)
+{
+    vk_channel_abort(uplink->parked.items[index]);
+    VK_REMOVE(&uplink->parked, index);
+}
+
 static void on_parked_end(void *user, vk_channel *channel, const vk_error *why)
 {
     (void)why;
-    vk_channel_abort(channel);
-    ((vk_uplink *)user)->parked = NULL;
+    vk_uplink *uplink = user;
+    size_t index = 0;
+    while (uplink->parked.items[index] != channel) index++;
+    drop_parked(uplink, index);
 }
 
 /* A master that was only held up would take a closed connection for our end, and kill what runs.
- * It closes this one itself once we have registered over another. */
+ * It closes this one itself once we have registered over another, and may be held up again before
+ * it has read that registration. */
 static void park_leader(vk_uplink *uplink)
 {
     static const vk_channel_handlers handlers = {ignore_frame, on_parked_end};
-    vk_channel_abort(uplink->parked);
-    uplink->parked = uplink->leader->channel;
+    if (uplink->parked.count == PARKED_LIMIT) drop_parked(uplink, 0);
+    VK_PUSH(&uplink->parked, uplink->leader->channel);
+    vk_channel_start(uplink->leader->channel, &handlers, uplink);
     uplink->leader->channel = NULL;
-    vk_channel_start(uplink->parked, &handlers, uplink);
 }
 
 /* Counting beats rather than time means that a pause of this process is not held against the
@@ -282,7 +292,8 @@ void vk_uplink_close(vk_uplink *uplink)
 {
     if (!uplink) return;
     VK_EACH (master, &uplink->candidates) hang_up(*master);
-    vk_channel_abort(uplink->parked);
+    VK_EACH (channel, &uplink->parked) vk_channel_abort(*channel);
+    VK_VEC_FREE(&uplink->parked);
     uv_close((uv_handle_t *)&uplink->timer, on_closed);
 }
 
