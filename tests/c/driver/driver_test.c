@@ -3,27 +3,73 @@
 #include "support/test.h"
 
 #include "api/call.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "driver/driver.h"
+#include "executor/mailbox.h"
+#include "executor/template.h"
 #include "proto/messages.h"
 
+#include <errno.h>
 #include <limits.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define IDENTITY "Test 1"
 #define CLUSTER "local-cluster[2,2,1024]"
-#define FAULT "test.fault" /* A job property: what first attempts at partition 1 do. */
+#define FAULT "test.fault"       /* A job property: what first attempts at partition 1 do. */
+#define CUES "TEST_CUES"         /* A variable: the folder in which processes leave word. */
+#define STRANGER "TEST_STRANGER" /* A variable that makes templates speak another protocol. */
 
-enum { THREADS = 4, NUMBERS = 1000 };
+enum { THREADS = 4, NUMBERS = 1000, FOR_EVER_MS = 600000 };
+
+static void give_cue(const char *name)
+{
+    char *path = vk_format("%s/%s", getenv(CUES), name);
+    VK_ASSERT(vk_make_folders(path, 0700, &(vk_error){0}));
+    free(path);
+}
+
+static void await_cue(const char *name, int limit_ms)
+{
+    char *path = vk_format("%s/%s", getenv(CUES), name);
+    while (access(path, F_OK) != 0 && limit_ms-- > 0) usleep(1000);
+    free(path);
+}
+
+/* Stands in for the C library's, to refuse descriptors as a kernel with too many in flight does. */
+static _Atomic int refusals_due;
+
+ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
+{
+    if (!message->msg_controllen || !refusals_due) return syscall(SYS_sendmsg, fd, message, flags);
+    refusals_due--;
+    errno = ETOOMANYREFS;
+    return -1;
+}
 
 /* In runners */
 
+static bool is_in_relay(const vk_task_context *context, uint32_t partition)
+{
+    const char *fault = vk_conf_get(context->properties, FAULT);
+    return fault && strcmp(fault, "relay") == 0 && context->partition == partition &&
+           !context->attempt;
+}
+
 static void begin_task(const vk_task_context *context)
 {
+    if (is_in_relay(context, 1) || is_in_relay(context, 2)) {
+        give_cue(context->partition == 1 ? "1 began" : "2 began");
+        await_cue(context->partition == 1 ? "1 may end" : "2 may end", FOR_EVER_MS);
+        return;
+    }
     const char *fault = vk_conf_get(context->properties, FAULT);
     if (!fault || context->partition != 1 || context->attempt || context->stage_attempt) return;
     if (strcmp(fault, "exit") == 0) _exit(9);
@@ -35,14 +81,26 @@ static void begin_task(const vk_task_context *context)
 
 static void end_task(const vk_task *task, bool succeeded, vk_task_report *report)
 {
-    (void)task, (void)succeeded;
+    (void)succeeded;
     vk_buf_put_u8(&report->accumulators, 1);
+    if (!is_in_relay(vk_runner_task(), 1) || !atomic_load(task->cancelled)) return;
+    /* This end is too long for the outbox, so the executor learns of it only from the socket. */
+    report->fatal = true;
+    vk_buf_printf(&report->message, "%*s", VK_OUTBOX_BYTES, "");
+}
+
+static int be_stranger(void)
+{
+    await_cue("speak", FOR_EVER_MS);
+    vk_note_send(VK_PASSED_FD, &(vk_note){VK_NOTE_READY, VK_PROTOCOL + 1}, NULL);
+    return poll(&(struct pollfd){VK_PASSED_FD}, 1, -1) < 0; /* Until the executor hangs up. */
 }
 
 /* In the driver */
 
+/* `more` may be NULL. */
 static vk_driver *try_start(const char *folder, const char *master, const char *identity,
-                            vk_error *err)
+                            const vk_conf *more, vk_error *err)
 {
     static const char *const settings[][2] = {
         {"spark.ui.enabled", "false"},
@@ -52,6 +110,7 @@ static vk_driver *try_start(const char *folder, const char *master, const char *
         {"spark.decommission.enabled", "true"},
         {"spark.storage.decommission.enabled", "true"},
     };
+    setenv(CUES, folder, 1);
     char self[PATH_MAX];
     assert_non_null(realpath("/proc/self/exe", self));
     vk_conf conf = {0};
@@ -59,6 +118,7 @@ static vk_driver *try_start(const char *folder, const char *master, const char *
     vk_conf_set(&conf, "spark.local.dir", folder);
     for (size_t i = 0; i < VK_COUNT(settings); i++)
         vk_conf_set(&conf, settings[i][0], settings[i][1]);
+    if (more) vk_conf_merge(&conf, more);
     vk_driver_options options = {
         &conf, {(const char *[]){self, NULL}, .identity = identity, .ship_program = true}, self};
     vk_driver *driver = vk_driver_start(&options, err);
@@ -69,7 +129,7 @@ static vk_driver *try_start(const char *folder, const char *master, const char *
 static vk_driver *start(void **state, const char *master)
 {
     vk_error err;
-    vk_driver *driver = try_start(*state, master, IDENTITY, &err);
+    vk_driver *driver = try_start(*state, master, IDENTITY, NULL, &err);
     assert_ok(driver);
     return driver;
 }
@@ -245,13 +305,88 @@ static void can3_a_task_that_is_killed_on_its_own_is_retried(void **state)
     vk_driver_free(driver);
 }
 
+static void do_nothing(void *user)
+{
+    (void)user;
+}
+
+/* On the engine's thread, which is the local executor's too. The wait has a limit because on a slow
+ * machine the runner may rightly have been killed already. */
+static void hold_up_the_executor(void *user)
+{
+    (void)user;
+    give_cue("1 may end");
+    await_cue("2 began", 2000);
+    usleep(150000); /* Its watchdog is then overdue. */
+}
+
+static void can3_a_killed_task_that_ends_in_time_does_not_cost_the_next_its_runner(void **state)
+{
+    vk_conf patient_queue = {0};
+    vk_conf_set(&patient_queue, "vonk.scheduler.queueAhead.time", "1h");
+    vk_error err;
+    vk_driver *driver = try_start(*state, "local[1]", IDENTITY, &patient_queue, &err);
+    assert_ok(driver);
+    vk_node *node = vk_plan_range(vk_driver_graph(driver), 0, 1, 3, 3);
+    vk_job *job = submit(driver, node, "relay", &err);
+    await_cue("1 began", FOR_EVER_MS);
+    assert_true(vk_driver_kill_task(driver, 1, false, NULL));
+    vk_driver_call(driver, do_nothing, NULL); /* In this turn the executor hears of it. */
+    vk_driver_call(driver, hold_up_the_executor, NULL);
+    vk_driver_call(driver, do_nothing, NULL); /* In this one its watchdog looks. */
+    give_cue("2 may end");
+    assert_ok(vk_job_wait(job, VK_UNTIL_END, -1) && vk_job_succeeded(job, &err));
+    vk_job_release(job);
+    vk_node_release(node);
+    vk_driver_free(driver);
+    vk_conf_free(&patient_queue);
+}
+
+static void a_request_for_a_runner_outlasts_a_kernel_that_refuses_it(void **state)
+{
+    refusals_due = 3;
+    vk_driver *driver = start(state, "local[1]");
+    vk_node *node = shuffled(driver, 2);
+    vk_error err;
+    vk_job *job = submit(driver, node, NULL, &err);
+    assert_true(vk_job_wait(job, VK_UNTIL_END, 60000));
+    assert_ok(vk_job_succeeded(job, &err));
+    assert_int_equal(refusals_due, 0);
+    vk_job_release(job);
+    vk_node_release(node);
+    vk_driver_free(driver);
+}
+
+static void a_save_fails_and_leaves_nothing_when_the_local_executor_gives_up(void **state)
+{
+    setenv(STRANGER, "1", 1);
+    vk_driver *driver = start(state, "local[1]");
+    char *parent = vk_format("%s/saved", (char *)*state), *path = vk_format("%s/out", parent);
+    vk_node *node = vk_plan_range(vk_driver_graph(driver), 0, 1, NUMBERS, 1);
+    vk_job_request request = {VK_JOB_SAVE, node, .output = &(vk_output_spec){VK_OUTPUT_TEXT, path}};
+    vk_error err;
+    vk_job *job = vk_job_submit(driver, &request, &err);
+    assert_ok(job);
+    vk_driver_call(driver, do_nothing, NULL); /* Its task is out by then. */
+    give_cue("speak");
+    assert_true(vk_job_wait(job, VK_UNTIL_END, 60000));
+    assert_contains(vk_job_failure(job), "speaks protocol");
+    assert_int_equal(rmdir(parent), 0);
+    vk_job_release(job);
+    vk_node_release(node);
+    vk_driver_free(driver);
+    unsetenv(STRANGER);
+    free(parent);
+    free(path);
+}
+
 static void runners_of_another_kind_are_refused_with_both_names(void **state)
 {
     vk_error err;
-    assert_null(try_start(*state, CLUSTER, "Test 2", &err));
+    assert_null(try_start(*state, CLUSTER, "Test 2", NULL, &err));
     assert_contains(err.message, "the runners have Test 1, but the driver has Test 2");
 
-    vk_driver *driver = try_start(*state, "local", "Test 2", &err);
+    vk_driver *driver = try_start(*state, "local", "Test 2", NULL, &err);
     assert_ok(driver);
     vk_node *node = shuffled(driver, 1);
     assert_int_equal(collect(driver, node, NULL, &err), -1);
@@ -260,20 +395,27 @@ static void runners_of_another_kind_are_refused_with_both_names(void **state)
     vk_driver_free(driver);
 }
 
-static void assert_refused(vk_driver *driver, uint8_t type, vk_bytes payload, const char *reason)
+static vk_wire *connect_to(vk_driver *driver)
 {
     char *address = vk_format("%s/driver.sock", vk_driver_scratch_folder(driver));
     vk_error err;
     vk_wire *wire = vk_wire_connect(address, NULL, 60000, &err);
+    assert_ok(wire);
+    free(address);
+    return wire;
+}
+
+static void assert_refused(vk_driver *driver, uint8_t type, vk_bytes payload, const char *reason)
+{
+    vk_wire *wire = connect_to(driver);
+    vk_error err;
     vk_frame frame;
     vk_message answer;
-    assert_ok(wire && vk_wire_send(wire, type, payload, &err) &&
-              vk_wire_receive(wire, &frame, &err) &&
+    assert_ok(vk_wire_send(wire, type, payload, &err) && vk_wire_receive(wire, &frame, &err) &&
               vk_message_decode(frame.type, frame.payload, &answer, &err));
     assert_int_equal(answer.type, VK_MSG_REFUSED);
     assert_contains(answer.text, reason);
     vk_wire_close(wire);
-    free(address);
 }
 
 static void reg1_a_peer_of_another_protocol_is_told_both_versions(void **state)
@@ -292,6 +434,20 @@ static void reg1_a_peer_of_another_protocol_is_told_both_versions(void **state)
     vk_driver_free(driver);
 }
 
+static void an_executor_that_arrives_as_the_driver_stops_is_told_to_stop(void **state)
+{
+    vk_driver *driver = start(state, "local-cluster[1,1,1024]");
+    vk_wire *newcomer = connect_to(driver);
+    /* Connections are accepted in order, so after this the newcomer's has been. */
+    assert_refused(driver, VK_MSG_DRAINED, (vk_bytes){0}, "did not say hello");
+    vk_driver_free(driver);
+    vk_error err;
+    vk_frame frame;
+    assert_ok(vk_wire_receive(newcomer, &frame, &err));
+    assert_int_equal(frame.type, VK_MSG_STOP);
+    vk_wire_close(newcomer);
+}
+
 static int be_executor(int count, char **words)
 {
     char *pid = vk_format("%d", (int)getpid());
@@ -307,6 +463,7 @@ static int be_executor(int count, char **words)
 
 int main(int argc, char **argv)
 {
+    if (vk_runner_requested() && getenv(STRANGER)) return be_stranger();
     if (vk_runner_requested())
         vk_runner_main(&(vk_runner_hooks){&vk_c_lang, IDENTITY, .begin_task = begin_task,
                                           .end_task = end_task});
@@ -318,8 +475,12 @@ int main(int argc, char **argv)
         test_with_folder(dag11_acc1_a_map_stage_job_gives_sizes_and_each_tasks_updates),
         test_with_folder(a_callback_that_fails_ends_its_job),
         test_with_folder(can3_a_task_that_is_killed_on_its_own_is_retried),
+        test_with_folder(can3_a_killed_task_that_ends_in_time_does_not_cost_the_next_its_runner),
+        test_with_folder(a_request_for_a_runner_outlasts_a_kernel_that_refuses_it),
+        test_with_folder(a_save_fails_and_leaves_nothing_when_the_local_executor_gives_up),
         test_with_folder(runners_of_another_kind_are_refused_with_both_names),
         test_with_folder(reg1_a_peer_of_another_protocol_is_told_both_versions),
+        test_with_folder(an_executor_that_arrives_as_the_driver_stops_is_told_to_stop),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
