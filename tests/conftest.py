@@ -11,6 +11,8 @@ from support.processes import Processes  # noqa: E402
 for name in list(os.environ):
     if name.startswith(("SPARK_", "PYSPARK_")) or name in ("MASTER", "DEPLOY_MODE"):
         del os.environ[name]
+# Unbuffered, `print` writes word by word, and a line of the log can land between two of them.
+os.environ.pop("PYTHONUNBUFFERED", None)
 
 
 @pytest.fixture

@@ -238,7 +238,7 @@ def test_the_timeline_zooms_and_picks_among_100000_tasks(browser, processes, tmp
 
     ActionChains(browser.driver).drag_and_drop_by_offset(canvas, 12, 0).perform()
     ActionChains(browser.driver).move_to_element_with_offset(canvas, 0, 3).perform()
-    assert browser.find("#tip").is_displayed()
+    wait_for(browser.find("#tip").is_displayed, "the tip")
     task = int(re.match(r"Task (\d+) of stage 7", browser.text("#tip"))[1])
     assert 40_000 < task < 55_000
     ActionChains(browser.driver).click().perform()

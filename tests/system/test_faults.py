@@ -4,7 +4,6 @@ import ctypes
 import gc
 import os
 import random
-import shutil
 import signal
 import subprocess
 import sys
@@ -49,6 +48,7 @@ def test_reg3_a_frozen_executor_is_removed_and_its_process_ended(app):
     sc = app.start(
         settings={
             "spark.executor.heartbeatInterval": "50ms",
+            "spark.executor.heartbeat.maxFailures": 10_000,
             "spark.network.timeout": "2s",
             "spark.network.timeoutInterval": "100ms",
         }
@@ -177,7 +177,7 @@ def test_many_tiny_map_outputs_arrive_in_map_order_among_large_ones(app, route):
 def test_a_job_survives_the_loss_of_all_scratch_folders(app):
     shuffled = sums(app.start("local[2,4]"))
     shuffled.count()
-    shutil.rmtree(app.scratch)
+    app.scratch.rename(app.folder / "lost")  # In one step, for a spare runner may be tidying up.
     assert shuffled.collectAsMap() == SUMS
 
 
@@ -253,8 +253,10 @@ def test_a_shuffle_service_keeps_only_what_is_still_wanted_of_an_ended_executor(
     sc = app.start(settings={"spark.shuffle.service.enabled": "true", **OVER_THE_WIRE})
     shuffled = sums(sc).cache()
     assert shuffled.count() == 10
-    for pid in app.executor_pids().values():
+    pids = app.executor_pids().values()
+    for pid in pids:
         os.kill(pid, signal.SIGTERM)
+    wait_for(lambda: not any(map(faults.is_running, pids)), "the executors to end")
     wait_for(lambda: not app.files("rdd_*"), "the cached partitions to go")
     assert set(app.executor_pids()) == {"2", "3"}
     assert len(app.files("shuffle_*")) == 6
@@ -344,6 +346,8 @@ def test_a_full_disk_gives_one_clear_error_and_no_output(tmp_path):
                 job()
             except Exception as error:
                 print("No space left on device" in str(error))
+        # A failed job's other task holds its room until it ends, and a barrier waits for its slot.
+        sc.range(2, numSlices=2).barrier().mapPartitions(iter).count()
         print(sc.range(10).repartition(2).sum())
         sc.stop()
         print(os.listdir("{small}"))

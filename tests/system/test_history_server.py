@@ -96,14 +96,19 @@ def test_a_log_is_followed_while_it_is_written(serve, tmp_path):
     lines = simple_log().lines()
     api = serve()
     path = tmp_path / "app-1.inprogress"
-    path.write_text("".join(lines[:8]) + lines[8][:50])
+
+    def grow_to(text):
+        with path.open("a") as log:
+            log.write(text[log.tell() :])
+
+    grow_to("".join(lines[:8]) + lines[8][:50])
     wait_for(lambda: api.get("applications?status=running"))
     assert api.get(f"{APP}/jobs/0")["status"] == "RUNNING"
     assert "cut off in line 9" in warnings(api)
-    path.write_text("".join(lines[:-1]))
+    grow_to("".join(lines[:-1]))
     wait_for(lambda: api.get(f"{APP}/jobs/0")["status"] == "SUCCEEDED")
     assert "incomplete" in warnings(api)
-    path.write_text("".join(lines))
+    grow_to("".join(lines))
     path.rename(tmp_path / "app-1")
     wait_for(lambda: api.get("applications?status=completed"))
     assert warnings(api) == ""

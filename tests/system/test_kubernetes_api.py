@@ -126,7 +126,7 @@ def test_a_long_refusal_does_not_count_while_another_executor_runs(api, start):
 
     api.refuse = quota_of_one
     driver = start("vonk.cluster.refusalTimeout=3s")
-    wait_for(lambda: len(refusals) == 3, "more refusals than fit into the time limit")
+    wait_for(lambda: len(refusals) >= 3, "more refusals than fit into the time limit")
     with api.changed:
         api.delete("pods", api.made[0]["metadata"]["name"])
     wait_for(lambda: len(api.made) == 2, "a replacement", 30)

@@ -1,5 +1,6 @@
 """The scheduler's rules at work in real processes."""
 
+import contextlib
 import json
 import os
 import pty
@@ -435,7 +436,10 @@ def test_dag14_the_progress_bar_shows_progress_and_why_a_stage_waits(app, proces
     faults.note(app.cues, "go")
     assert driver.wait(60) == 0
     os.close(terminal)
-    assert os.read(ours, 1 << 16).endswith(b"\r\x1b[K\r")
+    with contextlib.suppress(OSError):  # A terminal has no end of file.
+        while True:
+            drawn += os.read(ours, 4096)
+    assert drawn.endswith(b"\r\x1b[K\r")
     os.close(ours)
 
 

@@ -182,10 +182,11 @@ static void bad_frames_end_the_channel(void **state)
         const char *bytes, *reason;
         size_t size;
         bool closes;
+        int64_t stall_ms;
     } cases[] = {
-        {"\x01\x04\0\0x", "over the limit", 5, false},
-        {"\x09\0\0\0xabc", "in the middle of a frame", 8, true},
-        {"\x09\0\0\0xabc", "stalled", 8, false},
+        {"\x01\x04\0\0x", "over the limit", 5, false, TIMEOUT_MS},
+        {"\x09\0\0\0xabc", "in the middle of a frame", 8, true, TIMEOUT_MS},
+        {"\x09\0\0\0xabc", "stalled", 8, false, 20},
     };
     for (size_t i = 0; i < VK_COUNT(cases); i++) {
         rig r;
@@ -195,7 +196,7 @@ static void bad_frames_end_the_channel(void **state)
         assert_int_equal(write(fds[1], cases[i].bytes, cases[i].size), cases[i].size);
         if (cases[i].closes) shutdown(fds[1], SHUT_WR);
         start(&r.server, vk_channel_adopt(&r.loop, fds[0]));
-        vk_channel_set_limits(r.server.channel, 1024, 20);
+        vk_channel_set_limits(r.server.channel, 1024, cases[i].stall_ms);
         RUN_UNTIL(&r, r.server.ended);
         assert_contains(r.server.why.message, cases[i].reason);
         assert_int_equal(r.server.frames, 0);

@@ -64,6 +64,7 @@ static void start(script *self)
 static void finish(script *self, const char *heard)
 {
     vk_http_client_free(self->client);
+    shutdown(self->listener, SHUT_RDWR); /* A client that timed out may never have connected. */
     pthread_join(self->thread, NULL);
     close(self->listener);
     assert_contains(vk_buf_text(&self->heard), heard);

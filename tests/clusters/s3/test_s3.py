@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from support import run, vonk
+from support import run, vonk, wait_for
 from support.certificates import make_certificate
 from support.faulty_proxy import CUT, CUT_QUIETLY, DROP, LOSE_REPLY, STALL, faulty_proxy
 from support.minio import ACCESS_KEY, SECRET_KEY, minio
@@ -135,9 +135,10 @@ def test_a_refusal_gives_its_reason_and_no_secret(store, tmp_path, url, changes,
     ],
 )
 def test_retries_come_to_an_end(store, tmp_path, fault, reason):
-    options = [S3A + "retry.limit=2", *([S3A + "connection.timeout=300"] if fault == STALL else [])]
+    options = [S3A + "retry.limit=2", *[S3A + "connection.timeout=1000"] * (fault == STALL)]
     with faulty_proxy(None, lambda _: fault) as mock:
         assert reason in read(tmp_path, store.url, *options, env=store.through(mock))
+        wait_for(lambda: len(mock.requests) >= 3, "the mock to note what it never answered")
     assert len(mock.requests) == 3
 
 

@@ -69,7 +69,8 @@ class NetworkedCluster(Cluster):
         """Returns the process, and a master's settings for it."""
         port, config = free_port(), self.folder / "zoo.cfg"
         lines = ["tickTime=500", f"dataDir={self.folder}", f"clientPort={port}"]
-        config.write_text("\n".join([*lines, "admin.enableServer=false", ""]))
+        # While it waits for a busy disk it answers no ping, and sessions would expire.
+        config.write_text("\n".join([*lines, "forceSync=no", "admin.enableServer=false", ""]))
         java = ["java", "-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
         main = "org.apache.zookeeper.server.ZooKeeperServerMain"
         server = self.processes.start(*java, "-cp", "/usr/share/java/zookeeper.jar", main, config)
@@ -77,7 +78,7 @@ class NetworkedCluster(Cluster):
         return server, {
             "spark.deploy.recoveryMode": "ZOOKEEPER",
             "spark.deploy.zookeeper.url": f"127.0.0.1:{port}",
-            "vonk.deploy.zookeeper.sessionTimeout": "3s",
+            "vonk.deploy.zookeeper.sessionTimeout": "6s",
         }
 
 

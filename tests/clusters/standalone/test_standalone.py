@@ -74,7 +74,8 @@ def test_a_c_program_runs_in_both_deploy_modes(cluster):
     flags = cluster.vonk("config", "--cflags", "--libs").stdout.split()
     program = cluster.folder / "wordcount"
     run("cc", "-o", program, ROOT / "examples/c/wordcount.c", *flags)
-    text = cluster.program("to be or not to be\n" * 1000, "text")
+    # No two counts are equal: the order of a tie depends on the number of partitions.
+    text = cluster.program("one two two three three three\n" * 1000, "text")
     expected = run(program, text).stdout
     assert "2000" in expected
     assert cluster.vonk("submit", "--master", cluster.url, program, text).stdout == expected
