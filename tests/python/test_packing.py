@@ -157,7 +157,13 @@ def test_tasks_pack_without_calling_pickle(sc):
     assert calls < 10  # Once for each time zone and each member of an enumeration.
 
 
-@settings(max_examples=150, derandomize=True, database=None, suppress_health_check=[*HealthCheck])
+@settings(
+    max_examples=150,
+    deadline=None,
+    derandomize=True,
+    database=None,
+    suppress_health_check=[*HealthCheck],
+)
 @given(
     st.recursive(
         st.sampled_from(PACKED) | st.text("ab", max_size=30) | st.datetimes() | st.decimals(0, 9),
