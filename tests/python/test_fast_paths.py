@@ -149,6 +149,16 @@ def test_a_group_too_large_for_memory_has_a_length_and_can_be_read_twice(engine)
     ]
 
 
+def test_the_data_of_a_group_is_a_list_however_large(engine):
+    pairs = engine.range(5000, numSlices=3).map(lambda x: (0, str(x)))
+
+    def ends(sides):
+        sides[0].data.reverse()
+        return next(iter(sides[0])), sides[1].data[:2]
+
+    assert pairs.cogroup(pairs).mapValues(ends).collect() == [(0, ("4999", ["0", "1"]))]
+
+
 def test_a_sort_changes_to_comparing_in_mid_partition(engine):
     data = [*range(3000, 0, -1), 0.5, 2**70, *range(-3000, 0)]
     assert engine.parallelize(data, 1).sortBy(lambda x: x).collect() == sorted(data)

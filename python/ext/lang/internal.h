@@ -159,6 +159,7 @@ PyObject *py_records_iterator(vk_stream *records);
 void py_records_detach(PyObject *iterator);
 /* A sized iterable that reads a copy of the pile each time. */
 PyObject *py_stored_values(const vk_pile *values);
+bool py_are_stored_values(PyObject *object);
 
 /* result_iterable.c */
 typedef struct result_iterable {

@@ -70,6 +70,11 @@ PyObject *py_stored_values(const vk_pile *values)
     return (PyObject *)self;
 }
 
+bool py_are_stored_values(PyObject *object)
+{
+    return Py_TYPE(object) == stored_type;
+}
+
 static void stored_free(PyObject *self)
 {
     vk_pile_free(&((stored_values *)self)->pile);

@@ -1,8 +1,6 @@
 /* ResultIterable, the values of one key. It is in C because one is made for every key. */
 #include "internal.h"
 
-#include <structmember.h>
-
 PyTypeObject *py_result_iterable_type;
 
 static PyObject *wrap(PyTypeObject *type, PyObject *data)
@@ -73,6 +71,31 @@ static PyObject *get_count(PyObject *self, void *whole)
     return count < 0 ? NULL : PyLong_FromSsize_t(count);
 }
 
+/* Programs index and sort it, so values that were kept on disk become a list. */
+static PyObject *get_data(PyObject *self, void *unused)
+{
+    (void)unused;
+    result_iterable *group = (result_iterable *)self;
+    PyObject *stored = Py_NewRef(data_of(self));
+    if (!py_are_stored_values(stored)) return stored;
+    PyObject *list = PySequence_List(stored);
+    if (list && group->data == stored) {
+        group->data = Py_NewRef(list);
+        Py_DECREF(stored);
+    }
+    Py_DECREF(stored);
+    return list;
+}
+
+static int set_data(PyObject *self, PyObject *data, void *unused)
+{
+    (void)unused;
+    PyObject *old = ((result_iterable *)self)->data;
+    ((result_iterable *)self)->data = Py_XNewRef(data);
+    Py_XDECREF(old);
+    return 0;
+}
+
 static PyObject *reduce(PyObject *self, PyObject *unused)
 {
     (void)unused;
@@ -81,10 +104,12 @@ static PyObject *reduce(PyObject *self, PyObject *unused)
 
 bool py_result_iterable_init(PyObject *module)
 {
-    static PyMemberDef members[] = {{"data", T_OBJECT_EX, offsetof(result_iterable, data), 0, NULL},
-                                    {0}};
     static PyGetSetDef properties[] = {
-        {"index", get_count}, {"maxindex", get_count, .closure = members}, {0}};
+        {"data", get_data, set_data},
+        {"index", get_count},
+        {"maxindex", get_count, .closure = properties},
+        {0},
+    };
     static PyMethodDef methods[] = {
         {"__reduce__", reduce, METH_NOARGS, NULL},
         {"__class_getitem__", Py_GenericAlias, METH_O | METH_CLASS, NULL},
@@ -98,7 +123,6 @@ bool py_result_iterable_init(PyObject *module)
         {Py_tp_clear, clear},
         {Py_tp_iter, iterate},
         {Py_sq_length, length},
-        {Py_tp_members, members},
         {Py_tp_getset, properties},
         {Py_tp_methods, methods},
         {0},
