@@ -7,7 +7,7 @@ import os
 
 from vonk import _core
 from vonk._lineage import Dataset, check_partitions
-from vonk._values import Shipment
+from vonk._values import Shipment, dumps
 from vonk.context._base import Base
 from vonk.rdd._narrow import unite
 
@@ -23,6 +23,16 @@ if TYPE_CHECKING:
 
 _LARGEST_BATCH = 1024
 _INT64 = range(-(1 << 62), 1 << 62)  # So that a step between two members fits too.
+_LEAST_SHARERS = 8
+_LARGE_PART_BYTES = 1024
+
+
+def _share_much(first: object, second: object) -> bool:
+    """As in `[(setting, data) for setting in grid]`, where one batch needs `data` only once."""
+    if len(_core.encode([first])) < _LARGE_PART_BYTES:
+        return False
+    apart = len(dumps(first)) + len(dumps(second))
+    return apart - len(dumps([first, second])) >= max(_LARGE_PART_BYTES, apart // 8)
 
 
 class Sources(Base):
@@ -52,9 +62,15 @@ class Sources(Base):
         size = len(items)
         batch = max(1, min(size // slices, self._batchSize or _LARGEST_BATCH))
         batches = -(-size // batch)
-        ends = [min(batches * cut // slices * batch, size) for cut in range(1, slices + 1)]
+        ends = [batches * cut // slices for cut in range(1, slices + 1)]
         with Shipment() as shipment:
-            return self._planned(_core.collection(self._engine.driver, items, ends), shipment)
+            in_batches = batch >= _LEAST_SHARERS and _share_much(items[0], items[1])
+            if in_batches:
+                stored: list[Any] = [items[at : at + batch] for at in range(0, size, batch)]
+            else:
+                stored, ends = items, [min(end * batch, size) for end in ends]
+            rdd = self._planned(_core.collection(self._engine.driver, stored, ends), shipment)
+        return rdd.flatMap(iter) if in_batches else rdd
 
     def _integers(self, numbers: builtins.range, slices: int) -> RDD[Any]:
         size = len(numbers)

@@ -166,3 +166,15 @@ def case_whole_files_as_bytes(sc, tmp):
 def case_sequence_file_values(sc, tmp):
     sc.parallelize([(1, b"x"), (2, bytearray(b"y"))], 1).saveAsSequenceFile(str(tmp / "out"))
     return sc.sequenceFile(str(tmp / "out")).collect()
+
+
+def case_a_grid_shares_its_data_within_a_batch(sc, tmp):
+    data = {number: str(number) for number in range(1000)}
+    Setting = namedtuple("Setting", "depth")
+    grid = sc.parallelize([(Setting(depth), data) for depth in range(50)], 3)
+
+    def copies(records):
+        records = list(records)
+        return [([setting.depth for setting, _ in records], len({id(d) for _, d in records}))]
+
+    return grid.mapPartitions(copies).collect(), grid.cache().values().first() == data
