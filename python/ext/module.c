@@ -34,6 +34,15 @@ static PyObject *set_log_level(PyObject *module, PyObject *args)
     Py_RETURN_NONE;
 }
 
+static PyObject *is_logged(PyObject *module, PyObject *args)
+{
+    (void)module;
+    const char *name;
+    vk_log_level level;
+    if (!PyArg_ParseTuple(args, "s", &name) || !find_log_level(name, &level)) return NULL;
+    return PyBool_FromLong(vk_log_enabled(level));
+}
+
 static PyObject *write_log(PyObject *module, PyObject *args)
 {
     (void)module;
@@ -70,6 +79,7 @@ static PyObject *decode(PyObject *module, PyObject *bytes)
 static PyMethodDef functions[] = {
     {"launch_conf", launch_conf, METH_NOARGS},
     {"set_log_level", set_log_level, METH_VARARGS},
+    {"is_logged", is_logged, METH_VARARGS},
     {"log", write_log, METH_VARARGS},
     {"encode", encode, METH_O},
     {"decode", decode, METH_O},

@@ -66,6 +66,45 @@ static PyObject *describe_stage(const vk_store *store, int id)
                          stage->tasks.failed);
 }
 
+static PyObject *list_executors(const vk_store *store, int unused)
+{
+    (void)unused;
+    PyObject *list = PyList_New(0);
+    VK_LIST_EACH (executor, &store->executors, vk_executor_record, link)
+        if (list && executor->active &&
+            !vk_py_append(list, Py_BuildValue("Nii", vk_py_text(executor->host), executor->port,
+                                              executor->tasks.active)))
+            Py_CLEAR(list);
+    return list;
+}
+
+static PyObject *list_blocks(const vk_store *store, int id)
+{
+    const vk_rdd_record *rdd = vk_map_get(&store->rdds, (uint64_t)id);
+    PyObject *list = PyList_New(0);
+    if (!rdd) return list;
+    VK_MAP_EACH (slot, &rdd->blocks) {
+        const vk_block_record *block = slot->value;
+        if (list && !vk_py_append(list, Py_BuildValue("iLL", block->partition,
+                                                      (long long)block->memory_bytes,
+                                                      (long long)block->disk_bytes)))
+            Py_CLEAR(list);
+    }
+    return list;
+}
+
+static PyObject *executors(PyObject *module, PyObject *args)
+{
+    (void)module;
+    return read_store(args, list_executors);
+}
+
+static PyObject *cached_blocks(PyObject *module, PyObject *args)
+{
+    (void)module;
+    return read_store(args, list_blocks);
+}
+
 static PyObject *jobs(PyObject *module, PyObject *args)
 {
     (void)module;
@@ -112,9 +151,10 @@ static PyObject *progress(PyObject *module, PyObject *args)
 bool vk_py_add_status(PyObject *module)
 {
     static PyMethodDef functions[] = {
-        {"jobs", jobs, METH_VARARGS},         {"active_stages", active_stages, METH_VARARGS},
-        {"job_info", job_info, METH_VARARGS}, {"stage_info", stage_info, METH_VARARGS},
-        {"progress", progress, METH_VARARGS}, {0},
+        {"jobs", jobs, METH_VARARGS},           {"active_stages", active_stages, METH_VARARGS},
+        {"job_info", job_info, METH_VARARGS},   {"stage_info", stage_info, METH_VARARGS},
+        {"executors", executors, METH_VARARGS}, {"cached_blocks", cached_blocks, METH_VARARGS},
+        {"progress", progress, METH_VARARGS},   {0},
     };
     return PyModule_AddFunctions(module, functions) == 0;
 }

@@ -89,6 +89,18 @@ static bool rename_path(request *self, vk_error *err)
            vk_fs_rename(&self->hadoop, self->path, self->goal, err);
 }
 
+static bool copy_file(request *self, vk_error *err)
+{
+    return qualify(&self->hadoop, &self->goal, err) &&
+           vk_fs_copy(&self->hadoop, self->path, self->goal, err);
+}
+
+static bool only_qualify(request *self, vk_error *err)
+{
+    (void)self, (void)err;
+    return true;
+}
+
 #define FUNCTION(name, act)                                 \
     static PyObject *name(PyObject *module, PyObject *args) \
     {                                                       \
@@ -101,6 +113,8 @@ FUNCTION(fs_glob, match_glob)
 FUNCTION(fs_make_folders, make_folders)
 FUNCTION(fs_delete, delete_path)
 FUNCTION(fs_rename, rename_path)
+FUNCTION(fs_copy, copy_file)
+FUNCTION(fs_qualify, only_qualify)
 
 bool vk_py_add_storage(PyObject *module)
 {
@@ -111,6 +125,8 @@ bool vk_py_add_storage(PyObject *module)
         {"fs_make_folders", fs_make_folders, METH_VARARGS},
         {"fs_delete", fs_delete, METH_VARARGS},
         {"fs_rename", fs_rename, METH_VARARGS},
+        {"fs_copy", fs_copy, METH_VARARGS},
+        {"fs_qualify", fs_qualify, METH_VARARGS},
         {0},
     };
     return PyModule_AddFunctions(module, functions) == 0;

@@ -8,6 +8,7 @@
 Names are imported at first use, because start-up is most of a small job.
 """
 
+import atexit
 import os
 import sys
 
@@ -76,6 +77,12 @@ if not TYPE_CHECKING:
 
     def __dir__():
         return sorted({*globals(), *__all__})
+
+
+@atexit.register  # So early that the program's own handlers run first, and can use the context.
+def _at_exit() -> None:
+    if context := sys.modules.get("vonk.context"):
+        context._stop_at_exit()
 
 
 if "VONK_SUBMITTED" in os.environ and not _core.is_runner():

@@ -55,6 +55,7 @@ class Engine:
         self.lock = RLock()  # For planning.
         self.epoch = 0  # Rises whenever plans that are already made may have become stale.
         self.awaited_checkpoints: list[ref[Dataset]] = []
+        self.persisted: dict[int, ref[Dataset]] = {}  # By their id().
         self.broadcasts: dict[int, ref[Broadcast[Any]]] = {}
         self.definitions: dict[int, ref[ClassDefinition]] = {}  # The latest, by the class's id().
         self.kept_definitions: set[ClassDefinition] = set()

@@ -154,6 +154,11 @@ class Dataset:
     def persist(self, level: StorageLevel | None) -> None:
         with self.engine.lock:
             self.frozen().level = level
+            persisted, key = self.engine.persisted, id(self)
+            if level:
+                persisted[key] = ref(self, lambda _: persisted.pop(key, None))
+            else:
+                persisted.pop(key, None)
             self._update_pin()
             self._apply_level()
 

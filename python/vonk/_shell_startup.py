@@ -5,7 +5,7 @@ import os
 from vonk import SparkContext  # noqa: F401
 
 try:
-    from pyspark.sql import SparkSession  # type: ignore[import-not-found]
+    from pyspark.sql import SparkSession, SQLContext  # type: ignore[import-not-found]
 
     spark = SparkSession.builder.getOrCreate()
 except Exception as error:
@@ -14,6 +14,7 @@ except Exception as error:
     os._exit(1)
 
 sc = spark.sparkContext
+sqlContext = SQLContext(sc, spark)
 print(f"Vonk is ready on {sc.master} as {sc.applicationId}.")
 print("The SparkContext is `sc`, and the SparkSession is `spark`.")
 

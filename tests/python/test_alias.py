@@ -51,6 +51,24 @@ def test_submodules_hold_the_real_classes(tmp_path):
     )
 
 
+def test_a_program_may_handle_the_gateway_and_use_the_context_at_exit(tmp_path):
+    program = """
+        import atexit, pyspark
+        atexit.register(lambda: print(sc.range(3).sum()))
+        from pyspark import SparkContext
+
+        assert SparkContext._gateway is None and SparkContext._jvm is None
+        SparkContext._ensure_initialized()
+        SparkContext._jvm.System.setProperty("spark.early", "yes")
+        SparkContext()._jsc.stop()
+        SparkContext._gateway = SparkContext._jvm = None
+
+        from pyspark.shell import sc, spark, sqlContext
+        assert sqlContext.sparkSession is spark and sc.getConf().get("spark.early") == "yes"
+        assert sc._jvm.System.getProperty("spark.early") == "yes" and sc._gateway"""
+    assert submit(tmp_path, program).stdout.endswith("\n3\n")
+
+
 def test_the_session_shell(tmp_path):
     (tmp_path / "in.txt").write_text("a\nb\n")
     passes(

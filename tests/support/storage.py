@@ -82,6 +82,21 @@ class StoreTests:
         assert answers == [[6, True], [True, False, False]]
         assert store.names("") == ["dd", "z"]
 
+    def test_hadoops_streams_and_copies(self, store, tmp_path):
+        source = f"""
+            Path, io = sc._jvm.org.apache.hadoop.fs.Path, sc._jvm.java.io
+            file = Path("{store.url}/d/a b")
+            fs = file.getFileSystem(sc._jsc.hadoopConfiguration())
+            out = fs.create(file)
+            out.write(b"one")
+            out.close()
+            show(io.BufferedReader(io.InputStreamReader(fs.open(file))).readLine())
+            fs.copyToLocalFile(file.getParent(), Path("down"))
+            fs.copyFromLocalFile(Path("down"), Path("{store.url}/up"))
+        """
+        assert evaluate(tmp_path, source, env=store.env) == ["one"]
+        assert store.get("d/a b") == store.get("up/a b") == b"one"
+
     def test_globs_folders_and_odd_names(self, store, tmp_path):
         for name in [*ODD_NAMES, "_hidden"]:
             store.put(f"d/{name}", name.encode())

@@ -51,6 +51,10 @@ _SOURCES: dict[str, tuple[str, ...]] = {
     "sql.utils": (_ERRORS, _EXTRAS),
 }
 _ABSENT = ("sql", "streaming", "ml", "mllib", "pandas", "pipelines", "testing")
+# PySpark's own machinery. Programs import it by mistake, or for branches that need the JVM.
+_INTERNAL = """
+    daemon find_spark_home java_gateway join rddsampler shuffle traceback_utils worker
+""".split()  # noqa: SIM905
 
 
 def _module(name: str) -> ModuleType:
@@ -59,7 +63,13 @@ def _module(name: str) -> ModuleType:
 
 
 def _is_absent(path: str) -> bool:
-    return path.partition(".")[0] in _ABSENT
+    return path.partition(".")[0] in _ABSENT or path in _INTERNAL
+
+
+def _is_absent_module(path: str) -> bool:
+    """`mock.patch` tries to import each part of a dotted name, and a class must not succeed."""
+    is_class = any(part[:1].isupper() for part in path.split("."))
+    return _is_absent(path) and (not is_class or path == "mllib.stat.KernelDensity")
 
 
 def _look_up(path: str, name: str) -> Any:
@@ -75,6 +85,11 @@ def _look_up(path: str, name: str) -> Any:
         for source in sources:
             if hasattr(_module(source), name):
                 return getattr(sys.modules[source], name)
+        # PySpark's modules import these from one another, so programs find them there too.
+        if name in PUBLIC_NAMES:
+            return getattr(vonk, name)
+        if name in ("ResultIterable", "StatCounter"):
+            return getattr(_module(f"vonk.{name.lower()}"), name)
     if _is_absent(path) and not name.startswith("__"):
         from vonk._compat.absent import stand_in
 
@@ -85,7 +100,7 @@ def _look_up(path: str, name: str) -> Any:
 def top_level_name(name: str) -> Any:
     if name in PUBLIC_NAMES or name == "Row":
         return getattr(vonk, name)
-    if name in _SOURCES or name in _ABSENT:
+    if name in _SOURCES or _is_absent(name):
         return _module(f"pyspark.{name}")
     if name in ("SQLContext", "HiveContext", "keyword_only", "since"):
         return _look_up("sql", name)
@@ -97,9 +112,17 @@ class Finder:
 
     def find_spec(self: Any, name: str, path: object, target: object = None) -> ModuleSpec | None:
         package, _, rest = name.partition(".")
-        if package == "pyspark" and (rest in _SOURCES or _is_absent(rest)):
+        if package == "pyspark" and (rest in _SOURCES or _is_absent_module(rest)):
             return ModuleSpec(name, self, is_package=True)
         return None
+
+    def find_distributions(self, context: Any) -> list[object]:
+        """Libraries ask `importlib.metadata` for PySpark's version."""
+        if (context.name or "").lower() != "pyspark":
+            return []
+        from vonk._compat.distribution import PySpark
+
+        return [PySpark()]
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None

@@ -1,4 +1,4 @@
-"""Hadoop's Configuration, Path and FileSystem, with which programs clear, list and move files."""
+"""Hadoop's Configuration, Path and FileSystem, with which programs manage their files."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from vonk import _core
-from vonk._compat.java import Java
+from vonk._compat import streams
+from vonk._compat.java import Java, JavaClass
 from vonk.errors import VonkError
 
 if TYPE_CHECKING:
@@ -36,7 +37,11 @@ class Configuration(Java):
         return {**self._given, **self._changes}
 
     def get(self, key: str, default: str | None = None) -> str | None:
-        return self._settings().get(_PREFIX + key, default)
+        value = self._settings().get(_PREFIX + key)
+        if value is None and key == "fs.defaultFS":
+            root, _ = _core.fs_qualify(self._settings(), "/")  # The site files may name one.
+            return "file:///" if root == "file:/" else root.rstrip("/")
+        return default if value is None else value
 
     def set(self, key: str, value: object) -> None:
         self._changes[_PREFIX + key] = str(value).lower() if isinstance(value, bool) else str(value)
@@ -90,6 +95,12 @@ class _Location(Java):
 class URI(_Location):
     def __init__(self, text: str) -> None:
         super().__init__("java.net.URI", text)
+        self._text = text
+
+    def toString(self) -> str:
+        return self._text
+
+    __str__ = toString
 
     def getScheme(self) -> str | None:
         return self._scheme or None
@@ -180,7 +191,7 @@ class FileSystem(Java):
         names_store = home and self._scheme and (home._authority or self._scheme == "file")
         self._home = {_PREFIX + "fs.defaultFS": f"{home._root()}/"} if home and names_store else {}
 
-    def _call(self, function: Any, *paths: Path) -> list[FileStatus]:
+    def _ask(self, function: Any, *paths: Path) -> Any:
         texts = []
         for path in paths:
             if not isinstance(path, Path):
@@ -188,8 +199,17 @@ class FileSystem(Java):
             # As in hdfs:///, whose host is the default one: that must never become a local path.
             needs_scheme = self._scheme and not self._home and not path._scheme
             texts.append(f"{self._scheme}:{path}" if needs_scheme else str(path))
-        _, found = function({**self._conf._settings(), **self._home}, *texts)
-        return [FileStatus(*row) for row in found]
+        return function({**self._conf._settings(), **self._home}, *texts)
+
+    def _call(self, function: Any, *paths: Path) -> list[FileStatus]:
+        return [FileStatus(*row) for row in self._ask(function, *paths)[1]]
+
+    def makeQualified(self, path: Path) -> Path:
+        return Path(self._ask(_core.fs_qualify, path)[0])
+
+    def getUri(self) -> URI:
+        root = self.makeQualified(Path("/"))._root()
+        return URI("file:///" if root == "file:" else root)
 
     def exists(self, path: Path) -> bool:
         return bool(self._call(_core.fs_stat, path))
@@ -247,7 +267,7 @@ class FileSystem(Java):
         """Into `goal` if that is a folder. False if that would replace something."""
         self.getFileStatus(source)
         if self.isDirectory(goal):
-            goal = Path(goal, "./" + source.getName())
+            goal = _inside(goal, source)
         parent = goal.getParent()
         if parent is None or self.exists(goal):
             return False
@@ -255,18 +275,78 @@ class FileSystem(Java):
         self._call(_core.fs_rename, source, goal)
         return True
 
+    def _prepare_file(self, path: Path, overwrite: bool) -> Path:
+        if self.isDirectory(path) or (not overwrite and self.exists(path)):
+            raise VonkError(f"FileAlreadyExistsException: {path} already exists")
+        return self.makeQualified(path)
+
+    def open(self, path: Path, buffer_size: int = 0) -> streams.Input:
+        """A remote file is fetched whole."""
+        status = self.getFileStatus(path)
+        if status.isDirectory():
+            raise VonkError(f"FileNotFoundException: {path} is a folder")
+        whole = status.getPath()
+        if whole._scheme == "file":
+            return streams.Input(streams.open_file(whole._path, "rb"))
+        copy = streams.scratch_file()
+        self._call(_core.fs_copy, whole, Path(f"file:{copy.name}"))
+        return streams.Input(copy)
+
+    def create(self, path: Path, overwrite: object = True, *tuning: object) -> streams.Output:
+        """A remote file appears when the stream is closed."""
+        whole = self._prepare_file(path, overwrite is not False)
+        if whole._scheme == "file":
+            self.mkdirs(Path(whole, ".."))
+            return streams.Output(streams.open_file(whole._path, "wb"))
+        draft = streams.scratch_file()
+        return streams.Output(
+            draft, lambda: self._call(_core.fs_copy, Path(f"file:{draft.name}"), whole)
+        )
+
+    def createNewFile(self, path: Path) -> bool:
+        if self.exists(path):
+            return False
+        self.create(path).close()
+        return True
+
+    def _copy(self, source: FileStatus, target: FileSystem, goal: Path, overwrite: bool) -> None:
+        if source.isFile():
+            self._call(_core.fs_copy, source.getPath(), target._prepare_file(goal, overwrite))
+            return
+        target.mkdirs(goal)
+        for child in self.listStatus(source.getPath()):
+            self._copy(child, target, _inside(goal, child.getPath()), overwrite)
+
+    def copyFromLocalFile(self, *arguments: Any) -> None:
+        """([delete the source, [overwrite,]] source, goal)"""
+        *flags, source, goal = arguments
+        local = _local_file_system(self._conf)
+        _copy(local, source, self, goal, *(flags or [False]), self._conf)
+
+    def copyToLocalFile(self, *arguments: Any) -> None:
+        """([delete the source,] source, goal[, skip checksums])"""
+        source, goal = (path for path in arguments if isinstance(path, Path))
+        local = _local_file_system(self._conf)
+        _copy(self, source, local, goal, arguments[0] is True, self._conf)
+
     def close(self) -> None:
         pass
 
 
-class _Class(Java):
-    def __init__(self, name: str, make: Any = None, **methods: Any) -> None:
-        super().__init__(name)
-        self._make = make or super().__call__
-        vars(self).update(methods)
+def _inside(folder: Path, namesake: Path) -> Path:
+    return Path(folder, "./" + namesake.getName())  # The dot keeps a colon from making a scheme.
 
-    def __call__(self, *arguments: object) -> Any:
-        return self._make(*arguments)
+
+def _copy(
+    origin: FileSystem, source: Path, target: FileSystem, goal: Path, moves: bool, *rest: object
+) -> bool:
+    """FileUtil.copy, whose last arguments are ([overwrite,] settings)."""
+    status = origin.getFileStatus(source)
+    goal = target.makeQualified(_inside(goal, source) if target.isDirectory(goal) else goal)
+    if f"{goal}/".startswith(f"{status.getPath()}/"):
+        raise VonkError(f"cannot copy {source} onto or into itself")
+    origin._copy(status, target, goal, overwrite=rest[0] is not False)
+    return origin.delete(source) if moves else True
 
 
 def _file_system(first: Any, conf: Configuration | None = None) -> FileSystem:
@@ -278,8 +358,9 @@ def _local_file_system(conf: Configuration) -> FileSystem:
 
 
 CLASSES = (
-    _Class("java.net.URI", URI, create=URI),
-    _Class("org.apache.hadoop.conf.Configuration", lambda: Configuration()),
-    _Class(f"{_PACKAGE}.Path", Path),
-    _Class(f"{_PACKAGE}.FileSystem", get=_file_system, getLocal=_local_file_system),
+    JavaClass("java.net.URI", URI, create=URI),
+    JavaClass("org.apache.hadoop.conf.Configuration", lambda: Configuration()),
+    JavaClass(f"{_PACKAGE}.Path", Path),
+    JavaClass(f"{_PACKAGE}.FileSystem", get=_file_system, getLocal=_local_file_system),
+    JavaClass(f"{_PACKAGE}.FileUtil", copy=_copy),
 )

@@ -8,6 +8,25 @@ from typing import Any, TypeVar
 _E = TypeVar("_E", bound=Exception)
 _bridges: dict[tuple[type, type], type] = {}
 
+# Programs tell these failures apart by the names of Hadoop's classes.
+_HADOOP_CLASSES = {
+    "Output directory ": "FileAlreadyExistsException",
+    "Input path does not exist": "InvalidInputException",
+    "Input Pattern ": "InvalidInputException",
+}
+
+
+def _hadoop_class(message: str) -> str | None:
+    return next(
+        (name for start, name in _HADOOP_CLASSES.items() if message.startswith(start)), None
+    )
+
+
+def _text(error: Exception) -> str:
+    message = Exception.__str__(error)
+    name = _hadoop_class(message)
+    return f"{message} ({name})" if name else message
+
 
 class _JavaException:
     """What handlers commonly ask of `error.java_exception`."""
@@ -28,7 +47,11 @@ class _JavaException:
         return self
 
     def getName(self) -> str:
-        return "org.apache.spark.SparkException"
+        name = _hadoop_class(self._message)
+        return f"org.apache.hadoop.mapred.{name}" if name else "org.apache.spark.SparkException"
+
+    def getSimpleName(self) -> str:
+        return self.getName().rpartition(".")[2]
 
     def toString(self) -> str:
         return f"{self.getName()}: {self._message}"
@@ -50,7 +73,7 @@ def catchable_as_java_error(cls: type[_E]) -> type[_E]:
         members: dict[str, Any] = {
             "__module__": cls.__module__,
             "__init__": Exception.__init__,
-            "__str__": Exception.__str__,
+            "__str__": _text,
             "cause": None,
             "errmsg": property(str),
             "java_exception": property(lambda error: _JavaException(str(error))),

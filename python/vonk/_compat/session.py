@@ -158,6 +158,15 @@ class DataFrameReader(_OtherwiseAbsent):
         return TextFrame(texts.map(partial(_core.one_field_tuple, Row, {"__fields__": ["value"]})))
 
 
+class Catalog(_OtherwiseAbsent):
+    """`spark.catalog`."""
+
+    _spark_name = "Catalog"
+
+    def clearCache(self) -> None:
+        """Fixtures call it between tests. It drops tables, of which there are none, and no RDD."""
+
+
 class SparkSession(_OtherwiseAbsent):
     """A shell around a SparkContext. Get one from `SparkSession.builder.getOrCreate()`."""
 
@@ -165,6 +174,7 @@ class SparkSession(_OtherwiseAbsent):
     _instantiatedSession: ClassVar[SparkSession | None] = None
     builder = _NewBuilder()
     Builder = Builder
+    catalog = Catalog()
 
     def __init__(
         self,

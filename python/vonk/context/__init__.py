@@ -6,7 +6,6 @@ stops it.
 
 from __future__ import annotations
 
-import atexit
 import os
 import sys
 from _thread import RLock
@@ -32,13 +31,14 @@ else:
 __all__ = ["SparkContext"]
 
 _UNCLAIMED = (signal.default_int_handler, signal.SIG_IGN)
+_HASH_SEED_SETTING = "spark.executorEnv.PYTHONHASHSEED"
 
 
 class _JavaShim:
     """One of PySpark's private doors to the JVM, made at each use by _compat.jvm."""
 
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.name = name.lstrip("_")
+    def __init__(self, name: str) -> None:
+        self.name = name
 
     def __get__(self, context: SparkContext | None, owner: type) -> Any:
         from vonk._compat import jvm
@@ -56,7 +56,9 @@ class SparkContext(Jobs):
     _active_spark_context: ClassVar[SparkContext | None] = None
     _lock: ClassVar[RLock] = RLock()
     _outer_handler: Any = None
-    _gateway, _jvm, _jsc = _JavaShim(), _JavaShim(), _JavaShim()
+    _gateway: Any = None
+    _jvm: Any = None
+    _jsc = _JavaShim("jsc")
 
     def __init__(
         self,
@@ -87,12 +89,15 @@ class SparkContext(Jobs):
         settings.update((key, str(value)) for key, value in given.items() if value)
         for name, value in (environment or {}).items():
             settings[f"spark.executorEnv.{name}"] = str(value)
+        if _HASH_SEED_SETTING in settings:  # As in PySpark, the driver's seed overrides it.
+            settings[_HASH_SEED_SETTING] = _launch.hash_seed()
 
         self._batchSize = batchSize
         self._serializer = serializer
         self._call_site = call_site().partition(" at ")[2]
         with SparkContext._lock:
             self._check_alone()
+            SparkContext._ensure_initialized()
             self._adopt(Engine(settings))
             SparkContext._active_spark_context = self
         try:
@@ -163,7 +168,10 @@ class SparkContext(Jobs):
 
     @classmethod
     def _ensure_initialized(cls, *arguments: object, **options: object) -> None:
-        """PySpark starts its JVM here, and some programs call it."""
+        """PySpark starts its JVM here. Programs call it, and fixtures set both back to None."""
+        for name in ("gateway", "jvm"):
+            if vars(SparkContext)[f"_{name}"] is None:
+                setattr(SparkContext, f"_{name}", _JavaShim(name))
 
     @classmethod
     def setSystemProperty(cls, key: str, value: str) -> None:
@@ -228,7 +236,6 @@ def _is_within(path: object, folder: str) -> bool:
     return isinstance(path, str) and (path + os.sep).startswith(folder + os.sep)
 
 
-@atexit.register
 def _stop_at_exit() -> None:
     if context := SparkContext._active_spark_context:
         interactive = hasattr(sys, "ps1")

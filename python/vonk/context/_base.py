@@ -40,7 +40,9 @@ class Base:
         self._temp_dir = engine.scratch_folder
 
     def _rdd(self: Any, dataset: Dataset, partitioner: Partitioner | None = None) -> RDD[Any]:
-        return RDD(dataset, self, partitioner)
+        rdd: RDD[Any] = RDD(dataset, self)
+        rdd.partitioner = partitioner
+        return rdd
 
     def getConf(self) -> SparkConf:
         """A copy of the settings."""

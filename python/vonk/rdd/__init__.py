@@ -39,9 +39,16 @@ class RDD(Saving[T_co]):
 
     @property
     def _jrdd(self) -> Any:
-        from vonk._compat.java import Java
+        from vonk._compat.scala import JavaRDD
 
-        return Java("RDD._jrdd")
+        return JavaRDD(self._dataset.frozen(), self.ctx)
+
+    @property
+    def _jrdd_deserializer(self) -> object:
+        return self.ctx.serializer
+
+    def _reserialize(self, serializer: object = None) -> RDD[T_co]:
+        return self
 
 
 class RDDBarrier(Generic[T]):

@@ -41,7 +41,7 @@ def _not_empty(values: list[Any], message: str = "Can not reduce() empty RDD") -
     return values
 
 
-def _stream(dataset: Dataset, prefetch: bool) -> Iterator[list[Any]]:
+def _stream(dataset: Dataset, prefetch: bool) -> Iterator[Any]:
     engine, count = dataset.engine, dataset.count_partitions()
     ahead = None
     try:
@@ -50,7 +50,7 @@ def _stream(dataset: Dataset, prefetch: bool) -> Iterator[list[Any]]:
             ahead = None
             if prefetch and index + 1 < count:
                 ahead = engine.submit(dataset, _core.JOB_COLLECT, [index + 1])
-            yield engine.finish(job)[0]
+            yield from engine.finish(job)[0]
     finally:
         if ahead:
             ahead.cancel("its iterator was abandoned", 0)
@@ -77,7 +77,7 @@ class Actions(Storage[T_co]):
 
     def toLocalIterator(self, prefetchPartitions: bool = False) -> Iterator[T_co]:
         """All records, with a job for each partition, so that the driver holds only one or two."""
-        return chain.from_iterable(_stream(self._dataset.frozen(), prefetchPartitions))
+        return _stream(self._dataset.frozen(), prefetchPartitions)
 
     def count(self) -> int:
         return sum(self._counts())

@@ -51,12 +51,11 @@ class Base(Generic[T_co]):
     # What placed the parents of a merged union. PySpark hides it, yet later unions merge by it.
     _hidden_partitioner: Partitioner | None = None
 
-    def __init__(
-        self, dataset: Dataset, ctx: SparkContext, partitioner: Partitioner | None = None
-    ) -> None:
-        self._dataset = dataset
+    def __init__(self, jrdd: Any, ctx: SparkContext, jrdd_deserializer: object = None) -> None:
+        """A subclass wraps another RDD by passing its `_jrdd`, as in PySpark."""
+        self._dataset: Dataset = jrdd if isinstance(jrdd, Dataset) else jrdd._dataset
         self.ctx = ctx
-        self.partitioner = partitioner
+        self.partitioner: Partitioner | None = None
 
     @property
     def context(self) -> SparkContext:

@@ -16,4 +16,4 @@ class JVMView:
 
 
 def java_import(jvm_view: object, import_str: str) -> None:
-    """Does nothing: using the class is what fails."""
+    """Does nothing: the classes that Vonk has are known by their short names already."""

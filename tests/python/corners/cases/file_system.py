@@ -123,3 +123,114 @@ def case_other_ways_to_a_file_system(sc, tmp):
         FileSystem.getLocal(conf),
     ]
     return [fs.exists(path("in/a.txt")) for fs in systems]
+
+
+def contents(path):
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def case_writing_a_stream(sc, tmp):
+    fs, path = set_up(sc, tmp)
+    stream = fs.create(path("new/deep/f"))
+    stream.write("é".encode())
+    stream.write(bytearray(b"abcd"), 1, 2)
+    stream.write(266)
+    stream.writeBytes("x€")
+    stream.writeUTF("\0é😀")
+    stream.hflush()
+    position = stream.getPos()
+    stream.close()
+    stream.close()
+    fs.create(path("in/a.txt"), True).close()
+    return (
+        position,
+        contents(f"{tmp}/new/deep/f"),
+        contents(f"{tmp}/in/a.txt"),
+        outcome(lambda: fs.create(path("in/b.csv"), False)),
+        outcome(lambda: fs.create(path("in"))),
+        outcome(lambda: fs.create(path("in/b.csv/below"))),
+        [fs.createNewFile(path("marker")) for _ in range(2)],
+    )
+
+
+def case_reading_a_stream(sc, tmp):
+    fs, path = set_up(sc, tmp)
+    with open(f"{tmp}/f", "wb") as file:
+        file.write(b"\0\x0a\xc0\x80\xc3\xa9\xed\xa0\xbd\xed\xb8\x80one\r\ntwo\r\xe9\n\nend")
+    stream = fs.open(path("f"))
+    seen = [stream.readUTF(), stream.available(), [stream.readLine() for _ in range(6)]]
+    seen += [stream.read(), outcome(stream.readUTF), stream.close()]
+    stream = fs.open(path("f"))
+    seen += [stream.seek(12), stream.read()]
+    seen += [bytes(stream.readNBytes(2)), stream.getPos(), bytes(stream.readAllBytes())]
+    stream.close()
+    return seen, outcome(lambda: fs.open(path("none"))), outcome(lambda: fs.open(path("in")))
+
+
+def case_readers_and_writers(sc, tmp):
+    fs, path = set_up(sc, tmp)
+    java, apache = sc._jvm.java, sc._jvm.org.apache
+    utf8 = java.nio.charset.StandardCharsets.UTF_8
+    stream = java.io.BufferedOutputStream(fs.create(path("f")))
+    writer = java.io.BufferedWriter(java.io.OutputStreamWriter(stream, utf8))
+    writer.write("é\r\n\rb")
+    writer.newLine()
+    writer.close()
+    reader = java.io.BufferedReader(java.io.InputStreamReader(fs.open(path("f")), "UTF-8"))
+    lines = list(iter(reader.readLine, None))
+    reader.close()
+    memory = java.io.ByteArrayOutputStream()
+    apache.hadoop.io.IOUtils.copyBytes(fs.open(path("f")), memory, 4096, True)
+    return (
+        lines,
+        bytes(memory.toByteArray()),
+        memory.toString("ISO-8859-1"),
+        apache.commons.io.IOUtils.toString(fs.open(path("f")), "UTF-8"),
+        bytes(apache.commons.io.IOUtils.toByteArray(fs.open(path("f")))),
+        bytes(apache.hadoop.io.IOUtils.readFullyToByteArray(fs.open(path("f")))),
+    )
+
+
+def case_merging_part_files(sc, tmp):
+    fs, path = set_up(sc, tmp)
+    sc.parallelize("abc", 3).saveAsTextFile(f"{tmp}/out")
+    merged, settings = fs.create(path("merged")), sc._jsc.hadoopConfiguration()
+    for part in fs.globStatus(path("out/part-*")):
+        sc._jvm.org.apache.hadoop.io.IOUtils.copyBytes(
+            fs.open(part.getPath()), merged, settings, False
+        )
+    merged.close()
+    return contents(f"{tmp}/merged")
+
+
+def case_copying(sc, tmp):
+    fs, path = set_up(sc, tmp)
+
+    def copy(source, goal, *flags):
+        tool, settings = sc._jvm.org.apache.hadoop.fs.FileUtil, sc._jsc.hadoopConfiguration()
+        return outcome(lambda: tool.copy(fs, path(source), fs, path(goal), *flags, settings))
+
+    seen = [
+        copy("in/sub", "twin", False),
+        copy("in/a.txt", "twin", False),
+        copy("in/b.csv", "twin/a.txt", False, False),
+        copy("in/b.csv", "twin/c.txt", True),
+        copy("in", "in/sub/loop", False),
+        copy("none", "twin", False),
+    ]
+    fs.copyFromLocalFile(path("in/a.txt"), path("up/a"))
+    fs.copyFromLocalFile(True, True, path("in/_hidden"), path("up"))
+    fs.copyToLocalFile(False, path("up"), path("down"), True)
+    fs.copyToLocalFile(True, path("up/a"), path("moved"))
+    files = [name for name in files_in(tmp) if not name.endswith(".crc")]
+    return seen, {name: contents(f"{tmp}/{name}") for name in files}
+
+
+def case_the_default_store(sc, tmp):
+    fs, _ = set_up(sc, tmp)
+    return (
+        sc._jsc.hadoopConfiguration().get("fs.defaultFS"),
+        fs.getUri().toString(),
+        fs.makeQualified(sc._jvm.org.apache.hadoop.fs.Path("/a//b/")).toString(),
+    )
