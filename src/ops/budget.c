@@ -7,11 +7,13 @@
 #include <unistd.h>
 
 enum {
-    RECORDS_PER_REPORT = 32,
+    MOST_RECORDS_SKIPPED = 32,
     BYTES_PER_REPORT = 16 << 10,
     LOOK_INTERVAL_NS = 4000000,
     /* An operator with less than this part of the budget would gain too little by spilling. */
     SMALLEST_SHARE = 8,
+    /* A task that used more than this part of the budget gives its memory back. */
+    TRIMMED_SHARE = 4,
 };
 
 /* 0 where the system does not say. */
@@ -35,10 +37,13 @@ static bool process_outgrew_budget(vk_budget *budget)
     if (!budget->looked_at_ns) budget->looked_at_ns = now;
     if (now - budget->looked_at_ns < LOOK_INTERVAL_NS) return false;
     budget->looked_at_ns = now;
+    budget->stride = budget->records_to_skip = 0;
 
     vk_task *task = budget->task;
     int64_t resident = resident_bytes();
-    if (!task->resident_limit) task->resident_limit = resident + task->memory_budget;
+    /* By the first look, the operators may already hold much that is encoded. */
+    if (!task->resident_limit)
+        task->resident_limit = VK_MAX(resident - task->memory_held, 0) + task->memory_budget;
     int64_t grown = resident - (task->resident_limit - task->memory_budget);
     task->metrics.peak_memory_bytes = VK_MAX(task->metrics.peak_memory_bytes, grown);
     return resident > task->resident_limit;
@@ -51,7 +56,10 @@ bool vk_budget_report(vk_budget *budget, int64_t held)
     task->metrics.peak_memory_bytes = VK_MAX(task->metrics.peak_memory_bytes, task->memory_held);
     budget->held = held;
     budget->next_report = held + BYTES_PER_REPORT;
-    budget->records_to_skip = RECORDS_PER_REPORT;
+    /* A few live records may be large enough to fill the budget. Those take long to make, so the
+     * stride starts small, and grows only until it is time for the next look. */
+    budget->records_to_skip = budget->stride;
+    budget->stride = VK_MIN(2 * budget->stride + 1, (uint32_t)MOST_RECORDS_SKIPPED);
 
     if (task->memory_held > task->memory_budget && held >= task->memory_budget / SMALLEST_SHARE)
         return true;
@@ -76,4 +84,9 @@ void vk_budget_release(vk_budget *budget)
 {
     budget->task->memory_held -= budget->held;
     budget->held = budget->next_report = 0;
+}
+
+void vk_budget_end_task(const vk_task *task)
+{
+    if (task->metrics.peak_memory_bytes > task->memory_budget / TRIMMED_SHARE) malloc_trim(0);
 }

@@ -11,7 +11,7 @@ typedef struct vk_budget {
 
     int64_t held;
     int64_t next_report;
-    uint32_t records_to_skip;
+    uint32_t records_to_skip, stride;
     int64_t looked_at_ns;
 } vk_budget;
 
@@ -27,6 +27,8 @@ static inline bool vk_budget_exceeded(vk_budget *budget, size_t held)
 /* The operator has let go of all that it held, having written `disk_bytes`. */
 void vk_budget_spilled(vk_budget *budget, int64_t disk_bytes);
 void vk_budget_release(vk_budget *budget);
+/* Freed memory that stayed resident would be taken for the next task's starting size. */
+void vk_budget_end_task(const vk_task *task);
 
 /* The most that one pile keeps in memory. Decoded, it can be twenty times as large. */
 static inline size_t vk_pile_limit(const vk_task *task)

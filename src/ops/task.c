@@ -1,3 +1,4 @@
+#include "ops/budget.h"
 #include "ops/operators.h"
 
 #include "base/text.h"
@@ -72,6 +73,7 @@ bool vk_task_run(vk_task *task)
     vk_close(records);
     vk_unstage(task);
     vk_map_free(&task->payloads);
+    vk_budget_end_task(task);
 
     /* The user's code may catch its own errors, but not ours: its answer would be wrong. */
     if (ok && task->err.code == VK_USER) task->err.code = VK_OK;
