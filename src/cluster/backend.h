@@ -50,8 +50,9 @@ struct vk_backend_host {
     const char *python_version; /* Such as "3.11"; NULL for a C program. */
     const char *ui_url;         /* NULL without a UI, and until `ready` has returned. */
     const char *scratch_folder; /* Private to the application, and removed when it stops. */
-    /* The backend may set this before `ready`: the cores that it is going to ask for. */
-    uint32_t planned_cores;
+    /* The backend may set these before `ready`: the cores that it is going to ask for, and those of
+     * an executor whose demand names none. */
+    uint32_t planned_cores, default_cores;
 
     /* Once, when the manager has accepted the application. `attempt_id` may be NULL. */
     void (*ready)(vk_backend_host *host, const char *app_id, const char *attempt_id);

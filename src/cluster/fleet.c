@@ -70,7 +70,7 @@ typedef struct notice {
     enum { READY, FAILED, ENDED, WAITING, KILL, STOPPED } kind;
     char id[16];
     bool blame;
-    uint32_t planned_cores;
+    uint32_t planned_cores, default_cores;
     vk_error text;
 } notice;
 
@@ -99,6 +99,7 @@ static void deliver_notice(vk_postbox *postbox, void *letter)
     if (news->kind == STOPPED || !self->stopping) switch (news->kind) {
         case READY:
             host->planned_cores = news->planned_cores;
+            host->default_cores = news->default_cores;
             host->ready(host, text, NULL);
             break;
         case FAILED: host->failed(host, &news->text); break;
@@ -153,7 +154,10 @@ void vk_fleet_ready(vk_fleet *fleet)
 {
     fleet_backend *self = backend_of(fleet);
     if (!self->ready)
-        notify(self, (notice){READY, .planned_cores = planned_cores(fleet)}, fleet->app_id);
+        notify(self,
+               (notice){READY, .planned_cores = planned_cores(fleet),
+                        .default_cores = fleet->default_cores},
+               fleet->app_id);
     self->ready = true;
     tick_soon(self);
 }
@@ -543,6 +547,13 @@ static void *run(void *argument)
 
 vk_backend *vk_fleet_start(vk_backend_host *host, const vk_provider *provider, vk_error *err)
 {
+    if (vk_conf_has(host->conf, VK_SET_EXECUTOR_INSTANCES) &&
+        !vk_conf_int(host->conf, VK_SET_EXECUTOR_INSTANCES) &&
+        !vk_conf_bool(host->conf, VK_SET_DYNAMIC)) {
+        vk_fail(err, VK_INVALID, "%s is 0 without dynamic allocation, so no task could ever run",
+                vk_settings[VK_SET_EXECUTOR_INSTANCES].key);
+        return NULL;
+    }
     fleet_backend *self = VK_NEW(fleet_backend);
     int failure = uv_loop_init(&self->loop);
     if (failure) {

@@ -1,5 +1,6 @@
 #include "cluster/remote.h"
 
+#include "base/json.h"
 #include "base/properties.h"
 #include "net/key.h"
 
@@ -51,6 +52,27 @@ const char *vk_remote_refusal(vk_http_reply *reply)
         reply->body.size += (size_t)VK_MAX(got, 0);
     }
     return vk_buf_text(&reply->body);
+}
+
+static bool is_utf8(const char *text)
+{
+    vk_bytes rest = vk_bytes_of(text);
+    for (size_t length; rest.size && (length = vk_utf8_length(rest)); rest.size -= length)
+        rest.data += length;
+    return !rest.size;
+}
+
+bool vk_remote_check_unicode(const vk_submission *submission, vk_error *err)
+{
+    static const char problem[] = "is not UTF-8, as this cluster manager needs it to be";
+    if (!is_utf8(submission->program))
+        return vk_fail(err, VK_INVALID, "the program's path %s", problem);
+    for (size_t i = 0; i < submission->argument_count; i++)
+        if (!is_utf8(submission->arguments[i]))
+            return vk_fail(err, VK_INVALID, "the program's argument %zu %s", i + 1, problem);
+    VK_STRMAP_EACH (entry, &submission->conf->entries)
+        if (!is_utf8(entry->value)) return vk_fail(err, VK_INVALID, "%s %s", entry->key, problem);
+    return true;
 }
 
 void vk_remote_driver_conf(const vk_submission *submission, vk_conf *conf)

@@ -26,6 +26,9 @@ void vk_remote_last_words(int fd, vk_buf *out);
 /* The body of a refusal, also if the reply was opened as a stream. It ends with the reply. */
 const char *vk_remote_refusal(vk_http_reply *reply);
 
+/* Where the arguments and settings travel as Unicode, other bytes would not arrive as they are. */
+bool vk_remote_check_unicode(const vk_submission *submission, vk_error *err);
+
 /* The settings for a driver in cluster mode, which `vonk submit` starts there in client mode. */
 void vk_remote_driver_conf(const vk_submission *submission, vk_conf *conf);
 

@@ -49,7 +49,8 @@ static void on_ready(vk_backend_host *host, const char *app_id, const char *atte
     vk_conf_set(&driver->conf, "spark.executor.id", "driver");
     set_number(&driver->conf, "spark.app.startTime", driver->start_ms);
     vk_error err;
-    if (!vk_watchers_start(driver, attempt_id, &err)) {
+    if (!vk_cluster_check_profile(driver, &driver->config.profile, &err) ||
+        !vk_watchers_start(driver, attempt_id, &err)) {
         vk_engine_abandon(driver, &err);
         return;
     }
@@ -241,6 +242,14 @@ const vk_profile *vk_cluster_profile(const vk_driver *driver, uint32_t id)
 {
     const vk_profile_state *state = state_of(driver, id);
     return state ? &state->profile : NULL;
+}
+
+/* Where the settings do not size an executor, the manager may have. */
+bool vk_cluster_check_profile(const vk_driver *driver, const vk_profile *profile, vk_error *err)
+{
+    vk_sched_config config = driver->config;
+    if (!config.profile.executor_cores) config.profile.executor_cores = driver->host.default_cores;
+    return vk_profile_check(&config, profile, err);
 }
 
 void vk_cluster_add_profile(vk_driver *driver, const vk_profile *profile)

@@ -264,7 +264,7 @@ static void add_profile(vk_driver *driver, void *user)
 bool vk_driver_add_profile(vk_driver *driver, vk_profile *profile, vk_error *err)
 {
     profile->id = 1; /* Any but the default's, for the check. */
-    return vk_profile_check(&driver->config, profile, err) &&
+    return vk_cluster_check_profile(driver, profile, err) &&
            (vk_engine_run(driver, add_profile, profile) || vk_engine_is_usable(driver, err));
 }
 

@@ -267,6 +267,7 @@ bool vk_setup_read(vk_driver *driver, const vk_driver_options *options, vk_error
 void vk_cluster_start(vk_driver *driver);
 void vk_cluster_stop(vk_driver *driver);
 void vk_cluster_check_started(vk_driver *driver);
+bool vk_cluster_check_profile(const vk_driver *driver, const vk_profile *profile, vk_error *err);
 void vk_cluster_add_profile(vk_driver *driver, const vk_profile *profile);
 const vk_profile *vk_cluster_profile(const vk_driver *driver, uint32_t id);
 void vk_cluster_set_target(vk_driver *driver, uint32_t profile, int32_t count);

@@ -92,6 +92,7 @@ static bool await_end(vk_kube *api, const vk_conf *conf, const char *name, vk_er
 
 static bool submit(const vk_submission *submission, vk_error *err)
 {
+    if (!vk_remote_check_unicode(submission, err)) return false;
     const vk_conf *conf = submission->conf;
     vk_kube *api = vk_kube_new(conf, submission->master, err);
     if (!api) return false;

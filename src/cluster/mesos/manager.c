@@ -151,6 +151,7 @@ static void add_wrapper(vk_strings *command)
 
 static bool submit(const vk_submission *submission, vk_error *err)
 {
+    if (!vk_remote_check_unicode(submission, err)) return false;
     vk_conf conf = {0};
     vk_buf script = {0};
     vk_strings command = {0};

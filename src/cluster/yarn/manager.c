@@ -129,6 +129,7 @@ static void send_submission(vk_yarn_link *link, const vk_conf *conf, cargo *load
 
 static bool submit(const vk_submission *submission, vk_error *err)
 {
+    if (!vk_remote_check_unicode(submission, err)) return false;
     vk_conf conf = {0};
     cargo load = {0};
     vk_remote_driver_conf(submission, &conf);

@@ -14,7 +14,7 @@ from scenarios import (
     start_in_a_full_cluster,
 )
 
-from support import wait_for
+from support import wait_for, write_program
 
 IMPATIENT = "--conf=vonk.cluster.refusalTimeout=100ms"
 
@@ -77,6 +77,12 @@ def test_executors_outlive_a_dropped_subscription(cluster, processes):
     ("options", "reason"),
     [
         (["--conf=spark.mesos.role=unknown"], "not present in the master's --roles"),
+        (["--num-executors=0"], "spark.executor.instances is 0 without dynamic allocation"),
+        (
+            ["--conf=spark.task.cpus=2"],
+            "a task needs 2 cores (spark.task.cpus), but an executor has 1",
+        ),
+        (["--deploy-mode=cluster", "--name=caf\udce9"], "spark.app.name is not UTF-8"),
         (["--conf=vonk.cluster.command=/no/vonk"], "No such file"),
         (["--master=mesos://10.77.0.1:1"], "cannot reach Mesos"),
         (["--master=mesos://zk://node1:2181/mesos"], "not their ZooKeeper"),
@@ -127,6 +133,18 @@ def test_a_full_cluster_is_a_refusal_to_one_who_may_not_list_agents(cluster, pro
 def test_free_room_that_is_never_offered_is_not_waited_for(cluster):
     cluster.master.makes_offers = False
     assert "Mesos has made no offer" in cluster.refusal(IMPATIENT)
+
+
+def test_a_stages_tasks_must_fit_an_executor_of_the_default_size(cluster):
+    source = """
+        from pyspark import SparkContext
+        from pyspark.resource import ResourceProfileBuilder, TaskResourceRequests
+        sc = SparkContext()
+        wide = ResourceProfileBuilder().require(TaskResourceRequests().cpus(2)).build
+        sc.range(1).withResources(wide).collect()
+    """
+    done = cluster.submit(write_program(cluster.folder, source), check=False)
+    assert "a task needs 2 cores" in done.stderr
 
 
 def test_wrong_credentials_are_refused(cluster):
