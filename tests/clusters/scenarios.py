@@ -43,8 +43,8 @@ class Cluster:
         """For the next test. A killed driver's last request may arrive after an eviction."""
         wait_for(lambda: self.evict() or self.is_empty(), "the evictions", PATIENCE)
 
-    def start(self, processes, *arguments):
-        return processes.start(VONK, "submit", *self.options, *arguments, cwd=self.folder)
+    def start(self, processes, *arguments, **more):
+        return processes.start(VONK, "submit", *self.options, *arguments, cwd=self.folder, **more)
 
     def submit(self, *arguments, **options):
         options.setdefault("timeout", PATIENCE)

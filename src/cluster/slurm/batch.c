@@ -42,11 +42,13 @@ static bool open_batch(vk_fleet *fleet, vk_error *err)
                          "[ -z \"$1\" ] || rm -rf -- \"$1\"";
     const char *argv[] = {
         "/bin/sh", "-c", script, jobs->name_filter, jobs->keep_logs ? "" : jobs->log_folder, NULL};
-    if (!vk_make_folders(jobs->log_folder, 0700, err) ||
-        !vk_janitor_start(&fleet->janitor, &(vk_process_options){argv}, err))
-        return false;
-    vk_fleet_ready(fleet);
-    return true;
+    vk_strings changes = vk_slurm_environment(NULL);
+    vk_process_options janitor = {argv, (const char *const *)changes.items};
+    bool ok = vk_make_folders(jobs->log_folder, 0700, err) &&
+              vk_janitor_start(&fleet->janitor, &janitor, err);
+    vk_strings_free(&changes);
+    if (ok) vk_fleet_ready(fleet);
+    return ok;
 }
 
 static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)

@@ -35,13 +35,14 @@ vk_strings vk_slurm_environment(const char *app_key)
     static const char *const dropped[] = {
         "SLURM_CPU_BIND",      "SLURM_CPUS_PER_TASK",  "SLURM_MEM_PER_CPU",     "SLURM_MEM_PER_GPU",
         "SLURM_MEM_PER_NODE",  "SLURM_NPROCS",         "SLURM_NTASKS_PER_NODE", "SLURM_NTASKS",
-        "SLURM_TRES_PER_TASK", "SBATCH_WAIT",          "SBATCH_ARRAY_INX",      "SQUEUE_PARTITION",
-        "SQUEUE_ACCOUNT",      "SQUEUE_QOS",           "SQUEUE_FORMAT",         "SQUEUE_NAMES",
-        "SCANCEL_INTERACTIVE", "SCANCEL_PARTITION",    "SCANCEL_STATE",         VK_ENV_SUBMITTED,
+        "SLURM_TRES_PER_TASK", "SBATCH_WAIT",          "SBATCH_ARRAY_INX",      VK_ENV_SUBMITTED,
         "SPARK_LOCAL_IP",      "SPARK_LOCAL_HOSTNAME",
     };
     vk_strings changes = {0};
     for (size_t i = 0; i < VK_COUNT(dropped); i++) VK_PUSH(&changes, vk_strdup(dropped[i]));
+    for (char **entry = environ; *entry; entry++)
+        if (vk_starts_with(*entry, "SQUEUE_") || vk_starts_with(*entry, "SCANCEL_"))
+            VK_PUSH(&changes, vk_strndup(*entry, strcspn(*entry, "=")));
     if (app_key) VK_PUSH(&changes, vk_format(VK_ENV_APP_KEY "=%s", app_key));
     VK_PUSH(&changes, NULL);
     return changes;

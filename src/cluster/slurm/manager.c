@@ -138,7 +138,10 @@ static bool kill_driver(const vk_conf *conf, const char *master, const char *id,
     char *executors = vk_format("--name=" VK_SLURM_EXECUTORS_OF, id);
     bool ok =
         find_job(id, &job, err) && vk_slurm_cancel(id, err) && vk_slurm_cancel(executors, err);
-    if (ok) printf("Killed %s\n", id);
+    if (ok && vk_slurm_has_ended(&job))
+        print_job(&job);
+    else if (ok)
+        printf("Killed %s\n", id);
     free(executors);
     return ok;
 }

@@ -15,7 +15,8 @@ extern const vk_provider vk_slurm_batch; /* Executors as batch jobs. */
 bool vk_slurm_add_options(const vk_conf *conf, const vk_executor_demand *shape, vk_strings *words,
                           vk_error *err);
 /* Changes for vk_process_options, ending in NULL: they drop what describes the shape of the job
- * that we may be in, and pass `app_key` unless it is NULL. */
+ * that we may be in and the user's filters for squeue and scancel, and pass `app_key` unless it is
+ * NULL. */
 vk_strings vk_slurm_environment(const char *app_key);
 
 typedef struct vk_slurm_request {

@@ -70,9 +70,12 @@ def test_what_cannot_run_ends_with_slurms_reason(cluster, options, reason):
     cluster.assert_clean()
 
 
-def test_pending_jobs_of_a_killed_driver_are_cancelled(cluster, processes):
+def test_pending_jobs_of_a_killed_driver_are_cancelled_despite_filters(cluster, processes):
     options = ["--executor-cores=8", "--num-executors=3"]
-    driver = cluster.start(processes, *options, PROGRAMS / "shuffle.py", cluster.folder)
+    filters = {"SCANCEL_PARTITION": "short", "SCANCEL_ACCOUNT": "lab", "SQUEUE_USERS": "nobody"}
+    driver = cluster.start(
+        processes, *options, PROGRAMS / "shuffle.py", cluster.folder, env=filters
+    )
     wait_for(lambda: len(cluster.leftovers()) == 3, "three jobs")
     run(
         "scontrol",
@@ -121,6 +124,7 @@ def test_a_busy_controller_is_asked_again(cluster, tmp_path):
     path = f"{stub.parent}:{os.environ['PATH']}"
     done = cluster.submit(*options, PROGRAMS / "echo.py", tmp_path, env={"PATH": path})
     assert "is COMPLETED" in done.stdout
+    assert "is COMPLETED" in cluster.submit("--kill", done.stdout.split()[2]).stdout
 
 
 def test_an_unknown_submission_is_an_error(cluster):
