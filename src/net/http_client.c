@@ -53,7 +53,8 @@ struct vk_http_client {
     vk_source stream;
     CURLM *multi;
     CURL *easy;
-    bool no_proxy, negotiate;
+    bool no_proxy, own_proxy, negotiate;
+    struct curl_slist *connect_to;
     atomic_bool cancelled;
     char detail[CURL_ERROR_SIZE];
 
@@ -295,6 +296,29 @@ static void set_security(vk_http_client *client, const vk_http_client_options *o
     }
 }
 
+static bool is_loopback(const char *shown_url)
+{
+    const char *host = strstr(shown_url, "://") + 3;
+    size_t length = strcspn(host, ":/");
+    return (length == 9 && vk_starts_with(host, "localhost")) || vk_starts_with(host, "[::1]") ||
+           (vk_starts_with(host, "127.") && strspn(host, "0123456789.") == length);
+}
+
+static void set_route(vk_http_client *client, const vk_http_client_options *options)
+{
+    client->no_proxy = options->no_proxy;
+    client->own_proxy = options->proxy != NULL;
+    SET(client, PROXY, options->proxy);
+    if (!options->connect_to) return;
+    char *rule = vk_format("::%s:", options->connect_to),
+         *url = vk_format("://%s", options->connect_to);
+    client->no_proxy |= is_loopback(url);
+    client->connect_to = curl.curl_slist_append(NULL, rule);
+    SET(client, CONNECT_TO, client->connect_to);
+    free(url);
+    free(rule);
+}
+
 vk_http_client *vk_http_client_new(const vk_http_client_options *options, vk_error *err)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -302,7 +326,6 @@ vk_http_client *vk_http_client_new(const vk_http_client_options *options, vk_err
     pthread_once(&once, start_curl);
     vk_http_client *client = VK_NEW(vk_http_client);
     client->stream = (vk_source){stream_read, stream_close};
-    client->no_proxy = options->no_proxy;
     client->negotiate = options->negotiate;
     client->multi = curl.curl_multi_init();
     client->easy = curl.curl_easy_init();
@@ -330,6 +353,7 @@ vk_http_client *vk_http_client_new(const vk_http_client_options *options, vk_err
     SET(client, READFUNCTION, on_room);
     SET(client, READDATA, client);
     set_security(client, options);
+    set_route(client, options);
     return client;
 }
 
@@ -339,6 +363,7 @@ void vk_http_client_free(vk_http_client *client)
     stream_close(&client->stream);
     curl.curl_easy_cleanup(client->easy);
     if (client->multi) curl.curl_multi_cleanup(client->multi);
+    curl.curl_slist_free_all(client->connect_to);
     vk_buf_free(&client->headers);
     vk_buf_free(&client->surplus);
     free(client);
@@ -348,14 +373,6 @@ void vk_http_client_cancel(vk_http_client *client)
 {
     client->cancelled = true;
     curl.curl_multi_wakeup(client->multi);
-}
-
-static bool is_loopback(const char *shown_url)
-{
-    const char *host = strstr(shown_url, "://") + 3;
-    size_t length = strcspn(host, ":/");
-    return (length == 9 && vk_starts_with(host, "localhost")) || vk_starts_with(host, "[::1]") ||
-           (vk_starts_with(host, "127.") && strspn(host, "0123456789.") == length);
 }
 
 static void add_header(vk_http_client *client, const char *header)
@@ -406,7 +423,8 @@ static bool start(vk_http_client *client, const vk_http_request *request, bool i
     if (!set_headers(client, request->headers, err)) return false;
     set_method(client, request, in_pieces);
     SET(client, URL, request->url);
-    SET(client, NOPROXY, client->no_proxy || is_loopback(client->url.text) ? "*" : NULL);
+    bool direct = client->no_proxy || is_loopback(client->url.text);
+    SET(client, NOPROXY, client->own_proxy ? "" : direct ? "*" : NULL);
     SET(client, FRESH_CONNECT, (long)(request->once || in_pieces));
     SET(client, FOLLOWLOCATION, (long)request->follow_redirects);
     int64_t idle_ms = request->idle_timeout_ms;

@@ -11,9 +11,11 @@ typedef struct vk_http_client_options {
     const char *ca_file, *ca_pem;
     const char *cert_file, *cert_pem;
     const char *key_file, *key_pem;
-    bool insecure;  /* Checks nothing about the server. */
-    bool negotiate; /* Answers a SPNEGO challenge from the Kerberos ticket cache. */
-    bool no_proxy;  /* Ignores http_proxy and its kin, as is always done for loopback. */
+    bool insecure;          /* Checks nothing about the server. */
+    bool negotiate;         /* Answers a SPNEGO challenge from the Kerberos ticket cache. */
+    bool no_proxy;          /* Ignores http_proxy and its kin, as is always done for loopback. */
+    const char *proxy;      /* A URL that outranks those variables, for loopback too. */
+    const char *connect_to; /* A host to connect to, whichever one the URL names. */
     int64_t connect_timeout_ms; /* 0: 10 seconds. */
 } vk_http_client_options;
 

@@ -1,5 +1,6 @@
 """--master k8s:// against a double of the API server."""
 
+import json
 import signal
 import sys
 
@@ -146,6 +147,15 @@ def test_pending_pods_are_limited(api, start):
     start("spark.executor.instances=5", "spark.kubernetes.allocation.maxPendingPods=2")
     wait_for(lambda: len(pending_at_creation) == 5)
     assert max(pending_at_creation) == 2
+
+
+def test_a_kubeconfigs_proxy_is_used(api, tmp_path):
+    cluster = {"server": "http://127.0.0.1:1", "proxy-url": api.master.removeprefix("k8s://")}
+    config = {"current-context": "x", "clusters": [{"name": "c", "cluster": cluster}]}
+    config["contexts"] = [{"name": "x", "context": {"cluster": "c"}}]
+    (path := tmp_path / "kubeconfig").write_text(json.dumps(config))
+    done = vonk("submit", "--master=k8s://", "--status=x", env={"KUBECONFIG": path}, check=False)
+    assert 'pods "x" not found' in done.stderr
 
 
 def test_status_and_kill_take_a_pattern(api, tmp_path):

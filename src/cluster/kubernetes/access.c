@@ -27,6 +27,27 @@ static const char *keep(vk_kube_access *access, char *text)
     return kept;
 }
 
+/* An empty field counts as absent. */
+static const char *field(part from, const char *key)
+{
+    const char *text = vk_json_text(from.tree, key, "");
+    return *text ? text : NULL;
+}
+
+/* Passed over, `namespace: 2024` would mean the namespace "default". */
+static bool check_texts(part from, vk_error *err)
+{
+    static const char *const keys[] = {"current-context", "cluster", "user",  "namespace",
+                                       "token",           "as",      "as-uid"};
+    for (size_t i = 0; i < VK_COUNT(keys); i++) {
+        const vk_json *value = vk_json_get(from.tree, keys[i]);
+        if (value && value->type != VK_JSON_TEXT && value->type != VK_JSON_NULL)
+            return vk_fail(err, VK_INVALID, "%s: the value of %s is not text; put it in quotes",
+                           from.file, keys[i]);
+    }
+    return true;
+}
+
 static bool read_line(vk_kube_access *access, const char *path, const char **out, vk_error *err)
 {
     vk_buf text = {0};
@@ -53,7 +74,8 @@ static bool read_files(vk_kube_access *access, parts *files, vk_error *err)
         part file = {.file = keep(access, vk_strdup(*path))};
         ok = vk_file_read(*path, VK_YAML_MAX_BYTES, &text, err) &&
              ((file.tree = vk_yaml_parse(vk_buf_bytes(&text), &access->arena, err)) ||
-              vk_error_wrap(err, "%s", *path));
+              vk_error_wrap(err, "%s", *path)) &&
+             check_texts(file, err);
         VK_PUSH(files, file);
         vk_buf_free(&text);
     }
@@ -73,7 +95,8 @@ static bool find_part(const parts *files, const char *kind, const char *name, pa
             if (!found->file && strcmp(vk_json_text(item, "name", ""), name) == 0)
                 *found = (part){vk_json_get(item, kind), file->file};
     free(list);
-    return found->file || vk_fail(err, VK_NOT_FOUND, "the kubeconfig has no %s \"%s\"", kind, name);
+    return found->file ? check_texts(*found, err)
+                       : vk_fail(err, VK_NOT_FOUND, "the kubeconfig has no %s \"%s\"", kind, name);
 }
 
 /* A relative path starts from the kubeconfig's folder. */
@@ -89,11 +112,14 @@ static bool read_pem(vk_kube_access *access, part from, const char *key, const c
                      const char **pem, vk_error *err)
 {
     const char *data_key = keep(access, vk_format("%s-data", key));
-    const char *data = vk_json_text(from.tree, data_key, NULL);
+    const char *data = field(from, data_key);
     if (!data) {
-        *file = resolve(access, from, vk_json_text(from.tree, key, NULL));
+        *file = resolve(access, from, field(from, key));
         return true;
     }
+    if (strcmp(data, "DATA+OMITTED") == 0 || strcmp(data, "REDACTED") == 0)
+        return vk_fail(err, VK_INVALID, "%s: %s is %s; save it with `kubectl config view --raw`",
+                       from.file, data_key, data);
     vk_buf decoded = {0};
     bool ok = vk_base64_decode(data, &decoded);
     *pem = keep(access, vk_buf_take_text(&decoded));
@@ -135,11 +161,20 @@ static bool run_plug_in(vk_kube_access *access, part user, vk_error *err)
     return reply || vk_error_wrap(err, "the credential plug-in in %s", user.file);
 }
 
+static void add_header(vk_kube_access *access, const char *name, const char *value)
+{
+    if (value) VK_PUSH(&access->headers, vk_format("Impersonate-%s: %s", name, value));
+}
+
 static bool use_user(vk_kube_access *access, part user, vk_error *err)
 {
     vk_http_client_options *tls = &access->tls;
-    const char *token_file = resolve(access, user, vk_json_text(user.tree, "tokenFile", NULL));
-    access->token = vk_json_text(user.tree, "token", NULL);
+    const char *token_file = resolve(access, user, field(user, "tokenFile"));
+    access->token = field(user, "token");
+    add_header(access, "User", field(user, "as"));
+    add_header(access, "Uid", field(user, "as-uid"));
+    VK_JSON_EACH (group, vk_json_get(user.tree, "as-groups"))
+        add_header(access, "Group", vk_json_as_text(group, NULL));
     if (!access->token)
         access->token =
             vk_json_as_text(vk_json_path(user.tree, "auth-provider.config.id-token"), NULL);
@@ -161,7 +196,9 @@ static bool use_kubeconfig(vk_kube_access *access, const char *name, bool needs_
          find_part(&files, "user", vk_json_text(context.tree, "user", NULL), &user, err);
     VK_VEC_FREE(&files);
     if (!ok || !cluster.file) return ok;
-    access->server = vk_json_text(cluster.tree, "server", NULL);
+    access->server = field(cluster, "server");
+    access->tls_name = field(cluster, "tls-server-name");
+    access->tls.proxy = field(cluster, "proxy-url");
     access->namespace = vk_json_text(context.tree, "namespace", NULL);
     access->tls.insecure = vk_json_bool(cluster.tree, "insecure-skip-tls-verify", false);
     return read_pem(access, cluster, "certificate-authority", &access->tls.ca_file,
@@ -210,18 +247,33 @@ static bool use_settings(vk_kube_access *access, const vk_conf *conf, vk_error *
     if (credential(conf, VK_SET_K8S_TOKEN)) access->token = credential(conf, VK_SET_K8S_TOKEN);
     const char *token_file = credential(conf, VK_SET_K8S_TOKEN_FILE);
     if (token_file && !read_line(access, token_file, &access->token, err)) return false;
-    if (access->token && strpbrk(access->token, "\r\n"))
-        return vk_fail(err, VK_INVALID, "the token for Kubernetes has more than one line");
-    return true;
+    if (!access->token) return true;
+    vk_bytes token = vk_trim(vk_bytes_of(access->token)); /* A YAML block ends in a newline. */
+    access->token = vk_arena_text(&access->arena, (const char *)token.data, token.size);
+    return !strpbrk(access->token, "\r\n") ||
+           vk_fail(err, VK_INVALID, "the token for Kubernetes has more than one line");
+}
+
+/* libcurl checks the name in the URL, so that takes the host's place there. */
+static void go_by_tls_name(vk_kube_access *access)
+{
+    const char *host = strstr(access->server, "://") + strlen("://");
+    const char *bracket = *host == '[' ? strchr(host, ']') : NULL;
+    const char *rest = bracket ? bracket + 1 : host + strcspn(host, ":/");
+    access->tls.connect_to = keep(access, vk_strndup(host, (size_t)(rest - host)));
+    access->server = keep(access, vk_format("%.*s%s%s", (int)(host - access->server),
+                                            access->server, access->tls_name, rest));
 }
 
 static bool choose_server(vk_kube_access *access, const char *master, vk_error *err)
 {
     const char *url = master + strlen("k8s://");
-    if (!*url) url = access->server;
+    const char *configured = access->server;
+    if (!*url) url = configured;
     if (!url)
         return vk_fail(err, VK_INVALID,
-                       "the master k8s:// has no address, and there is no kubeconfig to give one");
+                       "the master k8s:// has no address, and there is no kubeconfig with a "
+                       "current-context to give one");
     bool has_scheme = vk_starts_with(url, "https://") || vk_starts_with(url, "http://");
     if (!has_scheme && strstr(url, "://"))
         return vk_fail(err, VK_INVALID, "the API server is \"%s\"; expected https://HOST:PORT",
@@ -229,6 +281,8 @@ static bool choose_server(vk_kube_access *access, const char *master, vk_error *
     int size = (int)strlen(url);
     while (size && url[size - 1] == '/') size--;
     access->server = keep(access, vk_format("%s%.*s", has_scheme ? "" : "https://", size, url));
+    if (access->tls_name && configured && vk_starts_with(configured, access->server))
+        go_by_tls_name(access);
     return true;
 }
 
@@ -246,5 +300,6 @@ bool vk_kube_access_load(const vk_conf *conf, const char *master, vk_kube_access
 
 void vk_kube_access_free(vk_kube_access *access)
 {
+    vk_strings_free(&access->headers);
     vk_arena_free(&access->arena);
 }

@@ -4,6 +4,7 @@
 
 #include "base/conf.h"
 #include "base/json.h"
+#include "base/vec.h"
 #include "net/http_client.h"
 
 #define VK_KUBE_AUTHENTICATE "spark.kubernetes.authenticate."
@@ -13,7 +14,9 @@ typedef struct vk_kube_access {
     vk_arena arena;
     const char *server; /* With a scheme and no final slash. */
     const char *namespace;
-    const char *token; /* Or NULL. */
+    const char *token;    /* Or NULL. */
+    vk_strings headers;   /* Those that say whom to act as. */
+    const char *tls_name; /* In the server's certificate, if that is not its host. */
     vk_http_client_options tls;
 } vk_kube_access;
 

@@ -115,11 +115,16 @@ static bool send_once(vk_kube *kube, const call *what, vk_http_reply *reply, vk_
     if (what->query) vk_buf_printf(&url, "?%s", what->query);
     char *proof =
         kube->access.token ? vk_format("Authorization: Bearer %s", kube->access.token) : NULL;
+    VK_VEC(const char *) headers = {0};
+    VK_PUSH(&headers, "Accept: application/json");
+    VK_PUSH(&headers, "Content-Type: application/json");
+    VK_EACH (header, &kube->access.headers) VK_PUSH(&headers, *header);
+    VK_PUSH(&headers, proof);
+    VK_PUSH(&headers, NULL);
     vk_http_request request = {
         .method = what->method,
         .url = vk_buf_text(&url),
-        .headers = (const char *[]){"Accept: application/json", "Content-Type: application/json",
-                                    proof, NULL},
+        .headers = headers.items,
         .body = what->body,
         .idle_timeout_ms = CALL_TIMEOUT_MS + (what->streams ? WATCH_SECONDS * 1000 : 0),
         .retries = RETRIES,
@@ -127,6 +132,7 @@ static bool send_once(vk_kube *kube, const call *what, vk_http_reply *reply, vk_
     };
     bool ok = (what->streams ? vk_http_open : vk_http_fetch)(kube->client, &request, reply, err);
     kube->status = reply->status;
+    VK_VEC_FREE(&headers);
     free(proof);
     vk_buf_free(&url);
     return ok || vk_error_wrap(err, "cannot reach Kubernetes");

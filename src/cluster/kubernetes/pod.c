@@ -149,7 +149,10 @@ static void put_metadata(const draft *to)
     char *app_name = plain_app_name(to->conf);
     vk_json_begin_object(json, "metadata");
     vk_json_put_text(json, "name", to->pod->name);
-    vk_json_put_null(json, "namespace"); /* A template's own would contradict the request's. */
+    /* A template may have been saved from a pod that ran elsewhere. */
+    vk_json_put_null(json, "namespace");
+    vk_json_put_null(json, "resourceVersion");
+    vk_json_put_null(json, "uid");
     vk_json_begin_object(json, "labels");
     put_notes(to, VK_SET_K8S_LABEL);
     vk_json_put_text(json, VK_KUBE_APP_LABEL, to->pod->app_id);
@@ -375,8 +378,6 @@ static bool choose_container(draft *to, vk_error *err)
     to->container_name = vk_json_text(to->template_container, "name", role_names[to->pod->role]);
     if (wanted && !to->template_container)
         return vk_fail(err, VK_INVALID, "the pod template has no container named %s", wanted);
-    if (to->template_container && !vk_json_get(to->template_container, "name"))
-        return vk_fail(err, VK_INVALID, "the pod template's first container has no name");
     return true;
 }
 

@@ -18,11 +18,14 @@ from scenarios import (
 from support import wait_for, write_program
 from support.exclusion import EXCLUDE_AT_ONCE, FAIL_ON_ONE_HOST
 
+FOUND_NONE = 'pods "x" not found'
 TEMPLATE = """\ufeff---
 apiVersion: v1
 kind: Pod
 metadata:
   namespace: elsewhere
+  resourceVersion: "7"
+  uid: 0c0ffee0-0000-4000-8000-000000000000
   labels: {team: data}
 spec:
   terminationGracePeriodSeconds: 1
@@ -34,6 +37,7 @@ spec:
       image: *image
       env:
         - {name: FROM_TEMPLATE, value: "yes"}
+        - {name: SPARK_LOCAL_IP, value: 127.0.0.1}
 """.replace("\n", "\r\n")
 
 
@@ -70,18 +74,23 @@ def test_a_template_is_kept_and_the_key_is_only_in_the_secret(cluster, processes
 def test_a_drivers_pod_takes_small_files_along_and_owns_the_executors(cluster, tmp_path_factory):
     outside = tmp_path_factory.mktemp("not-mounted")
     (outside / "helper.py").write_text("def double(x): return 2 * x")
+    template = tmp_path_factory.mktemp("templates") / "a,#b" / "pod.yaml"
+    template.parent.mkdir()
+    template.write_text("spec: {containers: [{workingDir: /tmp}]}")
     (outside / "main.py").write_text(
         "import helper, pyspark, sys, time\n"
         "total = pyspark.SparkContext().range(4).map(helper.double).sum()\n"
         "open(f'{sys.argv[1]}/total-{total}', 'w').close(); time.sleep(600)\n"
     )
     options = ["--deploy-mode=cluster", f"--conf={cluster.wait_setting}=false", "--num-executors=1"]
+    options.append(f"--conf=spark.kubernetes.executor.podTemplateFile={template}")
     cluster.submit(
         *options, "--py-files", outside / "helper.py", outside / "main.py", cluster.folder
     )
     cluster.await_mark("total-12")
-    by_role = {pod["metadata"]["labels"]["spark-role"]: pod["metadata"] for pod in pods(cluster)}
-    driver, executor = by_role["driver"], by_role["executor"]
+    by_role = {pod["metadata"]["labels"]["spark-role"]: pod for pod in pods(cluster)}
+    driver, executor = by_role["driver"]["metadata"], by_role["executor"]["metadata"]
+    assert [each["workingDir"] for each in by_role["executor"]["spec"]["containers"]] == ["/tmp"]
     assert executor["ownerReferences"][0]["uid"] == driver["uid"]
     cluster.kubectl("delete", "pod", driver["name"], "--grace-period=1")
     cluster.assert_clean()
@@ -145,9 +154,29 @@ def test_a_credential_plug_in_gives_the_token(cluster):
     reply = json.dumps({"kind": "ExecCredential", "status": {"token": cluster.token}})
     command = {"command": sys.executable, "args": ["-c", "import os; print(os.environ['R'])"]}
     cluster.sign_in_as({"exec": {**command, "env": [{"name": "R", "value": reply}]}})
-    assert (
-        'pods "x" not found' in cluster.submit("--master=k8s://", "--status=x", check=False).stderr
-    )
+    assert FOUND_NONE in cluster.submit("--master=k8s://", "--status=x", check=False).stderr
+
+
+def test_a_kubeconfigs_fields_mean_what_they_mean_to_kubectl(cluster):
+    plain = cluster.kubeconfig.read_text()
+    for part, fields, answer in [
+        ("cluster", {"server": "https://127.0.0.2:6443"}, "cannot reach"),
+        (
+            "cluster",
+            {"server": "https://127.0.0.2:6443", "tls-server-name": "kubernetes"},
+            FOUND_NONE,
+        ),
+        ("cluster", {"certificate-authority-data": "", "proxy-url": ""}, FOUND_NONE),
+        ("cluster", {"certificate-authority-data": "DATA+OMITTED"}, "config view --raw"),
+        ("context", {"namespace": 2024}, "namespace is not text"),
+        ("user", {"client-key": "", "tokenFile": ""}, FOUND_NONE),
+        ("user", {"as": "ann"}, 'cannot impersonate resource "users"'),
+    ]:
+        config = json.loads(plain)
+        config["users"][0]["user"]["token"] += "\n"
+        config[f"{part}s"][0][part].update(fields)
+        cluster.kubeconfig.write_text(json.dumps(config, indent="\t"), encoding="utf-16")
+        assert answer in cluster.submit("--master=k8s://", "--status=x", check=False).stderr, fields
 
 
 @pytest.mark.parametrize(
