@@ -13,6 +13,8 @@ struct vk_arena_chunk {
     uint8_t data[];
 };
 
+enum { HUGE_CHUNK = HUGE_PAGE - sizeof(struct vk_arena_chunk) };
+
 _Noreturn void vk_panic(const char *file, int line, const char *what)
 {
     fprintf(stderr, "vonk: internal error at %s:%d: %s\n", file, line, what);
@@ -86,16 +88,26 @@ char *vk_format(const char *format, ...)
     return text;
 }
 
+/* Not aligned_alloc: glibc seldom reuses such a block, so the heap would grow with every spill. */
+static void *map_huge_page(void)
+{
+    uint8_t *start = mmap(NULL, 2 * (size_t)HUGE_PAGE, PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    checked(start == MAP_FAILED ? NULL : start);
+    size_t before = -(uintptr_t)start % HUGE_PAGE;
+    if (before) munmap(start, before);
+    munmap(start + before + HUGE_PAGE, HUGE_PAGE - before);
+    return with_huge_pages(start + before, HUGE_PAGE);
+}
+
 void vk_arena_grow(vk_arena *arena, size_t size)
 {
-    struct vk_arena_chunk *chunk;
-    if (arena->held >= HUGE_PAGE && size < HUGE_PAGE - sizeof *chunk) {
-        size = HUGE_PAGE - sizeof *chunk;
-        chunk = with_huge_pages(checked(aligned_alloc(HUGE_PAGE, HUGE_PAGE)), HUGE_PAGE);
-    } else {
-        size = VK_MAX(size, VK_MIN(arena->held + FIRST_CHUNK, (size_t)HUGE_PAGE / 2));
-        chunk = vk_alloc(sizeof *chunk + size);
-    }
+    size_t usual = arena->held >= HUGE_PAGE
+                       ? HUGE_CHUNK
+                       : VK_MIN(arena->held + FIRST_CHUNK, (size_t)HUGE_PAGE / 2);
+    size = VK_MAX(size, usual);
+    struct vk_arena_chunk *chunk =
+        size == HUGE_CHUNK ? map_huge_page() : vk_alloc(sizeof *chunk + size);
     *chunk = (struct vk_arena_chunk){arena->chunks, size};
     *arena = (vk_arena){chunk, chunk->data, size, arena->held + size};
 }
@@ -112,7 +124,10 @@ static void free_chunks(struct vk_arena_chunk *chunk)
 {
     while (chunk) {
         struct vk_arena_chunk *older = chunk->older;
-        free(chunk);
+        if (chunk->size == HUGE_CHUNK)
+            munmap(chunk, HUGE_PAGE);
+        else
+            free(chunk);
         chunk = older;
     }
 }

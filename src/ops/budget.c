@@ -72,10 +72,10 @@ void vk_budget_spilled(vk_budget *budget, int64_t disk_bytes)
     task->metrics.spill_memory_bytes += disk_bytes ? budget->held : 0;
     task->metrics.spill_disk_bytes += disk_bytes;
     vk_budget_release(budget);
+    malloc_trim(0);
     if (!task->resident_limit) return;
 
     /* What a spill does not give back is the user's own, and spilling again would not help. */
-    malloc_trim(0);
     int64_t room = task->memory_budget / 16;
     task->resident_limit = VK_MAX(task->resident_limit, resident_bytes() + room);
 }

@@ -1,4 +1,4 @@
-"""A runner stays near its budget, also where Python's objects hold the memory."""
+"""A runner stays near its budget, whatever holds the memory and however often it spills."""
 
 import pytest
 
@@ -25,6 +25,10 @@ SHAPES = {
     "totals that are decoded once the table is nearly full": (
         "numbers(360_000).map(lambda n: (n % 90_000, f'{n:01000}')).reduceByKey(add)",
         360_000_000,
+    ),
+    "many small groups, spilled many times": (
+        "numbers(12_000_000).map(lambda n: (n, None)).groupByKey()",
+        12_000_000,
     ),
 }
 
