@@ -1,5 +1,6 @@
 /* What is made of each key's values: groups, joins, and the set operations. */
 #include "ops/grouper.h"
+#include "ops/pairer.h"
 
 typedef struct group_stream {
     vk_stream stream;
@@ -10,7 +11,8 @@ typedef struct group_stream {
     vk_group group;
     vk_slot *slots; /* One for each side, and one for their tuple. */
     vk_value *items;
-    vk_pile_reader left, right;
+    vk_pile_reader left;
+    vk_pairer pairer; /* Of a join. */
 } group_stream;
 
 static int next_group(group_stream *self)
@@ -67,8 +69,10 @@ static int next_left(group_stream *self, vk_value *out)
     if (more != 0) return more;
     more = next_wanted_group(self);
     if (more <= 0) return more;
+    const vk_pile *sides = self->group.sides;
+    if (!vk_pairer_set_right(&self->pairer, &sides[1], sides[0].count > 1)) return -1;
     *out = task->lang->nothing;
-    vk_pile_reader_start(&self->left, &self->group.sides[0]);
+    vk_pile_reader_start(&self->left, &sides[0]);
     return vk_pile_next_value(&self->left, out, &task->err) < 0 ? -1 : 1;
 }
 
@@ -78,13 +82,14 @@ static int join_next(vk_stream *stream, vk_record *out)
     vk_task *task = stream->task;
     vk_value *pair = self->items;
     if (vk_is_cancelled(task)) return -1;
-    int more = vk_pile_next_value(&self->right, &pair[1], &task->err);
+    int more = vk_pairer_next(&self->pairer, &pair[1]);
     if (more == 0) {
         more = next_left(self, &pair[0]);
         if (more <= 0) return more;
+        if (!vk_pairer_set_left(&self->pairer, pair[0])) return -1;
+        pair[0] = self->pairer.left;
         pair[1] = task->lang->nothing;
-        vk_pile_reader_start(&self->right, &self->group.sides[1]);
-        more = vk_pile_next_value(&self->right, &pair[1], &task->err);
+        more = vk_pairer_next(&self->pairer, &pair[1]);
     }
     *out = self->group.record;
     return more >= 0 && task->lang->tuple(task, pair, 2, self->slots, &out->value) ? 1 : -1;
@@ -132,7 +137,7 @@ static void group_close(vk_stream *stream)
     for (uint32_t i = 0; i <= self->node->shape.parent_count; i++)
         vk_slot_free(stream->task, &self->slots[i]);
     vk_pile_reader_free(&self->left);
-    vk_pile_reader_free(&self->right);
+    vk_pairer_free(&self->pairer);
     vk_grouper_free(self->grouper);
     free(self->slots);
     free(self->items);
@@ -149,6 +154,7 @@ vk_stream *vk_open_group(vk_task *task, const vk_node *node, uint32_t partition)
                            (vk_grouping)node->params.mode,
                            vk_grouper_create(task, sides),
                            .slots = VK_NEW_ARRAY(vk_slot, (size_t)sides + 1),
-                           .items = VK_NEW_ARRAY(vk_value, sides)};
+                           .items = VK_NEW_ARRAY(vk_value, sides),
+                           .pairer = {task, .spares_slight = true}};
     return &self->stream;
 }

@@ -69,6 +69,10 @@ struct vk_lang {
     bool (*detach)(vk_value *live);
     void (*clear)(vk_slot *slot); /* Lets go of its objects. */
     bool (*encode)(vk_task *task, vk_value live, vk_buf *out);
+    /* Optional, both or neither. `revive` decodes a value that is to be used many times. A slight
+     * one is quick to decode and cannot be changed, so nobody can tell whether it is shared. */
+    bool (*revive)(vk_task *task, vk_value value, vk_value *owned);
+    bool (*is_slight)(vk_bytes encoded);
 
     /* Shapes. `split` is given only unpaired records; `whole` makes a record one value. */
     vk_value nothing;
@@ -85,9 +89,8 @@ struct vk_lang {
     int (*equal)(vk_task *task, vk_value a, vk_value b);
     /* Gives bytes whose memcmp order is the key's among keys of one `kind`; 0 if it has none. */
     int (*normalise)(vk_task *task, vk_value key, vk_slot *slot, vk_bytes *out, uint64_t *kind);
-    /* Optional if every key normalises to one kind. `revive` makes a key quick to compare. */
+    /* Optional if every key normalises to one kind; it needs `revive`. */
     int (*less)(vk_task *task, vk_value a, vk_value b);
-    bool (*revive)(vk_task *task, vk_value key, vk_value *owned);
 
     /* The outside world. `text` is UTF-8. */
     vk_value (*from_integer)(int64_t number, vk_slot *slot);

@@ -31,8 +31,9 @@ typedef bool vk_block_drain(vk_task *task, vk_buf *out, void *user);
 bool vk_write_blocks(vk_stream *records, uint64_t limit, vk_buf *out, vk_block_drain *drain,
                      void *user);
 
-/* Stores the rest of a stream as a pile of records, and reads one back, borrowing it. */
-bool vk_stash(vk_stream *records, vk_spool **spool, vk_pile *pile);
+/* Counts an item that was appended to the pile, and moves a pile that has grown large to disk. */
+bool vk_stash_added(vk_task *task, vk_spool **spool, vk_pile *pile);
+/* Reads a pile of records, borrowing it. */
 vk_stream *vk_open_stash(vk_task *task, const vk_pile *pile);
 
 /* Computes the program's staged nodes, deepest first, and forgets them. */

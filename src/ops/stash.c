@@ -4,7 +4,14 @@
 #include "ops/budget.h"
 #include "ops/operators.h"
 
-bool vk_stash(vk_stream *records, vk_spool **spool, vk_pile *pile)
+bool vk_stash_added(vk_task *task, vk_spool **spool, vk_pile *pile)
+{
+    pile->count++;
+    size_t limit = pile->spool ? VK_BLOCK_TARGET : vk_pile_limit(task);
+    return pile->tail.size <= limit || vk_pile_flush(pile, spool, task->scratch, &task->err);
+}
+
+static bool stash(vk_stream *records, vk_spool **spool, vk_pile *pile)
 {
     vk_task *task = records->task;
     vk_encoder encoder = {0};
@@ -13,10 +20,7 @@ bool vk_stash(vk_stream *records, vk_spool **spool, vk_pile *pile)
     while ((more = records->next(records, &record)) > 0 &&
            vk_encode_record(task, &record, &encoder)) {
         vk_record_put(&pile->tail, &record);
-        pile->count++;
-        size_t limit = pile->spool ? VK_BLOCK_TARGET : vk_pile_limit(task);
-        if (pile->tail.size > limit && !vk_pile_flush(pile, spool, task->scratch, &task->err))
-            break;
+        if (!vk_stash_added(task, spool, pile)) break;
     }
     vk_encoder_free(&encoder);
     return more == 0;
@@ -52,7 +56,7 @@ static bool stage(vk_task *task, vk_partition_ref at, vk_spool **spool)
 {
     vk_pile *pile = VK_NEW(vk_pile);
     vk_stream *records = vk_open(task, (const vk_node *)at.dataset, at.partition);
-    bool ok = records && vk_stash(records, spool, pile);
+    bool ok = records && stash(records, spool, pile);
     vk_close(records);
     if (ok && pile->tail.capacity > VK_BLOCK_TARGET) {
         ok = vk_pile_flush(pile, spool, task->scratch, &task->err);

@@ -176,3 +176,26 @@ def test_each_key_starts_from_a_whole_copy_of_the_zero(engine, zero):
 
     totals = engine.parallelize([(0, 0), (1, 1)], 1).aggregateByKey(zero, add, operator.add)
     assert totals.collect() == [(key, add(copy.deepcopy(zero), key)) for key in (0, 1)]
+
+
+@quick
+@given(*[st.lists(st.tuples(st.integers(0, 2), values), max_size=6)] * 2)
+def test_values_that_are_paired_many_times(engine, left, right):
+    expected = [(v, w) for k, v in left for j, w in right if k == j]
+    joined = engine.parallelize(left, 1).join(engine.parallelize(right, 1), 1)
+    assert sorted(map(repr, joined.values().collect())) == sorted(map(repr, expected))
+    product = engine.parallelize(left, 1).cartesian(engine.parallelize(right, 1))
+    assert repr(product.collect()) == repr([(v, w) for v in left for w in right])
+
+
+def test_one_large_value_is_decoded_once_for_all_its_pairs(engine):
+    one = engine.parallelize([(0, list(range(2000)))], 1).partitionBy(1)
+    many = engine.range(50, numSlices=1).keyBy(lambda _: 0)
+
+    def objects_at(side):
+        return lambda pairs: [len({id(pair[side]) for pair in list(pairs)})]
+
+    assert one.join(many, 1).values().mapPartitions(objects_at(0)).collect() == [1]
+    assert many.join(one, 1).values().mapPartitions(objects_at(1)).collect() == [1]
+    assert one.cartesian(many).mapPartitions(objects_at(0)).collect() == [1]
+    assert many.cartesian(one).mapPartitions(objects_at(1)).collect() == [1]

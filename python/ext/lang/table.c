@@ -1,6 +1,8 @@
 /* The table itself, and its ties to the package. */
 #include "internal.h"
 
+enum { SLIGHT_BYTES = 128 };
+
 PyObject *py_call_hook(py_hook hook, PyObject *argument)
 {
     static const char *const names[] = {"dumps",  "loads", "load_functions",
@@ -46,10 +48,24 @@ static void clear(vk_slot *slot)
     for (size_t i = 0; i < VK_COUNT(slot->objects); i++) Py_CLEAR(slot->objects[i]);
 }
 
-static bool revive(vk_task *task, vk_value key, vk_value *owned)
+static bool revive(vk_task *task, vk_value value, vk_value *owned)
 {
-    *owned = live(py_object(key));
+    *owned = live(py_object(value));
     return owned->object || py_fail(task);
+}
+
+static bool is_slight(vk_bytes encoded)
+{
+    if (encoded.size > SLIGHT_BYTES) return false;
+    for (vk_cursor in = vk_cursor_over(encoded); in.left && !in.failed;) {
+        if (in.at[0] < TAG_PICKLE)
+            py_skip(&in);
+        else if (vk_read_u8(&in) == TAG_TUPLE)
+            vk_read_count(&in);
+        else
+            return false;
+    }
+    return true;
 }
 
 static vk_value from_integer(int64_t number, vk_slot *slot)
@@ -76,6 +92,8 @@ const vk_lang vk_python_lang = {
     .detach = detach,
     .clear = clear,
     .encode = py_encode,
+    .revive = revive,
+    .is_slight = is_slight,
     .nothing = {.data = encoded_none, .size = sizeof encoded_none},
     .split = py_split,
     .whole = py_whole,
@@ -85,7 +103,6 @@ const vk_lang vk_python_lang = {
     .equal = py_equal,
     .normalise = py_normalise,
     .less = py_less,
-    .revive = revive,
     .from_integer = from_integer,
     .from_bytes = py_from_bytes,
     .from_writable = py_from_writable,
