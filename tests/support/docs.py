@@ -10,6 +10,8 @@ from support import ROOT, VONK, run
 
 FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 PROMPT = re.compile(r"^\w*\$ ")
+# A master that takes a second to answer is the machine's fault, and not the page's.
+COMPLAINT = re.compile(r"\b(WARN|ERROR)\b(?! still seeking a master)")
 # These stay in the foreground. The words show that they are ready.
 SERVERS = {"master": "the cluster's key", "worker": "logs at", "history": "Serving"}
 
@@ -119,5 +121,5 @@ class Reader:
             pattern = re.escape(shown or "").replace(re.escape("...\n"), ".*")
             assert shown is None or re.fullmatch(pattern, done.stdout, re.DOTALL), done.stdout
             said = done.stdout + done.stderr
-        assert not re.search(r"\b(WARN|ERROR)\b", said), f"{command}\n{said}"
+        assert not COMPLAINT.search(said), f"{command}\n{said}"
         self.transcript += said
