@@ -60,6 +60,12 @@ const char *vk_conf_text(const vk_conf *conf, vk_setting_id id)
     return text ? text : vk_settings[id].fallback;
 }
 
+const char *vk_conf_filled(const vk_conf *conf, vk_setting_id id)
+{
+    const char *text = vk_conf_text(conf, id);
+    return text && *text ? text : NULL;
+}
+
 static vk_setting_value value_of(const vk_conf *conf, vk_setting_id id)
 {
     const char *text = vk_conf_text(conf, id);

@@ -29,6 +29,8 @@ bool vk_conf_has(const vk_conf *conf, vk_setting_id id);
  * keep them off hot paths, and they expect a validated conf. vk_conf_int gives times in
  * milliseconds, sizes in bytes, and a choice as its position in the rule. */
 const char *vk_conf_text(const vk_conf *conf, vk_setting_id id);
+const char *vk_conf_filled(const vk_conf *conf,
+                           vk_setting_id id); /* NULL if empty, as to Hadoop. */
 int64_t vk_conf_int(const vk_conf *conf, vk_setting_id id);
 double vk_conf_real(const vk_conf *conf, vk_setting_id id);
 bool vk_conf_bool(const vk_conf *conf, vk_setting_id id);

@@ -55,8 +55,12 @@ bool vk_fs_reads_setting(const char *key)
 void vk_fs_conf_for_executors(const vk_conf *conf, vk_conf *out)
 {
     static const char *const variables[] = {
-        "AWS_ACCESS_KEY_ID",  "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN",   "AWS_REGION",
-        "AWS_DEFAULT_REGION", "AWS_ENDPOINT_URL",      "AWS_ENDPOINT_URL_S3", "AWS_PROFILE",
+        "AWS_ACCESS_KEY_ID",    "AWS_SECRET_ACCESS_KEY",
+        "AWS_SESSION_TOKEN",    "AWS_REGION",
+        "AWS_DEFAULT_REGION",   "AWS_ENDPOINT_URL",
+        "AWS_ENDPOINT_URL_S3",  "AWS_PROFILE",
+        "AWS_ROLE_ARN",         "AWS_ROLE_SESSION_NAME",
+        "AWS_ENDPOINT_URL_STS", "AWS_WEB_IDENTITY_TOKEN_FILE",
     };
     vk_error later;
     vk_conf hadoop = {0};

@@ -11,6 +11,8 @@ from support.certificates import make_certificate
 from support.processes import Processes
 
 ACCESS_KEY, SECRET_KEY = "vonk", "vonk/secret+key"
+S3A = "--conf=spark.hadoop.fs.s3a."
+NO_KEYS = {"AWS_ACCESS_KEY_ID": None, "AWS_SECRET_ACCESS_KEY": None}
 PUBLIC = {
     "Version": "2012-10-17",
     "Statement": [
@@ -22,6 +24,11 @@ PUBLIC = {
         }
     ],
 }
+
+
+def refusal(status, code, headers=None):
+    body = f"<Error><Code>{code}</Code><Message>No.</Message></Error>"
+    return status, headers or {}, body.encode()
 
 
 class Minio:
@@ -70,7 +77,7 @@ class Minio:
 
 
 @contextlib.contextmanager
-def minio(folder, tls=False):
+def minio(folder, tls=False, **settings):
     certificates = folder / "certs"
     certificates.mkdir()
     pair = certificates / "public.crt", certificates / "private.key"
@@ -83,6 +90,7 @@ def minio(folder, tls=False):
         "MINIO_CALLHOME_ENABLE": "off",
         "MINIO_BROWSER": "off",
         "MINIO_API_ODIRECT": "off",
+        **settings,
     }
     with Processes(folder) as processes:
         processes.start(

@@ -8,7 +8,6 @@
 {"spark.executor.logs.rolling.*", VK_FOR_APPLICATION | VK_FOR_DAEMON, "Executors' logs are not rotated."},
 {"spark.{extraListeners,plugins}", VK_FOR_APPLICATION, "It names Java classes, and there is no JVM."},
 {"spark.files.overwrite", VK_FOR_APPLICATION, "A name can be added only once."},
-{"spark.hadoop.fs.s3a.assumed.role.*", VK_FOR_APPLICATION | VK_FOR_HISTORY, "Give the keys of the role itself."},
 {"spark.hadoop.fs.s3a.proxy.*", VK_FOR_APPLICATION | VK_FOR_HISTORY, "Set https_proxy or http_proxy."},
 {"spark.hadoop.hadoop.security.credential.provider.path", VK_FOR_APPLICATION | VK_FOR_HISTORY, "Java keystores are not read."},
 {"spark.history.fs.cleaner.enabled", VK_FOR_HISTORY, "The history server deletes no log."},

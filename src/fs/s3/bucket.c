@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "fs/hadoop_conf.h"
+#include "fs/s3/credentials.h"
 #include "fs/s3/profile.h"
 #include "fs/s3/signature.h"
 #include "fs/surroundings.h"
@@ -23,13 +24,6 @@ enum {
 static pthread_mutex_t regions_lock = PTHREAD_MUTEX_INITIALIZER;
 static vk_conf learnt_regions;
 static _Atomic int64_t learnt_skew_ms;
-
-/* To Hadoop, an empty value is no value. */
-static const char *text_of(const vk_conf *conf, vk_setting_id id)
-{
-    const char *text = vk_conf_text(conf, id);
-    return text && *text ? text : NULL;
-}
 
 /* Such names end up in host names. */
 static bool is_plain_name(const char *name)
@@ -66,10 +60,15 @@ static char *first_region(const vk_bucket *bucket)
     pthread_mutex_lock(&regions_lock);
     char *region = vk_strdup(vk_conf_get(&learnt_regions, bucket->name));
     pthread_mutex_unlock(&regions_lock);
-    if (!region) region = vk_strdup(text_of(&bucket->conf, VK_SET_S3_REGION));
+    if (!region) region = vk_strdup(vk_conf_filled(&bucket->conf, VK_SET_S3_REGION));
     if (!region)
         region = vk_strdup(usual_value(bucket, "AWS_REGION", "AWS_DEFAULT_REGION", "region"));
     return region ? region : vk_strdup("us-east-1");
+}
+
+static const char *ca_file_of(const vk_bucket *bucket)
+{
+    return usual_value(bucket, "AWS_CA_BUNDLE", NULL, "ca_bundle");
 }
 
 bool vk_bucket_open(vk_bucket *bucket, const vk_conf *conf, const char *path, vk_error *err)
@@ -88,8 +87,7 @@ bool vk_bucket_open(vk_bucket *bucket, const vk_conf *conf, const char *path, vk
     if (!is_plain_name(bucket->region))
         return vk_fail(err, VK_INVALID, "'%s' is not the name of an S3 region", bucket->region);
     return vk_conf_validate(&bucket->conf, err) &&
-           vk_lease_take(&bucket->lease, false,
-                         usual_value(bucket, "AWS_CA_BUNDLE", NULL, "ca_bundle"), err);
+           vk_lease_take(&bucket->lease, false, ca_file_of(bucket), err);
 }
 
 void vk_bucket_close(vk_bucket *bucket)
@@ -105,6 +103,7 @@ void vk_bucket_close(vk_bucket *bucket)
 typedef struct address {
     bool tls;
     vk_buf host, path, query;
+    char *server; /* Its URL without the bucket, or NULL for Amazon. */
 } address;
 
 /* Whether "BUCKET.HOST" could be a name in the DNS that the server's certificate covers. */
@@ -117,18 +116,19 @@ static bool takes_subdomain(const char *host, const char *bucket, bool tls)
 
 static void locate_bucket(const vk_bucket *bucket, address *out)
 {
-    const char *set = text_of(&bucket->conf, VK_SET_S3_ENDPOINT), *endpoint = set;
+    const char *set = vk_conf_filled(&bucket->conf, VK_SET_S3_ENDPOINT), *endpoint = set;
     if (!endpoint)
         endpoint = usual_value(bucket, "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "endpoint_url");
     /* Amazon's tools keep the bucket in the path for a server that a variable names. */
     bool in_path = vk_conf_bool(&bucket->conf, VK_SET_S3_PATH_STYLE) || (endpoint && !set);
-    char *amazon = vk_format("s3.%s.amazonaws.com%s", bucket->region,
-                             vk_starts_with(bucket->region, "cn-") ? ".cn" : "");
+    char *amazon = vk_aws_host("s3", bucket->region);
     if (!endpoint || strcmp(endpoint, "s3.amazonaws.com") == 0) endpoint = amazon;
 
     const char *slashes = strstr(endpoint, "://"), *host = slashes ? slashes + 3 : endpoint;
     out->tls = slashes ? strncasecmp(endpoint, "http:", 5) != 0
                        : vk_conf_bool(&bucket->conf, VK_SET_S3_TLS);
+    if (!strstr(host, ".amazonaws.com"))
+        out->server = vk_format("%s://%s", out->tls ? "https" : "http", host);
     in_path = in_path || !takes_subdomain(host, bucket->name, out->tls);
     if (!in_path) vk_buf_printf(&out->host, "%s.", bucket->name);
     const char *prefix = strchrnul(host, '/');
@@ -148,8 +148,8 @@ static void locate(const vk_bucket *bucket, const vk_s3_request *request, addres
 
 static bool add_encryption(const vk_conf *conf, vk_strings *headers, vk_error *err)
 {
-    const char *method = text_of(conf, VK_SET_S3_ENCRYPTION);
-    const char *key = text_of(conf, VK_SET_S3_ENCRYPTION_KEY);
+    const char *method = vk_conf_filled(conf, VK_SET_S3_ENCRYPTION);
+    const char *key = vk_conf_filled(conf, VK_SET_S3_ENCRYPTION_KEY);
     if (!method) method = vk_hadoop_get(conf, "fs.s3a.server-side-encryption-algorithm");
     if (!key) key = vk_hadoop_get(conf, "fs.s3a.server-side-encryption.key");
     if (!method) return true;
@@ -177,7 +177,8 @@ static void add_acl(const char *name, vk_strings *headers)
 
 static bool describe_new_object(const vk_conf *conf, vk_strings *headers, vk_error *err)
 {
-    const char *acl = text_of(conf, VK_SET_S3_ACL), *class = text_of(conf, VK_SET_S3_STORAGE_CLASS);
+    const char *acl = vk_conf_filled(conf, VK_SET_S3_ACL),
+               *class = vk_conf_filled(conf, VK_SET_S3_STORAGE_CLASS);
     if (acl) add_acl(acl, headers);
     if (class) {
         VK_PUSH(headers, vk_format("x-amz-storage-class:%s", class));
@@ -195,6 +196,7 @@ static bool make_headers(const vk_bucket *bucket, const vk_s3_request *request, 
     if (vk_conf_bool(&bucket->conf, VK_SET_S3_REQUESTER_PAYS))
         VK_PUSH(headers, vk_strdup("x-amz-request-payer:requester"));
     vk_aws_request plain = {
+        .service = "s3",
         .method = request->method,
         .host = vk_buf_text(&to->host),
         .region = bucket->region,
@@ -204,11 +206,13 @@ static bool make_headers(const vk_bucket *bucket, const vk_s3_request *request, 
         .signs_body = !to->tls,
         .now_ms = vk_wall_ms() + bucket->skew_ms,
     };
-    vk_aws_credentials credentials = {0};
+    vk_aws_site site = {&bucket->conf, bucket->region, ca_file_of(bucket), to->server,
+                        bucket->skew_ms};
+    vk_aws_keys keys = {0};
     bool ok = (!request->creates || describe_new_object(&bucket->conf, headers, err)) &&
-              vk_aws_credentials_find(&bucket->conf, &credentials, err) &&
-              (!credentials.access_key || vk_aws_sign(&plain, &credentials, headers, err));
-    vk_aws_credentials_free(&credentials);
+              vk_aws_credentials_find(&site, &keys, err) &&
+              (!keys.access_key || vk_aws_sign(&plain, &keys, headers, err));
+    vk_aws_keys_free(&keys);
     VK_PUSH(headers, NULL);
     return ok;
 }
@@ -216,8 +220,7 @@ static bool make_headers(const vk_bucket *bucket, const vk_s3_request *request, 
 /* Adds the setting that most often cures a failure to connect. */
 static bool advise(const vk_bucket *bucket, address *to, vk_error *err)
 {
-    const char *host = vk_buf_text(&to->host);
-    bool in_host = vk_starts_with(host, bucket->name) && !strstr(host, ".amazonaws.com");
+    bool in_host = to->server && vk_starts_with(vk_buf_text(&to->host), bucket->name);
     vk_error cause = *err;
     if (err->code == VK_DENIED)
         return vk_fail(err, cause.code, "%s; AWS_CA_BUNDLE names the certificates to trust",
@@ -244,6 +247,7 @@ static bool exchange(const vk_bucket *bucket, const vk_s3_request *request, vk_h
         ok = advise(bucket, &to, err);
     free(url);
     vk_strings_free(&headers);
+    free(to.server);
     vk_buf_free(&to.host);
     vk_buf_free(&to.path);
     vk_buf_free(&to.query);

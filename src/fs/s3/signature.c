@@ -41,12 +41,13 @@ static digest mac(const void *key, size_t key_size, const char *text)
     return out;
 }
 
-static hex sign(const char *secret, const char *day, const char *region, const char *text)
+static hex sign(const char *secret, const char *day, const vk_aws_request *request,
+                const char *text)
 {
     char *first = vk_format("AWS4%s", secret);
     digest key = mac(first, strlen(first), day);
     free(first);
-    const char *const steps[] = {region, "s3", "aws4_request", text};
+    const char *const steps[] = {request->region, request->service, "aws4_request", text};
     for (size_t i = 0; i < VK_COUNT(steps); i++) key = mac(key.bytes, sizeof key.bytes, steps[i]);
     return hex_of(key);
 }
@@ -73,8 +74,8 @@ static hex hash_request(const vk_aws_request *request, const vk_strings *headers
     return out;
 }
 
-bool vk_aws_sign(const vk_aws_request *request, const vk_aws_credentials *credentials,
-                 vk_strings *headers, vk_error *err)
+bool vk_aws_sign(const vk_aws_request *request, const vk_aws_keys *keys, vk_strings *headers,
+                 vk_error *err)
 {
     if (!crypto_load(err)) return false;
     struct tm now;
@@ -87,19 +88,19 @@ bool vk_aws_sign(const vk_aws_request *request, const vk_aws_credentials *creden
     VK_PUSH(headers, vk_format("host:%s", request->host));
     VK_PUSH(headers, vk_format("x-amz-content-sha256:%s", body.text));
     VK_PUSH(headers, vk_format("x-amz-date:%s", moment));
-    if (credentials->session_token)
-        VK_PUSH(headers, vk_format("x-amz-security-token:%s", credentials->session_token));
+    if (keys->session_token)
+        VK_PUSH(headers, vk_format("x-amz-security-token:%s", keys->session_token));
     VK_SORT(headers, by_name);
 
     vk_buf names = {0};
     hex summary = hash_request(request, headers, body.text, &names);
-    char *scope = vk_format("%s/%s/s3/aws4_request", day, request->region);
+    char *scope = vk_format("%s/%s/%s/aws4_request", day, request->region, request->service);
     char *text = vk_format("AWS4-HMAC-SHA256\n%s\n%s\n%s", moment, scope, summary.text);
-    hex signature = sign(credentials->secret_key, day, request->region, text);
+    hex signature = sign(keys->secret_key, day, request, text);
     VK_PUSH(
         headers,
         vk_format("authorization:AWS4-HMAC-SHA256 Credential=%s/%s,SignedHeaders=%s,Signature=%s",
-                  credentials->access_key, scope, vk_buf_text(&names), signature.text));
+                  keys->access_key, scope, vk_buf_text(&names), signature.text));
     free(text);
     free(scope);
     vk_buf_free(&names);

@@ -1,12 +1,13 @@
-/* AWS Signature Version 4, for S3. libcurl has one, but until version 8 it signs queries and odd
- * keys wrongly. Loads libcrypto at first use. Any thread. */
+/* AWS Signature Version 4. libcurl has one, but until version 8 it signs queries and odd keys
+ * wrongly. Loads libcrypto at first use. Any thread. */
 #pragma once
 
+#include "base/buf.h"
 #include "base/vec.h"
-#include "fs/s3/credentials.h"
+#include "fs/s3/keys.h"
 
 typedef struct vk_aws_request {
-    const char *method, *host, *region;
+    const char *service, *method, *host, *region;
     const char *path, *query; /* Escaped; the query sorted by name, each with its '='. */
     vk_bytes body;
     bool signs_body; /* Not needed where TLS protects it. */
@@ -14,5 +15,5 @@ typedef struct vk_aws_request {
 } vk_aws_request;
 
 /* Signs `headers` ("lower-case-name:value") too, and adds those that the signature needs. */
-bool vk_aws_sign(const vk_aws_request *request, const vk_aws_credentials *credentials,
-                 vk_strings *headers, vk_error *err);
+bool vk_aws_sign(const vk_aws_request *request, const vk_aws_keys *keys, vk_strings *headers,
+                 vk_error *err);

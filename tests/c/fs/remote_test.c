@@ -13,14 +13,15 @@ static void a_request_is_signed_as_amazon_documents(void **state)
     vk_error err;
     vk_strings headers = {0};
     VK_PUSH(&headers, vk_strdup("range:bytes=0-9"));
-    vk_aws_request request = {"GET",
+    vk_aws_request request = {"s3",
+                              "GET",
                               "examplebucket.s3.amazonaws.com",
                               "us-east-1",
                               "/test.txt",
                               "",
                               .signs_body = true,
                               .now_ms = vk_aws_time_ms("2013-05-24T00:00:00.000Z")};
-    vk_aws_credentials keys = {"AKIAIOSFODNN7EXAMPLE", "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY"};
+    vk_aws_keys keys = {"AKIAIOSFODNN7EXAMPLE", "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY"};
     assert_ok(vk_aws_sign(&request, &keys, &headers, &err));
     assert_contains(VK_LAST(&headers),
                     "f0e8bdb87c964420e857bd35b5d6ed310bd44f0170aba48dd91039c6036bdb41");

@@ -1,12 +1,9 @@
 """S3, against MinIO. Faults, and services that only Amazon has, come from a mock on loopback."""
 
 import itertools
-import json
-import os
 import re
 import tempfile
 import time
-import uuid
 from concurrent.futures import ThreadPoolExecutor
 from email.utils import formatdate
 from pathlib import Path
@@ -16,52 +13,8 @@ import pytest
 from support import run, vonk, wait_for
 from support.certificates import make_certificate
 from support.faulty_proxy import CUT, CUT_QUIETLY, DROP, LOSE_REPLY, STALL, faulty_proxy
-from support.minio import ACCESS_KEY, SECRET_KEY, minio
+from support.minio import ACCESS_KEY, NO_KEYS, S3A, SECRET_KEY, minio, refusal
 from support.storage import StoreTests, evaluate, read, save
-
-S3A = "--conf=spark.hadoop.fs.s3a."
-PROVIDER = S3A + "aws.credentials.provider=org.apache.hadoop.fs.s3a."
-NO_KEYS = {"AWS_ACCESS_KEY_ID": None, "AWS_SECRET_ACCESS_KEY": None}
-
-
-@pytest.fixture(scope="module")
-def server():
-    # The sandbox's /run is in memory, where MinIO's syncs cost nothing.
-    with minio(Path(tempfile.mkdtemp(dir="/run"))) as running:
-        yield running
-
-
-class Folder:
-    def __init__(self, server, home):
-        self.server, self.prefix = server, f"{uuid.uuid4().hex}/"
-        self.url = f"s3a://data/{self.prefix[:-1]}"
-        own = {name: None for name in os.environ if name.startswith("AWS_")}
-        self.env = {**own, **server.env, "HOME": home}
-        self.for_driver = server.env
-
-    def put(self, name, data):
-        self.server.put(self.prefix + name, data)
-
-    def get(self, name):
-        return self.server.request(self.prefix + name)
-
-    def names(self, folder):
-        prefix = self.prefix + (folder and f"{folder}/")
-        return sorted({key[len(prefix) :].split("/")[0] for key in self.server.keys(prefix)} - {""})
-
-    def through(self, proxy):
-        return {**self.env, "AWS_ENDPOINT_URL": f"http://{proxy.address}"}
-
-
-@pytest.fixture
-def store(server, tmp_path):
-    yield Folder(server, tmp_path)
-    assert server.pending_uploads() == []
-
-
-def refusal(status, code, headers=None):
-    body = f"<Error><Code>{code}</Code><Message>No.</Message></Error>"
-    return status, headers or {}, body.encode()
 
 
 class TestS3(StoreTests):
@@ -76,53 +29,6 @@ def test_a_prefix_of_5000_objects_is_listed_completely(store, tmp_path):
         show(sc.textFile("{store.url}/many/49??".replace("s3a", "s3"), 1).map(int).sum())
     """
     assert evaluate(tmp_path, source, env=store.env) == [5000, sum(range(4900, 5000))]
-
-
-def test_keys_come_from_settings_or_the_profile(store, server, tmp_path):
-    url = f"s3a://private/{store.prefix}"
-    settings = [f"endpoint={server.address}", "connection.ssl.enabled=false", "secret.key=wrong"]
-    settings += [f"access.key={ACCESS_KEY}", f"bucket.private.secret.key={SECRET_KEY}"]
-    bare = {**store.env, **NO_KEYS, "AWS_ENDPOINT_URL": None}
-    assert save(tmp_path, url, *(S3A + each for each in settings), env=bare) is None
-
-    (tmp_path / ".aws").mkdir()
-    (tmp_path / ".aws/credentials").write_text(
-        "[default]\naws_access_key_id=other\n[work]\n"
-        f"aws_access_key_id = {ACCESS_KEY}\naws_secret_access_key = {SECRET_KEY}\n"
-    )
-    assert read(tmp_path, url, env={**store.env, **NO_KEYS, "AWS_PROFILE": "work"}) == ["a"]
-
-
-def test_hadoop_configuration_reaches_the_tasks(store, tmp_path):
-    store.put("in", b"a\n")
-    source = f"""
-        sc.parallelize([1]).count()
-        hadoop = sc._jsc.hadoopConfiguration()
-        hadoop.set("fs.s3a.access.key", "{ACCESS_KEY}")
-        hadoop.set("fs.s3a.secret.key", "{SECRET_KEY}")
-        sc.textFile("{store.url}/in", 1).saveAsTextFile("{store.url}/out")
-    """
-    evaluate(tmp_path, source, env={**store.env, **NO_KEYS})
-    assert store.get("out/part-00000") == b"a\n"
-
-
-@pytest.mark.parametrize(
-    ("url", "changes", "reason"),
-    [
-        ("s3a://private/x", {"AWS_SECRET_ACCESS_KEY": "hunter2"}, "SignatureDoesNotMatch"),
-        ("s3a://private/x", {"AWS_ACCESS_KEY_ID": "nobody"}, "InvalidAccessKeyId"),
-        ("s3a://private/x", {"AWS_SESSION_TOKEN": "hunter2"}, "Token"),
-        ("s3a://private/x", {"AWS_SECRET_ACCESS_KEY": None}, "but no secret key"),
-        ("s3a://absent/x", {}, "NoSuchBucket"),
-        ("s3a://absent/*", {}, "NoSuchBucket"),
-        ("s3a://private/x", {**NO_KEYS, "AWS_PROFILE": "wrok"}, "have no profile [wrok]"),
-        ("s3a://key:hunter2@private/x", {}, "may not hold credentials"),
-    ],
-)
-def test_a_refusal_gives_its_reason_and_no_secret(store, tmp_path, url, changes, reason):
-    message = read(tmp_path, url, env={**store.env, **changes})
-    assert reason in message
-    assert "hunter2" not in message
 
 
 @pytest.mark.parametrize(
@@ -228,21 +134,6 @@ def test_https_needs_a_certificate_that_is_trusted_and_names_the_host(store, tmp
             assert reason in read(tmp_path, "s3a://private/out", env=wrong)
 
 
-def test_a_profile_can_name_the_server_and_is_never_half_understood(store, server, tmp_path):
-    store.put("in", b"a\n")
-    keys = f"aws_access_key_id={ACCESS_KEY}\naws_secret_access_key={SECRET_KEY}\n"
-    (tmp_path / "config").write_text(
-        f"[default]\nendpoint_url={server.url}\n{keys}[profile admin]\nrole_arn=x\n{keys}"
-    )
-    env = {**store.env, **NO_KEYS, "AWS_CONFIG_FILE": "~/config"}
-    assert read(tmp_path, store.url, env={**env, "AWS_ENDPOINT_URL": None}) == ["a"]
-    assert "has role_arn" in read(tmp_path, store.url, env={**env, "AWS_PROFILE": "admin"})
-    stale = {**env, "AWS_ACCESS_KEY_ID": "old", "AWS_SECRET_ACCESS_KEY": "old"}
-    assert read(tmp_path, store.url, PROVIDER + "ProfileCredentialsProvider", env=stale) == ["a"]
-    assumed = PROVIDER + "auth.AssumedRoleCredentialProvider"
-    assert "assumed roles" in read(tmp_path, store.url, assumed, env=env)
-
-
 def test_event_logs_need_a_bucket_but_no_folder(store, server, tmp_path):
     options = "--conf=spark.eventLog.enabled=true", f"--conf=spark.eventLog.dir={store.url}/logs"
     evaluate(tmp_path, "sc.range(1).count(); sc.stop()", *options, env=store.env)
@@ -255,46 +146,6 @@ def test_event_logs_need_a_bucket_but_no_folder(store, server, tmp_path):
         assert done.stdout and "s3a" not in done.stderr
     with pytest.raises(AssertionError, match="spark.eventLog.dir: .*NoSuchBucket"):
         evaluate(tmp_path, "", *options, "--conf=spark.eventLog.dir=s3a://absent/x", env=store.env)
-
-
-def test_anonymous_access_must_be_asked_for(store, tmp_path):
-    store.put("in", b"a\n")
-    env = {**store.env, **NO_KEYS}
-    anonymous = PROVIDER + "AnonymousAWSCredentialsProvider"
-    assert read(tmp_path, store.url, anonymous, env=env) == ["a"]
-    assert "AccessDenied" in read(tmp_path, "s3a://private/x", anonymous, env=env)
-
-
-def test_a_role_is_fetched_only_when_a_setting_asks(store, tmp_path):
-    store.put("in", b"a\n")
-    keys = {"AccessKeyId": ACCESS_KEY, "SecretAccessKey": SECRET_KEY}
-    role = json.dumps({**keys, "Expiration": "2999-01-01T00:00:00Z"}).encode()
-
-    def metadata(request):
-        shown = request.headers["X-aws-ec2-metadata-token"] or request.headers["Authorization"]
-        if request.command == "PUT":
-            return 200, {}, b"pass"
-        if shown != "pass":
-            return 401, {}, b""
-        return 200, {}, role if request.path.endswith("/worker") else b"worker\n"
-
-    asked = PROVIDER + "auth.IAMInstanceCredentialsProvider"
-    with faulty_proxy(None, metadata) as mock:
-        root = f"http://{mock.address}"
-        env = {**store.env, **NO_KEYS, "AWS_EC2_METADATA_SERVICE_ENDPOINT": root}
-        assert "no S3 credentials" in read(tmp_path, store.url, env=env)
-        assert mock.requests == []
-        assert read(tmp_path, store.url, asked, env=env) == ["a"]
-        assert len(mock.requests) == 6  # Once in the driver and once in the runner.
-
-        disabled = {**env, "AWS_EC2_METADATA_DISABLED": "True"}
-        assert "AWS_EC2_METADATA_DISABLED" in read(tmp_path, store.url, asked, env=disabled)
-        assert len(mock.requests) == 6
-
-        env["AWS_CONTAINER_CREDENTIALS_FULL_URI"] = f"{root}/container/worker"
-        assert "HTTP status 401" in read(tmp_path, store.url, asked, env=env)
-        env["AWS_CONTAINER_AUTHORIZATION_TOKEN"] = "pass"
-        assert read(tmp_path, store.url, asked, env=env) == ["a"]
 
 
 def test_throttling_and_broken_connections_change_nothing(store, server, tmp_path):

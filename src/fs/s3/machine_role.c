@@ -1,0 +1,111 @@
+#include "fs/s3/machine_role.h"
+
+#include "base/file.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "fs/surroundings.h"
+#include "net/http_client.h"
+
+#include <strings.h>
+
+enum { ROLE_TIMEOUT_MS = 2000, ROLE_RETRIES = 2 };
+
+#define INSTANCE_METADATA "http://169.254.169.254"
+#define CONTAINER_METADATA "http://169.254.170.2"
+#define ROLES "/latest/meta-data/iam/security-credentials/"
+
+/* Takes `url` and `header`. The caller frees the trimmed body; NULL is a failure. */
+static char *ask(vk_http_client *client, const char *method, char *url, char *header, vk_error *err)
+{
+    vk_http_request request = {method, url, (const char *const[]){header, NULL},
+                               .idle_timeout_ms = ROLE_TIMEOUT_MS, .retries = ROLE_RETRIES};
+    vk_http_reply reply;
+    char *body = NULL;
+    if (vk_http_fetch(client, &request, &reply, err)) {
+        vk_bytes text = vk_trim(vk_buf_bytes(&reply.body));
+        if (reply.status == 200 && text.size)
+            body = vk_strndup((const char *)text.data, text.size);
+        else
+            vk_fail(err, VK_DENIED, "%s: HTTP status %d", vk_url_show(url).text, reply.status);
+    }
+    vk_http_reply_free(&reply);
+    free(url);
+    free(header);
+    return body;
+}
+
+/* A service that refuses to give a token has only version 1, which needs none. */
+static char *ask_instance(vk_http_client *client, vk_error *err)
+{
+    const char *disabled = vk_own_variable("AWS_EC2_METADATA_DISABLED");
+    if (disabled && strcasecmp(disabled, "true") == 0) {
+        vk_fail(err, VK_DENIED, "AWS_EC2_METADATA_DISABLED is true");
+        return NULL;
+    }
+    const char *named = vk_own_variable("AWS_EC2_METADATA_SERVICE_ENDPOINT");
+    char *root = named ? vk_strndup(named, strlen(named) - vk_ends_with(named, "/"))
+                       : vk_strdup(INSTANCE_METADATA);
+    char *token = ask(client, "PUT", vk_format("%s/latest/api/token", root),
+                      vk_strdup("X-aws-ec2-metadata-token-ttl-seconds: 60"), err);
+    char *header = token ? vk_format("X-aws-ec2-metadata-token: %s", token) : NULL;
+    char *role = token || err->code == VK_DENIED
+                     ? ask(client, "GET", vk_format("%s" ROLES, root), vk_strdup(header), err)
+                     : NULL;
+    char *document =
+        role ? ask(client, "GET", vk_format("%s" ROLES "%s", root, role), vk_strdup(header), err)
+             : NULL;
+    free(role);
+    free(header);
+    free(token);
+    free(root);
+    return document;
+}
+
+/* Takes `url`. */
+static char *ask_container(vk_http_client *client, char *url, vk_error *err)
+{
+    const char *file = vk_own_variable("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE");
+    const char *given = vk_own_variable("AWS_CONTAINER_AUTHORIZATION_TOKEN");
+    vk_buf token = {0};
+    char *document = NULL;
+    if (!file && given) vk_buf_puts(&token, given);
+    if (!file || vk_file_read(file, VK_AWS_MAX_TOKEN_BYTES, &token, err)) {
+        vk_bytes text = vk_trim(vk_bytes_of(vk_buf_text(&token)));
+        document = ask(client, "GET", vk_strdup(url),
+                       vk_format("Authorization: %.*s", (int)text.size, text.data), err);
+    }
+    vk_buf_free(&token);
+    free(url);
+    return document;
+}
+
+static bool fetch_role(const void *unused, vk_aws_keys *out, vk_error *err)
+{
+    (void)unused;
+    vk_http_client_options options = {.no_proxy = true, .connect_timeout_ms = ROLE_TIMEOUT_MS};
+    vk_http_client *client = vk_http_client_new(&options, err);
+    if (!client) return false;
+    const char *full = vk_own_variable("AWS_CONTAINER_CREDENTIALS_FULL_URI");
+    const char *relative = vk_own_variable("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI");
+    char *document = relative
+                         ? ask_container(client, vk_format(CONTAINER_METADATA "%s", relative), err)
+                     : full ? ask_container(client, vk_strdup(full), err)
+                            : ask_instance(client, err);
+    vk_http_client_free(client);
+    vk_arena arena = {0};
+    const vk_json *json = document ? vk_json_parse(vk_bytes_of(document), &arena, err) : NULL;
+    bool ok = json && vk_aws_keys_receive(out, vk_json_text(json, "AccessKeyId", NULL),
+                                          vk_json_text(json, "SecretAccessKey", NULL),
+                                          vk_json_text(json, "Token", NULL),
+                                          vk_json_text(json, "Expiration", NULL), err);
+    vk_arena_free(&arena);
+    free(document);
+    return ok;
+}
+
+bool vk_aws_machine_role(vk_aws_keys *out, vk_error *err)
+{
+    vk_error cause;
+    return vk_aws_keys_renew("the machine", fetch_role, NULL, out, &cause) ||
+           vk_fail(err, VK_DENIED, "cannot get the role's credentials: %s", cause.message);
+}
