@@ -1,8 +1,8 @@
 #include "fs/archive.h"
 
-#include "base/codec.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "fs/magic.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -218,18 +218,10 @@ static bool take_tar_header(tar *self, const tar_header *header, vk_error *err)
     }
 }
 
-static vk_codec codec_of(vk_bytes archive)
-{
-    if (archive.size < 4) return VK_CODEC_NONE;
-    if (memcmp(archive.data, "\x1f\x8b", 2) == 0) return VK_CODEC_GZIP;
-    if (memcmp(archive.data, "BZh", 3) == 0) return VK_CODEC_BZIP2;
-    return memcmp(archive.data, "\x28\xb5\x2f\xfd", 4) == 0 ? VK_CODEC_ZSTD : VK_CODEC_NONE;
-}
-
-static bool unpack_tar(vk_bytes archive, int root, vk_error *err)
+static bool unpack_tar(vk_bytes archive, vk_codec codec, int root, vk_error *err)
 {
     static const tar_header end_mark;
-    tar self = {vk_codec_source(codec_of(archive), vk_source_over(archive)), root, .size = -1};
+    tar self = {vk_codec_source(codec, vk_source_over(archive)), root, .size = -1};
     bool ok = true;
     for (tar_header header; ok;) {
         ssize_t got = vk_source_fill(self.source, &header, sizeof header, err);
@@ -412,12 +404,17 @@ static bool unpack_zip(vk_bytes archive, int root, vk_error *err)
 
 static bool unpack(vk_bytes archive, const char *folder, vk_error *err)
 {
+    vk_magic magic = vk_magic_of(archive);
+    bool is_zip = magic.name && strcmp(magic.name, "zip") == 0;
+    if (magic.name && !magic.codec && !is_zip)
+        return vk_fail(err, VK_UNSUPPORTED,
+                       "it is %s data; expected a zip, or a tar that is plain or under gzip, bzip2 "
+                       "or zstd",
+                       magic.name);
     if (!vk_make_folders(folder, 0777, err)) return false;
     int root = open(folder, O_DIRECTORY | O_CLOEXEC);
     if (root < 0) return vk_fail_errno(err, "cannot open %s", folder);
-    bool is_zip =
-        !zip_record(archive, 0, "PK\3\4").failed || !zip_record(archive, 0, "PK\5\6").failed;
-    bool ok = (is_zip ? unpack_zip : unpack_tar)(archive, root, err);
+    bool ok = is_zip ? unpack_zip(archive, root, err) : unpack_tar(archive, magic.codec, root, err);
     close(root);
     return ok;
 }

@@ -46,7 +46,7 @@ static int next_file(vk_reader *reader, vk_input_entry *entry, vk_error *err)
     *entry = (vk_input_entry){.key = vk_utf8_repaired(vk_bytes_of(piece->path), &self->path),
                               .value = vk_buf_bytes(&self->in.held)};
     if (self->reading->layout.format == VK_INPUT_WHOLE_TEXT) {
-        vk_warn_of_wide_text(entry->value, piece->path);
+        vk_warn_unless_text(entry->value, piece->path);
         entry->ascii = vk_ascii_prefix(entry->value) == entry->value.size;
         if (!entry->ascii)
             entry->value = vk_utf8_of_file(entry->value, piece->path, &self->repaired);

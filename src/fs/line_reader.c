@@ -64,7 +64,7 @@ static bool refill(line_reader *self, vk_error *err)
     memset(into + got, 0, VK_SCAN_STRIDE);
     self->text.size += (size_t)got;
     self->drained = got == 0;
-    if (first) vk_warn_of_wide_text(vk_buf_bytes(&self->text), self->reading->piece.path);
+    if (first) vk_warn_unless_text(vk_buf_bytes(&self->text), self->reading->piece.path);
     return true;
 }
 

@@ -1,6 +1,7 @@
 #include "fs/utf8.h"
 
 #include "base/log.h"
+#include "fs/magic.h"
 
 size_t vk_ascii_prefix(vk_bytes text)
 {
@@ -72,10 +73,19 @@ static const char *wide_encoding(vk_bytes start)
     return "UTF-16";
 }
 
-void vk_warn_of_wide_text(vk_bytes start, const char *path)
+void vk_warn_unless_text(vk_bytes start, const char *path)
 {
+    vk_magic magic = vk_magic_of(start);
     const char *encoding = wide_encoding(start);
-    if (encoding)
+    if (magic.codec)
+        vk_log(VK_LOG_WARN,
+               "%s looks like %s data, so it will be garbled: input is unpacked only if its name "
+               "ends in %s",
+               path, magic.name, vk_codec_extension(magic.codec));
+    else if (magic.name)
+        vk_log(VK_LOG_WARN, "%s looks like %s data, not text, so it will be garbled", path,
+               magic.name);
+    else if (encoding)
         vk_log(VK_LOG_WARN,
                "%s looks like %s text, but text input is read as UTF-8, so it will be garbled: "
                "convert it with `iconv -f %s -t UTF-8`, or read it with binaryFiles",

@@ -11,5 +11,5 @@ vk_bytes vk_utf8_repaired(vk_bytes text, vk_buf *room);
 /* The same for a file's text, with a warning the first time that `room` is needed. */
 vk_bytes vk_utf8_of_file(vk_bytes text, const char *path, vk_buf *room);
 
-/* Warns if a file that begins with these bytes is UTF-16 or UTF-32. */
-void vk_warn_of_wide_text(vk_bytes start, const char *path);
+/* Warns if a file that begins with these bytes is UTF-16, UTF-32 or a known binary format. */
+void vk_warn_unless_text(vk_bytes start, const char *path);

@@ -67,6 +67,10 @@ static bool deliver(vk_log_lines *lines, vk_bytes line, vk_error *err)
     if (!vk_event_parse(tree, &lines->arena, &event, err)) return false;
     if (event.kind == VK_STATUS_ENVIRONMENT)
         vk_redact_event(lines->redactor, &event, &lines->arena);
+    if (event.kind == VK_STATUS_APP_START && lines->app_started) {
+        lines->starts_again = true;
+        return true;
+    }
     lines->app_started |= event.kind == VK_STATUS_APP_START;
     lines->reading->listener(lines->reading->user, &event);
     return true;
@@ -128,8 +132,12 @@ static bool take_line(vk_log_lines *lines, vk_bytes line, vk_error *err)
     if (line.size > lines->line_limit) return note_too_long(lines, err);
     line = vk_trim(line);
     vk_error fault;
-    return !line.size || can_skip(lines, line) || deliver_line(lines, line, &fault) ||
-           note_malformed(lines, fault.message, err);
+    if (!line.size || can_skip(lines, line)) return true;
+    if (!deliver_line(lines, line, &fault)) return note_malformed(lines, fault.message, err);
+    return !lines->starts_again ||
+           vk_fail(err, VK_INVALID,
+                   "a second application starts in line %" PRId64 " of %s; a log may hold only one",
+                   lines->line, lines->name);
 }
 
 /* What follows the last line end. Unless it is a whole event, it is kept for the rest to arrive. */

@@ -13,6 +13,7 @@ typedef struct vk_log_lines {
     int64_t size_limit; /* Of the whole log. */
     int64_t size, events;
     bool app_started;
+    bool starts_again; /* Two logs were joined, and their ids would get mixed up. */
     vk_buf text;
     vk_log_parser parser;
     vk_arena arena;

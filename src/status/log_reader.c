@@ -1,14 +1,14 @@
 /* Finds the files of a log and their codecs. */
 #include "status/log_reader.h"
 
-#include "base/codec.h"
 #include "base/text.h"
+#include "fs/magic.h"
 #include "status/growing_file.h"
 #include "status/log_lines.h"
 
 #include <inttypes.h>
 
-enum { WARNING_LIMIT = 20, MAGIC_SIZE = 8 };
+enum { WARNING_LIMIT = 20 };
 #define ALWAYS_UNPACKED (256 * VK_MIB)
 #define TAIL_SIZE VK_MIB /* Of a plain file, where the application's end is looked for. */
 
@@ -60,7 +60,16 @@ static bool is_compacted(const vk_file_info *file)
 static int by_part(const void *a, const void *b)
 {
     int64_t left = part_number(a), right = part_number(b);
-    return left != right ? (left > right) - (left < right) : is_compacted(a) - is_compacted(b);
+    if (left != right) return left > right ? 1 : -1;
+    if (is_compacted(a) != is_compacted(b)) return is_compacted(a) - is_compacted(b);
+    return strcmp(((const vk_file_info *)a)->path, ((const vk_file_info *)b)->path);
+}
+
+/* `zstd -d` leaves events_1_APP beside events_1_APP.zstd, and only the second can still grow. */
+static bool is_unpacked_copy(const vk_file_info *file, const vk_file_info *next)
+{
+    return vk_starts_with(next->path, file->path) && next->path[strlen(file->path)] == '.' &&
+           vk_codec_of_path(next->path) != VK_CODEC_NONE;
 }
 
 static void copy_file(vk_file_infos *files, vk_file_info file)
@@ -85,7 +94,9 @@ bool vk_log_files(const vk_conf *conf, const vk_file_info *log, vk_file_infos *f
         else if (is_compacted(&all.items[i]))
             first = i;
     bool found = listed && first < all.count;
-    for (size_t i = first; found && i < all.count; i++) copy_file(files, all.items[i]);
+    for (size_t i = first; found && i < all.count; i++)
+        if (i + 1 == all.count || !is_unpacked_copy(&all.items[i], &all.items[i + 1]))
+            copy_file(files, all.items[i]);
     vk_file_infos_free(&all);
     if (listed && !found)
         vk_fail(err, VK_NOT_FOUND, "%s is a folder, but not a rolling event log",
@@ -97,25 +108,17 @@ bool vk_log_files(const vk_conf *conf, const vk_file_info *log, vk_file_infos *f
 static bool find_codec(const vk_conf *conf, const char *path, vk_codec *codec, bool *certain,
                        vk_error *err)
 {
-    static const struct {
-        const char *magic;
-        vk_codec codec;
-    } known[] = {
-        {"\x28\xb5\x2f\xfd", VK_CODEC_ZSTD}, {"LZ4Block", VK_CODEC_LZ4},
-        {"\x82SNAPPY", VK_CODEC_SNAPPY},     {"ZV", VK_CODEC_LZF},
-        {"\x1f\x8b", VK_CODEC_GZIP},         {"BZh", VK_CODEC_BZIP2},
-    };
-    char head[MAGIC_SIZE + 1] = {0};
-    vk_source *source = vk_fs_open(conf, path, 0, MAGIC_SIZE, err);
-    ssize_t got = source ? vk_source_fill(source, head, MAGIC_SIZE, err) : -1;
+    uint8_t head[VK_MAGIC_SIZE];
+    vk_source *source = vk_fs_open(conf, path, 0, sizeof head, err);
+    ssize_t got = source ? vk_source_fill(source, head, sizeof head, err) : -1;
     vk_source_close(source);
-    *certain = got == MAGIC_SIZE;
-    *codec = VK_CODEC_NONE;
-    for (size_t i = 0; i < VK_COUNT(known); i++)
-        if (vk_starts_with(head, known[i].magic)) *codec = known[i].codec;
-    if (vk_starts_with(head, "PK\3\4"))
-        return vk_fail(err, VK_UNSUPPORTED, "%s is a zip archive; unzip it first",
-                       vk_fs_name(path));
+    vk_magic magic = vk_magic_of((vk_bytes){head, (size_t)VK_MAX(got, 0)});
+    *certain = got == sizeof head;
+    *codec = magic.codec;
+    if (magic.name && !magic.codec)
+        return vk_fail(err, VK_UNSUPPORTED,
+                       "%s is %s data; if it holds an event log, unpack it first", vk_fs_name(path),
+                       magic.name);
     return got >= 0;
 }
 
@@ -163,6 +166,9 @@ static bool read_new_files(vk_log_reader *self, const vk_file_infos *files, bool
         const vk_file_info *file = &files->items[at];
         if (at && at == files->count - 1 && !file->size) break; /* Its codec is yet to be seen. */
         int64_t previous = at ? part_number(file - 1) : 0;
+        if (at && part_number(file) == previous)
+            return vk_fail(err, VK_INVALID, "%s and %s are the same part of the log; remove one",
+                           vk_fs_name(file[-1].path), vk_fs_name(file->path));
         if (is_folder && part_number(file) - 1 > previous && !is_compacted(file))
             vk_log_note(self->lines.notes,
                         "Part %" PRId64 " is missing before %s, so the log is incomplete.",

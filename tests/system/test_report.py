@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import lzma
 
 import pytest
 
@@ -119,6 +120,18 @@ def test_a_missing_part_is_reported(tmp_path):
     assert "Part 2 is missing" in vonk("report", tmp_path).stdout
 
 
+def test_a_part_counts_once_beside_its_unpacked_copy(tmp_path):
+    for number, line in enumerate(simple_log().lines(), 1):
+        (tmp_path / f"events_{number}_app-1.gz").write_bytes(gzip.compress(line.encode()))
+    alone = vonk("report", tmp_path, "--json").stdout
+    for part in list(tmp_path.iterdir()):
+        part.with_suffix("").write_bytes(gzip.decompress(part.read_bytes()))
+    assert vonk("report", tmp_path, "--json").stdout == alone
+    (tmp_path / "events_2_app-1").rename(tmp_path / "events_2_app-1.bak")
+    refusal = vonk("report", tmp_path, check=False).stderr
+    assert "events_2_app-1.bak and events_2_app-1.gz are the same part" in refusal
+
+
 def test_long_and_deep_lines_are_skipped_by_number(tmp_path):
     lines = simple_log().lines()
     lines[4:4] = ["x" * 1_000_000 + "\n", "[" * 5000 + "\n", '{"Event":"SparkListenerJobEnd"}\n']
@@ -137,7 +150,9 @@ def test_long_and_deep_lines_are_skipped_by_number(tmp_path):
     [
         (lambda: b"", "a=b", "holds no events"),
         (lambda: b"\0\1\2\n" * 100, "a=b", "not an event log"),
-        (lambda: b"PK\3\4", "a=b", "unzip"),
+        (lambda: b"PK\3\4", "a=b", "is zip data; if it holds an event log, unpack it"),
+        (lambda: lzma.compress(b"{}"), "a=b", "is xz data"),
+        (lambda: "".join(simple_log().lines() * 2).encode(), "a=b", "a second application"),
         (lambda: b" " * 5000, "vonk.history.maxLogSize=1k", "vonk.history.maxLogSize"),
         (
             lambda: gzip.compress(b"x" * (1 << 20)) * 300,

@@ -52,13 +52,20 @@ static void keep_warning(void *user, vk_log_level level, const char *message)
     if (level == VK_LOG_WARN) vk_buf_puts(user, message);
 }
 
-static void utf16_gets_a_warning(void **state)
+static void what_is_not_utf8_text_gets_a_warning(void **state)
 {
     (void)state;
     vk_buf log = {0};
     vk_log_set_sink(keep_warning, &log);
     lines(LITERAL("plain\0text\n"), 1);
+    lines(LITERAL("ZV\n"), 1);
+    lines(LITERAL("BZh and PAR1\n"), 1);
     assert_int_equal(log.size, 0);
+    lines(LITERAL("\x1f\x8b\x08"), 1);
+    assert_contains(vk_buf_text(&log), "/in looks like gzip data");
+    assert_contains(vk_buf_text(&log), "ends in .gz");
+    lines(LITERAL("PK\3\4"), 1);
+    assert_contains(vk_buf_text(&log), "/in looks like zip data, not text");
     const vk_bytes wide[] = {LITERAL("\xff\xfeh\0i\0"), LITERAL("\xfe\xff\0h"), LITERAL("h\0i\0")};
     for (size_t i = 0; i < VK_COUNT(wide); i++) {
         log.size = 0;
@@ -200,7 +207,7 @@ int main(void)
         test_in_folder(lines_end_and_split_as_in_spark),
         test_in_folder(only_the_first_byte_order_mark_is_dropped),
         test_in_folder(bad_utf8_is_repaired_as_in_java),
-        test_in_folder(utf16_gets_a_warning),
+        test_in_folder(what_is_not_utf8_text_gets_a_warning),
         cmocka_unit_test(every_scanner_finds_what_a_loop_finds),
         test_in_folder(each_record_is_read_once_wherever_the_cuts_fall),
         test_in_folder(lines_may_be_longer_than_buffers_and_splits),

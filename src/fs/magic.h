@@ -1,0 +1,13 @@
+/* What a file's first bytes say that it is. Any thread. */
+#pragma once
+
+#include "base/codec.h"
+
+enum { VK_MAGIC_SIZE = 8 }; /* No more than these are looked at. */
+
+typedef struct vk_magic {
+    const char *name; /* Such as "gzip". NULL for text, a tar, or anything unknown. */
+    vk_codec codec;   /* VK_CODEC_NONE unless it can be unpacked as a stream. */
+} vk_magic;
+
+vk_magic vk_magic_of(vk_bytes start);
