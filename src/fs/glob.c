@@ -4,6 +4,8 @@
 #include "fs/hadoop_conf.h"
 
 #include <fnmatch.h>
+#include <locale.h>
+#include <pthread.h>
 
 enum { MAX_ALTERNATIVES = 100000, MAX_EXPANDED_BYTES = 256 << 20 };
 
@@ -67,6 +69,24 @@ static bool add_if_present(const vk_conf *hadoop, const char *path, vk_file_info
     return true;
 }
 
+static locale_t utf8_locale; /* 0 if the system has none, which leaves the program's own. */
+
+static void load_locale(void)
+{
+    utf8_locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", 0);
+}
+
+/* Whatever the program's locale, `?` is one character of UTF-8 and ranges go by code point. */
+static bool name_matches(const char *pattern, const char *name)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_locale);
+    locale_t before = uselocale(utf8_locale);
+    bool matches = fnmatch(pattern, name, 0) == 0;
+    uselocale(before);
+    return matches;
+}
+
 static bool add_matches(const vk_conf *hadoop, const char *folder, const char *name,
                         vk_file_infos *out, vk_error *err)
 {
@@ -77,7 +97,7 @@ static bool add_matches(const vk_conf *hadoop, const char *folder, const char *n
                              : vk_store_list(hadoop, folder, prefix, &entries, err) ||
                                    err->code == VK_NOT_FOUND;
     VK_EACH (entry, &entries) {
-        if (fnmatch(name, vk_fs_name(entry->path), 0) != 0) continue;
+        if (!name_matches(name, vk_fs_name(entry->path))) continue;
         VK_PUSH(out, *entry);
         entry->path = NULL;
     }

@@ -19,10 +19,17 @@ static bool is_hidden(const listing *self, const char *path)
     return *name == '.' || (*name == '_' && !strchr(name, '=')) || vk_ends_with(name, "._COPYING_");
 }
 
-static void keep(const listing *self, vk_file_info *file)
+/* A listing shows a pipe as an empty file, and only a closer look refuses it. */
+static bool keep(const listing *self, vk_file_info *file, vk_error *err)
 {
+    vk_file_info again = {0};
+    if (!file->size && vk_fs_local_path(file->path) &&
+        !vk_fs_stat(self->hadoop, file->path, &again, err) && err->code == VK_INVALID)
+        return false;
+    free(again.path);
     VK_PUSH(self->out, *file);
     file->path = NULL;
+    return true;
 }
 
 static bool add_folder(const listing *self, const char *folder, int depth, vk_error *err);
@@ -33,8 +40,8 @@ static bool add_map_file(const listing *self, const char *folder)
     char *path = vk_fs_join(folder, "data");
     vk_file_info data = {0};
     vk_error absent;
-    bool found = vk_fs_stat(self->hadoop, path, &data, &absent) && !data.is_folder;
-    if (found) keep(self, &data);
+    bool found = vk_fs_stat(self->hadoop, path, &data, &absent) && !data.is_folder &&
+                 keep(self, &data, &absent);
     free(data.path);
     free(path);
     return found;
@@ -61,10 +68,8 @@ static bool add_folder(const listing *self, const char *folder, int depth, vk_er
     bool ok = vk_store_list(self->hadoop, folder, "", &entries, err);
     VK_EACH (entry, &entries) {
         if (!ok || is_hidden(self, entry->path)) continue;
-        if (entry->is_folder)
-            ok = add_inner_folder(self, entry->path, depth, err);
-        else
-            keep(self, entry);
+        ok = entry->is_folder ? add_inner_folder(self, entry->path, depth, err)
+                              : keep(self, entry, err);
     }
     vk_file_infos_free(&entries);
     return ok;
@@ -79,9 +84,7 @@ static bool add_matches(const listing *self, const char *pattern, vk_file_infos 
         bool exempt = self->format == VK_INPUT_SQL_LINES && match->is_folder;
         if (is_hidden(self, match->path) && !exempt) continue;
         any = true;
-        if (!match->is_folder)
-            keep(self, match);
-        else if (!add_folder(self, match->path, 0, err))
+        if (!(match->is_folder ? add_folder(self, match->path, 0, err) : keep(self, match, err)))
             return false;
     }
     if (any) return true;

@@ -38,8 +38,10 @@ static vk_file_info info_of(char *path, const struct stat *status)
 
 static bool cannot_read(const char *path, vk_error *err)
 {
-    if (errno == ENOTDIR) errno = ENOENT;
-    return vk_fail_errno(err, "cannot read %s", vk_path_within(path));
+    bool below_a_file = errno == ENOTDIR;
+    vk_fail_errno(err, "cannot read %s", vk_path_within(path));
+    if (below_a_file) err->code = VK_NOT_FOUND;
+    return false;
 }
 
 static bool local_stat(const vk_conf *conf, const char *path, vk_file_info *info, vk_error *err)

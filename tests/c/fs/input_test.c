@@ -74,6 +74,9 @@ static void odd_names_are_found_as_they_are_typed(void **state)
     assert_string_equal(text_of(NULL, "b, c"), "b, c/d,|");
     assert_string_equal(text_of(NULL, "b\\, c/*"), "b, c/d,|");
     assert_string_equal(text_of(NULL, "e:f,{g"), "e:f,|{g,|");
+    PUT_FILES("u/é1", "u/e2", "u/E3");
+    assert_string_equal(text_of(NULL, "u/?1"), "u/é1,|");
+    assert_string_equal(text_of(NULL, "u/[a-zé][0-9]"), "u/e2,|u/é1,|");
     assert_int_equal(chdir("[h]"), 0);
     assert_string_equal(text_of(NULL, "*"), "[h]/i,|");
 }
@@ -91,6 +94,8 @@ static void endless_globs_links_and_pipes_are_refused(void **state)
     assert_contains(text_of(NULL, "d"), "d/link: No such file");
     assert_int_equal(mkfifo("pipe", 0600), 0);
     assert_contains(text_of(NULL, "pipe"), "neither a file nor a folder");
+    assert_contains(text_of(NULL, "pip*"), "pipe is a pipe");
+    assert_contains(text_of(NULL, "d/a/b"), "Input path does not exist");
 }
 
 static void settings_allow_nested_missing_and_corrupt_files(void **state)
