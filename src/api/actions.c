@@ -52,9 +52,11 @@ static vonk_error *finish_job(vk_job *job)
 
 static vonk_error *run_job(vonk_context *context, const char *function, vk_job_request *request)
 {
+    vonk_error *error = vk_error_if_in_handler(function);
+    if (error) return error;
     vk_error err;
     vk_job *job = vk_start_job(context, function, request, &err);
-    vonk_error *error = job ? finish_job(job) : vk_error_export(function, &err);
+    error = job ? finish_job(job) : vk_error_export(function, &err);
     vk_job_release(job);
     return error;
 }
@@ -185,6 +187,7 @@ vonk_error *vonk_iterate(vonk_rdd *rdd, vonk_visitor *visit, void *user)
 {
     vonk_error *error =
         visit ? vk_rdd_error(rdd, __func__) : vk_error_null(__func__, "the visitor");
+    if (!error) error = vk_error_if_in_handler(__func__);
     vk_job *job = start_partition(rdd, 0, &error);
     bool wanted = true;
     for (uint32_t partition = 1; job && wanted; partition++) {

@@ -97,5 +97,6 @@ vk_job *vk_start_job(vonk_context *context, const char *function, vk_job_request
 vonk_error *vk_collect_node(vonk_context *context, const char *function, vk_node *node,
                             vonk_records **out);
 
-/* jobs.c */
+/* jobs.c. An error inside a result handler, where waiting for the engine would never end. */
+vonk_error *vk_error_if_in_handler(const char *function);
 void vk_free_jobs(vonk_context *context);

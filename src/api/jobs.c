@@ -13,15 +13,27 @@ struct vonk_job {
     vonk_records records; /* Reused for each result. */
 };
 
+static _Thread_local bool in_handler;
+
+vonk_error *vk_error_if_in_handler(const char *function)
+{
+    if (!in_handler) return NULL;
+    vk_error err;
+    vk_fail(&err, VK_INVALID, "it waits for a job, so a result handler cannot call it");
+    return vk_error_export(function, &err);
+}
+
 static bool deliver(void *user, const vk_result *result, vk_error *err)
 {
     vonk_job *self = user;
     if (!self->handler) return true;
     uint32_t partition = self->partitions ? self->partitions[result->position] : result->position;
     self->records.records.count = 0;
-    return vk_records_append(&self->records, result->bytes, err) &&
-           (self->handler(self->user, partition, &self->records) ||
-            vk_fail(err, VK_JOB, "the result handler refused partition %u", partition));
+    if (!vk_records_append(&self->records, result->bytes, err)) return false;
+    in_handler = true;
+    bool accepted = self->handler(self->user, partition, &self->records);
+    in_handler = false;
+    return accepted || vk_fail(err, VK_JOB, "the result handler refused partition %u", partition);
 }
 
 static vonk_job *make_job(vonk_rdd *rdd, const char *function)
@@ -79,7 +91,7 @@ int64_t vonk_job_id(const vonk_job *job)
 
 bool vonk_job_wait(vonk_job *job, int64_t timeout_ms)
 {
-    return !job || !job->job || vk_job_wait(job->job, VK_UNTIL_END, timeout_ms);
+    return !job || !job->job || vk_job_wait(job->job, VK_UNTIL_END, in_handler ? 0 : timeout_ms);
 }
 
 void vonk_job_cancel(vonk_job *job, const char *reason)
@@ -90,15 +102,14 @@ void vonk_job_cancel(vonk_job *job, const char *reason)
 uint64_t vonk_job_shuffle_bytes(vonk_job *job, uint32_t partition)
 {
     if (!job || !job->job || partition >= job->reducers) return 0;
-    vonk_job_wait(job, -1);
-    const uint64_t *bytes = vk_job_reducer_bytes(job->job);
+    const uint64_t *bytes = vonk_job_wait(job, -1) ? vk_job_reducer_bytes(job->job) : NULL;
     return bytes ? bytes[partition] : 0;
 }
 
 vonk_error *vonk_job_finish(vonk_job *job)
 {
     if (!job) return vk_error_null(__func__, "the job");
-    vonk_job_wait(job, -1);
+    if (!vonk_job_wait(job, -1)) return vk_error_if_in_handler(__func__);
     vonk_error *error = job->job ? vk_error_of_job(job->job) : job->error;
     if (job->context) {
         pthread_mutex_lock(&job->context->lock);

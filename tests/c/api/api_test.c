@@ -318,6 +318,32 @@ static void jobs_run_on_chosen_partitions_and_map_stages_report_sizes(void **sta
     check(vonk_job_finish(job));
 }
 
+typedef struct blocked_calls {
+    vonk_rdd *rdd;
+    vonk_job *job;
+    vonk_error *of_action, *of_finish;
+} blocked_calls;
+
+static bool try_to_block(void *user, uint32_t partition, const vonk_records *records)
+{
+    (void)partition, (void)records;
+    blocked_calls *calls = user;
+    calls->of_action = vonk_count(calls->rdd, &(uint64_t){0});
+    calls->job = vonk_submit(calls->rdd, NULL, 0, NULL, NULL);
+    calls->of_finish = vonk_job_finish(calls->job);
+    return true;
+}
+
+static void a_result_handler_cannot_wait_for_a_job(void **state)
+{
+    (void)state;
+    blocked_calls calls = {vonk_range(context, 0, 3, 1, 1)};
+    check(vonk_job_finish(vonk_submit(calls.rdd, NULL, 0, try_to_block, &calls)));
+    expect_error(calls.of_action, VONK_INVALID, "vonk_count: it waits for a job");
+    expect_error(calls.of_finish, VONK_INVALID, "vonk_job_finish: it waits for a job");
+    check(vonk_job_finish(calls.job));
+}
+
 static void hang(vonk_call *call)
 {
     if (strcmp(vonk_task_property(call, "spark.jobGroup.id"), "doomed") == 0)
@@ -411,6 +437,7 @@ int main(void)
         cmocka_unit_test(a_crash_costs_one_attempt),
         cmocka_unit_test(mistakes_are_error_values),
         cmocka_unit_test(jobs_run_on_chosen_partitions_and_map_stages_report_sizes),
+        cmocka_unit_test(a_result_handler_cannot_wait_for_a_job),
         cmocka_unit_test(can3_a_killed_task_is_tried_again),
         cmocka_unit_test(a_hung_job_can_be_cancelled_by_its_group),
         cmocka_unit_test(many_threads_run_jobs_at_once),
