@@ -1,6 +1,6 @@
 #include "cli/launcher.h"
-#include "base/advice.h"
 
+#include "base/advice.h"
 #include "base/janitor.h"
 #include "base/launch.h"
 #include "cluster/backend.h"
@@ -24,23 +24,41 @@ static const char *local_path(const char *source)
     return vk_starts_with(source, "local:/") ? source + strlen("local:") : vk_fs_local_path(source);
 }
 
-/* Adds the absolute paths that a local entry names, keeping its "#name". */
+/* A glob may find a name that the list would cut in two. */
+static bool add_match(vk_buf *list, bool first, const char *folder, const char *path,
+                      const char *alias, vk_error *err)
+{
+    vk_buf_printf(list, "%s%s%s%s%s", first ? "" : ",", folder ? folder : "", folder ? "/" : "",
+                  path, alias);
+    return !strchr(path, ',') ||
+           vk_fail(err, VK_INVALID, "%s has a comma, which a list of files cannot hold", path);
+}
+
+/* Paths stay relative where the working folder's own name has a comma. */
+static char *working_folder(void)
+{
+    char *here = getcwd(NULL, 0);
+    if (here && !strchr(here, ',')) return here;
+    free(here);
+    return vk_strdup(".");
+}
+
+/* Adds the full paths that a local entry names, keeping its "#name". */
 static bool expand_local(const char *entry, vk_buf *list, vk_error *err)
 {
     const char *alias;
     char *pattern = vk_split_alias(entry, &alias);
-    char *here = *pattern == '/' ? NULL : getcwd(NULL, 0);
+    char *here = *pattern == '/' ? NULL : working_folder();
     glob_t matches = {0};
     bool literal = access(pattern, F_OK) == 0;
-    bool found = literal || glob(pattern, 0, NULL, &matches) == 0;
-    for (size_t i = 0; found && i < (literal ? 1 : matches.gl_pathc); i++)
-        vk_buf_printf(list, "%s%s%s%s%s", i ? "," : "", here ? here : "", here ? "/" : "",
-                      literal ? pattern : matches.gl_pathv[i], alias);
-    if (!found) vk_fail(err, VK_NOT_FOUND, "%s does not exist", pattern);
+    bool ok = literal || glob(pattern, 0, NULL, &matches) == 0 ||
+              vk_fail(err, VK_NOT_FOUND, "%s does not exist", pattern);
+    for (size_t i = 0; ok && i < (literal ? 1 : matches.gl_pathc); i++)
+        ok = add_match(list, i == 0, here, literal ? pattern : matches.gl_pathv[i], alias, err);
     globfree(&matches);
     free(here);
     free(pattern);
-    return found;
+    return ok;
 }
 
 /* An entry that matches nothing stays as it is, and is reported when it is fetched. */
@@ -51,7 +69,7 @@ static bool expand_remote(const vk_conf *conf, const char *entry, vk_buf *list, 
     vk_file_infos matches = {0};
     bool ok = !is_glob || vk_fs_glob(conf, entry, &matches, err);
     VK_EACH (match, &matches)
-        vk_buf_printf(list, "%s%s", match == matches.items ? "" : ",", match->path);
+        ok = ok && add_match(list, match == matches.items, NULL, match->path, "", err);
     if (!matches.count) vk_buf_puts(list, entry);
     vk_file_infos_free(&matches);
     return ok;
@@ -118,7 +136,7 @@ static bool remove_at_exit(const char *folder, vk_error *err)
 }
 
 /* The caller frees the result. */
-static char *staged_path(vk_launcher *launcher, const char *source, vk_error *err)
+static char *staged_path(vk_launcher *launcher, const char *name, vk_error *err)
 {
     if (!launcher->staging) {
         const char *temporary = getenv("TMPDIR");
@@ -129,34 +147,49 @@ static char *staged_path(vk_launcher *launcher, const char *source, vk_error *er
         launcher->staging = folder;
         if (!ok) return NULL;
     }
-    const char *name = vk_fs_name(source);
-    return vk_format("%s/%.*s", launcher->staging, (int)strcspn(name, "?"), name);
+    return vk_fs_join(launcher->staging, name);
+}
+
+/* A link to a local file, or a copy of a remote one. The caller frees its path. */
+static char *stage(vk_launcher *launcher, const char *source, const char *name, vk_error *err)
+{
+    const char *local = vk_fs_local_path(source);
+    char *path = staged_path(launcher, name, err);
+    if (!path) return NULL;
+    bool ok = local ? symlink(local, path) == 0 || errno == EEXIST ||
+                          vk_fail_errno(err, "cannot link %s", path)
+                    : vk_fs_download(&launcher->conf, source, path, err);
+    if (ok) return path;
+    free(path);
+    return NULL;
 }
 
 char *vk_launcher_localize(vk_launcher *launcher, const char *source, vk_error *err)
 {
     if (local_path(source)) return vk_strdup(local_path(source));
-    char *path = staged_path(launcher, source, err);
-    if (path && vk_fs_download(&launcher->conf, source, path, err) && chmod(path, 0700) == 0)
-        return path;
-    free(path);
-    return NULL;
+    char *name = vk_strndup(vk_fs_name(source), strcspn(vk_fs_name(source), "?"));
+    char *path = stage(launcher, source, name, err);
+    free(name);
+    return path;
 }
 
-/* A lone module is linked into the staging folder, so that its neighbours stay off the path. */
-static bool add_to_python_path(vk_launcher *launcher, const char *source, vk_error *err)
+/* A lone module is staged so that its neighbours stay off the path, and anything else if its own
+ * path has the colon that would cut PYTHONPATH. */
+static bool add_to_python_path(vk_launcher *launcher, const char *entry, vk_error *err)
 {
-    char *path = vk_launcher_localize(launcher, source, err);
-    if (!path) return false;
-    bool is_module = vk_ends_with(path, ".py"), ok = true;
-    if (is_module && local_path(source)) {
-        char *link = staged_path(launcher, path, err);
-        ok = link && (symlink(path, link) == 0 || errno == EEXIST ||
-                      vk_fail_errno(err, "cannot link %s", link));
-        free(link);
+    vk_file_entry file;
+    char *path = NULL;
+    if (vk_file_entry_read(&launcher->conf, entry, &file, err)) {
+        const char *local = vk_fs_local_path(file.source);
+        bool is_module = vk_ends_with(file.name, ".py");
+        path = local && !is_module && !strchr(local, ':')
+                   ? vk_strdup(local)
+                   : stage(launcher, file.source, file.name, err);
+        if (path) vk_prepend_to_variable("PYTHONPATH", is_module ? launcher->staging : path);
     }
-    if (ok) vk_prepend_to_variable("PYTHONPATH", is_module ? launcher->staging : path);
+    bool ok = path != NULL;
     free(path);
+    vk_file_entry_free(&file);
     return ok;
 }
 

@@ -19,7 +19,7 @@ bool vk_launcher_resolve(vk_launcher *launcher, const vk_args *args, const char 
 bool vk_launcher_in_cluster_mode(const vk_launcher *launcher);
 void vk_launcher_print_settings(const vk_launcher *launcher);
 
-/* A local path for a program or module, fetched if it is remote. The caller frees it. */
+/* A local path for a program, fetched if it is remote. The caller frees it. */
 char *vk_launcher_localize(vk_launcher *launcher, const char *source, vk_error *err);
 /* Sets up the environment for a Python driver, and adds its interpreter to `words`. */
 bool vk_launcher_add_python(vk_launcher *launcher, vk_error *err);

@@ -2,6 +2,7 @@
 #include "base/advice.h"
 #include "base/launch.h"
 #include "base/text.h"
+#include "cli/driver_folder.h"
 #include "cli/launcher.h"
 #include "cluster/backend.h"
 #include "cluster/keeper.h"
@@ -42,16 +43,18 @@ static bool check_program(const char *program, vk_error *err)
     return true;
 }
 
-static bool needs_keeper(const vk_conf *conf, const vk_args *args, vk_error *err)
+/* For a driver that a cluster manager has started. */
+static bool settle_in(const vk_conf *conf, vk_error *err)
 {
-    return vk_args_get(args, "--deployed") &&
-           vk_manager_find(vk_conf_text(conf, VK_SET_MASTER), err)->needs_keeper;
+    const vk_manager *manager = vk_manager_find(vk_conf_text(conf, VK_SET_MASTER), err);
+    if (manager->needs_keeper && !vk_keep_driver(conf, err)) return false;
+    if (!manager->in_users_folder) vk_driver_folder_fill(conf);
+    return true;
 }
 
 static int run_here(vk_launcher *launcher, const vk_args *args, vk_error *err)
 {
-    if (needs_keeper(&launcher->conf, args, err) && !vk_keep_driver(&launcher->conf, err))
-        return VK_EXIT_FAILURE;
+    if (vk_args_get(args, "--deployed") && !settle_in(&launcher->conf, err)) return VK_EXIT_FAILURE;
     char *path = vk_launcher_localize(launcher, args->operands.items[0], err);
     if (!path) return VK_EXIT_FAILURE;
     bool ok = true, python = is_python(path);

@@ -1,6 +1,8 @@
 #include "cluster/file_lists.h"
 
 #include "base/text.h"
+#include "fs/fs.h"
+#include "proto/messages.h"
 
 #include <unistd.h>
 
@@ -31,7 +33,30 @@ bool vk_rewrite_file_lists(vk_conf *conf, vk_entry_rewriter *rewrite, void *user
 
 char *vk_split_alias(const char *entry, const char **alias)
 {
-    const char *mark = access(entry, F_OK) == 0 ? NULL : strrchr(entry, '#');
+    const char *local = vk_fs_local_path(entry);
+    const char *mark = local && access(local, F_OK) == 0 ? NULL : strrchr(entry, '#');
     *alias = mark ? mark : entry + strlen(entry);
     return vk_strndup(entry, (size_t)(*alias - entry));
+}
+
+bool vk_file_entry_read(const vk_conf *conf, const char *entry, vk_file_entry *out, vk_error *err)
+{
+    if (vk_starts_with(entry, "local:")) entry += strlen("local:");
+    bool is_web = vk_starts_with(entry, "http://") || vk_starts_with(entry, "https://");
+    const char *alias;
+    char *path = vk_split_alias(entry, &alias);
+    *out = (vk_file_entry){is_web ? vk_strdup(path) : vk_fs_qualify(conf, path, err)};
+    free(path);
+    if (!out->source) return false;
+    char *plain = vk_strndup(out->source, strcspn(out->source, is_web ? "?" : ""));
+    out->name = vk_strdup(*alias ? alias + 1 : vk_fs_name(plain));
+    free(plain);
+    return (vk_name_is_inside(out->name) && !strchr(out->name, '/')) ||
+           vk_fail(err, VK_INVALID, "'%s' does not end in a plain file name", entry);
+}
+
+void vk_file_entry_free(vk_file_entry *entry)
+{
+    free(entry->source);
+    free(entry->name);
 }

@@ -71,7 +71,8 @@ bool vk_remote_check_unicode(const vk_submission *submission, vk_error *err)
         if (!is_utf8(submission->arguments[i]))
             return vk_fail(err, VK_INVALID, "the program's argument %zu %s", i + 1, problem);
     VK_STRMAP_EACH (entry, &submission->conf->entries)
-        if (!is_utf8(entry->value)) return vk_fail(err, VK_INVALID, "%s %s", entry->key, problem);
+        if (!is_utf8(entry->key) || !is_utf8(entry->value))
+            return vk_fail(err, VK_INVALID, "%s %s", entry->key, problem);
     return true;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "cluster/file_lists.h"
 #include "fs/archive.h"
 #include "fs/fs.h"
 
@@ -71,40 +72,15 @@ static bool same_contents(const char *one, const char *other)
     return same;
 }
 
-typedef struct addition {
-    vk_file_kind kind;
-    char *source; /* Qualified, without its fragment. */
-    char *name;   /* In the files folder. */
-} addition;
-
-static bool is_web(const char *source)
-{
-    return vk_starts_with(source, "http://") || vk_starts_with(source, "https://");
-}
-
-/* "path#name" renames, unless a local file is really called that. */
-static bool read_source(const vk_driver *driver, const char *given, addition *out, vk_error *err)
-{
-    if (vk_starts_with(given, "local:")) given += strlen("local:");
-    const char *local = vk_fs_local_path(given);
-    const char *fragment = local && access(local, F_OK) == 0 ? NULL : strrchr(given, '#');
-    char *path = vk_strndup(given, fragment ? (size_t)(fragment - given) : strlen(given));
-    out->source = is_web(path) ? vk_strdup(path) : vk_fs_qualify(&driver->conf, path, err);
-    free(path);
-    if (!out->source) return false;
-    char *plain = vk_strndup(out->source, strcspn(out->source, is_web(out->source) ? "?" : ""));
-    out->name = vk_strdup(fragment ? fragment + 1 : vk_fs_name(plain));
-    free(plain);
-    return (vk_name_is_inside(out->name) && !strchr(out->name, '/')) ||
-           vk_fail(err, VK_INVALID, "'%s' does not end in a plain file name", given);
-}
-
-static bool download(const vk_driver *driver, const addition *file, const char *to, vk_error *err)
+static bool download(const vk_driver *driver, const vk_file_entry *file, vk_file_kind kind,
+                     const char *to, vk_error *err)
 {
     const char *local = vk_fs_local_path(file->source);
     struct stat status = {0};
     if (local && stat(local, &status) != 0) return vk_fail_errno(err, "cannot add %s", local);
-    if (S_ISDIR(status.st_mode) && (file->kind == VK_FILE_PLAIN || file->kind == VK_FILE_ARCHIVE))
+    if (S_ISDIR(status.st_mode) && kind == VK_FILE_ARCHIVE)
+        return vk_fail(err, VK_INVALID, "%s is a folder; expected a zip or tar archive", local);
+    if (S_ISDIR(status.st_mode) && kind == VK_FILE_PLAIN)
         return vk_fail(err, VK_INVALID,
                        "Added file %s is a directory and recursive is not turned on", file->source);
     if (!vk_fs_download(&driver->conf, file->source, to, err)) return false;
@@ -113,13 +89,13 @@ static bool download(const vk_driver *driver, const addition *file, const char *
 }
 
 /* An archive is kept beside its folder, for executors to unpack by themselves. */
-static bool place(const vk_driver *driver, const addition *file, const char *draft, listing *out,
-                  vk_error *err)
+static bool place(const vk_driver *driver, const vk_file_entry *file, vk_file_kind kind,
+                  const char *draft, listing *out, vk_error *err)
 {
     char *path = vk_format("%s/%s", driver->files_folder, file->name);
-    vk_shipped_file shipped = {.is_code = file->kind == VK_FILE_CODE};
+    vk_shipped_file shipped = {.is_code = kind == VK_FILE_CODE};
     bool ok = true;
-    if (file->kind == VK_FILE_ARCHIVE) {
+    if (kind == VK_FILE_ARCHIVE) {
         ok = vk_archive_unpack(draft, path, err) || vk_error_wrap(err, "%s", file->source);
         if (!ok) vk_remove_tree(path, &(vk_error){0});
         free(path);
@@ -136,8 +112,8 @@ static bool place(const vk_driver *driver, const addition *file, const char *dra
     return ok;
 }
 
-static bool admit_twin(const vk_driver *driver, const addition *file, const vk_file_source *taken,
-                       const char *draft, listing *out, vk_error *err)
+static bool admit_twin(const vk_driver *driver, const vk_file_entry *file, vk_file_kind kind,
+                       const vk_file_source *taken, const char *draft, listing *out, vk_error *err)
 {
     char *path = vk_format("%s/%s", driver->files_folder, file->name);
     bool same = strcmp(taken->source, file->source) == 0 || same_contents(draft, path);
@@ -146,12 +122,13 @@ static bool admit_twin(const vk_driver *driver, const addition *file, const vk_f
         return vk_fail(err, VK_EXISTS, "cannot add %s: %s was already added under the name %s",
                        file->source, taken->source, file->name);
     /* The file is there, but runners do not yet know that it is code. */
-    if (file->kind == VK_FILE_CODE && taken->kind != VK_FILE_CODE)
+    if (kind == VK_FILE_CODE && taken->kind != VK_FILE_CODE)
         VK_PUSH(out, (vk_shipped_file){vk_strdup(file->name), .is_code = true});
     return true;
 }
 
-static bool add(vk_driver *driver, addition *file, listing *out, vk_error *err)
+static bool add(vk_driver *driver, const vk_file_entry *file, vk_file_kind kind, listing *out,
+                vk_error *err)
 {
     const vk_file_source *taken = NULL;
     VK_EACH (known, &driver->sources)
@@ -159,24 +136,25 @@ static bool add(vk_driver *driver, addition *file, listing *out, vk_error *err)
     bool again = taken && strcmp(taken->source, file->source) == 0;
 
     char *draft = vk_format("%s/adding", driver->scratch.path);
-    bool ok = (again || download(driver, file, draft, err)) &&
-              (taken ? admit_twin(driver, file, taken, draft, out, err)
-                     : place(driver, file, draft, out, err));
+    bool ok = (again || download(driver, file, kind, draft, err)) &&
+              (taken ? admit_twin(driver, file, kind, taken, draft, out, err)
+                     : place(driver, file, kind, draft, out, err));
     vk_remove_tree(draft, &(vk_error){0});
     free(draft);
     if (ok && out->count)
         VK_PUSH(&driver->sources,
-                (vk_file_source){vk_strdup(file->source), vk_strdup(file->name), file->kind});
+                (vk_file_source){vk_strdup(file->source), vk_strdup(file->name), kind});
     return ok;
 }
 
 static bool add_and_publish(vk_driver *driver, const char *source, vk_file_kind kind, bool running,
                             vk_error *err)
 {
-    addition file = {kind};
+    vk_file_entry file;
     listing added = {0};
     pthread_mutex_lock(&driver->files_lock);
-    bool ok = read_source(driver, source, &file, err) && add(driver, &file, &added, err);
+    bool ok = vk_file_entry_read(&driver->conf, source, &file, err) &&
+              add(driver, &file, kind, &added, err);
     if (ok && running)
         vk_engine_run(driver, publish, &added);
     else if (ok)
@@ -187,8 +165,7 @@ static bool add_and_publish(vk_driver *driver, const char *source, vk_file_kind 
         free(unused->unpack);
     }
     VK_VEC_FREE(&added);
-    free(file.source);
-    free(file.name);
+    vk_file_entry_free(&file);
     return ok;
 }
 

@@ -7,13 +7,14 @@ import functools
 import http.server
 import os
 import re
+import shutil
 import signal
 import threading
 from pathlib import Path
 
 import pytest
 
-from support import VONK, run, vonk, wait_for
+from support import VONK, run, vonk, wait_for, write_program
 
 PROGRAMS = Path(__file__).with_name("programs")
 ANSWER = "answer 100 keys, checksum 25558500"
@@ -190,6 +191,25 @@ def serving(folder):
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         yield f"http://10.77.0.1:{server.server_port}"
         server.shutdown()
+
+
+def test_cluster_mode_puts_files_in_the_drivers_folder(cluster):
+    """Unless that folder is the submitter's own, which must stay as it is."""
+    (sources := cluster.folder / "sources").mkdir()
+    (sources / "data").write_text("data")
+    shutil.make_archive(sources / "packed", "zip", sources, "data")
+    source = """
+        import os, sys
+        paths = "renamed", "near/data", "fetched", "far/data"
+        found = [open(path).read() for path in paths if os.path.exists(path)]
+        open(f"{sys.argv[1]}/found", "w").write(repr((found, os.getcwd() == sys.argv[1])))
+    """
+    options = ["--deploy-mode=cluster", f"--conf={cluster.wait_setting}=true"]
+    with serving(sources) as url:
+        options += [f"--files=sources/data#renamed,{url}/data#fetched"]
+        options += [f"--archives=sources/packed.zip#near,{url}/packed.zip#far"]
+        cluster.submit(*options, write_program(cluster.folder, source), cluster.folder)
+    assert (cluster.folder / "found").read_text() in {repr((["data"] * 4, False)), repr(([], True))}
 
 
 def test_a_supervised_driver_from_a_url_is_killed_and_starts_again(cluster, processes):

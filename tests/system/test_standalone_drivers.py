@@ -7,6 +7,8 @@ import shutil
 import signal
 import socket
 import sqlite3
+import sys
+import tarfile
 import time
 
 import pytest
@@ -152,6 +154,27 @@ def test_drv_1_drv_2_sub_2_a_driver_takes_its_files_along(running):
     assert running.driver(driver)["cores"] == 2
     assert "hunter2" not in json.dumps(running.state()) + running.master.output()
     assert running.call(f"{running.workers[0].page}/log/?driverId=..&logType=stdout")[0] == 400
+
+
+def test_a_driver_finds_its_files_and_its_python_in_its_folder(running):
+    folder = running.folder
+    (folder / "python").write_text(f'#!/bin/sh\nPACKED=yes exec "{sys.executable}" "$@"\n')
+    (folder / "python").chmod(0o755)
+    with tarfile.open(folder / "env.tar.gz", "w:gz") as archive:
+        archive.add(folder / "python", "bin/python")
+    for name in "sent", "shared":
+        (folder / name).write_text(name)
+    source = """
+        import os
+        print(os.environ["PACKED"], open("renamed").read(), open("shared").read())
+        if not os.path.exists("again"):
+            raise SystemExit(open("again", "w").write("x"))
+    """
+    options = [f"--files=sent#renamed,local:{folder}/shared", "--archives=env.tar.gz#env"]
+    options += ["--supervise", "--conf=spark.pyspark.python=./env/bin/python"]
+    _, driver = run_driver(running, running.program(source, "job.py"), *options)
+    assert running.log(driver) == "yes sent shared\n" * 2
+    assert "WARN" not in running.log(driver, "stderr")
 
 
 def test_files_that_cannot_share_a_folder_are_refused(running):
@@ -377,6 +400,15 @@ def test_old_work_folders_are_removed(cluster):
         (["worker", "http://127.0.0.1:1"], "spark://HOST:PORT"),
         (["master", "--port=70000"], "--port"),
         (["master", "--port=0", "--conf=spark.deploy.recoveryMode=filesystem"], "Directory"),
+        (
+            [
+                "master",
+                "--port=0",
+                "--conf=spark.deploy.recoveryMode=filesystem",
+                "--conf=spark.deploy.recoveryDirectory=hdfs:///state",
+            ],
+            "a local or mounted folder",
+        ),
         (["master", "--port=0", "--conf=spark.deploy.recoveryMode=ZOOKEEPER"], "zookeeper.url"),
     ],
 )

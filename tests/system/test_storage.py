@@ -227,6 +227,10 @@ def test_a_damaged_archive_or_one_that_would_leave_its_folder_is_refused(app):
         (app.folder / "bad.tgz").write_bytes(content)
         with pytest.raises(Exception, match=r"bad\.tgz"):
             sc.addArchive(str(app.folder / "bad.tgz"))
+    with pytest.raises(Exception, match=r"bad\.txz: it is xz data; expected a zip"):
+        sc.addArchive(str(make_tar(app.folder / "bad.txz", "w:xz", {"a": b"x"})))
+    with pytest.raises(Exception, match="outside is a folder; expected a zip"):
+        sc.addArchive(str(outside))
     assert list(outside.iterdir()) == app.files("out") == app.files("bad*") == []
 
 

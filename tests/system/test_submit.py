@@ -186,6 +186,27 @@ def test_py_files_can_be_imported_before_there_is_a_context(tmp_path):
     wait_for(lambda: not os.listdir(tmp_path / "tmp"), "the staging folder to go")
 
 
+@pytest.mark.parametrize("name", ["a,b", "a:b", "a#b"])
+def test_files_go_by_their_new_names_from_a_folder_with_any_name(tmp_path, name):
+    (folder := tmp_path / name).mkdir()
+    (folder / "lone.py").write_text("VALUE = 1")
+    (folder / "data").write_text("3")
+    with zipfile.ZipFile(folder / "packed.zip", "w") as archive:
+        archive.writestr("packed.py", "VALUE = 2")
+    source = """
+        import packed, pyspark, renamed
+        with pyspark.SparkContext():
+            print(renamed.VALUE, packed.VALUE, open(pyspark.SparkFiles.get("data")).read())
+    """
+    options = ["--py-files=lone.py#renamed.py,packed.zip#lib.zip", "--files=data"]
+    assert submit(folder, source, *options).stdout == "1 2 3\n"
+
+
+def test_a_glob_that_finds_a_name_with_a_comma_is_refused(tmp_path):
+    (tmp_path / "a,b.txt").touch()
+    assert "a,b.txt has a comma" in submit(tmp_path, "", "--files=*.txt", check=False).stderr
+
+
 def test_an_executable_is_run_from_the_current_folder(tmp_path):
     shutil.copy(shutil.which("echo"), tmp_path / "true")
     assert vonk("submit", "true", "a", "b", cwd=tmp_path).stdout == "a b\n"

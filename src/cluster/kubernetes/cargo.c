@@ -76,8 +76,8 @@ static char *pack_file(packer *to, const char *source, vk_error *err)
 
 static bool pack_entry(void *user, const char *entry, vk_buf *out, vk_error *err)
 {
-    const char *local = vk_fs_local_path(entry), *alias = "";
-    char *source = local ? vk_split_alias(local, &alias) : vk_strdup(entry);
+    const char *alias;
+    char *source = vk_split_alias(entry, &alias);
     char *place = pack_file(user, source, err);
     bool ok = place != NULL;
     if (ok) vk_buf_printf(out, "%s%s", place, alias);

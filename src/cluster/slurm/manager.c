@@ -155,5 +155,10 @@ static bool show_status(const vk_conf *conf, const char *master, const char *id,
     return true;
 }
 
-const vk_manager vk_manager_slurm = {"slurm",     start,       submit,
-                                     kill_driver, show_status, .needs_keeper = true};
+const vk_manager vk_manager_slurm = {"slurm",
+                                     start,
+                                     submit,
+                                     kill_driver,
+                                     show_status,
+                                     .needs_keeper = true,
+                                     .in_users_folder = true};

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "fs/fs.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -158,9 +159,12 @@ static vk_recovery *open_recovery(const vk_conf *conf, const vk_key *key, vk_err
     if (mode == RECOVERY_ZOOKEEPER) return vk_recovery_in_zookeeper(conf, key, err);
     if (mode == RECOVERY_NONE) return vk_recovery_in_sqlite(NULL, err);
     const char *folder = vk_conf_text(conf, VK_SET_RECOVERY_FOLDER);
-    if (folder && *folder) return vk_recovery_in_sqlite(folder, err);
-    vk_fail(err, VK_INVALID, "the recovery mode %s needs spark.deploy.recoveryDirectory",
-            vk_conf_text(conf, VK_SET_RECOVERY_MODE));
+    const char *local = folder ? vk_fs_local_path(folder) : "";
+    if (local && *local) return vk_recovery_in_sqlite(local, err);
+    vk_fail(
+        err, VK_INVALID,
+        "the recovery mode %s needs a local or mounted folder in spark.deploy.recoveryDirectory",
+        vk_conf_text(conf, VK_SET_RECOVERY_MODE));
     return NULL;
 }
 

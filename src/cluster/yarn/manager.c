@@ -66,12 +66,6 @@ static bool take_along(void *user, const char *entry, vk_buf *out, vk_error *err
     vk_buf_printf(&self->script, "cp -f -- ../vonk-file-%zu", self->paths.count);
     vk_yarn_put_word(&self->script, name);
     vk_buf_put_u8(&self->script, '\n');
-    if (*alias && strcmp(alias + 1, name) != 0) {
-        vk_buf_puts(&self->script, "ln -sf --");
-        vk_yarn_put_word(&self->script, name);
-        vk_yarn_put_word(&self->script, alias + 1);
-        vk_buf_put_u8(&self->script, '\n');
-    }
     vk_buf_printf(out, "./%s%s", name, alias);
     return true;
 }
