@@ -124,6 +124,24 @@ def _globals_in(code: CodeType) -> list[str]:
     return used
 
 
+def essence(function: FunctionType) -> tuple[object, ...] | None:
+    """Equal for functions that are interchangeable. None for one that may hold any state."""
+    code, source = function.__code__, function.__globals__
+    *labels, defaults, keyword_defaults, attributes = _attributes(function)
+    if code.co_freevars or defaults or keyword_defaults or attributes or function.__annotations__:
+        return None
+    used = []
+    for name in _names_in(code)[0]:
+        if name in source:
+            value = source[name]
+            if type(value) not in _NAMED or not import_path(value):
+                return None
+            used.append((name, value))
+        elif not hasattr(sys.modules["builtins"], name):
+            return None
+    return (code, code.co_filename, *map(str, labels), *used)
+
+
 class _RecipeWriter:
     def __init__(self) -> None:
         self.slots: dict[int, int] = {}

@@ -36,7 +36,8 @@ _IMMUTABLE = {
     "fractions": ("Fraction",),
     "uuid": ("UUID",),
 }
-_TIME_ZONES = (("datetime", "timezone"), ("zoneinfo", "ZoneInfo"))
+_TIME_ZONES = (("datetime", "timezone"), ("zoneinfo", "ZoneInfo"), ("dateutil", "tzfile"))
+_MOST_FUNCTIONS = 256
 
 
 class _Plain:
@@ -76,7 +77,7 @@ def _is_immutable(cls: type) -> bool:
 
 def _has_shared_instances(cls: type) -> bool:
     """Whether many records share a few of its instances, which are then named like classes."""
-    return (cls.__module__, cls.__name__) in _TIME_ZONES or issubclass(
+    return (str(cls.__module__).partition(".")[0], cls.__name__) in _TIME_ZONES or issubclass(
         cls, (type, getattr(sys.modules.get("enum"), "Enum", type))
     )
 
@@ -113,6 +114,22 @@ def packer(cls: type) -> Reply:
     return None, _INSTANCE if _is_plain_class(cls) else _REDUCED, _is_immutable(cls)
 
 
+_function_names: dict[object, bytes] = {}
+
+
+def _name_of_function(function: Any) -> bytes | None:
+    """Each `defaultdict(lambda: 0)` has a new function, but one pickle does for them all."""
+    essence = _closures.essence(function)
+    if essence is None:
+        return None
+    known = _function_names.get(essence)
+    if known is None:
+        if len(_function_names) >= _MOST_FUNCTIONS:
+            _function_names.clear()
+        known = _function_names[essence] = _values.dumps(function)
+    return known
+
+
 def _name_of(value: object) -> bytes | None:
     token = _values.known_tokens().get(id(value))
     if token is not None:
@@ -123,6 +140,8 @@ def _name_of(value: object) -> bytes | None:
         path = _closures.import_path(value)
         if path and ":" not in path[0]:
             return ":".join(path).encode()
+        if type(value) is _FUNCTIONS[0]:
+            return _name_of_function(value)
     return _values.dumps(value) if _has_shared_instances(type(value)) else None
 
 

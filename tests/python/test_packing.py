@@ -208,6 +208,12 @@ def test_times_in_one_zone_still_subtract_by_the_clock():
     assert second - first == dt.timedelta(days=1)
 
 
+def test_times_in_one_zone_of_dateutil_share_it():
+    zone = type("tzfile", (dt.tzinfo,), {"__module__": "dateutil.tz.tz"})()
+    first, second = _core.decode(_core.encode([dt.time(hour, tzinfo=zone) for hour in (1, 2)]))
+    assert first.tzinfo is second.tzinfo
+
+
 def test_a_cached_array_can_be_changed_in_place(sc):
     arrays = sc.parallelize([GRID], 1).map(lambda a: a + 1).cache()
     for _ in range(2):
