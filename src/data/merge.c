@@ -13,22 +13,25 @@ const vk_run_order vk_order_by_hash = {.precedes = hash_precedes};
 
 static bool flush(vk_runs *runs)
 {
-    runs->bytes_written += (int64_t)runs->open.tail.size;
-    return vk_pile_flush(&runs->open, &runs->spool, runs->folder, runs->err);
+    runs->bytes_written += (int64_t)runs->open.pile.tail.size;
+    return vk_pile_flush(&runs->open.pile, &runs->spool, runs->folder, runs->err);
 }
 
 bool vk_runs_add(vk_runs *runs, const vk_record *record)
 {
-    vk_record_put(&runs->open.tail, record);
-    return runs->open.tail.size < VK_BLOCK_TARGET || flush(runs);
+    vk_buf *tail = &runs->open.pile.tail;
+    size_t start = tail->size;
+    vk_record_put(tail, record);
+    runs->open.largest = VK_MAX(runs->open.largest, tail->size - start);
+    return tail->size < VK_BLOCK_TARGET || flush(runs);
 }
 
 bool vk_runs_end(vk_runs *runs)
 {
     if (!flush(runs)) return false;
-    vk_buf_free(&runs->open.tail);
-    VK_PUSH(&runs->piles, runs->open);
-    runs->open = (vk_pile){0};
+    vk_buf_free(&runs->open.pile.tail);
+    VK_PUSH(&runs->ended, runs->open);
+    runs->open = (vk_run){0};
     return true;
 }
 
@@ -78,12 +81,12 @@ static void stop_reading(vk_runs *runs)
     runs->top_taken = false;
 }
 
-static bool start_reading(vk_runs *runs, const vk_pile *piles, size_t count)
+static bool start_reading(vk_runs *runs, const vk_run *first, size_t count)
 {
     runs->heads = VK_NEW_ARRAY(vk_run_head, count);
     runs->head_count = count;
     for (size_t i = 0; i < count; i++) {
-        vk_pile_reader_start(&runs->heads[i].reader, &piles[i]);
+        vk_pile_reader_start(&runs->heads[i].reader, &first[i].pile);
         int more = advance(runs, &runs->heads[i]);
         if (more < 0) return false;
         if (more) VK_PUSH(&runs->heap, &runs->heads[i]);
@@ -109,9 +112,20 @@ int vk_runs_next(vk_runs *runs, vk_record *out)
     return 1;
 }
 
-static bool merge_into_one(vk_runs *runs, const vk_pile *piles, size_t count)
+/* How many of `count` runs can be read together. */
+static size_t fan_in(const vk_runs *runs, const vk_run *first, size_t count)
 {
-    int more = start_reading(runs, piles, count) ? 1 : -1;
+    size_t taken = 0;
+    for (size_t held = 0; taken < VK_MIN(count, (size_t)FAN_IN); taken++) {
+        held += first[taken].largest;
+        if (taken >= 2 && held > runs->memory) break;
+    }
+    return taken;
+}
+
+static bool merge_into_one(vk_runs *runs, const vk_run *first, size_t count)
+{
+    int more = start_reading(runs, first, count) ? 1 : -1;
     vk_record record;
     while (more > 0 && (more = vk_runs_next(runs, &record)) > 0)
         if (!vk_runs_add(runs, &record)) more = -1;
@@ -122,33 +136,35 @@ static bool merge_into_one(vk_runs *runs, const vk_pile *piles, size_t count)
 /* Writes to a new spool, so that the old one's space comes back. */
 static bool merge_pass(vk_runs *runs)
 {
-    __typeof__(runs->piles) old = runs->piles;
-    memset(&runs->piles, 0, sizeof runs->piles);
+    __typeof__(runs->ended) old = runs->ended;
+    memset(&runs->ended, 0, sizeof runs->ended);
     vk_spool_release(runs->spool);
     runs->spool = NULL;
 
     bool ok = true;
-    for (size_t at = 0; ok && at < old.count; at += FAN_IN)
-        ok = merge_into_one(runs, old.items + at, VK_MIN(old.count - at, (size_t)FAN_IN));
-    VK_EACH (pile, &old) vk_pile_free(pile);
+    for (size_t at = 0, count; ok && at < old.count; at += count) {
+        count = fan_in(runs, old.items + at, old.count - at);
+        ok = merge_into_one(runs, old.items + at, count);
+    }
+    VK_EACH (run, &old) vk_pile_free(&run->pile);
     VK_VEC_FREE(&old);
     return ok;
 }
 
 bool vk_runs_merge(vk_runs *runs)
 {
-    while (runs->piles.count > FAN_IN)
+    while (fan_in(runs, runs->ended.items, runs->ended.count) < runs->ended.count)
         if (!merge_pass(runs)) return false;
-    return start_reading(runs, runs->piles.items, runs->piles.count);
+    return start_reading(runs, runs->ended.items, runs->ended.count);
 }
 
 void vk_runs_free(vk_runs *runs)
 {
     stop_reading(runs);
-    VK_EACH (pile, &runs->piles) vk_pile_free(pile);
-    VK_VEC_FREE(&runs->piles);
+    VK_EACH (run, &runs->ended) vk_pile_free(&run->pile);
+    VK_VEC_FREE(&runs->ended);
     VK_VEC_FREE(&runs->heap);
-    vk_pile_free(&runs->open);
+    vk_pile_free(&runs->open.pile);
     vk_spool_release(runs->spool);
     runs->spool = NULL;
 }

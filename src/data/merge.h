@@ -20,17 +20,23 @@ typedef struct vk_run_order {
 
 extern const vk_run_order vk_order_by_hash;
 
-/* Set the first four; the rest starts zeroed. */
+typedef struct vk_run {
+    vk_pile pile;
+    size_t largest; /* The size of its largest record, which reading it may have to hold. */
+} vk_run;
+
+/* Set the first five; the rest starts zeroed. */
 typedef struct vk_runs {
     const vk_run_order *order;
     void *user;
     const char *folder;
     vk_error *err;
+    size_t memory; /* For the records that a merge holds at once, if they are more than two. */
 
     int64_t bytes_written;
     vk_spool *spool;
-    vk_pile open;
-    VK_VEC(vk_pile) piles;
+    vk_run open;
+    VK_VEC(vk_run) ended;
     vk_run_head *heads;
     VK_VEC(vk_run_head *) heap;
     size_t head_count;

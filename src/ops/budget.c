@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 enum {
-    MOST_RECORDS_SKIPPED = 32,
     BYTES_PER_REPORT = 16 << 10,
     LOOK_INTERVAL_NS = 4000000,
     /* An operator with less than this part of the budget would gain too little by spilling. */
@@ -37,7 +36,6 @@ static bool process_outgrew_budget(vk_budget *budget)
     if (!budget->looked_at_ns) budget->looked_at_ns = now;
     if (now - budget->looked_at_ns < LOOK_INTERVAL_NS) return false;
     budget->looked_at_ns = now;
-    budget->stride = budget->records_to_skip = 0;
 
     vk_task *task = budget->task;
     int64_t resident = resident_bytes();
@@ -46,6 +44,11 @@ static bool process_outgrew_budget(vk_budget *budget)
         task->resident_limit = VK_MAX(resident - task->memory_held, 0) + task->memory_budget;
     int64_t grown = resident - (task->resident_limit - task->memory_budget);
     task->metrics.peak_memory_bytes = VK_MAX(task->metrics.peak_memory_bytes, grown);
+
+    /* A later operator that holds only encoded records never looks, yet must leave this room. */
+    task->memory_held -= budget->uncounted;
+    budget->uncounted = VK_MAX(grown - task->memory_held, 0);
+    task->memory_held += budget->uncounted;
     return resident > task->resident_limit;
 }
 
@@ -56,10 +59,6 @@ bool vk_budget_report(vk_budget *budget, int64_t held)
     task->metrics.peak_memory_bytes = VK_MAX(task->metrics.peak_memory_bytes, task->memory_held);
     budget->held = held;
     budget->next_report = held + BYTES_PER_REPORT;
-    /* A few live records may be large enough to fill the budget. Those take long to make, so the
-     * stride starts small, and grows only until it is time for the next look. */
-    budget->records_to_skip = budget->stride;
-    budget->stride = VK_MIN(2 * budget->stride + 1, (uint32_t)MOST_RECORDS_SKIPPED);
 
     if (task->memory_held > task->memory_budget && held >= task->memory_budget / SMALLEST_SHARE)
         return true;
@@ -82,8 +81,8 @@ void vk_budget_spilled(vk_budget *budget, int64_t disk_bytes)
 
 void vk_budget_release(vk_budget *budget)
 {
-    budget->task->memory_held -= budget->held;
-    budget->held = budget->next_report = 0;
+    budget->task->memory_held -= budget->held + budget->uncounted;
+    budget->held = budget->uncounted = budget->next_report = 0;
 }
 
 void vk_budget_end_task(const vk_task *task)

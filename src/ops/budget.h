@@ -2,6 +2,7 @@
  * spill. Live values cannot be counted, so while there are any the process's growth counts too. */
 #pragma once
 
+#include "data/merge.h"
 #include "ops/task.h"
 
 /* One operator's share. Set `task`; the rest starts zeroed. */
@@ -10,17 +11,18 @@ typedef struct vk_budget {
     bool has_live_values;
 
     int64_t held;
+    int64_t uncounted; /* The growth that no operator reported, charged to this one's values. */
     int64_t next_report;
-    uint32_t records_to_skip, stride;
     int64_t looked_at_ns;
 } vk_budget;
 
 bool vk_budget_report(vk_budget *budget, int64_t held);
 
-/* Call after each record. True if the operator should spill now. */
+/* Call after each record or batch. True if the operator should spill now. No call is passed over
+ * while there are live values, since a few of them can fill the budget. */
 static inline bool vk_budget_exceeded(vk_budget *budget, size_t held)
 {
-    if (VK_LIKELY(budget->records_to_skip-- && (int64_t)held < budget->next_report)) return false;
+    if (!budget->has_live_values && (int64_t)held < budget->next_report) return false;
     return vk_budget_report(budget, (int64_t)held);
 }
 
@@ -29,6 +31,12 @@ void vk_budget_spilled(vk_budget *budget, int64_t disk_bytes);
 void vk_budget_release(vk_budget *budget);
 /* Freed memory that stayed resident would be taken for the next task's starting size. */
 void vk_budget_end_task(const vk_task *task);
+
+/* Where an operator spills. Their merge leaves most of the budget to the operator that it feeds. */
+static inline vk_runs vk_task_runs(vk_task *task, const vk_run_order *order, void *user)
+{
+    return (vk_runs){order, user, task->scratch, &task->err, (size_t)task->memory_budget / 4};
+}
 
 /* The most that one pile keeps in memory. Decoded, it can be twenty times as large. */
 static inline size_t vk_pile_limit(const vk_task *task)

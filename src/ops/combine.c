@@ -73,12 +73,12 @@ static bool spill(combine_stream *self)
 
 static bool fill_from_runs(combine_stream *self)
 {
-    for (;;) {
+    /* Bytes are counted as they are read, since a total that has been decoded cannot be. */
+    for (size_t bytes = 0;; bytes += self->ahead.key.size + self->ahead.value.size) {
         int more = self->has_ahead ? 1 : vk_runs_next(&self->runs, &self->ahead);
         if (more <= 0) return more == 0;
         const vk_table *table = &self->table;
-        bool full =
-            table->entries.count >= MERGE_BATCH_KEYS || table->arena.held >= MERGE_BATCH_BYTES;
+        bool full = table->entries.count >= MERGE_BATCH_KEYS || bytes >= MERGE_BATCH_BYTES;
         self->has_ahead = full && VK_LAST(&table->entries)->hash != self->ahead.hash;
         if (self->has_ahead) return true;
         if (!absorb(self, &self->ahead, NULL, self->functions[MERGE])) return false;
@@ -99,7 +99,7 @@ static bool fill_from_input(combine_stream *self)
     }
     vk_close(self->input);
     self->input = NULL;
-    return !self->runs.piles.count ||
+    return !self->runs.ended.count ||
            (spill(self) && vk_runs_merge(&self->runs) && fill_from_runs(self));
 }
 
@@ -123,7 +123,7 @@ static int combine_next(vk_stream *stream, vk_record *out)
     }
     vk_entry *entry = self->table.entries.items[self->given++];
     /* A key that comes back from a spill may be one whose hash holds only in this process. */
-    *out = (vk_record){entry->key, *total_of(entry), entry->hash, true, !self->runs.piles.count};
+    *out = (vk_record){entry->key, *total_of(entry), entry->hash, true, !self->runs.ended.count};
     return 1;
 }
 
@@ -146,7 +146,7 @@ vk_stream *vk_open_combine(vk_task *task, const vk_node *node, uint32_t partitio
                              .partial = node->params.mode,
                              .table = {task, sizeof(vk_value)},
                              .budget = {task},
-                             .runs = {&vk_order_by_hash, NULL, task->scratch, &task->err}};
+                             .runs = vk_task_runs(task, &vk_order_by_hash, NULL)};
     if (task->lang->load(task, node->params.functions, partition, self->functions, FUNCTION_COUNT))
         self->input = vk_open_input(task, node, partition, 0);
     if (self->input) return &self->stream;

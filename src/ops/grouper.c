@@ -50,7 +50,7 @@ vk_grouper *vk_grouper_create(vk_task *task, uint32_t sides)
                          .budget = {task},
                          .batch = {.encode_values = true},
                          .views = VK_NEW_ARRAY(vk_pile, sides),
-                         .runs = {&vk_order_by_hash, NULL, task->scratch, &task->err}};
+                         .runs = vk_task_runs(task, &vk_order_by_hash, NULL)};
     return self;
 }
 
@@ -165,7 +165,7 @@ bool vk_grouper_add(vk_grouper *self, uint32_t side, vk_stream *pairs)
 
 bool vk_grouper_finish(vk_grouper *self)
 {
-    if (self->runs.piles.count) return spill(self) && vk_runs_merge(&self->runs);
+    if (self->runs.ended.count) return spill(self) && vk_runs_merge(&self->runs);
     arrange(self);
     return true;
 }
@@ -243,7 +243,7 @@ static bool store_large_views(vk_grouper *self)
 
 int vk_grouper_next(vk_grouper *self, vk_group *out)
 {
-    if (self->runs.piles.count) return next_merged(self, out);
+    if (self->runs.ended.count) return next_merged(self, out);
     if (self->given == self->table.entries.count) return 0;
     const vk_entry *entry = view_next_entry(self);
     *out =

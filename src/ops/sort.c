@@ -194,7 +194,7 @@ static int sorted_next(vk_stream *stream, vk_record *out)
 {
     sort_stream *self = (sort_stream *)stream;
     if (vk_is_cancelled(stream->task)) return -1;
-    if (self->runs.piles.count) return vk_end_unless(stream, vk_runs_next(&self->runs, out));
+    if (self->runs.ended.count) return vk_end_unless(stream, vk_runs_next(&self->runs, out));
     if (self->given == self->items.count) return 0;
     read_item(self, self->given++, out);
     return 1;
@@ -207,7 +207,7 @@ static int first_next(vk_stream *stream, vk_record *out)
     vk_close(self->input);
     self->input = NULL;
     ok = ok &&
-         (self->runs.piles.count ? spill(self) && vk_runs_merge(&self->runs) : sort_items(self));
+         (self->runs.ended.count ? spill(self) && vk_runs_merge(&self->runs) : sort_items(self));
     if (!ok) return vk_end_unless(stream, -1);
     stream->next = sorted_next;
     return sorted_next(stream, out);
@@ -232,7 +232,7 @@ vk_stream *vk_open_sort(vk_task *task, const vk_node *node, uint32_t partition)
                           .descending = node->params.descending,
                           .by_bytes = true,
                           .budget = {task},
-                          .runs = {&run_order, self, task->scratch, &task->err}};
+                          .runs = vk_task_runs(task, &run_order, self)};
     if (task->lang->load(task, node->params.functions, partition, &self->ordering.function, 1))
         self->input = vk_open_input(task, node, partition, 0);
     if (self->input) return &self->stream;
