@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import os
+from itertools import islice
 
 from vonk import _core
 from vonk._lineage import Dataset, check_partitions
@@ -25,12 +26,33 @@ _LARGEST_BATCH = 1024
 _INT64 = range(-(1 << 62), 1 << 62)  # So that a step between two members fits too.
 _LEAST_SHARERS = 8
 _LARGE_PART_BYTES = 1024
+_MOST_COMPARED = 64
 
 
-def _share_much(first: object, second: object) -> bool:
+def _is_large(value: object) -> bool:
+    return len(_core.encode([value])) >= _LARGE_PART_BYTES
+
+
+def _fields(record: Any) -> dict[int, object]:
+    members = record.values() if type(record) is dict else record
+    is_record = isinstance(record, (tuple, list)) or type(record) is dict
+    return {id(field): field for field in islice(members, _MOST_COMPARED)} if is_record else {}
+
+
+def _likeliest_sharer(first: object, others: list[Any]) -> object:
+    """In a grid of settings by folds, the first fold comes again only after all the others."""
+    untried = _fields(first)
+    for other in others:
+        if any(_is_large(untried.pop(field)) for field in untried.keys() & _fields(other)):
+            return other
+    return others[0]
+
+
+def _share_much(first: object, others: list[Any]) -> bool:
     """As in `[(setting, data) for setting in grid]`, where one batch needs `data` only once."""
-    if len(_core.encode([first])) < _LARGE_PART_BYTES:
+    if not _is_large(first):
         return False
+    second = _likeliest_sharer(first, others)
     apart = len(dumps(first)) + len(dumps(second))
     return apart - len(dumps([first, second])) >= max(_LARGE_PART_BYTES, apart // 8)
 
@@ -64,7 +86,8 @@ class Sources(Base):
         batches = -(-size // batch)
         ends = [batches * cut // slices for cut in range(1, slices + 1)]
         with Shipment() as shipment:
-            in_batches = batch >= _LEAST_SHARERS and _share_much(items[0], items[1])
+            compared = min(batch, _MOST_COMPARED)
+            in_batches = batch >= _LEAST_SHARERS and _share_much(items[0], items[1:compared])
             if in_batches:
                 stored: list[Any] = [items[at : at + batch] for at in range(0, size, batch)]
             else:

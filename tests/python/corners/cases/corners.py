@@ -178,3 +178,18 @@ def case_a_grid_shares_its_data_within_a_batch(sc, tmp):
         return [([setting.depth for setting, _ in records], len({id(d) for _, d in records}))]
 
     return grid.mapPartitions(copies).collect(), grid.cache().values().first() == data
+
+
+def case_a_grid_shares_folds_that_take_turns(sc, tmp):
+    folds = [list(range(start, start + 1000)) for start in range(5)]
+    pairs = [(depth, fold) for depth in range(8) for fold in folds]
+    named = [{"depth": depth, "fold": fold} for depth, fold in pairs]
+
+    def copies(records):
+        records = list(records)
+        return [([(depth, fold[0]) for depth, fold in records], len({id(f) for _, f in records}))]
+
+    return [
+        grid.mapPartitions(copies).collect()
+        for grid in (sc.parallelize(pairs, 2), sc.parallelize(named, 2).map(dict.values))
+    ]
