@@ -27,7 +27,7 @@ def test_functions_of_one_code_keep_their_own_values():
     code = compile("lambda: chosen", "<test>", "eval")
     functions = [
         *(with_global(value) for value in (int, str, len, 1, 1.0, [])),
-        *((lambda value: lambda: value)(value) for value in (1, 2)),
+        *map(lambda value: lambda: value, (1, 2)),
         *(lambda value=value: value for value in (3, 4)),
         *(lambda: 0, lambda: 0.0, lambda: False),
     ]

@@ -153,3 +153,18 @@ def test_the_classes_can_be_inspected_and_subscripted():
         *("withReplacement", "fraction", "seed")
     ]
     assert vonk.RDD[int].__origin__ is vonk.RDD
+
+
+def test_runs_of_large_records_merge_in_order_over_several_passes(context_with):
+    sc = context_with({"spark.python.worker.memory": "1m"})
+    numbers = range(101)
+    pairs = sc.parallelize(numbers, 1).map(lambda n: (n % 7, [(n, bytes(n % 3 * 100_000))]))
+    expected = {key: [n for n in numbers if n % 7 == key] for key in range(7)}
+
+    def firsts(lists):
+        return [n for items in lists for n, _ in items]
+
+    assert pairs.groupByKey().mapValues(firsts).collectAsMap() == expected
+    totals = pairs.partitionBy(1).reduceByKey(lambda a, b: a + b)
+    assert totals.mapValues(lambda total: firsts([total])).collectAsMap() == expected
+    assert pairs.sortByKey().values().mapPartitions(firsts).collect() == sum(expected.values(), [])
