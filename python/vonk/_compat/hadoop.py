@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote, unquote
 
 from vonk import _core
 from vonk._compat import streams
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 _PREFIX = "spark.hadoop."
 _PACKAGE = "org.apache.hadoop.fs"
+_NOT_IN_URIS = re.compile(r'[\x00-\x1f\x7f-\x9f\s"#%<>?\[\\\]^`{|}]')
 
 
 class _Entry:
@@ -95,7 +97,7 @@ class _Location(Java):
 class URI(_Location):
     def __init__(self, text: str) -> None:
         super().__init__("java.net.URI", text)
-        self._text = text
+        self._text, self._path = text, unquote(self._path)
 
     def toString(self) -> str:
         return self._text
@@ -117,6 +119,8 @@ class Path(_Location):
         if not isinstance(first, str | _Location) or not str(first) or child == "":
             raise ValueError(f"cannot make a Path from {(first if child is None else child)!r}")
         super().__init__(f"{_PACKAGE}.Path", str(first))
+        if isinstance(first, URI):
+            self._path = first._path
         if child is not None:
             below = Path(child)
             if below._root():
@@ -136,7 +140,8 @@ class Path(_Location):
         return Path(f"{self}{text}")
 
     def toUri(self) -> URI:
-        return URI(str(self))
+        escaped = _NOT_IN_URIS.sub(lambda found: quote(found[0]), self._path)
+        return URI(self._root() + escaped)
 
     def getFileSystem(self, conf: Configuration) -> FileSystem:
         return FileSystem(conf, self)

@@ -27,7 +27,10 @@ def scratch_file() -> IO[bytes]:
 
 
 def _part(data: Any, start: int, length: int | None) -> Any:
-    return data[start : None if length is None else start + length]
+    end = len(data) if length is None else start + length
+    if not 0 <= start <= end <= len(data):
+        raise VonkError(f"IndexOutOfBoundsException: {start} to {end} is not within {len(data)}")
+    return data[start:end]
 
 
 class Input(Java):
@@ -116,11 +119,16 @@ class _Memory(Output):
         pass
 
 
+class _BorrowedText(io.TextIOWrapper):
+    def close(self) -> None:
+        """Collecting a reader must leave its stream open."""
+
+
 class _Reader(Java):
     def __init__(self, stream: Input, charset: str = "UTF-8") -> None:
         super().__init__("java.io.Reader")
         self._stream = stream  # A fetched file lasts as long as this does.
-        self._text = io.TextIOWrapper(stream._file, charset, "replace")
+        self._text = _BorrowedText(stream._file, charset, "replace")
         self.close = stream.close
 
     def readLine(self) -> str | None:

@@ -234,3 +234,28 @@ def case_the_default_store(sc, tmp):
         fs.getUri().toString(),
         fs.makeQualified(sc._jvm.org.apache.hadoop.fs.Path("/a//b/")).toString(),
     )
+
+
+def case_uris_are_escaped_and_paths_are_not(sc, tmp):
+    Path, URI = sc._jvm.org.apache.hadoop.fs.Path, sc._jvm.java.net.URI
+    uris = [Path(text).toUri() for text in ("/a b/c%20d", "file:/é#?[1]+=&", "s3a://b/{x}|y")]
+    return (
+        [(uri.toString(), uri.getPath(), Path(uri).toString()) for uri in uris],
+        Path(URI("file:/a%20b")).getName(),
+    )
+
+
+def case_a_stream_outlives_its_reader(sc, tmp):
+    fs, path = set_up(sc, tmp)
+    io, stream = sc._jvm.java.io, fs.open(path("in/a.txt"))
+    first = io.BufferedReader(io.InputStreamReader(stream)).readLine()
+    stream.seek(3)
+    return first, io.BufferedReader(io.InputStreamReader(stream)).readLine()
+
+
+def case_writing_beyond_a_buffer(sc, tmp):
+    fs, path = set_up(sc, tmp)
+    stream = fs.create(path("f"))
+    outcomes = [outcome(lambda part=part: stream.write(b"abc", *part)) for part in ((2, 5), (1, 2))]
+    stream.close()
+    return outcomes, (tmp / "f").read_text()
