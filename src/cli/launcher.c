@@ -235,10 +235,16 @@ int vk_launcher_start_driver(vk_launcher *launcher, const vk_args *args, vk_erro
 int vk_launcher_exec(vk_launcher *launcher, vk_error *err)
 {
     VK_PUSH(&launcher->words, NULL);
-    execvp(launcher->words.items[0], launcher->words.items);
-    int status = errno == ENOENT ? EXIT_NO_SUCH_PROGRAM : EXIT_CANNOT_RUN;
-    vk_fail_errno(err, "cannot run %s", launcher->words.items[0]);
-    return status;
+    const char *program = launcher->words.items[0];
+    execvp(program, launcher->words.items);
+    vk_fail_errno(err, "cannot run %s", program);
+    if (err->code != VK_NOT_FOUND) return EXIT_CANNOT_RUN;
+    if (strchr(program, '/') && access(program, F_OK) == 0)
+        vk_fail(err, VK_NOT_FOUND,
+                "cannot run %s: its interpreter does not exist; check its #! line, which must not "
+                "end in CRLF",
+                program);
+    return EXIT_NO_SUCH_PROGRAM;
 }
 
 void vk_launcher_free(vk_launcher *launcher)

@@ -181,7 +181,8 @@ static bool take_port(vk_http_server *server, const vk_http_server_options *opti
     if (!resolve(server->host, &address, err)) return false;
     server->daemon.guard.beyond_loopback = !vk_socket_is_loopback(&address.any);
     if (server->daemon.guard.beyond_loopback && !server->token)
-        return vk_fail(err, VK_INVALID, "serving HTTP on %s, beyond loopback, needs a token",
+        return vk_fail(err, VK_INVALID,
+                       "serving HTTP on %s, beyond loopback, needs a token (vonk.ui.token)",
                        server->host);
 
     int last = options->port + VK_MIN(VK_MAX(options->port_retries, 0), UINT16_MAX - options->port);

@@ -147,7 +147,8 @@ static void open_ui(vk_live *live, const char *token)
     if (live->ui)
         live->ui_url = vk_strdup(vk_http_server_url(live->ui));
     else
-        vk_log(VK_LOG_WARN, "this application has no web UI (spark.ui.port): %s", err.message);
+        vk_log(VK_LOG_WARN, "this application has no web UI (spark.ui.port, vonk.ui.host): %s",
+               err.message);
 }
 
 const char *vk_live_ui_url(const vk_live *live)

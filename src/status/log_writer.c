@@ -66,11 +66,19 @@ static bool check_folder(const vk_conf *conf, const char *folder, vk_error *err)
 {
     vk_file_info info;
     if (!vk_fs_stat(conf, folder, &info, err))
-        return (err->code == VK_NOT_FOUND && !vk_fs_has_folders(folder)) ||
-               vk_error_wrap(err, "spark.eventLog.dir");
+        return err->code == VK_NOT_FOUND && !vk_fs_has_folders(folder);
     free(info.path);
-    return info.is_folder ||
-           vk_fail(err, VK_INVALID, "spark.eventLog.dir: %s is not a folder", folder);
+    return info.is_folder || vk_fail(err, VK_INVALID, "%s is not a folder", folder);
+}
+
+/* In full, since the program may change its working folder. The caller frees it. */
+static char *find_folder(const vk_conf *conf, vk_error *err)
+{
+    char *folder = vk_fs_qualify(conf, vk_conf_text(conf, VK_SET_EVENT_LOG_DIR), err);
+    if (folder && check_folder(conf, folder, err)) return folder;
+    free(folder);
+    vk_error_wrap(err, "%s", vk_settings[VK_SET_EVENT_LOG_DIR].key);
+    return NULL;
 }
 
 static bool make_way(const vk_conf *conf, const char *path, vk_error *err)
@@ -135,16 +143,16 @@ static void free_writer(vk_log_writer *writer)
 vk_log_writer *vk_log_writer_open(const vk_conf *conf, const char *app_id, const char *attempt,
                                   vk_error *err)
 {
-    const char *parent = vk_conf_text(conf, VK_SET_EVENT_LOG_DIR);
     vk_log_writer *writer = VK_NEW(vk_log_writer);
     writer->conf = conf;
     writer->name = name_of(app_id, attempt);
     writer->part_limit = vk_conf_int(conf, VK_SET_EVENT_LOG_PART_SIZE);
     writer->logs_blocks = vk_conf_bool(conf, VK_SET_EVENT_LOG_BLOCKS);
     writer->redactor = vk_redactor_new(conf);
-    if (choose_codec(conf, &writer->codec, err) && check_folder(conf, parent, err) &&
-        open_first(writer, parent, err))
-        return writer;
+    char *parent = choose_codec(conf, &writer->codec, err) ? find_folder(conf, err) : NULL;
+    bool ok = parent && open_first(writer, parent, err);
+    free(parent);
+    if (ok) return writer;
     free_writer(writer);
     return NULL;
 }

@@ -212,6 +212,21 @@ def test_an_executable_is_run_from_the_current_folder(tmp_path):
     assert vonk("submit", "true", "a", "b", cwd=tmp_path).stdout == "a b\n"
 
 
+def test_a_script_with_crlf_is_not_said_to_be_missing(tmp_path):
+    (tmp_path / "job.sh").write_bytes(b"#!/bin/sh\r\necho hi\r\n")
+    (tmp_path / "job.sh").chmod(0o755)
+    assert "CRLF" in vonk("submit", "job.sh", cwd=tmp_path, check=False).stderr
+
+
+def test_a_relative_event_log_folder_holds_when_the_program_moves(tmp_path):
+    (tmp_path / "logs").mkdir()
+    source = "import os, pyspark\nwith pyspark.SparkContext(): os.chdir('logs')"
+    options = ["--conf=spark.eventLog.enabled=true", "--conf=spark.eventLog.dir=logs"]
+    assert submit(tmp_path, source, *options).stderr == ""
+    [status] = tmp_path.glob("logs/*/appstatus_*")
+    assert status.suffix != ".inprogress"
+
+
 def test_the_interpreter_is_found_without_an_active_environment(tmp_path):
     (tmp_path / "link").symlink_to(VONK)
     program = write_program(tmp_path, "import sys; print(sys.prefix, sys.flags.hash_randomization)")
