@@ -6,6 +6,8 @@
 #include "cluster/remote.h"
 #include "cluster/slurm/slurm.h"
 
+#include <unistd.h>
+
 enum { EARLY_POLL_MS = 500 };
 
 /* An executor goes by Slurm's name for its node, which --exclude understands. */
@@ -23,8 +25,15 @@ typedef struct batch {
 static char *log_folder(const vk_fleet *fleet)
 {
     const char *chosen = vk_conf_text(fleet->conf, VK_SET_SLURM_LOG_DIR), *home = getenv("HOME");
-    if (chosen) return vk_strdup(chosen);
-    return vk_format("%s/.cache/vonk/slurm/%s", home && *home ? home : ".", fleet->app_id);
+    char *folder =
+        chosen ? vk_strdup(chosen)
+               : vk_format("%s/.cache/vonk/slurm/%s", home && *home ? home : ".", fleet->app_id);
+    char *here = *folder == '/' ? NULL : getcwd(NULL, 0);
+    if (!here) return folder;
+    char *whole = vk_format("%s/%s", here, folder); /* The program may move before the next job. */
+    free(here);
+    free(folder);
+    return whole;
 }
 
 static bool open_batch(vk_fleet *fleet, vk_error *err)

@@ -131,3 +131,17 @@ def test_an_unknown_submission_is_an_error(cluster):
     for action in ("--status", "--kill"):
         assert "knows no job 999999" in cluster.submit(action, "999999", check=False).stderr
     assert "not the number" in cluster.submit("--kill=--me", check=False).stderr
+
+
+def test_a_relative_log_folder_holds_when_the_program_moves(cluster):
+    source = """
+        import os, pyspark
+        with pyspark.SparkContext() as sc:
+            os.chdir("logs")
+            print(sc.parallelize([1, 2], 1).sum())
+    """
+    settings = ["vonk.slurm.logDir=logs", "spark.dynamicAllocation.enabled=true"]
+    options = [f"--conf={each}" for each in settings]
+    assert cluster.submit(*options, write_program(cluster.folder, source)).stdout == "3\n"
+    assert any(path.is_file() for path in (cluster.folder / "logs").iterdir())
+    cluster.assert_clean()
