@@ -3,6 +3,7 @@
 #include "base/advice.h"
 #include "base/janitor.h"
 #include "base/launch.h"
+#include "base/log.h"
 #include "cluster/backend.h"
 #include "cluster/file_lists.h"
 #include "fs/fs.h"
@@ -84,6 +85,15 @@ static bool expand_entry(void *user, const char *entry, vk_buf *list, vk_error *
                  : expand_remote(&launcher->conf, entry, list, err);
 }
 
+/* As in Spark the last one wins, where most commands would add them up. */
+static void warn_if_repeated(const vk_args *args, const char *option)
+{
+    size_t count = 0;
+    VK_EACH (given, &args->options) count += strcmp(given->option->name, option) == 0;
+    if (count > 1)
+        vk_log(VK_LOG_WARN, "only the last %s counts; give one list, with commas", option);
+}
+
 static void set_if_missing(vk_conf *conf, vk_setting_id id, const char *value)
 {
     if (!vk_conf_has(conf, id)) vk_conf_set(conf, vk_settings[id].key, value);
@@ -94,6 +104,9 @@ bool vk_launcher_resolve(vk_launcher *launcher, const vk_args *args, const char 
 {
     vk_conf *conf = &launcher->conf;
     if (!vk_args_conf(args, conf, err)) return false;
+    warn_if_repeated(args, "--files");
+    warn_if_repeated(args, "--archives");
+    warn_if_repeated(args, "--py-files");
     set_if_missing(conf, VK_SET_MASTER, vk_settings[VK_SET_MASTER].fallback);
     set_if_missing(conf, VK_SET_DEPLOY_MODE, vk_settings[VK_SET_DEPLOY_MODE].fallback);
     set_if_missing(conf, VK_SET_APP_NAME, default_name);

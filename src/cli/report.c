@@ -1,7 +1,7 @@
 /* `vonk report`: where an application's time went. */
-#include "base/advice.h"
 #include "cli/command.h"
 
+#include "base/advice.h"
 #include "base/file.h"
 #include "status/report.h"
 

@@ -1,10 +1,11 @@
 /* `vonk status`: a standalone cluster's workers, applications and drivers, and why any waits. */
-#include "base/advice.h"
 #include "cli/command.h"
 
+#include "base/advice.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "cluster/standalone/client.h"
+#include "status/report.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -15,8 +16,10 @@ enum { SHOWN_ENDED = 5 };
 static void print_text(const char *prefix, const char *text)
 {
     if (!text) return;
-    fputs(prefix, stdout);
-    for (; *text; text++) putchar((unsigned char)*text < ' ' || *text == 0x7f ? '?' : *text);
+    vk_buf safe = {0};
+    vk_put_printable(&safe, text);
+    printf("%s%s", prefix, vk_buf_text(&safe));
+    vk_buf_free(&safe);
 }
 
 static vk_label memory(const vk_json *item, const char *key)

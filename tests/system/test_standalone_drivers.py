@@ -97,6 +97,12 @@ def test_a_wrong_key_is_refused_and_one_step_mends_it(running):
     assert key.strip() not in running.master.output() + running.workers[0].output()
 
 
+def test_names_cannot_command_the_terminal(running):
+    run_driver(running, running.program("#!/bin/sh\n", "job.sh"), "--name=\x1b[2J\u009b\u202eé")
+    text = running.vonk("status", running.url).stdout
+    assert text.replace("\n", "").isprintable() and "\\x1b[2J" in text and "é" in text
+
+
 def test_rubbish_on_any_port_leaves_the_daemons_serving(running):
     ports = [running.master.port, running.state()["workers"][0]["port"]]
     for port in ports:

@@ -202,6 +202,13 @@ def test_files_go_by_their_new_names_from_a_folder_with_any_name(tmp_path, name)
     assert submit(folder, source, *options).stdout == "1 2 3\n"
 
 
+def test_a_repeated_list_of_files_gets_a_warning(tmp_path):
+    (tmp_path / "b").touch()
+    done = submit(tmp_path, PRINT_CONF, "--files=a", "--files=b")
+    assert json.loads(done.stdout)["spark.files"] == f"{tmp_path}/b"
+    assert "only the last --files counts" in done.stderr
+
+
 def test_a_glob_that_finds_a_name_with_a_comma_is_refused(tmp_path):
     (tmp_path / "a,b.txt").touch()
     assert "a,b.txt has a comma" in submit(tmp_path, "", "--files=*.txt", check=False).stderr
