@@ -123,7 +123,8 @@ static int combine_next(vk_stream *stream, vk_record *out)
     }
     vk_entry *entry = self->table.entries.items[self->given++];
     /* A key that comes back from a spill may be one whose hash holds only in this process. */
-    *out = (vk_record){entry->key, *total_of(entry), entry->hash, true, !self->runs.ended.count};
+    bool hashed = !self->runs.ended.count && !self->table.text_only;
+    *out = (vk_record){entry->key, *total_of(entry), entry->hash, true, hashed};
     return 1;
 }
 
@@ -141,10 +142,12 @@ static void combine_close(vk_stream *stream)
 
 vk_stream *vk_open_combine(vk_task *task, const vk_node *node, uint32_t partition)
 {
+    /* Only a partial combine never spills, which needs the language's hash. */
+    bool text_only = node->params.mode && task->lang->keyed_as_text;
     combine_stream *self = vk_alloc(sizeof *self);
     *self = (combine_stream){{combine_next, combine_close, task},
                              .partial = node->params.mode,
-                             .table = {task, sizeof(vk_value)},
+                             .table = {task, sizeof(vk_value), text_only},
                              .budget = {task},
                              .runs = vk_task_runs(task, &vk_order_by_hash, NULL)};
     if (task->lang->load(task, node->params.functions, partition, self->functions, FUNCTION_COUNT))

@@ -85,6 +85,9 @@ struct vk_lang {
     /* Keys. `keyed` makes a record exactly a pair, and hashes it. It leaves the key encoded only
      * if equal bytes mean equal keys and the hash is the same in every process. */
     bool (*keyed)(vk_task *task, vk_record *record, vk_slot *slot);
+    /* Optional. The same for a key that is plain text, but with a quicker hash that is good only
+     * among such keys, so the record does not count as hashed. Returns 0 for any other key. */
+    int (*keyed_as_text)(vk_task *task, vk_record *record, vk_slot *slot);
     /* Asked only about keys with equal hashes that are not the same bytes. */
     int (*equal)(vk_task *task, vk_value a, vk_value b);
     /* Gives bytes whose memcmp order is the key's among keys of one `kind`; 0 if it has none. */

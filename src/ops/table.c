@@ -63,7 +63,7 @@ void vk_table_clear(vk_table *table)
     free(table->slots);
     VK_VEC_FREE(&table->entries);
     vk_arena_free(&table->arena);
-    *table = (vk_table){table->task, table->payload_size};
+    *table = (vk_table){table->task, table->payload_size, table->text_only};
 }
 
 /* A record that cannot be copied ends its batch, since the next pull would overwrite it. */
@@ -88,14 +88,50 @@ static inline const uint64_t *first_slot(const vk_table *table, const vk_record 
     return &table->slots[vk_table_spread(record->hash) >> table->shift];
 }
 
-int vk_batch_pull(vk_batch *batch, vk_stream *pairs, const vk_table *table)
+static bool rehash(vk_task *task, vk_value key, vk_slot *slot, uint64_t *hash)
+{
+    vk_record pair = {key, task->lang->nothing, .paired = true};
+    bool ok = vk_keyed(task, &pair, slot);
+    *hash = pair.hash;
+    return ok;
+}
+
+/* A key of another type may equal a text, so from the first one on the language's hash is used. */
+static bool admit_any_key(vk_table *table, vk_record *waiting, const vk_record *end)
+{
+    vk_slot slot = {0};
+    bool ok = true;
+    table->text_only = false;
+    if (table->slots) memset(table->slots, 0, (table->mask + 1) * sizeof *table->slots);
+    VK_EACH (entry, &table->entries) {
+        ok = ok && rehash(table->task, (*entry)->key, &slot, &(*entry)->hash);
+        place(table, *entry);
+    }
+    for (; ok && waiting < end; waiting++)
+        ok = rehash(table->task, waiting->key, &slot, &waiting->hash);
+    vk_slot_free(table->task, &slot);
+    return ok;
+}
+
+static inline bool hash_for(vk_table *table, vk_batch *batch, vk_record *record)
+{
+    vk_task *task = table->task;
+    if (table->text_only) {
+        int text = record->hashed ? 0 : task->lang->keyed_as_text(task, record, &batch->slot);
+        if (text) return text > 0;
+        if (!admit_any_key(table, batch->records, record)) return false;
+    }
+    return vk_keyed(task, record, &batch->slot);
+}
+
+int vk_batch_pull(vk_batch *batch, vk_stream *pairs, vk_table *table)
 {
     vk_task *task = table->task;
     vk_record *record = batch->records;
     uint8_t *room = batch->bytes;
     int more;
     while ((more = pairs->next(pairs, record)) > 0) {
-        if (!vk_keyed(task, record, &batch->slot)) return -1;
+        if (!hash_for(table, batch, record)) return -1;
         if (batch->encode_values && !vk_encode(task, &record->value, &batch->value)) return -1;
         if (table->slots) __builtin_prefetch(first_slot(table, record));
         if (!copy_into(task->lang, record++, &room) || record == batch->records + VK_BATCH_RECORDS)

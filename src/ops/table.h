@@ -11,10 +11,11 @@ typedef struct vk_entry {
     vk_value key;
 } vk_entry;
 
-/* Set `task` and `payload_size`, a multiple of 8; the rest starts zeroed. */
+/* Set the first three; the rest starts zeroed. */
 typedef struct vk_table {
     vk_task *task;
-    size_t payload_size;
+    size_t payload_size; /* A multiple of 8. */
+    bool text_only;      /* Its hashes are those of `keyed_as_text`, until another key comes. */
 
     uint64_t *slots; /* Each has an entry's address, below some bits of its hash; or 0. */
     unsigned shift;  /* A hash's slot is its top 64 - shift bits. */
@@ -88,7 +89,7 @@ typedef struct vk_batch {
 
 /* Replaces the batch's records, which are borrowed until the next call. Returns 1, 0 if the
  * stream has ended (the batch may still hold its last records), or -1. */
-int vk_batch_pull(vk_batch *batch, vk_stream *pairs, const vk_table *table);
+int vk_batch_pull(vk_batch *batch, vk_stream *pairs, vk_table *table);
 void vk_batch_free(vk_task *task, vk_batch *batch);
 
 /* With room for the copy that growing or spilling makes. */

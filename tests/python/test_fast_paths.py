@@ -1,5 +1,6 @@
 """Each shortcut of the data path must give what plain Python gives."""
 
+import collections
 import copy
 import math
 import operator
@@ -89,6 +90,27 @@ def test_keys_are_grouped_as_a_dict_groups_them(engine, data):
         assert repr(sorted(found.collect(), key=lambda pair: pair[1])) == repr(
             list(expected.items())
         )
+
+
+@quick
+@given(st.lists(texts, min_size=1, max_size=6), st.integers(0, 90), keys)
+def test_text_keys_still_meet_after_a_key_of_another_type(engine, words, before, stranger):
+    class Name(str):
+        pass
+
+    plain = [words[i % len(words)] for i in range(before)]
+    spills = engine.getConf().get("spark.python.worker.memory") == "1k"
+    for data in (plain, [*plain, stranger, *words], [*plain, *map(Name, words), *words]):
+        expected = collections.Counter(data)
+        encoded = engine.parallelize([(key, 1) for key in data], 1)
+        for pairs in (encoded, encoded.map(lambda pair: pair)):
+            totals = pairs.combineByKey(lambda n: [n], lambda a, n: [a[0] + n], operator.add, 3)
+            placed = totals.mapPartitionsWithIndex(
+                lambda i, found: [(key, parts, slow_hash(key) % 3 - i) for key, parts in found]
+            ).collect()
+            assert len(placed) == len(expected)
+            assert {key: sum(parts) for key, parts, _ in placed} == expected
+            assert all(not astray and (spills or len(parts) == 1) for _, parts, astray in placed)
 
 
 def slow_hash(key):

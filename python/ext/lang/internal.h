@@ -142,6 +142,7 @@ bool py_group(vk_task *task, const vk_pile *values, vk_slot *slot, vk_value *out
 /* keys.c */
 bool py_portable_hash(PyObject *key, int64_t *out);
 bool py_keyed(vk_task *task, vk_record *record, vk_slot *slot);
+int py_keyed_as_text(vk_task *task, vk_record *record, vk_slot *slot);
 int py_equal(vk_task *task, vk_value a, vk_value b);
 int py_less(vk_task *task, vk_value a, vk_value b);
 int py_normalise(vk_task *task, vk_value key, vk_slot *slot, vk_bytes *out, uint64_t *kind);

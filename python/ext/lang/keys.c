@@ -1,6 +1,8 @@
 /* Keys: PySpark's hash, Python's equality, and Python's order as bytes. */
 #include "internal.h"
 
+#include "base/map.h"
+
 #include <endian.h>
 #include <math.h>
 
@@ -48,6 +50,20 @@ static bool hash_live_key(vk_task *task, vk_record *record, vk_slot *slot)
     return true;
 }
 
+static inline bool is_encoded_text(vk_value key)
+{
+    return !vk_value_is_live(key) && key.size && key.data[0] == TAG_STR;
+}
+
+static bool hash_encoded_text(vk_task *task, vk_record *record)
+{
+    PyObject *text = py_object(record->key);
+    if (!text) return py_fail(task);
+    record->hash = (uint64_t)PyObject_Hash(text);
+    Py_DECREF(text);
+    return true;
+}
+
 bool py_keyed(vk_task *task, vk_record *record, vk_slot *slot)
 {
     if (!record->paired && !py_split(task, record, VK_NEED_EXACTLY, slot)) return false;
@@ -59,8 +75,32 @@ bool py_keyed(vk_task *task, vk_record *record, vk_slot *slot)
         record->hash = (uint64_t)hash_int(number.integer);
         return true;
     }
+    if (is_encoded_text(record->key)) return hash_encoded_text(task, record);
     return py_keep(task, &slot->objects[0], py_object(record->key), &record->key) &&
            hash_live_key(task, record, slot);
+}
+
+int py_keyed_as_text(vk_task *task, vk_record *record, vk_slot *slot)
+{
+    if (!record->paired && !py_split(task, record, VK_NEED_EXACTLY, slot)) return -1;
+    if (is_encoded_text(record->key)) {
+        vk_cursor in = vk_cursor_over((vk_bytes){record->key.data + 1, record->key.size - 1});
+        record->hash = vk_hash_bytes(vk_read_bytes(&in));
+        return 1;
+    }
+    if (record->key.size != LIVE_OBJECT || !PyUnicode_CheckExact((PyObject *)record->key.object))
+        return 0;
+    Py_ssize_t size;
+    const char *text = PyUnicode_AsUTF8AndSize(record->key.object, &size);
+    if (!text) { /* It has a lone surrogate. */
+        PyErr_Clear();
+        return 0;
+    }
+    record->hash = vk_hash_bytes((vk_bytes){(const uint8_t *)text, (size_t)size});
+    slot->bytes.size = 0;
+    py_put_sized(&slot->bytes, TAG_STR, text, (size_t)size);
+    record->key = vk_value_of(vk_buf_bytes(&slot->bytes));
+    return 1;
 }
 
 static int compare(vk_task *task, vk_value a, vk_value b, int operation)

@@ -100,6 +100,7 @@ const vk_lang vk_python_lang = {
     .tuple = py_tuple,
     .group = py_group,
     .keyed = py_keyed,
+    .keyed_as_text = py_keyed_as_text,
     .equal = py_equal,
     .normalise = py_normalise,
     .less = py_less,
