@@ -13,7 +13,8 @@
 
 enum { READ_SIZE = 16 << 10, CLASSPATH_TIMEOUT_MS = 60000 };
 
-char *vk_yarn_jar(const vk_conf *conf, const char *vonk_path, vk_error *err)
+/* The caller frees it. NULL for `vonk_path` is the running command. */
+static char *find_jar(const vk_conf *conf, const char *vonk_path, vk_error *err)
 {
     char *jar = vk_strdup(vk_conf_text(conf, VK_SET_YARN_JAR));
     char *command = realpath(vonk_path ? vonk_path : "/proc/self/exe", NULL);
@@ -87,7 +88,7 @@ bool vk_yarn_link_start(vk_yarn_link *link, const vk_conf *conf, const char *von
     const char *folder = vk_hadoop_conf_folder();
     if (!folder)
         return vk_fail(err, VK_INVALID, "the master yarn needs HADOOP_CONF_DIR or YARN_CONF_DIR");
-    char *jar = vk_yarn_jar(conf, vonk_path, err);
+    char *jar = find_jar(conf, vonk_path, err);
     if (!jar) return false;
     vk_buf variable = {0};
     vk_buf_printf(&variable, "CLASSPATH=%s:%s:", jar, folder);

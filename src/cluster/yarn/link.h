@@ -14,7 +14,7 @@
 
 #include <sys/types.h>
 
-#define VK_YARN_LINK_VERSION "1"
+#define VK_YARN_LINK_VERSION "2"
 /* In cluster mode: the folder of the pipes. */
 #define VK_ENV_YARN_PIPES "VONK_YARN_PIPES"
 
@@ -52,10 +52,6 @@ void vk_yarn_send_application(vk_yarn_link *link, const vk_conf *conf, const cha
 /* Waits for more bytes. Fails if the Java program has gone, and says how. */
 bool vk_yarn_read(vk_yarn_link *link, vk_error *err);
 bool vk_yarn_next(vk_yarn_link *link, vk_yarn_event *event); /* False if no line is complete. */
-
-/* The path of vonk-yarn.jar, which the caller frees. NULL for `vonk_path` is the running command.
- */
-char *vk_yarn_jar(const vk_conf *conf, const char *vonk_path, vk_error *err);
 
 /* Appends a space and then `word`, quoted for a POSIX shell. */
 void vk_yarn_put_word(vk_buf *script, const char *word);

@@ -100,7 +100,7 @@ static bool pin_default_fs(vk_conf *conf, vk_error *err)
     return ok;
 }
 
-static void send_submission(vk_yarn_link *link, const vk_conf *conf, cargo *load, const char *jar)
+static void send_submission(vk_yarn_link *link, const vk_conf *conf, cargo *load)
 {
     char cores[24], memory[24], name[40];
     snprintf(cores, sizeof cores, "%" PRId64, vk_conf_int(conf, VK_SET_DRIVER_CORES));
@@ -113,7 +113,6 @@ static void send_submission(vk_yarn_link *link, const vk_conf *conf, cargo *load
     VK_YARN_SEND(link, "text", SETTINGS_FILE, vk_buf_text(&settings));
     vk_buf_free(&settings);
     VK_YARN_SEND(link, "text", "vonk-driver.sh", vk_buf_text(&load->script));
-    VK_YARN_SEND(link, "file", "vonk-yarn.jar", jar);
     for (size_t i = 0; i < load->paths.count; i++) {
         snprintf(name, sizeof name, "vonk-file-%zu", i + 1);
         VK_YARN_SEND(link, "file", name, load->paths.items[i]);
@@ -128,16 +127,13 @@ static bool submit(const vk_submission *submission, vk_error *err)
     cargo load = {0};
     vk_remote_driver_conf(submission, &conf);
     bool ok = pin_default_fs(&conf, err) && pack(&load, submission, &conf, err);
-    char *jar = ok ? vk_yarn_jar(&conf, NULL, err) : NULL;
-    if (jar) {
+    if (ok) {
         vk_yarn_link link;
         ok = vk_yarn_link_start(&link, &conf, NULL, false, err);
-        if (ok) send_submission(&link, &conf, &load, jar);
+        if (ok) send_submission(&link, &conf, &load);
         ok = ok && relay(&link, err);
         vk_yarn_link_close(&link, GOODBYE_MS);
     }
-    ok = ok && jar;
-    free(jar);
     vk_strings_free(&load.paths);
     vk_strmap_free(&load.by_name);
     vk_buf_free(&load.script);

@@ -4,18 +4,18 @@ import uuid
 from pathlib import Path
 
 import pytest
-from secure_hdfs import NAMENODE, secure_hdfs
 
 from support import run
 from support.certificates import make_certificate
 from support.hadoop import JARS
+from support.hadoop.secure import NAMENODE, secure_cluster
 from support.standalone import Cluster
 from support.storage import StoreTests, evaluate, read, save
 
 
 @pytest.fixture(scope="module")
 def hdfs(tmp_path_factory):
-    with secure_hdfs(tmp_path_factory.mktemp("secure")) as running:
+    with secure_cluster(tmp_path_factory.mktemp("secure"), "hdfs") as running:
         yield running
 
 

@@ -1,7 +1,6 @@
 """A real YARN and HDFS: Hadoop's own daemons, with the nodes node1 and localhost, in one JVM."""
 
 import json
-import os
 import urllib.request
 
 import pytest
@@ -47,15 +46,12 @@ class Yarn(Cluster):
         return self.applications(LIVE) + hadoop.names_in(STAGING)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def hadoop_home(tmp_path_factory):
-    """Maven has Hadoop's jars but not its scripts, so `hadoop classpath` is a stand-in."""
     home = tmp_path_factory.mktemp("hadoop")
-    (home / "bin").mkdir()
-    (home / "bin/hadoop").write_text(f"#!/bin/sh\necho '{hadoop.JARS}'\n")
-    (home / "bin/hadoop").chmod(0o755)
-    with hadoop.cluster(home, "yarn") as conf:
-        os.environ.update(HADOOP_HOME=str(home), HADOOP_CONF_DIR=str(conf))
+    with hadoop.cluster(home, "yarn") as conf, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HADOOP_HOME", str(home))
+        patch.setenv("HADOOP_CONF_DIR", str(conf))
         hadoop.webhdfs("PUT", STAGING, "MKDIRS")
         yield home
 

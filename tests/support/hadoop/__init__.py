@@ -61,8 +61,12 @@ def write_site_file(path, properties):
 @contextlib.contextmanager
 def cluster(folder, kind, changes=None, *java_options):
     """Runs the cluster in `folder`, and gives the folder of its site files, which have SITE's
-    properties and those of `changes`.
+    properties and those of `changes`. `folder` can then be HADOOP_HOME.
     """
+    command = folder / "bin/hadoop"  # Maven has Hadoop's jars but not its scripts.
+    command.parent.mkdir()
+    command.write_text(f"#!/bin/sh\necho '{JARS}'\n")
+    command.chmod(0o755)
     conf = folder / "conf"
     conf.mkdir()
     changes = changes or {}

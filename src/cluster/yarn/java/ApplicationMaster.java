@@ -6,7 +6,6 @@ import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.RandomAccessFile;
 import java.net.InetAddress;
-import java.net.URI;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
@@ -22,7 +21,6 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Predicate;
-import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.io.DataOutputBuffer;
 import org.apache.hadoop.io.Text;
 import org.apache.hadoop.security.Credentials;
@@ -52,7 +50,6 @@ import org.apache.hadoop.yarn.util.resource.Resources;
  * their ends. It decides nothing. All state belongs to the thread that calls serve.
  */
 public final class ApplicationMaster {
-    static final String STAGING_VARIABLE = "VONK_YARN_STAGING";
     static final String ROOM_VARIABLE = "VONK_YARN_ROOM_MIB";
 
     private static final int EAGER_MS = 100;
@@ -138,9 +135,8 @@ public final class ApplicationMaster {
         } catch (YarnException refusal) {
             reason = Link.explain(refusal);
         }
-        Path staging = new Path(new URI(System.getenv(STAGING_VARIABLE)));
         try {
-            staging.getFileSystem(conf).delete(staging, true);
+            new Staging(conf).remove();
         } finally {
             master.finish(status, reason);
             Runtime.getRuntime().halt(0);
@@ -158,9 +154,7 @@ public final class ApplicationMaster {
 
     /** Runs until `driver` ends or, if that is null, until the driver stops or hangs up. */
     FinalApplicationStatus serve(Process driver) throws Exception {
-        Thread reader = new Thread(this::readRequests);
-        reader.setDaemon(true);
-        reader.start();
+        Link.inBackground(this::readRequests);
         while (driver == null ? !driverStopped && !driverGone : driver.isAlive()) {
             AllocateResponse response = manager.allocate(0.1f);
             response.getAllocatedContainers().forEach(this::place);
@@ -205,7 +199,8 @@ public final class ApplicationMaster {
     }
 
     private static List<String> names(String list) {
-        return list.isEmpty() ? Collections.emptyList() : Arrays.asList(list.trim().split("\\s*,\\s*"));
+        return list.isEmpty() ? Collections.emptyList()
+                              : Arrays.asList(list.trim().split("\\s*,\\s*"));
     }
 
     private void exclude(List<String> hosts) {

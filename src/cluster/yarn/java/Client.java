@@ -1,32 +1,23 @@
 package vonk.yarn;
 
-import java.io.File;
+import java.io.ByteArrayInputStream;
+import java.io.FileInputStream;
 import java.io.IOException;
-import java.io.OutputStream;
 import java.nio.charset.StandardCharsets;
-import java.nio.file.Files;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.Map;
-import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FileSystem;
-import org.apache.hadoop.fs.Path;
-import org.apache.hadoop.fs.permission.FsPermission;
 import org.apache.hadoop.security.Credentials;
 import org.apache.hadoop.security.UserGroupInformation;
-import org.apache.hadoop.security.token.Token;
 import org.apache.hadoop.yarn.api.records.ApplicationId;
 import org.apache.hadoop.yarn.api.records.ApplicationReport;
 import org.apache.hadoop.yarn.api.records.ApplicationSubmissionContext;
 import org.apache.hadoop.yarn.api.records.ContainerLaunchContext;
 import org.apache.hadoop.yarn.api.records.FinalApplicationStatus;
-import org.apache.hadoop.yarn.api.records.LocalResource;
-import org.apache.hadoop.yarn.api.records.LocalResourceType;
-import org.apache.hadoop.yarn.api.records.LocalResourceVisibility;
 import org.apache.hadoop.yarn.api.records.Priority;
 import org.apache.hadoop.yarn.api.records.Resource;
-import org.apache.hadoop.yarn.api.records.URL;
 import org.apache.hadoop.yarn.api.records.YarnApplicationAttemptState;
 import org.apache.hadoop.yarn.client.api.YarnClient;
 import org.apache.hadoop.yarn.client.util.YarnClientUtils;
@@ -35,11 +26,13 @@ import org.apache.hadoop.yarn.exceptions.YarnException;
 
 /** Submits, watches and kills applications. */
 final class Client {
+    private static final String JAR = "vonk-yarn.jar";
     private static final int POLL_MS = 500;
 
     private final YarnConfiguration conf;
     private final Link link;
     private final YarnClient yarn = YarnClient.createYarnClient();
+    private String namedQueue;
 
     Client(YarnConfiguration conf, Link link) {
         this.conf = conf;
@@ -55,7 +48,8 @@ final class Client {
                 yarn.createApplication().getApplicationSubmissionContext();
         app.setApplicationType("VONK");
         app.setApplicationName(message[1]);
-        app.setQueue(message[2].isEmpty() ? YarnConfiguration.DEFAULT_QUEUE_NAME : message[2]);
+        namedQueue = message[2];
+        app.setQueue(namedQueue.isEmpty() ? YarnConfiguration.DEFAULT_QUEUE_NAME : namedQueue);
         if (!message[3].isEmpty()) {
             app.setApplicationTags(new HashSet<>(Arrays.asList(message[3].split("\\s*,\\s*"))));
         }
@@ -89,13 +83,20 @@ final class Client {
     void serve(String[] message) throws Exception {
         ApplicationSubmissionContext app = describe(message);
         Credentials credentials = delegate();
-        app.setUnmanagedAM(true);
-        app.setAMContainerSpec(ApplicationMaster.launchContext(null, null, credentials));
-        ApplicationId id = yarn.submitApplication(app);
+        ApplicationId id = app.getApplicationId();
+        Staging staging = UserGroupInformation.isSecurityEnabled() ? new Staging(conf, id) : null;
+        if (staging == null) {
+            app.setUnmanagedAM(true);
+            app.setAMContainerSpec(ApplicationMaster.launchContext(null, null, credentials));
+            yarn.submitApplication(app);
+        } else {
+            app.setResource(Resource.newInstance(StandIn.MIB, 1));
+            submitWithContainer(app, StandIn.class, staging, credentials);
+        }
         try {
-            UserGroupInformation.getCurrentUser().addToken(awaitToken(id));
-            ApplicationMaster master =
-                    new ApplicationMaster(conf, link, id, credentials, queueLimitMib(queueOf(id)));
+            awaitToken(id, staging);
+            long roomMib = queueLimitMib(queueOf(id)) - (staging == null ? 0 : StandIn.MIB);
+            ApplicationMaster master = new ApplicationMaster(conf, link, id, credentials, roomMib);
             master.finish(master.serve(null), "");
         } catch (Exception failure) {
             String reason = Link.explain(failure);
@@ -103,6 +104,8 @@ final class Client {
             // YARN disowns an ApplicationMaster before it reports that the application has ended.
             String outcome = summary(yarn.getApplicationReport(id));
             throw outcome.contains(reason.trim()) ? failure : new YarnException(outcome);
+        } finally {
+            if (staging != null) removeStaging(id);
         }
     }
 
@@ -111,95 +114,87 @@ final class Client {
         return yarn.getApplicationReport(id).getQueue();
     }
 
-    private Token<?> awaitToken(ApplicationId id) throws Exception {
-        for (;; Thread.sleep(50)) {
+    /** Gives this process the token with which an ApplicationMaster speaks to YARN. */
+    private void awaitToken(ApplicationId id, Staging standIn) throws Exception {
+        for (;; Thread.sleep(standIn == null ? 50 : POLL_MS)) {
             ApplicationReport report = yarn.getApplicationReport(id);
             if (hasEnded(report)) throw new YarnException(summary(report));
-            if (report.getAMRMToken() != null
-                    && yarn.getApplicationAttemptReport(report.getCurrentApplicationAttemptId())
-                                    .getYarnApplicationAttemptState()
-                            == YarnApplicationAttemptState.LAUNCHED) {
-                return yarn.getAMRMToken(id);
-            }
+            if (standIn == null ? takeUnmanagedToken(report) : StandIn.takeToken(standIn)) return;
+            if (link.isClosed()) throw new YarnException("the driver ended before it had started");
         }
     }
 
-    private Path stagingFolder(ApplicationId id) throws IOException {
-        String chosen = conf.get("vonk.stagingDir", "");
-        Path home = chosen.isEmpty()
-                ? FileSystem.get(conf).getHomeDirectory()
-                : new Path(chosen, UserGroupInformation.getCurrentUser().getShortUserName());
-        return home.getFileSystem(conf).makeQualified(new Path(home, ".vonkStaging/" + id));
+    private boolean takeUnmanagedToken(ApplicationReport report) throws IOException, YarnException {
+        return report.getAMRMToken() != null
+                && yarn.getApplicationAttemptReport(report.getCurrentApplicationAttemptId())
+                                .getYarnApplicationAttemptState()
+                        == YarnApplicationAttemptState.LAUNCHED
+                && UserGroupInformation.getCurrentUser().addToken(
+                        yarn.getAMRMToken(report.getApplicationId()));
     }
 
     /** Cluster mode: the ApplicationMaster gets a container, and starts the driver there. */
     void submit(String[] message) throws Exception {
         ApplicationSubmissionContext app = describe(message);
         ApplicationId id = app.getApplicationId();
-        Path staging = stagingFolder(id);
+        Staging staging = new Staging(conf, id);
         app.setResource(
                 Resource.newInstance(Long.parseLong(message[6]), Integer.parseInt(message[5])));
-        // Without a queue's name, placement rules will choose one.
-        long limitMib = message[2].isEmpty() ? Long.MAX_VALUE : queueLimitMib(message[2]);
-        long roomMib = limitMib - app.getResource().getMemorySize();
-        if (roomMib < 0) {
-            throw new YarnException("the driver needs " + app.getResource()
-                    + ", but the queue's maximum capacity is " + limitMib + " MiB");
-        }
         // A lost node is then made good as often as the cluster allows.
         if (conf.getBoolean("vonk.supervise", false)) app.setMaxAppAttempts(0);
-        try {
-            ContainerLaunchContext launch = ApplicationMaster.launchContext(
-                    "${JAVA_HOME:+$JAVA_HOME/bin/}java -Xmx192m -XX:+UseSerialGC"
-                            + " -XX:TieredStopAtLevel=1 " + ApplicationMaster.class.getName(),
-                    stage(staging), delegate());
-            launch.setEnvironment(environment(staging, roomMib));
-            app.setAMContainerSpec(launch);
-            yarn.submitApplication(app);
-        } catch (Exception failure) {
-            removeStaging(id);
-            throw failure;
-        }
+        submitWithContainer(app, ApplicationMaster.class, staging, delegate());
         link.send("say", "", "Submitted as " + id);
         if (message[7].equals("true")) await(id);
     }
 
-    private Map<String, String> environment(Path staging, long roomMib) {
+    /** Uploads each "file NAME PATH" and "text NAME CONTENT" until "end". */
+    private void stageDriver(Staging staging) throws IOException {
+        for (String[] item = link.receive(); !item[0].equals("end"); item = link.receive()) {
+            staging.add(item[1],
+                    item[0].equals("file")
+                            ? new FileInputStream(item[2])
+                            : new ByteArrayInputStream(item[2].getBytes(StandardCharsets.UTF_8)));
+        }
+    }
+
+    private void submitWithContainer(ApplicationSubmissionContext app, Class<?> main,
+            Staging staging, Credentials credentials) throws Exception {
+        // Without a queue's name, placement rules will choose one.
+        long limitMib = namedQueue.isEmpty() ? Long.MAX_VALUE : queueLimitMib(namedQueue);
+        long roomMib = limitMib - app.getResource().getMemorySize();
+        if (roomMib < 0) {
+            throw new YarnException("the first container needs " + app.getResource()
+                    + ", but the queue's maximum capacity is " + limitMib + " MiB");
+        }
+        try {
+            staging.add(JAR, main.getProtectionDomain().getCodeSource().getLocation().openStream());
+            if (main == ApplicationMaster.class) stageDriver(staging);
+            ContainerLaunchContext launch = ApplicationMaster.launchContext(
+                    "${JAVA_HOME:+$JAVA_HOME/bin/}java -Xmx192m -XX:+UseSerialGC"
+                            + " -XX:TieredStopAtLevel=1 " + main.getName(),
+                    staging.resources, credentials);
+            launch.setEnvironment(environment(staging, roomMib));
+            app.setAMContainerSpec(launch);
+            yarn.submitApplication(app);
+        } catch (Exception failure) {
+            removeStaging(app.getApplicationId());
+            throw failure;
+        }
+    }
+
+    private Map<String, String> environment(Staging staging, long roomMib) {
         String[] jars = conf.getTrimmedStrings(YarnConfiguration.YARN_APPLICATION_CLASSPATH,
                 YarnConfiguration.DEFAULT_YARN_CROSS_PLATFORM_APPLICATION_CLASSPATH);
         Map<String, String> environment = new HashMap<>();
-        environment.put("CLASSPATH", "vonk-yarn.jar:" + String.join(":", jars));
-        environment.put(ApplicationMaster.STAGING_VARIABLE, staging.toUri().toASCIIString());
+        environment.put("CLASSPATH", JAR + ":" + String.join(":", jars));
+        environment.put(Staging.VARIABLE, staging.folder.toUri().toASCIIString());
         environment.put(ApplicationMaster.ROOM_VARIABLE, Long.toString(roomMib));
         return environment;
     }
 
-    /** Uploads each "file NAME PATH" and "text NAME CONTENT" until "end". */
-    private Map<String, LocalResource> stage(Path folder) throws IOException {
-        FileSystem store = folder.getFileSystem(conf);
-        FileSystem.mkdirs(store, folder, new FsPermission("700"));
-        Map<String, LocalResource> resources = new HashMap<>();
-        for (String[] item = link.receive(); !item[0].equals("end"); item = link.receive()) {
-            Path path = new Path(folder, item[1]);
-            try (OutputStream out = store.create(path)) {
-                if (item[0].equals("file"))
-                    Files.copy(new File(item[2]).toPath(), out);
-                else
-                    out.write(item[2].getBytes(StandardCharsets.UTF_8));
-            }
-            FileStatus status = store.getFileStatus(path);
-            resources.put(item[1],
-                    LocalResource.newInstance(URL.fromPath(status.getPath()),
-                            LocalResourceType.FILE, LocalResourceVisibility.APPLICATION,
-                            status.getLen(), status.getModificationTime()));
-        }
-        return resources;
-    }
-
     private void removeStaging(ApplicationId id) {
         try {
-            Path folder = stagingFolder(id);
-            folder.getFileSystem(conf).delete(folder, true);
+            new Staging(conf, id).remove();
         } catch (IOException failure) {
             link.send("say", "", "Files may remain in .vonkStaging: " + Link.explain(failure));
         }

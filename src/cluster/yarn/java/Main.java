@@ -2,6 +2,7 @@ package vonk.yarn;
 
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
+import java.io.IOException;
 import java.util.Arrays;
 import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.hadoop.yarn.conf.YarnConfiguration;
@@ -37,7 +38,7 @@ public final class Main {
             conf.set(message[1], message[2]);
         }
         if (message == null) return;
-        UserGroupInformation.setConfiguration(conf);
+        logIn(conf);
         Client client = new Client(conf, link);
         switch (message[0]) {
             case "serve": client.serve(message); break;
@@ -45,6 +46,21 @@ public final class Main {
             case "status": client.status(message[1]); break;
             case "kill": client.kill(message[1]); break;
             default: throw new IllegalArgumentException("unknown command " + message[0]);
+        }
+    }
+
+    private static void logIn(YarnConfiguration conf) throws IOException {
+        // kinit and libcurl heed this variable, but Java does not.
+        String realms = System.getenv("KRB5_CONFIG");
+        if (realms != null && !realms.isEmpty()) {
+            System.getProperties().putIfAbsent("java.security.krb5.conf", realms.split(":")[0]);
+        }
+        UserGroupInformation.setConfiguration(conf);
+        UserGroupInformation user = UserGroupInformation.getCurrentUser();
+        if (UserGroupInformation.isSecurityEnabled() && !user.hasKerberosCredentials()
+                && user.getTokens().isEmpty()) {
+            throw new IOException("this cluster needs a Kerberos ticket from kinit, in a file;"
+                    + " Java reads no other kind of KRB5CCNAME");
         }
     }
 

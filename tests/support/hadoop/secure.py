@@ -1,4 +1,4 @@
-"""An HDFS that speaks only HTTPS and admits only Kerberos logins, with a KDC of its own."""
+"""A Hadoop that admits only Kerberos logins, with a KDC of its own. HDFS speaks only HTTPS."""
 
 import contextlib
 import json
@@ -76,6 +76,12 @@ class SecureHdfs:
                 "dfs.datanode.keytab.file": self.keytab,
                 "dfs.web.authentication.kerberos.keytab": self.keytab,
             },
+            "yarn-site.xml": {
+                "yarn.resourcemanager.principal": f"{USER}/localhost@{REALM}",
+                "yarn.nodemanager.principal": f"{USER}/localhost@{REALM}",
+                "yarn.resourcemanager.keytab": self.keytab,
+                "yarn.nodemanager.keytab": self.keytab,
+            },
             "ssl-server.xml": {
                 "ssl.server.keystore.location": keystore,
                 "ssl.server.keystore.type": "pkcs12",
@@ -102,11 +108,11 @@ class SecureHdfs:
 
 
 @contextlib.contextmanager
-def secure_hdfs(folder):
+def secure_cluster(folder, kind):
     """The result has its site files in `conf`."""
     hdfs = SecureHdfs(folder)
     with Processes(folder) as processes:
         hdfs.start_kdc(processes)
         realm = f"-Djava.security.krb5.conf={hdfs.env['KRB5_CONFIG']}"
-        with cluster(folder, "hdfs", hdfs.site(), realm) as hdfs.conf:
+        with cluster(folder, kind, hdfs.site(), realm) as hdfs.conf:
             yield hdfs
