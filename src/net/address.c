@@ -57,6 +57,21 @@ bool vk_route_to(const char *address, vk_endpoint *local)
     return ok;
 }
 
+void vk_ipv4_addresses(const char *address, vk_strings *out)
+{
+    vk_endpoint named;
+    vk_error err;
+    struct addrinfo *found =
+        vk_address_split(address, 1, &named, &err) ? vk_resolve(&named, 0, &err) : NULL;
+    if (!found) return;
+    for (const struct addrinfo *next = found; next; next = next->ai_next)
+        if (next->ai_family == AF_INET &&
+            getnameinfo(next->ai_addr, next->ai_addrlen, named.host, sizeof named.host, NULL, 0,
+                        NI_NUMERICHOST) == 0)
+            VK_PUSH(out, vk_strdup(named.host));
+    freeaddrinfo(found);
+}
+
 bool vk_host_is_loopback(const char *host)
 {
     struct in_addr v4;

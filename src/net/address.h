@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/vec.h"
 
 typedef struct vk_address {
     char text[280];
@@ -25,6 +26,9 @@ bool vk_address_split(const char *address, int default_port, vk_endpoint *out, v
 /* This machine's address on the route to `address`, found without sending anything. It blocks
  * while a name is looked up. */
 bool vk_route_to(const char *address, vk_endpoint *local);
+
+/* Appends the IPv4 addresses of the host in `address`, if it has any. It blocks likewise. */
+void vk_ipv4_addresses(const char *address, vk_strings *out);
 
 /* These two go by the text alone and look nothing up. */
 bool vk_host_is_loopback(const char *host);

@@ -8,7 +8,8 @@
 
 #define RPC_ADDRESS VK_HADOOP_PREFIX "dfs.namenode.rpc-address."
 
-char *vk_webhdfs_host_of(const char *address)
+/* Without any port. The caller frees it. */
+static char *host_of(const char *address)
 {
     const char *colon = strrchr(address, ':');
     return colon && !strchr(colon, ']') ? vk_strndup(address, (size_t)(colon - address))
@@ -40,7 +41,7 @@ static void add_name_service(vk_strings *servers, const vk_conf *conf, const cha
             vk_hadoop_get(conf, "dfs.namenode.%s-address.%s.%s", scheme, service, *node);
         const char *rpc = vk_hadoop_get(conf, "dfs.namenode.rpc-address.%s.%s", service, *node);
         if (!web && !rpc) continue;
-        char *host = vk_webhdfs_host_of(rpc ? rpc : web);
+        char *host = host_of(rpc ? rpc : web);
         add_server(servers, scheme, web ? web : usual_address(scheme), host);
         free(host);
     }
@@ -53,8 +54,8 @@ static bool is_described_by(const vk_conf *conf, const char *address, const char
 {
     const char *home = vk_conf_text(conf, VK_SET_DEFAULT_FS);
     if (vk_store_of(home) != &vk_hdfs_store) return true;
-    char *own = vk_path_authority(home), *own_host = vk_webhdfs_host_of(own);
-    char *named = vk_webhdfs_host_of(address), *host = vk_webhdfs_host_of(authority);
+    char *own = vk_path_authority(home), *own_host = host_of(own);
+    char *named = host_of(address), *host = host_of(authority);
     bool same = strcasecmp(host, own_host) == 0 || strcasecmp(host, named) == 0 ||
                 strcmp(named, "0.0.0.0") == 0;
     free(own);
@@ -84,7 +85,7 @@ void vk_webhdfs_find_namenodes(const vk_conf *conf, const char *path, vk_strings
     bool tls = by_rpc_address ? policy && strcasecmp(policy, "HTTPS_ONLY") == 0
                               : vk_starts_with(path, "swebhdfs:");
     const char *scheme = tls ? "https" : "http";
-    char *authority = vk_path_authority(path), *host = vk_webhdfs_host_of(authority);
+    char *authority = vk_path_authority(path), *host = host_of(authority);
     add_name_service(servers, conf, scheme, authority);
     const char *address = by_rpc_address                 ? web_address_of(conf, scheme, authority)
                           : strcmp(authority, host) != 0 ? authority

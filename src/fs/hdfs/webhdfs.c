@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "fs/hdfs/token.h"
 #include "fs/surroundings.h"
+#include "net/address.h"
 
 #include <stdatomic.h>
 
@@ -50,6 +51,12 @@ void vk_webhdfs_close(vk_webhdfs *hdfs)
 
 /* Replies */
 
+/* The name is also within the message of what wraps it when a token is checked. */
+static bool is_from_standby(const char *refusal)
+{
+    return strstr(refusal, "StandbyException") != NULL;
+}
+
 /* VK_IO means that another try may help. */
 static vk_code code_of(int status, const char *exception, const char *message)
 {
@@ -72,7 +79,7 @@ static vk_code code_of(int status, const char *exception, const char *message)
         {"SecurityException", VK_DENIED},
         {"InvalidToken", VK_DENIED},
     };
-    if (strstr(message, "StandbyException")) return VK_IO; /* Wrapped, when a token is checked. */
+    if (is_from_standby(message)) return VK_IO;
     for (size_t i = 0; i < VK_COUNT(known); i++)
         if (strcmp(exception, known[i].exception) == 0) return known[i].code;
     if (status == 400 || status == 405 || status == 501) return VK_UNSUPPORTED;
@@ -170,12 +177,16 @@ static bool begin_upload(vk_webhdfs *hdfs, vk_http_request *http, vk_http_reply 
            vk_webhdfs_send(hdfs, first, reply, err);
 }
 
-/* A NameNode goes on naming a dead DataNode for ten minutes. */
+/* A NameNode goes on naming a dead DataNode for ten minutes. Its redirects give a host's name, but
+ * it knows those to avoid only by their numbers. */
 static void shun(vk_webhdfs *hdfs, const char *url)
 {
-    char *address = vk_path_authority(url), *host = vk_webhdfs_host_of(address);
-    vk_buf_printf(&hdfs->shunned, "%s%s", hdfs->shunned.size ? "," : "", host);
-    free(host);
+    char *address = vk_path_authority(url);
+    vk_strings numbers = {0};
+    vk_ipv4_addresses(address, &numbers);
+    VK_EACH (number, &numbers)
+        vk_buf_printf(&hdfs->shunned, "%s%s", hdfs->shunned.size ? "," : "", *number);
+    vk_strings_free(&numbers);
     free(address);
 }
 
@@ -201,7 +212,8 @@ static bool move_bytes(vk_webhdfs *hdfs, const vk_webhdfs_request *request, tran
                        vk_http_reply *reply, vk_error *err)
 {
     bool ok = ask_namenode(hdfs, request, move == download, reply, err);
-    if (ok && hdfs->shunned.size && reply->status == 403) { /* No other DataNode is left. */
+    if (ok && hdfs->shunned.size && reply->status == 403 &&
+        !is_from_standby(vk_buf_text(&reply->body))) { /* No other DataNode is left. */
         hdfs->shunned.size = 0;
         vk_http_reply_free(reply);
         ok = ask_namenode(hdfs, request, move == download, reply, err);
@@ -239,11 +251,14 @@ static bool try_servers(vk_webhdfs *hdfs, const vk_webhdfs_request *request, tra
 {
     vk_patience patience = {hdfs->retries};
     size_t servers = hdfs->servers.count, failures = 0;
+    vk_error telling = {0}; /* That a NameNode is on standby explains nothing if another failed. */
     while (
         !(move ? move_bytes(hdfs, request, move, reply, err) : answer(hdfs, request, reply, err))) {
         bool challenged = wants_ticket(hdfs, reply);
         vk_http_reply_free(reply);
         if (challenged && turn_to_tickets(hdfs, err)) continue;
+        if (telling.code && is_from_standby(err->message)) *err = telling;
+        if (vk_may_pass(err)) telling = *err;
         if (challenged || request->once || !vk_may_pass(err) ||
             (++failures % servers == 0 && !vk_try_again(&patience, hdfs->lease.client, err)))
             return vk_error_wrap(err, "%s", request->path);

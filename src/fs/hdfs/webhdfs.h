@@ -10,7 +10,7 @@ typedef struct vk_webhdfs {
     vk_strings servers; /* Such as "http://host:9870"; more than one with high availability. */
     size_t active;
     char *token, *user; /* At most one. With neither, the login is by SPNEGO. */
-    vk_buf shunned;     /* The hosts of DataNodes that have failed, with commas between them. */
+    vk_buf shunned;     /* The addresses of DataNodes that have failed, between commas. */
     int64_t retries, timeout_ms;
     vk_lease lease;
     vk_arena arena;
@@ -47,6 +47,5 @@ bool vk_webhdfs_end(vk_webhdfs *hdfs, vk_http_reply *reply, vk_error *err);
 
 /* Appends at least one server. */
 void vk_webhdfs_find_namenodes(const vk_conf *conf, const char *path, vk_strings *servers);
-char *vk_webhdfs_host_of(const char *address); /* Without any port. The caller frees it. */
 
 vk_sink *vk_hdfs_create(const vk_conf *conf, const char *path, bool make_folders, vk_error *err);

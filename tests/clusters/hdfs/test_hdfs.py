@@ -182,6 +182,18 @@ def test_a_standby_or_dead_namenode_is_passed_over(store, tmp_path):
     assert store.get("out/part-00000") == b"a\n"
 
 
+def test_a_standby_does_not_hide_why_the_other_namenode_failed(store, tmp_path):
+    with (
+        faulty_proxy(None, lambda _: refusal(403, "SafeModeException")) as active,
+        faulty_proxy(None, lambda _: refusal(403, "StandbyException")) as standby,
+    ):
+        addresses = {"a": active.address, "b": standby.address}
+        nodes = {f"dfs.namenode.http-address.main.{name}": at for name, at in addresses.items()}
+        write_site_file(tmp_path / "hdfs-site.xml", {"dfs.ha.namenodes.main": "a, b", **nodes})
+        options = "hdfs://main/in", "--conf=vonk.hdfs.retries=1"
+        assert "SafeMode" in read(tmp_path, *options, env={**USER, "HADOOP_CONF_DIR": tmp_path})
+
+
 def test_broken_connections_change_nothing(store, tmp_path):
     text = b"".join(b"%d\n" % i for i in range(100_000))
     store.put("in", text)
