@@ -54,7 +54,8 @@ VONK_API vonk_context *vonk_start(const char *const *settings);
 /* Why the context could not start, for a program that wants to know at once. */
 VONK_API vonk_error *vonk_check(const vonk_context *context);
 /* Cancels its jobs, ends its processes, and frees it with its RDDs and job handles. No other
- * thread may be using them, and it must not be called from a callback. Accepts NULL. */
+ * thread may be using them. From one of its result handlers, listeners or visitors it only
+ * cancels the jobs, and must be called again outside. Accepts NULL. */
 VONK_API void vonk_stop(vonk_context *context);
 
 /* A setting that was given, or one such as "spark.app.id"; or NULL. It lasts until the stop. */

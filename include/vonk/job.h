@@ -12,8 +12,9 @@ extern "C" {
 typedef struct vonk_job vonk_job;
 
 /* Gets each partition's records once, in any order, and borrows them until it returns. It runs on
- * the engine's thread, so it must be quick and call nothing that blocks. There an action, or
- * vonk_job_finish on a running job, gives an error and does nothing. False fails the job. */
+ * the engine's thread, so it must be quick. It may make RDDs and submit jobs, but nothing waits
+ * there: actions, vonk_add_file, vonk_add_listener and vonk_job_finish on a running job give an
+ * error, and the other calls that wait return at once. False fails the job. */
 typedef bool vonk_result_handler(void *user, uint32_t partition, const vonk_records *records);
 
 /* Starts computing the given partitions, or with NULL all of them. `handler` may be NULL; `user`

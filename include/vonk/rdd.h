@@ -118,7 +118,7 @@ VONK_API vonk_rdd *vonk_cache(vonk_rdd *rdd);
  * reach, and cuts its lineage. With NULL it stays on the executors, and is lost with them. */
 VONK_API vonk_rdd *vonk_checkpoint(vonk_rdd *rdd, const char *folder);
 
-/* Actions. They block, so they must not be called from a job's callback. After an error, `*out`
+/* Actions. They block, so in a result handler they give an error instead. After an error, `*out`
  * is 0 or NULL. */
 
 /* Records in the driver's memory. They do not depend on the context, and never change. */

@@ -52,7 +52,7 @@ static vonk_error *finish_job(vk_job *job)
 
 static vonk_error *run_job(vonk_context *context, const char *function, vk_job_request *request)
 {
-    vonk_error *error = vk_error_if_in_handler(function);
+    vonk_error *error = vk_error_if_in_handler(function, "a job");
     if (error) return error;
     vk_error err;
     vk_job *job = vk_start_job(context, function, request, &err);
@@ -187,13 +187,16 @@ vonk_error *vonk_iterate(vonk_rdd *rdd, vonk_visitor *visit, void *user)
 {
     vonk_error *error =
         visit ? vk_rdd_error(rdd, __func__) : vk_error_null(__func__, "the visitor");
-    if (!error) error = vk_error_if_in_handler(__func__);
+    if (!error) error = vk_error_if_in_handler(__func__, "a job");
     vk_job *job = start_partition(rdd, 0, &error);
     bool wanted = true;
     for (uint32_t partition = 1; job && wanted; partition++) {
         error = finish_job(job);
         vk_job *next = start_partition(rdd, partition, &error);
+        vk_callback callback = {rdd->context};
+        vk_callback_enter(&callback);
         wanted = visit_result(job, visit, user, &error);
+        vk_callback_leave(&callback);
         vk_job_release(job);
         job = next;
     }

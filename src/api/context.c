@@ -105,6 +105,11 @@ vonk_error *vonk_check(const vonk_context *context)
 void vonk_stop(vonk_context *context)
 {
     if (!context) return;
+    if (vk_in_callback_of(context)) { /* Its caller still uses what would be freed. */
+        vk_log(VK_LOG_WARN, "vonk_stop was called from a callback, where it only cancels the jobs");
+        vonk_cancel_all(context);
+        return;
+    }
     if (context->driver) vk_driver_stop(context->driver, true);
     vk_free_jobs(context);
     VK_LIST_EACH (rdd, &context->rdds, vonk_rdd, link) vonk_release(rdd);
@@ -140,6 +145,7 @@ vonk_error *vonk_add_file(vonk_context *context, const char *path)
 {
     vonk_error *error =
         path ? vk_context_error(context, __func__) : vk_error_null(__func__, "the path");
+    if (!error) error = vk_error_if_in_handler(__func__, "files");
     vk_error err;
     if (error || vk_driver_add_file(context->driver, path, VK_FILE_TREE, &err)) return error;
     return vk_error_export(__func__, &err);

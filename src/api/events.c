@@ -4,6 +4,7 @@
 #include "status/live.h"
 
 typedef struct subscription {
+    const vonk_context *context;
     vonk_listener *listener;
     void *user;
 } subscription;
@@ -58,23 +59,34 @@ static void forward(void *user, const vk_status_event *event)
         return;
     }
     const subscription *to = user;
+    vk_callback callback = {to->context};
+    vk_callback_enter(&callback);
     to->listener(to->user, &out);
+    vk_callback_leave(&callback);
 }
 
 vonk_error *vonk_add_listener(vonk_context *context, vonk_listener *listener, void *user)
 {
     vonk_error *error =
         listener ? vk_context_error(context, __func__) : vk_error_null(__func__, "the listener");
+    if (!error) error = vk_error_if_in_handler(__func__, "the listeners");
     if (error) return error;
-    void *added = vk_memdup(&(subscription){listener, user}, sizeof(subscription));
+    vk_live *live = vk_driver_status(context->driver);
+    if (!live) { /* A listener may call this while the stop delivers the last events. */
+        vk_error err;
+        vk_fail(&err, VK_INVALID, "the context is stopping");
+        return vk_error_export(__func__, &err);
+    }
+    void *added = vk_memdup(&(subscription){context, listener, user}, sizeof(subscription));
     pthread_mutex_lock(&context->lock);
     VK_PUSH(&context->listeners, added);
     pthread_mutex_unlock(&context->lock);
-    vk_live_add_listener(vk_driver_status(context->driver), forward, added);
+    vk_live_add_listener(live, forward, added);
     return NULL;
 }
 
 void vonk_flush_listeners(vonk_context *context)
 {
-    if (context && context->driver) vk_live_wait_for_listeners(vk_driver_status(context->driver));
+    vk_live *live = context && context->driver ? vk_driver_status(context->driver) : NULL;
+    if (live && !vk_in_handler()) vk_live_wait_for_listeners(live);
 }

@@ -97,6 +97,19 @@ vk_job *vk_start_job(vonk_context *context, const char *function, vk_job_request
 vonk_error *vk_collect_node(vonk_context *context, const char *function, vk_node *node,
                             vonk_records **out);
 
-/* jobs.c. An error inside a result handler, where waiting for the engine would never end. */
-vonk_error *vk_error_if_in_handler(const char *function);
+/* callbacks.c. A user's function that this thread is in. They nest, and live on the stack. */
+typedef struct vk_callback {
+    const vonk_context *context;
+    bool is_handler; /* Of results, and so on an engine's thread. */
+    struct vk_callback *outer;
+} vk_callback;
+
+void vk_callback_enter(vk_callback *callback);
+void vk_callback_leave(const vk_callback *callback);
+bool vk_in_callback_of(const vonk_context *context);
+bool vk_in_handler(void);
+/* An error inside a result handler, where waiting for `what` might never end. */
+vonk_error *vk_error_if_in_handler(const char *function, const char *what);
+
+/* jobs.c */
 void vk_free_jobs(vonk_context *context);

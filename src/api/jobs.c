@@ -13,16 +13,6 @@ struct vonk_job {
     vonk_records records; /* Reused for each result. */
 };
 
-static _Thread_local bool in_handler;
-
-vonk_error *vk_error_if_in_handler(const char *function)
-{
-    if (!in_handler) return NULL;
-    vk_error err;
-    vk_fail(&err, VK_INVALID, "it waits for a job, so a result handler cannot call it");
-    return vk_error_export(function, &err);
-}
-
 static bool deliver(void *user, const vk_result *result, vk_error *err)
 {
     vonk_job *self = user;
@@ -30,9 +20,10 @@ static bool deliver(void *user, const vk_result *result, vk_error *err)
     uint32_t partition = self->partitions ? self->partitions[result->position] : result->position;
     self->records.records.count = 0;
     if (!vk_records_append(&self->records, result->bytes, err)) return false;
-    in_handler = true;
+    vk_callback callback = {self->context, .is_handler = true};
+    vk_callback_enter(&callback);
     bool accepted = self->handler(self->user, partition, &self->records);
-    in_handler = false;
+    vk_callback_leave(&callback);
     return accepted || vk_fail(err, VK_JOB, "the result handler refused partition %u", partition);
 }
 
@@ -91,7 +82,7 @@ int64_t vonk_job_id(const vonk_job *job)
 
 bool vonk_job_wait(vonk_job *job, int64_t timeout_ms)
 {
-    return !job || !job->job || vk_job_wait(job->job, VK_UNTIL_END, in_handler ? 0 : timeout_ms);
+    return !job || !job->job || vk_job_wait(job->job, VK_UNTIL_END, vk_in_handler() ? 0 : timeout_ms);
 }
 
 void vonk_job_cancel(vonk_job *job, const char *reason)
@@ -109,7 +100,7 @@ uint64_t vonk_job_shuffle_bytes(vonk_job *job, uint32_t partition)
 vonk_error *vonk_job_finish(vonk_job *job)
 {
     if (!job) return vk_error_null(__func__, "the job");
-    if (!vonk_job_wait(job, -1)) return vk_error_if_in_handler(__func__);
+    if (!vonk_job_wait(job, -1)) return vk_error_if_in_handler(__func__, "a job");
     vonk_error *error = job->job ? vk_error_of_job(job->job) : job->error;
     if (job->context) {
         pthread_mutex_lock(&job->context->lock);

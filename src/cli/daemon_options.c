@@ -24,6 +24,14 @@ bool vk_option_or_variable_int(const vk_args *args, const char *option, const ch
                    vk_args_get(args, option) ? option : variable, min, max, text);
 }
 
+bool vk_option_or_variable_host(const vk_args *args, const char *variable, vk_endpoint *value,
+                                vk_error *err)
+{
+    const char *text = vk_option_or_variable(args, "--host", variable);
+    return !text || vk_host_read(text, value, err) ||
+           vk_error_wrap(err, "%s", vk_args_get(args, "--host") ? "--host" : variable);
+}
+
 static bool add_java_properties(const char *variable, vk_conf *conf, vk_error *err)
 {
     const char *line = getenv(variable);

@@ -7,13 +7,14 @@
 static int run(const vk_args *args, vk_error *err)
 {
     vk_conf conf = {0};
-    const char *host = vk_option_or_variable(args, "--host", "SPARK_MASTER_HOST");
+    vk_endpoint place = {"127.0.0.1"};
     int64_t port = VK_MASTER_PORT;
     bool ok =
+        vk_option_or_variable_host(args, "SPARK_MASTER_HOST", &place, err) &&
         vk_option_or_variable_int(args, "--port", "SPARK_MASTER_PORT", 0, UINT16_MAX, &port, err) &&
         vk_daemon_conf(args, "SPARK_MASTER_OPTS", "SPARK_MASTER_WEBUI_PORT", VK_SET_MASTER_UI_PORT,
                        &conf, err) &&
-        vk_master_serve(&(vk_master_options){&conf, host ? host : "127.0.0.1", (int)port}, err);
+        vk_master_serve(&(vk_master_options){&conf, place.host, (int)port}, err);
     vk_conf_free(&conf);
     return ok ? 0 : VK_EXIT_FAILURE;
 }

@@ -39,18 +39,20 @@ static int run(const vk_args *args, vk_error *err)
     vk_worker_options worker = {
         .conf = &conf,
         .master = args->operands.items[0],
-        .host = vk_option_or_variable(args, "--host", "SPARK_LOCAL_IP"),
         .cores = uv_available_parallelism(),
         .work_dir = work_dir,
     };
+    vk_endpoint place = {0};
     int64_t port = 0;
     bool ok =
+        vk_option_or_variable_host(args, "SPARK_LOCAL_IP", &place, err) &&
         vk_option_or_variable_int(args, "--port", "SPARK_WORKER_PORT", 0, UINT16_MAX, &port, err) &&
         vk_option_or_variable_int(args, "--cores", "SPARK_WORKER_CORES", 1, CORE_LIMIT,
                                   &worker.cores, err) &&
         read_memory(args, &worker.memory_mib, err) &&
         vk_daemon_conf(args, "SPARK_WORKER_OPTS", "SPARK_WORKER_WEBUI_PORT", VK_SET_WORKER_UI_PORT,
                        &conf, err);
+    worker.host = *place.host ? place.host : NULL;
     worker.port = (int)port;
     ok = ok && vk_worker_serve(&worker, err);
     vk_conf_free(&conf);

@@ -197,6 +197,13 @@ static bool listen_on_tcp(vk_driver *driver, vk_error *err)
     const char *bind = first_given(vk_conf_text(conf, VK_SET_DRIVER_BIND_ADDRESS), local_ip);
     const char *name = first_given(vk_conf_text(conf, VK_SET_DRIVER_HOST),
                                    first_given(getenv("SPARK_LOCAL_HOSTNAME"), local_ip));
+    vk_endpoint plain_bind, plain_name;
+    if (name && !vk_host_read(name, &plain_name, err))
+        return vk_error_wrap(err, "spark.driver.host, SPARK_LOCAL_HOSTNAME or SPARK_LOCAL_IP");
+    if (bind && !vk_host_read(bind, &plain_bind, err))
+        return vk_error_wrap(err, "spark.driver.bindAddress or SPARK_LOCAL_IP");
+    if (name) name = plain_name.host;
+    if (bind) bind = plain_bind.host;
     if (!name && bind && !vk_host_is_wildcard(bind)) name = bind;
     vk_endpoint own;
     if (!name || vk_host_is_wildcard(name)) {

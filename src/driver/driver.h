@@ -1,7 +1,7 @@
 /* The driver: one application's engine, in no language. Every function may be called on any
- * thread. Those marked "blocks" wait for the engine's thread or for files, so they must not be
- * called from a job's callbacks. After a stop, those that can fail give VK_INVALID and the others
- * do nothing. */
+ * thread. Those marked "blocks" wait for the engine's thread or for files. A job's callbacks may
+ * call those, except to stop the driver or add a file. After a stop, those that can fail give
+ * VK_INVALID and the others do nothing. */
 #pragma once
 
 #include "driver/job.h"

@@ -7,6 +7,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+static _Thread_local const vk_driver *engine_of_thread;
+
 /* Errands */
 
 bool vk_engine_post(vk_driver *driver, vk_errand *errand)
@@ -40,6 +42,10 @@ static void run_awaited(vk_driver *driver, vk_errand *errand)
 
 bool vk_engine_run(vk_driver *driver, void (*function)(vk_driver *, void *), void *user)
 {
+    if (engine_of_thread == driver) { /* A job's callback, which would wait for itself. */
+        function(driver, user);
+        return true;
+    }
     awaited_errand awaited = {{.run = run_awaited}, function, user};
     if (!vk_engine_post(driver, &awaited.errand)) return false;
     pthread_mutex_lock(&driver->lock);
@@ -151,6 +157,7 @@ static void *run_engine(void *user)
 {
     vk_driver *driver = user;
     pthread_setname_np(pthread_self(), "vonk-engine");
+    engine_of_thread = driver;
     vk_cluster_start(driver);
     uv_run(&driver->loop, UV_RUN_DEFAULT);
     vk_jobs_wake(driver);

@@ -35,6 +35,16 @@ bool vk_address_split(const char *address, int default_port, vk_endpoint *out, v
     return true;
 }
 
+bool vk_host_read(const char *text, vk_endpoint *out, vk_error *err)
+{
+    const char *colon = strchr(text, ':');
+    bool has_port = colon && !strchr(colon + 1, ':'); /* IPv6 has two colons at least. */
+    return (!has_port && vk_address_split(vk_address_of(text, 0).text, -1, out, err)) ||
+           vk_fail(err, VK_INVALID,
+                   "'%.300s' is not a host: write a name or an address, with no scheme or port",
+                   text);
+}
+
 bool vk_route_to(const char *address, vk_endpoint *local)
 {
     vk_endpoint remote;
@@ -74,14 +84,16 @@ void vk_ipv4_addresses(const char *address, vk_strings *out)
 
 bool vk_host_is_loopback(const char *host)
 {
+    vk_endpoint plain;
     struct in_addr v4;
     struct in6_addr v6;
-    if (inet_pton(AF_INET, host, &v4) == 1) return ntohl(v4.s_addr) >> 24 == IN_LOOPBACKNET;
-    if (inet_pton(AF_INET6, host, &v6) == 1) return IN6_IS_ADDR_LOOPBACK(&v6);
-    return strcasecmp(host, "localhost") == 0;
+    if (!vk_host_read(host, &plain, &(vk_error){0})) return false;
+    if (inet_pton(AF_INET, plain.host, &v4) == 1) return ntohl(v4.s_addr) >> 24 == IN_LOOPBACKNET;
+    if (inet_pton(AF_INET6, plain.host, &v6) == 1) return IN6_IS_ADDR_LOOPBACK(&v6);
+    return strcasecmp(plain.host, "localhost") == 0;
 }
 
 bool vk_host_is_wildcard(const char *host)
 {
-    return strcmp(host, "0.0.0.0") == 0 || strcmp(host, "::") == 0;
+    return strcmp(host, "0.0.0.0") == 0 || strcmp(host, "::") == 0 || strcmp(host, "[::]") == 0;
 }

@@ -23,6 +23,9 @@ vk_address vk_address_of(const char *host, int port);
 /* `default_port` is for an address without one; -1 makes that an error. */
 bool vk_address_split(const char *address, int default_port, vk_endpoint *out, vk_error *err);
 
+/* A host without a port, as a user writes it: an IPv6 address may be in brackets. The port is 0. */
+bool vk_host_read(const char *text, vk_endpoint *out, vk_error *err);
+
 /* This machine's address on the route to `address`, found without sending anything. It blocks
  * while a name is looked up. */
 bool vk_route_to(const char *address, vk_endpoint *local);

@@ -60,6 +60,38 @@ const char *vk_http_call_query(const vk_http_call *call, const char *name)
     return vk_http_call_query_nth(call, name, 0);
 }
 
+typedef struct query_check {
+    const char *const *known;
+    const char *stranger;
+} query_check;
+
+static enum MHD_Result find_stranger(void *user, enum MHD_ValueKind kind, const char *name,
+                                     const char *value)
+{
+    (void)kind, (void)value;
+    query_check *check = user;
+    if (!*name || strcmp(name, "_") == 0) return MHD_YES; /* Clients add "_" to defeat caches. */
+    for (const char *const *known = check->known; *known; known++)
+        if (strcmp(name, *known) == 0) return MHD_YES;
+    check->stranger = name;
+    return MHD_NO;
+}
+
+bool vk_http_call_check_query(vk_http_call *call, const char *const *known)
+{
+    query_check check = {known, NULL};
+    if (call->exchange)
+        mhd.MHD_get_connection_values(call->exchange->connection, MHD_GET_ARGUMENT_KIND,
+                                      find_stranger, &check);
+    if (!check.stranger) return true;
+    vk_buf names = {0};
+    for (; *known; known++) vk_buf_printf(&names, "%s%s", names.size ? ", " : "", *known);
+    vk_http_call_fail(call, 400, "unknown parameter \"%.100s\": expected one of %s", check.stranger,
+                      vk_buf_text(&names));
+    vk_buf_free(&names);
+    return false;
+}
+
 const char *vk_http_call_header(const vk_http_call *call, const char *name)
 {
     return mhd.MHD_lookup_connection_value(call->exchange->connection, MHD_HEADER_KIND, name);

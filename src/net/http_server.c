@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/thread.h"
+#include "net/address.h"
 #include "net/http_daemon.h"
 
 #include <errno.h>
@@ -203,18 +204,19 @@ static bool take_port(vk_http_server *server, const vk_http_server_options *opti
 
 static char *url_of(const vk_http_server *server)
 {
-    bool everywhere = strcmp(server->host, "0.0.0.0") == 0 || strcmp(server->host, "::") == 0;
-    const char *host = everywhere ? server->machine_name : server->host;
+    const char *host = vk_host_is_wildcard(server->host) ? server->machine_name : server->host;
     return vk_format(strchr(host, ':') ? "http://[%s]:%d" : "http://%s:%d", host, server->port);
 }
 
 vk_http_server *vk_http_server_open(const vk_http_server_options *options, vk_error *err)
 {
+    vk_endpoint place;
+    if (!vk_host_read(options->host ? options->host : "127.0.0.1", &place, err)) return NULL;
     vk_http_server *server = VK_NEW(vk_http_server);
     server->listener = server->stop = -1;
     server->loop = options->loop;
     server->token = options->token && *options->token ? vk_strdup(options->token) : NULL;
-    server->host = vk_strdup(options->host ? options->host : "127.0.0.1");
+    server->host = vk_strdup(place.host);
     gethostname(server->machine_name, sizeof server->machine_name - 1);
     server->daemon = (vk_http_daemon){{server->token, server->host, server->machine_name},
                                       options->handler,

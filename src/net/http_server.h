@@ -40,6 +40,8 @@ typedef struct vk_http_call {
 /* Decoded. NULL if there is none; "" for a name without a value. `nth` counts repeats from 0. */
 const char *vk_http_call_query(const vk_http_call *call, const char *name);
 const char *vk_http_call_query_nth(const vk_http_call *call, const char *name, size_t nth);
+/* False, after answering 400, if the query has a name that `known` lacks. That ends in NULL. */
+bool vk_http_call_check_query(vk_http_call *call, const char *const *known);
 const char *vk_http_call_header(const vk_http_call *call, const char *name);
 
 /* Adds a header to the answer, copying both strings. One that holds a line break is left out. */

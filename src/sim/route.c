@@ -2,18 +2,19 @@
 
 #include "sim/study.h"
 
+static const char *const parameters[] = {"executors", "executorCores",  "conf",  "sweep",
+                                         "deadline",  "loseExecutorAt", "pools", NULL};
+/* The command's names for the first of those. */
+static const char *const options[] = {"--executors", "--executor-cores", "--conf",
+                                      "--sweep",     "--deadline",       "--lose-executor-at"};
+
 static bool read_question(const vk_http_call *call, vk_sim_question *question, vk_error *err)
 {
-    static const char *const parameters[][2] = {
-        {"executors", "--executors"}, {"executorCores", "--executor-cores"},
-        {"conf", "--conf"},           {"sweep", "--sweep"},
-        {"deadline", "--deadline"},   {"loseExecutorAt", "--lose-executor-at"},
-    };
     question->pools = vk_http_call_query(call, "pools");
-    for (size_t i = 0; i < VK_COUNT(parameters); i++) {
+    for (size_t i = 0; i < VK_COUNT(options); i++) {
         const char *value;
-        for (size_t nth = 0; (value = vk_http_call_query_nth(call, parameters[i][0], nth)); nth++)
-            if (!vk_sim_question_set(question, parameters[i][1], value, err)) return false;
+        for (size_t nth = 0; (value = vk_http_call_query_nth(call, parameters[i], nth)); nth++)
+            if (!vk_sim_question_set(question, options[i], value, err)) return false;
     }
     return true;
 }
@@ -21,6 +22,7 @@ static bool read_question(const vk_http_call *call, vk_sim_question *question, v
 bool vk_sim_route(const vk_api_app *app, const char *route, vk_http_call *call)
 {
     if (strcmp(route, "vonk/whatif") != 0) return false;
+    if (!vk_http_call_check_query(call, parameters)) return true;
     vk_sim_question question = {0};
     vk_sim_study study = {0};
     vk_error err;

@@ -42,9 +42,14 @@ static bool choose_stages(const vk_api_request *request, stage_list *stages)
 {
     vk_http_call *call = request->call;
     int64_t job_id = -1, stage_id = -1, attempt = -1;
-    if (!vk_api_query_int(call, "job", &job_id) || !vk_api_query_int(call, "stage", &stage_id) ||
+    if (!vk_http_call_check_query(call, (const char *[]){"job", "stage", "attempt", NULL}) ||
+        !vk_api_query_int(call, "job", &job_id) || !vk_api_query_int(call, "stage", &stage_id) ||
         !vk_api_query_int(call, "attempt", &attempt))
         return false;
+    if (stage_id >= 0 ? job_id >= 0 : attempt >= 0) {
+        vk_http_call_fail(call, 400, "give either \"job\", or \"stage\" and perhaps \"attempt\"");
+        return false;
+    }
     if (stage_id >= 0) {
         add_attempts(request->store, stage_id, attempt, stages);
         if (!stages->count)

@@ -207,3 +207,19 @@ def test_the_first_format_of_vonks_logs_still_opens(processes):
 def test_a_missing_folder_is_refused(tmp_path):
     done = vonk("history", "--dir", tmp_path / "nowhere", "--port", 0, check=False)
     assert done.returncode == 1 and "nowhere" in done.stderr
+
+
+def test_vonks_own_routes_refuse_a_parameter_that_they_would_ignore(serve, tmp_path):
+    simple_log().save(tmp_path / "app-1")
+    api = serve()
+    for route, complaint in {
+        "whatif?executor=4": "expected one of executors, executorCores",
+        "whatif?executors=4&executorcores=2": "executorcores",
+        "timeline?stageId=0": "expected one of job, stage, attempt",
+        "dag?attempt=0": "give either",
+        "dag?job=0&stage=0": "give either",
+    }.items():
+        status, text = api.fetch(f"/api/v1/{APP}/vonk/{route}")[:2]
+        assert (status, complaint in text) == (400, True), text
+    assert api.get(f"{APP}/vonk/whatif?executors=4&&_=123")["executors"] == 4
+    assert len(api.get(f"{APP}/jobs?colour=red")) == 1

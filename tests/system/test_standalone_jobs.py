@@ -2,6 +2,7 @@
 
 import json
 import signal
+import socket
 
 import pytest
 
@@ -245,3 +246,32 @@ def test_mst_9_an_unreachable_driver_is_reported_with_the_address(cluster):
     assert app.wait(60) == 1
     last_error = app.output().rpartition("Traceback")[2]
     assert f"127.0.0.2:{port}" in last_error and "maxExecutorRetries" in last_error
+
+
+def has_ipv6():
+    try:
+        socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+    except OSError:
+        return False
+    return True
+
+
+@pytest.mark.skipif(not has_ipv6(), reason="this machine has no IPv6 loopback")
+def test_an_ipv6_host_may_be_in_brackets(cluster):
+    cluster.host = "[::1]"
+    assert cluster.start_master().page.startswith("http://[::1]:")
+    assert cluster.start_worker(host="[::1]").page.startswith("http://[::1]:")
+    hosts = {"spark.driver.host": "[::1]", "vonk.ui.host": "[::1]", "spark.ui.port": 0}
+    app = start_two_phases(cluster, *settings(hosts))
+    assert cluster.state()["workers"][0]["host"] == "::1"
+    assert "http://[::1]:" in json.dumps(cluster.state()["activeapps"])
+    assert finish(cluster, app) == 8
+
+
+@pytest.mark.parametrize("host", ["localhost:1", "spark://localhost", "[::1]:1", "[::1"])
+def test_a_host_with_more_than_a_host_in_it_is_refused(cluster, host):
+    url = cluster.start_master().url
+    for command in (["master", "--port=0"], ["worker", url], ["history", "--port=0", "--dir=."]):
+        refused = cluster.start(command[0], f"--host={host}", *command[1:])
+        refused.wait_for_output(f"'{host}' is not a host")
+        assert refused.wait(60) == 1

@@ -344,6 +344,88 @@ static void a_result_handler_cannot_wait_for_a_job(void **state)
     check(vonk_job_finish(calls.job));
 }
 
+static void ignore_event(void *user, const vonk_event *event)
+{
+    (void)user, (void)event;
+}
+
+typedef struct engine_calls {
+    vonk_rdd *made;
+    vonk_job *job;
+    bool killed;
+    vonk_error *of_file, *of_listener;
+} engine_calls;
+
+static bool use_the_engine(void *user, uint32_t partition, const vonk_records *records)
+{
+    (void)partition, (void)records;
+    engine_calls *calls = user;
+    vonk_rdd *cached = vonk_cache(vonk_range(context, 0, 10, 1, 0));
+    calls->made = vonk_checkpoint(vonk_repartition(cached, 0), NULL);
+    calls->job = vonk_submit(calls->made, NULL, 0, NULL, NULL);
+    calls->killed = vonk_kill_task(context, INT32_MAX);
+    calls->of_file = vonk_add_file(context, "/proc/self/exe");
+    calls->of_listener = vonk_add_listener(context, ignore_event, NULL);
+    vonk_flush_listeners(context);
+    return true;
+}
+
+static void a_result_handler_may_use_the_engine(void **state)
+{
+    (void)state;
+    engine_calls calls = {0};
+    vonk_rdd *one = vonk_range(context, 0, 3, 1, 1);
+    check(vonk_job_finish(vonk_submit(one, NULL, 0, use_the_engine, &calls)));
+    check(vonk_job_finish(calls.job));
+    assert_int_equal(vonk_partition_count(calls.made), 2);
+    assert_int_equal(sum_of(calls.made), 45);
+    assert_false(calls.killed);
+    expect_error(calls.of_file, VONK_INVALID, "vonk_add_file: it waits for files");
+    expect_error(calls.of_listener, VONK_INVALID, "vonk_add_listener: it waits for the listeners");
+}
+
+static void stay(vonk_call *call)
+{
+    while (vonk_partition(call) && !vonk_cancelled(call)) usleep(1000);
+}
+VONK_REGISTER(partition, stay);
+
+static bool stop_at_result(void *own, uint32_t partition, const vonk_records *records)
+{
+    (void)partition, (void)records;
+    vonk_stop(own);
+    return true;
+}
+
+static void stop_at_task_end(void *own, const vonk_event *event)
+{
+    if (event->kind == VONK_TASK_ENDED) vonk_stop(own);
+    vonk_flush_listeners(own); /* Also during the real stop. */
+}
+
+static bool stop_at_record(void *own, vonk_record record)
+{
+    (void)record;
+    vonk_stop(own);
+    return true;
+}
+
+static void a_stop_in_a_callback_only_cancels(void **state)
+{
+    (void)state;
+    vonk_context *own =
+        vonk_start((const char *[]){"spark.master=local[2]", "spark.ui.enabled=false", NULL});
+    vonk_rdd *endless = vonk_source(own, VONK_FN(stay), 2, NULL);
+    expect_error(vonk_job_finish(vonk_submit(endless, NULL, 0, stop_at_result, own)),
+                 VONK_CANCELLED, "cancelled");
+    vonk_job *job = vonk_submit(endless, (uint32_t[]){1}, 1, NULL, NULL);
+    check(vonk_iterate(vonk_range(own, 0, 1, 1, 1), stop_at_record, own));
+    expect_error(vonk_job_finish(job), VONK_CANCELLED, "cancelled");
+    check(vonk_add_listener(own, stop_at_task_end, own));
+    expect_refusal(endless, VONK_CANCELLED, "cancelled");
+    vonk_stop(own);
+}
+
 static void hang(vonk_call *call)
 {
     if (strcmp(vonk_task_property(call, "spark.jobGroup.id"), "doomed") == 0)
@@ -438,6 +520,8 @@ int main(void)
         cmocka_unit_test(mistakes_are_error_values),
         cmocka_unit_test(jobs_run_on_chosen_partitions_and_map_stages_report_sizes),
         cmocka_unit_test(a_result_handler_cannot_wait_for_a_job),
+        cmocka_unit_test(a_result_handler_may_use_the_engine),
+        cmocka_unit_test(a_stop_in_a_callback_only_cancels),
         cmocka_unit_test(can3_a_killed_task_is_tried_again),
         cmocka_unit_test(a_hung_job_can_be_cancelled_by_its_group),
         cmocka_unit_test(many_threads_run_jobs_at_once),
