@@ -27,10 +27,13 @@ static inline int64_t vk_sim_moment(const vk_sim_workload *workload, int64_t rec
     return VK_MIN(recorded_ms - workload->origin_ms, workload->recorded_ms);
 }
 
+/* The first that was submitted: a skipped stage that runs after a loss starts at a later one. */
 static inline const vk_stage_record *vk_sim_first_attempt(const vk_stage_record *record)
 {
-    while (record->earlier) record = record->earlier;
-    return record;
+    const vk_stage_record *first = record;
+    while ((record = record->earlier))
+        if (record->submitted_ms || record->task_rows.count) first = record;
+    return first;
 }
 
 static inline bool vk_sim_is_placed(const vk_sim_task *task)

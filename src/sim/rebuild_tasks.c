@@ -167,8 +167,9 @@ static void gather_attempts(reading *in)
         VK_EACH (row, &record->task_rows)
             if (succeeded(row)) vk_map_put(&in->sound, executor_of(in->rebuild, row), in);
     }
+    const vk_stage_record *first = vk_sim_first_attempt(in->stage->record);
     for (size_t i = attempts.count; i-- > 0;)
-        gather(in, attempts.items[i], i == attempts.count - 1);
+        gather(in, attempts.items[i], attempts.items[i] == first);
     VK_MAP_EACH (slot, &in->stage->faults) vk_sim_quantile(slot->value, 0);
     vk_map_free(&in->sound);
     VK_VEC_FREE(&attempts);

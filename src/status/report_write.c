@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 enum { WIDTH = 100, SHOWN_STEPS = 5, SHOWN_OF_A_KIND = 3 };
 
@@ -235,8 +236,10 @@ static void write_path(const vk_report *report, vk_buf *out)
     qsort(steps, count, sizeof *steps, by_length);
     for (size_t i = 0; i < VK_MIN(count, SHOWN_STEPS); i++) {
         const vk_stage_record *stage = steps[i].stage;
+        char attempt[16] = "";
+        if (stage->attempt) snprintf(attempt, sizeof attempt, ".%d", stage->attempt);
         put_timed(out, steps[i].end_ms - steps[i].start_ms,
-                  vk_format("Stage %d (%.200s), " VK_COUNTED_FORMAT, stage->id, stage->name,
+                  vk_format("Stage %d%s (%.200s), " VK_COUNTED_FORMAT, stage->id, attempt, stage->name,
                             VK_COUNTED(stage->task_count, "task")));
     }
     free(steps);

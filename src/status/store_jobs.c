@@ -250,11 +250,21 @@ void vk_store_drop_job(vk_store *store, vk_job_record *job)
     free(job);
 }
 
+/* A stage that was skipped at first, and ran after a loss, did so as a later attempt. */
+static vk_stage_record *unused_attempt(vk_store *store, int32_t stage_id)
+{
+    vk_stage_record *last = vk_map_get(&store->index->stages, (uint32_t)stage_id);
+    vk_stage_record *stage = last ? last->earlier : NULL;
+    while (stage && stage->status != VK_STAGE_STATUS_PENDING) stage = stage->earlier;
+    return stage;
+}
+
 /* What a finished job listed but did not run, it skipped. */
 static void skip_unless_run(vk_store *store, vk_job_record *job, int32_t stage_id)
 {
     bool still_wanted = unlist_stage(store, job, stage_id);
-    vk_stage_record *stage = vk_map_get(&store->index->stages, (uint32_t)stage_id);
+    vk_stage_record *stage = unused_attempt(store, stage_id);
+    if (!stage) stage = vk_map_get(&store->index->stages, (uint32_t)stage_id);
     if (!stage) return;
     bool is_pending = stage->status == VK_STAGE_STATUS_PENDING;
     if (!is_pending && vk_ids_hold(&stage->job_ids, job->id)) return;

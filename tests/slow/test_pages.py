@@ -10,7 +10,7 @@ from selenium import webdriver
 from selenium.webdriver import ActionChains
 
 from support import SHARED, VONK, wait_for, write_program
-from support.eventlogs import Log, serve_history, stage
+from support.eventlogs import Log, repaired_log, serve_history, stage
 from support.processes import Processes
 from support.standalone import Cluster
 
@@ -131,6 +131,7 @@ def test_every_page_of_a_spark_log(browser, history):
     assert len(browser.texts(".node")) == 5 and len(browser.texts(".node.skipped")) == 4
     text = browser.open(history, f"{QUERY}/stages/stage?id=37")
     assert "1 / 9" not in text and "9 / 9" in text and len(browser.texts(".node.rdd")) > 1
+    assert "Exchange" in browser.text(".node.rdd") and "{" not in browser.text(".node.rdd")
     assert browser.colours(".plot canvas") > 2 and browser.colours(".timeline canvas") > 2
     fetched = browser.script("return performance.getEntriesByType('resource').map(r => r.name)")
     assert fetched and all(address.startswith(history) for address in fetched)
@@ -207,6 +208,39 @@ def test_names_from_a_log_stay_text(browser, processes, tmp_path):
         assert MARKUP in browser.open(url, f"history/app-1/{route}")
         assert browser.texts("img[src=x], a[href^=javascript]") == []
         assert browser.driver.title != "hit"
+
+
+@pytest.mark.parametrize("width", [360, 800, 1100])
+def test_every_tab_is_in_view_beside_a_long_name(browser, processes, tmp_path, width):
+    Log(name="nightly " * 40).job(0, stage(0, 100, 30)).end(200).save(tmp_path / "app-1")
+    url = serve_history(processes, tmp_path).url
+    screen = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+    browser.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+    try:
+        browser.open(url, "history/app-1")
+        in_view = """
+            return [...document.querySelectorAll("nav a, .theme")].map((tab) => {
+              const { right, top, height } = tab.getBoundingClientRect();
+              return document.elementFromPoint(right - 4, top + height / 2) === tab;
+            });"""
+        assert browser.script(in_view) == [True] * (len(TABS) + 2)
+    finally:
+        browser.driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+def test_a_repaired_job_adds_up_and_attempts_lead_to_each_other(browser, processes, tmp_path):
+    log = repaired_log()
+    for event in log.events:
+        if event.get("Task End Reason") == {"Reason": "FetchFailed"}:
+            del event["Task Metrics"]  # Spark records none.
+    log.save(tmp_path / "app-1")
+    url = serve_history(processes, tmp_path).url
+    text = browser.open(url, "history/app-1/jobs/job?id=1")
+    assert "2 / 2" in browser.text(".tiles") and "pending" not in text
+    assert "unfinished tasks" in browser.open(url, "history/app-1/stages/stage?id=3")
+    assert browser.texts("td .badge") == ["failed", "success"]  # The slowest first.
+    assert "see attempt 1" in browser.open(url, "history/app-1/stages/stage?id=2")
+    assert browser.address_of(".facts a").endswith("id=2&attempt=0")
 
 
 def test_the_timeline_zooms_and_picks_among_100000_tasks(browser, processes, tmp_path):

@@ -138,6 +138,29 @@ def simple_log(**options):
     return Log(**options).job(0, stage(0, 100, 30, 10, 20)).end(options.get("start", 0) + 200)
 
 
+def repaired_log():
+    """A second job skips the maps of the first, loses one of their outputs, and computes it again.
+    As in Spark 4, that run is attempt 1 of a stage whose attempt 0 never starts."""
+    log = Log(cores=6).add_executor("2", 1)
+    maps = stage(0, 0, *[1000] * 7)
+    maps["tasks"][6]["executor"] = "2"
+    log.job(0, maps, stage(1, 1000, 100, parents=[0]))
+    reader = stage(3, 3200, 100, parents=[2])
+    reader["tasks"].insert(0, {"start": 2000, "end": 2200, "reason": {"Reason": "FetchFailed"}})
+    first = len(log.events)
+    log.remove_executor("2", 2050, "it died").job(1, stage(2, 2200, 1000), {**reader, "start": 2000})
+    for event in log.events:
+        for info in event.get("Stage Infos", [event.get("Stage Info", {})]):
+            if info.get("Stage ID") in (0, 2):
+                info["RDD Info"] = [{"RDD ID": 0, "Name": "maps", "Number of Partitions": 7}]
+    for event in log.events[first:]:
+        about = event.get("Stage Info", event)
+        if about.get("Stage ID") == 2:
+            about["Stage Attempt ID"] = 1
+    log.events[first + 1]["Stage Infos"][0]["Number of Tasks"] = 7
+    return log.end(4000)
+
+
 RETRY_THEN_SKIP = """
 from pyspark import SparkContext, TaskContext
 

@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from support import ROOT, vonk, wait_for
-from support.eventlogs import Log, serve_history, simple_log, stage
+from support.eventlogs import Log, repaired_log, serve_history, simple_log, stage
 
 APP = "applications/app-1"
 
@@ -223,3 +223,12 @@ def test_vonks_own_routes_refuse_a_parameter_that_they_would_ignore(serve, tmp_p
         assert (status, complaint in text) == (400, True), text
     assert api.get(f"{APP}/vonk/whatif?executors=4&&_=123")["executors"] == 4
     assert len(api.get(f"{APP}/jobs?colour=red")) == 1
+
+
+def test_an_attempt_that_never_started_is_skipped_though_a_later_one_ran(serve, tmp_path):
+    repaired_log().save(tmp_path / "app-1")
+    api = serve()
+    states = {row["attemptId"]: row["status"] for row in api.get(f"{APP}/stages/2")}
+    assert states == {0: "SKIPPED", 1: "COMPLETE"}
+    job = api.get(f"{APP}/jobs/1")
+    assert (job["numSkippedStages"], job["numSkippedTasks"]) == (1, 7)

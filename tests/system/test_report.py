@@ -165,3 +165,10 @@ def test_what_cannot_be_read_is_refused(tmp_path, content, setting, words):
     (tmp_path / "log").write_bytes(content())
     done = vonk("report", tmp_path / "log", "--conf", setting, check=False)
     assert done.returncode == 1 and words in done.stderr
+
+
+def test_the_critical_path_names_a_later_attempt_as_the_findings_do(tmp_path):
+    log = Log().job(0, stage(4, 0, 1000)).end(1000)
+    for event in log.events:
+        event.get("Stage Info", event)["Stage Attempt ID"] = 1
+    assert "Stage 4.1 (count), 1 task" in vonk("report", log.save(tmp_path / "log")).stdout

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support import vonk
-from support.eventlogs import EPOCH, Log, record
+from support.eventlogs import EPOCH, Log, record, repaired_log
 
 FAIR = "--conf=spark.scheduler.mode=FAIR"
 FAILURE = {"Reason": "ExceptionFailure", "Class Name": "KeyError"}
@@ -191,6 +191,12 @@ def test_a_lost_executor_takes_its_map_outputs_along(simulate):
     late = simulate(log, "--lose-executor-at=1m")
     assert late["loss"]["cost_ms"] == 0 and "no executor is lost" in late["warnings"][0]
     assert simulate(eight_seconds(), "--lose-executor-at=0")["predicted_ms"] == 5000 + 4000
+
+
+def test_a_skipped_stage_that_runs_after_a_loss_lacks_no_tasks(simulate):
+    got = simulate(repaired_log())
+    assert got["warnings"] == []
+    assert got["jobs"][1]["replayed_ms"] == got["jobs"][1]["recorded_ms"] == 1300
 
 
 def amdahl():

@@ -1,7 +1,7 @@
 // The list of jobs, and one job.
 import { count, date, epoch, size, sum, time } from "../lib/format.js";
 import { Graph, stageNodes } from "../parts/graph.js";
-import { durationOf, jobSpans, jobTable, stageTable, waitsCard } from "../parts/lists.js";
+import { durationOf, jobSpans, jobTable, stageTable, tasksOf, waitsCard } from "../parts/lists.js";
 import { Timeline } from "../parts/timeline.js";
 import { badge, card, heading, notice, slot, tiles } from "../parts/widgets.js";
 
@@ -57,7 +57,7 @@ export function job({ app, page, query }) {
         ],
         [
           "Tasks",
-          `${count(data.numCompletedIndices)} / ${count(data.numTasks - data.numSkippedTasks)}`,
+          `${count(data.numCompletedIndices)} / ${count(tasksOf(data))}`,
           data.numFailedTasks > 0 && `${count(data.numFailedTasks)} failed`,
         ],
         ["Task time", time(sum(tasks.tasks.duration, Number))],

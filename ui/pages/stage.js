@@ -91,7 +91,9 @@ function summaryTable(summary) {
   return plainTable([name("For each task", (row) => row[0]), ...columns], rows);
 }
 
-function timeParts(stage, taskMs) {
+function timeParts(stage, { duration, state }) {
+  const taskMs = sum(duration, Number);
+  const isUnbroken = state.every((ending) => ending === 0); // Other tasks may have no metrics.
   const writeMs = stage.shuffleWriteTime / 1e6;
   const measured =
     stage.executorRunTime + stage.executorDeserializeTime + stage.resultSerializationTime;
@@ -106,7 +108,7 @@ function timeParts(stage, taskMs) {
     ["Garbage collection", stage.jvmGcTime, "series-3"],
     ["Loading the task", stage.executorDeserializeTime, "series-4"],
     [
-      "Launch and result",
+      isUnbroken ? "Launch and result" : "Launch, result and unfinished tasks",
       stage.status === "ACTIVE" ? 0 : taskMs - measured + stage.resultSerializationTime,
       "faint",
     ],
@@ -175,8 +177,8 @@ function taskList(app) {
   const rows = slot();
   const onchange = () => go(0);
   const orders = [
-    ["-runtime", "Slowest first"],
-    ["runtime", "Quickest first"],
+    ["-duration", "Slowest first"],
+    ["duration", "Quickest first"],
     ["ID", "In order of launch"],
   ];
   const states = [
@@ -211,9 +213,15 @@ function taskList(app) {
   };
 }
 
-function head(app, stage, jobIds, sorted) {
+function head(app, stage, attempts, jobIds, sorted) {
   const jobs = jobIds.slice(0, 10).map((id) => link(app.jobLink(id), `job ${id}`));
   const attempt = stage.attemptId > 0 && `attempt ${stage.attemptId + 1}`;
+  const others = attempts
+    .map((other) => other.attemptId)
+    .filter((other) => other !== stage.attemptId)
+    .sort((a, b) => a - b)
+    .slice(-10)
+    .map((other) => link(app.stageLink(stage.stageId, other), `see attempt ${other + 1}`));
   const median = quantile(sorted, 0.5);
   const bytes = (label, field, records) =>
     stage[field] > 0 && [label, size(stage[field]), records && plural(stage[records], "record")];
@@ -222,6 +230,7 @@ function head(app, stage, jobIds, sorted) {
       `Stage ${stage.stageId}: ${stage.name}`,
       badge(stage.status),
       attempt,
+      ...others,
       ...jobs,
       date(epoch(stage.submissionTime)),
     ),
@@ -294,7 +303,7 @@ export function stage({ app, page, query }) {
       .sort((a, b) => a - b);
 
     top.show(
-      head(app, data, shape?.jobIds ?? [], sorted),
+      head(app, data, attempts, shape?.jobIds ?? [], sorted),
       await waitsCard(app, (waiting) => waiting === id),
     );
     for (const section of work) section.hidden = runs.tasks.id.length === 0;
@@ -306,7 +315,7 @@ export function stage({ app, page, query }) {
       await ranks.show("Task times in order", () => ranking(sorted));
     }
     timeline.show(runs);
-    parts.show(breakdown(timeParts(data, sum(runs.tasks.duration, Number))));
+    parts.show(breakdown(timeParts(data, runs.tasks)));
     executors.show(executorRows(runs));
     if (data.details && !callSite.hasChildNodes())
       callSite.show(h("details", h("summary", "Call site"), h("pre", data.details)));

@@ -108,13 +108,22 @@ export function stageNodes(app, stages, durations) {
   );
 }
 
+/** Spark records the operation that made an RDD as JSON text. */
+function operationOf(scope) {
+  try {
+    return String(JSON.parse(scope).name ?? "");
+  } catch {
+    return "";
+  }
+}
+
 export const rddNodes = (rdds) =>
   rdds.map(({ id, parents, name, scope, callSite, cached, barrier }) => ({
     id,
     parents,
-    title: scope || name || "RDD",
+    title: operationOf(scope) || name || "RDD",
     name: callSite || name || "",
-    note: [`RDD ${id}`, cached && "cached", barrier && "barrier", scope && name]
+    note: [`RDD ${id}`, cached && "cached", barrier && "barrier", operationOf(scope) && name]
       .filter(Boolean)
       .join(" · "),
     look: "rdd",

@@ -4,6 +4,10 @@ import { clock, date, epoch, most, plural, size, time } from "../lib/format.js";
 import { Table, name, number, optional, text } from "./table.js";
 import { badge, card, link, longText, meter, progress, swatch } from "./widgets.js";
 
+/** A job may also run tasks of a stage that it skipped, to replace lost output. */
+export const tasksOf = (job) =>
+  Math.max(job.numTasks - job.numSkippedTasks, job.numCompletedIndices);
+
 export const durationOf = (app, row) =>
   app.duration(epoch(row.submissionTime), epoch(row.completionTime));
 
@@ -89,7 +93,7 @@ export const jobTable = (app, options) =>
           stages,
         ],
       ),
-      taskColumn((job) => job.numTasks - job.numSkippedTasks),
+      taskColumn(tasksOf),
     ],
     { none: "No job has been submitted.", ...options },
   );
