@@ -12,7 +12,8 @@ extern "C" {
 /* One function at work on one partition. */
 typedef struct vonk_call vonk_call;
 
-/* A running total. Its bytes are aligned to 8, and may be changed in place. */
+/* A running total. Its bytes are aligned to 8, and may be changed in place. Only
+ * vonk_total_resize and vonk_total_append may move or lengthen them. */
 typedef struct vonk_total {
     void *data;
     size_t size;

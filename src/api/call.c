@@ -22,6 +22,14 @@ void vonk_fail(vonk_call *call, const char *format, ...)
     free(message);
 }
 
+/* Bytes are read with no call at hand, so the thread's task takes the blame. */
+static void misread(const char *function, const char *expected)
+{
+    vk_task *task = vk_c_running_task;
+    if (task && task->err.code == VK_OK)
+        vk_fail(&task->err, VK_USER, "%s was given bytes that are not %s", function, expected);
+}
+
 void vonk_size_mismatch(size_t found, size_t expected)
 {
     vk_task *task = vk_c_running_task;
@@ -125,6 +133,7 @@ bool vonk_total_resize(vonk_call *call, vonk_total *total, size_t size)
     vk_error why;
     if (!call || !total || !call->arena)
         return misuse(call, "only a reduce function's total can be resized");
+    if (!vk_check_total(call, total)) return false;
     if (!vk_check_bytes(vonk_slice(total, size), VONK_EMPTY, "a total", &why))
         return vk_call_fail(call, &why);
     if (size > ((const uint64_t *)total->data)[-1]) {
@@ -133,6 +142,7 @@ bool vonk_total_resize(vonk_call *call, vonk_total *total, size_t size)
     }
     if (size > total->size) memset((char *)total->data + total->size, 0, size - total->size);
     total->size = size;
+    call->total = *total;
     return true;
 }
 
@@ -153,6 +163,8 @@ static vonk_bytes side_of_join(vonk_bytes joined, unsigned which)
     vk_cursor in = vk_cursor_over(vk_bytes_from(joined));
     uint64_t head = vk_read_varint(&in);
     vk_bytes left = vk_read_raw(&in, head >> VK_SIDE_BITS);
+    if (joined.size && (in.failed || !(head & (VK_HAS_LEFT | VK_HAS_RIGHT))))
+        misread(which == VK_HAS_LEFT ? "vonk_left" : "vonk_right", "a join's value");
     if (in.failed || !(head & which)) return VONK_EMPTY;
     return which == VK_HAS_LEFT ? vk_bytes_to(left) : vonk_slice(in.at, in.left);
 }
@@ -172,6 +184,7 @@ bool vonk_next_item(vonk_bytes *list, vonk_bytes *item)
     if (!list || !item) return false;
     vk_cursor in = vk_cursor_over(vk_bytes_from(*list));
     *item = vk_bytes_to(vk_read_bytes(&in));
+    if (in.failed && list->size) misread(__func__, "a list");
     *list = vonk_slice(in.at, in.left);
     return !in.failed;
 }

@@ -39,6 +39,7 @@ struct vonk_call {
 
     vk_stream *input; /* While a partition function runs. */
     vk_arena *arena;  /* While a reduce function runs. */
+    vonk_total total; /* What that function was given, or has resized it to. */
     VK_VEC(vk_side_reader) sides;
     size_t side_count; /* While a group function runs. */
     vk_buf scratch;
@@ -55,6 +56,15 @@ static inline void *vk_total_alloc(vk_arena *arena, size_t size)
     uint64_t *capacity = vk_arena_alloc(arena, sizeof *capacity + size);
     *capacity = size;
     return capacity + 1;
+}
+
+/* False, after failing the task, if the function pointed its total elsewhere or made it longer. */
+static inline bool vk_check_total(vonk_call *call, const vonk_total *total)
+{
+    if (VK_LIKELY(total->data == call->total.data && total->size <= call->total.size)) return true;
+    vonk_fail(call, "a total's bytes may only move or grow by vonk_total_resize or "
+                    "vonk_total_append; copy a value into them");
+    return false;
 }
 
 /* Takes over `why` as the task's failure, unless it has one already. Always false. */

@@ -1,10 +1,12 @@
 #include "api/handles.h"
 
+#include "api/call.h"
 #include "base/launch.h"
 #include "base/log.h"
 #include "fs/fs.h"
 
 #include <limits.h>
+#include <unistd.h>
 
 /* Found by vonk_init. If the file is replaced later, its build id gives that away. */
 static char program[PATH_MAX];
@@ -64,7 +66,9 @@ static vk_driver *start_driver(vonk_context *context, const char *const *setting
 {
     vk_conf conf = {0};
     vk_driver *driver = NULL;
-    if (!initialised) {
+    if (vk_c_running_task) {
+        vk_fail(err, VK_INVALID, "a task cannot start a context; RDDs are made in the driver");
+    } else if (!initialised) {
         vk_fail(err, VK_INVALID, "main must call vonk_init first");
     } else if (!program[0]) {
         vk_fail(err, VK_NOT_FOUND, "cannot find this program's file, which tasks run in");
@@ -85,6 +89,7 @@ vonk_context *vonk_start(const char *const *settings)
 {
     vonk_context *context = VK_NEW(vonk_context);
     vk_error err;
+    context->pid = getpid();
     pthread_mutex_init(&context->lock, NULL);
     pthread_mutex_init(&context->accumulators_lock, NULL);
     context->driver = start_driver(context, settings, &err);
@@ -97,6 +102,11 @@ vonk_error *vk_context_error(const vonk_context *context, const char *function)
     return context ? vk_error_copy(context->error) : vk_error_null(function, "the context");
 }
 
+bool vk_context_is_forked(const vonk_context *context)
+{
+    return context->pid != getpid();
+}
+
 vonk_error *vonk_check(const vonk_context *context)
 {
     return vk_context_error(context, __func__);
@@ -104,7 +114,7 @@ vonk_error *vonk_check(const vonk_context *context)
 
 void vonk_stop(vonk_context *context)
 {
-    if (!context) return;
+    if (!context || vk_context_is_forked(context)) return;
     if (vk_in_callback_of(context)) { /* Its caller still uses what would be freed. */
         vk_log(VK_LOG_WARN, "vonk_stop was called from a callback, where it only cancels the jobs");
         vonk_cancel_all(context);

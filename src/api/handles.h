@@ -26,6 +26,7 @@ typedef struct vk_accumulator {
 struct vonk_context {
     vk_driver *driver; /* NULL if it could not start. */
     vonk_error *error;
+    pid_t pid; /* A forked copy of the process has none of the engine's threads. */
 
     pthread_mutex_t accumulators_lock; /* For the next. The engine takes it too. */
     VK_VEC(vk_accumulator) accumulators;
@@ -68,6 +69,7 @@ _Noreturn void vk_c_run_tasks(void);
 
 /* context.c. NULL if the context can be used. */
 vonk_error *vk_context_error(const vonk_context *context, const char *function);
+bool vk_context_is_forked(const vonk_context *context);
 /* The calling thread's. Only that thread may use it. */
 vk_conf *vk_thread_properties(vonk_context *context);
 

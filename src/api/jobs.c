@@ -82,7 +82,8 @@ int64_t vonk_job_id(const vonk_job *job)
 
 bool vonk_job_wait(vonk_job *job, int64_t timeout_ms)
 {
-    return !job || !job->job || vk_job_wait(job->job, VK_UNTIL_END, vk_in_handler() ? 0 : timeout_ms);
+    if (!job || !job->job || vk_context_is_forked(job->context)) return true;
+    return vk_job_wait(job->job, VK_UNTIL_END, vk_in_handler() ? 0 : timeout_ms);
 }
 
 void vonk_job_cancel(vonk_job *job, const char *reason)
@@ -100,6 +101,11 @@ uint64_t vonk_job_shuffle_bytes(vonk_job *job, uint32_t partition)
 vonk_error *vonk_job_finish(vonk_job *job)
 {
     if (!job) return vk_error_null(__func__, "the job");
+    if (job->job && vk_context_is_forked(job->context)) {
+        vk_error err;
+        vk_fail(&err, VK_INVALID, "a job cannot be used in a forked copy of its process");
+        return vk_error_export(__func__, &err);
+    }
     if (!vonk_job_wait(job, -1)) return vk_error_if_in_handler(__func__, "a job");
     vonk_error *error = job->job ? vk_error_of_job(job->job) : job->error;
     if (job->context) {

@@ -152,7 +152,9 @@ static bool fold(vk_task *task, vk_function *function, const vk_record *pair, vk
     vonk_call *call = &function->call;
     vonk_total running = {total->object, total->size};
     call->arena = arena;
+    call->total = running;
     call->function.reduce(call, &running, vk_bytes_to(vk_value_bytes(pair->value)));
+    if (!vk_check_total(call, &running)) return false;
     *total = (vk_value){.object = running.data, .size = running.size};
     return is_well(task);
 }

@@ -193,6 +193,12 @@ vonk_rdd *vonk_cache(vonk_rdd *rdd)
 
 vonk_rdd *vonk_checkpoint(vonk_rdd *rdd, const char *folder)
 {
-    if (rdd && rdd->node) vk_driver_checkpoint(rdd->context->driver, rdd->node, folder);
+    vk_error err;
+    if (!rdd || rdd->error) return rdd;
+    if (folder && !*folder) {
+        vk_fail(&err, VK_INVALID, "the path is empty");
+        return vk_rdd_make(rdd->context, __func__, NULL, &err);
+    }
+    vk_driver_checkpoint(rdd->context->driver, rdd->node, folder);
     return rdd;
 }

@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static vonk_context *context;
@@ -426,6 +427,71 @@ static void a_stop_in_a_callback_only_cancels(void **state)
     vonk_stop(own);
 }
 
+static void a_forked_copy_waits_for_nothing(void **state)
+{
+    (void)state;
+    vonk_rdd *endless = vonk_source(context, VONK_FN(stay), 2, NULL);
+    vonk_job *job = vonk_submit(endless, (uint32_t[]){1}, 1, NULL, NULL);
+    pid_t child = fork();
+    if (child == 0) { /* It allocates nothing, since a sanitizer's lock may have been held. */
+        bool has_ended = vonk_job_wait(job, -1);
+        vonk_stop(context);
+        _exit(!has_ended);
+    }
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+    assert_false(vonk_job_wait(job, 0));
+    vonk_job_cancel(job, "enough");
+    expect_error(vonk_job_finish(job), VONK_CANCELLED, "enough");
+}
+
+static void misuse_total(vonk_call *call, vonk_total *total, vonk_bytes value)
+{
+    if (*(bool *)vonk_captured(call, NULL))
+        total->data = (void *)value.data;
+    else
+        total->size += value.size;
+}
+VONK_REGISTER(reduce, misuse_total);
+
+static void misread_text(vonk_call *call, vonk_record row)
+{
+    vonk_bytes text = vonk_str("text");
+    if (*(bool *)vonk_captured(call, NULL))
+        row.value = vonk_left(text);
+    else
+        vonk_next_item(&text, &row.value);
+    vonk_emit(call, row.key, row.value);
+}
+VONK_REGISTER(map, misread_text);
+
+static void start_inside(vonk_call *call)
+{
+    vonk_context *inner = vonk_start(NULL);
+    vonk_error *error = vonk_check(inner);
+    vonk_fail(call, "%s", vonk_error_message(error));
+    vonk_error_free(error);
+    vonk_stop(inner);
+}
+VONK_REGISTER(partition, start_inside);
+
+static void mistakes_that_could_pass_for_answers_fail(void **state)
+{
+    (void)state;
+    vonk_rdd *rows = vonk_range(context, 0, 3, 1, 1);
+    for (int i = 0; i < 2; i++) {
+        bool first = i == 0;
+        expect_refusal(vonk_reduce_by_key(rows, VONK_FN_WITH(misuse_total, first), 1),
+                       VONK_JOB_FAILED, "in misuse_total: a total's bytes may only move");
+        expect_refusal(vonk_map(rows, VONK_FN_WITH(misread_text, first)), VONK_JOB_FAILED,
+                       first ? "not a join's value" : "not a list");
+    }
+    expect_refusal(vonk_checkpoint(rows, ""), VONK_INVALID, "vonk_checkpoint: the path is empty");
+    expect_refusal(vonk_map_partitions(rows, VONK_FN(start_inside)), VONK_JOB_FAILED,
+                   "a task cannot start a context");
+}
+
 static void hang(vonk_call *call)
 {
     if (strcmp(vonk_task_property(call, "spark.jobGroup.id"), "doomed") == 0)
@@ -522,6 +588,8 @@ int main(void)
         cmocka_unit_test(a_result_handler_cannot_wait_for_a_job),
         cmocka_unit_test(a_result_handler_may_use_the_engine),
         cmocka_unit_test(a_stop_in_a_callback_only_cancels),
+        cmocka_unit_test(a_forked_copy_waits_for_nothing),
+        cmocka_unit_test(mistakes_that_could_pass_for_answers_fail),
         cmocka_unit_test(can3_a_killed_task_is_tried_again),
         cmocka_unit_test(a_hung_job_can_be_cancelled_by_its_group),
         cmocka_unit_test(many_threads_run_jobs_at_once),
