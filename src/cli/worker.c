@@ -17,8 +17,9 @@ static bool read_memory(const vk_args *args, int64_t *mib, vk_error *err)
     }
     int64_t bytes;
     if (!vk_parse_size(text, VK_MIB, &bytes) || bytes < VK_MIB || bytes / VK_MIB > INT32_MAX)
-        return vk_fail(err, VK_INVALID,
-                       "--memory must be a whole size of at least 1m, such as 4g or 1536m, not '%s'", text);
+        return vk_fail(
+            err, VK_INVALID,
+            "--memory must be a whole size of at least 1m, such as 4g or 1536m, not '%s'", text);
     *mib = bytes / VK_MIB;
     return true;
 }

@@ -264,7 +264,8 @@ static void explain_handshake(const vk_tls *tls, vk_io result, vk_error *err)
     else if (err->code == VK_DENIED && !tls->accepted)
         vk_fail(err, VK_DENIED, "it refused the key: the two sides hold different keys");
     else if (err->code != VK_IO && !tls->accepted)
-        vk_error_wrap(err, "it does not speak Vonk's TLS (is that a web or REST port, or Spark's?)");
+        vk_error_wrap(err,
+                      "it does not speak Vonk's TLS (is that a web or REST port, or Spark's?)");
     else if (err->code != VK_IO)
         vk_error_wrap(err, "it does not speak Vonk's TLS");
 }

@@ -239,8 +239,8 @@ static void write_path(const vk_report *report, vk_buf *out)
         char attempt[16] = "";
         if (stage->attempt) snprintf(attempt, sizeof attempt, ".%d", stage->attempt);
         put_timed(out, steps[i].end_ms - steps[i].start_ms,
-                  vk_format("Stage %d%s (%.200s), " VK_COUNTED_FORMAT, stage->id, attempt, stage->name,
-                            VK_COUNTED(stage->task_count, "task")));
+                  vk_format("Stage %d%s (%.200s), " VK_COUNTED_FORMAT, stage->id, attempt,
+                            stage->name, VK_COUNTED(stage->task_count, "task")));
     }
     free(steps);
 }

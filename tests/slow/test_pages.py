@@ -243,6 +243,17 @@ def test_a_repaired_job_adds_up_and_attempts_lead_to_each_other(browser, process
     assert browser.address_of(".facts a").endswith("id=2&attempt=0")
 
 
+def test_a_large_graph_opens_at_its_first_stage(browser, processes, tmp_path):
+    chain = [stage(n, n * 10, 5, parents=[n - 1, n - 2, n - 7]) for n in range(100)]
+    Log().job(0, *chain).end(1000).save(tmp_path / "app-1")
+    browser.open(serve_history(processes, tmp_path).url, "history/app-1/jobs/job?id=0")
+    in_view = """
+        const [frame, first] = [".graph", ".node"].map((name) =>
+          document.querySelector(name).getBoundingClientRect());
+        return frame.top <= first.top && first.bottom <= frame.bottom;"""
+    assert browser.script(in_view)
+
+
 def test_the_timeline_zooms_and_picks_among_100000_tasks(browser, processes, tmp_path):
     log = Log(cores=8)
     for executor in range(2, 26):

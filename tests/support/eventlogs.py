@@ -148,7 +148,9 @@ def repaired_log():
     reader = stage(3, 3200, 100, parents=[2])
     reader["tasks"].insert(0, {"start": 2000, "end": 2200, "reason": {"Reason": "FetchFailed"}})
     first = len(log.events)
-    log.remove_executor("2", 2050, "it died").job(1, stage(2, 2200, 1000), {**reader, "start": 2000})
+    log.remove_executor("2", 2050, "it died").job(
+        1, stage(2, 2200, 1000), {**reader, "start": 2000}
+    )
     for event in log.events:
         for info in event.get("Stage Infos", [event.get("Stage Info", {})]):
             if info.get("Stage ID") in (0, 2):

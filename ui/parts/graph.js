@@ -66,6 +66,7 @@ export class Graph {
         if (parent !== id && shown.has(parent)) graph.setEdge(parent, id, {});
     dagre.layout(graph);
 
+    const isFirst = !this.node.querySelector("svg");
     const { width, height } = graph.graph();
     const fitted = { width: `${width}px`, maxWidth: "100%", minWidth: `${width * 0.75}px` };
     fill(
@@ -81,6 +82,16 @@ export class Graph {
         [...shown].map(([id, node]) => box(node, graph.node(id))),
       ),
     );
+    if (isFirst) this.#revealStart();
+  }
+
+  /** The top left corner of a large layout may be empty. */
+  #revealStart() {
+    const [first] = [...this.node.querySelectorAll(".node")]
+      .map((node) => node.getBoundingClientRect())
+      .sort((a, b) => a.left - b.left || a.top - b.top);
+    const { top, bottom } = this.node.getBoundingClientRect();
+    if (first.bottom > bottom) this.node.scrollTop = first.top - (top + bottom) / 2;
   }
 }
 
