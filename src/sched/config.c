@@ -171,7 +171,7 @@ static void read_failures(vk_sched_config *config, const vk_conf *conf, vk_sched
     config->allocation.track_shuffles |= wants_service && site.lacks_shuffle_service;
     config->fetch_failure_drops_host = vk_conf_bool(conf, VK_SET_FETCH_FAILURE_DROPS_HOST);
     config->output_checksums = vk_conf_bool(conf, VK_SET_OUTPUT_CHECKSUMS);
-    config->max_message_bytes = vk_conf_int(conf, VK_SET_MAX_MESSAGE_SIZE);
+    config->max_message_bytes = site.local ? INT64_MAX : vk_conf_int(conf, VK_SET_MAX_MESSAGE_SIZE);
     config->max_result_bytes = vk_conf_int(conf, VK_SET_MAX_RESULT_SIZE);
 }
 

@@ -168,3 +168,8 @@ def test_runs_of_large_records_merge_in_order_over_several_passes(context_with):
     totals = pairs.partitionBy(1).reduceByKey(lambda a, b: a + b)
     assert totals.mapValues(lambda total: firsts([total])).collectAsMap() == expected
     assert pairs.sortByKey().values().mapPartitions(firsts).collect() == sum(expected.values(), [])
+
+
+def test_a_local_master_sends_tasks_over_the_message_limit(context_with):
+    sc = context_with({"spark.rpc.message.maxSize": "1"})
+    assert sc.parallelize([bytes(2 << 20)], 1).map(len).collect() == [2 << 20]

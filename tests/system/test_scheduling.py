@@ -383,7 +383,7 @@ def test_dec2_a_decommissioned_executor_is_killed_when_its_time_is_up(app):
 
 
 def test_lim1_a_task_over_the_message_limit_aborts_with_both_sizes(app):
-    sc = app.start("local", {"spark.rpc.message.maxSize": 1})
+    sc = app.start(CLUSTER, {"spark.rpc.message.maxSize": 1})
     with pytest.raises(Exception, match="spark.rpc.message.maxSize"):
         sc.parallelize([os.urandom(2 << 20)], 1).count()
 
