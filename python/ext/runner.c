@@ -170,6 +170,12 @@ static PyObject *task_files_folder(PyObject *module, PyObject *unused)
     return vk_py_text(vk_runner_files_folder());
 }
 
+static PyObject *task_local_folder(PyObject *module, PyObject *unused)
+{
+    (void)module, (void)unused;
+    return vk_py_text(vk_runner_local_folder());
+}
+
 static PyObject *task_broadcast(PyObject *module, PyObject *args)
 {
     (void)module;
@@ -206,6 +212,7 @@ bool vk_py_add_runner(PyObject *module)
         {"task_id", task_id, METH_NOARGS},
         {"task_facts", task_facts, METH_NOARGS},
         {"task_files_folder", task_files_folder, METH_NOARGS},
+        {"task_local_folder", task_local_folder, METH_NOARGS},
         {"task_broadcast", task_broadcast, METH_VARARGS},
         {"task_barrier", task_barrier, METH_VARARGS},
         {0},

@@ -26,12 +26,15 @@ def main() -> None:
     # Tables of pairs are large and long-lived, and the collector would walk them again and again.
     gc.set_threshold(50_000, 20, 100)
     gc.freeze()
+    # What a task prints must be seen while it runs, and even if it is then killed.
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     _core.serve(sys.modules[__name__], _launch.IDENTITY)
 
 
 def start(setup: bytes) -> None:
     aliased, drivers_path = marshal.loads(setup)
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    os.environ["SPARK_LOCAL_DIRS"] = _core.task_local_folder()
     if aliased:
         _launch.as_pyspark()
     sys.path.insert(1, _core.task_files_folder())

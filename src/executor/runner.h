@@ -79,6 +79,7 @@ _Noreturn void vk_runner_main(const vk_runner_hooks *hooks);
 const vk_task_context *vk_runner_task(void); /* NULL outside a task, and in a driver. */
 const char *vk_runner_executor_id(void);
 const char *vk_runner_files_folder(void); /* Where added files are. */
+const char *vk_runner_local_folder(void); /* The executor's scratch folder. */
 
 /* A local file with a broadcast's bytes; the caller frees the path. VK_NOT_FOUND once destroyed. */
 char *vk_runner_broadcast(uint64_t id, vk_error *err);

@@ -20,6 +20,11 @@ const char *vk_runner_files_folder(void)
     return runner->files;
 }
 
+const char *vk_runner_local_folder(void)
+{
+    return runner->folder;
+}
+
 /* Appends the answer's data to `out`, which may be NULL, also after a refusal. */
 static bool call(const vk_message *request, vk_buf *out, vk_error *err)
 {

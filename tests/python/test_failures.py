@@ -144,3 +144,15 @@ def test_a_forked_child_neither_uses_nor_stops_the_context(tmp_path):
     """
     refusal, count = submit(tmp_path, program).stdout.splitlines()
     assert ("forked" in refusal, count) == (True, "3")
+
+
+def test_what_a_task_printed_survives_its_runner(tmp_path):
+    source = """
+        import os, pyspark
+        def die(_):
+            print("last", "words")
+            os._exit(1)
+        pyspark.SparkContext("local").range(1).foreach(die)
+    """
+    done = submit(tmp_path, source, env={"PYTHONUNBUFFERED": ""}, check=False)
+    assert "last words" in done.stderr

@@ -173,3 +173,17 @@ def test_runs_of_large_records_merge_in_order_over_several_passes(context_with):
 def test_a_local_master_sends_tasks_over_the_message_limit(context_with):
     sc = context_with({"spark.rpc.message.maxSize": "1"})
     assert sc.parallelize([bytes(2 << 20)], 1).map(len).collect() == [2 << 20]
+
+
+@pytest.mark.parametrize("master", ["local[2]", "local-cluster[1,1,1024]"])
+def test_tasks_are_told_of_a_folder_that_goes_with_the_application(context_with, master):
+    def leave_a_file(_):
+        path = os.path.join(os.environ["SPARK_LOCAL_DIRS"], "mine")
+        with open(path, "w"):
+            return path
+
+    sc = context_with(master=master)
+    (path,) = sc.range(1, numSlices=1).map(leave_a_file).collect()
+    assert os.path.exists(path)
+    sc.stop()
+    wait_for(lambda: not os.path.exists(path))
