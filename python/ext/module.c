@@ -1,6 +1,7 @@
 /* The module's start, its constants, and the functions that need no driver. */
 #include "core.h"
 
+#include "base/advice.h"
 #include "base/launch.h"
 #include "base/log.h"
 #include "fs/input.h"
@@ -13,6 +14,18 @@ static PyObject *launch_conf(PyObject *module, PyObject *unused)
     PyObject *dict = vk_launch_conf(&conf, &err) ? vk_py_conf_dict(&conf) : vk_py_raise(&err);
     vk_conf_free(&conf);
     return dict;
+}
+
+static PyObject *advise(PyObject *module, PyObject *settings)
+{
+    (void)module;
+    vk_conf conf = {0};
+    vk_error left_to_their_use;
+    bool ok = vk_py_as_conf(settings, &conf);
+    if (ok) vk_conf_settle(&conf, VK_FOR_APPLICATION, &left_to_their_use);
+    vk_conf_free(&conf);
+    if (!ok) return NULL;
+    Py_RETURN_NONE;
 }
 
 static bool find_log_level(const char *name, vk_log_level *level)
@@ -78,6 +91,7 @@ static PyObject *decode(PyObject *module, PyObject *bytes)
 
 static PyMethodDef functions[] = {
     {"launch_conf", launch_conf, METH_NOARGS},
+    {"advise", advise, METH_O},
     {"set_log_level", set_log_level, METH_VARARGS},
     {"is_logged", is_logged, METH_VARARGS},
     {"log", write_log, METH_VARARGS},

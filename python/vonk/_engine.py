@@ -11,7 +11,7 @@ from vonk import _core, _launch, _values, accumulators
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Mapping
     from typing import Any
 
     from vonk._lineage import Dataset
@@ -49,6 +49,7 @@ class Engine:
         self.hash_seed = _launch.hash_seed()
         self.thread = _ThreadState()
         self.hadoop_changes: dict[str, str] = {}  # Made since the start, as spark.hadoop.* keys.
+        self._advised = set(self.conf)
         self.profiler: ProfilerCollector | None = None
         self.checkpoint_folder: str | None = None
 
@@ -103,6 +104,14 @@ class Engine:
         definition: Any = self.broadcasts[token]()
         cls: type = definition.cls
         return cls
+
+    def hadoop_settings(self, changes: Mapping[str, str] | None) -> dict[str, str]:
+        """What one input or output has beyond the context's own. A useless key is reported once."""
+        settings = {**self.hadoop_changes, **(changes or {})}
+        if new := settings.keys() - self._advised:
+            self._advised |= new
+            _core.advise({key: settings[key] for key in new})
+        return settings
 
     def job_properties(self) -> dict[str, str]:
         return {"callSite.short": call_site(), **self.hadoop_changes, **self.thread.properties}

@@ -26,9 +26,8 @@ static binary_reader *open_binary(vk_reading *reading, vk_codec codec, int64_t o
     binary_reader *self = VK_NEW(binary_reader);
     self->reader.close = close_binary;
     self->reading = reading;
-    self->in.source = vk_codec_source(codec, vk_reading_source(reading, offset));
+    self->in.source = vk_reading_unpacked(reading, codec, offset, &self->end);
     self->offset = offset;
-    self->end = codec == VK_CODEC_NONE ? reading->piece.end : INT64_MAX;
     return self;
 }
 

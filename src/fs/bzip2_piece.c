@@ -1,5 +1,5 @@
-/* Reads a bzip2 file from its middle. Blocks are independent and each opens with a 48-bit mark,
- * but at any bit. So we find the marks, and give libbz2 each block as a stream of its own. */
+/* Reads a bzip2 file, also from its middle. Blocks are independent and each opens with a 48-bit
+ * mark, but at any bit. So we find the marks, and give libbz2 each as a stream of its own. */
 #include "fs/reader.h"
 
 #include "base/big_endian.h"
@@ -43,14 +43,15 @@ static void advance_to(piece_source *self, int64_t bit)
     self->view_at = bit / 8;
 }
 
-/* The first mark that starts at or after `from`. What lies before it stays in view. */
-static bool find_mark(piece_source *self, int64_t from, mark *found, vk_error *err)
+/* The first mark that starts at or after `from`, which is negative if the file ends first. What
+ * lies before it stays in view. 1, or 0 if a block's worth of bytes has none, or -1. */
+static int seek_mark(piece_source *self, int64_t from, mark *found, vk_error *err)
 {
     uint64_t bits = 0;
     for (size_t at = (size_t)(from / 8 - self->view_at); at < MAX_PACKED_BLOCK;) {
         int more = vk_window_need(&self->in, at + 1, err);
         *found = (mark){.at = -1};
-        if (more <= 0) return more == 0;
+        if (more <= 0) return more < 0 ? -1 : 1;
         for (vk_bytes view = vk_window_view(&self->in); at < view.size; at++) {
             bits = bits << 8 | view.data[at];
             for (int shift = 7; shift >= 0; shift--) {
@@ -58,18 +59,45 @@ static bool find_mark(piece_source *self, int64_t from, mark *found, vk_error *e
                 if (VK_LIKELY(candidate != BLOCK_MARK && candidate != END_MARK)) continue;
                 found->at = (self->view_at + (int64_t)at + 1) * 8 - shift - MARK_BITS;
                 found->opens_block = candidate == BLOCK_MARK;
-                if (found->at >= from) return true;
+                if (found->at >= from) return 1;
             }
         }
     }
-    return corrupt("corrupt (no block is to be found)", err);
+    return 0;
 }
 
-/* The mark after the header of a stream that begins at `bit`, unless the file ends there. */
+static bool find_mark(piece_source *self, int64_t from, mark *found, vk_error *err)
+{
+    int outcome = seek_mark(self, from, found, err);
+    return outcome ? outcome > 0 : corrupt("corrupt (no block is to be found)", err);
+}
+
+/* A piece may begin in padding of any length. Whether it is sound is for an earlier piece to say.
+ */
+static bool enter_piece(piece_source *self, vk_error *err)
+{
+    while (self->view_at < self->piece.end) {
+        int outcome = seek_mark(self, self->view_at * 8, &self->next, err);
+        if (outcome) return outcome > 0;
+        advance_to(self, (self->view_at + MAX_PACKED_BLOCK) * 8 - MARK_BITS);
+    }
+    self->next.at = -1;
+    return true;
+}
+
+/* The mark after the header of a stream that begins at `bit`, unless the file ends there. Tapes
+ * and some archivers put zeros after a stream. */
 static bool enter_stream(piece_source *self, int64_t bit, vk_error *err)
 {
     size_t offset = (size_t)(bit / 8 - self->view_at);
-    if (vk_window_need(&self->in, offset + 1, err) < 0) return false;
+    int more;
+    while ((more = vk_window_need(&self->in, offset + 1, err)) > 0 && bit > 0 &&
+           vk_window_view(&self->in).data[offset] == 0) {
+        bit += 8;
+        advance_to(self, bit);
+        offset = 0;
+    }
+    if (more < 0) return false;
     size_t held = vk_window_view(&self->in).size;
     self->next.at = -1;
     if (held <= offset) return held == offset || corrupt("cut short", err);
@@ -111,8 +139,7 @@ static bool open_block(piece_source *self, vk_error *err)
 {
     if (!self->started) {
         self->started = true;
-        if (!(self->piece.start ? find_mark(self, self->piece.start * 8, &self->next, err)
-                                : enter_stream(self, 0, err)))
+        if (!(self->piece.start ? enter_piece(self, err) : enter_stream(self, 0, err)))
             return false;
     }
     while (self->next.at >= 0 && !self->next.opens_block) {

@@ -13,7 +13,7 @@ typedef struct vk_output_job {
     bool merges; /* The folder was there already, and the parts are to join what it holds. */
     vk_output_format format;
     vk_codec codec;
-    bool new_api;
+    const char *prefix; /* What comes before the number in a part's name. */
     vk_writable_kind key_kind, value_kind;
     const char *separator;
 } vk_output_job;

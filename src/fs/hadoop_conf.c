@@ -17,6 +17,8 @@ static const struct {
 } old_names[] = {
     {"fs.default.name", VK_SET_DEFAULT_FS},
     {"dfs.http.address", VK_SET_HDFS_HTTP_ADDRESS},
+    {"dfs.block.size", VK_SET_HDFS_BLOCK_SIZE},
+    {"mapred.linerecordreader.maxlength", VK_SET_LINE_LIMIT},
     {"mapred.min.split.size", VK_SET_SPLIT_MIN},
     {"mapred.max.split.size", VK_SET_SPLIT_MAX},
     {"mapred.input.dir.recursive", VK_SET_INPUT_RECURSIVE},

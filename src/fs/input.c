@@ -5,7 +5,7 @@
 #include "fs/fs.h"
 
 enum {
-    ENCODING_VERSION = 2,
+    ENCODING_VERSION = 3,
     FIRST_OVERRUN = 4 << 10, /* Past the piece's end, for its last record. */
     MAX_OVERRUN = 64 << 20,
 };
@@ -26,6 +26,7 @@ void vk_layout_encode(const vk_input_layout *layout, vk_buf *out)
     vk_buf_put_bytes(out, layout->delimiter);
     vk_buf_put_u8(out, layout->key_separator);
     vk_buf_put_varint(out, (uint64_t)layout->record_length);
+    vk_buf_put_varint(out, (uint64_t)layout->line_limit);
     vk_buf_put_u8(out, layout->key_is_index);
     vk_buf_put_u8(out, layout->ignore_missing);
     vk_buf_put_u8(out, layout->ignore_corrupt);
@@ -38,6 +39,7 @@ static void decode_layout(vk_cursor *in, vk_input_layout *layout)
     layout->delimiter = vk_read_bytes(in);
     layout->key_separator = vk_read_u8(in);
     layout->record_length = (int64_t)vk_read_at_most(in, VK_INPUT_MAX_ENTRY);
+    layout->line_limit = (int64_t)vk_read_at_most(in, INT64_MAX);
     layout->key_is_index = vk_read_u8(in);
     layout->ignore_missing = vk_read_u8(in);
     layout->ignore_corrupt = vk_read_u8(in);
@@ -110,6 +112,14 @@ vk_source *vk_reading_source(vk_reading *reading, int64_t offset)
     piece_source *self = VK_NEW(piece_source);
     *self = (piece_source){{piece_read, piece_close}, reading, NULL, offset, 0, FIRST_OVERRUN};
     return &self->source;
+}
+
+vk_source *vk_reading_unpacked(vk_reading *reading, vk_codec codec, int64_t offset, int64_t *end)
+{
+    vk_source *packed = vk_reading_source(reading, offset);
+    *end = codec == VK_CODEC_NONE ? reading->piece.end : INT64_MAX;
+    return codec == VK_CODEC_BZIP2 ? vk_bzip2_piece_source(packed, &reading->piece, end)
+                                   : vk_codec_source(codec, packed);
 }
 
 static int idle_next(vk_reader *reader, vk_input_entry *entry, vk_error *err)

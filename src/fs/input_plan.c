@@ -245,6 +245,7 @@ static bool choose_layout(planner *self, vk_error *err)
         .format = spec->format,
         .delimiter = spec->delimiter.size || !delimiter ? spec->delimiter : vk_bytes_of(delimiter),
         .key_separator = separator && *separator ? (uint8_t)*separator : '\t',
+        .line_limit = vk_conf_int(self->hadoop, VK_SET_LINE_LIMIT),
         .key_is_index = fixed && spec->record_length != 0,
         .ignore_missing = vk_conf_bool(self->hadoop, VK_SET_IGNORE_MISSING_FILES),
         .ignore_corrupt = vk_conf_bool(self->hadoop, VK_SET_IGNORE_CORRUPT_FILES),

@@ -46,6 +46,17 @@ static void drop_consumed(line_reader *self)
     self->ascii_from -= VK_MIN(self->ascii_from, dropped);
 }
 
+static bool read_more(line_reader *self, vk_error *err)
+{
+    uint8_t *into = vk_buf_reserve(&self->text, READ_SIZE + VK_SCAN_STRIDE);
+    ssize_t got = self->source->read(self->source, into, READ_SIZE, err);
+    if (got < 0) return false;
+    memset(into + got, 0, VK_SCAN_STRIDE);
+    self->text.size += (size_t)got;
+    self->drained = got == 0;
+    return true;
+}
+
 /* Reads more text, or sets `drained` or `finished`. */
 static bool refill(line_reader *self, vk_error *err)
 {
@@ -58,21 +69,22 @@ static bool refill(line_reader *self, vk_error *err)
         return vk_fail(err, VK_LIMIT, "the line at byte %lld is longer than 2 GiB",
                        (long long)self->origin + (long long)self->cursor);
     bool first = self->origin == 0 && self->text.size == 0;
-    uint8_t *into = vk_buf_reserve(&self->text, READ_SIZE + VK_SCAN_STRIDE);
-    ssize_t got = self->source->read(self->source, into, READ_SIZE, err);
-    if (got < 0) return false;
-    memset(into + got, 0, VK_SCAN_STRIDE);
-    self->text.size += (size_t)got;
-    self->drained = got == 0;
+    if (!read_more(self, err)) return false;
     if (first) vk_warn_unless_text(vk_buf_bytes(&self->text), self->reading->piece.path);
     return true;
+}
+
+static bool opens_with_mark(vk_bytes text)
+{
+    size_t size = sizeof byte_order_mark;
+    return text.size >= size && memcmp(text.data, byte_order_mark, size) == 0;
 }
 
 static __attribute__((noinline)) void check_text(line_reader *self, vk_input_entry *entry)
 {
     vk_bytes *line = &entry->value;
     size_t marked = sizeof byte_order_mark;
-    if (entry->offset == 0 && line->size >= marked && !memcmp(line->data, byte_order_mark, marked))
+    if (entry->offset == 0 && opens_with_mark(*line))
         *line = (vk_bytes){line->data + marked, line->size - marked};
     entry->ascii = vk_ascii_prefix(*line) == line->size;
     if (!entry->ascii && !self->skipping)
@@ -93,6 +105,7 @@ static int give_rest(line_reader *self, vk_input_entry *entry)
 {
     self->finished = true;
     give(self, self->cursor, self->text.size, entry);
+    self->cursor = self->text.size;
     return entry->value.size > 0;
 }
 
@@ -193,10 +206,37 @@ static int next_delimited(vk_reader *reader, vk_input_entry *entry, vk_error *er
     return 0;
 }
 
+/* The bytes that the latest line takes in the file, as Hadoop counts them; or -1. */
+static int64_t measure(line_reader *self, vk_input_entry *entry, vk_error *err)
+{
+    size_t from = (size_t)(entry->offset - self->origin), to = self->cursor;
+    int64_t size = (int64_t)(to - from);
+    if (entry->offset == 0 && opens_with_mark((vk_bytes){self->text.data, to}))
+        size -= (int64_t)sizeof byte_order_mark;
+    if (self->delimiter.size || self->text.data[to - 1] != '\r') return size;
+    if (to == self->text.size && !self->drained) {
+        if (!read_more(self, err)) return -1;
+        give(self, from, to - 1, entry); /* The text may have moved. */
+    }
+    return size + (to < self->text.size && self->text.data[to] == '\n');
+}
+
+static int next_within_limit(vk_reader *reader, vk_input_entry *entry, vk_error *err)
+{
+    line_reader *self = (line_reader *)reader;
+    int64_t limit = self->reading->layout.line_limit;
+    for (;;) {
+        int found = (self->delimiter.size ? next_delimited : next_line)(reader, entry, err);
+        if (found <= 0 || !limit) return found;
+        int64_t size = measure(self, entry, err);
+        if (size < limit) return size < 0 ? -1 : 1;
+    }
+}
+
 static int next_key_and_value(vk_reader *reader, vk_input_entry *entry, vk_error *err)
 {
     const line_reader *self = (line_reader *)reader;
-    int found = (self->delimiter.size ? next_delimited : next_line)(reader, entry, err);
+    int found = next_within_limit(reader, entry, err);
     if (found <= 0) return found;
     vk_bytes line = entry->value;
     const uint8_t *cut = memchr(line.data, self->reading->layout.key_separator, line.size);
@@ -223,23 +263,14 @@ static size_t overlap_of(vk_bytes delimiter)
     return 0;
 }
 
-static vk_source *open_text(vk_reading *reading, int64_t *end)
-{
-    const vk_piece *piece = &reading->piece;
-    vk_source *source = vk_reading_source(reading, piece->start);
-    vk_codec codec = vk_codec_of_path(piece->path);
-    *end = codec == VK_CODEC_NONE ? piece->end : INT64_MAX;
-    if (codec == VK_CODEC_BZIP2 && (piece->start > 0 || piece->end < piece->file_size))
-        return vk_bzip2_piece_source(source, piece, end);
-    return vk_codec_source(codec, source);
-}
-
 vk_reader *vk_line_reader(vk_reading *reading, vk_error *err)
 {
     line_reader *self = VK_NEW(line_reader);
     self->reading = reading;
-    self->source = open_text(reading, &self->end);
-    self->origin = reading->piece.start;
+    const vk_piece *piece = &reading->piece;
+    self->source =
+        vk_reading_unpacked(reading, vk_codec_of_path(piece->path), piece->start, &self->end);
+    self->origin = piece->start;
     self->scan = vk_line_scanner_at(0);
     self->delimiter = reading->layout.delimiter;
     self->overlap = overlap_of(self->delimiter);
@@ -247,12 +278,13 @@ vk_reader *vk_line_reader(vk_reading *reading, vk_error *err)
                                         : (vk_reader){next_line, close_lines, pass_lines};
 
     vk_input_entry skipped;
-    self->skipping = reading->piece.start > 0;
+    self->skipping = piece->start > 0;
     if (self->skipping && self->reader.next(&self->reader, &skipped, err) < 0) {
         close_lines(&self->reader);
         return NULL;
     }
     self->skipping = false;
+    if (reading->layout.line_limit) self->reader = (vk_reader){next_within_limit, close_lines};
     if (reading->layout.format == VK_INPUT_KEY_VALUE_LINES) self->reader.next = next_key_and_value;
     return &self->reader;
 }

@@ -6,7 +6,7 @@
 
 #include <sys/random.h>
 
-enum { TICKET_VERSION = 1 };
+enum { TICKET_VERSION = 2 };
 
 #define OLD_API "org.apache.hadoop.mapred."
 #define NEW_API "org.apache.hadoop.mapreduce.lib.output."
@@ -14,7 +14,7 @@ enum { TICKET_VERSION = 1 };
 struct vk_output {
     vk_output_job job;
     vk_conf hadoop;
-    char *folder;
+    char *folder, *prefix;
     vk_buf ticket;
     VK_VEC(vk_draft) drafts;
     vk_map added; /* The partitions that have a draft. */
@@ -52,7 +52,7 @@ static void encode_job(const vk_output_job *job, vk_buf *out)
     vk_buf_put_u8(out, job->merges);
     vk_buf_put_varint(out, job->format);
     vk_buf_put_varint(out, job->codec);
-    vk_buf_put_u8(out, job->new_api);
+    vk_buf_put_string(out, job->prefix);
     vk_buf_put_varint(out, job->key_kind);
     vk_buf_put_varint(out, job->value_kind);
     vk_buf_put_string(out, job->separator);
@@ -67,7 +67,7 @@ bool vk_output_job_decode(vk_bytes ticket, vk_output_job *job, vk_error *err)
     job->merges = vk_read_u8(&in);
     job->format = (vk_output_format)vk_read_at_most(&in, VK_OUTPUT_FORMAT_COUNT - 1);
     job->codec = (vk_codec)vk_read_at_most(&in, VK_CODEC_COUNT - 1);
-    job->new_api = vk_read_u8(&in);
+    job->prefix = vk_read_string(&in);
     job->key_kind = (vk_writable_kind)vk_read_at_most(&in, VK_WRITABLE_KIND_COUNT - 1);
     job->value_kind = (vk_writable_kind)vk_read_at_most(&in, VK_WRITABLE_KIND_COUNT - 1);
     job->separator = vk_read_string(&in);
@@ -77,7 +77,7 @@ bool vk_output_job_decode(vk_bytes ticket, vk_output_job *job, vk_error *err)
 
 char *vk_output_part_name(const vk_output_job *job, uint32_t partition)
 {
-    return vk_format("part-%s%05u%s", job->new_api ? "r-" : "", partition,
+    return vk_format("%s%05u%s", job->prefix, partition,
                      job->format == VK_OUTPUT_TEXT ? vk_codec_extension(job->codec) : "");
 }
 
@@ -94,7 +94,7 @@ static bool choose_codec(vk_output_job *job, const char *name, vk_error *err)
 {
     if (!name && vk_conf_bool(job->conf, VK_SET_OUTPUT_COMPRESS)) {
         name = vk_conf_text(job->conf, VK_SET_OUTPUT_CODEC);
-        if (!name) name = job->format == VK_OUTPUT_TEXT ? "gzip" : "deflate";
+        if (!name) name = "deflate";
     }
     if (name && !vk_codec_named(name, &job->codec, err)) return false;
     /* Output is for Hadoop to read, so it takes Hadoop's framings. */
@@ -102,6 +102,21 @@ static bool choose_codec(vk_output_job *job, const char *name, vk_error *err)
     if (job->codec == VK_CODEC_SNAPPY) job->codec = VK_CODEC_HADOOP_SNAPPY;
     return job->codec != VK_CODEC_LZF ||
            vk_fail(err, VK_UNSUPPORTED, "lzf is for event logs: Hadoop could not read such output");
+}
+
+static bool choose_prefix(vk_output *output, bool new_api, vk_error *err)
+{
+    const char *key = vk_settings[VK_SET_OUTPUT_BASENAME].key;
+    const char *name = new_api ? vk_conf_text(&output->hadoop, VK_SET_OUTPUT_BASENAME) : "part";
+    if (strchr(name, '/')) return vk_fail(err, VK_INVALID, "%s must not have a slash", key);
+    /* S3's committer finds the uploads that lost by the usual name. */
+    if (strcmp(name, "part") != 0 &&
+        vk_store_of(output->folder)->committer != &vk_rename_committer) {
+        vk_log(VK_LOG_WARN, "%s has no effect on S3", key);
+        name = "part";
+    }
+    output->job.prefix = output->prefix = vk_format("%s-%s", name, new_api ? "r-" : "");
+    return true;
 }
 
 static bool check_folder(vk_output_job *job, vk_error *err)
@@ -124,13 +139,13 @@ static bool begin(vk_output *output, const vk_output_spec *spec, vk_error *err)
         .conf = &output->hadoop,
         .folder = output->folder,
         .format = spec->format,
-        .new_api = spec->new_api,
         .key_kind = pickles ? VK_WRITABLE_NULL : spec->key_kind,
         .value_kind = pickles ? VK_WRITABLE_BYTES : spec->value_kind,
         .separator = separator ? separator : "\t",
     };
     VK_ASSERT(getentropy(&job->id, sizeof job->id) == 0);
-    if (!job->folder || !choose_codec(job, spec->codec, err) || !check_folder(job, err))
+    if (!job->folder || !choose_codec(job, spec->codec, err) ||
+        !choose_prefix(output, spec->new_api, err) || !check_folder(job, err))
         return false;
     encode_job(job, &output->ticket);
     output->begun = vk_store_of(job->folder)->committer->begin(job, err);
@@ -192,5 +207,6 @@ void vk_output_free(vk_output *output)
     vk_buf_free(&output->ticket);
     vk_conf_free(&output->hadoop);
     free(output->folder);
+    free(output->prefix);
     free(output);
 }

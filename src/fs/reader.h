@@ -10,7 +10,8 @@ typedef struct vk_input_layout {
     vk_bytes delimiter;
     uint8_t key_separator;
     int64_t record_length;
-    bool key_is_index; /* Of a fixed-length record, rather than its offset. */
+    int64_t line_limit; /* Lines of this size, with their end, are skipped. 0: none are. */
+    bool key_is_index;  /* Of a fixed-length record, rather than its offset. */
     bool ignore_missing, ignore_corrupt;
 } vk_input_layout;
 
@@ -50,6 +51,11 @@ vk_reader *vk_line_reader(vk_reading *reading, vk_error *err);
 vk_reader *vk_whole_file_reader(vk_reading *reading, vk_error *err);
 vk_reader *vk_fixed_record_reader(vk_reading *reading, vk_error *err);
 vk_reader *vk_sequence_reader(vk_reading *reading, vk_error *err);
+
+/* The file from `offset`, unpacked by `codec`. Only a bzip2 file can be unpacked from a piece in
+ * its middle.
+ * `*end` gets the offset at which the piece ends, as soon as that is known. */
+vk_source *vk_reading_unpacked(vk_reading *reading, vk_codec codec, int64_t offset, int64_t *end);
 
 /* Unpacks a bzip2 file from the first block that begins in the piece, to the file's end. Before it
  * gives a byte of a block that begins after the piece, it sets `*end` to the piece's start plus

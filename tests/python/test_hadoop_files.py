@@ -6,6 +6,7 @@ from collections import namedtuple
 import pytest
 
 import vonk
+from support import submit
 from vonk._pickle_files import dump_batches
 
 IO = "org.apache.hadoop.io."
@@ -80,3 +81,24 @@ def test_pickle_files_name_only_modules_that_spark_has():
     texts = [text for _, text, _ in pickletools.genops(batch) if isinstance(text, str)]
     assert "pyspark.sql.types:_create_row" in texts
     assert not [text for text in texts if text.startswith(("vonk", "cloudpickle"))]
+
+
+def test_a_basename_cannot_leave_the_folder(sc, tmp_path):
+    conf = {"mapreduce.output.basename": "../part"}
+    with pytest.raises(Exception, match="basename must not have a slash"):
+        sc.parallelize([(1, 2)]).saveAsNewAPIHadoopFile(
+            tmp_path / "out", NEW + "output.TextOutputFormat", conf=conf
+        )
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_useless_key_that_is_set_late_gets_one_warning(tmp_path):
+    source = """
+        import pyspark
+        sc = pyspark.SparkContext("local")
+        sc._jsc.hadoopConfiguration().set("mapreduce.input.pathFilter.class", "my.Filter")
+        sc._jsc.hadoopConfiguration().set("mapred.max.split.size", "1000")
+        sc.textFile("program.py").saveAsTextFile("out")
+    """
+    (warning,) = submit(tmp_path, source).stderr.splitlines()
+    assert "pathFilter.class has no effect" in warning

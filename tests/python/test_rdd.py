@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import os
 import random
 import threading
 from operator import add, iadd

@@ -132,7 +132,7 @@ class Sources(Base):
     ) -> RDD[Any]:
         engine, paths, parallelism = self._engine, os.fsdecode(path), self.defaultParallelism
         least = check_partitions(least or min(parallelism, 2))
-        settings = {**engine.hadoop_changes, **(changes or {})}
+        settings = engine.hadoop_settings(changes)
         arguments = (paths, format, new_api, form, least, parallelism, record_length, settings)
         dataset = Dataset(
             engine, "FileRDD", (), None, lambda: _core.files(engine.driver, *arguments)

@@ -31,7 +31,7 @@ class Saving(Numeric[T_co]):
         dataset = self._dataset.snapshot()
         engine = dataset.engine
         properties = {**engine.job_properties(), **(changes or {})}
-        settings = {**engine.hadoop_changes, **(changes or {})}
+        settings = engine.hadoop_settings(changes)
         output = (os.fsdecode(path), format, new_api, classes is not None, codec or None)
         key_class, value_class = classes or (None, None)
         job = _core.save(dataset.plan(), properties, *output, key_class, value_class, settings)

@@ -193,6 +193,44 @@ static void bzip2_splits_at_its_blocks(void **state)
     vk_buf_free(&packed);
 }
 
+static void bzip2_may_be_padded_with_zeros(void **state)
+{
+    (void)state;
+    enum { OVER_A_BLOCK = 4500 << 10 };
+    vk_buf packed = {0};
+    pack_in_small_blocks(LITERAL("one\ntw"), &packed);
+    memset(vk_buf_reserve(&packed, 2 * OVER_A_BLOCK), 0, 2 * OVER_A_BLOCK);
+    packed.size += 2 * OVER_A_BLOCK;
+    pack_in_small_blocks(LITERAL("o\nthree\n"), &packed);
+    vk_buf_put_u8(&packed, 0);
+    put_file("in.bz2", vk_buf_bytes(&packed));
+    for (int64_t partitions = 1; partitions < 4; partitions++)
+        assert_reads_like_model("in.bz2", "one\ntwo\nthree\n", "", partitions);
+    vk_buf_puts(&packed, "junk");
+    put_file("in.bz2", vk_buf_bytes(&packed));
+    assert_contains(read_input(NULL, (vk_input_spec){VK_INPUT_LINES, "in.bz2"}, false),
+                    "the bzip2 data is corrupt");
+    vk_buf_free(&packed);
+}
+
+static void a_long_line_is_skipped_wherever_a_read_ends(void **state)
+{
+    (void)state;
+    vk_conf conf = {0};
+    vk_conf_set(&conf, vk_settings[VK_SET_LINE_LIMIT].key, "4");
+    vk_buf text = {0};
+    /* The first read ends at each of the short lines' bytes in turn. */
+    for (int before = 0; before < 16; before++) {
+        text.size = 0;
+        vk_buf_printf(&text, "%*s\naa\r\nbb\rc\r\ndd\r", (128 << 10) - before, "");
+        put_file("in", vk_buf_bytes(&text));
+        assert_string_equal(read_input(&conf, (vk_input_spec){VK_INPUT_LINES, "in"}, false),
+                            "bb,c,dd,|");
+    }
+    vk_buf_free(&text);
+    vk_conf_free(&conf);
+}
+
 static void a_key_ends_at_the_first_separator(void **state)
 {
     (void)state;
@@ -212,6 +250,8 @@ int main(void)
         test_in_folder(each_record_is_read_once_wherever_the_cuts_fall),
         test_in_folder(lines_may_be_longer_than_buffers_and_splits),
         test_in_folder(bzip2_splits_at_its_blocks),
+        test_in_folder(bzip2_may_be_padded_with_zeros),
+        test_in_folder(a_long_line_is_skipped_wherever_a_read_ends),
         test_in_folder(a_key_ends_at_the_first_separator),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
