@@ -1,6 +1,9 @@
 /* Bytes to Python values. */
 #include "packing.h"
 
+enum { LONGEST_RECURRING = 55 }; /* With its size and its object, a cache line. */
+enum { PATIENCE = 64, SAMPLING = 31 };
+
 PyObject *py_malformed(void)
 {
     PyErr_SetString(PyExc_ValueError, "a stored value is malformed, or nested too deeply");
@@ -63,11 +66,48 @@ static PyObject *read_dict(vk_cursor *in, int depth)
     return dict;
 }
 
+static inline PyObject *decode_text(vk_bytes bytes)
+{
+    return PyUnicode_DecodeUTF8((const char *)bytes.data, (Py_ssize_t)bytes.size, NULL);
+}
+
+/* Python is several times slower to decode text that is not ASCII, and short ones mostly recur:
+ * words, names, categories. The GIL guards the cache. */
+static __attribute__((noinline)) PyObject *decode_recurring(vk_bytes bytes)
+{
+    static struct recent_text {
+        PyObject *text;
+        uint8_t size, utf8[LONGEST_RECURRING];
+    } recent[1024];
+    static uint32_t misses; /* In a row. After many, only a sample of the texts is looked up. */
+    if (++misses > PATIENCE && misses % SAMPLING != 0) return decode_text(bytes);
+    struct recent_text *entry = &recent[vk_hash_bytes(bytes) % VK_COUNT(recent)];
+    if (entry->size == bytes.size && vk_same(entry->utf8, bytes.data, bytes.size)) {
+        misses = 0;
+        return Py_NewRef(entry->text);
+    }
+    PyObject *text = decode_text(bytes);
+    if (!text) return NULL;
+    Py_XDECREF(entry->text);
+    entry->text = Py_NewRef(text);
+    entry->size = (uint8_t)bytes.size;
+    vk_copy(entry->utf8, bytes.data, bytes.size);
+    return text;
+}
+
+/* It looks at three bytes only, so that ASCII pays next to nothing. */
+static inline bool is_short_and_foreign(vk_bytes text)
+{
+    return text.size > 0 && text.size <= LONGEST_RECURRING &&
+           (text.data[0] | text.data[text.size / 2] | text.data[text.size - 1]) >= 0x80;
+}
+
 static PyObject *read_sized(vk_cursor *in, tag kind)
 {
     vk_bytes bytes = vk_read_bytes(in);
     const char *data = (const char *)bytes.data;
-    if (kind == TAG_STR) return PyUnicode_DecodeUTF8(data, (Py_ssize_t)bytes.size, NULL);
+    if (kind == TAG_STR)
+        return is_short_and_foreign(bytes) ? decode_recurring(bytes) : decode_text(bytes);
     if (kind == TAG_BYTES) return PyBytes_FromStringAndSize(data, (Py_ssize_t)bytes.size);
     return py_call_hook_on_bytes(HOOK_LOADS, bytes);
 }
