@@ -84,7 +84,9 @@ def _has_shared_instances(cls: type) -> bool:
 
 def _pack_array(array: Any) -> object:
     kind = array.dtype
-    if kind.kind not in "biufc" or kind.metadata or not array.flags.c_contiguous:
+    # Pickle gives a column or a slice back as a plain row too, but keeps other orders of axes.
+    in_order = array.flags.c_contiguous or (array.ndim == 1 and kind.isnative)
+    if kind.kind not in "biufc" or kind.metadata or not in_order:
         return NotImplemented
     return array.shape, kind.str, array.tobytes()
 
@@ -136,7 +138,11 @@ def _name_of(value: object) -> bytes | None:
         return b"%d" % token
     if value is getattr(getattr(sys.modules.get("datetime"), "timezone", None), "utc", object()):
         return b"datetime:timezone.utc"
-    if isinstance(value, (type, *_FUNCTIONS)) and not _values.modules_travel_by_value():
+    # Cython's functions rebuild such values as the times of pandas. Each Cython has its own type.
+    compiled = type(value).__name__ == "cython_function_or_method"
+    if (
+        compiled or isinstance(value, (type, *_FUNCTIONS))
+    ) and not _values.modules_travel_by_value():
         path = _closures.import_path(value)
         if path and ":" not in path[0]:
             return ":".join(path).encode()

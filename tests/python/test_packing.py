@@ -119,6 +119,7 @@ def own_objects():
 
 PACKED = [
     *({1, 2}, frozenset([(1,)]), GRID, GRID[:0], np.array(1), GRID.astype(">i2")),
+    *(GRID[:, 1], GRID[0, ::-1]),
     *(np.float32(0.1), np.uint64(2**64 - 1), np.bool_(True), 1j, bytearray(b"a"), range(3)),
     *(dt.date(2020, 1, 2), dt.timedelta(1, 2), dt.datetime(2020, 11, 1, 1, 30, fold=1)),
     [dt.datetime(2020, 1, 1, tzinfo=dt.timezone.utc)] * 2,
@@ -129,7 +130,7 @@ PACKED = [
 ]
 PICKLED = [
     *(GRID.T, np.array([None]), np.str_("a"), ValueError("a"), "a".upper, dataclasses.MISSING),
-    collections.defaultdict(lambda: 0, a=1),
+    *(collections.defaultdict(lambda: 0, a=1), GRID.astype(">i2")[:, 1]),
 ]
 
 
@@ -212,6 +213,24 @@ def test_times_in_one_zone_of_dateutil_share_it():
     zone = type("tzfile", (dt.tzinfo,), {"__module__": "dateutil.tz.tz"})()
     first, second = _core.decode(_core.encode([dt.time(hour, tzinfo=zone) for hour in (1, 2)]))
     assert first.tzinfo is second.tzinfo
+
+
+class Rebuilt:
+    """Like the times of pandas, it is rebuilt by a function that Cython compiled."""
+
+    def __reduce__(self):
+        return np.random.default_rng, (7,)
+
+
+def test_a_compiled_function_is_named_like_any_other(monkeypatch):
+    monkeypatch.setattr(_values, "plain_dumps", pytest.fail)
+    (found,) = _core.decode(_core.encode([Rebuilt()]))
+    assert found.random() == np.random.default_rng(7).random()
+
+
+def test_recurring_texts_are_never_mistaken_for_one_another():
+    texts = [f"{'я' * (i % 30)}{i % 2500}é"[: 1 + i % 37] for i in range(20_000)] * 2
+    assert _core.decode(_core.encode(texts)) == texts
 
 
 def test_a_cached_array_can_be_changed_in_place(sc):
