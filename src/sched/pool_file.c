@@ -45,6 +45,12 @@ static void warn_of_element(const struct reading *reading, const vk_xml *element
 
 static void read_pool(struct reading *reading, const vk_xml *pool)
 {
+    for (const char *const *attribute = pool->attributes; *attribute; attribute += 2)
+        if (strcmp(*attribute, "name") != 0)
+            VK_PUSH(reading->warnings,
+                    vk_format("%s:%d: the attribute %s of pool %s is ignored; its settings are "
+                              "elements, such as <weight>2</weight>",
+                              reading->path, pool->line, *attribute, reading->pool.name));
     for (const vk_xml *child = pool->children; child; child = child->next) {
         if (strcasecmp(child->name, "schedulingMode") == 0)
             reading->pool.mode = read_mode(reading, child);

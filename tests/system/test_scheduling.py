@@ -11,7 +11,7 @@ from operator import add
 import pytest
 
 import vonk
-from support import VONK, faults, run, wait_for, write_program
+from support import VONK, faults, run, submit, wait_for, write_program
 from support.application import CLUSTER, OVER_THE_WIRE
 from vonk.resource import ExecutorResourceRequests, ResourceProfileBuilder, TaskResourceRequests
 
@@ -187,6 +187,19 @@ def test_fair7_a_malformed_pool_file_fails_the_start_and_names_the_line(app):
         app.start(
             "local", {"spark.scheduler.mode": "FAIR", "spark.scheduler.allocation.file": pools}
         )
+
+
+def test_fair7_what_a_pool_file_holds_in_vain_is_named(tmp_path):
+    pools = tmp_path / "pools.xml"
+    pools.write_text("<allocations>\n<pool name='a' weight='3'>\n<wieght/></pool></allocations>")
+    options = [
+        "--conf=spark.scheduler.mode=FAIR",
+        f"--conf=spark.scheduler.allocation.file={pools}",
+    ]
+    program = "import pyspark; pyspark.SparkContext().stop()"
+    warnings = submit(tmp_path, program, "--master=local", *options).stderr
+    assert "pools.xml:2: the attribute weight of pool a is ignored" in warnings
+    assert "pools.xml:3: <wieght> has no meaning" in warnings
 
 
 @pytest.mark.parametrize("source", ["table", "script"])
