@@ -188,3 +188,9 @@ def test_tasks_are_told_of_a_folder_that_goes_with_the_application(context_with,
     assert os.path.exists(path)
     sc.stop()
     wait_for(lambda: not os.path.exists(path))
+
+
+@pytest.mark.parametrize("slices", [7, 1500])
+def test_positions_do_not_depend_on_the_number_of_partitions(sc, slices):
+    numbered = sc.range(0, 4000, 2, slices).zipWithIndex().map(lambda pair: pair[::-1])
+    assert numbered.collect() == [*enumerate(range(0, 4000, 2))]

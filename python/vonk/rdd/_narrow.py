@@ -141,6 +141,12 @@ class Narrow(Base[T_co]):
     def zipWithIndex(self: Narrow[T]) -> RDD[tuple[T, int]]:
         """`(record, position)`. With several partitions this runs a job to count them."""
         starts = (0, *accumulate(self._counts())) if self.getNumPartitions() > 1 else (0,)
+        if len(starts) > 1000:  # Every task loads its closure, which would take quadratic time.
+            shared = self.context.broadcast(starts)
+            return self._step(
+                _core.STEP_INDEXED_PARTITION,
+                lambda index, records: zip(records, count(shared.value[index])),
+            )
         return self._step(
             _core.STEP_INDEXED_PARTITION, lambda index, records: zip(records, count(starts[index]))
         )
