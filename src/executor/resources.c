@@ -103,6 +103,15 @@ static bool consult(vk_resources *resources, const vk_conf *conf, char *key, boo
     return ok;
 }
 
+/* Elsewhere that variable may name GPUs that other processes have too. */
+static void take_gpus_from_slurm(vk_resources *resources)
+{
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    if (!visible || !getenv("SLURM_JOB_ID") || find(resources, "gpu")) return;
+    VK_PUSH(resources, (vk_resource){vk_strdup("gpu")});
+    vk_split(visible, ',', &VK_LAST(resources).addresses);
+}
+
 bool vk_resources_discover(vk_resources *resources, const vk_conf *conf, const char *const *roles,
                            const char *name, uint32_t amount, vk_error *err)
 {
@@ -113,6 +122,7 @@ bool vk_resources_discover(vk_resources *resources, const vk_conf *conf, const c
                      vk_format("spark.%s.resource.%s.discoveryScript", *role, name), true, name,
                      err))
             return false;
+    if (strcmp(name, "gpu") == 0) take_gpus_from_slurm(resources);
 
     const vk_resource *found = find(resources, name);
     if (!found)

@@ -1,7 +1,7 @@
 /* Inside an allocation each executor is a step, and lives as long as its srun.
  *
  * The steps overlap, so that they start even when the driver's own step holds the allocation's
- * CPUs. That leaves the counting of each node's free CPUs to us. */
+ * CPUs. That leaves the counting of each node's free CPUs and GPUs to us. */
 #include "cluster/remote.h"
 #include "cluster/slurm/slurm.h"
 
@@ -13,6 +13,7 @@ typedef struct step {
     vk_process *srun;
     size_t node;
     uint32_t cores;
+    uint32_t first_gpu, gpus; /* Among the allocation's on that node. */
 } step;
 
 typedef struct allocation {
@@ -91,6 +92,34 @@ static bool choose_node(allocation *nodes, const vk_executor_demand *shape, size
                    cores, nodes->largest);
 }
 
+static bool shares_gpus(const vk_fleet *fleet, const step *added)
+{
+    VK_LIST_EACH (member, &fleet->members, vk_member, link) {
+        const step *other = member->data;
+        if (other && other->node == added->node &&
+            other->first_gpu < added->first_gpu + added->gpus &&
+            added->first_gpu < other->first_gpu + other->gpus)
+            return true;
+    }
+    return false;
+}
+
+/* Asked for by --gres, each of several overlapping steps would get the node's first GPUs. So a step
+ * gets all that the allocation has there, and keeps its own part of the list. */
+static void take_gpus(const vk_fleet *fleet, step *wanted, vk_strings *words)
+{
+    const vk_executor_demand *shape = wanted->member->shape;
+    for (size_t i = 0; i < shape->resource_count; i++)
+        if (strcmp(shape->resources[i].name, "gpu") == 0) wanted->gpus = shape->resources[i].amount;
+    if (!wanted->gpus) return;
+    while (shares_gpus(fleet, wanted)) wanted->first_gpu++;
+    VK_PUSH(words, vk_strdup("/bin/sh"));
+    VK_PUSH(words, vk_strdup("-c"));
+    VK_PUSH(words, vk_format("export CUDA_VISIBLE_DEVICES=\"$(echo \"$CUDA_VISIBLE_DEVICES,\" |"
+                             " cut -d, -f%u-%u)\"; exec \"$0\" \"$@\"",
+                             wanted->first_gpu + 1, wanted->first_gpu + wanted->gpus));
+}
+
 static vk_process *start_srun(vk_fleet *fleet, step *wanted, vk_error *err)
 {
     static const char *const fixed[] = {"srun", "--overlap", "--whole", "--cpu-bind=none",
@@ -100,7 +129,9 @@ static vk_process *start_srun(vk_fleet *fleet, step *wanted, vk_error *err)
     for (size_t i = 0; i < VK_COUNT(fixed); i++) VK_PUSH(&words, vk_strdup(fixed[i]));
     VK_PUSH(&words, vk_format("--relative=%zu", wanted->node));
     VK_PUSH(&words, vk_format("--job-name=vonk-executor-%s", wanted->member->id));
-    if (vk_slurm_add_options(fleet->conf, wanted->member->shape, &words, err)) {
+    if (vk_slurm_add_options(fleet->conf, &(vk_executor_demand){.cores = wanted->cores}, &words,
+                             err)) {
+        take_gpus(fleet, wanted, &words);
         vk_fleet_command(fleet, wanted->member, fleet->host->vonk_path, &words);
         VK_PUSH(&words, NULL);
         vk_process_options options = {(const char *const *)words.items,

@@ -1,4 +1,4 @@
-"""A real Slurm: munged, slurmctld and two slurmds, with eight CPUs each on paper."""
+"""A real Slurm: munged, slurmctld and two slurmds, with eight CPUs and two GPUs each on paper."""
 
 import os
 import shutil
@@ -23,9 +23,10 @@ SelectType=select/cons_tres
 SchedulerParameters=batch_sched_delay=0,sched_min_interval=0
 SlurmdParameters=config_overrides
 MpiDefault=none
+GresTypes=gpu
 MessageTimeout=60
 BatchStartTimeout=240
-NodeName=n[08-09] NodeHostname=node1 Port=7008-7009 CPUs=8 RealMemory=16384
+NodeName=n[08-09] NodeHostname=node1 Port=7008-7009 CPUs=8 RealMemory=16384 Gres=gpu:2
 PartitionName=main Nodes=ALL Default=YES
 PartitionName=short Nodes=ALL MaxTime=1
 """
@@ -39,6 +40,7 @@ def live_jobs():
 def slurm():
     folder = Path(tempfile.mkdtemp(prefix="vonk-slurm-"))  # Short, because it holds a socket.
     (folder / "slurm.conf").write_text(CONFIGURATION.format(folder=folder))
+    (folder / "gres.conf").write_text("Name=gpu File=/dev/null\nName=gpu File=/dev/zero\n")
     os.environ["SLURM_CONF"] = str(folder / "slurm.conf")
     run("mungekey", "--create", f"--keyfile={folder}/munge.key")
     with Processes(folder) as daemons:

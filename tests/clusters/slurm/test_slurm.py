@@ -1,10 +1,11 @@
 import os
 import shutil
 import signal
+import time
 
 import pytest
 from scenarios import *  # noqa: F403
-from scenarios import ANSWER, AWAIT_REASONS, PROGRAMS, await_executors, executors, host_of
+from scenarios import ANSWER, AWAIT_REASONS, PATIENCE, PROGRAMS, await_executors, executors, host_of
 
 from support import VONK, run, wait_for, write_program
 from support.exclusion import EXCLUDE_AT_ONCE, FAIL_ON_ONE_HOST
@@ -144,4 +145,45 @@ def test_a_relative_log_folder_holds_when_the_program_moves(cluster):
     options = [f"--conf={each}" for each in settings]
     assert cluster.submit(*options, write_program(cluster.folder, source)).stdout == "3\n"
     assert any(path.is_file() for path in (cluster.folder / "logs").iterdir())
+    cluster.assert_clean()
+
+
+@pytest.mark.parametrize("around", [[], ["salloc", "--nodes=2", "--exclusive", "--gres=gpu:2"]])
+def test_executors_get_gpus_of_their_own(cluster, around):
+    source = """
+        import os, pyspark
+        def seen(_):
+            [address] = pyspark.TaskContext.get().resources()["gpu"].addresses
+            yield os.environ["SLURMD_NODENAME"], address
+        tasks = pyspark.SparkContext().range(4, numSlices=4).barrier()
+        print(sorted(tasks.mapPartitions(seen).collect()))
+    """
+    settings = [f"--conf=spark.{whose}.resource.gpu.amount=1" for whose in ("executor", "task")]
+    options = [*cluster.options, *settings, "--num-executors=4", "--executor-cores=1"]
+    options.append("--conf=spark.scheduler.minRegisteredResourcesRatio=1")
+    done = run(*around, VONK, "submit", *options, write_program(cluster.folder, source))
+    assert str([(node, gpu) for node in ("n08", "n09") for gpu in "01"]) in done.stdout
+
+
+def test_an_allocation_with_too_few_gpus_is_refused(cluster):
+    options = [*cluster.options, "--conf=spark.executor.resource.gpu.amount=2"]
+    options.append("--conf=spark.task.resource.gpu.amount=2")
+    command = [VONK, "submit", *options, PROGRAMS / "shuffle.py", cluster.folder]
+    done = run("salloc", "--gres=gpu:1", *command, check=False)
+    assert "needs 2 of the resource gpu, but has only 1" in done.stderr
+
+
+def test_a_supervised_driver_is_requeued_with_new_executors(cluster):
+    options = ["--deploy-mode=cluster", "--supervise", "--num-executors=1"]
+    done = cluster.submit(*options, PROGRAMS / "shuffle.py", cluster.folder)
+    job = done.stdout.split("Submitted as")[1].split()[0]
+    cluster.await_mark("reducing")
+    first = await_executors("1")["1"]
+    run("scontrol", "requeue", job)
+    wait_for(lambda: first not in executors().values(), "the first executor to go", PATIENCE)
+    cluster.open_gates("reduce")
+    wait_for(lambda: "PENDING" in run("squeue", "--job", job, "-ho%T").stdout, "it", PATIENCE)
+    time.sleep(2)  # A node refuses a job in the second in which it ended it.
+    run("scontrol", "update", f"JobId={job}", "StartTime=now")  # Slurm would wait two minutes.
+    wait_for(lambda: ANSWER in (cluster.folder / f"slurm-{job}.out").read_text(), ANSWER, PATIENCE)
     cluster.assert_clean()

@@ -20,13 +20,13 @@ class Yarn(Cluster):
         self.folder = folder
         self.options = ["--master=yarn"]
 
-    def ask(self, path, change=None):
+    def ask(self, path, change=None, method="PUT"):
         url = f"http://node1:8088/ws/v1/cluster/{path}"
         request = urllib.request.Request(url, headers={"Content-Type": "application/json"})
-        if change:
-            request.method, request.data = "PUT", json.dumps(change).encode()
+        if change is not None:
+            request.method, request.data = method, json.dumps(change).encode()
         with urllib.request.urlopen(request) as reply:
-            return json.load(reply)
+            return json.loads(reply.read() or "null")
 
     def applications(self, states=""):
         """The oldest first."""

@@ -1,10 +1,12 @@
+import os
+import signal
 from pathlib import Path
 
 import pytest
 from scenarios import *  # noqa: F403
-from scenarios import PATIENCE, PROGRAMS, executors, host_of
+from scenarios import PATIENCE, PROGRAMS, await_executors, executors, host_of
 
-from support import wait_for, write_program
+from support import run, wait_for, write_program
 from support.hadoop import HOME, USER, names_in, webhdfs
 
 
@@ -95,6 +97,33 @@ def test_a_driver_learns_that_its_application_was_killed(cluster, processes):
     assert driver.returncode != 0
     assert "is KILLED" in driver.output()
     cluster.assert_clean()
+
+
+def test_a_supervised_application_outlives_its_application_master(cluster, processes):
+    options = ["--deploy-mode=cluster", "--supervise", "--num-executors=1"]
+    submitter = cluster.start(processes, *options, PROGRAMS / "shuffle.py", cluster.folder)
+    cluster.await_mark("reducing", submitter)
+    master = run("pgrep", "--full", "^[^ ]*java .*vonk[.]yarn[.]ApplicationMaster").stdout
+    first = await_executors("1")["1"]
+    os.kill(int(master), signal.SIGKILL)
+    wait_for(lambda: first not in executors().values(), "the first executor to go", PATIENCE)
+    cluster.open_gates("reduce")
+    assert submitter.wait(PATIENCE) == 0
+    attempts = cluster.ask(f"apps/{cluster.applications()[-1]['id']}/appattempts")
+    assert len(attempts["appAttempts"]["appAttempt"]) == 2
+    cluster.assert_clean()
+
+
+def test_executors_go_to_the_nodes_of_their_label(cluster, processes):
+    [node] = [n["id"] for n in cluster.ask("nodes")["nodes"]["node"] if "node1" in n["id"]]
+    cluster.ask("add-node-labels", {"nodeLabelInfo": [{"name": "big"}]}, "POST")
+    cluster.ask(f"nodes/{node}/replace-labels?labels=big", {}, "POST")
+    try:
+        options = ["--conf=spark.yarn.executor.nodeLabelExpression=big", "--num-executors=3"]
+        cluster.start(processes, *options, PROGRAMS / "shuffle.py", cluster.folder)
+        assert {host_of(pid) for pid in await_executors("1", "2", "3").values()} == {"node1"}
+    finally:
+        cluster.ask(f"nodes/{node}/replace-labels", {}, "POST")
 
 
 @pytest.mark.parametrize(
