@@ -3,6 +3,7 @@
 #include "base/dynlib.h"
 #include "base/text.h"
 
+#include <ctype.h>
 #include <expat.h>
 
 #define EXPAT_FUNCTIONS(X)         \
@@ -36,7 +37,26 @@ typedef struct builder {
     size_t depth;
     vk_buf text; /* Of every open element, the innermost last. */
     const char *refusal;
+    int skipped_lines;
 } builder;
+
+static int current_line(const builder *self)
+{
+    return self->skipped_lines + (int)expat.XML_GetCurrentLineNumber(self->parser);
+}
+
+/* XML allows nothing before its declaration, but people leave blank lines there. */
+static vk_bytes skip_blanks(builder *self, vk_bytes document)
+{
+    size_t start = document.size >= 3 && memcmp(document.data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    size_t end = start;
+    int lines = 0;
+    for (; end < document.size && isspace(document.data[end]); end++)
+        lines += document.data[end] == '\n';
+    if (end == start || end == document.size || document.data[end] != '<') return document;
+    self->skipped_lines = lines;
+    return (vk_bytes){document.data + end, document.size - end};
+}
 
 static void refuse(builder *self, const char *why)
 {
@@ -73,7 +93,7 @@ static void on_start(void *user, const char *name, const char **attributes)
     }
     *element = (vk_xml){.name = keep(self, vk_bytes_of(name)),
                         .attributes = keep_attributes(self, attributes),
-                        .line = (int)expat.XML_GetCurrentLineNumber(self->parser)};
+                        .line = current_line(self)};
     self->open[self->depth++] = (open_element){element, NULL, self->text.size};
 }
 
@@ -118,10 +138,10 @@ vk_xml *vk_xml_parse(vk_bytes document, const char *name, vk_error *err)
     expat.XML_SetCharacterDataHandler(self.parser, on_text);
     expat.XML_SetEntityDeclHandler(self.parser, on_entity);
     vk_xml *root = &self.tree->root;
+    document = skip_blanks(&self, document);
     if (expat.XML_Parse(self.parser, (const char *)document.data, (int)document.size, XML_TRUE) !=
         XML_STATUS_OK) {
-        vk_fail(err, self.refusal ? VK_LIMIT : VK_INVALID, "%s:%lu: %s", name,
-                (unsigned long)expat.XML_GetCurrentLineNumber(self.parser),
+        vk_fail(err, self.refusal ? VK_LIMIT : VK_INVALID, "%s:%d: %s", name, current_line(&self),
                 self.refusal ? self.refusal
                              : expat.XML_ErrorString(expat.XML_GetErrorCode(self.parser)));
         vk_xml_free(root);

@@ -109,12 +109,6 @@ static bool choose_prefix(vk_output *output, bool new_api, vk_error *err)
     const char *key = vk_settings[VK_SET_OUTPUT_BASENAME].key;
     const char *name = new_api ? vk_conf_text(&output->hadoop, VK_SET_OUTPUT_BASENAME) : "part";
     if (strchr(name, '/')) return vk_fail(err, VK_INVALID, "%s must not have a slash", key);
-    /* S3's committer finds the uploads that lost by the usual name. */
-    if (strcmp(name, "part") != 0 &&
-        vk_store_of(output->folder)->committer != &vk_rename_committer) {
-        vk_log(VK_LOG_WARN, "%s has no effect on S3", key);
-        name = "part";
-    }
     output->job.prefix = output->prefix = vk_format("%s-%s", name, new_api ? "r-" : "");
     return true;
 }

@@ -61,6 +61,11 @@ def test_an_uncached_checkpoint_is_computed_once(sc, tmp_path):
     assert (rdd.count(), rdd.isCheckpointed(), rdd.count(), calls.value) == (4, True, 4, 4)
 
 
+def test_an_empty_path_is_not_taken_for_the_root(sc):
+    with pytest.raises(ValueError, match="path is empty"):
+        sc.setCheckpointDir("")
+
+
 def test_a_shuffle_or_cache_captures_loop_variables_at_once(sc):
     shuffled = cached = sc.parallelize([(0, 0)], 1)
     for step in (1, 10, 100):

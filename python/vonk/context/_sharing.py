@@ -93,6 +93,8 @@ class Sharing(Sources):
     def setCheckpointDir(self, dirName: Path) -> None:
         """Checkpoints go to a new folder within this one, which every executor must reach."""
         engine = self._engine
+        if not os.fsdecode(dirName):
+            raise ValueError("the checkpoint folder's path is empty")
         folder = f"{os.fsdecode(dirName).rstrip('/')}/{os.urandom(16).hex()}"
         settings = {**engine.conf, **engine.hadoop_changes}
         engine.checkpoint_folder, _ = _core.fs_make_folders(settings, folder)

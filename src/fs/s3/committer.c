@@ -140,7 +140,7 @@ static bool abandon_uploads(vk_bucket *bucket, const char *prefix, vk_error *err
 static bool clean_up(const vk_output_job *job, bool committed, vk_error *err)
 {
     vk_bucket bucket;
-    char *parts = vk_fs_join(job->folder, "part-");
+    char *parts = vk_fs_join(job->folder, job->prefix);
     /* Many roles may write but not list uploads; after a success that is not worth a warning. */
     bool ok = (vk_bucket_open(&bucket, job->conf, job->folder, err) &&
                abandon_uploads(&bucket, vk_s3_key(parts), err)) ||

@@ -33,6 +33,19 @@ static void other_encodings_become_utf8(void **state)
     vk_xml_free(root);
 }
 
+static void blank_lines_may_precede_the_declaration(void **state)
+{
+    (void)state;
+    vk_error err;
+    vk_xml *root =
+        vk_xml_parse(vk_bytes_of("\xef\xbb\xbf\r\n\n <?xml version='1.0'?>\n<a/>"), "f", &err);
+    assert_ok(root);
+    assert_int_equal(root->line, 4);
+    vk_xml_free(root);
+    assert_null(vk_xml_parse(vk_bytes_of("\n<a>\n</b>"), "f", &err));
+    assert_string_equal(err.message, "f:3: mismatched tag");
+}
+
 static void bad_documents_are_refused_with_their_line(void **state)
 {
     (void)state;
@@ -70,6 +83,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_tree_keeps_text_attributes_and_lines),
         cmocka_unit_test(other_encodings_become_utf8),
+        cmocka_unit_test(blank_lines_may_precede_the_declaration),
         cmocka_unit_test(bad_documents_are_refused_with_their_line),
         cmocka_unit_test(escaped_text_comes_back_unchanged),
     };

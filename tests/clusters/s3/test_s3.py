@@ -227,6 +227,23 @@ def test_a_failed_commit_takes_its_parts_back(store, server, tmp_path):
     assert store.names("") == []
 
 
+def test_uploads_under_another_basename_are_abandoned_too(store, tmp_path):
+    """The fixture checks that no upload is left."""
+    source = f"""
+        def fail_second(pair):
+            return pair if pair[0] == "a" else 1 / 0
+        pairs = sc.parallelize([("a", 1), ("b", 2)], 2)
+        text = "org.apache.hadoop.mapreduce.lib.output.TextOutputFormat"
+        conf = {{"mapreduce.output.basename": "day"}}
+        pairs.saveAsNewAPIHadoopFile("{store.url}/out", text, conf=conf)
+        broken = pairs.map(fail_second)
+        save = lambda: broken.saveAsNewAPIHadoopFile("{store.url}/no", text, conf=conf)
+        show("ZeroDivision" in error(save))
+    """
+    assert evaluate(tmp_path, source, "--master=local[1]", env=store.env) == [True]
+    assert store.names("out") == ["_SUCCESS", "day-r-00000", "day-r-00001"]
+
+
 def test_a_bucket_goes_in_the_host_name_of_an_endpoint_that_has_a_domain(store, server, tmp_path):
     """libcurl takes every name under localhost to be loopback."""
     with faulty_proxy(server.address, lambda _: None) as proxy:
