@@ -11,7 +11,7 @@ from harness import json_lines, note, show_seconds
 PROGRAM = harness.ROOT / "bench/programs/shapes.py"
 NAMES = [
     *("tuple_keys", "dict_values", "class_values", "cached_namedtuples", "dates"),
-    *("kmeans", "json_lines", "hot_key", "wide_shuffle", "broadcast"),
+    *("kmeans", "json_lines", "hot_key", "wide_shuffle", "broadcast", "shared_object"),
 ]
 EVENTS = 1_000_000
 
@@ -52,7 +52,7 @@ def main() -> None:
                 n,
                 show_seconds(ours[n]),
                 show_seconds(spark.get(n)),
-                f"{spark[n] / ours[n]:.1f}" if spark else "",
+                f"{spark[n] / ours[n]:.2f}" if spark else "",
             ]
             for n in args.only
         ],

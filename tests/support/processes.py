@@ -59,7 +59,8 @@ class Processes:
         for process in self.started:
             process.kill()
             process.wait()
-            print(f"--- {process.args}\n{process.output()[-8000:]}")  # pytest shows it on failure.
+            if output := process.output():
+                print(f"--- {process.args}\n{output[-8000:]}")  # pytest shows it on failure.
         for pid in self.alive():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
