@@ -29,7 +29,7 @@ class Handler(BaseHTTPRequestHandler):
         return status, headers, content
 
     def serve(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         with self.server.lock:
             self.server.requests.append((self.command, self.path, self.headers))
             fault = self.server.choose(self)
@@ -40,7 +40,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.rfile.read(1)  # Until the client gives up.
         answered = isinstance(fault, tuple)
         status, headers, content = (
-            fault if answered else self.relay(self.server.to, self.path, body)
+            fault if answered else self.relay(self.server.to, self.path, self.body)
         )
         if callable(fault):
             status, headers, content = fault(status, headers, content)

@@ -5,6 +5,8 @@
 #include "fs/s3/profile.h"
 #include "fs/surroundings.h"
 
+enum { LONGEST_ROLE_CHAIN = 8 };
+
 /* Each of the first three goes on to the other two. */
 typedef enum provider {
     SETTINGS,
@@ -29,55 +31,105 @@ static bool keys_from_variables(const vk_conf *conf, vk_aws_keys *out)
                            vk_drivers_variable(conf, "AWS_SESSION_TOKEN"));
 }
 
-/* Beside role_arn, keys are another identity than the one that is meant. */
-static bool check_profile(const char *name, const vk_conf *profile, vk_error *err)
+static outcome check_pair(const vk_aws_keys *keys, const char *place, vk_error *err)
 {
-    static const char *const others[] = {"role_arn", "sso_session", "sso_start_url",
-                                         "credential_process"};
-    for (size_t i = 0; i < (vk_conf_get(profile, "aws_access_key_id") ? 1 : VK_COUNT(others)); i++)
-        if (vk_conf_get(profile, others[i]))
-            return vk_fail(err, VK_DENIED,
-                           "the AWS profile '%s' has %s, which Vonk does not support; `aws "
-                           "configure export-credentials --format env` gives its keys as variables",
-                           name, others[i]);
-    return true;
+    if (keys->access_key && keys->secret_key) return FOUND;
+    vk_fail(err, VK_DENIED, "%s give an S3 %s key but no %s key", place,
+            keys->access_key ? "access" : "secret", keys->access_key ? "secret" : "access");
+    return FAILED;
 }
 
-/* The files are read for every request, since other programs renew the keys in them. */
-static bool keys_from_profile(const vk_conf *conf, vk_aws_keys *out, vk_error *why_not)
+/* `keys` ends with NULL. */
+static bool lacks_all(const char *name, const vk_conf *profile, const char *const *keys,
+                      vk_error *err)
 {
-    const char *name = vk_aws_profile_name(conf);
-    vk_conf profile = {0};
-    bool found;
-    bool ok = vk_aws_profile_load(name, &profile, &found, why_not) &&
-              check_profile(name, &profile, why_not);
-    const char *token = vk_conf_get(&profile, "aws_session_token");
-    if (ok && !vk_aws_keys_set(out, vk_conf_get(&profile, "aws_access_key_id"),
-                               vk_conf_get(&profile, "aws_secret_access_key"),
-                               token ? token : vk_conf_get(&profile, "aws_security_token")))
-        ok = vk_fail(why_not, VK_DENIED,
-                     found ? "the AWS profile '%s' has no aws_access_key_id"
-                           : "the AWS credentials and config files have no profile [%s]",
-                     name);
-    vk_conf_free(&profile);
+    while (*keys && !vk_conf_get(profile, *keys)) keys++;
+    return !*keys ||
+           vk_fail(err, VK_DENIED,
+                   "the AWS profile '%s' has %s, which Vonk does not support; `aws "
+                   "configure export-credentials --format env` gives its keys as variables",
+                   name, *keys);
+}
+
+static outcome try_profile(const vk_aws_site *site, const char *name, int depth, vk_aws_keys *out,
+                           vk_error *err);
+
+static bool assume_profiles_role(const vk_aws_site *site, const char *name, const vk_conf *profile,
+                                 int depth, vk_aws_keys *out, vk_error *err)
+{
+    static const char *const unsupported[] = {"credential_source", "web_identity_token_file",
+                                              "mfa_serial", NULL};
+    const char *source = vk_conf_get(profile, "source_profile");
+    if (!lacks_all(name, profile, unsupported, err)) return false;
+    if (!source)
+        return vk_fail(err, VK_DENIED, "the AWS profile '%s' has role_arn but no source_profile",
+                       name);
+    if (depth == LONGEST_ROLE_CHAIN)
+        return vk_fail(err, VK_DENIED,
+                       "source_profile leads in a circle, or through more than %d roles, at the "
+                       "AWS profile '%s'",
+                       LONGEST_ROLE_CHAIN, name);
+    vk_aws_role role = {
+        .arn = vk_conf_get(profile, "role_arn"),
+        .session = vk_conf_get(profile, "role_session_name"),
+        .seconds = vk_conf_get(profile, "duration_seconds"),
+        .external_id = vk_conf_get(profile, "external_id"),
+    };
+    vk_aws_keys asker = {0};
+    bool ok = try_profile(site, source, depth + 1, &asker, err) == FOUND &&
+              vk_sts_assume_role(site, &role, &asker, out, err);
+    vk_aws_keys_free(&asker);
     return ok;
 }
 
-/* Returns the name of the first place that has keys, or NULL. */
-static const char *find_keys(const vk_conf *conf, provider first, vk_aws_keys *out,
-                             vk_error *why_not)
+static outcome use_profile(const vk_aws_site *site, const char *name, const vk_conf *profile,
+                           int depth, vk_aws_keys *out, vk_error *err)
 {
+    static const char *const unsupported[] = {"sso_session", "sso_start_url", "credential_process",
+                                              NULL};
+    const char *access = vk_conf_get(profile, "aws_access_key_id");
+    const char *token = vk_conf_get(profile, "aws_session_token");
+    /* As Amazon's tools do, a source gives its own keys before its role, so it can be its own. */
+    if (vk_conf_get(profile, "role_arn") && !(depth && access))
+        return assume_profiles_role(site, name, profile, depth, out, err) ? FOUND : FAILED;
+    if (vk_aws_keys_set(out, access, vk_conf_get(profile, "aws_secret_access_key"),
+                        token ? token : vk_conf_get(profile, "aws_security_token")))
+        return check_pair(out, "the AWS profile's lines", err);
+    if (lacks_all(name, profile, unsupported, err))
+        vk_fail(err, VK_DENIED, "the AWS profile '%s' has no aws_access_key_id", name);
+    return ABSENT;
+}
+
+/* The files are read for every request, since other programs renew the keys in them. `depth`
+ * counts the roles that wait for these keys. */
+static outcome try_profile(const vk_aws_site *site, const char *name, int depth, vk_aws_keys *out,
+                           vk_error *err)
+{
+    vk_conf profile = {0};
+    bool found;
+    bool ok = vk_aws_profile_load(name, &profile, &found, err) &&
+              (found || vk_fail(err, VK_DENIED,
+                                "the AWS credentials and config files have no profile [%s]", name));
+    outcome result = ok ? use_profile(site, name, &profile, depth, out, err) : ABSENT;
+    vk_conf_free(&profile);
+    return result;
+}
+
+static outcome try_keys(const vk_aws_site *site, provider first, vk_aws_keys *out, vk_error *err)
+{
+    const vk_conf *conf = site->conf;
     const provider order[] = {first, SETTINGS, VARIABLES, PROFILE};
-    for (const provider *at = order; at < order + VK_COUNT(order); at++) {
+    outcome result = ABSENT;
+    for (const provider *at = order; result == ABSENT && at < order + VK_COUNT(order); at++) {
         if (*at == SETTINGS && vk_aws_keys_set(out, vk_conf_text(conf, VK_SET_S3_ACCESS_KEY),
                                                vk_conf_text(conf, VK_SET_S3_SECRET_KEY),
                                                vk_conf_text(conf, VK_SET_S3_SESSION_TOKEN)))
-            return "the fs.s3a settings";
-        if (*at == VARIABLES && keys_from_variables(conf, out)) return "the AWS_ variables";
-        if (*at == PROFILE && keys_from_profile(conf, out, why_not))
-            return "the AWS profile's lines";
+            result = check_pair(out, "the fs.s3a settings", err);
+        if (*at == VARIABLES && keys_from_variables(conf, out))
+            result = check_pair(out, "the AWS_ variables", err);
+        if (*at == PROFILE) result = try_profile(site, vk_aws_profile_name(conf), 0, out, err);
     }
-    return NULL;
+    return result;
 }
 
 /* Hadoop and two generations of Amazon's library have many class names for each place. */
@@ -107,16 +159,6 @@ static void read_providers(const char *classes, providers *out)
     vk_strings_free(&names);
 }
 
-static outcome try_keys(const vk_conf *conf, provider first, vk_aws_keys *out, vk_error *err)
-{
-    const char *found = find_keys(conf, first, out, err);
-    if (!found) return ABSENT;
-    if (out->access_key && out->secret_key) return FOUND;
-    vk_fail(err, VK_DENIED, "%s give an S3 %s key but no %s key", found,
-            out->access_key ? "access" : "secret", out->access_key ? "secret" : "access");
-    return FAILED;
-}
-
 static outcome try_web_identity(const vk_aws_site *site, vk_aws_keys *out, vk_error *err)
 {
     if (vk_variable(site->conf, VK_AWS_TOKEN_FILE))
@@ -129,10 +171,22 @@ static bool search(const vk_aws_site *site, vk_setting_id list, vk_aws_keys *out
 
 static outcome try_assumed_role(const vk_aws_site *site, vk_aws_keys *out, vk_error *err)
 {
+    const vk_conf *conf = site->conf;
+    char *seconds = vk_format("%lld", (long long)vk_conf_int(conf, VK_SET_S3_ROLE_DURATION) / 1000);
+    vk_aws_role role = {
+        .arn = vk_conf_filled(conf, VK_SET_S3_ROLE),
+        .session = vk_conf_filled(conf, VK_SET_S3_ROLE_SESSION),
+        .seconds = seconds,
+        .external_id = vk_conf_filled(conf, VK_SET_S3_ROLE_EXTERNAL_ID),
+        .policy = vk_conf_filled(conf, VK_SET_S3_ROLE_POLICY),
+    };
     vk_aws_keys asker = {0};
-    bool ok = search(site, VK_SET_S3_ROLE_PROVIDERS, &asker, err) &&
-              vk_sts_assume_role(site, &asker, out, err);
+    bool ok = (role.arn || vk_fail(err, VK_INVALID, "AssumedRoleCredentialProvider needs %s",
+                                   vk_settings[VK_SET_S3_ROLE].key)) &&
+              search(site, VK_SET_S3_ROLE_PROVIDERS, &asker, err) &&
+              vk_sts_assume_role(site, &role, &asker, out, err);
     vk_aws_keys_free(&asker);
+    free(seconds);
     return ok ? FOUND : FAILED;
 }
 
@@ -145,7 +199,7 @@ static outcome try_provider(const vk_aws_site *site, provider which, vk_aws_keys
     case MACHINE: return vk_aws_machine_role(out, err) ? FOUND : ABSENT;
     case ASSUMED_ROLE: return try_assumed_role(site, out, err);
     case ANONYMOUS: return FOUND;
-    default: return try_keys(site->conf, which, out, err);
+    default: return try_keys(site, which, out, err);
     }
 }
 

@@ -9,7 +9,6 @@
 #include "fs/surroundings.h"
 
 #include <ctype.h>
-#include <stdio.h>
 
 typedef struct question {
     const vk_aws_site *site;
@@ -168,26 +167,18 @@ static bool ask(question *self, vk_aws_keys *out, vk_error *err)
     return ok;
 }
 
-bool vk_sts_assume_role(const vk_aws_site *site, const vk_aws_keys *asker, vk_aws_keys *out,
-                        vk_error *err)
+bool vk_sts_assume_role(const vk_aws_site *site, const vk_aws_role *role, const vk_aws_keys *asker,
+                        vk_aws_keys *out, vk_error *err)
 {
-    const vk_conf *conf = site->conf;
-    char seconds[24];
-    snprintf(seconds, sizeof seconds, "%lld",
-             (long long)vk_conf_int(conf, VK_SET_S3_ROLE_DURATION) / 1000);
     question self = {
         .site = site,
         .action = "AssumeRole",
-        .role = vk_conf_filled(conf, VK_SET_S3_ROLE),
-        .session = vk_conf_filled(conf, VK_SET_S3_ROLE_SESSION),
-        .extras = {"DurationSeconds", seconds, "ExternalId",
-                   vk_conf_filled(conf, VK_SET_S3_ROLE_EXTERNAL_ID), "Policy",
-                   vk_conf_filled(conf, VK_SET_S3_ROLE_POLICY)},
+        .role = role->arn,
+        .session = role->session,
+        .extras = {"DurationSeconds", role->seconds, "ExternalId", role->external_id, "Policy",
+                   role->policy},
         .asker = asker,
     };
-    if (!self.role)
-        return vk_fail(err, VK_INVALID, "AssumedRoleCredentialProvider needs %s",
-                       vk_settings[VK_SET_S3_ROLE].key);
     return ask(&self, out, err);
 }
 

@@ -17,8 +17,13 @@ typedef struct vk_aws_site {
 /* The host of one of Amazon's services. The caller frees it. */
 char *vk_aws_host(const char *service, const char *region);
 
-/* The role of the fs.s3a.assumed.role settings, asked for with the keys of `asker`. */
-bool vk_sts_assume_role(const vk_aws_site *site, const vk_aws_keys *asker, vk_aws_keys *out,
-                        vk_error *err);
+/* Borrowed. All but `arn` may be NULL. */
+typedef struct vk_aws_role {
+    const char *arn, *session, *seconds, *external_id, *policy;
+} vk_aws_role;
+
+/* Asks for the role with the keys of `asker`. */
+bool vk_sts_assume_role(const vk_aws_site *site, const vk_aws_role *role, const vk_aws_keys *asker,
+                        vk_aws_keys *out, vk_error *err);
 /* The role of AWS_ROLE_ARN, asked for with the token in the file that VK_AWS_TOKEN_FILE names. */
 bool vk_sts_web_identity(const vk_aws_site *site, vk_aws_keys *out, vk_error *err);

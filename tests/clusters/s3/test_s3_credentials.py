@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from urllib.parse import parse_qsl
 
 import pytest
 
@@ -19,7 +20,9 @@ ASSUMED = PROVIDER + "auth.AssumedRoleCredentialProvider"
 WEB_IDENTITY = (
     S3A + "aws.credentials.provider=com.amazonaws.auth.WebIdentityTokenCredentialsProvider"
 )
-ROLE = S3A + "assumed.role.arn=arn:aws:iam::123456789012:role/reader"
+ARN = "arn:aws:iam::123456789012:role/reader"
+ROLE = f"{S3A}assumed.role.arn={ARN}"
+KEY_LINES = f"aws_access_key_id={ACCESS_KEY}\naws_secret_access_key={SECRET_KEY}\n"
 
 
 def test_keys_come_from_settings_or_the_profile(store, server, tmp_path):
@@ -69,17 +72,79 @@ def test_a_refusal_gives_its_reason_and_no_secret(store, tmp_path, url, changes,
     assert "hunter2" not in message
 
 
-def test_a_profile_can_name_the_server_and_is_never_half_understood(store, server, tmp_path):
+def with_config(store, folder, text):
+    (folder / "config").write_text(text)
+    return {**store.env, **NO_KEYS, "AWS_CONFIG_FILE": "~/config"}
+
+
+def test_a_profile_can_name_the_server_and_come_first(store, server, tmp_path):
     store.put("in", b"a\n")
-    keys = f"aws_access_key_id={ACCESS_KEY}\naws_secret_access_key={SECRET_KEY}\n"
-    (tmp_path / "config").write_text(
-        f"[default]\nendpoint_url={server.url}\n{keys}[profile admin]\nrole_arn=x\n{keys}"
-    )
-    env = {**store.env, **NO_KEYS, "AWS_CONFIG_FILE": "~/config"}
+    env = with_config(store, tmp_path, f"[default]\nendpoint_url={server.url}\n{KEY_LINES}")
     assert read(tmp_path, store.url, env={**env, "AWS_ENDPOINT_URL": None}) == ["a"]
-    assert "has role_arn" in read(tmp_path, store.url, env={**env, "AWS_PROFILE": "admin"})
     stale = {**env, "AWS_ACCESS_KEY_ID": "old", "AWS_SECRET_ACCESS_KEY": "old"}
     assert read(tmp_path, store.url, PROVIDER + "ProfileCredentialsProvider", env=stale) == ["a"]
+
+
+@pytest.mark.parametrize(
+    "rest", [f"source_profile=base\n[base]\n{KEY_LINES}", f"source_profile=default\n{KEY_LINES}"]
+)
+def test_a_profile_assumes_its_role(store, server, tmp_path, rest):
+    store.put("in", b"a\n")
+    env = with_config(store, tmp_path, f"[default]\nrole_arn={ARN}\n{rest}")
+    with faulty_proxy(server.address, lambda _: None) as watched:
+        env["AWS_ENDPOINT_URL"] = f"http://{watched.address}"
+        assert read(tmp_path, store.url, env=env) == ["a"]
+    reads = [headers for method, _, headers in watched.requests if method != "POST"]
+    assert reads and all(headers["X-Amz-Security-Token"] for headers in reads)
+
+
+def test_each_role_of_a_chain_is_asked_for_with_the_keys_of_the_one_before(store, tmp_path):
+    store.put("in", b"a\n")
+    env = with_config(
+        store,
+        tmp_path,
+        "[default]\nrole_arn=last\nsource_profile=hop\n"
+        "external_id=a&b\nrole_session_name=night\nduration_seconds=900\n"
+        "[profile hop]\nrole_arn=first\nsource_profile=base\n"
+        "[profile base]\naws_access_key_id=own\naws_secret_access_key=x\n",
+    )
+    asked = {}
+
+    def token_service(request):
+        form = dict(parse_qsl(request.body.decode()))
+        signer = request.headers["Authorization"].split("Credential=")[1].split("/")[0]
+        asked[form["RoleArn"]] = {**form, "signer": signer}
+        key = ACCESS_KEY if form["RoleArn"] == "last" else "lent"
+        keys = f"<AccessKeyId>{key}</AccessKeyId><SecretAccessKey>{SECRET_KEY}</SecretAccessKey>"
+        keys += "<Expiration>2999-01-01T00:00:00Z</Expiration>"
+        return 200, {}, f"<R><Result><Credentials>{keys}</Credentials></Result></R>".encode()
+
+    with faulty_proxy(None, token_service) as sts:
+        env["AWS_ENDPOINT_URL_STS"] = f"http://{sts.address}"
+        assert read(tmp_path, store.url, env=env) == ["a"]
+    assert asked["first"]["signer"] == "own" and "DurationSeconds" not in asked["first"]
+    fields = "signer", "ExternalId", "RoleSessionName", "DurationSeconds"
+    assert [asked["last"][field] for field in fields] == ["lent", "a&b", "night", "900"]
+
+
+@pytest.mark.parametrize(
+    ("rest", "reason"),
+    [
+        (KEY_LINES, "has role_arn but no source_profile"),
+        ("source_profile=bsae", "have no profile [bsae]"),
+        ("source_profile=default", "leads in a circle"),
+        ("source_profile=b\n[b]\nrole_arn=y\nsource_profile=default", "leads in a circle"),
+        ("source_profile=b\n[b]\nsso_session=s", "'b' has sso_session"),
+        ("source_profile=b\n[b]\naws_access_key_id=k", "but no secret key"),
+        (f"source_profile=default\nmfa_serial=m\n{KEY_LINES}", "has mfa_serial"),
+        ("credential_source=Ec2InstanceMetadata", "has credential_source"),
+    ],
+)
+def test_a_profile_is_never_half_understood(store, tmp_path, rest, reason):
+    store.put("in", b"a\n")
+    env = with_config(store, tmp_path, f"[default]\nrole_arn={ARN}\n{rest}")
+    then_anonymous = PROVIDER + "ProfileCredentialsProvider,AnonymousAWSCredentialsProvider"
+    assert reason in read(tmp_path, store.url, then_anonymous, env=env)
 
 
 def test_anonymous_access_must_be_asked_for(store, tmp_path):
