@@ -9,8 +9,8 @@ import pytest
 from selenium import webdriver
 from selenium.webdriver import ActionChains
 
-from support import SHARED, VONK, wait_for, write_program
-from support.eventlogs import Log, repaired_log, serve_history, stage
+from support import VONK, wait_for, write_program
+from support.eventlogs import Log, real_logs, repaired_log, serve_history, stage
 from support.processes import Processes
 from support.standalone import Cluster
 
@@ -99,7 +99,7 @@ def browser():
 @pytest.fixture(scope="module")
 def history(tmp_path_factory):
     with Processes(tmp_path_factory.mktemp("history")) as processes:
-        api = serve_history(processes, SHARED / "eventlogs")
+        api = serve_history(processes, real_logs())
         wait_for(lambda: len(api.get("applications")) >= 15, "the logs to be listed")
         yield api.url
 

@@ -6,13 +6,11 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from support import SHARED, vonk
-from support.eventlogs import serve_history
+from support import vonk
+from support.eventlogs import real_logs, serve_history
 from support.processes import Processes
 
-LOGS = SHARED / "eventlogs"
-if not LOGS.exists():
-    pytest.skip(f"needs {LOGS}", allow_module_level=True)
+LOGS = real_logs()
 EXPECTED = json.loads((LOGS / "expected.json").read_text())["logs"]
 ROUTES = {"application": "", "stages-0-0": "/stages/0/0?details=true"}
 

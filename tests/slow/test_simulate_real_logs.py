@@ -5,10 +5,11 @@ import statistics
 
 import pytest
 
-from support import SHARED, vonk
+from support import vonk
 from support.docs import PAGES, Reader
+from support.eventlogs import real_logs
 
-LOGS = SHARED / "eventlogs"
+LOGS = real_logs()
 FACTS = json.loads((LOGS / "expected.json").read_text())["logs"]
 UNTIMED = "local-1422981780767"
 

@@ -5,7 +5,9 @@ import re
 import urllib.error
 import urllib.request
 
-from support import VONK, submit
+import pytest
+
+from support import SHARED, VONK, submit
 
 EPOCH = 1_700_000_000_000
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -29,6 +31,14 @@ class Api:
         got, text = self.fetch(f"/api/v1/{route}")
         assert got == status, text
         return json.loads(text)
+
+
+def real_logs():
+    """The folder of Spark's own logs. Skips the test, or the module, where it is absent."""
+    folder = SHARED / "eventlogs"
+    if not folder.exists():
+        pytest.skip(f"needs {folder}", allow_module_level=True)
+    return folder
 
 
 def serve_history(processes, folder, *options, env=None):
