@@ -1,4 +1,4 @@
-# Libraries that every process links. The rest are loaded at first use (src/base/dynlib.h), and
+# Libraries that every process links. The rest are loaded at first use (src/base/os/dynlib.h), and
 # the build needs only their headers.
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)

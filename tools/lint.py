@@ -19,7 +19,7 @@ LAYERS = [
 ]
 # The scheduler is a pure state machine, so it may not reach I/O, the clock or threads.
 IMPURE_HEADERS = {
-    *("base/clock.h", "base/dynlib.h", "base/file.h", "base/log.h", "base/process.h"),
+    *("base/os/clock.h", "base/os/dynlib.h", "base/io/file.h", "base/log.h", "base/os/process.h"),
     *("fcntl.h", "pthread.h", "threads.h", "time.h", "unistd.h", "uv.h"),
 }
 MAX_LINES = 700

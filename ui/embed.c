@@ -1,5 +1,5 @@
 /* Puts the files that cmake/products/ui.cmake lists in pages.def into the binary. */
-#include "status/pages.h"
+#include "status/api/pages.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -5,9 +5,9 @@
  * Executors have 4 cores, 4 to a host and 20 hosts to a rack. Tasks take 0.5 to 1.5 virtual
  * seconds, so none is queued ahead. The CPU time includes submitting jobs, finding each task's
  * locations, a RUNNING and an ENDED event for each task, and this driver. */
-#include "base/clock.h"
+#include "base/os/clock.h"
 #include "base/rng.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "sched/sched.h"
 
 #include <stdio.h>

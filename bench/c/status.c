@@ -1,6 +1,6 @@
 /* What a task's two events cost: on the thread that posts them, and in the whole process.
  * Usage: bench_status [FOLDER], which also writes an event log there. */
-#include "base/clock.h"
+#include "base/os/clock.h"
 #include "status/live.h"
 #include "status/story.h"
 

@@ -1,6 +1,6 @@
 /* bench_test_workers URL COUNT: registers that many workers, each on its own TLS connection and
  * with its own heartbeat, and prints "ready". They offer no cores, so they get nothing to run. */
-#include "base/text.h"
+#include "base/text/text.h"
 #include "cluster/standalone/uplink.h"
 
 #include <stdio.h>

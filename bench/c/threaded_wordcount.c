@@ -2,8 +2,8 @@
  * file in an open-addressed table, and one table is then added to the other.
  *
  *     bench_threaded_wordcount FILE */
-#include "base/clock.h"
-#include "base/map.h"
+#include "base/memory/map.h"
+#include "base/os/clock.h"
 
 #include <vonk/bytes.h>
 

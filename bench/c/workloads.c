@@ -2,8 +2,8 @@
  *
  *     bench_workloads DATA NAME...      wordcount, sort or tasks, timed without start-up
  *     bench_workloads DATA sort-to DIR  sorts the lines into a new folder */
-#include "base/clock.h"
-#include "base/mem.h"
+#include "base/memory/mem.h"
+#include "base/os/clock.h"
 
 #include <vonk/vonk.h>
 

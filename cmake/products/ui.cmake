@@ -38,6 +38,6 @@ set(pages_object ${PROJECT_BINARY_DIR}/generated/pages.o)
 add_custom_command(OUTPUT ${pages_object}
   COMMAND ${CMAKE_C_COMPILER} -fPIC -I${PROJECT_SOURCE_DIR}/src -I${PROJECT_BINARY_DIR}/generated
           -c ${PROJECT_SOURCE_DIR}/ui/embed.c -o ${pages_object}
-  DEPENDS ui/embed.c src/status/pages.h ${PROJECT_BINARY_DIR}/generated/pages.def ${embedded}
+  DEPENDS ui/embed.c src/status/api/pages.h ${PROJECT_BINARY_DIR}/generated/pages.def ${embedded}
   COMMENT "Embedding the web UI" VERBATIM)
 target_sources(vonk_engine PRIVATE ${pages_object})

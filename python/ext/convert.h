@@ -4,8 +4,8 @@
 
 #include "lang/python.h"
 
-#include "base/conf.h"
-#include "base/vec.h"
+#include "base/conf/conf.h"
+#include "base/memory/vec.h"
 
 /* Runs a statement that may block, letting other Python threads run meanwhile. */
 #define VK_PY_UNLOCKED(statement)                    \

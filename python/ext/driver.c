@@ -1,7 +1,7 @@
 /* The type Driver: starting and stopping an application, and what it shares with its tasks. */
 #include "core.h"
 
-#include "base/launch.h"
+#include "base/conf/launch.h"
 
 PyTypeObject *vk_py_driver_type;
 

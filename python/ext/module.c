@@ -1,8 +1,8 @@
 /* The module's start, its constants, and the functions that need no driver. */
 #include "core.h"
 
-#include "base/advice.h"
-#include "base/launch.h"
+#include "base/conf/advice.h"
+#include "base/conf/launch.h"
 #include "base/log.h"
 #include "fs/input.h"
 

@@ -1,7 +1,7 @@
 /* Accumulators, in the driver. */
 #include "api/handles.h"
 
-#include "base/json.h"
+#include "base/text/json.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 #include "api/handles.h"
 
 #include "api/call.h"
-#include "base/launch.h"
+#include "base/conf/launch.h"
 #include "base/log.h"
 #include "fs/fs.h"
 

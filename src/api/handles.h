@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/registry.h"
-#include "base/list.h"
+#include "base/memory/list.h"
 #include "driver/driver.h"
 
 #include <pthread.h>

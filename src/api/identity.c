@@ -1,7 +1,7 @@
 /* What tells this build of the program from any other, since functions travel only by name. */
 #include "api/handles.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 
 #include <link.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "api/registry.h"
 
-#include "base/vec.h"
+#include "base/memory/vec.h"
 
 static VK_VEC(vk_registered) registered;
 

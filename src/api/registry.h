@@ -2,8 +2,8 @@
  * and only read afterwards, so any thread may use it. */
 #pragma once
 
-#include "base/buf.h"
 #include "base/error.h"
+#include "base/memory/buf.h"
 
 #include <vonk/vonk.h>
 

@@ -1,7 +1,7 @@
 /* The RDDs that have no parents. */
 #include "api/handles.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "data/block.h"
 #include "fs/input.h"
 

@@ -1,6 +1,6 @@
 #include "base/error.h"
 
-#include "base/mem.h"
+#include "base/memory/mem.h"
 
 #include <errno.h>
 #include <stdio.h>

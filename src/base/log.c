@@ -1,6 +1,6 @@
 #include "base/log.h"
 
-#include "base/mem.h"
+#include "base/memory/mem.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -1,7 +1,7 @@
 /* Seeded random numbers (SplitMix64), for placement, sampling and tests. Never for secrets. */
 #pragma once
 
-#include "base/map.h"
+#include "base/memory/map.h"
 
 typedef struct vk_rng {
     uint64_t state; /* Any seed will do. */

@@ -4,7 +4,7 @@
  * parses its arguments, answers --help, runs it and prints its error. */
 #pragma once
 
-#include "base/options.h"
+#include "base/conf/options.h"
 
 #define VK_VERSION_LINE "vonk " VK_VERSION " (follows Spark version " VK_SPARK_VERSION ")"
 

@@ -1,8 +1,8 @@
 #include "cli/daemon_options.h"
 
-#include "base/advice.h"
+#include "base/conf/advice.h"
 #include "base/log.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 #include <inttypes.h>
 

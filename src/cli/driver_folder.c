@@ -2,9 +2,9 @@
  * hidden folder beside them. So a driver that starts again can tell them from others' files. */
 #include "cli/driver_folder.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/log.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "cluster/file_lists.h"
 #include "fs/archive.h"
 #include "fs/fs.h"

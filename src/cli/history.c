@@ -1,7 +1,7 @@
 /* `vonk history`: serves a folder of event logs until it is told to stop. */
 #include "cli/command.h"
 
-#include "base/advice.h"
+#include "base/conf/advice.h"
 #include "sim/route.h"
 #include "status/history.h"
 

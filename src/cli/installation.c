@@ -1,7 +1,7 @@
 #include "cli/installation.h"
 
-#include "base/launch.h"
-#include "base/text.h"
+#include "base/conf/launch.h"
+#include "base/text/text.h"
 
 #include <dirent.h>
 #include <sys/stat.h>

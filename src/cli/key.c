@@ -1,8 +1,8 @@
 /* `vonk key`: shows or installs a standalone cluster's key. */
 #include "cli/command.h"
 
-#include "base/advice.h"
-#include "base/file.h"
+#include "base/conf/advice.h"
+#include "base/io/file.h"
 #include "cluster/standalone/access.h"
 
 #include <stdio.h>

@@ -1,9 +1,9 @@
 #include "cli/launcher.h"
 
-#include "base/advice.h"
-#include "base/janitor.h"
-#include "base/launch.h"
+#include "base/conf/advice.h"
+#include "base/conf/launch.h"
 #include "base/log.h"
+#include "base/os/janitor.h"
 #include "cluster/backend.h"
 #include "cluster/file_lists.h"
 #include "fs/fs.h"

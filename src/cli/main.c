@@ -1,5 +1,5 @@
 #include "base/log.h"
-#include "base/spelling.h"
+#include "base/text/spelling.h"
 #include "cli/command.h"
 
 #include <stdio.h>

@@ -1,9 +1,9 @@
 /* `vonk report`: where an application's time went. */
 #include "cli/command.h"
 
-#include "base/advice.h"
-#include "base/file.h"
-#include "status/report.h"
+#include "base/conf/advice.h"
+#include "base/io/file.h"
+#include "status/report/report.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
 /* `vonk settings`: the table of settings, for a terminal or as docs/settings.md. */
 #include "cli/command.h"
 
-#include "base/advice.h"
+#include "base/conf/advice.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 /* `vonk shell`: Python's prompt with a context ready. */
-#include "base/launch.h"
-#include "base/text.h"
+#include "base/conf/launch.h"
+#include "base/text/text.h"
 #include "cli/launcher.h"
 #include "fs/fs.h"
 

@@ -1,9 +1,9 @@
 /* `vonk simulate`: what a recorded application would do under other settings. */
-#include "base/properties.h"
+#include "base/conf/properties.h"
 #include "cli/command.h"
 #include "fs/fs.h"
 #include "sim/study.h"
-#include "status/report.h"
+#include "status/report/report.h"
 
 #include <stdio.h>
 

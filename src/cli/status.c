@@ -1,11 +1,11 @@
 /* `vonk status`: a standalone cluster's workers, applications and drivers, and why any waits. */
 #include "cli/command.h"
 
-#include "base/advice.h"
-#include "base/json.h"
-#include "base/text.h"
+#include "base/conf/advice.h"
+#include "base/text/json.h"
+#include "base/text/text.h"
 #include "cluster/standalone/client.h"
-#include "status/report.h"
+#include "status/report/report.h"
 
 #include <inttypes.h>
 #include <stdio.h>

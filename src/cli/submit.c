@@ -1,7 +1,7 @@
 /* `vonk submit`: spark-submit for Python programs and native executables. */
-#include "base/advice.h"
-#include "base/launch.h"
-#include "base/text.h"
+#include "base/conf/advice.h"
+#include "base/conf/launch.h"
+#include "base/text/text.h"
 #include "cli/driver_folder.h"
 #include "cli/launcher.h"
 #include "cluster/backend.h"

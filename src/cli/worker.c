@@ -1,7 +1,7 @@
 /* `vonk worker`: offers this machine to a standalone cluster. */
 #include "cli/daemon_options.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "cluster/standalone/daemon.h"
 
 enum { CORE_LIMIT = 1 << 16, LEFT_TO_THE_SYSTEM_MIB = 1024 };

@@ -1,6 +1,6 @@
 #include "cluster/backend.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 #include <inttypes.h>
 

@@ -6,8 +6,8 @@
  * vk_executor_command gives, and then register with the driver by themselves. */
 #pragma once
 
-#include "base/conf.h"
-#include "base/vec.h"
+#include "base/conf/conf.h"
+#include "base/memory/vec.h"
 #include "sched/sched.h"
 
 #include <uv.h>

@@ -1,6 +1,6 @@
 #include "cluster/file_lists.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "fs/fs.h"
 #include "proto/messages.h"
 

@@ -2,7 +2,7 @@
  * spark.submit.pyFiles. Any thread. */
 #pragma once
 
-#include "base/conf.h"
+#include "base/conf/conf.h"
 
 /* Appends to `out` what is to stand in the list for `entry`. */
 typedef bool vk_entry_rewriter(void *user, const char *entry, vk_buf *out, vk_error *err);

@@ -5,8 +5,8 @@
  * The provider's functions, and these unless they say otherwise, run on the fleet's own thread. */
 #pragma once
 
-#include "base/janitor.h"
-#include "base/list.h"
+#include "base/memory/list.h"
+#include "base/os/janitor.h"
 #include "cluster/backend.h"
 
 enum { VK_FLEET_LIMIT = 100000 }; /* Executors of one profile; a larger demand is cut to this. */

@@ -1,6 +1,6 @@
 #include "cluster/keeper.h"
 
-#include "base/clock.h"
+#include "base/os/clock.h"
 #include "cluster/remote.h"
 
 #include <signal.h>

@@ -5,7 +5,7 @@
  * waits for them. Under spark.driver.supervise it also starts a failed driver again. */
 #pragma once
 
-#include "base/conf.h"
+#include "base/conf/conf.h"
 
 /* Call it while the process has one thread. It returns in each new driver's process, or with an
  * error. The keeper exits with the last driver's status, as a shell would give it. */

@@ -1,7 +1,7 @@
 /* Hands pointers from any thread to a loop's thread, in order. */
 #pragma once
 
-#include "base/vec.h"
+#include "base/memory/vec.h"
 
 #include <pthread.h>
 #include <uv.h>

@@ -1,7 +1,7 @@
 #include "cluster/remote.h"
 
-#include "base/json.h"
-#include "base/properties.h"
+#include "base/conf/properties.h"
+#include "base/text/json.h"
 #include "net/key.h"
 
 #include <signal.h>

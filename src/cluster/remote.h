@@ -1,9 +1,9 @@
 /* What the managers share in starting an executor or a driver on another machine. Any thread. */
 #pragma once
 
-#include "base/overhead.h"
-#include "base/process.h"
-#include "base/text.h"
+#include "base/conf/overhead.h"
+#include "base/os/process.h"
+#include "base/text/text.h"
 #include "cluster/backend.h"
 #include "net/http_client.h"
 

@@ -1,7 +1,7 @@
 #include "data/block.h"
 
-#include "base/file.h"
-#include "base/map.h"
+#include "base/io/file.h"
+#include "base/memory/map.h"
 
 enum { FORMAT_VERSION = 1, READ_AHEAD = 2 * VK_BLOCK_TARGET };
 

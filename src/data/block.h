@@ -3,8 +3,8 @@
  * the rest) and whole records. Blocks laid end to end are read as one sequence. */
 #pragma once
 
-#include "base/stream.h"
-#include "base/vec.h"
+#include "base/io/stream.h"
+#include "base/memory/vec.h"
 #include "data/record.h"
 
 enum { VK_BLOCK_HEADER = 16, VK_BLOCK_TARGET = 128 << 10 };

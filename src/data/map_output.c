@@ -2,8 +2,8 @@
  * offset and size for each extent, and last the 8-byte offset of that block. */
 #include "data/map_output.h"
 
-#include "base/file.h"
-#include "base/map.h"
+#include "base/io/file.h"
+#include "base/memory/map.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "data/pile.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 
 #include <fcntl.h>
 #include <unistd.h>

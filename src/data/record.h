@@ -5,8 +5,8 @@
  * a user's function needs the other. */
 #pragma once
 
-#include "base/buf.h"
 #include "base/error.h"
+#include "base/memory/buf.h"
 
 #define VK_RECORD_LIMIT ((size_t)2000 << 20)
 

@@ -1,6 +1,6 @@
 #include "data/sort.h"
 
-#include "base/vec.h"
+#include "base/memory/vec.h"
 
 #include <endian.h>
 

@@ -1,7 +1,7 @@
 /* Stable sorts of small handles to records. Any thread. */
 #pragma once
 
-#include "base/buf.h"
+#include "base/memory/buf.h"
 
 typedef struct vk_sort_item {
     uint64_t rank;

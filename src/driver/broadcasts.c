@@ -1,7 +1,7 @@
 /* Broadcasts: files in the driver's folder, which executors read in place or fetch. */
 #include "driver/engine.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 
 #include <unistd.h>
 

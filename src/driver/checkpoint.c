@@ -3,7 +3,7 @@
  * checkpoint fills in its missing blocks, and the lineage is cut. */
 #include "driver/engine.h"
 
-#include "base/work.h"
+#include "base/os/work.h"
 #include "fs/fs.h"
 
 typedef enum mark_state { WANTED, WRITING, DONE } mark_state;

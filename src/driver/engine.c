@@ -1,8 +1,8 @@
 /* The engine thread: its loop, the errands that other threads give it, and its start and end. */
 #include "driver/engine.h"
 
-#include "base/clock.h"
 #include "base/log.h"
+#include "base/os/clock.h"
 
 #include <sys/eventfd.h>
 #include <unistd.h>

@@ -11,8 +11,8 @@
 #include "executor/scratch.h"
 #include "plan/program.h"
 
-#include "base/list.h"
-#include "base/thread.h"
+#include "base/memory/list.h"
+#include "base/os/thread.h"
 
 #include <pthread.h>
 

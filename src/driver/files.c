@@ -2,7 +2,7 @@
  * its source reach nobody. Executors that cannot reach that folder fetch what it lists. */
 #include "driver/engine.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/log.h"
 #include "cluster/file_lists.h"
 #include "fs/archive.h"

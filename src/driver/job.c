@@ -2,7 +2,7 @@
 #include "driver/engine.h"
 
 #include "base/log.h"
-#include "base/work.h"
+#include "base/os/work.h"
 
 /* Making and releasing */
 

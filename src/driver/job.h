@@ -9,7 +9,7 @@
  *     vk_job_release(job); */
 #pragma once
 
-#include "base/conf.h"
+#include "base/conf/conf.h"
 #include "fs/output.h"
 #include "plan/plan.h"
 

@@ -1,7 +1,7 @@
 /* How far the active stages are, as a snapshot and as a bar on the terminal. */
 #include "driver/engine.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 
 #include <stdio.h>
 #include <sys/ioctl.h>

@@ -1,7 +1,7 @@
 /* Which rack a host is in: by Hadoop's topology table, or else by its topology script. */
 #include "driver/engine.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/log.h"
 
 #include <ctype.h>

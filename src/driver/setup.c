@@ -1,10 +1,10 @@
 /* Turns a driver's options into what it needs before its engine starts. */
 #include "driver/engine.h"
 
-#include "base/advice.h"
-#include "base/clock.h"
-#include "base/file.h"
+#include "base/conf/advice.h"
+#include "base/io/file.h"
 #include "base/log.h"
+#include "base/os/clock.h"
 #include "cluster/local/local_cluster.h"
 #include "fs/fs.h"
 

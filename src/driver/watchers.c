@@ -2,7 +2,7 @@
 #include "driver/engine.h"
 
 #include "base/log.h"
-#include "base/user.h"
+#include "base/os/user.h"
 #include "status/live.h"
 
 static void fill_view(vk_driver *driver, void *user)

@@ -1,8 +1,8 @@
 #include "executor/block_server.h"
 
-#include "base/file.h"
-#include "base/text.h"
-#include "base/work.h"
+#include "base/io/file.h"
+#include "base/os/work.h"
+#include "base/text/text.h"
 #include "executor/catalog.h"
 #include "proto/messages.h"
 

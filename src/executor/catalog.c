@@ -1,7 +1,7 @@
 #include "executor/catalog.h"
 
-#include "base/clock.h"
-#include "base/file.h"
+#include "base/io/file.h"
+#include "base/os/clock.h"
 #include "data/map_output.h"
 #include "proto/messages.h"
 

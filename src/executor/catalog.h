@@ -6,8 +6,8 @@
  * neighbouring reducers at a time. */
 #pragma once
 
-#include "base/list.h"
-#include "base/map.h"
+#include "base/memory/list.h"
+#include "base/memory/map.h"
 #include "data/block.h"
 
 /* Keeps the catalogs used last. Zeroed is empty. */

@@ -1,10 +1,10 @@
 #include "executor/fetcher.h"
 
-#include "base/file.h"
-#include "base/list.h"
+#include "base/io/file.h"
 #include "base/log.h"
-#include "base/map.h"
-#include "base/text.h"
+#include "base/memory/list.h"
+#include "base/memory/map.h"
+#include "base/text/text.h"
 
 #include <fcntl.h>
 #include <lz4.h>

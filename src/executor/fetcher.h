@@ -2,7 +2,7 @@
  * each. The loop's thread only. */
 #pragma once
 
-#include "base/conf.h"
+#include "base/conf/conf.h"
 #include "proto/messages.h"
 
 typedef struct vk_fetcher vk_fetcher;

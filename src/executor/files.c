@@ -2,8 +2,8 @@
  * is in reach, nothing moves. */
 #include "executor/state.h"
 
-#include "base/file.h"
-#include "base/work.h"
+#include "base/io/file.h"
+#include "base/os/work.h"
 #include "fs/archive.h"
 
 #include <sys/stat.h>

@@ -3,7 +3,7 @@
  * running. */
 #include "executor/state.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 
 #include <stdio.h>
 #include <unistd.h>

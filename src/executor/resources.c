@@ -1,8 +1,8 @@
 #include "executor/resources.h"
 
-#include "base/file.h"
-#include "base/json.h"
-#include "base/process.h"
+#include "base/io/file.h"
+#include "base/os/process.h"
+#include "base/text/json.h"
 
 enum { FILE_LIMIT = 16 << 20 };
 

@@ -2,8 +2,8 @@
  * Any thread; discovery blocks. */
 #pragma once
 
-#include "base/conf.h"
-#include "base/vec.h"
+#include "base/conf/conf.h"
+#include "base/memory/vec.h"
 
 enum { VK_DISCOVERY_TIMEOUT_MS = 60000 }; /* For each script. */
 

@@ -1,9 +1,9 @@
 /* A runner's loop: takes messages from its executor, and runs the tasks that it can still claim. */
 #include "executor/runner_state.h"
 
-#include "base/clock.h"
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/log.h"
+#include "base/os/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>

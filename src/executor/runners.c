@@ -1,7 +1,7 @@
 /* An executor's processes: its template, and the runners that the template forks. */
 #include "executor/state.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 
 #include <sys/socket.h>
 #include <unistd.h>

@@ -1,8 +1,8 @@
 #include "executor/scratch.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/log.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "net/key.h"
 
 #include <dirent.h>

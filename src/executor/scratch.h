@@ -2,7 +2,7 @@
  * process left behind and sweep it. Any thread. */
 #pragma once
 
-#include "base/conf.h"
+#include "base/conf/conf.h"
 
 typedef struct vk_scratch {
     char *path; /* Absolute, with a name that no other folder anywhere has. NULL if not made. */

@@ -12,7 +12,7 @@
  * After a failure it has the map, its executor and its writer instead. */
 #include "executor/state.h"
 
-#include "base/work.h"
+#include "base/os/work.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,10 +1,10 @@
 /* From the driver's welcome to an executor's registration (REG-1). */
 #include "executor/state.h"
 
-#include "base/advice.h"
-#include "base/file.h"
+#include "base/conf/advice.h"
+#include "base/conf/overhead.h"
+#include "base/io/file.h"
 #include "base/log.h"
-#include "base/overhead.h"
 #include "executor/resources.h"
 
 #include <sched.h>

@@ -3,7 +3,7 @@
  * ends, when the process that started it does. The inside is in fork_server.c. */
 #pragma once
 
-#include "base/process.h"
+#include "base/os/process.h"
 #include "executor/runner.h"
 
 #define VK_ENV_TEMPLATE "VONK_TEMPLATE"

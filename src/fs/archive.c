@@ -1,7 +1,7 @@
 #include "fs/archive.h"
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
 #include "fs/magic.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
  * mark, but at any bit. So we find the marks, and give libbz2 each as a stream of its own. */
 #include "fs/reader.h"
 
-#include "base/big_endian.h"
+#include "base/memory/big_endian.h"
 
 #define BLOCK_MARK 0x314159265359U
 #define END_MARK 0x177245385090U

@@ -1,7 +1,7 @@
 /* How a store keeps output out of sight until the job has succeeded. */
 #pragma once
 
-#include "base/codec.h"
+#include "base/io/codec.h"
 #include "fs/output.h"
 #include "fs/store.h"
 

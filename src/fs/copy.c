@@ -1,8 +1,8 @@
 /* Copies between stores. */
 #include "fs/store.h"
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
 #include "net/http_client.h"
 
 #include <stdatomic.h>

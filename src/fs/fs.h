@@ -3,9 +3,9 @@
  * `conf` gives a store its settings; it may be NULL, and is borrowed for the call only. */
 #pragma once
 
-#include "base/conf.h"
-#include "base/stream.h"
-#include "base/vec.h"
+#include "base/conf/conf.h"
+#include "base/io/stream.h"
+#include "base/memory/vec.h"
 
 #define VK_TO_END INT64_MAX
 

@@ -1,8 +1,8 @@
 #include "fs/hadoop_conf.h"
 
-#include "base/file.h"
-#include "base/text.h"
-#include "base/xml.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
+#include "base/text/xml.h"
 #include "fs/fs.h"
 #include "fs/surroundings.h"
 

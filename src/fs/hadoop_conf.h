@@ -2,7 +2,7 @@
  * `spark.hadoop.` keys. Any thread. */
 #pragma once
 
-#include "base/conf.h"
+#include "base/conf/conf.h"
 
 #define VK_HADOOP_PREFIX "spark.hadoop."
 

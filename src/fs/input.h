@@ -3,8 +3,8 @@
  * Hadoop's settings are the `spark.hadoop.` keys of `conf`, which may be NULL. */
 #pragma once
 
-#include "base/conf.h"
-#include "base/vec.h"
+#include "base/conf/conf.h"
+#include "base/memory/vec.h"
 #include "fs/writable.h"
 
 /* A line, a whole file or a SequenceFile's block may be this large, as in Java. */

@@ -1,6 +1,6 @@
 #include "fs/input_files.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "fs/store.h"
 
 enum { MAX_DEPTH = 64 };

@@ -1,7 +1,7 @@
 /* The machine's own file systems. */
 #include "fs/store.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "fs/committer.h"
 
 #include <dirent.h>

@@ -1,7 +1,7 @@
 /* What a file's first bytes say that it is. Any thread. */
 #pragma once
 
-#include "base/codec.h"
+#include "base/io/codec.h"
 
 enum { VK_MAGIC_SIZE = 8 }; /* No more than these are looked at. */
 

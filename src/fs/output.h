@@ -10,8 +10,8 @@
  * until they are freed. */
 #pragma once
 
-#include "base/codec.h"
-#include "base/conf.h"
+#include "base/conf/conf.h"
+#include "base/io/codec.h"
 #include "fs/writable.h"
 
 typedef enum vk_output_format {

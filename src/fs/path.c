@@ -1,7 +1,7 @@
 /* The spelling of paths. */
 #include "fs/store.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "fs/surroundings.h"
 
 #include <ctype.h>

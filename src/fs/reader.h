@@ -1,7 +1,7 @@
 /* The readers behind fs/input.h, one for each format, and the pieces of files that they read. */
 #pragma once
 
-#include "base/codec.h"
+#include "base/io/codec.h"
 #include "fs/input.h"
 
 /* What all pieces of a partition have in common. */

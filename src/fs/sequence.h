@@ -8,7 +8,7 @@
  * A pickle file has no keys, and each value is a byte[][] of pickles, as Java serialises it. */
 #pragma once
 
-#include "base/codec.h"
+#include "base/io/codec.h"
 #include "fs/writable.h"
 
 enum {

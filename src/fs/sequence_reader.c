@@ -1,7 +1,7 @@
 /* Reads from the first sync mark in a piece to the first one after it. */
 #include "fs/reader.h"
 
-#include "base/big_endian.h"
+#include "base/memory/big_endian.h"
 #include "fs/sequence.h"
 
 enum { SYNC_ENTRY = 4 + VK_SYNC_SIZE, MAX_NAME = 1 << 20 };

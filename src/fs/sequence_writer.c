@@ -1,6 +1,6 @@
 #include "fs/sequence.h"
 
-#include "base/big_endian.h"
+#include "base/memory/big_endian.h"
 
 #include <sys/random.h>
 

@@ -1,7 +1,7 @@
 #include "fs/surroundings.h"
 
-#include "base/text.h"
-#include "base/user.h"
+#include "base/os/user.h"
+#include "base/text/text.h"
 #include "fs/hadoop_conf.h"
 #include "fs/hdfs/token.h"
 #include "fs/store.h"

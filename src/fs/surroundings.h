@@ -3,7 +3,7 @@
  * Any thread. An empty value counts as none, which is NULL. */
 #pragma once
 
-#include "base/conf.h"
+#include "base/conf/conf.h"
 
 #define VK_DRIVERS_HDFS_TOKEN "HDFS_TOKEN" /* No real variable: it is from the driver's file. */
 

@@ -1,7 +1,7 @@
 /* UTF-8 as Java reads it: every run of bytes that it rejects becomes one U+FFFD. Any thread. */
 #pragma once
 
-#include "base/buf.h"
+#include "base/memory/buf.h"
 
 size_t vk_ascii_prefix(vk_bytes text); /* How many bytes at the front are ASCII. */
 

@@ -1,6 +1,6 @@
 #include "fs/writable.h"
 
-#include "base/big_endian.h"
+#include "base/memory/big_endian.h"
 #include "fs/utf8.h"
 
 #include <math.h>

@@ -1,8 +1,8 @@
 /* The common Hadoop Writables: the keys and values of SequenceFiles. Any thread. */
 #pragma once
 
-#include "base/buf.h"
 #include "base/error.h"
+#include "base/memory/buf.h"
 
 typedef enum vk_writable_kind {
     VK_WRITABLE_NULL,

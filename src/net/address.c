@@ -1,6 +1,6 @@
 #include "net/address.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "net/socket.h"
 
 #include <arpa/inet.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/vec.h"
+#include "base/memory/vec.h"
 
 typedef struct vk_address {
     char text[280];

@@ -1,6 +1,6 @@
 #include "net/channel.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "net/accepted.h"
 #include "net/dial.h"
 

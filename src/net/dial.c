@@ -1,7 +1,7 @@
 #include "net/dial.h"
 
-#include "base/text.h"
-#include "base/work.h"
+#include "base/os/work.h"
+#include "base/text/text.h"
 
 /* When a whole cluster connects at once, timing its peers out would only make them all start over.
  */

@@ -1,6 +1,6 @@
 #include "net/frame.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 enum {
     LEAST_ROOM = 16 * 1024,

@@ -2,8 +2,8 @@
  * What the types mean, and their version, is up to the protocol on top. No I/O in here. */
 #pragma once
 
-#include "base/buf.h"
 #include "base/error.h"
+#include "base/memory/buf.h"
 
 enum { VK_FRAME_HEADER = 5 };
 #define VK_FRAME_LIMIT ((size_t)INT32_MAX) /* The largest payload that any connection takes. */

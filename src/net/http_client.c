@@ -2,11 +2,11 @@
  * and lets another thread interrupt a wait. */
 #include "net/http_client.h"
 
-#include "base/clock.h"
-#include "base/dynlib.h"
 #include "base/log.h"
+#include "base/os/clock.h"
+#include "base/os/dynlib.h"
 #include "base/rng.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 #define CURL_DISABLE_TYPECHECK
 #include <ctype.h>

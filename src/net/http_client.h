@@ -3,7 +3,7 @@
  * at a time, so a watch or an event stream needs a client and a thread of its own. */
 #pragma once
 
-#include "base/stream.h"
+#include "base/io/stream.h"
 
 /* Copied. Zeroed checks servers against the system's certificates. Each of the first three is
  * given as a file or as PEM text. */

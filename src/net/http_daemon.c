@@ -1,8 +1,8 @@
 #include "net/http_daemon.h"
 
-#include "base/dynlib.h"
-#include "base/json.h"
-#include "base/text.h"
+#include "base/os/dynlib.h"
+#include "base/text/json.h"
+#include "base/text/text.h"
 
 #include <microhttpd.h>
 #include <netinet/in.h>

@@ -1,7 +1,7 @@
 #include "net/http_guard.h"
 
-#include "base/base64.h"
-#include "base/text.h"
+#include "base/text/base64.h"
+#include "base/text/text.h"
 
 #include <arpa/inet.h>
 #include <strings.h>

@@ -1,7 +1,7 @@
 #include "net/http_server.h"
 
 #include "base/log.h"
-#include "base/thread.h"
+#include "base/os/thread.h"
 #include "net/address.h"
 #include "net/http_daemon.h"
 

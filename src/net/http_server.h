@@ -10,8 +10,8 @@
  *  - 413, 414, 431: a body, address or headers over the limits below. Idle clients are dropped. */
 #pragma once
 
-#include "base/buf.h"
 #include "base/error.h"
+#include "base/memory/buf.h"
 
 enum {
     VK_HTTP_SERVER_BODY_LIMIT = 1 << 20,

@@ -1,7 +1,7 @@
 #include "net/key.h"
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
 
 #include <errno.h>
 #include <fcntl.h>

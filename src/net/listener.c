@@ -1,5 +1,5 @@
-#include "base/list.h"
 #include "base/log.h"
+#include "base/memory/list.h"
 #include "net/accepted.h"
 #include "net/dial.h"
 

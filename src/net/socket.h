@@ -2,7 +2,7 @@
  * Private to net/. One thread at a time for each socket. */
 #pragma once
 
-#include "base/buf.h"
+#include "base/memory/buf.h"
 #include "net/address.h"
 #include "net/key.h"
 

@@ -1,6 +1,6 @@
 #include "net/tls.h"
 
-#include "base/dynlib.h"
+#include "base/os/dynlib.h"
 
 #include <openssl/err.h>
 #include <openssl/hmac.h>

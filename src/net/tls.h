@@ -3,7 +3,7 @@
  * One thread at a time for each session. */
 #pragma once
 
-#include "base/vec.h"
+#include "base/memory/vec.h"
 #include "net/socket.h"
 
 typedef struct vk_tls vk_tls;

@@ -1,7 +1,7 @@
 #include "net/wire.h"
 
-#include "base/clock.h"
-#include "base/text.h"
+#include "base/os/clock.h"
+#include "base/text/text.h"
 #include "net/tls.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "ops/budget.h"
 
-#include "base/clock.h"
-#include "base/file.h"
+#include "base/io/file.h"
+#include "base/os/clock.h"
 
 #include <malloc.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 /* Persisted partitions: a file of blocks, which the first task to need it writes whole. */
 #include "ops/operators.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

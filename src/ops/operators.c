@@ -1,6 +1,6 @@
 #include "ops/operators.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 #include <inttypes.h>
 

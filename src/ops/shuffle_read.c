@@ -2,7 +2,7 @@
  * Whatever goes wrong with a map's blocks is a fetch failure, so that the map runs again. */
 #include "ops/operators.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 
 #include <fcntl.h>
 #include <unistd.h>

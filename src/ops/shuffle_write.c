@@ -1,7 +1,7 @@
 /* A shuffle's map side: choosing each record's reducer, and writing the map output. */
 #include "ops/ordering.h"
 
-#include "base/clock.h"
+#include "base/os/clock.h"
 
 typedef struct bound {
     vk_value key;

@@ -1,7 +1,7 @@
 #include "ops/budget.h"
 #include "ops/operators.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 static bool check_result_size(vk_task *task, vk_buf *result, void *user)
 {

@@ -2,8 +2,8 @@
  * touches only local files and users' storage; the rest it asks of its host. */
 #pragma once
 
-#include "base/conf.h"
-#include "base/map.h"
+#include "base/conf/conf.h"
+#include "base/memory/map.h"
 #include "base/metrics.h"
 #include "data/map_output.h"
 #include "plan/program.h"

@@ -2,7 +2,7 @@
  * `last`, or in a map stage the shuffle that reads it. A shuffle that is read keeps no parent. */
 #include "plan/program.h"
 
-#include "base/map.h"
+#include "base/memory/map.h"
 #include "plan/internal.h"
 
 /* Opening and pulling recurse through the nodes, and a per-partition function adds frames of the

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/memory/vec.h"
 #include "base/metrics.h"
-#include "base/vec.h"
 #include "net/channel.h"
 #include "net/wire.h"
 

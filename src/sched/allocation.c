@@ -1,6 +1,6 @@
 /* Dynamic allocation: how many executors to ask for, and which to give back (DYN-1 to DYN-5).
  * Demand is read from the task sets at each tick, so it cannot drift from the truth. */
-#include "base/text.h"
+#include "base/text/text.h"
 #include "sched/internal.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 /* Barrier stages: which graphs may be one (BAR-1), and barrier() and allGather() (BAR-5). */
-#include "base/text.h"
+#include "base/text/text.h"
 #include "sched/internal.h"
 
 static bool joins_two_barriers(const struct stage *stage)

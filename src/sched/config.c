@@ -1,6 +1,6 @@
 #include "sched/config.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 #include <math.h>
 

@@ -2,8 +2,8 @@
  * Times are milliseconds; VK_NEVER is "unlimited" or "unset". */
 #pragma once
 
-#include "base/conf.h"
-#include "base/vec.h"
+#include "base/conf/conf.h"
+#include "base/memory/vec.h"
 
 #define VK_NEVER INT64_MAX
 

@@ -3,7 +3,7 @@
  * changes them only between two steps of the scheduler. */
 #pragma once
 
-#include "base/vec.h"
+#include "base/memory/vec.h"
 
 /* Which partitions of the parents a partition `p` reads. */
 typedef enum vk_layout {

@@ -1,5 +1,5 @@
 /* Executors as they register, fall silent, wind down and are lost. */
-#include "base/text.h"
+#include "base/text/text.h"
 #include "sched/internal.h"
 
 const vk_executor_info *vk_sched_executor(const vk_sched *sched, uint32_t id)

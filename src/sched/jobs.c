@@ -1,5 +1,5 @@
 /* A job from its submission to its end, and the ways to cancel it. */
-#include "base/text.h"
+#include "base/text/text.h"
 #include "sched/internal.h"
 
 bool vk_job_check(const vk_job_spec *job, vk_error *err)

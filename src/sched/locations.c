@@ -1,5 +1,5 @@
 /* Places, and the search for where a partition would like to be computed (LOC-1 to LOC-5). */
-#include "base/text.h"
+#include "base/text/text.h"
 #include "sched/internal.h"
 
 #define EXECUTOR_PREFIX "executor_"

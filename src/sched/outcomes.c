@@ -1,5 +1,5 @@
 /* What the end of a task means for its set, its stage and its job, and who may commit. */
-#include "base/text.h"
+#include "base/text/text.h"
 #include "sched/internal.h"
 
 /* Whether a success of this set can still be used (FAIL-12). */

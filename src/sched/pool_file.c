@@ -1,6 +1,6 @@
 /* fairscheduler.xml (FAIR-7). */
-#include "base/text.h"
-#include "base/xml.h"
+#include "base/text/text.h"
+#include "base/text/xml.h"
 #include "sched/config.h"
 
 #include <strings.h>

@@ -5,7 +5,7 @@
  * Places, executors, pools and profiles last as long as the scheduler. */
 #pragma once
 
-#include "base/list.h"
+#include "base/memory/list.h"
 #include "base/rng.h"
 #include "sched/sched.h"
 

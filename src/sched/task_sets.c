@@ -1,5 +1,5 @@
 /* The tasks of one stage attempt: which are pending and which are done. */
-#include "base/text.h"
+#include "base/text/text.h"
 #include "sched/internal.h"
 
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* Why is this stage waiting, and since when? The answer is worked out on demand, so it costs the
  * hot path nothing. */
-#include "base/text.h"
+#include "base/text/text.h"
 #include "sched/internal.h"
 
 #include <stdio.h>

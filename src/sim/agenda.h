@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "base/vec.h"
+#include "base/memory/vec.h"
 
 typedef struct vk_sim_due {
     int64_t at_ms;

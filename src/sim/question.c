@@ -1,6 +1,6 @@
 #include "sim/question.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "sim/run.h"
 
 #include <ctype.h>

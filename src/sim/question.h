@@ -1,8 +1,8 @@
 /* What a user asks of the simulator, read from the texts that the command and the page give. */
 #pragma once
 
-#include "base/conf.h"
-#include "base/vec.h"
+#include "base/conf/conf.h"
+#include "base/memory/vec.h"
 
 enum { VK_SIM_MAX_SWEEP = 1000 };
 

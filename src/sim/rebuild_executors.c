@@ -2,7 +2,7 @@
 #include "sim/agenda.h"
 #include "sim/rebuild.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 enum { MOST_CORES = 4096, USUAL_START_MS = 5000, LONGEST_START_MS = 60000 };
 

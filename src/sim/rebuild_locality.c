@@ -1,5 +1,5 @@
 /* Where tasks wanted to run. A log only says how near each came, so the wish is inferred. */
-#include "base/text.h"
+#include "base/text/text.h"
 #include "sched/config.h"
 #include "sim/rebuild.h"
 

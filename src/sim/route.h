@@ -2,6 +2,6 @@
  * It never reads a file that a request or a log names. */
 #pragma once
 
-#include "status/api.h"
+#include "status/api/api.h"
 
 vk_api_extension vk_sim_route;

@@ -1,6 +1,6 @@
 #include "sim/study.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "sim/settings.h"
 
 #include <math.h>

@@ -4,7 +4,7 @@
 
 #include "sim/question.h"
 #include "sim/run.h"
-#include "status/log_reader.h"
+#include "status/eventlog/reader.h"
 
 typedef struct vk_sim_point {
     uint32_t executors;

@@ -5,7 +5,7 @@
  * compare with; a simulation never reads them. Lists refer to each other by position. */
 #pragma once
 
-#include "status/store.h"
+#include "status/store/store.h"
 
 #define VK_SIM_NONE UINT32_MAX
 #define VK_SIM_NEVER INT64_MAX

@@ -1,5 +1,5 @@
 /* A study as JSON. docs/simulate.md lists the members. */
-#include "base/json.h"
+#include "base/text/json.h"
 #include "sim/study.h"
 
 static const char *name_of(const vk_sim_job *job)

@@ -1,8 +1,8 @@
 /* A study for a terminal. */
-#include "base/text.h"
+#include "base/text/text.h"
 #include "sim/agenda.h"
 #include "sim/study.h"
-#include "status/report.h"
+#include "status/report/report.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 #include "status/bus.h"
 
 #include "base/log.h"
-#include "base/thread.h"
-#include "base/vec.h"
+#include "base/memory/vec.h"
+#include "base/os/thread.h"
 
 #include <inttypes.h>
 

@@ -3,7 +3,7 @@
  * unless a comment says otherwise. Times are milliseconds since 1970, and 0 where unknown. */
 #pragma once
 
-#include "base/mem.h"
+#include "base/memory/mem.h"
 #include "status/usage.h"
 
 typedef struct vk_pair {

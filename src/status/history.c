@@ -1,9 +1,9 @@
 #include "status/history.h"
 
-#include "base/json.h"
-#include "base/text.h"
-#include "status/log_folder.h"
-#include "status/pages.h"
+#include "base/text/json.h"
+#include "base/text/text.h"
+#include "status/api/pages.h"
+#include "status/eventlog/folder.h"
 
 #include <pthread.h>
 #include <semaphore.h>

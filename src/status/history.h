@@ -2,7 +2,7 @@
  * Any number of threads may refresh it and serve requests. Only those about one log take turns. */
 #pragma once
 
-#include "status/api.h"
+#include "status/api/api.h"
 
 typedef struct vk_history vk_history;
 

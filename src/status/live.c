@@ -1,12 +1,12 @@
 #include "status/live.h"
 
-#include "base/clock.h"
 #include "base/log.h"
-#include "base/text.h"
-#include "status/api.h"
+#include "base/os/clock.h"
+#include "base/text/text.h"
+#include "status/api/api.h"
+#include "status/api/pages.h"
 #include "status/bus.h"
-#include "status/log_writer.h"
-#include "status/pages.h"
+#include "status/eventlog/writer.h"
 #include "status/redact.h"
 
 #include <pthread.h>

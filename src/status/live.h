@@ -2,8 +2,8 @@
  * The driver starts one, posts events to it and stops it. Any thread may make the calls between. */
 #pragma once
 
-#include "base/conf.h"
-#include "status/store.h"
+#include "base/conf/conf.h"
+#include "status/store/store.h"
 
 typedef struct vk_live vk_live;
 

@@ -1,7 +1,7 @@
 #include "status/redact.h"
 
 #include "base/log.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 #include <ctype.h>
 #include <regex.h>

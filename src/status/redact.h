@@ -2,7 +2,7 @@
  * One thread at a time for each redactor. */
 #pragma once
 
-#include "base/conf.h"
+#include "base/conf/conf.h"
 #include "status/event.h"
 
 typedef struct vk_redactor vk_redactor;

@@ -1,7 +1,7 @@
 /* What a task or an executor used, in the fields and units of Spark's logs. */
 #pragma once
 
-#include "base/buf.h"
+#include "base/memory/buf.h"
 #include "base/metrics.h"
 
 /* The parts of a task's metrics, which nest in logs and in the API. */

@@ -1,5 +1,5 @@
 /* Zip and tar archives. Nothing may appear beside the folder that one is unpacked into. */
-#include "base/file.h"
+#include "base/io/file.h"
 #include "fs/archive.h"
 
 #include <unistd.h>

@@ -1,6 +1,6 @@
 /* Blocks, map indexes and programs. The input is also wrapped in a sound header, since a fuzzer
  * would never get past the checksum. */
-#include "base/file.h"
+#include "base/io/file.h"
 #include "data/map_output.h"
 #include "plan/program.h"
 

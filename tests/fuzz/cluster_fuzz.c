@@ -1,5 +1,5 @@
 /* What we read from cluster managers and their files: any bytes parse or fail cleanly. */
-#include "base/base64.h"
+#include "base/text/base64.h"
 #include "cluster/kubernetes/pod.h"
 #include "cluster/kubernetes/room.h"
 #include "cluster/kubernetes/yaml.h"

@@ -1,5 +1,5 @@
 /* The first byte picks a codec. The rest unpacks or fails cleanly, and survives a round trip. */
-#include "base/codec.h"
+#include "base/io/codec.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,8 +1,8 @@
 /* Any text can be read as an event log, and any route then answers with valid JSON. */
-#include "base/json.h"
+#include "base/text/json.h"
 #include "log_text.h"
-#include "status/api.h"
-#include "status/report.h"
+#include "status/api/api.h"
+#include "status/report/report.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,5 +1,5 @@
 /* The input is a Host header, a zero byte and an Authorization header. */
-#include "base/mem.h"
+#include "base/memory/mem.h"
 #include "net/http_guard.h"
 
 #include <string.h>

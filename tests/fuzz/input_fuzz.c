@@ -1,6 +1,6 @@
 /* The first byte picks a format and a codec, and the second where a piece starts. The rest is a
  * file, which reads or fails cleanly; and a path, which qualifies or fails cleanly. */
-#include "base/file.h"
+#include "base/io/file.h"
 #include "fs/fs.h"
 #include "fs/reader.h"
 

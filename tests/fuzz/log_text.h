@@ -1,7 +1,7 @@
 /* Feeds a store from the text of an event log. */
 #pragma once
 
-#include "status/log_lines.h"
+#include "status/eventlog/lines.h"
 
 /* False unless there was an event in it. */
 static inline bool read_log_text(vk_bytes text, vk_store *store, vk_log_notes *notes)

@@ -1,6 +1,6 @@
 /* Any bytes parse or fail cleanly, and whatever parses survives being written and read again. */
-#include "base/options.h"
-#include "base/properties.h"
+#include "base/conf/options.h"
+#include "base/conf/properties.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,6 +1,6 @@
 /* Any event log gets an answer in valid JSON or a refusal, whatever is asked. The input's last line
  * is also read as the value of each option. */
-#include "base/json.h"
+#include "base/text/json.h"
 #include "log_text.h"
 #include "sim/study.h"
 

@@ -1,5 +1,5 @@
 /* Any bytes give a tree or an error. */
-#include "base/xml.h"
+#include "base/text/xml.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

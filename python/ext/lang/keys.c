@@ -1,7 +1,7 @@
 /* Keys: PySpark's hash, Python's equality, and Python's order as bytes. */
 #include "internal.h"
 
-#include "base/map.h"
+#include "base/memory/map.h"
 
 #include <endian.h>
 #include <math.h>

@@ -13,7 +13,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
-#include "base/buf.h"
+#include "base/memory/buf.h"
 
 extern const struct vk_lang vk_python_lang;
 

@@ -1,8 +1,8 @@
 #include "cluster/kubernetes/access.h"
 
-#include "base/base64.h"
-#include "base/file.h"
-#include "base/process.h"
+#include "base/io/file.h"
+#include "base/os/process.h"
+#include "base/text/base64.h"
 #include "cluster/kubernetes/yaml.h"
 
 #include <fcntl.h>

@@ -2,9 +2,9 @@
  * kubeconfig ($KUBECONFIG or ~/.kube/config), the service account of the pod that we run in. */
 #pragma once
 
-#include "base/conf.h"
-#include "base/json.h"
-#include "base/vec.h"
+#include "base/conf/conf.h"
+#include "base/memory/vec.h"
+#include "base/text/json.h"
 #include "net/http_client.h"
 
 #define VK_KUBE_AUTHENTICATE "spark.kubernetes.authenticate."

@@ -1,6 +1,6 @@
 #include "cluster/kubernetes/api.h"
 
-#include "base/clock.h"
+#include "base/os/clock.h"
 #include "cluster/kubernetes/access.h"
 #include "cluster/kubernetes/room.h"
 #include "cluster/remote.h"

@@ -1,8 +1,8 @@
 #include "cluster/kubernetes/cargo.h"
 
-#include "base/base64.h"
-#include "base/file.h"
-#include "base/properties.h"
+#include "base/conf/properties.h"
+#include "base/io/file.h"
+#include "base/text/base64.h"
 #include "cluster/file_lists.h"
 #include "cluster/kubernetes/access.h"
 #include "cluster/remote.h"

@@ -3,9 +3,9 @@
  * The Secret with the application's key is owned by the driver's pod, if there is one, and so are
  * the executors. Otherwise the Secret owns the executors, and a janitor deletes it if the driver is
  * killed. */
-#include "base/base64.h"
-#include "base/clock.h"
 #include "base/log.h"
+#include "base/os/clock.h"
+#include "base/text/base64.h"
 #include "cluster/kubernetes/api.h"
 #include "cluster/kubernetes/kubernetes.h"
 #include "cluster/kubernetes/pod.h"

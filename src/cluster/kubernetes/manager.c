@@ -1,6 +1,6 @@
 /* --master k8s://, and its cluster mode, where the driver is a pod. A submission's id is
  * NAMESPACE:POD. */
-#include "base/clock.h"
+#include "base/os/clock.h"
 #include "cluster/kubernetes/api.h"
 #include "cluster/kubernetes/cargo.h"
 #include "cluster/kubernetes/kubernetes.h"

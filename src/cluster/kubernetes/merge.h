@@ -1,7 +1,7 @@
 /* Lays one Kubernetes object over another, as a strategic merge patch does. Any thread. */
 #pragma once
 
-#include "base/json.h"
+#include "base/text/json.h"
 
 /* Objects are merged member by member. In lists, objects with the same "name" are merged and the
  * others are added; a list of texts, like any other value, is replaced. So are a variable and a

@@ -2,7 +2,7 @@
  * reading a template. Any thread. */
 #pragma once
 
-#include "base/json.h"
+#include "base/text/json.h"
 #include "cluster/fleet.h"
 
 #define VK_KUBE_APP_LABEL "spark-app-selector"

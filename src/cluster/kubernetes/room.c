@@ -1,6 +1,6 @@
 #include "cluster/kubernetes/room.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "cluster/kubernetes/pod.h"
 
 #include <math.h>

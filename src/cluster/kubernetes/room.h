@@ -1,7 +1,7 @@
 /* Whether a pod would fit a node that others had left. No I/O. Any thread. */
 #pragma once
 
-#include "base/json.h"
+#include "base/text/json.h"
 
 /* `spec` is the pod's. `driver` is the spec of the driver's pod, which never leaves, or NULL.
  * Rules that it does not know count against the node. */

@@ -1,6 +1,6 @@
 #include "cluster/kubernetes/volumes.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 #include <strings.h>
 

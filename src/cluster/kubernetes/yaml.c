@@ -1,8 +1,8 @@
 #include "cluster/kubernetes/yaml.h"
 
-#include "base/dynlib.h"
-#include "base/map.h"
-#include "base/text.h"
+#include "base/memory/map.h"
+#include "base/os/dynlib.h"
+#include "base/text/text.h"
 
 #include <errno.h>
 #include <strings.h>

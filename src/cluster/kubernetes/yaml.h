@@ -2,7 +2,7 @@
  * use. Any thread. */
 #pragma once
 
-#include "base/json.h"
+#include "base/text/json.h"
 
 enum { VK_YAML_MAX_DEPTH = 100 };
 #define VK_YAML_MAX_BYTES (16 * VK_MIB) /* Of the text, and again once aliases are expanded. */

@@ -1,8 +1,8 @@
 #include "cluster/local/local_cluster.h"
 
-#include "base/clock.h"
-#include "base/list.h"
-#include "base/process.h"
+#include "base/memory/list.h"
+#include "base/os/clock.h"
+#include "base/os/process.h"
 #include "executor/block_server.h"
 
 #include <inttypes.h>

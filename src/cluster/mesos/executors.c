@@ -1,8 +1,8 @@
 /* Executors as Mesos tasks, named by the executor's id. A second thread holds the subscription and
  * posts its events to the fleet's. A member's `handle` is its agent, once an offer has suited it.
  */
-#include "base/clock.h"
 #include "base/log.h"
+#include "base/os/clock.h"
 #include "cluster/mesos/mesos.h"
 #include "cluster/mesos/offer.h"
 #include "cluster/remote.h"

@@ -3,8 +3,8 @@
  * Mesos has nothing that runs a driver, so `vonk submit` becomes a framework with one task and then
  * leaves. The submission's id is the framework's with a prefix. --status and --kill come back as
  * that framework, which the master keeps for a week after each visit. */
-#include "base/clock.h"
-#include "base/text.h"
+#include "base/os/clock.h"
+#include "base/text/text.h"
 #include "cluster/fleet.h"
 #include "cluster/mesos/mesos.h"
 #include "cluster/mesos/offer.h"

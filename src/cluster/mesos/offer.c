@@ -1,7 +1,7 @@
 #include "cluster/mesos/offer.h"
 
-#include "base/overhead.h"
-#include "base/text.h"
+#include "base/conf/overhead.h"
+#include "base/text/text.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
 #include "cluster/mesos/scheduler.h"
 
-#include "base/base64.h"
-#include "base/text.h"
-#include "base/user.h"
+#include "base/os/user.h"
+#include "base/text/base64.h"
+#include "base/text/text.h"
 #include "cluster/remote.h"
 #include "net/address.h"
 

@@ -2,9 +2,9 @@
  * holds the stream of events it can make no calls, so a scheduler needs two. */
 #pragma once
 
-#include "base/conf.h"
-#include "base/json.h"
-#include "base/stream.h"
+#include "base/conf/conf.h"
+#include "base/io/stream.h"
+#include "base/text/json.h"
 
 /* What a call needs to reach a subscription. Plain data, so it can be sent between threads. */
 typedef struct vk_mesos_link {

@@ -1,8 +1,8 @@
 /* Outside an allocation each executor is a batch job. They share one name, by which they are
  * listed and cancelled. */
-#include "base/clock.h"
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/log.h"
+#include "base/os/clock.h"
 #include "cluster/remote.h"
 #include "cluster/slurm/slurm.h"
 

@@ -1,7 +1,7 @@
 /* Running Slurm's commands and reading what they print. */
-#include "base/clock.h"
-#include "base/file.h"
-#include "base/launch.h"
+#include "base/conf/launch.h"
+#include "base/io/file.h"
+#include "base/os/clock.h"
 #include "cluster/remote.h"
 #include "cluster/slurm/slurm.h"
 

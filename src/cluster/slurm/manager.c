@@ -1,6 +1,6 @@
 /* --master slurm, and its cluster mode, where the driver is a batch job. */
-#include "base/clock.h"
-#include "base/file.h"
+#include "base/io/file.h"
+#include "base/os/clock.h"
 #include "cluster/remote.h"
 #include "cluster/slurm/slurm.h"
 

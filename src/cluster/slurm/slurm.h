@@ -1,7 +1,7 @@
 /* Slurm, through its own commands, which must be on PATH. Any thread; the calls block. */
 #pragma once
 
-#include "base/process.h"
+#include "base/os/process.h"
 #include "cluster/fleet.h"
 
 /* In cluster mode the driver has this key, and its executors' jobs are named after its own. */

@@ -1,6 +1,6 @@
 #include "cluster/standalone/access.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "net/address.h"
 
 #include <pwd.h>

@@ -1,8 +1,8 @@
 /* What it takes to reach a standalone cluster: its masters' addresses and its key. Any thread. */
 #pragma once
 
-#include "base/conf.h"
-#include "base/vec.h"
+#include "base/conf/conf.h"
+#include "base/memory/vec.h"
 #include "net/key.h"
 
 #define VK_ENV_KEY_FILE "VONK_KEY_FILE"

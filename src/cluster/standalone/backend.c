@@ -3,8 +3,8 @@
 #include "cluster/backend.h"
 
 #include "base/log.h"
-#include "base/text.h"
-#include "base/user.h"
+#include "base/os/user.h"
+#include "base/text/text.h"
 #include "cluster/standalone/client.h"
 #include "cluster/standalone/uplink.h"
 

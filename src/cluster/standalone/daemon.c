@@ -1,6 +1,6 @@
 #include "cluster/standalone/daemon.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 #include <sys/resource.h>
 #include <time.h>

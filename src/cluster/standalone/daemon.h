@@ -2,7 +2,7 @@
  * or SIGINT, which is a success, or until it cannot go on. */
 #pragma once
 
-#include "base/conf.h"
+#include "base/conf/conf.h"
 #include "net/http_server.h"
 
 #include <uv.h>

@@ -1,9 +1,9 @@
 /* The master's page, its state at /json/ with Spark's field names, and the routes beside them. */
 #include "cluster/standalone/master_server.h"
 
-#include "base/clock.h"
-#include "base/text.h"
-#include "status/pages.h"
+#include "base/os/clock.h"
+#include "base/text/text.h"
+#include "status/api/pages.h"
 
 #include <time.h>
 

@@ -2,7 +2,7 @@
 #include "cluster/standalone/master_server.h"
 
 #include "base/log.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 enum { STALL_MS = 10000, SUMMONS_MS = 10000, PIECE_LIMIT = 10000 };
 

@@ -1,7 +1,7 @@
 /* Spark's REST submission protocol (REST-1 to REST-3). */
 #include "cluster/standalone/master_server.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "cluster/standalone/rest.h"
 
 enum { HTTP_UNKNOWN_VERSION = 468 };

@@ -1,8 +1,8 @@
 #include "cluster/standalone/master_server.h"
 
-#include "base/clock.h"
 #include "base/log.h"
-#include "base/text.h"
+#include "base/os/clock.h"
+#include "base/text/text.h"
 #include "fs/fs.h"
 
 #include <inttypes.h>

@@ -2,7 +2,7 @@
  * Private to the master's files. The main thread only. */
 #pragma once
 
-#include "base/json.h"
+#include "base/text/json.h"
 #include "cluster/standalone/access.h"
 #include "cluster/standalone/daemon.h"
 #include "cluster/standalone/protocol.h"

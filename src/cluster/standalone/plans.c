@@ -2,7 +2,7 @@
  * because a stored one may outlive the release that wrote it. */
 #include "cluster/standalone/protocol.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 #include <limits.h>
 

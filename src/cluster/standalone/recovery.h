@@ -2,8 +2,8 @@
  * keys. The master's thread only; every call blocks. */
 #pragma once
 
-#include "base/conf.h"
-#include "base/vec.h"
+#include "base/conf/conf.h"
+#include "base/memory/vec.h"
 #include "net/key.h"
 
 /* The context for an error in stored state. */

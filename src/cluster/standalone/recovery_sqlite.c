@@ -1,7 +1,7 @@
 #include "cluster/standalone/recovery.h"
 
-#include "base/dynlib.h"
-#include "base/file.h"
+#include "base/io/file.h"
+#include "base/os/dynlib.h"
 
 #include <errno.h>
 #include <fcntl.h>

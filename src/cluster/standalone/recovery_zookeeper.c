@@ -5,10 +5,10 @@
 
 #if __has_include(<zookeeper/zookeeper.h>)
 
-#include "base/clock.h"
-#include "base/dynlib.h"
 #include "base/log.h"
-#include "base/text.h"
+#include "base/os/clock.h"
+#include "base/os/dynlib.h"
+#include "base/text/text.h"
 
 #include <inttypes.h>
 #include <poll.h>

@@ -1,7 +1,7 @@
 #include "cluster/standalone/rest.h"
 
-#include "base/json.h"
-#include "base/text.h"
+#include "base/text/json.h"
+#include "base/text/text.h"
 
 /* The protocol has no field for --proxy-user; this variable is what the option sets. */
 #define USER_VARIABLE "SPARK_USER"

@@ -1,8 +1,8 @@
 #include "cluster/standalone/session.h"
 
-#include "base/clock.h"
-#include "base/json.h"
-#include "base/text.h"
+#include "base/os/clock.h"
+#include "base/text/json.h"
+#include "base/text/text.h"
 #include "cluster/standalone/rest.h"
 
 #include <poll.h>

@@ -1,7 +1,7 @@
 #include "cluster/standalone/uplink.h"
 
 #include "base/log.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 enum {
     FIRST_WAIT_MS = 5000,

@@ -1,7 +1,7 @@
 #include "cluster/standalone/upload.h"
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
 #include "cluster/file_lists.h"
 #include "fs/fs.h"
 

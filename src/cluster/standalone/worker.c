@@ -1,9 +1,9 @@
 /* The worker's registration (MST-3, MST-4), its ports, and its start and end. */
 #include "cluster/standalone/worker.h"
 
-#include "base/clock.h"
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/log.h"
+#include "base/os/clock.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
 /* The worker's process. Private to the worker's files. The main thread only. */
 #pragma once
 
-#include "base/process.h"
+#include "base/os/process.h"
 #include "cluster/standalone/daemon.h"
 #include "cluster/standalone/uplink.h"
 #include "executor/block_server.h"

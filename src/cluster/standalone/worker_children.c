@@ -1,7 +1,7 @@
 /* What a worker does for any process that it starts, and the whole of an executor's life. */
 #include "cluster/standalone/worker.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/log.h"
 #include "cluster/backend.h"
 

@@ -2,10 +2,10 @@
  * in client mode, and under supervision it is started again. */
 #include "cluster/standalone/worker.h"
 
-#include "base/file.h"
-#include "base/json.h"
+#include "base/conf/properties.h"
+#include "base/io/file.h"
 #include "base/log.h"
-#include "base/properties.h"
+#include "base/text/json.h"
 #include "cluster/remote.h"
 #include "fs/fs.h"
 

@@ -1,9 +1,9 @@
 /* The work folder's upkeep. Removing can be slow, so it happens on the loop's pool of threads. */
 #include "cluster/standalone/worker.h"
 
-#include "base/clock.h"
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/log.h"
+#include "base/os/clock.h"
 
 #include <dirent.h>
 #include <fcntl.h>

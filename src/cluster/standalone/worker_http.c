@@ -1,8 +1,8 @@
 /* A worker's routes: the logs of its processes, and its state. */
 #include "cluster/standalone/worker.h"
 
-#include "base/file.h"
-#include "base/json.h"
+#include "base/io/file.h"
+#include "base/text/json.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

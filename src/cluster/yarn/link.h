@@ -9,8 +9,8 @@
  *     from Java  say, failed, closed; ready, refused, running, crashed, taken */
 #pragma once
 
-#include "base/conf.h"
-#include "base/vec.h"
+#include "base/conf/conf.h"
+#include "base/memory/vec.h"
 
 #include <sys/types.h>
 

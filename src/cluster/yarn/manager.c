@@ -1,6 +1,6 @@
 /* --master yarn, and its cluster mode, where the driver shares the ApplicationMaster's container.
  */
-#include "base/properties.h"
+#include "base/conf/properties.h"
 #include "cluster/file_lists.h"
 #include "cluster/remote.h"
 #include "cluster/yarn/yarn.h"

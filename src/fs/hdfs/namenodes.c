@@ -1,7 +1,7 @@
 /* From a path to the web addresses of its NameNodes. */
 #include "fs/hdfs/webhdfs.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "fs/hadoop_conf.h"
 
 #include <strings.h>

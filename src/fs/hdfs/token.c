@@ -3,9 +3,9 @@
  * Writables in URL-safe base 64. */
 #include "fs/hdfs/token.h"
 
-#include "base/base64.h"
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/text/base64.h"
+#include "base/text/text.h"
 #include "fs/surroundings.h"
 #include "fs/writable.h"
 

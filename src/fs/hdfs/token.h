@@ -1,7 +1,7 @@
 /* HDFS delegation tokens, from Hadoop's files of credentials. Any thread. */
 #pragma once
 
-#include "base/conf.h"
+#include "base/conf/conf.h"
 
 /* Adds a file's HDFS tokens as WebHDFS spells them, each under the name of its service. It reads
  * both of Hadoop's formats, and is false for anything else. */

@@ -1,6 +1,6 @@
 #include "fs/hdfs/webhdfs.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "fs/hdfs/token.h"
 #include "fs/surroundings.h"
 #include "net/address.h"

@@ -2,7 +2,7 @@
  * One thread at a time. */
 #pragma once
 
-#include "base/json.h"
+#include "base/text/json.h"
 #include "fs/remote.h"
 #include "fs/store.h"
 

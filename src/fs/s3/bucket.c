@@ -1,7 +1,7 @@
 #include "fs/s3/bucket.h"
 
-#include "base/clock.h"
-#include "base/text.h"
+#include "base/os/clock.h"
+#include "base/text/text.h"
 #include "fs/hadoop_conf.h"
 #include "fs/s3/credentials.h"
 #include "fs/s3/profile.h"

@@ -1,7 +1,7 @@
 /* Requests to one S3 bucket: addressed, signed and retried. One thread at a time. */
 #pragma once
 
-#include "base/xml.h"
+#include "base/text/xml.h"
 #include "fs/remote.h"
 #include "fs/store.h"
 

@@ -2,8 +2,8 @@
  * upload to the final keys, and the driver completes the uploads that won and abandons the rest. */
 #include "fs/committer.h"
 
-#include "base/text.h"
-#include "base/thread.h"
+#include "base/os/thread.h"
+#include "base/text/text.h"
 #include "fs/s3/bucket.h"
 
 #include <stdatomic.h>

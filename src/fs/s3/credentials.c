@@ -1,6 +1,6 @@
 #include "fs/s3/credentials.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "fs/s3/machine_role.h"
 #include "fs/s3/profile.h"
 #include "fs/surroundings.h"

@@ -1,7 +1,7 @@
 #include "fs/s3/keys.h"
 
-#include "base/clock.h"
-#include "base/text.h"
+#include "base/os/clock.h"
+#include "base/text/text.h"
 
 #include <locale.h>
 #include <pthread.h>

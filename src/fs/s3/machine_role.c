@@ -1,8 +1,8 @@
 #include "fs/s3/machine_role.h"
 
-#include "base/file.h"
-#include "base/json.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/text/json.h"
+#include "base/text/text.h"
 #include "fs/surroundings.h"
 #include "net/http_client.h"
 

@@ -1,8 +1,8 @@
 #include "fs/s3/profile.h"
 
-#include "base/file.h"
-#include "base/properties.h"
-#include "base/text.h"
+#include "base/conf/properties.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
 #include "fs/surroundings.h"
 
 #include <ctype.h>

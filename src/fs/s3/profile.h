@@ -1,7 +1,7 @@
 /* The profile in Amazon's files ~/.aws/config and ~/.aws/credentials. Any thread. */
 #pragma once
 
-#include "base/conf.h"
+#include "base/conf/conf.h"
 
 const char *vk_aws_profile_name(const vk_conf *conf);
 

@@ -1,6 +1,6 @@
 #include "fs/s3/signature.h"
 
-#include "base/dynlib.h"
+#include "base/os/dynlib.h"
 
 #include <openssl/hmac.h>
 #include <openssl/sha.h>

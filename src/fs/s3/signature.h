@@ -2,8 +2,8 @@
  * wrongly. Loads libcrypto at first use. Any thread. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/vec.h"
+#include "base/memory/buf.h"
+#include "base/memory/vec.h"
 #include "fs/s3/keys.h"
 
 typedef struct vk_aws_request {

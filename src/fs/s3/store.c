@@ -2,7 +2,7 @@
 #include "fs/s3/bucket.h"
 
 #include "base/log.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "fs/s3/credentials.h"
 
 #include <inttypes.h>

@@ -1,9 +1,9 @@
 #include "fs/s3/sts.h"
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "base/text.h"
-#include "base/xml.h"
+#include "base/io/file.h"
+#include "base/os/clock.h"
+#include "base/text/text.h"
+#include "base/text/xml.h"
 #include "fs/remote.h"
 #include "fs/s3/signature.h"
 #include "fs/surroundings.h"

@@ -1,7 +1,7 @@
 /* Roles from the Security Token Service, which Amazon, MinIO and Ceph have. Any thread. */
 #pragma once
 
-#include "base/conf.h"
+#include "base/conf/conf.h"
 #include "fs/s3/keys.h"
 
 #define VK_AWS_TOKEN_FILE "AWS_WEB_IDENTITY_TOKEN_FILE"

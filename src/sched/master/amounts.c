@@ -1,6 +1,6 @@
 #include "sched/master/amounts.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 #include <inttypes.h>
 

@@ -2,8 +2,8 @@
  * A plain value; zeroed is nothing. */
 #pragma once
 
-#include "base/buf.h"
 #include "base/error.h"
+#include "base/memory/buf.h"
 
 enum { VK_CUSTOM_LIMIT = 8, VK_CUSTOM_NAME_SIZE = 32 };
 

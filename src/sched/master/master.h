@@ -5,7 +5,7 @@
  * actions, and before answering the request. */
 #pragma once
 
-#include "base/conf.h"
+#include "base/conf/conf.h"
 #include "sched/master/state.h"
 
 /* A worker's word on one of its processes. Any state that is not over means that it is there. */

@@ -3,7 +3,7 @@
  * applications repeat when they register again is left out. */
 #include "sched/master/internal.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 enum { RECORD_VERSION = 1 };
 

@@ -2,10 +2,10 @@
  * The master owns every record and string. */
 #pragma once
 
-#include "base/list.h"
-#include "base/map.h"
+#include "base/memory/list.h"
+#include "base/memory/map.h"
+#include "base/memory/vec.h"
 #include "base/rng.h"
-#include "base/vec.h"
 #include "sched/master/amounts.h"
 
 /* The states of MST-1. Their numbers are stored and sent: add new ones at the end. */

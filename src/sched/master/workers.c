@@ -1,7 +1,7 @@
 /* Workers, and the processes that they hold (MST-3, MST-4, DEC-1). */
 #include "sched/master/internal.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 vk_tenant *vk_tenant_book(vk_master_worker *worker, const char *owner, int32_t number,
                           const vk_amounts *share)

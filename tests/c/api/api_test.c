@@ -1,7 +1,7 @@
 /* The public API on a real engine: this program is also its own runner. */
 #include "support/test.h"
 
-#include "base/mem.h"
+#include "base/memory/mem.h"
 
 #include <vonk/vonk.h>
 

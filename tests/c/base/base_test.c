@@ -1,9 +1,9 @@
 #include "support/test.h"
 
-#include "base/conf.h"
-#include "base/file.h"
+#include "base/conf/conf.h"
+#include "base/io/file.h"
 #include "base/rng.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 static void maps_agree_with_an_array(void **state)
 {

@@ -1,6 +1,6 @@
-#include "base/codec.h"
+#include "base/io/codec.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/rng.h"
 #include "support/test.h"
 

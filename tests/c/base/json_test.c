@@ -1,4 +1,4 @@
-#include "base/json.h"
+#include "base/text/json.h"
 #include "support/test.h"
 
 /* Parses `text` and writes it again, or gives the error's message. */

@@ -1,6 +1,6 @@
 #include "support/test.h"
 
-#include "base/process.h"
+#include "base/os/process.h"
 
 #include <signal.h>
 #include <unistd.h>

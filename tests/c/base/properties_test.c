@@ -1,6 +1,6 @@
-#include "base/options.h"
-#include "base/properties.h"
-#include "base/spelling.h"
+#include "base/conf/options.h"
+#include "base/conf/properties.h"
+#include "base/text/spelling.h"
 #include "support/test.h"
 
 #define BYTES(literal) ((vk_bytes){(const uint8_t *)(literal), sizeof(literal) - 1})

@@ -1,7 +1,7 @@
 /* The parts of the cluster managers that need no cluster. tests/clusters has the rest. */
-#include "base/base64.h"
-#include "base/file.h"
-#include "base/overhead.h"
+#include "base/conf/overhead.h"
+#include "base/io/file.h"
+#include "base/text/base64.h"
 #include "cluster/kubernetes/access.h"
 #include "cluster/kubernetes/merge.h"
 #include "cluster/kubernetes/pod.h"

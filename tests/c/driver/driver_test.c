@@ -3,8 +3,8 @@
 #include "support/test.h"
 
 #include "api/call.h"
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
 #include "cli/command.h"
 #include "driver/driver.h"
 #include "executor/mailbox.h"

@@ -1,7 +1,7 @@
 /* A fetcher and a block server, over TLS on loopback. */
 #include "support/test.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/rng.h"
 #include "data/map_output.h"
 #include "executor/block_server.h"

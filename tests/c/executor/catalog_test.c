@@ -1,6 +1,6 @@
 #include "executor/catalog.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/rng.h"
 #include "data/map_output.h"
 #include "proto/messages.h"

@@ -3,7 +3,7 @@
  * must finish. VONK_SEEDS sets how many seeds run. */
 #include "support/test.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "sched/master/master.h"
 
 #include <stdio.h>

@@ -2,7 +2,7 @@
  * "app0.1" is executor 1 of the first application. */
 #include "support/test.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "sched/master/master.h"
 
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "support/test.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "net/channel.h"
 #include "net/socket.h"
 #include "net/wire.h"

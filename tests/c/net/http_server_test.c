@@ -1,6 +1,6 @@
 #include "net/http_guard.h"
 #include "net/http_server.h"
-#include "status/pages.h"
+#include "status/api/pages.h"
 #include "support/test.h"
 
 #include <arpa/inet.h>

@@ -2,7 +2,7 @@
  * enough for the merge to take several passes. */
 #include "support/test.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "ops/engine.h"
 
 #include <unistd.h>

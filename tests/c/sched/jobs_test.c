@@ -1,7 +1,7 @@
 /* Jobs, stages, cancellation and preferred locations. */
 #include "sched/story.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 /* DAG-1, DAG-3, DAG-4, DAG-6, BUS-1 */
 TELL(a_shuffle_job_from_start_to_end)

@@ -1,6 +1,6 @@
 #include "sched/story.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 #include <stdio.h>
 

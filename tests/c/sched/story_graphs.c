@@ -1,5 +1,5 @@
 /* The datasets of a story. */
-#include "base/text.h"
+#include "base/text/text.h"
 #include "sched/story.h"
 
 typedef struct node {

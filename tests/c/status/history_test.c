@@ -1,11 +1,11 @@
 /* Logs that grow, and a history server with several clients. */
 #include "support/test.h"
 
-#include "base/codec.h"
-#include "base/file.h"
+#include "base/io/codec.h"
+#include "base/io/file.h"
 #include "base/rng.h"
 #include "net/http_client.h"
-#include "status/event_json.h"
+#include "status/eventlog/event_json.h"
 #include "status/history.h"
 
 #include <fcntl.h>

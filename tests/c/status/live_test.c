@@ -1,5 +1,5 @@
-#include "base/file.h"
-#include "status/api.h"
+#include "base/io/file.h"
+#include "status/api/api.h"
 #include "status/story.h"
 #include "support/test.h"
 

@@ -1,5 +1,5 @@
 #include "status/redact.h"
-#include "status/store.h"
+#include "status/store/store.h"
 #include "status/story.h"
 #include "support/test.h"
 

@@ -1,6 +1,6 @@
 #include "support/test.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 
 int test_folder_setup(void **state)
 {

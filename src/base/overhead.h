@@ -1,9 +1,0 @@
-/* The memory that a process may use on top of what it is given. A cluster manager books the sum,
- * and an executor holds its runners to it. Any thread. */
-#pragma once
-
-#include "base/conf.h"
-
-/* Both give the sum in MiB. An executor's includes spark.executor.pyspark.memory. */
-int64_t vk_executor_total_mib(const vk_conf *conf, int64_t given_bytes);
-int64_t vk_driver_total_mib(const vk_conf *conf);

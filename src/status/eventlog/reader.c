@@ -1,0 +1,292 @@
+/* Finds the files of a log and their codecs. */
+#include "status/eventlog/reader.h"
+
+#include "base/text/text.h"
+#include "fs/magic.h"
+#include "status/eventlog/growing_file.h"
+#include "status/eventlog/lines.h"
+
+#include <inttypes.h>
+
+enum { WARNING_LIMIT = 20 };
+#define ALWAYS_UNPACKED (256 * VK_MIB)
+#define TAIL_SIZE VK_MIB /* Of a plain file, where the application's end is looked for. */
+
+struct vk_log_reader {
+    char *path;
+    vk_log_reading reading;
+    vk_log_lines lines;
+    vk_strings begun; /* The files so far. The last is the one being read: */
+    vk_source *file;  /* as it is stored, */
+    vk_source *text;  /* and unpacked. This owns the other. */
+    bool knows_codec; /* False if it was too short to tell. */
+};
+
+static void add_note(vk_log_notes *notes, char *sentence)
+{
+    VK_PUSH(&notes->warnings, sentence);
+}
+
+void vk_log_note(vk_log_notes *notes, const char *format, ...)
+{
+    if (notes->warnings.count >= WARNING_LIMIT) return;
+    va_list arguments;
+    va_start(arguments, format);
+    add_note(notes, vk_vformat(format, arguments));
+    va_end(arguments);
+}
+
+void vk_log_notes_free(vk_log_notes *notes)
+{
+    vk_strings_free(&notes->warnings);
+    *notes = (vk_log_notes){0};
+}
+
+/* Spark names the parts events_N_APP; before 1.3 a log was a folder with EVENT_LOG_N. */
+static int64_t part_number(const vk_file_info *file)
+{
+    const char *name = vk_fs_name(file->path);
+    const char *digits = vk_starts_with(name, "events_")      ? name + strlen("events_")
+                         : vk_starts_with(name, "EVENT_LOG_") ? name + strlen("EVENT_LOG_")
+                                                              : "";
+    return file->is_folder || *digits < '0' || *digits > '9' ? -1 : strtoll(digits, NULL, 10);
+}
+
+static bool is_compacted(const vk_file_info *file)
+{
+    return vk_ends_with(file->path, ".compact");
+}
+
+static int by_part(const void *a, const void *b)
+{
+    int64_t left = part_number(a), right = part_number(b);
+    if (left != right) return left > right ? 1 : -1;
+    if (is_compacted(a) != is_compacted(b)) return is_compacted(a) - is_compacted(b);
+    return strcmp(((const vk_file_info *)a)->path, ((const vk_file_info *)b)->path);
+}
+
+/* `zstd -d` leaves events_1_APP beside events_1_APP.zstd, and only the second can still grow. */
+static bool is_unpacked_copy(const vk_file_info *file, const vk_file_info *next)
+{
+    return vk_starts_with(next->path, file->path) && next->path[strlen(file->path)] == '.' &&
+           vk_codec_of_path(next->path) != VK_CODEC_NONE;
+}
+
+static void copy_file(vk_file_infos *files, vk_file_info file)
+{
+    file.path = vk_strdup(file.path);
+    VK_PUSH(files, file);
+}
+
+bool vk_log_files(const vk_conf *conf, const vk_file_info *log, vk_file_infos *files, vk_error *err)
+{
+    if (!log->is_folder) {
+        copy_file(files, *log);
+        return true;
+    }
+    vk_file_infos all = {0};
+    bool listed = vk_fs_list(conf, log->path, &all, err);
+    VK_SORT(&all, by_part);
+    size_t first = 0; /* A compacted part stands for all before it. */
+    for (size_t i = 0; i < all.count; i++)
+        if (part_number(&all.items[i]) < 0)
+            first = i + 1;
+        else if (is_compacted(&all.items[i]))
+            first = i;
+    bool found = listed && first < all.count;
+    for (size_t i = first; found && i < all.count; i++)
+        if (i + 1 == all.count || !is_unpacked_copy(&all.items[i], &all.items[i + 1]))
+            copy_file(files, all.items[i]);
+    vk_file_infos_free(&all);
+    if (listed && !found)
+        vk_fail(err, VK_NOT_FOUND, "%s is a folder, but not a rolling event log",
+                vk_fs_name(log->path));
+    return found;
+}
+
+/* By the first bytes, since logs get renamed, unpacked and packed again on their travels. */
+static bool find_codec(const vk_conf *conf, const char *path, vk_codec *codec, bool *certain,
+                       vk_error *err)
+{
+    uint8_t head[VK_MAGIC_SIZE];
+    vk_source *source = vk_fs_open(conf, path, 0, sizeof head, err);
+    ssize_t got = source ? vk_source_fill(source, head, sizeof head, err) : -1;
+    vk_source_close(source);
+    vk_magic magic = vk_magic_of((vk_bytes){head, (size_t)VK_MAX(got, 0)});
+    *certain = got == sizeof head;
+    *codec = magic.codec;
+    if (magic.name && !magic.codec)
+        return vk_fail(err, VK_UNSUPPORTED,
+                       "%s is %s data; if it holds an event log, unpack it first", vk_fs_name(path),
+                       magic.name);
+    return got >= 0;
+}
+
+static bool read_on(vk_log_reader *self, const vk_file_info *file, vk_error *err)
+{
+    const vk_conf *conf = self->reading.conf ? self->reading.conf : &(vk_conf){0};
+    double limit = (double)file->size * (double)vk_conf_int(conf, VK_SET_LOG_MAX_RATIO);
+    self->lines.file_limit =
+        self->lines.is_packed ? (int64_t)VK_MIN(limit, 1e18) + ALWAYS_UNPACKED : INT64_MAX;
+    return vk_log_lines_read(&self->lines, self->text, err);
+}
+
+static bool read_from(vk_log_reader *self, const vk_file_info *file, vk_codec codec, int64_t offset,
+                      vk_error *err)
+{
+    vk_source_close(self->text);
+    self->file = vk_growing_file_open(self->reading.conf, file->path, offset, err);
+    self->text = self->file ? vk_codec_source(codec, self->file) : NULL;
+    vk_log_lines_begin(&self->lines);
+    return self->text && read_on(self, file, err);
+}
+
+/* An outline needs the application's start, and its end if the file may hold that. */
+static bool read_file(vk_log_reader *self, const vk_file_info *file, bool near_end, vk_error *err)
+{
+    vk_log_lines *lines = &self->lines;
+    bool outlines = self->reading.outline_only;
+    if (outlines && lines->app_started && !near_end) return true;
+    vk_codec codec;
+    if (!find_codec(self->reading.conf, file->path, &codec, &self->knows_codec, err)) return false;
+    lines->name = vk_fs_name(VK_LAST(&self->begun));
+    lines->is_packed = codec != VK_CODEC_NONE;
+    bool skips_middle = outlines && near_end && !lines->is_packed && file->size > 2 * TAIL_SIZE;
+    lines->stop_at_app_start = skips_middle || (outlines && !near_end);
+    if (!read_from(self, file, codec, 0, err)) return false;
+    lines->stop_at_app_start = false;
+    return !skips_middle || !lines->app_started ||
+           read_from(self, file, codec, file->size - TAIL_SIZE, err);
+}
+
+static bool read_new_files(vk_log_reader *self, const vk_file_infos *files, bool is_folder,
+                           vk_error *err)
+{
+    for (size_t at = self->begun.count; at < files->count; at++) {
+        const vk_file_info *file = &files->items[at];
+        if (at && at == files->count - 1 && !file->size) break; /* Its codec is yet to be seen. */
+        int64_t previous = at ? part_number(file - 1) : 0;
+        if (at && part_number(file) == previous)
+            return vk_fail(err, VK_INVALID, "%s and %s are the same part of the log; remove one",
+                           vk_fs_name(file[-1].path), vk_fs_name(file->path));
+        if (is_folder && part_number(file) - 1 > previous && !is_compacted(file))
+            vk_log_note(self->lines.notes,
+                        "Part %" PRId64 " is missing before %s, so the log is incomplete.",
+                        previous + 1, vk_fs_name(file->path));
+        VK_PUSH(&self->begun, vk_strdup(file->path));
+        /* The end is in the last part, unless a few late events spilled into a new one. */
+        if (!read_file(self, file, files->count - at <= 2, err)) return false;
+    }
+    return true;
+}
+
+static bool resume(vk_log_reader *self, const vk_file_infos *files, vk_error *err)
+{
+    size_t count = self->begun.count;
+    if (!count) return true;
+    bool same = self->knows_codec && count <= files->count;
+    for (size_t i = 0; same && i < count; i++)
+        same = strcmp(self->begun.items[i], files->items[i].path) == 0;
+    if (!same) return vk_fail(err, VK_INVALID, "%s has been replaced", vk_fs_name(self->path));
+
+    vk_strings *warnings = &self->lines.notes->warnings;
+    while (warnings->count > self->lines.lasting_notes) free(VK_POP(warnings));
+    vk_codec_resume(self->text);
+    return vk_growing_file_resume(self->file, err) && read_on(self, &files->items[count - 1], err);
+}
+
+static bool check_events(const vk_log_lines *lines, const char *name, vk_error *err)
+{
+    if (lines->events) return true;
+    if (!lines->notes->malformed_lines)
+        return vk_fail(err, VK_NOT_FOUND, "%s holds no events yet", name);
+    const char *first = lines->notes->warnings.items[0];
+    return vk_fail(err, VK_INVALID, "%s is not an event log. %.*s", name, (int)strlen(first) - 1,
+                   first);
+}
+
+vk_log_reader *vk_log_reader_new(const char *path, vk_log_reading reading, vk_log_notes *notes)
+{
+    vk_log_reader *reader = VK_NEW(vk_log_reader);
+    reader->path = vk_strdup(path);
+    reader->reading = reading;
+    reader->lines = vk_log_lines_new(&reader->reading, notes);
+    return reader;
+}
+
+void vk_log_reader_free(vk_log_reader *reader)
+{
+    if (!reader) return;
+    vk_source_close(reader->text);
+    vk_log_lines_free(&reader->lines);
+    vk_strings_free(&reader->begun);
+    free(reader->path);
+    free(reader);
+}
+
+bool vk_log_reader_advance(vk_log_reader *reader, vk_error *err)
+{
+    vk_file_info log;
+    if (!vk_fs_stat(reader->reading.conf, reader->path, &log, err)) return false;
+    vk_file_infos files = {0};
+    bool ok = vk_log_files(reader->reading.conf, &log, &files, err) &&
+              resume(reader, &files, err) && read_new_files(reader, &files, log.is_folder, err) &&
+              check_events(&reader->lines, vk_fs_name(log.path), err);
+    vk_file_infos_free(&files);
+    free(log.path);
+    return ok;
+}
+
+vk_store *vk_log_store_new(const vk_conf *conf)
+{
+    if (!conf) return vk_store_new((vk_retention){0});
+    vk_retention given = vk_retention_of(conf);
+    return vk_store_new((vk_retention){
+        vk_conf_has(conf, VK_SET_RETAINED_JOBS) ? given.jobs : 0,
+        vk_conf_has(conf, VK_SET_RETAINED_STAGES) ? given.stages : 0,
+        vk_conf_has(conf, VK_SET_RETAINED_TASKS) ? given.tasks_per_stage : 0,
+        vk_conf_has(conf, VK_SET_RETAINED_TASKS_IN_ALL) ? given.tasks : 0,
+        vk_conf_has(conf, VK_SET_RETAINED_DEAD_EXECUTORS) ? given.dead_executors : 0,
+    });
+}
+
+static void note_gap(vk_log_notes *notes, int64_t count, const char *one, const char *many)
+{
+    if (count)
+        add_note(notes, vk_format("Task events are missing: %" PRId64 " %s.", count,
+                                  count == 1 ? one : many));
+}
+
+void vk_log_note_gaps(const vk_store *store, vk_log_notes *notes)
+{
+    if (notes->malformed_lines > WARNING_LIMIT)
+        add_note(notes, vk_format("In all, %" PRId64 " malformed lines were skipped.",
+                                  notes->malformed_lines));
+    if (!store->name)
+        add_note(notes, vk_strdup("The log is incomplete: it lacks the application's start."));
+    if (!store->completed)
+        add_note(notes, vk_strdup("The log is incomplete: the application is still running, or "
+                                  "stopped without recording its end."));
+    vk_gaps gaps = vk_store_gaps(store);
+    note_gap(notes, gaps.absent_tasks, "task of a completed stage has no successful end",
+             "tasks of completed stages have no successful end");
+    note_gap(notes, gaps.unstarted_tasks, "task ends but never starts",
+             "tasks end but never start");
+    note_gap(notes, gaps.stray_tasks, "task is left out because its stage is unknown",
+             "tasks are left out because their stages are unknown");
+}
+
+vk_store *vk_log_load(const vk_conf *conf, const char *path, vk_log_notes *notes, vk_error *err)
+{
+    vk_store *store = vk_log_store_new(conf);
+    vk_log_reader *reader =
+        vk_log_reader_new(path, (vk_log_reading){conf, vk_store_apply, store}, notes);
+    bool ok = vk_log_reader_advance(reader, err);
+    vk_log_reader_free(reader);
+    if (!ok) {
+        vk_store_free(store);
+        return NULL;
+    }
+    vk_log_note_gaps(store, notes);
+    return store;
+}

@@ -1,0 +1,47 @@
+/* Reads the event logs of Spark 1.0 to 4.1 and of Vonk: one file, plain or compressed, or a
+ * rolling folder. Blocks; any thread. */
+#pragma once
+
+#include "fs/fs.h"
+#include "status/store/store.h"
+
+/* What was wrong with a log that could be read all the same. Zeroed is empty. */
+typedef struct vk_log_notes {
+    vk_strings warnings; /* Sentences that name the file and line; the first 20. */
+    int64_t malformed_lines, unknown_events;
+} vk_log_notes;
+
+void vk_log_note(vk_log_notes *notes, const char *format, ...) VK_PRINTF(2, 3);
+void vk_log_notes_free(vk_log_notes *notes);
+
+typedef struct vk_log_reading {
+    const vk_conf *conf; /* For remote stores and the limits. May be NULL. */
+    vk_status_listener *listener;
+    void *user;
+    /* Delivers only LOG_START, APP_START and APP_END, at a fraction of the cost, and looks for
+     * malformed lines only up to APP_START. */
+    bool outline_only;
+} vk_log_reading;
+
+/* Appends the files that make up a log, in order. False for a folder that is not a log. */
+bool vk_log_files(const vk_conf *conf, const vk_file_info *log, vk_file_infos *files,
+                  vk_error *err);
+
+typedef struct vk_log_reader vk_log_reader;
+
+/* Borrows `reading.conf` and `notes`. */
+vk_log_reader *vk_log_reader_new(const char *path, vk_log_reading reading, vk_log_notes *notes);
+void vk_log_reader_free(vk_log_reader *reader); /* Accepts NULL. */
+
+/* Delivers in order each event that earlier calls have not, with its environment redacted.
+ * Malformed lines and a damaged end are skipped and noted. It fails if the log cannot be opened,
+ * holds no event, passes a limit, or has changed other than by growing; the reader is then spent.
+ */
+bool vk_log_reader_advance(vk_log_reader *reader, vk_error *err);
+
+/* A store for a log, which keeps everything unless `conf` sets spark.ui.retained*. */
+vk_store *vk_log_store_new(const vk_conf *conf);
+/* Notes an application that has not ended, and missing task events, until the next advance. */
+void vk_log_note_gaps(const vk_store *store, vk_log_notes *notes);
+/* Reads a whole log into such a store, and notes its gaps. */
+vk_store *vk_log_load(const vk_conf *conf, const char *path, vk_log_notes *notes, vk_error *err);

@@ -1,0 +1,58 @@
+/* Where an application's time went. A report borrows its store, which must not change. */
+#pragma once
+
+#include "status/eventlog/reader.h"
+
+typedef struct vk_finding {
+    /* "driver_only", "no_executors", "idle_slots", "few_tasks", "skew", "spill", "retries",
+     * "stage_retry", "lost_executor", "failed_job", "gc" or "fetch_wait". */
+    const char *kind;
+    int64_t cost_ms;  /* Roughly the wall-clock time that it cost. Costs overlap. */
+    int32_t stage_id; /* -1 if it is not about one stage. */
+    char *text;
+} vk_finding;
+
+/* One stage of the chain that decided when the application could end. */
+typedef struct vk_path_step {
+    const vk_stage_record *stage;
+    int64_t start_ms, end_ms;
+} vk_path_step;
+
+typedef struct vk_report {
+    const vk_store *store;
+    const vk_log_notes *notes; /* May be NULL. */
+    int64_t start_ms, end_ms;
+
+    /* These three divide the whole duration. */
+    int64_t driver_ms;  /* No job ran. */
+    int64_t waiting_ms; /* A job ran, but no task. */
+    int64_t working_ms; /* Some task ran. */
+
+    int64_t before_jobs_ms, after_jobs_ms; /* Parts of driver_ms. */
+    int64_t longest_gap_ms, longest_gap_end_ms;
+    int64_t no_slots_ms;     /* A part of waiting_ms. */
+    double slot_ms, busy_ms; /* Slots, and tasks in them, summed over the time that jobs ran. */
+    int64_t peak_slots;
+    int64_t dropped_tasks;
+
+    VK_VEC(vk_path_step) path; /* In order of time. */
+    int64_t path_ms;
+    VK_VEC(vk_finding) findings; /* The costliest first. */
+} vk_report;
+
+/* What has not ended is measured up to `now_ms`. */
+vk_report vk_report_make(const vk_store *store, const vk_log_notes *notes, int64_t now_ms);
+void vk_report_free(vk_report *report);
+
+void vk_report_write_json(const vk_report *report, vk_buf *out);
+void vk_report_write_text(const vk_report *report, vk_buf *out);
+
+/* Appends text for a terminal: control characters and invalid bytes become escapes such as \x1b. */
+void vk_put_printable(vk_buf *out, const char *text);
+
+/* For vk_report_make, once the times are measured. */
+void vk_report_find(vk_report *report);
+
+/* For printf: "1 task", "2 tasks". */
+#define VK_COUNTED_FORMAT "%lld %s%s"
+#define VK_COUNTED(count, word) (long long)(count), word, (count) == 1 ? "" : "s"
