@@ -45,7 +45,7 @@ class Page:
         return [" ".join(span.split()) for span in re.findall(r"`([^`]+)`", self.prose)]
 
 
-PAGES = {path.name: Page(path) for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {path.name: Page(path) for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]}
 
 
 def commands(block):

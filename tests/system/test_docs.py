@@ -228,5 +228,5 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    listed = re.findall(r"\(docs/([\w-]+\.md)\)", PAGES["README.md"].prose)
+    listed = re.findall(r"\(docs/(?:internals/)?([\w-]+\.md)\)", PAGES["README.md"].prose)
     assert {"README.md", *listed} == PAGES.keys()
