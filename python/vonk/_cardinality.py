@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 from vonk._core import portable_hash, sketch
 
 if TYPE_CHECKING:
-    from vonk.rdd._numeric import Numeric
+    from vonk.rdd import RDD
 
 _FEWEST_BITS = 4
 _MOST_BITS = 22  # Beyond this, counting exactly costs less than the registers do.
 
 
-def estimate(rdd: Numeric[Any], deviation: float) -> int:
+def estimate(rdd: RDD[Any], deviation: float) -> int:
     bits = max(math.ceil(2 * math.log2(1.054 / deviation)), _FEWEST_BITS)
     hashes = rdd.map(portable_hash)
     if bits > _MOST_BITS:

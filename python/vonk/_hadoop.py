@@ -11,7 +11,6 @@ from vonk.errors import Unsupported, VonkError
 if TYPE_CHECKING:
     from vonk.context._sources import Path, Sources
     from vonk.rdd import RDD
-    from vonk.rdd._saving import Saving
 
 SEQUENCE_INPUT = "org.apache.hadoop.mapred.SequenceFileInputFormat"
 SEQUENCE_OUTPUT = "org.apache.hadoop.mapred.SequenceFileOutputFormat"
@@ -88,7 +87,7 @@ def _writable_for(value: object) -> str:
 
 
 def save(
-    rdd: Saving[Any],
+    rdd: RDD[Any],
     path: Path,
     format_class: str,
     key_class: str | None = None,
@@ -108,7 +107,7 @@ def save(
     rdd._save(path, format, codec, new_api, (key_class, value_class), _prefixed(conf))
 
 
-def save_as_configured(rdd: Saving[Any], conf: Mapping[str, str], new_api: bool) -> None:
+def save_as_configured(rdd: RDD[Any], conf: Mapping[str, str], new_api: bool) -> None:
     engine = rdd._dataset.engine
     settings = {**engine.conf, **engine.hadoop_changes, **_prefixed(conf)}
     package = "mapreduce.lib.output" if new_api else "mapred"

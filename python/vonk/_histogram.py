@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
     from typing import Any
 
-    from vonk.rdd._numeric import Numeric
+    from vonk.rdd import RDD
 
 _EVEN_WITHIN = 1e-10
 
@@ -42,14 +42,14 @@ def _tally(values: Iterator[Any], edges: Sequence[Any], width: Any) -> list[tupl
     return list(Counter(int((value - low) / width) for value in inside).items())
 
 
-def _count(rdd: Numeric[Any], edges: Sequence[Any], width: Any) -> list[int]:
+def _count(rdd: RDD[Any], edges: Sequence[Any], width: Any) -> list[int]:
     counts = [0] * (len(edges) - 1)
     for bucket, count in rdd._gather(lambda values: _tally(values, edges, width)):
         counts[min(bucket, len(counts) - 1)] += count
     return counts
 
 
-def of_equal_buckets(rdd: Numeric[Any], count: int) -> tuple[list[Any], list[int]]:
+def of_equal_buckets(rdd: RDD[Any], count: int) -> tuple[list[Any], list[int]]:
     if count < 1:
         raise ValueError(f"a histogram needs at least one bucket, not {count}")
     extremes = rdd._gather(_extremes)
@@ -70,7 +70,7 @@ def of_equal_buckets(rdd: Numeric[Any], count: int) -> tuple[list[Any], list[int
     return edges, _count(rdd, edges, width)
 
 
-def between_edges(rdd: Numeric[Any], edges: Sequence[Any]) -> list[int]:
+def between_edges(rdd: RDD[Any], edges: Sequence[Any]) -> list[int]:
     if len(edges) < 2:
         raise ValueError("a histogram needs at least two edges")
     if not all(map(_is_countable, edges)):

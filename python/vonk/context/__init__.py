@@ -1,7 +1,6 @@
 """The SparkContext: an application's connection to its executors.
 
-Its methods are in layers, a file each: _base, _sources, _sharing, _jobs. This file starts and
-stops it.
+This file starts and stops it. Its other methods are in mixins, a file for each topic, over _base.
 """
 
 from __future__ import annotations
@@ -14,6 +13,8 @@ from vonk import _core, _launch
 from vonk._engine import Engine, call_site
 from vonk.conf import SparkConf, _starting_settings, _system_properties
 from vonk.context._jobs import Jobs
+from vonk.context._sharing import Sharing
+from vonk.context._sources import Sources
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ class _JavaShim:
         return getattr(jvm, self.name)(context or SparkContext._active_spark_context)
 
 
-class SparkContext(Jobs):
+class SparkContext(Sources, Sharing, Jobs):
     """Makes RDDs and runs their jobs. A process has one at a time, and any thread may use it.
 
     `master` and `appName` override `conf`, which overrides `vonk submit`. `environment` is added

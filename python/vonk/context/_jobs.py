@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from vonk import _core
-from vonk.context._sharing import Sharing
+from vonk.context._base import Base
 from vonk.rdd._base import check_callable
 
 TYPE_CHECKING = False
@@ -23,7 +23,7 @@ def _check_tag(tag: str) -> str:
     return tag
 
 
-class Jobs(Sharing):
+class Jobs(Base):
     """Properties, groups and tags belong to the calling thread, and to the jobs that it starts."""
 
     def runJob(

@@ -13,7 +13,7 @@ from vonk.accumulators import (
     INT_ACCUMULATOR_PARAM,
     Accumulator,
 )
-from vonk.context._sources import Sources
+from vonk.context._base import Base
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ _NUMBER_PARAMS: dict[type, AccumulatorParam[Any]] = {
 }
 
 
-class Sharing(Sources):
+class Sharing(Base):
     PACKAGE_EXTENSIONS = (".zip", ".egg", ".jar")
 
     def broadcast(self, value: T) -> Broadcast[T]:

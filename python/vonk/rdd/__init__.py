@@ -1,7 +1,6 @@
 """The RDD: a partitioned collection that is computed on demand, and again if a part is lost.
 
-Its methods are in layers, a file each, and a layer uses only those before it: _base, _narrow,
-_storage, _actions, _keyed, _joins, _sampling, _sorting, _numeric, _saving.
+Its methods are in mixins, a file for each topic, over the state and helpers in _base.
 """
 
 from __future__ import annotations
@@ -9,9 +8,16 @@ from __future__ import annotations
 from vonk import _core
 from vonk._core import portable_hash
 from vonk._typing import Generic, T, T_co, U
+from vonk.rdd._actions import Actions
 from vonk.rdd._base import Partitioner
-from vonk.rdd._numeric import BoundedFloat
+from vonk.rdd._joins import Joins
+from vonk.rdd._keyed import Keyed
+from vonk.rdd._narrow import Narrow
+from vonk.rdd._numeric import BoundedFloat, Numeric
+from vonk.rdd._sampling import Sampling
 from vonk.rdd._saving import Saving
+from vonk.rdd._sorting import Sorting
+from vonk.rdd._storage import Storage
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,7 +27,17 @@ if TYPE_CHECKING:
 __all__ = ["RDD", "BoundedFloat", "Partitioner", "RDDBarrier", "portable_hash"]
 
 
-class RDD(Saving[T_co]):
+class RDD(
+    Narrow[T_co],
+    Keyed[T_co],
+    Joins[T_co],
+    Sorting[T_co],
+    Sampling[T_co],
+    Storage[T_co],
+    Actions[T_co],
+    Numeric[T_co],
+    Saving[T_co],
+):
     """Made by a SparkContext, or from other RDDs.
 
     Transformations return a new RDD and run nothing. Actions run a job and return its result.

@@ -9,8 +9,7 @@ from vonk import _core
 from vonk._closures import is_constant
 from vonk._lineage import Step
 from vonk._typing import K, T, T_co, U, V
-from vonk.rdd._base import check_callable, concatenate
-from vonk.rdd._storage import Storage
+from vonk.rdd._base import Base, check_callable, concatenate
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,6 +34,11 @@ def on_driver(function: Callable[..., Any], *arguments: object) -> Any:
         raise RuntimeError("a function raised StopIteration") from error
 
 
+def reduce_partition(f: Callable[[Any, Any], Any]) -> Callable[[Any], list[Any]]:
+    check_callable(f)
+    return lambda records: [reduce(f, records, first) for first in islice(records, 1)]
+
+
 def _not_empty(values: list[Any], message: str = "Can not reduce() empty RDD") -> list[Any]:
     if not values:
         raise ValueError(message)  # Worded as in PySpark, since programs test for it.
@@ -56,7 +60,7 @@ def _stream(dataset: Dataset, prefetch: bool) -> Iterator[Any]:
             ahead.cancel("its iterator was abandoned", 0)
 
 
-class Actions(Storage[T_co]):
+class Actions(Base[T_co]):
     def collect(self) -> list[T_co]:
         """All records, in order."""
         return concatenate(self._run(self._dataset.frozen()))
@@ -123,13 +127,9 @@ class Actions(Storage[T_co]):
 
         self._run(Step(self._dataset, _core.STEP_PARTITION, visit).frozen(), _core.JOB_COUNT)
 
-    def _reduce_partitions(self, f: Callable[[Any, Any], Any]) -> Callable[[Any], list[Any]]:
-        check_callable(f)
-        return lambda records: [reduce(f, records, first) for first in islice(records, 1)]
-
     def reduce(self: Actions[T], f: Callable[[T, T], T]) -> T:
         """Combines the records with `f`, which should be associative and commutative."""
-        totals = _not_empty(self._gather(self._reduce_partitions(f)))
+        totals = _not_empty(self._gather(reduce_partition(f)))
         total: T = on_driver(reduce, f, totals)
         return total
 
@@ -196,11 +196,11 @@ class Actions(Storage[T_co]):
 
     def countByKey(self: Actions[tuple[K, Any]]) -> dict[K, int]:
         """How often each key occurs, as a defaultdict."""
-        return self.keys().countByValue()
+        return self._whole.keys().countByValue()
 
     def lookup(self: Actions[tuple[K, V]], key: K) -> list[V]:
         """The values of one key. With a partitioner, only its partition is computed."""
-        values = self.filter(lambda pair: pair[0] == key).values()
+        values = self._whole.filter(lambda pair: pair[0] == key).values()
         partitioner = self.partitioner
         if partitioner is None:
             return values.collect()

@@ -1,11 +1,12 @@
-"""An RDD's identity, and the few ways in which the other layers derive RDDs and run jobs."""
+"""An RDD's identity, and the few ways in which its mixins derive RDDs and run jobs."""
 
 from __future__ import annotations
 
 from itertools import chain
 
 from vonk import _core
-from vonk._lineage import Dataset, Step
+from vonk._core import portable_hash
+from vonk._lineage import Dataset, Step, check_partitions, ship
 from vonk._typing import Generic, T_co
 
 TYPE_CHECKING = False
@@ -95,6 +96,11 @@ class Base(Generic[T_co]):
             "collect or join it instead of using it inside another RDD's function"
         )
 
+    @property
+    def _whole(self) -> RDD[T_co]:
+        """`self` with all its methods, through which one mixin calls another's."""
+        return self  # type: ignore[return-value]
+
     def _step(self, step: int, function: object = None, keeps_keys: bool = False) -> RDD[Any]:
         rdd = self.ctx._rdd(Step(self._dataset, step, function))
         if keeps_keys and self.partitioner:
@@ -131,6 +137,57 @@ class Base(Generic[T_co]):
             raise TypeError(f"expected an RDD, not {type(other).__name__}")
         if other._dataset.engine is not self._dataset.engine:
             raise ValueError("these RDDs belong to different SparkContexts")
+
+    def _default_partitions(self, inherited: Callable[[], int]) -> int:
+        if "spark.default.parallelism" in self._dataset.engine.conf:
+            return self.ctx.defaultParallelism
+        return inherited()
+
+    def _partitioner(self, partitions: int | None, function: Callable[[Any], int]) -> Partitioner:
+        check_callable(function)
+        if partitions is None:
+            return Partitioner(self._default_partitions(self.getNumPartitions), function)
+        is_empty = partitions == 0 and self.getNumPartitions() == 0
+        return Partitioner(check_partitions(partitions, allow_none=is_empty), function)
+
+    def _shuffle(
+        self,
+        partitions: int,
+        placement: int,
+        function: bytes = b"",
+        shipment: Shipment | None = None,
+        bounds: bytes = b"",
+        descending: bool = False,
+    ) -> RDD[Any]:
+        if not partitions:
+            return self.ctx.emptyRDD()
+        rdd = self._derive(
+            "ShuffledRDD",
+            (self._dataset.snapshot(),),
+            partitions,
+            lambda node: node.shuffle(partitions, placement, function, bounds, descending),
+            shipment,
+        )
+        rdd._dataset.shuffles = True
+        return rdd
+
+    def _placed_by(self, partitioner: Partitioner) -> RDD[Any]:
+        count, function = partitioner.numPartitions, partitioner.partitionFunc
+        if function is portable_hash:
+            rdd = self._shuffle(count, _core.PLACE_HASH)
+        else:
+            rdd = self._shuffle(count, _core.PLACE_FUNCTION, *ship(function))
+        rdd.partitioner = partitioner
+        return rdd
+
+    def _within_partitions(
+        self, kind: str, make: Callable[[_core.Node], _core.Node], shipment: Shipment | None = None
+    ) -> RDD[Any]:
+        """An operator that leaves each key in its partition."""
+        parent = self._dataset.snapshot()
+        rdd = self._derive(kind, (parent,), parent.partitions, make, shipment, self.partitioner)
+        rdd._partitioner_is_claimed = self._partitioner_is_claimed
+        return rdd
 
     @staticmethod
     def _run(

@@ -6,8 +6,7 @@ from vonk import _core
 from vonk._core import portable_hash
 from vonk._lineage import check_partitions
 from vonk._typing import K, T, T_co, U, V
-from vonk.rdd._base import Partitioner
-from vonk.rdd._keyed import Keyed
+from vonk.rdd._base import Base, Partitioner
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
     from vonk.rdd import RDD
 
 
-def _partitions_of_union(rdds: Sequence[Keyed[Any]]) -> int:
+def _partitions_of_union(rdds: Sequence[Base[Any]]) -> int:
     count, partitioner = rdds[0].getNumPartitions(), rdds[0]._merges_by()
     for rdd in rdds[1:]:
         if partitioner is None or rdd._merges_by() != partitioner:
@@ -26,13 +25,13 @@ def _partitions_of_union(rdds: Sequence[Keyed[Any]]) -> int:
     return count
 
 
-class Joins(Keyed[T_co]):
+class Joins(Base[T_co]):
     """Unless told, these make spark.default.parallelism partitions, or as many as a union has."""
 
     def _match(self, others: Sequence[RDD[Any]], partitions: int | None, how: int) -> RDD[Any]:
         for other in others:
             self._check_sibling(other)
-        sides: list[Keyed[Any]] = [self, *others]
+        sides: list[Base[Any]] = [self, *others]
         if partitions is None:
             partitions = self._default_partitions(lambda: _partitions_of_union(sides))
         is_empty = partitions == 0 and _partitions_of_union(sides) == 0

@@ -6,8 +6,8 @@ from vonk import _core
 from vonk._core import portable_hash
 from vonk._lineage import check_partitions, ship
 from vonk._typing import K, T, T_co, U, V
-from vonk.rdd._actions import Actions, copier, on_driver
-from vonk.rdd._base import Partitioner, check_callable
+from vonk.rdd._actions import copier, on_driver, reduce_partition
+from vonk.rdd._base import Base, Partitioner, check_callable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,65 +16,13 @@ if TYPE_CHECKING:
     from typing import Any
 
     from vonk._core import ResultIterable
-    from vonk._values import Shipment
     from vonk.rdd import RDD
 else:
     from _functools import reduce
 
 
-class Keyed(Actions[T_co]):
+class Keyed(Base[T_co]):
     """Unless told, a shuffle makes spark.default.parallelism partitions, or keeps the number."""
-
-    def _default_partitions(self, inherited: Callable[[], int]) -> int:
-        if "spark.default.parallelism" in self._dataset.engine.conf:
-            return self.ctx.defaultParallelism
-        return inherited()
-
-    def _partitioner(self, partitions: int | None, function: Callable[[Any], int]) -> Partitioner:
-        check_callable(function)
-        if partitions is None:
-            return Partitioner(self._default_partitions(self.getNumPartitions), function)
-        is_empty = partitions == 0 and self.getNumPartitions() == 0
-        return Partitioner(check_partitions(partitions, allow_none=is_empty), function)
-
-    def _shuffle(
-        self,
-        partitions: int,
-        placement: int,
-        function: bytes = b"",
-        shipment: Shipment | None = None,
-        bounds: bytes = b"",
-        descending: bool = False,
-    ) -> RDD[Any]:
-        if not partitions:
-            return self.ctx.emptyRDD()
-        rdd = self._derive(
-            "ShuffledRDD",
-            (self._dataset.snapshot(),),
-            partitions,
-            lambda node: node.shuffle(partitions, placement, function, bounds, descending),
-            shipment,
-        )
-        rdd._dataset.shuffles = True
-        return rdd
-
-    def _placed_by(self, partitioner: Partitioner) -> RDD[Any]:
-        count, function = partitioner.numPartitions, partitioner.partitionFunc
-        if function is portable_hash:
-            rdd = self._shuffle(count, _core.PLACE_HASH)
-        else:
-            rdd = self._shuffle(count, _core.PLACE_FUNCTION, *ship(function))
-        rdd.partitioner = partitioner
-        return rdd
-
-    def _within_partitions(
-        self, kind: str, make: Callable[[_core.Node], _core.Node], shipment: Shipment | None = None
-    ) -> RDD[Any]:
-        """An operator that leaves each key in its partition."""
-        parent = self._dataset.snapshot()
-        rdd = self._derive(kind, (parent,), parent.partitions, make, shipment, self.partitioner)
-        rdd._partitioner_is_claimed = self._partitioner_is_claimed
-        return rdd
 
     def _combine(self, seed: object, add: object, merge: object, partial: bool) -> RDD[Any]:
         functions, shipment = ship(seed, add, merge)
@@ -194,12 +142,12 @@ class Keyed(Actions[T_co]):
         partitionFunc: Callable[[K], int] = portable_hash,
     ) -> RDD[tuple[K, ResultIterable[T]]]:
         """Each value of `f` with the records that give it."""
-        return self.keyBy(f).groupByKey(numPartitions, partitionFunc)
+        return self._whole.keyBy(f).groupByKey(numPartitions, partitionFunc)
 
     def treeReduce(self: Keyed[T], f: Callable[[T, T], T], depth: int = 2) -> T:
         """Like `reduce`, in up to `depth` rounds, so that fewer totals reach the driver."""
         _check_depth(depth)
-        totals: RDD[T] = self.mapPartitions(self._reduce_partitions(f))
+        totals: RDD[T] = self._whole.mapPartitions(reduce_partition(f))
         return _reduce_in_rounds(totals, f, depth)
 
     def treeAggregate(
@@ -214,7 +162,7 @@ class Keyed(Actions[T_co]):
         check_callable(seqOp, combOp)
         if not self.getNumPartitions():
             return zeroValue
-        totals = self.mapPartitions(lambda records: [reduce(seqOp, records, zeroValue)])
+        totals = self._whole.mapPartitions(lambda records: [reduce(seqOp, records, zeroValue)])
         total: U = _reduce_in_rounds(totals, combOp, depth)
         return total
 

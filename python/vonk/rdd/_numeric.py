@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from vonk._typing import T_co
-from vonk.rdd._sorting import Sorting
+from vonk.rdd._base import Base
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def _exactly(value: float) -> BoundedFloat:
     return BoundedFloat(value, 1.0, value, value)
 
 
-class Numeric(Sorting[T_co]):
+class Numeric(Base[T_co]):
     def stats(self) -> StatCounter:
         """The count, mean, variance, minimum and maximum, from one pass."""
         from vonk.statcounter import StatCounter
@@ -80,15 +80,15 @@ class Numeric(Sorting[T_co]):
         from vonk import _histogram
 
         if isinstance(buckets, int):
-            return _histogram.of_equal_buckets(self, buckets)
+            return _histogram.of_equal_buckets(self._whole, buckets)
         if isinstance(buckets, (list, tuple)):
-            return buckets, _histogram.between_edges(self, buckets)
+            return buckets, _histogram.between_edges(self._whole, buckets)
         raise TypeError(f"buckets must be an int, list or tuple, not {type(buckets).__name__}")
 
     def countApprox(self, timeout: int, confidence: float = 0.95) -> int:
         """`count`. As in PySpark, it waits for every task whatever the timeout."""
         _check_confidence(confidence)
-        return self.count()
+        return self._whole.count()
 
     def sumApprox(self, timeout: int, confidence: float = 0.95) -> BoundedFloat:
         """The sum as a float. As in PySpark, it waits for every task whatever the timeout."""
@@ -110,4 +110,4 @@ class Numeric(Sorting[T_co]):
 
         if not relativeSD >= _SMALLEST_DEVIATION:
             raise ValueError(f"relativeSD must be at least {_SMALLEST_DEVIATION:f}")
-        return _cardinality.estimate(self, relativeSD)
+        return _cardinality.estimate(self._whole, relativeSD)

@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 
 from vonk import _core
 from vonk._typing import K, T_co, V
-from vonk.rdd._joins import Joins
+from vonk.rdd._base import Base
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def _seed_or_random(seed: int | None, largest: int = sys.maxsize) -> int:
     return randint(0, largest) if seed is None else seed
 
 
-class Sampling(Joins[T_co]):
+class Sampling(Base[T_co]):
     def _sampled(self, sampler: Callable[..., Any], *arguments: object) -> RDD[Any]:
         return self._step(
             _core.STEP_INDEXED_PARTITION,
@@ -87,12 +87,12 @@ class Sampling(Joins[T_co]):
         if not 0 <= num <= _LARGEST_SAMPLE:
             fault = "negative" if num < 0 else f"greater than {_LARGEST_SAMPLE}"
             raise ValueError(f"Sample size cannot be {fault}.")
-        total = self.count() if num else 0
+        total = self._whole.count() if num else 0
         if not total:
             return []
         generator = Random(seed)
         if num >= total and not withReplacement:
-            records = self.collect()
+            records = self._whole.collect()
         else:
             fraction = _fraction_for(num, total, withReplacement)
             while len(records := self.sample(withReplacement, fraction, seed).collect()) < num:

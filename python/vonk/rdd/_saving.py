@@ -6,7 +6,7 @@ import os
 
 from vonk import _core
 from vonk._typing import T_co
-from vonk.rdd._numeric import Numeric
+from vonk.rdd._base import Base
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     Path = str | os.PathLike[str]
 
 
-class Saving(Numeric[T_co]):
+class Saving(Base[T_co]):
     """The folder must not exist. A codec is a Hadoop class, or a short name such as "gzip"."""
 
     def _save(
@@ -45,14 +45,14 @@ class Saving(Numeric[T_co]):
         """Pickled batches of records, which `pickleFile` reads in Vonk and in Spark."""
         from vonk._pickle_files import dump_batches
 
-        batches = self.mapPartitions(lambda records: dump_batches(records, batchSize))
+        batches = self._whole.mapPartitions(lambda records: dump_batches(records, batchSize))
         batches._save(path, _core.OUTPUT_PICKLES)
 
     def saveAsSequenceFile(self, path: Path, compressionCodecClass: str | None = None) -> None:
         """SequenceFiles of pairs. The first pair decides the classes of keys and values."""
         from vonk import _hadoop
 
-        _hadoop.save(self, path, _hadoop.SEQUENCE_OUTPUT, codec=compressionCodecClass)
+        _hadoop.save(self._whole, path, _hadoop.SEQUENCE_OUTPUT, codec=compressionCodecClass)
 
     def saveAsHadoopFile(
         self,
@@ -70,7 +70,7 @@ class Saving(Numeric[T_co]):
 
         _hadoop.refuse_converters(keyConverter, valueConverter)
         _hadoop.save(
-            self, path, outputFormatClass, keyClass, valueClass, conf, compressionCodecClass
+            self._whole, path, outputFormatClass, keyClass, valueClass, conf, compressionCodecClass
         )
 
     def saveAsNewAPIHadoopFile(
@@ -98,7 +98,7 @@ class Saving(Numeric[T_co]):
         from vonk import _hadoop
 
         _hadoop.refuse_converters(keyConverter, valueConverter)
-        _hadoop.save_as_configured(self, conf, new_api=False)
+        _hadoop.save_as_configured(self._whole, conf, new_api=False)
 
     def saveAsNewAPIHadoopDataset(
         self,
@@ -110,4 +110,4 @@ class Saving(Numeric[T_co]):
         from vonk import _hadoop
 
         _hadoop.refuse_converters(keyConverter, valueConverter)
-        _hadoop.save_as_configured(self, conf, new_api=True)
+        _hadoop.save_as_configured(self._whole, conf, new_api=True)

@@ -8,8 +8,7 @@ from vonk._core import portable_hash
 from vonk._lineage import Step, ship
 from vonk._typing import K, T, T_co, V
 from vonk._values import Shipment
-from vonk.rdd._base import Partitioner, check_callable
-from vonk.rdd._sampling import Sampling
+from vonk.rdd._base import Base, Partitioner, check_callable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ def _itself(key: Any) -> Any:
     return key
 
 
-class Sorting(Sampling[T_co]):
+class Sorting(Base[T_co]):
     def _sort_within_partitions(self, keyfunc: object, ascending: bool) -> RDD[Any]:
         function, shipment = ship(None if keyfunc is _itself else keyfunc)
         return self._within_partitions(
@@ -43,7 +42,7 @@ class Sorting(Sampling[T_co]):
 
         fraction = 1.0
         if wanted * self.getNumPartitions() > _MOST_CANDIDATES:
-            fraction = wanted / max(self.count(), 1)
+            fraction = wanted / max(self._whole.count(), 1)
         draw = lambda index, pairs: sort_keys(pairs, index, wanted, fraction)
         parts = self._run(Step(self._dataset, _core.STEP_INDEXED_PARTITION, draw).frozen())
         total = sum(part[0] for part in parts)
@@ -78,11 +77,11 @@ class Sorting(Sampling[T_co]):
         check_callable(keyfunc)
         count = self._partitioner(numPartitions, keyfunc).numPartitions
         if count == 1:
-            whole = self.coalesce(1) if self.getNumPartitions() > 1 else self
-            return whole._sort_within_partitions(keyfunc, ascending)
+            single = self._whole.coalesce(1) if self.getNumPartitions() > 1 else self
+            return single._sort_within_partitions(keyfunc, ascending)
         keys = self._sample_keys(count * _SAMPLES_PER_PARTITION)
         if keys is None:
-            return self  # type: ignore[return-value]
+            return self._whole
         keys = sorted(map(keyfunc, keys))
         bounds = [keys[len(keys) * cut // count] for cut in range(1, count) if keys]
         placed = self._placed_in_ranges(count, bounds, keyfunc, ascending)
@@ -95,7 +94,7 @@ class Sorting(Sampling[T_co]):
         numPartitions: int | None = None,
     ) -> RDD[T]:
         """Sorts the records by `keyfunc(record)`."""
-        return self.keyBy(keyfunc).sortByKey(ascending, numPartitions).values()
+        return self._whole.keyBy(keyfunc).sortByKey(ascending, numPartitions).values()
 
     def repartitionAndSortWithinPartitions(
         self: Sorting[tuple[K, V]],
@@ -106,5 +105,5 @@ class Sorting(Sampling[T_co]):
     ) -> RDD[tuple[K, V]]:
         """`partitionBy`, then a sort of each partition by `keyfunc(key)`."""
         check_callable(keyfunc)
-        placed = self.partitionBy(numPartitions, partitionFunc)
+        placed = self._whole.partitionBy(numPartitions, partitionFunc)
         return placed._sort_within_partitions(keyfunc, ascending)

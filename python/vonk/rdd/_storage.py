@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from vonk._typing import T_co
-from vonk.rdd._narrow import Narrow
+from vonk.rdd._base import Base
 from vonk.storagelevel import StorageLevel
 
 TYPE_CHECKING = False
@@ -27,7 +27,7 @@ def _with_disk(level: StorageLevel) -> StorageLevel:
     return StorageLevel(True, level.useMemory, False, level.deserialized, level.replication)
 
 
-class Storage(Narrow[T_co]):
+class Storage(Base[T_co]):
     is_cached = False
     is_checkpointed = False
     has_resource_profile = False
