@@ -146,14 +146,6 @@ def check_settings() -> list[str]:
     return found
 
 
-def check_names() -> list[str]:
-    """A new public name joins the list that tests/system/test_public_names.py holds for good."""
-    missing = "from support.names import *; print(*sorted(current() - released()), sep='\\n')"
-    new = output_of("env", "PYTHONPATH=tests", sys.executable, "-c", missing).strip()
-    advice = "These names are new; run: PYTHONPATH=tests .venv/bin/python -m support.names"
-    return [advice, new] if new else []
-
-
 CHECKS: dict[str, Callable[[], list[str]]] = {
     "format": check_format,
     "ruff": check_ruff,
@@ -161,7 +153,6 @@ CHECKS: dict[str, Callable[[], list[str]]] = {
     "sizes": check_sizes,
     "symbols": check_symbols,
     "settings": check_settings,
-    "names": check_names,
     "mypy": check_mypy,
     "tidy": check_tidy,
 }

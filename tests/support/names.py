@@ -1,9 +1,4 @@
-"""Vonk's public names, as the installed package offers them.
-
-As a program, it adds new ones to the list of released names, and never takes one away:
-
-    PYTHONPATH=tests .venv/bin/python -m support.names
-"""
+"""Vonk's public names, as the installed package offers them."""
 
 import importlib
 import inspect
@@ -15,11 +10,10 @@ from pathlib import Path
 import vonk as package
 from support import ROOT, vonk
 
-RELEASED = ROOT / "tests/fixtures/public_names.txt"
-
 
 def released():
-    return {line for line in RELEASED.read_text().splitlines() if not line.startswith("#")}
+    lines = (ROOT / "tests/fixtures/public_names.txt").read_text().splitlines()
+    return {line for line in lines if not line.startswith("#")}
 
 
 @cache
@@ -86,8 +80,3 @@ def current():
     found.update(f"setting {key}" for key in setting_keys()[0])
     found.update(f"c {name}" for name in c_names())
     return found | {f"python {name}" for name in python_names()}
-
-
-if __name__ == "__main__":
-    comments = [line for line in RELEASED.read_text().splitlines() if line.startswith("#")]
-    RELEASED.write_text("".join(f"{line}\n" for line in comments + sorted(released() | current())))

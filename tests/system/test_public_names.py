@@ -1,4 +1,4 @@
-"""A name that has been released keeps working."""
+"""The names that the user docs of the last release show still work."""
 
 import collections
 
