@@ -1,5 +1,4 @@
-/* Steps the scheduler and carries out its actions. */
-#include "driver/engine.h"
+#include "driver/context.h"
 
 #include "base/log.h"
 
@@ -18,13 +17,13 @@ static void send_kill(const vk_action *action)
 
 static void answer_barrier(vk_driver *driver, const vk_action *action)
 {
-    vk_buf *messages = &driver->encoded;
+    vk_buf *messages = &driver->engine.encoded;
     messages->size = 0;
     for (uint32_t i = 0; i < action->answer.message_count; i++)
         vk_buf_put_bytes(messages, action->answer.messages[i]);
     vk_answer answer = {action->answer.task, action->text ? VK_JOB : VK_OK, action->text,
                         vk_buf_bytes(messages)};
-    vk_peer_send(driver->peers.items[action->answer.executor],
+    vk_peer_send(driver->peers.by_number.items[action->answer.executor],
                  &(vk_message){VK_MSG_ANSWER, .answer = answer});
 }
 
@@ -46,14 +45,14 @@ static void dismiss(const vk_action *action)
 static void note_exclusion(vk_driver *driver, const vk_action *action)
 {
     if (!action->exclusion.executor && !action->exclusion.attempt)
-        vk_cluster_exclude_host(driver, action->exclusion.host, action->kind == VK_ACTION_EXCLUDED);
+        vk_demand_exclude_host(driver, action->exclusion.host, action->kind == VK_ACTION_EXCLUDED);
 }
 
 static void warn(const vk_driver *driver, const char *text)
 {
-    bool starved = driver->why_waiting && !vk_sched_count(driver->sched).executors;
+    bool starved = driver->cluster.why_waiting && !vk_sched_count(driver->sched).executors;
     vk_log(VK_LOG_WARN, "%s%s%s", text, starved ? "; the cluster manager says: " : "",
-           starved ? driver->why_waiting : "");
+           starved ? driver->cluster.why_waiting : "");
 }
 
 static void carry_out(vk_driver *driver, const vk_action *action)
@@ -66,7 +65,7 @@ static void carry_out(vk_driver *driver, const vk_action *action)
     case VK_ACTION_JOB_ENDED: vk_job_take_end(action->job_end.job->user, action); break;
     case VK_ACTION_STAGE_SUBMITTED: vk_stages_encode(driver, action->attempt); break;
     case VK_ACTION_STAGE_COMPLETED:
-        if (action->attempt->stage->shuffle) driver->outputs_stamp++;
+        if (action->attempt->stage->shuffle) driver->stages.outputs_stamp++;
         vk_progress_clear(driver);
         break;
     case VK_ACTION_STAGE_RELEASED: vk_stages_release(driver, action->attempt->user); break;
@@ -78,7 +77,7 @@ static void carry_out(vk_driver *driver, const vk_action *action)
                      &(vk_message){VK_MSG_REVOKE, .id = (uint64_t)action->task->id});
         break;
     case VK_ACTION_KILL: send_kill(action); break;
-    case VK_ACTION_TASK_FETCHING: driver->wanted_result = action->task->id; break;
+    case VK_ACTION_TASK_FETCHING: driver->task_results.wanted = action->task->id; break;
     case VK_ACTION_BARRIER_ANSWER: answer_barrier(driver, action); break;
 
     case VK_ACTION_EXECUTOR_ADDED: vk_peer_added(peer_of(action->executor)); break;
@@ -88,10 +87,10 @@ static void carry_out(vk_driver *driver, const vk_action *action)
         break;
     case VK_ACTION_DISMISS_EXECUTOR: dismiss(action); break;
     case VK_ACTION_SET_TARGET:
-        vk_cluster_set_target(driver, action->target.profile->id,
-                              (int32_t)VK_MIN(action->target.executors, (uint32_t)INT32_MAX));
+        vk_demand_set_target(driver, action->target.profile->id,
+                             (int32_t)VK_MIN(action->target.executors, (uint32_t)INT32_MAX));
         break;
-    case VK_ACTION_PROFILE_MERGED: vk_cluster_add_profile(driver, action->profile); break;
+    case VK_ACTION_PROFILE_MERGED: vk_demand_add_profile(driver, action->profile); break;
     case VK_ACTION_RESOLVE_RACK: resolve_rack(driver, action->text); break;
     case VK_ACTION_DROP_CACHE:
         vk_peers_send(driver, &(vk_message){VK_MSG_DROP_DATASET, .id = action->id});
@@ -117,20 +116,20 @@ void vk_engine_step(vk_driver *driver, vk_event *event)
 {
     event->now_ms = vk_engine_now(driver);
     vk_sched_step(driver->sched, event);
-    if (driver->acting) return;
+    if (driver->actions.running) return;
 
-    driver->acting = true;
+    driver->actions.running = true;
     for (vk_action action; vk_sched_poll(driver->sched, &action);) {
         if (action.kind == VK_ACTION_TASK_ENDED) vk_accumulators_merge(driver, &action);
         vk_report_action(driver, &action);
         carry_out(driver, &action);
     }
-    driver->acting = false;
+    driver->actions.running = false;
 
-    while (driver->late_errands.first) {
-        vk_errand *errand = VK_LIST_ITEM(driver->late_errands.first, vk_errand, link);
-        vk_list_remove(&driver->late_errands, &errand->link);
-        errand->run(driver, errand);
+    while (driver->actions.deferred.first) {
+        vk_engine_call *call = VK_LIST_ITEM(driver->actions.deferred.first, vk_engine_call, link);
+        vk_list_remove(&driver->actions.deferred, &call->link);
+        call->run(driver, call);
     }
 }
 
@@ -139,10 +138,10 @@ void vk_engine_tell(vk_driver *driver, vk_event_kind kind, uint32_t id)
     vk_engine_step(driver, &(vk_event){kind, .id = id});
 }
 
-void vk_engine_defer(vk_driver *driver, vk_errand *errand)
+void vk_engine_defer(vk_driver *driver, vk_engine_call *call)
 {
-    if (driver->acting)
-        vk_list_append(&driver->late_errands, &errand->link);
+    if (driver->actions.running)
+        vk_list_append(&driver->actions.deferred, &call->link);
     else
-        errand->run(driver, errand);
+        call->run(driver, call);
 }

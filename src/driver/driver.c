@@ -1,5 +1,5 @@
 /* A driver as other threads see it: its start, its stop, and small questions. */
-#include "driver/engine.h"
+#include "driver/context.h"
 
 #include "base/log.h"
 
@@ -38,14 +38,14 @@ static bool await_start(vk_driver *driver, bool (*interrupted)(void), vk_error *
 {
     for (;;) {
         struct timespec deadline = vk_cond_deadline(INTERRUPT_CHECK_MS);
-        pthread_mutex_lock(&driver->lock);
-        if (!driver->started && !driver->failure)
-            pthread_cond_timedwait(&driver->changed, &driver->lock, &deadline);
-        bool started = driver->started;
-        const char *failure = driver->failure;
-        pthread_mutex_unlock(&driver->lock);
+        pthread_mutex_lock(&driver->engine.lock);
+        if (!driver->engine.started && !driver->engine.failure)
+            pthread_cond_timedwait(&driver->engine.changed, &driver->engine.lock, &deadline);
+        bool started = driver->engine.started;
+        const char *failure = driver->engine.failure;
+        pthread_mutex_unlock(&driver->engine.lock);
         if (started) return true;
-        if (failure) return vk_fail(err, driver->failure_code, "%s", failure);
+        if (failure) return vk_fail(err, driver->engine.failure_code, "%s", failure);
         if (interrupted && interrupted())
             return vk_fail(err, VK_CANCELLED, "the start was interrupted");
     }
@@ -54,21 +54,15 @@ static bool await_start(vk_driver *driver, bool (*interrupted)(void), vk_error *
 vk_driver *vk_driver_start(const vk_driver_options *options, vk_error *err)
 {
     vk_driver *driver = VK_NEW(vk_driver);
-    driver->pid = getpid();
-    driver->closed = true;
-    driver->wake_fd = -1;
-    driver->graph.on_free = vk_storage_on_free;
-    driver->merge_updates = options->merge_updates;
-    driver->user = options->user;
-    pthread_mutex_init(&driver->lock, NULL);
-    pthread_mutex_init(&driver->stop_lock, NULL);
-    pthread_mutex_init(&driver->call_lock, NULL);
-    pthread_mutex_init(&driver->files_lock, NULL);
-    vk_cond_init(&driver->changed);
+    driver->app.pid = getpid();
+    driver->graph.on_free = vk_blocks_on_free;
+    vk_engine_init(&driver->engine);
+    vk_accumulators_init(&driver->accumulators, options);
+    pthread_mutex_init(&driver->files.lock, NULL);
 
-    bool ok = vk_setup_read(driver, options, err);
-    if (ok) driver->runner.warm = take_warm();
-    if (driver->manager) vk_template_discard(&driver->runner.warm);
+    bool ok = vk_application_read(driver, options, err);
+    if (ok) driver->app.runner.warm = take_warm();
+    if (driver->app.manager) vk_template_discard(&driver->app.runner.warm);
     if (ok && vk_engine_launch(driver, err) && await_start(driver, options->interrupted, err))
         return driver;
     vk_driver_stop(driver, false);
@@ -78,87 +72,49 @@ vk_driver *vk_driver_start(const vk_driver_options *options, vk_error *err)
 
 static void stop_engine(vk_driver *driver, void *succeeded)
 {
-    driver->succeeded = *(const bool *)succeeded;
+    driver->engine.succeeded = *(const bool *)succeeded;
     vk_engine_stop(driver);
 }
 
 void vk_driver_stop(vk_driver *driver, bool succeeded)
 {
-    if (driver->pid != getpid()) return;
-    atomic_store(&driver->stop_asked, true);
-    pthread_mutex_lock(&driver->stop_lock);
-    if (driver->running) {
+    if (driver->app.pid != getpid()) return;
+    atomic_store(&driver->engine.stop_asked, true);
+    pthread_mutex_lock(&driver->engine.stop_lock);
+    if (driver->engine.running) {
         vk_engine_run(driver, stop_engine, &succeeded);
-        pthread_join(driver->thread, NULL);
-        driver->running = false;
+        pthread_join(driver->engine.thread, NULL);
+        driver->engine.running = false;
     }
-    vk_watchers_stop(driver, succeeded);
-    vk_template_discard(&driver->runner.warm);
-    vk_scratch_remove(&driver->scratch);
-    pthread_mutex_unlock(&driver->stop_lock);
+    vk_listeners_stop(driver, succeeded);
+    vk_template_discard(&driver->app.runner.warm);
+    vk_scratch_remove(&driver->app.scratch);
+    pthread_mutex_unlock(&driver->engine.stop_lock);
 }
 
 bool vk_driver_is_stopped(const vk_driver *driver)
 {
-    return atomic_load(&driver->stop_asked);
-}
-
-static void free_files(vk_driver *driver)
-{
-    VK_EACH (file, &driver->files) {
-        free(file->name);
-        free(file->unpack);
-    }
-    VK_EACH (file, &driver->sources) {
-        free(file->source);
-        free(file->name);
-    }
-    VK_VEC_FREE(&driver->files);
-    VK_VEC_FREE(&driver->sources);
-}
-
-static void free_members(vk_driver *driver)
-{
-    char *texts[] = {driver->scratch.path,    driver->files_folder,   driver->vonk_path,
-                     driver->app_id,          driver->ui_url,         driver->python_version,
-                     driver->runner.identity, driver->runner.program, driver->failure,
-                     driver->address,         driver->why_waiting,    driver->last_complaint};
-    for (size_t i = 0; i < VK_COUNT(texts); i++) free(texts[i]);
-    vk_buf *buffers[] = {&driver->runner.argv, &driver->runner.env, &driver->runner.setup,
-                         &driver->updates, &driver->encoded};
-    for (size_t i = 0; i < VK_COUNT(buffers); i++) vk_buf_free(buffers[i]);
-    vk_conf_free(&driver->given);
-    vk_conf_free(&driver->conf);
-    vk_sched_config_free(&driver->config);
-    vk_resources_free(&driver->own_resources);
-    VK_VEC_FREE(&driver->own_addresses);
-    VK_VEC_FREE(&driver->profiles);
-    VK_VEC_FREE(&driver->jobs_to_wake);
-    VK_VEC_FREE(&driver->reducer_bytes);
-    vk_strings_free(&driver->excluded_hosts);
-    VK_STRMAP_EACH (entry, &driver->racks) free(entry->value);
-    vk_strmap_free(&driver->racks);
-    vk_map_free(&driver->persisted);
-    VK_VEC_FREE(&driver->named.list);
-    vk_arena_free(&driver->named.texts);
-    vk_arena_free(&driver->report_arena);
+    return atomic_load(&driver->engine.stop_asked);
 }
 
 void vk_driver_free(vk_driver *driver)
 {
     /* In a forked copy, the engine's thread was frozen at some unknown point. */
-    if (!driver || driver->pid != getpid()) return;
+    if (!driver || driver->app.pid != getpid()) return;
     vk_driver_stop(driver, true);
-    if (driver->wake_fd >= 0) close(driver->wake_fd);
-    vk_peers_free(driver);
+    vk_listeners_free(&driver->listeners);
+    vk_added_files_free(&driver->files);
+    vk_blocks_free(&driver->blocks);
     vk_checkpoint_free(driver);
-    free_files(driver);
-    free_members(driver);
-    pthread_mutex_destroy(&driver->lock);
-    pthread_mutex_destroy(&driver->stop_lock);
-    pthread_mutex_destroy(&driver->call_lock);
-    pthread_mutex_destroy(&driver->files_lock);
-    pthread_cond_destroy(&driver->changed);
+    vk_accumulators_free(&driver->accumulators);
+    vk_task_results_free(&driver->task_results);
+    vk_jobs_free(&driver->jobs);
+    vk_racks_free(&driver->racks);
+    vk_peers_free(&driver->peers);
+    vk_demand_free(&driver->demand);
+    vk_cluster_free(&driver->cluster);
+    vk_engine_free(&driver->engine);
+    vk_application_free(&driver->app);
     free(driver);
 }
 
@@ -171,43 +127,43 @@ vk_graph *vk_driver_graph(vk_driver *driver)
 
 const vk_conf *vk_driver_conf(const vk_driver *driver)
 {
-    return &driver->conf;
+    return &driver->app.conf;
 }
 
 const char *vk_driver_app_id(const vk_driver *driver)
 {
-    return driver->app_id;
+    return driver->app.id;
 }
 
 int64_t vk_driver_start_time_ms(const vk_driver *driver)
 {
-    return driver->start_ms;
+    return driver->app.start_ms;
 }
 
 const char *vk_driver_files_folder(const vk_driver *driver)
 {
-    return driver->files_folder;
+    return driver->files.folder;
 }
 
 const char *vk_driver_scratch_folder(const vk_driver *driver)
 {
-    return driver->scratch.path;
+    return driver->app.scratch.path;
 }
 
 const char *vk_driver_ui_url(const vk_driver *driver)
 {
-    return driver->ui_url;
+    return driver->listeners.ui_url;
 }
 
 struct vk_live *vk_driver_status(vk_driver *driver)
 {
-    return driver->pid == getpid() ? atomic_load(&driver->live) : NULL;
+    return driver->app.pid == getpid() ? atomic_load(&driver->listeners.live) : NULL;
 }
 
 size_t vk_driver_resources(const vk_driver *driver, const vk_task_resource **resources)
 {
-    *resources = driver->own_addresses.items;
-    return driver->own_addresses.count;
+    *resources = driver->app.own_addresses.items;
+    return driver->app.own_addresses.count;
 }
 
 /* Questions for the engine */
@@ -227,10 +183,10 @@ static void make_call(vk_driver *driver, void *user)
 void vk_driver_call(vk_driver *driver, void (*function)(void *user), void *user)
 {
     if (vk_engine_run(driver, make_call, &(user_call){function, user})) return;
-    bool forked = driver->pid != getpid();
-    if (!forked) pthread_mutex_lock(&driver->call_lock);
+    bool forked = driver->app.pid != getpid();
+    if (!forked) pthread_mutex_lock(&driver->engine.call_lock);
     function(user);
-    if (!forked) pthread_mutex_unlock(&driver->call_lock);
+    if (!forked) pthread_mutex_unlock(&driver->engine.call_lock);
 }
 
 typedef struct killing {
@@ -253,21 +209,6 @@ bool vk_driver_kill_task(vk_driver *driver, int64_t task_id, bool interrupt, con
     return order.found;
 }
 
-static void add_profile(vk_driver *driver, void *user)
-{
-    vk_profile *profile = user;
-    profile->id = ++driver->next_profile;
-    vk_cluster_add_profile(driver, profile);
-    vk_engine_step(driver, &(vk_event){VK_EVENT_PROFILE_ADDED, .profile = profile});
-}
-
-bool vk_driver_add_profile(vk_driver *driver, vk_profile *profile, vk_error *err)
-{
-    profile->id = 1; /* Any but the default's, for the check. */
-    return vk_cluster_check_profile(driver, profile, err) &&
-           (vk_engine_run(driver, add_profile, profile) || vk_engine_is_usable(driver, err));
-}
-
 static void measure(vk_driver *driver, void *user)
 {
     vk_sched_totals totals = vk_sched_count(driver->sched);
@@ -278,12 +219,13 @@ vk_capacity vk_driver_capacity(vk_driver *driver)
 {
     vk_capacity capacity = {0};
     vk_engine_run(driver, measure, &capacity);
-    int64_t given = vk_conf_int(&driver->conf, VK_SET_DEFAULT_PARALLELISM);
+    int64_t given = vk_conf_int(&driver->app.conf, VK_SET_DEFAULT_PARALLELISM);
     if (given)
         capacity.default_parallelism = (uint32_t)VK_MIN(given, INT32_MAX);
     else
         capacity.default_parallelism =
-            driver->manager ? VK_MAX(VK_MAX(capacity.cores, driver->host.planned_cores), 2U)
-                            : driver->local_cores;
+            driver->app.manager
+                ? VK_MAX(VK_MAX(capacity.cores, driver->cluster.host.planned_cores), 2U)
+                : driver->app.local_cores;
     return capacity;
 }

@@ -1,5 +1,4 @@
-/* Which rack a host is in: by Hadoop's topology table, or else by its topology script. */
-#include "driver/engine.h"
+#include "driver/context.h"
 
 #include "base/io/file.h"
 #include "base/log.h"
@@ -28,7 +27,7 @@ static bool read_line(vk_driver *driver, char *line)
     const char *rack = strtok_r(NULL, BLANKS, &rest);
     if (!rack || strtok_r(NULL, BLANKS, &rest)) return false;
     char *key = host_key(host);
-    free(vk_strmap_put(&driver->racks, key, vk_strdup(rack)));
+    free(vk_strmap_put(&driver->racks.by_host, key, vk_strdup(rack)));
     free(key);
     return true;
 }
@@ -51,9 +50,9 @@ static bool read_table(vk_driver *driver, const char *path, vk_buf *text, vk_err
 
 bool vk_racks_load(vk_driver *driver, vk_error *err)
 {
-    const char *table = vk_conf_text(&driver->given, VK_SET_TOPOLOGY_TABLE);
-    const char *script = vk_conf_text(&driver->given, VK_SET_TOPOLOGY_SCRIPT);
-    driver->config.resolve_racks = table || script;
+    const char *table = vk_conf_text(&driver->app.given, VK_SET_TOPOLOGY_TABLE);
+    const char *script = vk_conf_text(&driver->app.given, VK_SET_TOPOLOGY_SCRIPT);
+    driver->app.config.resolve_racks = table || script;
     if (script && strchr(script, '/') && access(script, X_OK) != 0)
         return vk_fail_errno(err, "%s: cannot run %s", vk_settings[VK_SET_TOPOLOGY_SCRIPT].key,
                              script);
@@ -83,11 +82,18 @@ static char *ask_script(const char *script, const char *host)
 
 const char *vk_racks_find(vk_driver *driver, const char *host)
 {
-    if (!driver->config.resolve_racks) return NULL;
-    const char *script = vk_conf_text(&driver->given, VK_SET_TOPOLOGY_SCRIPT);
+    if (!driver->app.config.resolve_racks) return NULL;
+    const char *script = vk_conf_text(&driver->app.given, VK_SET_TOPOLOGY_SCRIPT);
     char *key = host_key(host);
-    char *rack = vk_strmap_get(&driver->racks, key);
-    if (!rack && script) vk_strmap_put(&driver->racks, key, rack = ask_script(script, host));
+    char *rack = vk_strmap_get(&driver->racks.by_host, key);
+    if (!rack && script)
+        vk_strmap_put(&driver->racks.by_host, key, rack = ask_script(script, host));
     free(key);
     return rack && *rack ? rack : NULL;
+}
+
+void vk_racks_free(vk_racks *racks)
+{
+    VK_STRMAP_EACH (entry, &racks->by_host) free(entry->value);
+    vk_strmap_free(&racks->by_host);
 }

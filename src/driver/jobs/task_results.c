@@ -1,6 +1,4 @@
-/* Gives the ends of tasks to the scheduler, after fetching a result that was too large to come
- * along (LIM-2). */
-#include "driver/engine.h"
+#include "driver/context.h"
 
 #include <unistd.h>
 
@@ -10,8 +8,8 @@ static const uint64_t *spread_sizes(vk_driver *driver, const vk_task_ending *end
     if (!task || !task->attempt->wants_reducer_bytes || !task->attempt->user) return NULL;
     uint32_t reducers = ((const vk_stage_run *)task->attempt->user)->reducers;
     if (!reducers) return NULL;
-    VK_RESERVE(&driver->reducer_bytes, reducers);
-    uint64_t *bytes = memset(driver->reducer_bytes.items, 0, reducers * sizeof *bytes);
+    VK_RESERVE(&driver->task_results.reducer_bytes, reducers);
+    uint64_t *bytes = memset(driver->task_results.reducer_bytes.items, 0, reducers * sizeof *bytes);
     for (vk_cursor in = vk_cursor_over(end->sizes); in.left;) {
         uint64_t reducer = vk_read_at_most(&in, reducers - 1);
         bytes[reducer] = vk_read_varint(&in);
@@ -63,11 +61,11 @@ static void on_result_here(void *user, const vk_error *failure, vk_bytes data)
         large->end.outcome = VK_TASK_RESULT_LOST;
         large->end.message = (failure ? failure : &err)->message;
     }
-    if (!peer->in_reach) unlink(large->path);
+    if (!peer->shares_folder) unlink(large->path);
     drop_file(peer, large->end.id);
     conclude(peer->driver, (vk_task_payload){&large->end, mapped, large->began_ms});
     vk_mapped_release(mapped);
-    vk_peer_return_loan(peer, 1);
+    vk_peer_end_transfers(peer, 1);
     free(large->path);
     free(large);
 }
@@ -84,17 +82,17 @@ static void fetch_result(vk_peer *peer, const vk_task_ending *end)
                                   .message = ""};
     memcpy(large->accumulators, end->accumulators.data, end->accumulators.size);
     vk_file_name name = vk_result_name(end->id);
-    large->path =
-        vk_format("%s/%s", peer->in_reach ? peer->folder : driver->scratch.path, name.text);
-    peer->lent++;
-    if (peer->in_reach)
+    large->path = vk_format("%s/%s", peer->shares_folder ? peer->folder : driver->app.scratch.path,
+                            name.text);
+    peer->transfers_out++;
+    if (peer->shares_folder)
         on_result_here(large, NULL, (vk_bytes){0});
     else
-        vk_fetch_file(driver->fetcher, (vk_place){peer->address, peer->folder}, name.text,
+        vk_fetch_file(driver->peers.fetcher, (vk_place){peer->address, peer->folder}, name.text,
                       large->path, on_result_here, large);
 }
 
-void vk_task_ends_take(vk_peer *peer, const vk_task_ending *end)
+void vk_task_results_take(vk_peer *peer, const vk_task_ending *end)
 {
     vk_driver *driver = peer->driver;
     if (!end->result_in_file || end->outcome != VK_TASK_SUCCEEDED) {
@@ -102,11 +100,16 @@ void vk_task_ends_take(vk_peer *peer, const vk_task_ending *end)
         return;
     }
     /* The scheduler may refuse it for its size, or no longer want it. */
-    driver->wanted_result = VK_NO_TASK;
+    driver->task_results.wanted = VK_NO_TASK;
     vk_engine_step(driver, &(vk_event){VK_EVENT_TASK_FETCHING,
                                        .task = {.id = end->id, .metrics = &end->metrics}});
-    if (driver->wanted_result == end->id)
+    if (driver->task_results.wanted == end->id)
         fetch_result(peer, end);
     else
         drop_file(peer, end->id);
+}
+
+void vk_task_results_free(vk_task_results *results)
+{
+    VK_VEC_FREE(&results->reducer_bytes);
 }

@@ -1,6 +1,6 @@
 /* Results on their way from the engine to whoever waits for a job. The engine appends to one
  * buffer, and the taker swaps it for the one that it has emptied. */
-#include "driver/engine.h"
+#include "driver/context.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>

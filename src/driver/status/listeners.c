@@ -1,5 +1,5 @@
 /* Starts and stops what watches an application: its status store, event log and web UI. */
-#include "driver/engine.h"
+#include "driver/context.h"
 
 #include "base/log.h"
 #include "base/os/user.h"
@@ -33,33 +33,39 @@ static void inspect(void *driver, vk_live_view *view)
     vk_engine_run(driver, fill_view, view);
 }
 
-bool vk_watchers_start(vk_driver *driver, const char *attempt_id, vk_error *err)
+bool vk_listeners_start(vk_driver *driver, const char *attempt_id, vk_error *err)
 {
     char *user = vk_user_name();
-    vk_live_options options = {.conf = &driver->conf,
-                               .app_id = driver->app_id,
+    vk_live_options options = {.conf = &driver->app.conf,
+                               .app_id = driver->app.id,
                                .app_attempt = attempt_id,
-                               .app_name = driver->host.app_name,
+                               .app_name = driver->cluster.host.app_name,
                                .user = user,
-                               .start_ms = driver->start_ms,
+                               .start_ms = driver->app.start_ms,
                                .inspect = inspect,
                                .inspect_user = driver};
     vk_live *live = vk_live_start(&options, err);
     free(user);
     if (!live) return false;
-    driver->ui_url = vk_strdup(vk_live_ui_url(live));
-    atomic_store(&driver->live, live);
-    if (driver->manager)
-        vk_live_post(live,
-                     &(vk_status_event){
-                         VK_STATUS_STORAGE_ADDED, vk_engine_now(driver),
-                         .executor = {"driver", vk_conf_text(&driver->conf, VK_SET_DRIVER_HOST)}});
+    driver->listeners.ui_url = vk_strdup(vk_live_ui_url(live));
+    atomic_store(&driver->listeners.live, live);
+    if (driver->app.manager)
+        vk_live_post(
+            live, &(vk_status_event){
+                      VK_STATUS_STORAGE_ADDED, vk_engine_now(driver),
+                      .executor = {"driver", vk_conf_text(&driver->app.conf, VK_SET_DRIVER_HOST)}});
     return true;
 }
 
-void vk_watchers_stop(vk_driver *driver, bool succeeded)
+void vk_listeners_stop(vk_driver *driver, bool succeeded)
 {
-    vk_live *live = atomic_exchange(&driver->live, NULL);
+    vk_live *live = atomic_exchange(&driver->listeners.live, NULL);
     vk_error err;
     if (!vk_live_stop(live, !succeeded, &err)) vk_log(VK_LOG_ERROR, "%s", err.message);
+}
+
+void vk_listeners_free(vk_listeners *listeners)
+{
+    free(listeners->ui_url);
+    vk_arena_free(&listeners->arena);
 }

@@ -1,6 +1,4 @@
-/* Encodes stage attempts, and sends each task with whatever its executor still lacks: the stage,
- * once, and the tables of the shuffles that it reads. */
-#include "driver/engine.h"
+#include "driver/context.h"
 
 typedef struct table {
     uint64_t version;
@@ -16,11 +14,11 @@ static int64_t largest_input(vk_driver *driver, const vk_stage_run *run,
     uint32_t count = request ? request->partition_count : attempt->stage->dataset->partitions;
     size_t largest = 0;
     for (uint32_t i = 0; i < count && run->program->has_payload; i++) {
-        driver->encoded.size = 0;
+        driver->engine.encoded.size = 0;
         vk_program_task_input(run->program,
                               request && request->partitions ? request->partitions[i] : i,
-                              &driver->encoded);
-        largest = VK_MAX(largest, driver->encoded.size);
+                              &driver->engine.encoded);
+        largest = VK_MAX(largest, driver->engine.encoded.size);
     }
     return (int64_t)largest;
 }
@@ -28,7 +26,7 @@ static int64_t largest_input(vk_driver *driver, const vk_stage_run *run,
 static void encode_message(vk_driver *driver, vk_stage_run *run, const vk_attempt_info *attempt)
 {
     const vk_stage_info *stage = attempt->stage;
-    vk_buf *properties = &driver->encoded;
+    vk_buf *properties = &driver->engine.encoded;
     properties->size = 0;
     vk_conf_encode(&attempt->job->properties, properties);
     vk_stage_code code = {.key = run->key,
@@ -47,8 +45,8 @@ static vk_stage_run *capture(vk_driver *driver, const vk_attempt_info *attempt)
 {
     const vk_stage_info *stage = attempt->stage;
     vk_stage_run *run = VK_NEW(vk_stage_run);
-    run->key = driver->next_stage_key++;
-    vk_list_append(&driver->stage_runs, &run->link);
+    run->key = driver->stages.next_key++;
+    vk_list_append(&driver->stages.runs, &run->link);
     if (stage->shuffle) {
         run->program = vk_program_for_shuffle((const vk_node *)stage->shuffle);
         run->reducers = stage->shuffle->partitions;
@@ -90,15 +88,15 @@ void vk_stages_release(vk_driver *driver, vk_stage_run *run)
 {
     if (!run) return;
     VK_MAP_EACH (slot, &run->told)
-        vk_peer_send(driver->peers.items[slot->key],
+        vk_peer_send(driver->peers.by_number.items[slot->key],
                      &(vk_message){VK_MSG_DROP_STAGE, .id = run->key});
-    vk_list_remove(&driver->stage_runs, &run->link);
+    vk_list_remove(&driver->stages.runs, &run->link);
     if (run->job) {
         run->job->live_attempts--;
         vk_job_advance(run->job);
         vk_job_release(run->job);
     }
-    if (driver->encoded.capacity > VK_MIB) vk_buf_free(&driver->encoded);
+    if (driver->engine.encoded.capacity > VK_MIB) vk_buf_free(&driver->engine.encoded);
     vk_program_free(run->program);
     vk_buf_free(&run->message);
     VK_VEC_FREE(&run->inputs);
@@ -121,7 +119,7 @@ static void encode_table(vk_driver *driver, const vk_shuffle_info *shuffle, vk_b
         if (output->writer != VK_NO_TASK)
             position = (uintptr_t)vk_map_get(&positions, output->executor);
         if (!position) {
-            const vk_peer *holder = driver->peers.items[output->executor];
+            const vk_peer *holder = driver->peers.by_number.items[output->executor];
             position = positions.count + 1;
             vk_map_put(&positions, output->executor, (void *)position);
             vk_buf_put_varint(&holders, holder->number);
@@ -147,8 +145,8 @@ static void send_table(vk_peer *peer, uint32_t shuffle_id)
     if (!shuffle) return;
     void *mark = (void *)(uintptr_t)(shuffle->version + 1);
     if (vk_map_put(&peer->tables, shuffle_id, mark) == mark) return;
-    table *kept = vk_map_get(&driver->tables, shuffle_id);
-    if (!kept) vk_map_put(&driver->tables, shuffle_id, kept = VK_NEW(table));
+    table *kept = vk_map_get(&driver->stages.tables, shuffle_id);
+    if (!kept) vk_map_put(&driver->stages.tables, shuffle_id, kept = VK_NEW(table));
     if (!kept->message.size || kept->version != shuffle->version)
         encode_table(driver, shuffle, &kept->message);
     kept->version = shuffle->version;
@@ -163,8 +161,8 @@ static void free_table(table *kept)
 
 void vk_stages_forget_table(vk_driver *driver, uint32_t shuffle_id)
 {
-    free_table(vk_map_remove(&driver->tables, shuffle_id));
-    VK_LIST_EACH (peer, &driver->connections, vk_peer, link)
+    free_table(vk_map_remove(&driver->stages.tables, shuffle_id));
+    VK_LIST_EACH (peer, &driver->peers.connections, vk_peer, link)
         vk_map_remove(&peer->tables, shuffle_id);
 }
 
@@ -172,7 +170,7 @@ void vk_stages_forget_table(vk_driver *driver, uint32_t shuffle_id)
 
 static void bring_up_to_date(vk_peer *peer, vk_stage_run *run)
 {
-    void *stamp = (void *)peer->driver->outputs_stamp;
+    void *stamp = (void *)peer->driver->stages.outputs_stamp;
     void *last = vk_map_get(&run->told, peer->number);
     if (last == stamp) return;
     vk_map_put(&run->told, peer->number, stamp);
@@ -199,7 +197,7 @@ void vk_stages_send_task(vk_driver *driver, const vk_task_info *task, bool queue
     if (!peer->channel) return;
     bring_up_to_date(peer, run);
 
-    vk_buf *parts = &driver->encoded;
+    vk_buf *parts = &driver->engine.encoded;
     parts->size = 0;
     for (uint32_t i = 0; i < task->resource_count; i++) {
         vk_buf_put_string(parts, task->resources[i].name);
@@ -227,7 +225,7 @@ void vk_stages_send_task(vk_driver *driver, const vk_task_info *task, bool queue
 
 void vk_stages_free(vk_driver *driver)
 {
-    VK_LIST_EACH (run, &driver->stage_runs, vk_stage_run, link) vk_stages_release(driver, run);
-    VK_MAP_EACH (slot, &driver->tables) free_table(slot->value);
-    vk_map_free(&driver->tables);
+    VK_LIST_EACH (run, &driver->stages.runs, vk_stage_run, link) vk_stages_release(driver, run);
+    VK_MAP_EACH (slot, &driver->stages.tables) free_table(slot->value);
+    vk_map_free(&driver->stages.tables);
 }

@@ -1,11 +1,11 @@
 /* Turns what the scheduler announces, and the driver's own news, into listener events (BUS-1). */
-#include "driver/engine.h"
+#include "driver/context.h"
 
 #include "status/live.h"
 
 static void post(vk_driver *driver, vk_status_event *event)
 {
-    vk_live *live = atomic_load_explicit(&driver->live, memory_order_relaxed);
+    vk_live *live = atomic_load_explicit(&driver->listeners.live, memory_order_relaxed);
     event->time_ms = vk_engine_now(driver);
     if (live) vk_live_post(live, event);
 }
@@ -93,7 +93,7 @@ static vk_pairs describe_properties(const vk_conf *properties, vk_arena *arena)
 
 static void report_job_start(vk_driver *driver, const vk_job_info *job)
 {
-    vk_arena *arena = &driver->report_arena;
+    vk_arena *arena = &driver->listeners.arena;
     vk_status_stage *stages = vk_arena_alloc(arena, job->stage_count * sizeof *stages);
     for (uint32_t i = 0; i < job->stage_count; i++)
         stages[i] = describe_stage(job->stages[i], job, arena);
@@ -106,7 +106,7 @@ static void report_job_start(vk_driver *driver, const vk_job_info *job)
 static void report_stage(vk_driver *driver, const vk_action *action)
 {
     const vk_attempt_info *attempt = action->attempt;
-    vk_arena *arena = &driver->report_arena;
+    vk_arena *arena = &driver->listeners.arena;
     vk_status_event event = {VK_STATUS_STAGE_COMPLETED,
                              .stage = describe_stage(attempt->stage, attempt->job, arena)};
     event.stage.attempt = (int32_t)attempt->number;
@@ -163,10 +163,11 @@ static vk_status_failure describe_failure(vk_driver *driver, const vk_action *ac
     const vk_fetch_failure *fetch = action->end.fetch;
     if (action->end.outcome == VK_TASK_FAILED || action->end.outcome == VK_TASK_FATAL) {
         const char *text = payload ? payload->end->message : action->text;
-        name_exception(text ? text : "", &driver->report_arena, &failure);
+        name_exception(text ? text : "", &driver->listeners.arena, &failure);
     } else if (action->end.outcome == VK_TASK_FETCH_FAILED && fetch) {
-        const vk_peer *holder =
-            fetch->executor < driver->peers.count ? driver->peers.items[fetch->executor] : NULL;
+        const vk_peer *holder = fetch->executor < driver->peers.by_number.count
+                                    ? driver->peers.by_number.items[fetch->executor]
+                                    : NULL;
         failure.executor = holder ? holder->name : NULL;
         failure.host = holder ? holder->host : NULL;
         failure.shuffle = (int32_t)fetch->shuffle_id;
@@ -193,8 +194,8 @@ static void report_task_end(vk_driver *driver, const vk_action *action)
     vk_status_event event = {VK_STATUS_TASK_END, .task = describe_task(action->end.task)};
     event.task.finished_ms = vk_engine_now(driver);
     event.task.ending = endings[action->end.outcome];
-    event.task.accumulators =
-        (vk_status_accumulators){driver->named.list.items, driver->named.list.count};
+    event.task.accumulators = (vk_status_accumulators){driver->accumulators.named.list.items,
+                                                       driver->accumulators.named.list.count};
     const vk_task_payload *payload = action->end.payload;
     if (payload) event.task.getting_result_ms = payload->fetch_began_ms;
     vk_usage usage;
@@ -209,7 +210,7 @@ static void report_task_end(vk_driver *driver, const vk_action *action)
     vk_status_failure failure = describe_failure(driver, action);
     event.task.failure = &failure;
     post(driver, &event);
-    vk_arena_reset(&driver->report_arena);
+    vk_arena_reset(&driver->listeners.arena);
 }
 
 /* Executors and storage */
@@ -297,8 +298,8 @@ void vk_report_profile(vk_driver *driver, const vk_profile *profile)
     size_t count = 0;
     int64_t memory = profile->executor_memory_bytes
                          ? profile->executor_memory_bytes
-                         : vk_conf_int(&driver->given, VK_SET_EXECUTOR_MEMORY);
-    uint32_t cpus = profile->task_cpus ? profile->task_cpus : driver->config.profile.task_cpus;
+                         : vk_conf_int(&driver->app.given, VK_SET_EXECUTOR_MEMORY);
+    uint32_t cpus = profile->task_cpus ? profile->task_cpus : driver->app.config.profile.task_cpus;
     if (profile->executor_cores)
         requests[count++] = (vk_status_request){"cores", profile->executor_cores};
     if (!profile->task_only)

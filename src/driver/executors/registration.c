@@ -1,5 +1,5 @@
 /* An executor's hello and registration (REG-1). */
-#include "driver/engine.h"
+#include "driver/context.h"
 
 #include "base/log.h"
 #include "fs/fs.h"
@@ -11,32 +11,32 @@ static void send_welcome(vk_peer *peer, const vk_profile *profile)
     vk_driver *driver = peer->driver;
     vk_buf conf = {0}, needs = {0};
     vk_conf settings = {0};
-    if (driver->manager) vk_fs_conf_for_executors(&driver->conf, &settings);
-    vk_conf_encode(driver->manager ? &settings : &driver->conf, &conf);
+    if (driver->app.manager) vk_fs_conf_for_executors(&driver->app.conf, &settings);
+    vk_conf_encode(driver->app.manager ? &settings : &driver->app.conf, &conf);
     vk_conf_free(&settings);
     for (const vk_resource_need *need = profile->resources;
          need < profile->resources + profile->resource_count; need++)
         if (need->per_executor) vk_buf_printf(&needs, "%s=%u;", need->name, need->per_executor);
-    vk_welcome welcome = {.app_id = driver->app_id,
+    vk_welcome welcome = {.app_id = driver->app.id,
                           .conf = vk_buf_bytes(&conf),
-                          .argv = vk_buf_bytes(&driver->runner.argv),
-                          .env = vk_buf_bytes(&driver->runner.env),
-                          .identity = driver->runner.identity,
-                          .setup = vk_buf_bytes(&driver->runner.setup),
-                          .program = driver->runner.program,
-                          .folder = driver->scratch.path,
+                          .argv = vk_buf_bytes(&driver->app.runner.argv),
+                          .env = vk_buf_bytes(&driver->app.runner.env),
+                          .identity = driver->app.runner.identity,
+                          .setup = vk_buf_bytes(&driver->app.runner.setup),
+                          .program = driver->app.runner.program,
+                          .folder = driver->app.scratch.path,
                           .resources = vk_buf_text(&needs),
-                          .file_count = (uint32_t)driver->files.count};
+                          .file_count = (uint32_t)driver->files.shipped.count};
     vk_peer_send(peer, &(vk_message){VK_MSG_WELCOME, .welcome = welcome});
-    VK_EACH (file, &driver->files) {
-        vk_message message = vk_files_message(file);
+    VK_EACH (file, &driver->files.shipped) {
+        vk_message message = vk_added_files_message(file);
         vk_peer_send(peer, &message);
     }
     vk_buf_free(&conf);
     vk_buf_free(&needs);
 }
 
-static void on_silent_newcomer(uv_timer_t *timer)
+static void on_registration_overdue(uv_timer_t *timer)
 {
     vk_peer *peer = timer->data;
     vk_log(VK_LOG_WARN, "Executor %s fell silent before it had registered", peer->name);
@@ -47,30 +47,30 @@ static void on_silent_newcomer(uv_timer_t *timer)
 void vk_peer_await_registration(vk_peer *peer)
 {
     const vk_driver *driver = peer->driver;
-    if (!driver->manager || driver->config.silence_ms == VK_NEVER) return;
-    uint64_t scripts = vk_cluster_profile(driver, peer->profile)->resource_count;
-    uv_timer_start(&peer->deadline, on_silent_newcomer,
-                   (uint64_t)driver->config.silence_ms + scripts * VK_DISCOVERY_TIMEOUT_MS, 0);
+    if (!driver->app.manager || driver->app.config.silence_ms == VK_NEVER) return;
+    uint64_t scripts = vk_demand_profile(driver, peer->profile)->resource_count;
+    uv_timer_start(&peer->deadline, on_registration_overdue,
+                   (uint64_t)driver->app.config.silence_ms + scripts * VK_DISCOVERY_TIMEOUT_MS, 0);
 }
 
-bool vk_peer_greet(vk_peer *peer, const vk_message *message, vk_error *err)
+bool vk_peer_take_hello(vk_peer *peer, const vk_message *message, vk_error *err)
 {
     vk_driver *driver = peer->driver;
     const char *id = message->hello.executor_id, *app_id = message->hello.app_id;
     if (!vk_protocol_check(message, "the executor", err)) return false;
-    if (driver->stopping || driver->failure || !driver->app_id)
+    if (driver->engine.stopping || driver->engine.failure || !driver->app.id)
         return vk_fail(err, VK_INVALID, "the application is not running");
-    if (*app_id && strcmp(app_id, driver->app_id) != 0)
+    if (*app_id && strcmp(app_id, driver->app.id) != 0)
         return vk_fail(err, VK_INVALID, "executor %s belongs to %s, not to %s", id, app_id,
-                       driver->app_id);
-    if (vk_strmap_get(&driver->peers_by_name, id))
+                       driver->app.id);
+    if (vk_strmap_get(&driver->peers.by_name, id))
         return vk_fail(err, VK_EXISTS, "Duplicate executor ID: %s", id);
-    const vk_profile *profile = vk_cluster_profile(driver, message->hello.profile);
+    const vk_profile *profile = vk_demand_profile(driver, message->hello.profile);
     if (!profile)
         return vk_fail(err, VK_INVALID, "there is no resource profile %u", message->hello.profile);
     peer->name = vk_strdup(id);
     peer->profile = profile->id;
-    vk_strmap_put(&driver->peers_by_name, id, peer);
+    vk_strmap_put(&driver->peers.by_name, id, peer);
     send_welcome(peer, profile);
     vk_peer_await_registration(peer);
     return true;
@@ -80,8 +80,8 @@ void vk_peer_register(vk_peer *peer, const vk_registration *given)
 {
     vk_driver *driver = peer->driver;
     uv_timer_stop(&peer->deadline);
-    peer->number = (uint32_t)driver->peers.count;
-    VK_PUSH(&driver->peers, peer);
+    peer->number = (uint32_t)driver->peers.by_number.count;
+    VK_PUSH(&driver->peers.by_number, peer);
     peer->host = vk_strdup(given->host);
     peer->address = vk_strdup(given->place.address);
     peer->shuffle_address = vk_strdup(given->shuffle_address);
@@ -90,7 +90,8 @@ void vk_peer_register(vk_peer *peer, const vk_registration *given)
     peer->stdout_url = vk_strdup(given->stdout_url);
     peer->stderr_url = vk_strdup(given->stderr_url);
     peer->storage_bytes = given->storage_bytes;
-    peer->in_reach = !driver->manager || vk_scratch_is_shared(&driver->given, peer->folder);
+    peer->shares_folder =
+        !driver->app.manager || vk_scratch_is_shared(&driver->app.given, peer->folder);
 
     vk_resources parsed = {0};
     vk_resources_parse(given->resources, &parsed);
@@ -111,9 +112,9 @@ void vk_peer_register(vk_peer *peer, const vk_registration *given)
 
 void vk_peer_added(vk_peer *peer)
 {
-    vk_backend *backend = peer->driver->backend;
+    vk_backend *backend = peer->driver->cluster.backend;
     peer->added = true;
-    if (backend && backend->executor_joined && !peer->driver->stopping)
+    if (backend && backend->executor_joined && !peer->driver->engine.stopping)
         backend->executor_joined(backend, peer->name, peer->host);
 }
 
@@ -121,15 +122,15 @@ void vk_peer_added(vk_peer *peer)
 void vk_peer_take_complaint(vk_peer *peer, const char *text)
 {
     vk_driver *driver = peer->driver;
-    bool repeated = driver->last_complaint && strcmp(driver->last_complaint, text) == 0;
+    bool repeated = driver->peers.last_complaint && strcmp(driver->peers.last_complaint, text) == 0;
     free(peer->complaint);
-    free(driver->last_complaint);
+    free(driver->peers.last_complaint);
     peer->complaint = vk_strdup(text);
-    driver->last_complaint = vk_strdup(text);
+    driver->peers.last_complaint = vk_strdup(text);
     vk_error why;
     vk_fail(&why, VK_INVALID, "%s", text);
     /* On this machine the next executor would fare no better. */
-    if (!driver->manager || (driver->manager->same_machine && !driver->started))
+    if (!driver->app.manager || (driver->app.manager->same_machine && !driver->engine.started))
         vk_engine_abandon(driver, &why);
     else if (!repeated)
         vk_log(VK_LOG_ERROR, "Executor %s cannot work: %s", peer->name, text);

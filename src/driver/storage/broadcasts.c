@@ -1,5 +1,5 @@
 /* Broadcasts: files in the driver's folder, which executors read in place or fetch. */
-#include "driver/engine.h"
+#include "driver/context.h"
 
 #include "base/io/file.h"
 
@@ -7,7 +7,7 @@
 
 char *vk_driver_broadcast_path(const vk_driver *driver, uint64_t id)
 {
-    return vk_format("%s/%s", driver->scratch.path, vk_broadcast_name(id).text);
+    return vk_format("%s/%s", driver->app.scratch.path, vk_broadcast_name(id).text);
 }
 
 bool vk_driver_broadcast(vk_driver *driver, vk_bytes value, uint64_t *id, vk_error *err)
@@ -21,15 +21,15 @@ bool vk_driver_broadcast(vk_driver *driver, vk_bytes value, uint64_t *id, vk_err
 }
 
 typedef struct dropped_broadcast {
-    vk_errand errand;
+    vk_engine_call call;
     uint64_t id;
 } dropped_broadcast;
 
-static void drop_broadcast(vk_driver *driver, vk_errand *errand)
+static void drop_broadcast(vk_driver *driver, vk_engine_call *call)
 {
     vk_peers_send(driver,
-                  &(vk_message){VK_MSG_DROP_BROADCAST, .id = ((dropped_broadcast *)errand)->id});
-    free(errand);
+                  &(vk_message){VK_MSG_DROP_BROADCAST, .id = ((dropped_broadcast *)call)->id});
+    free(call);
 }
 
 void vk_driver_drop_broadcast(vk_driver *driver, uint64_t id, bool destroy)
@@ -43,5 +43,5 @@ void vk_driver_drop_broadcast(vk_driver *driver, uint64_t id, bool destroy)
     }
     dropped_broadcast *dropped = VK_NEW(dropped_broadcast);
     *dropped = (dropped_broadcast){{.run = drop_broadcast}, id};
-    if (!vk_engine_post(driver, &dropped->errand)) free(dropped);
+    if (!vk_engine_post(driver, &dropped->call)) free(dropped);
 }

@@ -1,21 +1,20 @@
-/* Cached partitions, their copies, and freeing what no node refers to any more. */
-#include "driver/engine.h"
+#include "driver/context.h"
 
 /* Persisting */
 
 static void drop_blocks(vk_driver *driver, uint32_t dataset)
 {
-    if (!vk_map_remove(&driver->persisted, dataset)) return;
+    if (!vk_map_remove(&driver->blocks.persisted, dataset)) return;
     vk_engine_tell(driver, VK_EVENT_DATASET_DROPPED, dataset);
     vk_peers_send(driver, &(vk_message){VK_MSG_DROP_DATASET, .id = dataset});
     vk_report_unpersist(driver, dataset);
 }
 
-void vk_storage_set_level(vk_driver *driver, vk_node *node, vk_storage_level level)
+void vk_blocks_set_level(vk_driver *driver, vk_node *node, vk_storage_level level)
 {
     vk_node_persist(node, level);
     if (node->shape.persisted)
-        vk_map_put(&driver->persisted, node->shape.id, driver);
+        vk_map_put(&driver->blocks.persisted, node->shape.id, driver);
     else
         drop_blocks(driver, node->shape.id);
 }
@@ -28,8 +27,8 @@ typedef struct persisting {
 static void persist(vk_driver *driver, void *user)
 {
     const persisting *order = user;
-    vk_storage_set_level(driver, order->node,
-                         vk_checkpoint_level(driver, order->node, order->level));
+    vk_blocks_set_level(driver, order->node,
+                        vk_checkpoint_level(driver, order->node, order->level));
 }
 
 void vk_driver_persist(vk_driver *driver, vk_node *node, vk_storage_level level)
@@ -38,7 +37,7 @@ void vk_driver_persist(vk_driver *driver, vk_node *node, vk_storage_level level)
 }
 
 typedef struct freed_node {
-    vk_errand errand;
+    vk_engine_call call;
     uint32_t dataset, shuffle_id;
     bool was_shuffle;
 } freed_node;
@@ -53,21 +52,22 @@ static void on_outputs_removed(void *user, const vk_error *failure, vk_bytes dat
 static void remove_orphaned_outputs(vk_driver *driver, uint32_t shuffle_id)
 {
     const vk_shuffle_info *shuffle = vk_sched_shuffle(driver->sched, shuffle_id);
-    if (!shuffle || !driver->fetcher) return;
+    if (!shuffle || !driver->peers.fetcher) return;
     vk_map by_holder = {0};
     for (uint32_t map = 0; map < shuffle->maps; map++) {
         vk_map_output output = shuffle->outputs[map];
-        if (output.writer == VK_NO_TASK || driver->peers.items[output.executor]->channel) continue;
+        if (output.writer == VK_NO_TASK || driver->peers.by_number.items[output.executor]->channel)
+            continue;
         vk_buf *maps = vk_map_get(&by_holder, output.executor);
         if (!maps) vk_map_put(&by_holder, output.executor, maps = VK_NEW(vk_buf));
         vk_buf_put_varint(maps, map);
         vk_buf_put_varint(maps, (uint64_t)output.writer);
     }
     VK_MAP_EACH (slot, &by_holder) {
-        const vk_peer *holder = driver->peers.items[slot->key];
+        const vk_peer *holder = driver->peers.by_number.items[slot->key];
         vk_get get = {holder->folder, .shuffle_id = shuffle_id, .maps = vk_buf_bytes(slot->value)};
         if (strcmp(holder->shuffle_address, holder->address) != 0)
-            vk_fetch(driver->fetcher, holder->shuffle_address,
+            vk_fetch(driver->peers.fetcher, holder->shuffle_address,
                      &(vk_message){VK_MSG_REMOVE_OUTPUTS, .get = get}, NULL, on_outputs_removed,
                      NULL);
         vk_buf_free(slot->value);
@@ -76,9 +76,9 @@ static void remove_orphaned_outputs(vk_driver *driver, uint32_t shuffle_id)
     vk_map_free(&by_holder);
 }
 
-static void forget_node(vk_driver *driver, vk_errand *errand)
+static void forget_node(vk_driver *driver, vk_engine_call *call)
 {
-    const freed_node *freed = (freed_node *)errand;
+    const freed_node *freed = (freed_node *)call;
     drop_blocks(driver, freed->dataset);
     vk_checkpoint_forget(driver, freed->dataset);
     if (freed->was_shuffle) {
@@ -87,25 +87,25 @@ static void forget_node(vk_driver *driver, vk_errand *errand)
         vk_stages_forget_table(driver, freed->shuffle_id);
         vk_peers_send(driver, &(vk_message){VK_MSG_DROP_SHUFFLE, .id = freed->shuffle_id});
     }
-    free(errand);
+    free(call);
 }
 
-void vk_storage_on_free(vk_graph *graph, const vk_node *node)
+void vk_blocks_on_free(vk_graph *graph, const vk_node *node)
 {
     bool is_shuffle = node->shape.layout == VK_LAYOUT_SHUFFLE;
     if (!is_shuffle && !node->shape.persisted && node->params.op != VK_OP_CHECKPOINT) return;
     freed_node *freed = VK_NEW(freed_node);
     *freed = (freed_node){{.run = forget_node}, node->shape.id, node->shape.shuffle_id, is_shuffle};
-    if (!vk_engine_post(VK_CONTAINER(graph, vk_driver, graph), &freed->errand)) free(freed);
+    if (!vk_engine_post(VK_CONTAINER(graph, vk_driver, graph), &freed->call)) free(freed);
 }
 
 /* Where blocks are */
 
-void vk_storage_take_block(vk_peer *peer, const vk_block_state *block)
+void vk_blocks_take_block(vk_peer *peer, const vk_block_state *block)
 {
     vk_driver *driver = peer->driver;
     bool exists = block->memory || block->disk;
-    if (!vk_map_get(&driver->persisted, block->dataset)) {
+    if (!vk_map_get(&driver->blocks.persisted, block->dataset)) {
         /* A task that began before the dataset was dropped has cached it again. */
         if (exists) vk_peer_send(peer, &(vk_message){VK_MSG_DROP_DATASET, .id = block->dataset});
         return;
@@ -126,7 +126,7 @@ static peer_list holders_for(const vk_peer *reader, uint32_t dataset, uint32_t p
     peer_list holders = {0};
     for (int near = 1; near >= 0; near--) {
         for (uint32_t i = 0; i < count; i++) {
-            vk_peer *holder = driver->peers.items[numbers[i]];
+            vk_peer *holder = driver->peers.by_number.items[numbers[i]];
             if (holder != reader && holder->channel &&
                 (strcmp(holder->host, reader->host) == 0) == near)
                 VK_PUSH(&holders, holder);
@@ -136,28 +136,28 @@ static peer_list holders_for(const vk_peer *reader, uint32_t dataset, uint32_t p
 }
 
 /* The answer is the address and folder of each holder. */
-void vk_storage_locate(vk_peer *peer, const vk_call *call)
+void vk_blocks_locate(vk_peer *peer, const vk_call *call)
 {
     peer_list holders = holders_for(peer, (uint32_t)call->first, call->second);
-    vk_buf *places = &peer->driver->encoded;
-    places->size = 0;
+    vk_buf *locations = &peer->driver->engine.encoded;
+    locations->size = 0;
     VK_EACH (holder, &holders) {
-        vk_buf_put_string(places, (*holder)->address);
-        vk_buf_put_string(places, (*holder)->folder);
+        vk_buf_put_string(locations, (*holder)->address);
+        vk_buf_put_string(locations, (*holder)->folder);
     }
     VK_VEC_FREE(&holders);
-    vk_peer_send(
-        peer, &(vk_message){VK_MSG_ANSWER, .answer = {call->task, .data = vk_buf_bytes(places)}});
+    vk_peer_send(peer, &(vk_message){VK_MSG_ANSWER,
+                                     .answer = {call->task, .data = vk_buf_bytes(locations)}});
 }
 
 /* Only the copy that the reader was sent to goes: a replica may be sound. */
-void vk_storage_take_damage(vk_peer *reader, const vk_block_state *block)
+void vk_blocks_take_damage(vk_peer *reader, const vk_block_state *block)
 {
     peer_list holders = holders_for(reader, block->dataset, block->partition);
     vk_block_state gone = {block->dataset, block->partition};
     if (holders.count) {
         vk_peer_send(holders.items[0], &(vk_message){VK_MSG_DROP_CACHED, .block = gone});
-        vk_storage_take_block(holders.items[0], &gone);
+        vk_blocks_take_block(holders.items[0], &gone);
     }
     VK_VEC_FREE(&holders);
 }
@@ -167,7 +167,7 @@ void vk_storage_take_damage(vk_peer *reader, const vk_block_state *block)
 static bool is_wanted(const vk_peer *source, const vk_handover *copy)
 {
     const vk_driver *driver = source->driver;
-    if (!copy->is_map_output) return vk_map_get(&driver->persisted, copy->id) != NULL;
+    if (!copy->is_map_output) return vk_map_get(&driver->blocks.persisted, copy->id) != NULL;
     const vk_shuffle_info *shuffle = vk_sched_shuffle(driver->sched, copy->id);
     return shuffle && copy->partition < shuffle->maps &&
            shuffle->outputs[copy->partition].writer == copy->writer;
@@ -185,14 +185,14 @@ static bool can_take(const vk_peer *target, const vk_peer *source, const vk_hand
     return true;
 }
 
-static void count_borrowing(vk_peer *target, uint32_t source, intptr_t change)
+static void count_transfers_in(vk_peer *target, uint32_t source, intptr_t change)
 {
-    intptr_t count = (intptr_t)vk_map_remove(&target->borrowing, source) + change;
-    if (count) vk_map_put(&target->borrowing, source, (void *)count);
+    intptr_t count = (intptr_t)vk_map_remove(&target->transfers_in, source) + change;
+    if (count) vk_map_put(&target->transfers_in, source, (void *)count);
 }
 
 /* Targets take turns, and those on other hosts come first. */
-void vk_storage_take_offer(vk_peer *source, const vk_handover *copy)
+void vk_blocks_take_offer(vk_peer *source, const vk_handover *copy)
 {
     vk_driver *driver = source->driver;
     if (!is_wanted(source, copy)) return;
@@ -200,32 +200,37 @@ void vk_storage_take_offer(vk_peer *source, const vk_handover *copy)
     order.copy.source = source->number;
     order.copy.from = (vk_place){source->address, source->folder};
     uint32_t missing = copy->count;
-    size_t first = driver->next_copy_target;
+    size_t first = driver->blocks.next_copy_target;
     for (int near = 0; near <= 1; near++) {
-        for (size_t i = first; missing && i < first + driver->peers.count; i++) {
-            vk_peer *target = driver->peers.items[i % driver->peers.count];
+        for (size_t i = first; missing && i < first + driver->peers.by_number.count; i++) {
+            vk_peer *target = driver->peers.by_number.items[i % driver->peers.by_number.count];
             if (!can_take(target, source, copy) ||
                 (strcmp(target->host, source->host) == 0) != near)
                 continue;
             vk_peer_send(target, &order);
-            count_borrowing(target, source->number, 1);
-            source->lent++;
+            count_transfers_in(target, source->number, 1);
+            source->transfers_out++;
             missing--;
-            driver->next_copy_target = (i + 1) % driver->peers.count;
+            driver->blocks.next_copy_target = (i + 1) % driver->peers.by_number.count;
         }
     }
 }
 
-void vk_storage_take_copied(vk_peer *target, const vk_handover *copy)
+void vk_blocks_take_copied(vk_peer *target, const vk_handover *copy)
 {
     vk_driver *driver = target->driver;
-    if (!vk_map_get(&target->borrowing, copy->source)) return;
-    count_borrowing(target, copy->source, -1);
+    if (!vk_map_get(&target->transfers_in, copy->source)) return;
+    count_transfers_in(target, copy->source, -1);
     if (copy->is_map_output && copy->count) {
-        driver->outputs_stamp++;
+        driver->stages.outputs_stamp++;
         vk_engine_step(driver,
                        &(vk_event){VK_EVENT_OUTPUT_MOVED, .moved = {copy->id, copy->partition,
                                                                     copy->writer, target->number}});
     }
-    vk_peer_return_loan(driver->peers.items[copy->source], 1);
+    vk_peer_end_transfers(driver->peers.by_number.items[copy->source], 1);
+}
+
+void vk_blocks_free(vk_blocks *blocks)
+{
+    vk_map_free(&blocks->persisted);
 }

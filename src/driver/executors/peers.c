@@ -1,5 +1,5 @@
 /* The driver's side of its executors' connections: their messages, decommission and loss. */
-#include "driver/engine.h"
+#include "driver/context.h"
 
 #include "base/log.h"
 
@@ -12,14 +12,14 @@ void vk_peer_send(vk_peer *peer, const vk_message *message)
 
 void vk_peers_send(vk_driver *driver, const vk_message *message)
 {
-    VK_LIST_EACH (peer, &driver->connections, vk_peer, link)
+    VK_LIST_EACH (peer, &driver->peers.connections, vk_peer, link)
         if (peer->name) vk_peer_send(peer, message);
 }
 
 bool vk_peers_server_is_gone(const vk_driver *driver, const char *address)
 {
     bool known = false;
-    VK_EACH (each, &driver->peers) {
+    VK_EACH (each, &driver->peers.by_number) {
         const vk_peer *peer = *each;
         bool own = strcmp(peer->address, address) == 0;
         if (!own && strcmp(peer->shuffle_address, address) != 0) continue;
@@ -57,8 +57,8 @@ static void on_deadline_closed(uv_handle_t *timer)
 static void close_peer(vk_peer *peer)
 {
     vk_driver *driver = peer->driver;
-    if (!vk_list_holds(&driver->connections, &peer->link)) return;
-    vk_list_remove(&driver->connections, &peer->link);
+    if (!vk_list_holds(&driver->peers.connections, &peer->link)) return;
+    vk_list_remove(&driver->peers.connections, &peer->link);
     if (peer->added)
         vk_channel_abort(peer->channel); /* It may be frozen, and would never take the rest. */
     else
@@ -68,15 +68,16 @@ static void close_peer(vk_peer *peer)
     vk_map_free(&peer->tables);
     uv_close((uv_handle_t *)&peer->deadline, on_deadline_closed);
 
-    vk_map borrowing = peer->borrowing;
-    peer->borrowing = (vk_map){0};
-    VK_MAP_EACH (slot, &borrowing)
-        vk_peer_return_loan(driver->peers.items[slot->key], (uint32_t)(uintptr_t)slot->value);
-    vk_map_free(&borrowing);
+    vk_map transfers_in = peer->transfers_in;
+    peer->transfers_in = (vk_map){0};
+    VK_MAP_EACH (slot, &transfers_in)
+        vk_peer_end_transfers(driver->peers.by_number.items[slot->key],
+                              (uint32_t)(uintptr_t)slot->value);
+    vk_map_free(&transfers_in);
 }
 
 /* An executor that is still starting would take a closed connection for a fault, and say so. */
-static void turn_away(vk_peer *peer)
+static void send_stop(vk_peer *peer)
 {
     if (!peer->name) vk_peer_send(peer, &(vk_message){VK_MSG_STOP});
     if (peer->channel) vk_channel_flush(peer->channel);
@@ -85,30 +86,36 @@ static void turn_away(vk_peer *peer)
 
 void vk_peers_close(vk_driver *driver)
 {
-    while (driver->connections.first)
-        turn_away(VK_LIST_ITEM(driver->connections.first, vk_peer, link));
+    vk_fetcher_free(driver->peers.fetcher);
+    driver->peers.fetcher = NULL;
+    while (driver->peers.connections.first)
+        send_stop(VK_LIST_ITEM(driver->peers.connections.first, vk_peer, link));
+    vk_listener_close(driver->peers.listener);
+    vk_block_server_free(driver->peers.server);
 }
 
-void vk_peers_free(vk_driver *driver)
+void vk_peers_free(vk_peers *peers)
 {
-    VK_STRMAP_EACH (entry, &driver->peers_by_name) free_peer(entry->value);
-    vk_strmap_free(&driver->peers_by_name);
-    VK_VEC_FREE(&driver->peers);
+    VK_STRMAP_EACH (entry, &peers->by_name) free_peer(entry->value);
+    vk_strmap_free(&peers->by_name);
+    VK_VEC_FREE(&peers->by_number);
+    free(peers->address);
+    free(peers->last_complaint);
 }
 
 static void end_process(vk_peer *peer)
 {
     vk_driver *driver = peer->driver;
-    if (!peer->ended && driver->backend && !driver->stopping)
-        driver->backend->kill(driver->backend, peer->name);
+    if (!peer->ended && driver->cluster.backend && !driver->engine.stopping)
+        driver->cluster.backend->kill(driver->cluster.backend, peer->name);
     peer->ended = true;
 }
 
 void vk_peer_refuse(vk_peer *peer, const char *reason)
 {
     vk_log(VK_LOG_WARN, "Refused an executor: %s", reason);
-    free(peer->driver->last_complaint);
-    peer->driver->last_complaint = vk_strdup(reason);
+    free(peer->driver->peers.last_complaint);
+    peer->driver->peers.last_complaint = vk_strdup(reason);
     vk_peer_send(peer, &(vk_message){VK_MSG_REFUSED, .text = reason});
     close_peer(peer);
 }
@@ -145,12 +152,13 @@ void vk_peer_dismiss(vk_peer *peer, const char *reason)
 
 static void release_if_done(vk_peer *peer)
 {
-    if (peer->added && peer->drained && !peer->lent) vk_peer_dismiss(peer, "it was decommissioned");
+    if (peer->added && peer->drained && !peer->transfers_out)
+        vk_peer_dismiss(peer, "it was decommissioned");
 }
 
-void vk_peer_return_loan(vk_peer *peer, uint32_t count)
+void vk_peer_end_transfers(vk_peer *peer, uint32_t count)
 {
-    peer->lent -= count;
+    peer->transfers_out -= count;
     release_if_done(peer);
 }
 
@@ -165,8 +173,9 @@ void vk_peer_decommission(vk_peer *peer)
     if (!peer->added || !peer->channel || peer->leaving) return;
     peer->leaving = true;
     vk_engine_tell(driver, VK_EVENT_EXECUTOR_DECOMMISSIONED, peer->number);
-    vk_peer_send(peer, &(vk_message){VK_MSG_DECOMMISSION, .id = driver->config.migrate_shuffles});
-    int64_t limit_ms = vk_conf_int(&driver->given, VK_SET_FORCE_KILL_TIMEOUT);
+    vk_peer_send(peer,
+                 &(vk_message){VK_MSG_DECOMMISSION, .id = driver->app.config.migrate_shuffles});
+    int64_t limit_ms = vk_conf_int(&driver->app.given, VK_SET_FORCE_KILL_TIMEOUT);
     if (limit_ms && peer->added)
         uv_timer_start(&peer->deadline, on_decommission_overdue, (uint64_t)limit_ms, 0);
 }
@@ -201,13 +210,13 @@ static bool take_message(vk_peer *peer, const vk_message *message)
         break;
     case VK_MSG_TASK_ENDED:
         if (message->end.outcome >= VK_TASK_EXECUTOR_LOST) return false;
-        vk_task_ends_take(peer, &message->end);
+        vk_task_results_take(peer, &message->end);
         break;
-    case VK_MSG_BLOCK: vk_storage_take_block(peer, &message->block); break;
-    case VK_MSG_FIND_CACHED: vk_storage_locate(peer, &message->call); break;
-    case VK_MSG_DROP_CACHED: vk_storage_take_damage(peer, &message->block); break;
-    case VK_MSG_OFFER: vk_storage_take_offer(peer, &message->copy); break;
-    case VK_MSG_COPIED: vk_storage_take_copied(peer, &message->copy); break;
+    case VK_MSG_BLOCK: vk_blocks_take_block(peer, &message->block); break;
+    case VK_MSG_FIND_CACHED: vk_blocks_locate(peer, &message->call); break;
+    case VK_MSG_DROP_CACHED: vk_blocks_take_damage(peer, &message->block); break;
+    case VK_MSG_OFFER: vk_blocks_take_offer(peer, &message->copy); break;
+    case VK_MSG_COPIED: vk_blocks_take_copied(peer, &message->copy); break;
     case VK_MSG_BARRIER: call_barrier(peer, &message->call); break;
     case VK_MSG_DRAINED:
         peer->drained = true;
@@ -231,7 +240,7 @@ static bool take_preliminary(vk_peer *peer, const vk_message *message)
             vk_peer_await_registration(peer);
         return true;
     case VK_MSG_DECOMMISSION:
-        if (driver->config.decommission)
+        if (driver->app.config.decommission)
             vk_peer_decommission(peer);
         else
             vk_log(VK_LOG_WARN, "Executor %s got SIGPWR, but spark.decommission.enabled is false",
@@ -243,7 +252,7 @@ static bool take_preliminary(vk_peer *peer, const vk_message *message)
     case VK_MSG_REFUSED: vk_peer_take_complaint(peer, message->text); return true;
     case VK_MSG_REGISTER:
         if (peer->number != VK_NO_EXECUTOR || !message->registration.cores) return false;
-        if (!driver->stopping) vk_peer_register(peer, &message->registration);
+        if (!driver->engine.stopping) vk_peer_register(peer, &message->registration);
         return true;
     default: return false;
     }
@@ -252,10 +261,10 @@ static bool take_preliminary(vk_peer *peer, const vk_message *message)
 static bool take_first(vk_peer *peer, const vk_message *message, vk_error *err)
 {
     vk_driver *driver = peer->driver;
-    if (message->type == VK_MSG_HELLO) return vk_peer_greet(peer, message, err);
+    if (message->type == VK_MSG_HELLO) return vk_peer_take_hello(peer, message, err);
     if (message->type != VK_MSG_OPEN) return vk_fail(err, VK_CORRUPT, "it did not say hello");
     if (!vk_protocol_check(message, "the reader", err)) return false;
-    vk_block_server_serve(driver->server, peer->channel, driver->scratch.path);
+    vk_block_server_serve(driver->peers.server, peer->channel, driver->app.scratch.path);
     peer->channel = NULL;
     close_peer(peer);
     return true;
@@ -276,8 +285,8 @@ static void on_frame(void *user, vk_channel *channel, uint8_t type, vk_bytes pay
     if (ok) return;
     if (peer->added)
         vk_peer_lose(peer, VK_LOSS_CRASH, err.message);
-    else if (peer->driver->stopping)
-        turn_away(peer);
+    else if (peer->driver->engine.stopping)
+        send_stop(peer);
     else
         vk_peer_refuse(peer, err.message);
 }
@@ -292,18 +301,18 @@ static void on_disconnected(void *user, vk_channel *channel, const vk_error *why
 {
     vk_peer *peer = user;
     vk_driver *driver = peer->driver;
-    if (!peer->added || driver->stopping) {
+    if (!peer->added || driver->engine.stopping) {
         close_peer(peer);
         return;
     }
-    if (!driver->manager) { /* A failed save waits for the ends of its tasks. */
+    if (!driver->app.manager) { /* A failed save waits for the ends of its tasks. */
         vk_peer_lose(peer, VK_LOSS_CRASH, why->message);
         return;
     }
     vk_channel_abort(channel);
     peer->channel = NULL;
     uv_timer_start(&peer->deadline, on_no_reason,
-                   (uint64_t)vk_conf_int(&driver->given, VK_SET_REMOVE_DELAY), 0);
+                   (uint64_t)vk_conf_int(&driver->app.given, VK_SET_REMOVE_DELAY), 0);
     vk_engine_tell(driver, VK_EVENT_EXECUTOR_DISCONNECTED, peer->number);
 }
 
@@ -313,9 +322,9 @@ void vk_peers_accept(void *user, vk_channel *channel)
     vk_driver *driver = user;
     vk_peer *peer = VK_NEW(vk_peer);
     *peer = (vk_peer){.driver = driver, .channel = channel, .number = VK_NO_EXECUTOR};
-    uv_timer_init(&driver->loop, &peer->deadline);
+    uv_timer_init(&driver->engine.loop, &peer->deadline);
     peer->deadline.data = peer;
-    vk_list_append(&driver->connections, &peer->link);
+    vk_list_append(&driver->peers.connections, &peer->link);
     vk_channel_set_limits(channel, VK_FRAME_LIMIT, 0); /* Heartbeats notice a stalled executor. */
     vk_channel_start(channel, &handlers, peer);
 }

@@ -1,7 +1,4 @@
-/* Checkpoints (DAG-14). A marked node is persisted, so the job that first reaches it computes it
- * once. That job then waits for a job of its own that writes the node out, or for a local
- * checkpoint fills in its missing blocks, and the lineage is cut. */
-#include "driver/engine.h"
+#include "driver/context.h"
 
 #include "base/os/work.h"
 #include "fs/fs.h"
@@ -16,7 +13,7 @@ typedef struct mark {
 
 static mark *mark_of(const vk_driver *driver, const vk_node *node)
 {
-    return vk_map_get(&driver->marks, node->shape.id);
+    return vk_map_get(&driver->checkpoints.marks, node->shape.id);
 }
 
 vk_storage_level vk_checkpoint_level(vk_driver *driver, const vk_node *node, vk_storage_level level)
@@ -46,18 +43,18 @@ static void add_mark(vk_driver *driver, void *user)
     if (!marked) {
         marked = VK_NEW(mark);
         marked->own_level = node->level;
-        vk_map_put(&driver->marks, node->shape.id, marked);
-        driver->unwritten_marks++;
+        vk_map_put(&driver->checkpoints.marks, node->shape.id, marked);
+        driver->checkpoints.unwritten++;
     }
     free(marked->folder);
     marked->folder = order->folder ? vk_format("%s/rdd-%u", order->folder, node->shape.id) : NULL;
-    vk_storage_set_level(driver, node, vk_checkpoint_level(driver, node, marked->own_level));
+    vk_blocks_set_level(driver, node, vk_checkpoint_level(driver, node, marked->own_level));
 }
 
 void vk_driver_checkpoint(vk_driver *driver, vk_node *node, const char *folder)
 {
     vk_error ignored; /* A bad folder is reported when it is written to. */
-    char *qualified = folder ? vk_fs_qualify_data(&driver->conf, folder, &ignored) : NULL;
+    char *qualified = folder ? vk_fs_qualify_data(&driver->app.conf, folder, &ignored) : NULL;
     vk_engine_run(driver, add_mark, &(marking){node, qualified ? qualified : folder});
     free(qualified);
 }
@@ -94,7 +91,7 @@ bool vk_driver_is_checkpointed(vk_driver *driver, const vk_node *node, char **pa
 static void seek_marks(vk_job *job)
 {
     vk_driver *driver = job->driver;
-    bool all = vk_conf_bool(&driver->given, VK_SET_CHECKPOINT_ANCESTORS);
+    bool all = vk_conf_bool(&driver->app.given, VK_SET_CHECKPOINT_ANCESTORS);
     vk_map seen = {0};
     VK_VEC(vk_node *) waiting = {0};
     for (vk_node *node = job->request.node; node; node = waiting.count ? VK_POP(&waiting) : NULL) {
@@ -112,17 +109,17 @@ static void cut_lineage(vk_driver *driver, vk_node *node)
 {
     mark *marked = mark_of(driver, node);
     marked->state = DONE;
-    driver->unwritten_marks--;
-    VK_PUSH(&driver->old_lineages,
-            (vk_old_lineage){vk_node_checkpoint(node, marked->folder), driver->next_arrival});
-    if (marked->folder) vk_storage_set_level(driver, node, marked->own_level);
+    driver->checkpoints.unwritten--;
+    VK_PUSH(&driver->checkpoints.old_lineages,
+            (vk_old_lineage){vk_node_checkpoint(node, marked->folder), driver->jobs.next_arrival});
+    if (marked->folder) vk_blocks_set_level(driver, node, marked->own_level);
 }
 
 static vk_job *new_child(vk_job *parent, vk_job_request *request)
 {
     request->properties = &parent->properties;
     vk_job *child = vk_job_new(parent->driver, request);
-    child->id = atomic_fetch_add(&parent->driver->next_job, 1);
+    child->id = atomic_fetch_add(&parent->driver->jobs.next_id, 1);
     child->parent = parent;
     parent->child = child;
     mark_of(parent->driver, request->node)->state = WRITING;
@@ -140,7 +137,7 @@ static void prepare_output(void *user)
 static void on_output_prepared(void *user)
 {
     vk_job *child = user;
-    if (child->output && child->driver->stopping)
+    if (child->output && child->driver->engine.stopping)
         vk_fail(&child->work_error, VK_CANCELLED, "the context was stopped");
     if (child->work_error.code) {
         vk_error_wrap(&child->work_error, "cannot write a checkpoint");
@@ -155,7 +152,7 @@ static void write_out(vk_job *job, vk_node *node, const char *folder)
     child->goal.kind = VK_GOAL_SAVE_RECORDS;
     child->checkpoint_folder = folder;
     vk_job_settings(child, &child->output_conf);
-    vk_work_start(&job->driver->loop, prepare_output, on_output_prepared, child);
+    vk_work_start(&job->driver->engine.loop, prepare_output, on_output_prepared, child);
 }
 
 /* False if every partition is cached already. */
@@ -171,15 +168,15 @@ static bool fill_in(vk_job *job, vk_node *node)
         job, &(vk_job_request){VK_JOB_COUNT, node, missing.items, (uint32_t)missing.count});
     VK_VEC_FREE(&missing);
     /* Not begun here: it could end, and its parent with it, before the caller is done. */
-    VK_ASSERT(vk_engine_post(job->driver, &child->errand));
+    VK_ASSERT(vk_engine_post(job->driver, &child->call));
     return true;
 }
 
 bool vk_checkpoint_next(vk_job *job)
 {
     vk_driver *driver = job->driver;
-    bool may_write = !job->failure && !job->parent && !driver->stopping;
-    if (may_write && !job->marks_sought && driver->unwritten_marks) seek_marks(job);
+    bool may_write = !job->failure && !job->parent && !driver->engine.stopping;
+    if (may_write && !job->marks_sought && driver->checkpoints.unwritten) seek_marks(job);
     job->marks_sought = true;
 
     bool started = false;
@@ -201,7 +198,7 @@ void vk_checkpoint_conclude(vk_job *child)
     vk_job *parent = child->parent;
     parent->child = NULL;
     if (child->failure) vk_job_set_failure(parent, child->code, child->failure);
-    if (child->driver->stopping) return; /* Other threads may be reading nodes by now. */
+    if (child->driver->engine.stopping) return; /* Other threads may be reading nodes by now. */
     if (child->failure)
         mark_of(child->driver, child->request.node)->state = WANTED;
     else
@@ -212,11 +209,11 @@ void vk_checkpoint_conclude(vk_job *child)
 
 void vk_checkpoint_release_lineages(vk_driver *driver)
 {
-    const vk_job *oldest = VK_LIST_ITEM(driver->jobs.first, vk_job, link);
-    while (driver->old_lineages.count &&
-           (!oldest || oldest->arrival >= driver->old_lineages.items[0].next_arrival)) {
-        vk_node_release(driver->old_lineages.items[0].node);
-        VK_REMOVE(&driver->old_lineages, 0);
+    const vk_job *oldest = VK_LIST_ITEM(driver->jobs.active.first, vk_job, link);
+    while (driver->checkpoints.old_lineages.count &&
+           (!oldest || oldest->arrival >= driver->checkpoints.old_lineages.items[0].next_arrival)) {
+        vk_node_release(driver->checkpoints.old_lineages.items[0].node);
+        VK_REMOVE(&driver->checkpoints.old_lineages, 0);
     }
 }
 
@@ -228,15 +225,15 @@ static void free_mark(mark *marked)
 
 void vk_checkpoint_forget(vk_driver *driver, uint32_t dataset)
 {
-    mark *marked = vk_map_remove(&driver->marks, dataset);
+    mark *marked = vk_map_remove(&driver->checkpoints.marks, dataset);
     if (!marked) return;
-    driver->unwritten_marks -= marked->state != DONE;
+    driver->checkpoints.unwritten -= marked->state != DONE;
     free_mark(marked);
 }
 
 void vk_checkpoint_free(vk_driver *driver)
 {
-    VK_MAP_EACH (slot, &driver->marks) free_mark(slot->value);
-    vk_map_free(&driver->marks);
-    VK_VEC_FREE(&driver->old_lineages);
+    VK_MAP_EACH (slot, &driver->checkpoints.marks) free_mark(slot->value);
+    vk_map_free(&driver->checkpoints.marks);
+    VK_VEC_FREE(&driver->checkpoints.old_lineages);
 }

@@ -1,5 +1,5 @@
 /* A job's life: submission, its end in the scheduler, then its output and checkpoints. */
-#include "driver/engine.h"
+#include "driver/context.h"
 
 #include "base/log.h"
 #include "base/os/work.h"
@@ -16,16 +16,16 @@ static vk_goal_kind goal_of(const vk_job_request *request)
                                                                   : VK_GOAL_SAVE_TEXT;
 }
 
-static void run_begin(vk_driver *driver, vk_errand *errand)
+static void run_begin(vk_driver *driver, vk_engine_call *call)
 {
     (void)driver;
-    vk_job_begin((vk_job *)errand);
+    vk_job_begin((vk_job *)call);
 }
 
 vk_job *vk_job_new(vk_driver *driver, const vk_job_request *request)
 {
     vk_job *job = VK_NEW(vk_job);
-    job->errand.run = run_begin;
+    job->call.run = run_begin;
     job->driver = driver;
     job->references = 1;
     job->goal = (vk_goal){goal_of(request), request->limit};
@@ -82,7 +82,7 @@ static vk_job_spec spec_of(vk_job *job)
 
 void vk_job_settings(const vk_job *job, vk_conf *out)
 {
-    vk_conf_merge(out, &job->driver->conf);
+    vk_conf_merge(out, &job->driver->app.conf);
     VK_STRMAP_EACH (entry, &job->properties.entries)
         if (vk_starts_with(entry->key, VK_HADOOP_PREFIX))
             vk_conf_set(out, entry->key, entry->value);
@@ -103,8 +103,8 @@ vk_job *vk_job_submit(vk_driver *driver, const vk_job_request *request, vk_error
     vk_job_spec spec = spec_of(job);
     if (vk_job_check(&spec, err) &&
         (request->kind != VK_JOB_SAVE || begin_output(job, request, err))) {
-        job->id = atomic_fetch_add(&driver->next_job, 1);
-        if (vk_engine_post(driver, &vk_job_hold(job)->errand)) return job;
+        job->id = atomic_fetch_add(&driver->jobs.next_id, 1);
+        if (vk_engine_post(driver, &vk_job_hold(job)->call)) return job;
         job->references--;
         vk_engine_is_usable(driver, err);
     }
@@ -134,7 +134,7 @@ static void log_lineage(const vk_job *job)
 void vk_job_begin(vk_job *job)
 {
     vk_driver *driver = job->driver;
-    vk_list_append(&driver->jobs, &job->link);
+    vk_list_append(&driver->jobs.active, &job->link);
     if (job->cancelled)
         vk_job_set_failure(job, VK_CANCELLED, "the job was cancelled before its checkpoint began");
     if (job->failure) {
@@ -142,10 +142,10 @@ void vk_job_begin(vk_job *job)
         return;
     }
     job->scheduled = true;
-    job->arrival = driver->next_arrival++;
+    job->arrival = driver->jobs.next_arrival++;
     job->started_ms = vk_engine_now(driver);
     if (job->output) job->goal.output = vk_output_ticket(job->output);
-    if (vk_log_enabled(VK_LOG_INFO) && vk_conf_bool(&driver->given, VK_SET_LOG_LINEAGE))
+    if (vk_log_enabled(VK_LOG_INFO) && vk_conf_bool(&driver->app.given, VK_SET_LOG_LINEAGE))
         log_lineage(job);
     vk_progress_watch(driver);
     vk_engine_step(driver, &(vk_event){VK_EVENT_JOB_SUBMITTED, .job = spec_of(job)});
@@ -153,22 +153,22 @@ void vk_job_begin(vk_job *job)
 
 /* Cancelling */
 
-typedef struct cancel_errand {
-    vk_errand errand;
+typedef struct cancel_call {
+    vk_engine_call call;
     vk_cancellation what;
-} cancel_errand;
+} cancel_call;
 
-static void free_cancel(cancel_errand *order)
+static void free_cancel(cancel_call *order)
 {
     free((char *)order->what.name);
     free((char *)order->what.reason);
     free(order);
 }
 
-static void run_cancel(vk_driver *driver, vk_errand *errand)
+static void run_cancel(vk_driver *driver, vk_engine_call *call)
 {
-    vk_cancellation what = ((cancel_errand *)errand)->what;
-    VK_LIST_EACH (job, &driver->jobs, vk_job, link) {
+    vk_cancellation what = ((cancel_call *)call)->what;
+    VK_LIST_EACH (job, &driver->jobs.active, vk_job, link) {
         bool named = what.scope == VK_CANCEL_JOB && job->id == what.id;
         if (!job->child || !(named || vk_cancel_covers(what.scope, what.name, &job->properties)))
             continue;
@@ -177,16 +177,16 @@ static void run_cancel(vk_driver *driver, vk_errand *errand)
     }
     vk_engine_step(driver, &(vk_event){VK_EVENT_CANCEL, .cancel = {what.scope, what.id, what.name,
                                                                    what.future_jobs, what.reason}});
-    free_cancel((cancel_errand *)errand);
+    free_cancel((cancel_call *)call);
 }
 
 void vk_driver_cancel(vk_driver *driver, const vk_cancellation *what)
 {
-    cancel_errand *order = VK_NEW(cancel_errand);
-    *order = (cancel_errand){{.run = run_cancel}, *what};
+    cancel_call *order = VK_NEW(cancel_call);
+    *order = (cancel_call){{.run = run_cancel}, *what};
     order->what.name = vk_strdup(what->name);
     order->what.reason = vk_strdup(what->reason);
-    if (!vk_engine_post(driver, &order->errand)) free_cancel(order);
+    if (!vk_engine_post(driver, &order->call)) free_cancel(order);
 }
 
 void vk_job_cancel(vk_job *job, const char *reason)
@@ -220,20 +220,20 @@ void vk_job_deliver(vk_job *job, uint32_t position, const vk_task_payload *paylo
     } else if (job->request.on_result) {
         hand_to_callback(job, &(vk_result){position, bytes});
     } else if (vk_results_put(job, position, bytes, payload->mapped) && !job->waking) {
-        VK_PUSH(&job->driver->jobs_to_wake, vk_job_hold(job));
+        VK_PUSH(&job->driver->jobs.to_wake, vk_job_hold(job));
         job->waking = true;
     }
 }
 
 void vk_jobs_wake(vk_driver *driver)
 {
-    VK_EACH (each, &driver->jobs_to_wake) {
+    VK_EACH (each, &driver->jobs.to_wake) {
         vk_job *job = *each;
         job->waking = false;
         if (!job->ended) pthread_cond_broadcast(&job->changed);
         vk_job_release(job);
     }
-    driver->jobs_to_wake.count = 0;
+    driver->jobs.to_wake.count = 0;
 }
 
 /* The end */
@@ -241,7 +241,7 @@ void vk_jobs_wake(vk_driver *driver)
 static void finish(vk_job *job)
 {
     vk_driver *driver = job->driver;
-    vk_list_remove(&driver->jobs, &job->link);
+    vk_list_remove(&driver->jobs.active, &job->link);
     vk_log(VK_LOG_INFO, "Job %u %s after %s", job->id, job->failure ? "failed" : "finished",
            vk_show_time(vk_engine_now(driver) - job->started_ms).text);
     if (job->parent) vk_checkpoint_conclude(job);
@@ -285,16 +285,16 @@ void vk_job_advance(vk_job *job)
     if (job->output) {
         if (job->failure && job->live_attempts) return; /* Its tasks could still write there. */
         job->busy = true;
-        vk_work_start(&job->driver->loop, settle_output, on_output_settled, job);
+        vk_work_start(&job->driver->engine.loop, settle_output, on_output_settled, job);
     } else if (!vk_checkpoint_next(job)) {
         finish(job);
     }
 }
 
-static void run_advance(vk_driver *driver, vk_errand *errand)
+static void run_advance(vk_driver *driver, vk_engine_call *call)
 {
     (void)driver;
-    vk_job *job = (vk_job *)errand;
+    vk_job *job = (vk_job *)call;
     job->scheduled = false;
     vk_job_advance(job);
 }
@@ -302,14 +302,15 @@ static void run_advance(vk_driver *driver, vk_errand *errand)
 void vk_job_take_end(vk_job *job, const vk_action *action)
 {
     vk_driver *driver = job->driver;
-    if (action->job_end.code && driver->failure) vk_job_set_failure(job, VK_JOB, driver->failure);
+    if (action->job_end.code && driver->engine.failure)
+        vk_job_set_failure(job, VK_JOB, driver->engine.failure);
     if (action->job_end.code) vk_job_set_failure(job, action->job_end.code, action->text);
     if (action->job_end.reducer_bytes)
         job->reducer_bytes = vk_memdup(action->job_end.reducer_bytes,
                                        job->request.node->shape.partitions * sizeof(uint64_t));
     /* The remaining actions may still point at its datasets. */
-    job->errand.run = run_advance;
-    vk_engine_defer(driver, &job->errand);
+    job->call.run = run_advance;
+    vk_engine_defer(driver, &job->call);
 }
 
 /* What callers read */
@@ -332,4 +333,9 @@ const char *vk_job_failure(const vk_job *job)
 const uint64_t *vk_job_reducer_bytes(const vk_job *job)
 {
     return job->reducer_bytes;
+}
+
+void vk_jobs_free(vk_jobs *jobs)
+{
+    VK_VEC_FREE(&jobs->to_wake);
 }

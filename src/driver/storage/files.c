@@ -1,6 +1,4 @@
-/* Added files. Each is copied into the driver's files folder when it is added, so later changes to
- * its source reach nobody. Executors that cannot reach that folder fetch what it lists. */
-#include "driver/engine.h"
+#include "driver/context.h"
 
 #include "base/io/file.h"
 #include "base/log.h"
@@ -18,7 +16,7 @@ enum { COMPARE_STEP = 64 << 10 };
 
 typedef VK_VEC(vk_shipped_file) listing;
 
-vk_message vk_files_message(const vk_shipped_file *file)
+vk_message vk_added_files_message(const vk_shipped_file *file)
 {
     return (vk_message){VK_MSG_FILE, .file = {file->name, file->unpack, file->mode, file->is_code}};
 }
@@ -27,8 +25,8 @@ static void publish(vk_driver *driver, void *user)
 {
     listing *added = user;
     VK_EACH (file, added) {
-        VK_PUSH(&driver->files, *file);
-        vk_message message = vk_files_message(file);
+        VK_PUSH(&driver->files.shipped, *file);
+        vk_message message = vk_added_files_message(file);
         vk_peers_send(driver, &message);
     }
     added->count = 0;
@@ -47,7 +45,7 @@ static void list_children(const char *path, const char *name, listing *out)
 static void expand(const vk_driver *driver, listing *files)
 {
     for (size_t i = 0; i < files->count; i++) {
-        char *path = vk_format("%s/%s", driver->files_folder, files->items[i].name);
+        char *path = vk_format("%s/%s", driver->files.folder, files->items[i].name);
         struct stat status = {0};
         stat(path, &status);
         files->items[i].mode = status.st_mode;
@@ -83,16 +81,16 @@ static bool download(const vk_driver *driver, const vk_file_entry *file, vk_file
     if (S_ISDIR(status.st_mode) && kind == VK_FILE_PLAIN)
         return vk_fail(err, VK_INVALID,
                        "Added file %s is a directory and recursive is not turned on", file->source);
-    if (!vk_fs_download(&driver->conf, file->source, to, err)) return false;
+    if (!vk_fs_download(&driver->app.conf, file->source, to, err)) return false;
     chmod(to, 0700); /* As in Spark, an added script can be piped through. */
     return true;
 }
 
 /* An archive is kept beside its folder, for executors to unpack by themselves. */
-static bool place(const vk_driver *driver, const vk_file_entry *file, vk_file_kind kind,
-                  const char *draft, listing *out, vk_error *err)
+static bool install(const vk_driver *driver, const vk_file_entry *file, vk_file_kind kind,
+                    const char *draft, listing *out, vk_error *err)
 {
-    char *path = vk_format("%s/%s", driver->files_folder, file->name);
+    char *path = vk_format("%s/%s", driver->files.folder, file->name);
     vk_shipped_file shipped = {.is_code = kind == VK_FILE_CODE};
     bool ok = true;
     if (kind == VK_FILE_ARCHIVE) {
@@ -101,7 +99,7 @@ static bool place(const vk_driver *driver, const vk_file_entry *file, vk_file_ki
         free(path);
         shipped.name = vk_format(".%s.archive", file->name);
         shipped.unpack = vk_strdup(file->name);
-        path = vk_format("%s/%s", driver->files_folder, shipped.name);
+        path = vk_format("%s/%s", driver->files.folder, shipped.name);
     } else {
         shipped.name = vk_strdup(file->name);
     }
@@ -112,10 +110,11 @@ static bool place(const vk_driver *driver, const vk_file_entry *file, vk_file_ki
     return ok;
 }
 
-static bool admit_twin(const vk_driver *driver, const vk_file_entry *file, vk_file_kind kind,
-                       const vk_file_source *taken, const char *draft, listing *out, vk_error *err)
+static bool admit_duplicate(const vk_driver *driver, const vk_file_entry *file, vk_file_kind kind,
+                            const vk_file_source *taken, const char *draft, listing *out,
+                            vk_error *err)
 {
-    char *path = vk_format("%s/%s", driver->files_folder, file->name);
+    char *path = vk_format("%s/%s", driver->files.folder, file->name);
     bool same = strcmp(taken->source, file->source) == 0 || same_contents(draft, path);
     free(path);
     if (!same)
@@ -131,18 +130,18 @@ static bool add(vk_driver *driver, const vk_file_entry *file, vk_file_kind kind,
                 vk_error *err)
 {
     const vk_file_source *taken = NULL;
-    VK_EACH (known, &driver->sources)
+    VK_EACH (known, &driver->files.sources)
         if (strcmp(known->name, file->name) == 0) taken = known;
     bool again = taken && strcmp(taken->source, file->source) == 0;
 
-    char *draft = vk_format("%s/adding", driver->scratch.path);
+    char *draft = vk_format("%s/adding", driver->app.scratch.path);
     bool ok = (again || download(driver, file, kind, draft, err)) &&
-              (taken ? admit_twin(driver, file, kind, taken, draft, out, err)
-                     : place(driver, file, kind, draft, out, err));
+              (taken ? admit_duplicate(driver, file, kind, taken, draft, out, err)
+                     : install(driver, file, kind, draft, out, err));
     vk_remove_tree(draft, &(vk_error){0});
     free(draft);
     if (ok && out->count)
-        VK_PUSH(&driver->sources,
+        VK_PUSH(&driver->files.sources,
                 (vk_file_source){vk_strdup(file->source), vk_strdup(file->name), kind});
     return ok;
 }
@@ -152,14 +151,14 @@ static bool add_and_publish(vk_driver *driver, const char *source, vk_file_kind 
 {
     vk_file_entry file;
     listing added = {0};
-    pthread_mutex_lock(&driver->files_lock);
-    bool ok = vk_file_entry_read(&driver->conf, source, &file, err) &&
+    pthread_mutex_lock(&driver->files.lock);
+    bool ok = vk_file_entry_read(&driver->app.conf, source, &file, err) &&
               add(driver, &file, kind, &added, err);
     if (ok && running)
         vk_engine_run(driver, publish, &added);
     else if (ok)
         publish(driver, &added);
-    pthread_mutex_unlock(&driver->files_lock);
+    pthread_mutex_unlock(&driver->files.lock);
     VK_EACH (unused, &added) {
         free(unused->name);
         free(unused->unpack);
@@ -176,7 +175,7 @@ bool vk_driver_add_file(vk_driver *driver, const char *source, vk_file_kind kind
 
 static bool add_setting(vk_driver *driver, vk_setting_id setting, vk_file_kind kind, vk_error *err)
 {
-    const char *list = vk_conf_text(&driver->given, setting);
+    const char *list = vk_conf_text(&driver->app.given, setting);
     vk_strings sources = {0};
     if (list) vk_split(list, ',', &sources);
     bool ok = true;
@@ -190,23 +189,23 @@ static bool add_program(vk_driver *driver, const char *program, vk_error *err)
 {
     char *target = realpath(program, NULL);
     if (!target) return vk_fail_errno(err, "cannot find the program %s", program);
-    driver->runner.program = vk_format(".program/%s", vk_fs_name(target));
-    char *folder = vk_format("%s/.program", driver->files_folder);
-    char *path = vk_format("%s/%s", driver->files_folder, driver->runner.program);
+    driver->app.runner.program = vk_format(".program/%s", vk_fs_name(target));
+    char *folder = vk_format("%s/.program", driver->files.folder);
+    char *path = vk_format("%s/%s", driver->files.folder, driver->app.runner.program);
     bool ok = vk_make_folders(folder, 0700, err) &&
               (symlink(target, path) == 0 || vk_fail_errno(err, "cannot create %s", path));
-    VK_PUSH(&driver->files, (vk_shipped_file){vk_strdup(".program"), .mode = S_IFDIR});
-    VK_PUSH(&driver->files,
-            (vk_shipped_file){vk_strdup(driver->runner.program), .mode = S_IFREG | 0700});
+    VK_PUSH(&driver->files.shipped, (vk_shipped_file){vk_strdup(".program"), .mode = S_IFDIR});
+    VK_PUSH(&driver->files.shipped,
+            (vk_shipped_file){vk_strdup(driver->app.runner.program), .mode = S_IFREG | 0700});
     free(path);
     free(folder);
     free(target);
     return ok;
 }
 
-bool vk_files_add_initial(vk_driver *driver, const vk_runner_spec *runner, vk_error *err)
+bool vk_added_files_add_initial(vk_driver *driver, const vk_runner_spec *runner, vk_error *err)
 {
-    return (!runner->ship_program || !driver->manager ||
+    return (!runner->ship_program || !driver->app.manager ||
             add_program(driver, runner->argv[0], err)) &&
            add_setting(driver, VK_SET_FILES, VK_FILE_TREE, err) &&
            add_setting(driver, VK_SET_ARCHIVES, VK_FILE_ARCHIVE, err) &&
@@ -216,9 +215,25 @@ bool vk_files_add_initial(vk_driver *driver, const vk_runner_spec *runner, vk_er
 void vk_driver_list_files(vk_driver *driver, vk_file_kind kind, vk_strings *out)
 {
     if (kind == VK_FILE_TREE) kind = VK_FILE_PLAIN;
-    pthread_mutex_lock(&driver->files_lock);
-    VK_EACH (known, &driver->sources)
+    pthread_mutex_lock(&driver->files.lock);
+    VK_EACH (known, &driver->files.sources)
         if ((known->kind == VK_FILE_TREE ? VK_FILE_PLAIN : known->kind) == kind)
             VK_PUSH(out, vk_strdup(known->source));
-    pthread_mutex_unlock(&driver->files_lock);
+    pthread_mutex_unlock(&driver->files.lock);
+}
+
+void vk_added_files_free(vk_added_files *files)
+{
+    VK_EACH (file, &files->shipped) {
+        free(file->name);
+        free(file->unpack);
+    }
+    VK_EACH (file, &files->sources) {
+        free(file->source);
+        free(file->name);
+    }
+    VK_VEC_FREE(&files->shipped);
+    VK_VEC_FREE(&files->sources);
+    free(files->folder);
+    pthread_mutex_destroy(&files->lock);
 }

@@ -1,5 +1,4 @@
-/* How far the active stages are, as a snapshot and as a bar on the terminal. */
-#include "driver/engine.h"
+#include "driver/context.h"
 
 #include "base/io/file.h"
 
@@ -13,7 +12,7 @@ static void explain(const vk_driver *driver, const vk_waits *waits, vk_stage_pro
 {
     VK_EACH (wait, waits) {
         if (wait->stage != stage->stage || stage->running) continue;
-        const char *more = wait->cause == VK_WAIT_EXECUTORS ? driver->why_waiting : NULL;
+        const char *more = wait->cause == VK_WAIT_EXECUTORS ? driver->cluster.why_waiting : NULL;
         snprintf(stage->waiting, sizeof stage->waiting, "%s%s%s", wait->text, more ? "; " : "",
                  more ? more : "");
     }
@@ -72,7 +71,7 @@ static void show(const char *line)
 static void redraw(uv_timer_t *ticker)
 {
     vk_driver *driver = ticker->data;
-    if (!driver->jobs.count) uv_timer_stop(ticker);
+    if (!driver->jobs.active.count || driver->engine.stopping) uv_timer_stop(ticker);
     vk_progress stages = {0};
     take_snapshot(driver, &stages);
     size_t count = 0;
@@ -87,19 +86,34 @@ static void redraw(uv_timer_t *ticker)
     for (size_t i = 0; i < count; i++) draw_stage(&stages.items[i], columns / (int)count, &line);
     line.size = VK_MIN(line.size, (size_t)columns);
     if (count) show(vk_buf_text(&line));
-    driver->bar_is_shown |= count > 0;
+    driver->bar.shown |= count > 0;
     vk_buf_free(&line);
     VK_VEC_FREE(&stages);
 }
 
+void vk_progress_open(vk_driver *driver)
+{
+    driver->bar.enabled =
+        vk_conf_bool(&driver->app.given, VK_SET_CONSOLE_PROGRESS) && isatty(STDERR_FILENO);
+    uv_timer_init(&driver->engine.loop, &driver->bar.timer);
+    driver->bar.timer.data = driver;
+}
+
 void vk_progress_watch(vk_driver *driver)
 {
-    if (driver->draws_bar && !driver->stopping && !uv_is_active((uv_handle_t *)&driver->ticker))
-        uv_timer_start(&driver->ticker, redraw, REDRAW_MS, REDRAW_MS);
+    if (driver->bar.enabled && !driver->engine.stopping &&
+        !uv_is_active((uv_handle_t *)&driver->bar.timer))
+        uv_timer_start(&driver->bar.timer, redraw, REDRAW_MS, REDRAW_MS);
 }
 
 void vk_progress_clear(vk_driver *driver)
 {
-    if (driver->bar_is_shown) show("");
-    driver->bar_is_shown = false;
+    if (driver->bar.shown) show("");
+    driver->bar.shown = false;
+}
+
+void vk_progress_close(vk_driver *driver)
+{
+    vk_progress_clear(driver);
+    uv_close((uv_handle_t *)&driver->bar.timer, NULL);
 }

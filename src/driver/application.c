@@ -1,5 +1,4 @@
-/* Turns a driver's options into what it needs before its engine starts. */
-#include "driver/engine.h"
+#include "driver/context.h"
 
 #include "base/conf/advice.h"
 #include "base/io/file.h"
@@ -49,25 +48,25 @@ static bool read_local_master(const char *master, vk_sched_site *site, vk_error 
 
 static bool read_master(vk_driver *driver, vk_sched_site *site, vk_error *err)
 {
-    const vk_conf *conf = &driver->given;
+    const vk_conf *conf = &driver->app.given;
     const char *master = vk_conf_text(conf, VK_SET_MASTER);
     const vk_manager *manager = vk_manager_find(master, err);
     if (manager == &vk_manager_none) {
         bool ok = read_local_master(master, site, err);
-        driver->local_cores = driver->awaited_cores = site->executor_cores;
+        driver->app.local_cores = driver->app.awaited_cores = site->executor_cores;
         return ok;
     }
-    driver->manager = manager;
+    driver->app.manager = manager;
     site->lacks_shuffle_service =
         manager != &vk_manager_standalone && manager != &vk_manager_local_cluster;
-    if (driver->manager != &vk_manager_local_cluster) return driver->manager != NULL;
+    if (driver->app.manager != &vk_manager_local_cluster) return driver->app.manager != NULL;
 
     vk_local_cluster_size size;
     if (!vk_local_cluster_parse(master, &size, err)) return false;
     if (!vk_conf_has(conf, VK_SET_EXECUTOR_CORES)) site->executor_cores = size.cores;
     /* They take milliseconds to come, and the default parallelism should not depend on a race. */
     if (!vk_conf_bool(conf, VK_SET_DYNAMIC))
-        driver->awaited_cores = vk_local_cluster_cores(&size, conf);
+        driver->app.awaited_cores = vk_local_cluster_cores(&size, conf);
     return true;
 }
 
@@ -84,15 +83,16 @@ static char *default_pool_file(void)
 
 static bool read_pools(vk_driver *driver, vk_error *err)
 {
-    if (driver->config.mode != VK_FAIR) return true;
-    const char *given = vk_conf_text(&driver->given, VK_SET_ALLOCATION_FILE);
+    if (driver->app.config.mode != VK_FAIR) return true;
+    const char *given = vk_conf_text(&driver->app.given, VK_SET_ALLOCATION_FILE);
     char *path = given ? vk_strdup(given) : default_pool_file();
     if (!path) return true;
     vk_buf xml = {0};
     vk_strings warnings = {0};
-    bool ok = (vk_fs_read(&driver->given, path, POOL_FILE_LIMIT, &xml, err) ||
-               vk_error_wrap(err, "spark.scheduler.allocation.file")) &&
-              vk_sched_config_read_pools(&driver->config, path, vk_buf_bytes(&xml), &warnings, err);
+    bool ok =
+        (vk_fs_read(&driver->app.given, path, POOL_FILE_LIMIT, &xml, err) ||
+         vk_error_wrap(err, "spark.scheduler.allocation.file")) &&
+        vk_sched_config_read_pools(&driver->app.config, path, vk_buf_bytes(&xml), &warnings, err);
     VK_EACH (warning, &warnings) vk_log(VK_LOG_WARN, "%s", *warning);
     vk_strings_free(&warnings);
     vk_buf_free(&xml);
@@ -102,11 +102,11 @@ static bool read_pools(vk_driver *driver, vk_error *err)
 
 static bool find_own_resources(vk_driver *driver, vk_error *err)
 {
-    if (!vk_resources_discover_all(&driver->own_resources, &driver->given, "driver", err))
+    if (!vk_resources_discover_all(&driver->app.own_resources, &driver->app.given, "driver", err))
         return false;
-    VK_EACH (resource, &driver->own_resources)
+    VK_EACH (resource, &driver->app.own_resources)
         VK_EACH (address, &resource->addresses)
-            VK_PUSH(&driver->own_addresses, (vk_task_resource){resource->name, *address});
+            VK_PUSH(&driver->app.own_addresses, (vk_task_resource){resource->name, *address});
     return true;
 }
 
@@ -133,41 +133,57 @@ static char *find_vonk(void)
 
 static void keep_runner(vk_driver *driver, const vk_runner_spec *runner)
 {
-    vk_words_encode(runner->argv, &driver->runner.argv);
-    vk_words_encode(runner->env, &driver->runner.env);
-    vk_buf_put(&driver->runner.setup, runner->setup.data, runner->setup.size);
+    vk_words_encode(runner->argv, &driver->app.runner.argv);
+    vk_words_encode(runner->env, &driver->app.runner.env);
+    vk_buf_put(&driver->app.runner.setup, runner->setup.data, runner->setup.size);
     const char *identity = runner->identity ? runner->identity : "";
-    driver->runner.identity = vk_strdup(identity);
+    driver->app.runner.identity = vk_strdup(identity);
     if (vk_starts_with(identity, PYTHON_IDENTITY))
-        driver->python_version = vk_strdup(identity + strlen(PYTHON_IDENTITY));
+        driver->app.python_version = vk_strdup(identity + strlen(PYTHON_IDENTITY));
 }
 
 static bool make_folders(vk_driver *driver, vk_error *err)
 {
-    if (!vk_scratch_make(&driver->scratch, &driver->given, NULL, false, err)) return false;
-    driver->files_folder = vk_format("%s/" VK_FILES_FOLDER, driver->scratch.path);
-    return vk_make_folders(driver->files_folder, 0700, err);
+    if (!vk_scratch_make(&driver->app.scratch, &driver->app.given, NULL, false, err)) return false;
+    driver->files.folder = vk_format("%s/" VK_FILES_FOLDER, driver->app.scratch.path);
+    return vk_make_folders(driver->files.folder, 0700, err);
 }
 
-bool vk_setup_read(vk_driver *driver, const vk_driver_options *options, vk_error *err)
+bool vk_application_read(vk_driver *driver, const vk_driver_options *options, vk_error *err)
 {
-    driver->start_ms = vk_wall_ms();
-    driver->key = vk_key_random();
-    driver->key_text = vk_key_to_hex(&driver->key);
-    vk_conf_merge(&driver->given, options->conf);
+    driver->app.start_ms = vk_wall_ms();
+    driver->app.key = vk_key_random();
+    driver->app.key_text = vk_key_to_hex(&driver->app.key);
+    vk_conf_merge(&driver->app.given, options->conf);
     keep_runner(driver, &options->runner);
 
     vk_sched_site site = {0};
-    if (!vk_conf_settle(&driver->given, VK_FOR_APPLICATION, err) ||
+    if (!vk_conf_settle(&driver->app.given, VK_FOR_APPLICATION, err) ||
         !read_master(driver, &site, err) ||
-        !vk_sched_config_read(&driver->config, &driver->given, site, err))
+        !vk_sched_config_read(&driver->app.config, &driver->app.given, site, err))
         return false;
-    vk_conf_merge(&driver->conf, &driver->given);
-    if (driver->manager)
-        driver->vonk_path = options->vonk_path ? vk_strdup(options->vonk_path) : find_vonk();
-    driver->draws_bar =
-        vk_conf_bool(&driver->given, VK_SET_CONSOLE_PROGRESS) && isatty(STDERR_FILENO);
+    vk_conf_merge(&driver->app.conf, &driver->app.given);
+    if (driver->app.manager)
+        driver->app.vonk_path = options->vonk_path ? vk_strdup(options->vonk_path) : find_vonk();
     return read_pools(driver, err) && vk_racks_load(driver, err) &&
            find_own_resources(driver, err) && make_folders(driver, err) &&
-           vk_files_add_initial(driver, &options->runner, err);
+           vk_added_files_add_initial(driver, &options->runner, err);
+}
+
+void vk_application_free(vk_application *app)
+{
+    free(app->id);
+    vk_conf_free(&app->given);
+    vk_conf_free(&app->conf);
+    vk_sched_config_free(&app->config);
+    free(app->scratch.path);
+    free(app->vonk_path);
+    free(app->python_version);
+    vk_resources_free(&app->own_resources);
+    VK_VEC_FREE(&app->own_addresses);
+    vk_buf_free(&app->runner.argv);
+    vk_buf_free(&app->runner.env);
+    vk_buf_free(&app->runner.setup);
+    free(app->runner.identity);
+    free(app->runner.program);
 }
