@@ -3,7 +3,7 @@
 #include "base/io/file.h"
 #include "base/os/work.h"
 #include "base/text/text.h"
-#include "executor/catalog.h"
+#include "executor/storage/catalog.h"
 #include "proto/messages.h"
 
 #include <fcntl.h>

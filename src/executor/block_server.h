@@ -1,5 +1,6 @@
 /* A block server: streams files and reducers' shares of map outputs to peers. Executors and the
- * driver each have one, and a worker hosts one as the shuffle service. The loop's thread only. */
+ * driver each have one, and a worker hosts one as the shuffle service. The loop's thread only.
+ * Spark: NettyBlockRpcServer and ExternalBlockHandler. */
 #pragma once
 
 #include "net/channel.h"

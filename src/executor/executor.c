@@ -8,7 +8,7 @@ enum { WELCOME_TIMEOUT_MS = 120000 };
 
 char *vk_executor_path(const vk_executor *self, vk_file_name name)
 {
-    return vk_format("%s/%s", self->folder, name.text);
+    return vk_format("%s/%s", self->store.folder, name.text);
 }
 
 void vk_executor_remove_file(const vk_executor *self, vk_file_name name)
@@ -22,26 +22,26 @@ void vk_executor_remove_file(const vk_executor *self, vk_file_name name)
 
 void vk_executor_hold(vk_executor *self)
 {
-    self->holds++;
+    self->life.references++;
 }
 
 void vk_executor_release(vk_executor *self)
 {
-    if (--self->holds) return;
+    if (--self->life.references) return;
     vk_files_free(self);
     vk_broadcasts_free(self);
     vk_cache_free(self);
     vk_shuffles_free(self);
     if (self->options.shuffle_service)
-        vk_scratch_keep_only(&self->scratch, VK_MAP_OUTPUT_PREFIX);
+        vk_scratch_keep_only(&self->store.scratch, VK_MAP_OUTPUT_PREFIX);
     else
-        vk_scratch_remove(&self->scratch);
-    free(self->scratch.path);
+        vk_scratch_remove(&self->store.scratch);
+    free(self->store.scratch.path);
     vk_conf_free(&self->conf);
-    vk_buf_free(&self->welcome_payload);
-    free(self->host);
-    self->options.on_end(self->options.user, self->exit_code, self->failure);
-    free(self->failure);
+    vk_buf_free(&self->startup.payload);
+    free(self->startup.host);
+    self->options.on_end(self->options.user, self->life.exit_code, self->life.failure);
+    free(self->life.failure);
     free(self);
 }
 
@@ -52,30 +52,30 @@ static void on_timer_closed(uv_handle_t *timer)
 
 void vk_executor_stop(vk_executor *self)
 {
-    if (self->stopping) return;
-    self->stopping = true;
-    vk_runners_stop(self);
+    if (self->life.stopping) return;
+    self->life.stopping = true;
+    vk_pool_stop(self);
     vk_slots_free(self);
-    vk_fetcher_free(self->fetcher);
-    vk_listener_close(self->listener);
-    vk_block_server_free(self->server);
+    vk_fetcher_free(self->store.fetcher);
+    vk_listener_close(self->store.listener);
+    vk_block_server_free(self->store.server);
     vk_channel_close(self->driver);
-    uv_close((uv_handle_t *)&self->heartbeat, on_timer_closed);
-    uv_close((uv_handle_t *)&self->collector, on_timer_closed);
-    uv_close((uv_handle_t *)&self->watchdog, on_timer_closed);
+    uv_close((uv_handle_t *)&self->life.heartbeat, on_timer_closed);
+    uv_close((uv_handle_t *)&self->slots.collector, on_timer_closed);
+    uv_close((uv_handle_t *)&self->watchdog.timer, on_timer_closed);
 }
 
 static void quit(vk_executor *self, int exit_code, const vk_error *why)
 {
-    if (self->stopping) return;
-    self->exit_code = exit_code;
-    self->failure = vk_memdup(why, sizeof *why);
+    if (self->life.stopping) return;
+    self->life.exit_code = exit_code;
+    self->life.failure = vk_memdup(why, sizeof *why);
     vk_executor_stop(self);
 }
 
 void vk_executor_fail(vk_executor *self, const vk_error *why)
 {
-    if (self->stopping) return;
+    if (self->life.stopping) return;
     vk_send(self->driver, &(vk_message){VK_MSG_REFUSED, .text = why->message});
     quit(self, 1, why);
 }
@@ -85,10 +85,11 @@ void vk_executor_fail(vk_executor *self, const vk_error *why)
 static void on_heartbeat(uv_timer_t *timer)
 {
     vk_executor *self = timer->data;
-    if (self->unanswered_heartbeats++ >= vk_conf_int(&self->conf, VK_SET_HEARTBEAT_MAX_FAILURES)) {
+    if (self->life.unanswered_heartbeats++ >=
+        vk_conf_int(&self->conf, VK_SET_HEARTBEAT_MAX_FAILURES)) {
         vk_error why;
         vk_fail(&why, VK_TIMEOUT, "the driver at %s answered none of %" PRId64 " heartbeats",
-                self->options.driver_address, self->unanswered_heartbeats - 1);
+                self->options.driver_address, self->life.unanswered_heartbeats - 1);
         quit(self, VK_EXIT_NO_HEARTBEAT, &why);
         return;
     }
@@ -99,7 +100,7 @@ static void on_heartbeat(uv_timer_t *timer)
 void vk_executor_start_heartbeats(vk_executor *self)
 {
     uint64_t interval_ms = (uint64_t)vk_conf_int(&self->conf, VK_SET_HEARTBEAT_INTERVAL);
-    uv_timer_start(&self->heartbeat, on_heartbeat, interval_ms, interval_ms);
+    uv_timer_start(&self->life.heartbeat, on_heartbeat, interval_ms, interval_ms);
 }
 
 static void on_no_welcome(uv_timer_t *timer)
@@ -114,24 +115,31 @@ static void on_no_welcome(uv_timer_t *timer)
 
 void vk_executor_decommission(vk_executor *self)
 {
-    if (!self->stopping) vk_send_id(self->driver, VK_MSG_DECOMMISSION, 0);
+    if (!self->life.stopping) vk_send_id(self->driver, VK_MSG_DECOMMISSION, 0);
 }
 
-static void begin_leaving(vk_executor *self, uint64_t migrate_shuffles)
+void vk_executor_note_idle(vk_executor *self)
 {
-    if (self->leaving) return;
-    self->leaving = true;
-    self->migrate_cache = vk_conf_bool(&self->conf, VK_SET_DECOMMISSION_STORAGE) &&
-                          vk_conf_bool(&self->conf, VK_SET_MIGRATE_CACHE);
-    self->migrate_shuffles = migrate_shuffles != 0;
-    if (self->migrate_shuffles) vk_shuffles_offer_all(self);
-    if (self->migrate_cache) vk_cache_offer_all(self);
+    if (!self->life.decommissioning || self->life.drained) return;
+    self->life.drained = true;
+    vk_send_id(self->driver, VK_MSG_DRAINED, 0);
+}
+
+static void begin_decommission(vk_executor *self, uint64_t migrate_shuffles)
+{
+    if (self->life.decommissioning) return;
+    self->life.decommissioning = true;
+    self->life.migrate_cache = vk_conf_bool(&self->conf, VK_SET_DECOMMISSION_STORAGE) &&
+                               vk_conf_bool(&self->conf, VK_SET_MIGRATE_CACHE);
+    self->life.migrate_shuffles = migrate_shuffles != 0;
+    if (self->life.migrate_shuffles) vk_shuffles_offer_all(self);
+    if (self->life.migrate_cache) vk_cache_offer_all(self);
     vk_slots_dispatch(self);
 }
 
 /* The driver's messages */
 
-static bool obey(vk_executor *self, const vk_message *message, vk_bytes payload)
+static bool handle_message(vk_executor *self, const vk_message *message, vk_bytes payload)
 {
     switch (message->type) {
     case VK_MSG_FILE: vk_files_add(self, &message->file); break;
@@ -140,8 +148,8 @@ static bool obey(vk_executor *self, const vk_message *message, vk_bytes payload)
         return vk_shuffles_set_table(self, message->table.shuffle_id, message->table.holders,
                                      message->table.outputs);
     case VK_MSG_TASK:
-        if (!vk_map_get(&self->stages, message->task.stage_key) ||
-            vk_map_get(&self->tasks, (uint64_t)message->task.id))
+        if (!vk_map_get(&self->slots.stages, message->task.stage_key) ||
+            vk_map_get(&self->slots.tasks, (uint64_t)message->task.id))
             return false;
         vk_slots_add_task(self, payload);
         break;
@@ -163,9 +171,9 @@ static bool obey(vk_executor *self, const vk_message *message, vk_bytes payload)
         (message->copy.is_map_output ? vk_shuffles_copy : vk_cache_copy)(self, &message->copy);
         break;
     case VK_MSG_ANSWER: vk_calls_take_answer(self, &message->answer); break;
-    case VK_MSG_SERVER_GONE: vk_fetcher_give_up(self->fetcher, message->text); break;
-    case VK_MSG_HEARTBEAT: self->unanswered_heartbeats = 0; break;
-    case VK_MSG_DECOMMISSION: begin_leaving(self, message->id); break;
+    case VK_MSG_SERVER_GONE: vk_fetcher_give_up(self->store.fetcher, message->text); break;
+    case VK_MSG_HEARTBEAT: self->life.unanswered_heartbeats = 0; break;
+    case VK_MSG_DECOMMISSION: begin_decommission(self, message->id); break;
     default: return false;
     }
     return true;
@@ -184,9 +192,9 @@ static void on_frame(void *user, vk_channel *channel, uint8_t type, vk_bytes pay
     } else if (type == VK_MSG_REFUSED) {
         vk_fail(&err, VK_DENIED, "the driver refused this executor: %s", message.text);
         quit(self, 1, &err);
-    } else if (type == VK_MSG_WELCOME && !self->welcomed) {
-        if (!vk_executor_take_welcome(self, payload, &err)) vk_executor_fail(self, &err);
-    } else if (!self->welcomed || !obey(self, &message, payload)) {
+    } else if (type == VK_MSG_WELCOME && !self->startup.welcomed) {
+        if (!vk_startup_take_welcome(self, payload, &err)) vk_executor_fail(self, &err);
+    } else if (!self->startup.welcomed || !handle_message(self, &message, payload)) {
         vk_fail(&err, VK_CORRUPT, "the driver sent an unexpected message of type %u", type);
         vk_executor_fail(self, &err);
     }
@@ -197,7 +205,8 @@ static void on_driver_gone(void *user, vk_channel *channel, const vk_error *why)
     (void)channel;
     vk_executor *self = user;
     vk_error err;
-    vk_fail(&err, VK_IO, "%s the driver at %s: %s", self->welcomed ? "lost" : "cannot reach",
+    vk_fail(&err, VK_IO, "%s the driver at %s: %s",
+            self->startup.welcomed ? "lost" : "cannot reach",
             self->local ? "this process" : self->options.driver_address, why->message);
     quit(self, 1, &err);
 }
@@ -216,10 +225,10 @@ vk_executor *vk_executor_start(uv_loop_t *loop, vk_channel *driver,
     vk_executor *self = VK_NEW(vk_executor);
     *self = (vk_executor){
         .loop = loop, .options = *options, .driver = driver, .local = !options->driver_address};
-    add_timer(self, &self->heartbeat);
-    add_timer(self, &self->collector);
-    add_timer(self, &self->watchdog);
-    if (!self->local) uv_timer_start(&self->heartbeat, on_no_welcome, WELCOME_TIMEOUT_MS, 0);
+    add_timer(self, &self->life.heartbeat);
+    add_timer(self, &self->slots.collector);
+    add_timer(self, &self->watchdog.timer);
+    if (!self->local) uv_timer_start(&self->life.heartbeat, on_no_welcome, WELCOME_TIMEOUT_MS, 0);
     vk_channel_set_limits(driver, VK_FRAME_LIMIT, 0); /* Heartbeats notice a stalled driver. */
     vk_channel_start(driver, &handlers, self);
     vk_send(driver, &(vk_message){VK_MSG_HELLO, .hello = {VK_PROTOCOL, VK_VERSION, options->app_id,

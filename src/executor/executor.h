@@ -1,6 +1,7 @@
 /* An executor: runs a driver's tasks in runner processes, and keeps and serves what they leave.
  * It runs no user code. The same one lives in `vonk executor` and, for a local master, in the
- * driver. The loop's thread only, which must last as long as the executor does. */
+ * driver. The loop's thread only, which must last as long as the executor does.
+ * Spark: Executor with its CoarseGrainedExecutorBackend. The parts are listed in state.h. */
 #pragma once
 
 #include "executor/template.h"

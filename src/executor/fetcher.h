@@ -1,5 +1,6 @@
 /* The client of block servers: copies what they send into local files, over one connection to
- * each. The loop's thread only. */
+ * each. The loop's thread only.
+ * Spark: BlockTransferService with its RetryingBlockTransferor. */
 #pragma once
 
 #include "base/conf/conf.h"

@@ -1,5 +1,6 @@
 /* Custom resources, such as GPUs: their addresses, and how a process finds its own (RES-3).
- * Any thread; discovery blocks. */
+ * Any thread; discovery blocks.
+ * Spark: ResourceUtils. */
 #pragma once
 
 #include "base/conf/conf.h"

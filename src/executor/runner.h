@@ -2,7 +2,8 @@
  *
  * An executor starts one *template* with the command of a vk_runner_spec. That program loads its
  * language and calls vk_runner_main, which forks a runner whenever one is needed. A language only
- * supplies the hooks below; they run on the main thread, and all but `lang` may be NULL. */
+ * supplies the hooks below; they run on the main thread, and all but `lang` may be NULL.
+ * Spark: Executor.TaskRunner and pyspark.worker. The code is in runner/. */
 #pragma once
 
 #include "ops/task.h"

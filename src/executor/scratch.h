@@ -1,5 +1,6 @@
 /* Scratch folders. Each is locked while its owner lives, so a later start can tell what a killed
- * process left behind and sweep it. Any thread. */
+ * process left behind and sweep it. Any thread.
+ * Spark: DiskBlockManager's local directories. */
 #pragma once
 
 #include "base/conf/conf.h"

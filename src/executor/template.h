@@ -1,6 +1,7 @@
 /* Templates, from outside: the process that has loaded a language and forks runners on request.
  * It is their parent, so it also signals them and reports how they ended. It kills them all, and
- * ends, when the process that started it does. The inside is in fork_server.c. */
+ * ends, when the process that started it does. The inside is in runner/fork_server.c.
+ * Spark: pyspark.daemon. */
 #pragma once
 
 #include "base/os/process.h"

@@ -7,7 +7,7 @@
 #include "base/text/text.h"
 #include "cli/command.h"
 #include "driver/driver.h"
-#include "executor/mailbox.h"
+#include "executor/runner/mailbox.h"
 #include "executor/template.h"
 #include "proto/messages.h"
 

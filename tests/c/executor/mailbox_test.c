@@ -1,7 +1,7 @@
 /* Two threads stand for an executor and its runner. */
 #include "support/test.h"
 
-#include "executor/mailbox.h"
+#include "executor/runner/mailbox.h"
 
 #include <pthread.h>
 #include <sched.h>

@@ -1,5 +1,5 @@
-/* Broadcasts on an executor. Each comes when a task asks, unless the driver's folder is in reach.
- */
+#include "executor/storage/broadcasts.h"
+
 #include "executor/state.h"
 
 #include <errno.h>
@@ -15,23 +15,24 @@ typedef struct broadcast {
 
 /* This executor's copy may be dropped before the task has opened it, so the runner gets a link of
  * its own, which it removes between tasks. A file system without links gets by without. */
-static char *lend_copy(const vk_open_call *call)
+static char *link_copy(const vk_open_call *call)
 {
     vk_file_name name = vk_broadcast_name(call->request.first);
     char *copy = vk_executor_path(call->executor, name);
-    char *lent = vk_format("%s/%s", call->runner->scratch, name.text);
-    bool linked = link(copy, lent) == 0 || errno == EEXIST;
-    free(linked ? copy : lent);
-    return linked ? lent : copy;
+    char *linked_path = vk_format("%s/%s", call->runner->scratch, name.text);
+    bool linked = link(copy, linked_path) == 0 || errno == EEXIST;
+    free(linked ? copy : linked_path);
+    return linked ? linked_path : copy;
 }
 
 static void answer_with_path(vk_open_call *call, const vk_error *failure)
 {
     const vk_executor *self = call->executor;
     if (!call->runner) return;
-    char *path = self->shares_driver_folder ? vk_format("%s/%s", self->welcome.folder,
-                                                        vk_broadcast_name(call->request.first).text)
-                                            : lend_copy(call);
+    char *path = self->store.shares_driver_folder
+                     ? vk_format("%s/%s", self->startup.welcome.folder,
+                                 vk_broadcast_name(call->request.first).text)
+                     : link_copy(call);
     vk_error err;
     if (failure || access(path, R_OK) != 0) {
         vk_fail(&err, VK_NOT_FOUND, "broadcast %" PRIu64 " was destroyed, or is out of reach%s%s",
@@ -61,18 +62,18 @@ void vk_broadcasts_find(vk_open_call *call)
 {
     vk_executor *self = call->executor;
     uint64_t id = call->request.first;
-    broadcast *known = vk_map_get(&self->broadcasts, id);
-    if (self->shares_driver_folder || (known && known->arrived)) {
+    broadcast *known = vk_map_get(&self->broadcasts.by_id, id);
+    if (self->store.shares_driver_folder || (known && known->arrived)) {
         answer_with_path(call, NULL);
         return;
     }
     if (!known) {
         known = VK_NEW(broadcast);
         *known = (broadcast){self, id};
-        vk_map_put(&self->broadcasts, id, known);
+        vk_map_put(&self->broadcasts.by_id, id, known);
         vk_file_name name = vk_broadcast_name(id);
         char *path = vk_executor_path(self, name);
-        vk_fetch_file(self->fetcher, vk_executor_driver_place(self), name.text, path,
+        vk_fetch_file(self->store.fetcher, vk_executor_driver_place(self), name.text, path,
                       on_broadcast_fetched, known);
         free(path);
     }
@@ -82,17 +83,18 @@ void vk_broadcasts_find(vk_open_call *call)
 
 void vk_broadcasts_drop(vk_executor *self, uint64_t id)
 {
-    VK_EACH (each, &self->runners) vk_send_id((*each)->tasks_channel, VK_MSG_DROP_BROADCAST, id);
-    broadcast *known = vk_map_get(&self->broadcasts, id);
+    VK_EACH (each, &self->pool.runners)
+        vk_send_id((*each)->tasks_channel, VK_MSG_DROP_BROADCAST, id);
+    broadcast *known = vk_map_get(&self->broadcasts.by_id, id);
     if (!known) return;
     known->dropped = true;
     if (!known->arrived) return;
     vk_executor_remove_file(self, vk_broadcast_name(id));
-    free(vk_map_remove(&self->broadcasts, id));
+    free(vk_map_remove(&self->broadcasts.by_id, id));
 }
 
 void vk_broadcasts_free(vk_executor *self)
 {
-    VK_MAP_EACH (slot, &self->broadcasts) free(slot->value);
-    vk_map_free(&self->broadcasts);
+    VK_MAP_EACH (slot, &self->broadcasts.by_id) free(slot->value);
+    vk_map_free(&self->broadcasts.by_id);
 }

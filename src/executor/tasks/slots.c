@@ -1,8 +1,5 @@
-/* Which task runs on which runner.
- *
- * A launched task starts at once. A queued one starts when cores are free, and is meanwhile handed
- * to a busy runner if it can be, so that the runner need not wait between two short tasks. Such a
- * task is taken back by its ticket when the driver revokes it or another runner falls idle. */
+#include "executor/tasks/slots.h"
+
 #include "executor/state.h"
 
 enum {
@@ -10,31 +7,31 @@ enum {
     SMALL_STAGE_BYTES = 64 << 10,
 };
 
-static vk_held_task *first_of(const vk_list *tasks)
+static vk_executor_task *first_of(const vk_list *tasks)
 {
-    return VK_LIST_ITEM(tasks->first, vk_held_task, link);
+    return VK_LIST_ITEM(tasks->first, vk_executor_task, link);
 }
 
-static vk_held_task *last_of(const vk_list *tasks)
+static vk_executor_task *last_of(const vk_list *tasks)
 {
-    return VK_LIST_ITEM(tasks->last, vk_held_task, link);
+    return VK_LIST_ITEM(tasks->last, vk_executor_task, link);
 }
 
-static vk_task_order *order_of(vk_held_task *task)
+static vk_task_order *order_of(vk_executor_task *task)
 {
     return &task->message.task;
 }
 
 /* Stages */
 
-static void release_stage(vk_held_stage *stage)
+static void release_stage(vk_executor_stage *stage)
 {
     if (stage && !--stage->references) free(stage);
 }
 
 void vk_slots_add_stage(vk_executor *self, vk_bytes payload)
 {
-    vk_held_stage *stage = vk_alloc(sizeof *stage + payload.size);
+    vk_executor_stage *stage = vk_alloc(sizeof *stage + payload.size);
     memcpy(stage->payload, payload.data, payload.size);
     vk_message message;
     vk_error err;
@@ -44,7 +41,7 @@ void vk_slots_add_stage(vk_executor *self, vk_bytes payload)
     stage->code = message.stage;
     stage->size = payload.size;
     if (stage->code.writes_shuffle) vk_shuffles_expect(self, stage->code.shuffle_id);
-    release_stage(vk_map_put(&self->stages, stage->code.key, stage));
+    release_stage(vk_map_put(&self->slots.stages, stage->code.key, stage));
 }
 
 static void tell_stale_stages(vk_runner *runner)
@@ -55,9 +52,9 @@ static void tell_stale_stages(vk_runner *runner)
 
 void vk_slots_drop_stage(vk_executor *self, uint64_t key)
 {
-    vk_held_stage *stage = vk_map_remove(&self->stages, key);
+    vk_executor_stage *stage = vk_map_remove(&self->slots.stages, key);
     if (!stage) return;
-    VK_EACH (each, &self->runners) {
+    VK_EACH (each, &self->pool.runners) {
         if (!vk_map_remove(&(*each)->known_stages, key)) continue;
         VK_PUSH(&(*each)->stale_stages, key);
         if (stage->size > SMALL_STAGE_BYTES) tell_stale_stages(*each);
@@ -70,30 +67,30 @@ void vk_slots_drop_stage(vk_executor *self, uint64_t key)
 static void on_collector(uv_timer_t *timer)
 {
     vk_executor *self = timer->data;
-    VK_EACH (each, &self->runners) vk_slots_collect(*each, NULL);
+    VK_EACH (each, &self->pool.runners) vk_slots_collect(*each, NULL);
     vk_slots_dispatch(self);
-    if (!self->handed_ahead) uv_timer_stop(timer);
+    if (!self->slots.handed_ahead) uv_timer_stop(timer);
 }
 
-static void mark_running(vk_executor *self, vk_held_task *task)
+static void mark_running(vk_executor *self, vk_executor_task *task)
 {
     vk_task_order *order = order_of(task);
-    self->busy_cpus += order->cpus;
+    self->slots.busy_cpus += order->cpus;
     task->started_ms = uv_now(self->loop);
     order->queued = false;
     vk_send_id(self->driver, VK_MSG_TASK_RUNNING, (uint64_t)order->id);
-    vk_health_watch(self);
+    vk_watchdog_start(self);
 }
 
-static void hand_over(vk_executor *self, vk_held_task *task, vk_runner *runner)
+static void hand_over(vk_executor *self, vk_executor_task *task, vk_runner *runner)
 {
-    vk_list_remove(&self->waiting, &task->link);
+    vk_list_remove(&self->slots.waiting, &task->link);
     vk_list_append(&runner->tasks, &task->link);
     task->runner = runner;
 
     tell_stale_stages(runner);
-    if (runner->files_told < self->files.count) vk_files_tell(runner);
-    vk_held_stage *stage = task->stage;
+    if (runner->files_told < self->files.list.count) vk_files_tell(runner);
+    vk_executor_stage *stage = task->stage;
     if (!vk_map_get(&runner->known_stages, stage->code.key)) {
         vk_map_put(&runner->known_stages, stage->code.key, runner);
         vk_channel_send(runner->tasks_channel, VK_MSG_STAGE,
@@ -111,63 +108,63 @@ static void hand_over(vk_executor *self, vk_held_task *task, vk_runner *runner)
     if (runner->tasks.count == 1) {
         mark_running(self, task);
     } else {
-        self->handed_ahead++;
-        if (!uv_is_active((uv_handle_t *)&self->collector))
-            uv_timer_start(&self->collector, on_collector, COLLECT_MS, COLLECT_MS);
+        self->slots.handed_ahead++;
+        if (!uv_is_active((uv_handle_t *)&self->slots.collector))
+            uv_timer_start(&self->slots.collector, on_collector, COLLECT_MS, COLLECT_MS);
     }
 }
 
 /* Takes the task out of whichever list has it. */
-static void detach(vk_executor *self, vk_held_task *task)
+static void detach(vk_executor *self, vk_executor_task *task)
 {
     vk_runner *runner = task->runner;
     if (!runner) {
-        vk_list_remove(&self->waiting, &task->link);
+        vk_list_remove(&self->slots.waiting, &task->link);
         return;
     }
     if (task == first_of(&runner->tasks))
-        self->busy_cpus -= order_of(task)->cpus;
+        self->slots.busy_cpus -= order_of(task)->cpus;
     else
-        self->handed_ahead--;
+        self->slots.handed_ahead--;
     vk_list_remove(&runner->tasks, &task->link);
     runner->free_tickets[runner->free_ticket_count++] = (uint16_t)order_of(task)->ticket;
     task->runner = NULL;
 }
 
-static bool unclaim(vk_held_task *task)
+static bool unclaim(vk_executor_task *task)
 {
     const vk_task_order *order = order_of(task);
     return vk_ticket_take(&task->runner->mailbox->tickets[order->ticket], order->claim);
 }
 
 /* True if the task was only waiting, and now cannot start. */
-static bool withdraw(vk_held_task *task)
+static bool withdraw(vk_executor_task *task)
 {
     return !task->runner || (task != first_of(&task->runner->tasks) && unclaim(task));
 }
 
-static void put_back(vk_executor *self, vk_held_task *task)
+static void put_back(vk_executor *self, vk_executor_task *task)
 {
     detach(self, task);
-    vk_list_insert(&self->waiting, &task->link, self->waiting.first);
+    vk_list_insert(&self->slots.waiting, &task->link, self->slots.waiting.first);
 }
 
-static void free_task(vk_held_task *task)
+static void free_task(vk_executor_task *task)
 {
     release_stage(task->stage);
     free(task->kill_reason);
     free(task);
 }
 
-static void forget(vk_executor *self, vk_held_task *task)
+static void forget(vk_executor *self, vk_executor_task *task)
 {
     detach(self, task);
-    vk_map_remove(&self->tasks, (uint64_t)order_of(task)->id);
+    vk_map_remove(&self->slots.tasks, (uint64_t)order_of(task)->id);
     free_task(task);
 }
 
 /* A task can fail after it has published its file, which nobody would then ask to have deleted. */
-static void remove_output(const vk_executor *self, vk_held_task *task)
+static void remove_output(const vk_executor *self, vk_executor_task *task)
 {
     const vk_stage_code *code = &task->stage->code;
     const vk_task_order *order = order_of(task);
@@ -178,7 +175,7 @@ static void remove_output(const vk_executor *self, vk_held_task *task)
 }
 
 /* For a task whose runner did not report its end. */
-static void end_unfinished(vk_executor *self, vk_held_task *task, vk_task_outcome outcome,
+static void end_unfinished(vk_executor *self, vk_executor_task *task, vk_task_outcome outcome,
                            const char *why)
 {
     vk_task_ending end = {.id = order_of(task)->id,
@@ -194,9 +191,9 @@ static void end_unfinished(vk_executor *self, vk_held_task *task, vk_task_outcom
 /* Starts at a place that depends on the partition, which spreads tasks over the runners. */
 static vk_runner *idle_runner(const vk_executor *self, uint32_t partition)
 {
-    size_t count = self->runners.count;
+    size_t count = self->pool.runners.count;
     for (size_t i = 0; i < count; i++) {
-        vk_runner *runner = self->runners.items[(partition + i) % count];
+        vk_runner *runner = self->pool.runners.items[(partition + i) % count];
         if (!runner->tasks.count && !runner->retiring) return runner;
     }
     return NULL;
@@ -204,12 +201,12 @@ static vk_runner *idle_runner(const vk_executor *self, uint32_t partition)
 
 static vk_runner *runner_to_follow(const vk_executor *self, uint32_t cpus)
 {
-    if (!self->reuse_runners || self->busy_cpus > self->options.cores) return NULL;
+    if (!self->pool.reuse || self->slots.busy_cpus > self->options.cores) return NULL;
     vk_runner *best = NULL;
-    VK_EACH (each, &self->runners) {
+    VK_EACH (each, &self->pool.runners) {
         vk_runner *runner = *each;
         if (best && runner->tasks.count >= best->tasks.count) continue;
-        vk_held_task *running = first_of(&runner->tasks);
+        vk_executor_task *running = first_of(&runner->tasks);
         if (running && order_of(running)->cpus == cpus && !running->kill_reason &&
             runner->free_ticket_count && !runner->retiring)
             best = runner;
@@ -217,11 +214,11 @@ static vk_runner *runner_to_follow(const vk_executor *self, uint32_t cpus)
     return best;
 }
 
-static void start_now(vk_executor *self, vk_held_task *task)
+static void start_now(vk_executor *self, vk_executor_task *task)
 {
     vk_error err;
     vk_runner *runner = idle_runner(self, order_of(task)->partition);
-    if (!runner) runner = vk_runners_add(self, &err);
+    if (!runner) runner = vk_pool_add(self, &err);
     if (runner)
         hand_over(self, task, runner);
     else
@@ -230,9 +227,9 @@ static void start_now(vk_executor *self, vk_held_task *task)
 
 static void place_waiting(vk_executor *self)
 {
-    for (vk_held_task *task; (task = first_of(&self->waiting));) {
+    for (vk_executor_task *task; (task = first_of(&self->slots.waiting));) {
         const vk_task_order *order = order_of(task);
-        if (!order->queued || self->busy_cpus + order->cpus <= self->options.cores) {
+        if (!order->queued || self->slots.busy_cpus + order->cpus <= self->options.cores) {
             start_now(self, task);
             continue;
         }
@@ -242,14 +239,14 @@ static void place_waiting(vk_executor *self)
     }
 }
 
-/* Takes back half of the longest line, if there are cores to run it on. */
+/* Takes back half of the longest queue, if there are cores to run it on. */
 static bool steal(vk_executor *self)
 {
-    if (!self->handed_ahead || self->busy_cpus >= self->options.cores) return false;
-    vk_runner *victim = self->runners.items[0];
-    VK_EACH (each, &self->runners)
+    if (!self->slots.handed_ahead || self->slots.busy_cpus >= self->options.cores) return false;
+    vk_runner *victim = self->pool.runners.items[0];
+    VK_EACH (each, &self->pool.runners)
         if ((*each)->tasks.count > victim->tasks.count) victim = *each;
-    if (self->busy_cpus + order_of(last_of(&victim->tasks))->cpus > self->options.cores)
+    if (self->slots.busy_cpus + order_of(last_of(&victim->tasks))->cpus > self->options.cores)
         return false;
     size_t before = victim->tasks.count;
     for (size_t left = before / 2; left && withdraw(last_of(&victim->tasks)); left--)
@@ -259,36 +256,34 @@ static bool steal(vk_executor *self)
 
 void vk_slots_dispatch(vk_executor *self)
 {
-    if (self->files_missing) return;
+    if (self->files.missing) return;
     do place_waiting(self);
     while (steal(self));
-    if (self->leaving && !self->drained && !self->tasks.count) {
-        self->drained = true;
-        vk_send_id(self->driver, VK_MSG_DRAINED, 0);
-    }
+    if (!self->slots.tasks.count) vk_executor_note_idle(self);
 }
 
 /* The driver's orders */
 
 void vk_slots_add_task(vk_executor *self, vk_bytes payload)
 {
-    vk_held_task *task = vk_alloc(sizeof *task + payload.size);
-    memset(task, 0, offsetof(vk_held_task, message));
+    vk_executor_task *task = vk_alloc(sizeof *task + payload.size);
+    memset(task, 0, offsetof(vk_executor_task, message));
     memcpy(task->payload, payload.data, payload.size);
     vk_error err;
     VK_ASSERT(vk_message_decode(VK_MSG_TASK, (vk_bytes){task->payload, payload.size},
                                 &task->message, &err));
     const vk_task_order *order = order_of(task);
-    task->stage = vk_map_get(&self->stages, order->stage_key);
+    task->stage = vk_map_get(&self->slots.stages, order->stage_key);
     task->stage->references++;
-    vk_map_put(&self->tasks, (uint64_t)order->id, task);
-    vk_list_insert(&self->waiting, &task->link, order->queued ? NULL : self->waiting.first);
+    vk_map_put(&self->slots.tasks, (uint64_t)order->id, task);
+    vk_list_insert(&self->slots.waiting, &task->link,
+                   order->queued ? NULL : self->slots.waiting.first);
     vk_slots_dispatch(self);
 }
 
 void vk_slots_revoke(vk_executor *self, uint64_t task_id)
 {
-    vk_held_task *task = vk_map_get(&self->tasks, task_id);
+    vk_executor_task *task = vk_map_get(&self->slots.tasks, task_id);
     if (!task || !order_of(task)->queued || !withdraw(task)) return;
     vk_send_id(self->driver, VK_MSG_TASK_REVOKED, task_id);
     forget(self, task);
@@ -297,7 +292,7 @@ void vk_slots_revoke(vk_executor *self, uint64_t task_id)
 
 void vk_slots_kill(vk_executor *self, int64_t task_id, bool interrupt, const char *reason)
 {
-    vk_held_task *task = vk_map_get(&self->tasks, (uint64_t)task_id);
+    vk_executor_task *task = vk_map_get(&self->slots.tasks, (uint64_t)task_id);
     if (!task) return;
     if (!task->kill_reason) {
         task->kill_reason = vk_strdup(reason);
@@ -311,7 +306,7 @@ void vk_slots_kill(vk_executor *self, int64_t task_id, bool interrupt, const cha
     }
     vk_runner *runner = task->runner;
     atomic_store(&runner->mailbox->tickets[order_of(task)->ticket].cancelled, 1);
-    if (interrupt) vk_runners_interrupt(runner);
+    if (interrupt) vk_pool_interrupt(runner);
     if (runner->call && runner->call->request.task == task_id) {
         vk_error err;
         vk_fail(&err, VK_CANCELLED, "the task was cancelled: %s", reason);
@@ -323,9 +318,9 @@ void vk_slots_kill(vk_executor *self, int64_t task_id, bool interrupt, const cha
 
 static bool has_spare_runner(const vk_executor *self)
 {
-    if (self->runners.count <= self->options.cores) return false;
+    if (self->pool.runners.count <= self->options.cores) return false;
     size_t staying = 0;
-    VK_EACH (each, &self->runners) staying += !(*each)->retiring;
+    VK_EACH (each, &self->pool.runners) staying += !(*each)->retiring;
     return staying > self->options.cores;
 }
 
@@ -333,7 +328,7 @@ static bool has_spare_runner(const vk_executor *self)
 static bool take_end(vk_runner *runner, vk_bytes payload)
 {
     vk_executor *self = runner->executor;
-    vk_held_task *task = first_of(&runner->tasks);
+    vk_executor_task *task = first_of(&runner->tasks);
     vk_message message;
     vk_error err;
     if (!task || !vk_message_decode(VK_MSG_TASK_ENDED, payload, &message, &err) ||
@@ -355,10 +350,10 @@ static bool take_end(vk_runner *runner, vk_bytes payload)
     forget(self, task);
     runner->has_run = true;
     if (runner->tasks.count) {
-        self->handed_ahead--;
+        self->slots.handed_ahead--;
         mark_running(self, first_of(&runner->tasks));
-    } else if (!self->reuse_runners || has_spare_runner(self)) {
-        vk_runners_retire(runner);
+    } else if (!self->pool.reuse || has_spare_runner(self)) {
+        vk_pool_retire(runner);
     }
     return true;
 }
@@ -366,9 +361,9 @@ static bool take_end(vk_runner *runner, vk_bytes payload)
 /* An end that was too large for the outbox comes by the socket, and later ones wait for it. */
 static void empty_outbox(vk_runner *runner)
 {
-    vk_buf *letter = &runner->executor->letter;
-    while (vk_mailbox_peek(runner->mailbox, letter) && take_end(runner, vk_buf_bytes(letter)))
-        vk_mailbox_pass(runner->mailbox, letter);
+    vk_buf *task_end = &runner->executor->slots.task_end;
+    while (vk_mailbox_peek(runner->mailbox, task_end) && take_end(runner, vk_buf_bytes(task_end)))
+        vk_mailbox_pass(runner->mailbox, task_end);
 }
 
 void vk_slots_collect(vk_runner *runner, const vk_bytes *sent)
@@ -378,24 +373,24 @@ void vk_slots_collect(vk_runner *runner, const vk_bytes *sent)
     if (take_end(runner, *sent))
         empty_outbox(runner);
     else
-        vk_runners_retire(runner);
+        vk_pool_retire(runner);
 }
 
-bool vk_slots_take_back_line(vk_runner *runner)
+bool vk_slots_reclaim_queued(vk_runner *runner)
 {
     while (runner->tasks.count > 1 && withdraw(last_of(&runner->tasks)))
         put_back(runner->executor, last_of(&runner->tasks));
     return runner->tasks.count == 1;
 }
 
-void vk_slots_orphan(vk_runner *runner, vk_task_outcome outcome, const char *why)
+void vk_slots_runner_lost(vk_runner *runner, vk_task_outcome outcome, const char *why)
 {
     vk_executor *self = runner->executor;
     /* A runner that has never run a task must cost one, or a broken one would be forked for ever.
      */
-    for (vk_held_task *task; (task = last_of(&runner->tasks));) {
-        bool innocent = unclaim(task) && (runner->has_run || runner->tasks.count > 1);
-        if (innocent && !task->kill_reason)
+    for (vk_executor_task *task; (task = last_of(&runner->tasks));) {
+        bool never_started = unclaim(task) && (runner->has_run || runner->tasks.count > 1);
+        if (never_started && !task->kill_reason)
             put_back(self, task);
         else
             end_unfinished(self, task, outcome, why);
@@ -404,8 +399,8 @@ void vk_slots_orphan(vk_runner *runner, vk_task_outcome outcome, const char *why
 
 void vk_slots_report_progress(vk_executor *self)
 {
-    VK_EACH (each, &self->runners) {
-        vk_held_task *task = first_of(&(*each)->tasks);
+    VK_EACH (each, &self->pool.runners) {
+        vk_executor_task *task = first_of(&(*each)->tasks);
         if (!task || (*each)->mailbox->task.id != (uint64_t)order_of(task)->id) continue;
         vk_task_ending progress = {order_of(task)->id, .metrics = (*each)->mailbox->task.metrics};
         progress.metrics.run_ns = (int64_t)(uv_now(self->loop) - task->started_ms) * 1000000;
@@ -415,9 +410,9 @@ void vk_slots_report_progress(vk_executor *self)
 
 void vk_slots_free(vk_executor *self)
 {
-    VK_MAP_EACH (slot, &self->tasks) free_task(slot->value);
-    VK_MAP_EACH (slot, &self->stages) release_stage(slot->value);
-    vk_map_free(&self->tasks);
-    vk_map_free(&self->stages);
-    vk_buf_free(&self->letter);
+    VK_MAP_EACH (slot, &self->slots.tasks) free_task(slot->value);
+    VK_MAP_EACH (slot, &self->slots.stages) release_stage(slot->value);
+    vk_map_free(&self->slots.tasks);
+    vk_map_free(&self->slots.stages);
+    vk_buf_free(&self->slots.task_end);
 }

@@ -1,5 +1,5 @@
 /* What a running task asks of its executor. Each call waits for its answer. */
-#include "executor/runner_state.h"
+#include "executor/runner/state.h"
 
 #include <unistd.h>
 
@@ -63,7 +63,7 @@ bool vk_runner_barrier(bool gather, vk_bytes message, vk_buf *out, vk_error *err
     return call(&(vk_message){VK_MSG_BARRIER, .call = {context->id, gather, 0, message}}, out, err);
 }
 
-/* Shuffles. The layout of the answers is in shuffles.c. */
+/* Shuffles. The layout of the answers is in storage/shuffles.c. */
 
 typedef struct source {
     uint32_t executor;

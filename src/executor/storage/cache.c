@@ -1,6 +1,5 @@
-/* Cached partitions. Each is a file in the executor's folder, which runners read through the page
- * cache. "In memory" is an account kept against the storage limit: past it, the blocks used longest
- * ago are deleted, or counted as on disk if their level allows that. */
+#include "executor/storage/cache.h"
+
 #include "executor/state.h"
 
 #include <inttypes.h>
@@ -24,7 +23,7 @@ typedef struct block {
 
 static block *find(const vk_executor *self, uint32_t dataset_id, uint32_t partition)
 {
-    const dataset *owner = vk_map_get(&self->datasets, dataset_id);
+    const dataset *owner = vk_map_get(&self->cache.datasets, dataset_id);
     return owner ? vk_map_get(&owner->blocks, partition) : NULL;
 }
 
@@ -48,17 +47,17 @@ static void offer(vk_executor *self, const block *offered, uint32_t count)
 static void leave_memory(vk_executor *self, block *leaving)
 {
     if (!leaving->in_memory) return;
-    vk_list_remove(&self->memory_by_use, &leaving->link);
-    self->memory_used_bytes -= leaving->size;
+    vk_list_remove(&self->cache.memory_by_use, &leaving->link);
+    self->cache.used_bytes -= leaving->size;
     leaving->owner->memory_bytes -= leaving->size;
     leaving->in_memory = false;
 }
 
-static void delete_block(vk_executor *self, block *doomed)
+static void delete_block(vk_executor *self, block *deleted)
 {
-    leave_memory(self, doomed);
-    vk_executor_remove_file(self, vk_cached_name(doomed->owner->id, doomed->partition));
-    free(doomed);
+    leave_memory(self, deleted);
+    vk_executor_remove_file(self, vk_cached_name(deleted->owner->id, deleted->partition));
+    free(deleted);
 }
 
 static void evict(vk_executor *self, block *victim, bool to_disk)
@@ -73,9 +72,9 @@ static void evict(vk_executor *self, block *victim, bool to_disk)
 /* A dataset never evicts itself: a scan would then push out each block just before its next use. */
 static bool make_room(vk_executor *self, const dataset *owner, int64_t size)
 {
-    if (owner->memory_bytes + size > self->storage_bytes) return false;
-    VK_LIST_EACH (oldest, &self->memory_by_use, block, link) {
-        if (self->memory_used_bytes + size <= self->storage_bytes) break;
+    if (owner->memory_bytes + size > self->cache.limit_bytes) return false;
+    VK_LIST_EACH (oldest, &self->cache.memory_by_use, block, link) {
+        if (self->cache.used_bytes + size <= self->cache.limit_bytes) break;
         if (oldest->owner != owner) evict(self, oldest, oldest->may_use_disk);
     }
     return true;
@@ -83,11 +82,11 @@ static bool make_room(vk_executor *self, const dataset *owner, int64_t size)
 
 static dataset *dataset_for(vk_executor *self, uint32_t id)
 {
-    dataset *owner = vk_map_get(&self->datasets, id);
+    dataset *owner = vk_map_get(&self->cache.datasets, id);
     if (owner) return owner;
     owner = VK_NEW(dataset);
     owner->id = id;
-    vk_map_put(&self->datasets, id, owner);
+    vk_map_put(&self->cache.datasets, id, owner);
     return owner;
 }
 
@@ -117,12 +116,12 @@ void vk_cache_put(vk_executor *self, const vk_block_state *given)
                      .in_memory = in_memory};
     vk_map_put(&owner->blocks, added->partition, added);
     if (in_memory) {
-        vk_list_append(&self->memory_by_use, &added->link);
-        self->memory_used_bytes += added->size;
+        vk_list_append(&self->cache.memory_by_use, &added->link);
+        self->cache.used_bytes += added->size;
         owner->memory_bytes += added->size;
     }
     report(self, added, true);
-    uint32_t copies = VK_MAX(given->replication, 1U) - 1 + self->migrate_cache;
+    uint32_t copies = VK_MAX(given->replication, 1U) - 1 + self->life.migrate_cache;
     if (copies && !self->local) offer(self, added, copies);
 }
 
@@ -141,7 +140,7 @@ static void free_dataset(dataset *owner)
 
 void vk_cache_drop_dataset(vk_executor *self, uint32_t id)
 {
-    dataset *owner = vk_map_remove(&self->datasets, id);
+    dataset *owner = vk_map_remove(&self->cache.datasets, id);
     if (!owner) return;
     VK_MAP_EACH (slot, &owner->blocks) {
         report(self, slot->value, false); /* Corrects a report that crossed the driver's order. */
@@ -182,10 +181,10 @@ bool vk_cache_find(vk_open_call *call)
     vk_executor *self = call->executor;
     block *found = find(self, (uint32_t)call->request.first, call->request.second);
     if (found && found->in_memory) {
-        vk_list_remove(&self->memory_by_use, &found->link);
-        vk_list_append(&self->memory_by_use, &found->link);
+        vk_list_remove(&self->cache.memory_by_use, &found->link);
+        vk_list_append(&self->cache.memory_by_use, &found->link);
     }
-    if (found && answer_from(call, self->folder)) return true;
+    if (found && answer_from(call, self->store.folder)) return true;
     if (found) evict(self, found, false);
     if (self->local) answer(call, NULL, false);
     return self->local;
@@ -222,7 +221,8 @@ static void try_next_place(search *state)
             continue;
         }
         state->path = vk_call_fetch_path(call);
-        vk_fetch_file(self->fetcher, place, name_sought(call).text, state->path, on_found, state);
+        vk_fetch_file(self->store.fetcher, place, name_sought(call).text, state->path, on_found,
+                      state);
         return;
     }
     answer(call, NULL, false);
@@ -266,23 +266,24 @@ static void on_copied(void *user, const vk_error *failure, vk_bytes data)
 void vk_cache_copy(vk_executor *self, const vk_handover *copy)
 {
     arrival *state = VK_NEW(arrival);
-    *state = (arrival){self, *copy, vk_format("%s/copy_%" PRIu64, self->folder, ++self->serial)};
+    *state =
+        (arrival){self, *copy, vk_format("%s/copy_%" PRIu64, self->store.folder, ++self->serial)};
     state->copy.from = (vk_place){0};
-    vk_fetch_file(self->fetcher, copy->from, vk_cached_name(copy->id, copy->partition).text,
+    vk_fetch_file(self->store.fetcher, copy->from, vk_cached_name(copy->id, copy->partition).text,
                   state->path, on_copied, state);
 }
 
 void vk_cache_offer_all(vk_executor *self)
 {
-    VK_MAP_EACH (owner, &self->datasets)
+    VK_MAP_EACH (owner, &self->cache.datasets)
         VK_MAP_EACH (slot, &((dataset *)owner->value)->blocks) offer(self, slot->value, 1);
 }
 
 void vk_cache_free(vk_executor *self)
 {
-    VK_MAP_EACH (owner, &self->datasets) {
+    VK_MAP_EACH (owner, &self->cache.datasets) {
         VK_MAP_EACH (slot, &((dataset *)owner->value)->blocks) free(slot->value);
         free_dataset(owner->value);
     }
-    vk_map_free(&self->datasets);
+    vk_map_free(&self->cache.datasets);
 }

@@ -1,5 +1,5 @@
 /* The inside of a template: see template.h. */
-#include "executor/runner_state.h"
+#include "executor/runner/state.h"
 
 #include "base/log.h"
 
@@ -87,7 +87,7 @@ static void fork_runner(server *self, uint32_t number, const vk_runner_fds *fds)
         report_end(self, number, (vk_exit){.code = -1});
 }
 
-static void obey(server *self, const vk_note *note, const vk_runner_fds *fds)
+static void handle_message(server *self, const vk_note *note, const vk_runner_fds *fds)
 {
     if (note->kind == VK_NOTE_FORK) {
         fork_runner(self, note->number, fds);
@@ -136,7 +136,7 @@ static void serve(server *self)
         int got = vk_note_receive(VK_PASSED_FD, &note, &fds);
         if (got < 0) return;
         if (got)
-            obey(self, &note, &fds);
+            handle_message(self, &note, &fds);
         else
             ppoll(watched, VK_COUNT(watched), NULL, &self->usual_mask);
         reap_ended(self);

@@ -1,6 +1,4 @@
-/* Map outputs: those that this executor keeps, and where a reducer's input is to be found.
- *
- * A reducer gets one answer for a whole shuffle. Outputs in a folder within reach are read in
+/* A reducer gets one answer for a whole shuffle. Outputs in a folder within reach are read in
  * place; from each other holder its share is fetched, with one request, into one file. The answer:
  *
  *     sources:  a count, then each one's executor, whether that is another one, whether its
@@ -10,9 +8,10 @@
  *               writer, offset and size
  *
  * After a failure it has the map, its executor and its writer instead. */
-#include "executor/state.h"
+#include "executor/storage/shuffles.h"
 
 #include "base/os/work.h"
+#include "executor/state.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -47,8 +46,8 @@ typedef struct shuffle {
 
 static shuffle *shuffle_for(vk_executor *self, uint32_t id)
 {
-    shuffle *known = vk_map_get(&self->shuffles, id);
-    if (!known) vk_map_put(&self->shuffles, id, known = VK_NEW(shuffle));
+    shuffle *known = vk_map_get(&self->shuffles.by_id, id);
+    if (!known) vk_map_put(&self->shuffles.by_id, id, known = VK_NEW(shuffle));
     return known;
 }
 
@@ -73,7 +72,7 @@ static bool read_holders(const vk_executor *self, table *into, vk_cursor in)
         holder one = {.executor = (uint32_t)vk_read_varint(&in)};
         one.address = vk_strdup(vk_read_string(&in));
         one.folder = vk_strdup(vk_read_string(&in));
-        one.is_self = strcmp(one.folder, self->folder) == 0;
+        one.is_self = strcmp(one.folder, self->store.folder) == 0;
         one.in_reach = one.is_self || vk_scratch_is_shared(&self->conf, one.folder);
         VK_PUSH(&into->holders, one);
     }
@@ -145,12 +144,12 @@ static void refuse(vk_open_call *call, const vk_error *why, uint32_t map, uint32
 /* Where no single map is known to be at fault, the holder's first stands for them all. */
 static void blame(gathering *self, size_t position, uint64_t map, const vk_error *why)
 {
-    const holder *culprit = &self->table->holders.items[position];
-    vk_cursor maps = vk_cursor_over(vk_buf_bytes(&culprit->maps));
+    const holder *failed_holder = &self->table->holders.items[position];
+    vk_cursor maps = vk_cursor_over(vk_buf_bytes(&failed_holder->maps));
     if (map >= self->table->writers.count) map = vk_read_varint(&maps);
     int64_t writer =
         map < self->table->writers.count ? self->table->writers.items[map] : VK_NO_TASK;
-    refuse(self->call, why, (uint32_t)map, culprit->executor, writer);
+    refuse(self->call, why, (uint32_t)map, failed_holder->executor, writer);
 }
 
 static int by_map_and_offset(const void *one, const void *other)
@@ -234,8 +233,8 @@ static void fetch_share(gathering *self, uint32_t position)
     vk_get get = {from->folder, NULL, (uint32_t)call->request.first, call->request.second,
                   vk_buf_bytes(&from->maps)};
     self->awaited++;
-    vk_fetch(call->executor->fetcher, from->address, &(vk_message){VK_MSG_GET_SHUFFLE, .get = get},
-             into->fetched, on_share_fetched, into);
+    vk_fetch(call->executor->store.fetcher, from->address,
+             &(vk_message){VK_MSG_GET_SHUFFLE, .get = get}, into->fetched, on_share_fetched, into);
 }
 
 static void look_up_share(gathering *self, uint32_t position)
@@ -247,8 +246,8 @@ static void look_up_share(gathering *self, uint32_t position)
     vk_shares shares = {0};
     uint32_t bad_map;
     vk_error err;
-    if (!vk_catalogs_find(&call->executor->catalogs, &outputs, call->request.second, &shares,
-                          &bad_map, &err)) {
+    if (!vk_catalogs_find(&call->executor->shuffles.catalogs, &outputs, call->request.second,
+                          &shares, &bad_map, &err)) {
         err.code = VK_FETCH;
         blame(self, position, bad_map, &err);
     }
@@ -266,7 +265,7 @@ static void look_up_share(gathering *self, uint32_t position)
 
 void vk_shuffles_gather(vk_open_call *call)
 {
-    const shuffle *known = vk_map_get(&call->executor->shuffles, call->request.first);
+    const shuffle *known = vk_map_get(&call->executor->shuffles.by_id, call->request.first);
     table *current = known ? known->table : NULL;
     if (!current || current->missing_map != UINT32_MAX) {
         vk_error err;
@@ -297,19 +296,19 @@ static void offer(vk_executor *self, uint32_t id, kept_output output)
 
 void vk_shuffles_keep(vk_executor *self, uint32_t id, uint32_t map, int64_t writer, int64_t size)
 {
-    shuffle *known = vk_map_get(&self->shuffles, id);
+    shuffle *known = vk_map_get(&self->shuffles.by_id, id);
     if (!known) { /* Its task outlived the shuffle. */
         vk_executor_remove_file(self, vk_map_output_name(id, map, writer));
         return;
     }
     VK_PUSH(&known->kept, (kept_output){map, writer});
     known->kept_bytes += size;
-    if (self->migrate_shuffles) offer(self, id, VK_LAST(&known->kept));
+    if (self->life.migrate_shuffles) offer(self, id, VK_LAST(&known->kept));
 }
 
 void vk_shuffles_offer_all(vk_executor *self)
 {
-    VK_MAP_EACH (slot, &self->shuffles)
+    VK_MAP_EACH (slot, &self->shuffles.by_id)
         VK_EACH (output, &((shuffle *)slot->value)->kept) offer(self, (uint32_t)slot->key, *output);
 }
 
@@ -337,7 +336,7 @@ void vk_shuffles_copy(vk_executor *self, const vk_handover *copy)
     state->copy.from = (vk_place){0};
     vk_file_name name = vk_map_output_name(copy->id, copy->partition, copy->writer);
     char *path = vk_executor_path(self, name);
-    vk_fetch_file(self->fetcher, copy->from, name.text, path, on_copied, state);
+    vk_fetch_file(self->store.fetcher, copy->from, name.text, path, on_copied, state);
     free(path);
 }
 
@@ -373,10 +372,10 @@ static void on_deleted(void *user)
 /* Deleting a large shuffle takes long enough to hold up the next job's tasks. */
 void vk_shuffles_drop(vk_executor *self, uint32_t id)
 {
-    shuffle *dropped = vk_map_remove(&self->shuffles, id);
+    shuffle *dropped = vk_map_remove(&self->shuffles.by_id, id);
     if (!dropped) return;
-    vk_catalogs_forget(&self->catalogs, id);
-    vk_block_server_forget(self->server, id);
+    vk_catalogs_forget(&self->shuffles.catalogs, id);
+    vk_block_server_forget(self->store.server, id);
     deletion *job = VK_NEW(deletion);
     *job = (deletion){self, id, dropped};
     vk_executor_hold(self);
@@ -390,7 +389,7 @@ void vk_shuffles_drop(vk_executor *self, uint32_t id)
 
 void vk_shuffles_free(vk_executor *self)
 {
-    VK_MAP_EACH (slot, &self->shuffles) free_shuffle(slot->value);
-    vk_map_free(&self->shuffles);
-    vk_catalogs_free(&self->catalogs);
+    VK_MAP_EACH (slot, &self->shuffles.by_id) free_shuffle(slot->value);
+    vk_map_free(&self->shuffles.by_id);
+    vk_catalogs_free(&self->shuffles.catalogs);
 }

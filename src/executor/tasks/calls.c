@@ -1,4 +1,5 @@
-/* What runners ask of their executor while a task runs. A runner has one call open at a time. */
+#include "executor/tasks/calls.h"
+
 #include "executor/state.h"
 
 #include <inttypes.h>
@@ -34,7 +35,8 @@ char *vk_call_fetch_path(vk_open_call *call)
 /* The driver's answer finds its way back by the task's id. */
 static void pass_to_driver(vk_open_call *call, const vk_message *message)
 {
-    const vk_held_task *task = vk_map_get(&call->executor->tasks, (uint64_t)call->request.task);
+    const vk_executor_task *task =
+        vk_map_get(&call->executor->slots.tasks, (uint64_t)call->request.task);
     if (task && task->runner == call->runner && !task->kill_reason) {
         vk_send(call->executor->driver, message);
         return;
@@ -48,7 +50,7 @@ void vk_calls_take(vk_runner *runner, const vk_message *message)
 {
     vk_executor *self = runner->executor;
     if (runner->call) {
-        vk_runners_retire(runner);
+        vk_pool_retire(runner);
         return;
     }
     vk_open_call *call = VK_NEW(vk_open_call);
@@ -70,13 +72,13 @@ void vk_calls_take(vk_runner *runner, const vk_message *message)
         if (!vk_cache_find(call)) pass_to_driver(call, message);
         break;
     case VK_MSG_BARRIER: pass_to_driver(call, message); break;
-    default: vk_runners_retire(runner);
+    default: vk_pool_retire(runner);
     }
 }
 
 void vk_calls_take_answer(vk_executor *self, const vk_answer *answer)
 {
-    const vk_held_task *task = vk_map_get(&self->tasks, (uint64_t)answer->task);
+    const vk_executor_task *task = vk_map_get(&self->slots.tasks, (uint64_t)answer->task);
     vk_open_call *call = task && task->runner && !task->kill_reason ? task->runner->call : NULL;
     if (!call || call->request.task != answer->task) return;
     if (call->type == VK_MSG_FIND_CACHED) {

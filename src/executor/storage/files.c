@@ -1,13 +1,19 @@
-/* Added files on an executor. They all come before the next task starts; where the driver's folder
- * is in reach, nothing moves. */
-#include "executor/state.h"
+#include "executor/storage/files.h"
 
 #include "base/io/file.h"
 #include "base/os/work.h"
+#include "executor/state.h"
 #include "fs/archive.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
+
+typedef struct vk_executor_file {
+    vk_executor *executor;
+    char *name, *unpack;
+    uint32_t mode;
+    bool is_code;
+} vk_executor_file;
 
 typedef struct unpacking {
     vk_executor *executor;
@@ -16,14 +22,14 @@ typedef struct unpacking {
     vk_error err;
 } unpacking;
 
-static void settle_file(vk_executor *self, const vk_error *failure)
+static void finish_file(vk_executor *self, const vk_error *failure)
 {
     if (failure) {
         vk_error why = *failure;
         vk_error_wrap(&why, "cannot get an added file");
         vk_executor_fail(self, &why);
-    } else if (!--self->files_missing) {
-        vk_executor_advance(self);
+    } else if (!--self->files.missing) {
+        vk_startup_advance(self);
     }
 }
 
@@ -37,39 +43,39 @@ static void unpack(void *user)
 static void on_unpacked(void *user)
 {
     unpacking *job = user;
-    settle_file(job->executor, job->ok ? NULL : &job->err);
+    finish_file(job->executor, job->ok ? NULL : &job->err);
     vk_executor_release(job->executor);
     free(job->archive);
     free(job->folder);
     free(job);
 }
 
-static char *path_of(const vk_held_file *file)
+static char *path_of(const vk_executor_file *file)
 {
-    return vk_format("%s/%s", file->executor->files_folder, file->name);
+    return vk_format("%s/%s", file->executor->files.folder, file->name);
 }
 
 static void on_file_fetched(void *user, const vk_error *failure, vk_bytes data)
 {
     (void)data;
-    vk_held_file *file = user;
+    vk_executor_file *file = user;
     vk_executor *self = file->executor;
     char *path = path_of(file);
     if (failure || !*file->unpack) {
         if (!failure) chmod(path, file->mode & 0777);
         free(path);
-        settle_file(self, failure);
+        finish_file(self, failure);
         return;
     }
     unpacking *job = VK_NEW(unpacking);
     *job = (unpacking){.executor = self,
                        .archive = path,
-                       .folder = vk_format("%s/%s", self->files_folder, file->unpack)};
+                       .folder = vk_format("%s/%s", self->files.folder, file->unpack)};
     vk_executor_hold(self);
     vk_work_start(self->loop, unpack, on_unpacked, job);
 }
 
-static bool bring(vk_held_file *file, vk_error *err)
+static bool fetch(vk_executor_file *file, vk_error *err)
 {
     vk_executor *self = file->executor;
     if (!vk_name_is_inside(file->name) || (*file->unpack && !vk_name_is_inside(file->unpack)))
@@ -80,9 +86,9 @@ static bool bring(vk_held_file *file, vk_error *err)
         ok = vk_make_folders(path, 0700, err);
     } else {
         char *name = vk_format(VK_FILES_FOLDER "/%s", file->name);
-        self->files_missing++;
-        vk_fetch_file(self->fetcher, vk_executor_driver_place(self), name, path, on_file_fetched,
-                      file);
+        self->files.missing++;
+        vk_fetch_file(self->store.fetcher, vk_executor_driver_place(self), name, path,
+                      on_file_fetched, file);
         free(name);
     }
     free(path);
@@ -91,13 +97,13 @@ static bool bring(vk_held_file *file, vk_error *err)
 
 void vk_files_add(vk_executor *self, const vk_added_file *added)
 {
-    vk_held_file *file = VK_NEW(vk_held_file);
-    *file = (vk_held_file){self, vk_strdup(added->name), vk_strdup(added->unpack), added->mode,
-                           added->is_code};
-    VK_PUSH(&self->files, file);
+    vk_executor_file *file = VK_NEW(vk_executor_file);
+    *file = (vk_executor_file){self, vk_strdup(added->name), vk_strdup(added->unpack), added->mode,
+                               added->is_code};
+    VK_PUSH(&self->files.list, file);
     vk_error err;
-    if (self->shares_driver_folder || !file->mode || bring(file, &err))
-        vk_executor_advance(self);
+    if (self->store.shares_driver_folder || !file->mode || fetch(file, &err))
+        vk_startup_advance(self);
     else
         vk_executor_fail(self, &err);
 }
@@ -105,8 +111,8 @@ void vk_files_add(vk_executor *self, const vk_added_file *added)
 void vk_files_tell(vk_runner *runner)
 {
     const vk_executor *self = runner->executor;
-    for (; runner->files_told < self->files.count; runner->files_told++) {
-        const vk_held_file *file = self->files.items[runner->files_told];
+    for (; runner->files_told < self->files.list.count; runner->files_told++) {
+        const vk_executor_file *file = self->files.list.items[runner->files_told];
         if (file->is_code)
             vk_send(runner->tasks_channel, &(vk_message){VK_MSG_FILE, .file.name = file->name});
     }
@@ -114,11 +120,11 @@ void vk_files_tell(vk_runner *runner)
 
 void vk_files_free(vk_executor *self)
 {
-    VK_EACH (file, &self->files) {
+    VK_EACH (file, &self->files.list) {
         free((*file)->name);
         free((*file)->unpack);
         free(*file);
     }
-    VK_VEC_FREE(&self->files);
-    free(self->files_folder);
+    VK_VEC_FREE(&self->files.list);
+    free(self->files.folder);
 }

@@ -1,7 +1,7 @@
-/* An executor's processes: its template, and the runners that the template forks. */
-#include "executor/state.h"
+#include "executor/tasks/pool.h"
 
 #include "base/io/file.h"
+#include "executor/state.h"
 
 #include <sys/socket.h>
 #include <unistd.h>
@@ -30,17 +30,17 @@ static void free_runner(vk_runner *runner)
     vk_map_free(&runner->known_stages);
     VK_VEC_FREE(&runner->stale_stages);
     free(runner->scratch);
-    free(runner->obituary);
+    free(runner->kill_reason);
     free(runner);
 }
 
-static void bury(vk_executor *self, size_t index, vk_task_outcome outcome, const char *why)
+static void remove_runner(vk_executor *self, size_t index, vk_task_outcome outcome, const char *why)
 {
-    vk_runner *runner = self->runners.items[index];
+    vk_runner *runner = self->pool.runners.items[index];
     runner->retiring = true;
     vk_slots_collect(runner, NULL);
-    VK_REMOVE(&self->runners, index);
-    vk_slots_orphan(runner, outcome, why);
+    VK_REMOVE(&self->pool.runners, index);
+    vk_slots_runner_lost(runner, outcome, why);
     vk_error ignored;
     vk_remove_tree(runner->scratch, &ignored);
     free_runner(runner);
@@ -48,18 +48,18 @@ static void bury(vk_executor *self, size_t index, vk_task_outcome outcome, const
 
 static void on_runner_ended(vk_executor *self, uint32_t number, vk_exit status)
 {
-    for (size_t i = 0; i < self->runners.count; i++) {
-        const vk_runner *runner = self->runners.items[i];
+    for (size_t i = 0; i < self->pool.runners.count; i++) {
+        const vk_runner *runner = self->pool.runners.items[i];
         if (runner->number != number) continue;
         const char *trace = runner->mailbox->crash_text;
         int length = (int)strnlen(trace, VK_CRASH_TEXT_BYTES);
-        char *why = runner->obituary
-                        ? vk_strdup(runner->obituary)
+        char *why = runner->kill_reason
+                        ? vk_strdup(runner->kill_reason)
                         : vk_format("the task crashed: its process %s%s%s%.*s",
                                     vk_exit_describe(status).text,
                                     status.signal == SIGKILL ? ", perhaps for lack of memory" : "",
                                     length ? "\nBacktrace:\n" : "", length, trace);
-        bury(self, i, VK_TASK_FAILED, why);
+        remove_runner(self, i, VK_TASK_FAILED, why);
         free(why);
         return;
     }
@@ -69,21 +69,21 @@ static void on_runner_ended(vk_executor *self, uint32_t number, vk_exit status)
 static void tell_template(const vk_runner *runner, vk_note_kind kind, const vk_runner_fds *fds)
 {
     const vk_executor *self = runner->executor;
-    vk_template_link *link = self->template;
+    vk_template_link *link = self->pool.template;
     vk_note note = {kind, runner->number};
     for (int waited_ms = 0; !link->deaf && !vk_note_send(link->socket, &note, fds); waited_ms++) {
         link->deaf = waited_ms == DEAF_TEMPLATE_MS;
-        if (link->deaf && self->template_process) vk_process_kill(self->template_process);
+        if (link->deaf && self->pool.template_process) vk_process_kill(self->pool.template_process);
         usleep(1000);
     }
 }
 
-void vk_runners_interrupt(vk_runner *runner)
+void vk_pool_interrupt(vk_runner *runner)
 {
     tell_template(runner, VK_NOTE_INTERRUPT, NULL);
 }
 
-void vk_runners_retire(vk_runner *runner)
+void vk_pool_retire(vk_runner *runner)
 {
     if (!runner->retiring) tell_template(runner, VK_NOTE_KILL, NULL);
     runner->retiring = true;
@@ -105,14 +105,14 @@ static void on_call_frame(void *user, vk_channel *channel, uint8_t type, vk_byte
     if (vk_message_decode(type, payload, &message, &err))
         vk_calls_take(user, &message);
     else
-        vk_runners_retire(user);
+        vk_pool_retire(user);
 }
 
 /* As a rule it is dying already; one that has only closed its socket is of no use either. */
 static void on_runner_gone(void *user, vk_channel *channel, const vk_error *why)
 {
     (void)channel, (void)why;
-    vk_runners_retire(user);
+    vk_pool_retire(user);
 }
 
 /* Where memory is enforced, the operators of all slots together must stay within it. */
@@ -121,7 +121,7 @@ static int64_t task_budget(const vk_executor *self)
     int64_t budget = vk_conf_int(&self->conf, VK_SET_TASK_MEMORY);
     if (self->local || vk_conf_has(&self->conf, VK_SET_TASK_MEMORY)) return budget;
     int64_t slots = VK_MAX(self->options.cores / vk_conf_int(&self->conf, VK_SET_TASK_CPUS), 1);
-    return VK_MIN(budget, VK_MAX(self->storage_bytes / slots, SMALLEST_BUDGET));
+    return VK_MIN(budget, VK_MAX(self->cache.limit_bytes / slots, SMALLEST_BUDGET));
 }
 
 static void connect_runner(vk_runner *runner, int tasks_fd, int calls_fd)
@@ -133,13 +133,13 @@ static void connect_runner(vk_runner *runner, int tasks_fd, int calls_fd)
     runner->calls_channel = vk_channel_adopt(self->loop, calls_fd);
     vk_channel_start(runner->tasks_channel, &tasks, runner);
     vk_channel_start(runner->calls_channel, &calls, runner);
-    vk_runner_setup setup = {.conf = self->welcome.conf,
-                             .language = self->welcome.setup,
-                             .identity = self->welcome.identity,
+    vk_runner_setup setup = {.conf = self->startup.welcome.conf,
+                             .language = self->startup.welcome.setup,
+                             .identity = self->startup.welcome.identity,
                              .executor_id = self->options.id,
-                             .folder = self->folder,
+                             .folder = self->store.folder,
                              .scratch = runner->scratch,
-                             .files = self->files_folder,
+                             .files = self->files.folder,
                              .memory_budget = task_budget(self)};
     vk_send(runner->tasks_channel, &(vk_message){VK_MSG_SETUP, .setup = setup});
 }
@@ -150,10 +150,9 @@ static bool make_pair(int ends[2], vk_error *err)
            vk_fail_errno(err, "cannot create a socket");
 }
 
-/* Tasks can be sent at once: they wait in the socket while the template starts and forks. */
-vk_runner *vk_runners_add(vk_executor *self, vk_error *err)
+vk_runner *vk_pool_add(vk_executor *self, vk_error *err)
 {
-    if (!self->template && !vk_runners_start_template(self, err)) return NULL;
+    if (!self->pool.template && !vk_pool_start_template(self, err)) return NULL;
     int tasks[2] = {-1, -1}, calls[2] = {-1, -1}, mailbox_fd;
     vk_mailbox *mailbox = NULL;
     if (make_pair(tasks, err) && make_pair(calls, err))
@@ -166,11 +165,11 @@ vk_runner *vk_runners_add(vk_executor *self, vk_error *err)
         return NULL;
     }
     vk_runner *runner = VK_NEW(vk_runner);
-    *runner = (vk_runner){.executor = self, .number = self->next_runner++, .mailbox = mailbox};
-    runner->scratch = vk_format("%s/runner-%u", self->folder, runner->number);
+    *runner = (vk_runner){.executor = self, .number = self->pool.next_number++, .mailbox = mailbox};
+    runner->scratch = vk_format("%s/runner-%u", self->store.folder, runner->number);
     for (uint16_t ticket = VK_TICKETS; ticket-- > 0;)
         runner->free_tickets[runner->free_ticket_count++] = ticket;
-    VK_PUSH(&self->runners, runner);
+    VK_PUSH(&self->pool.runners, runner);
 
     tell_template(runner, VK_NOTE_FORK, &(vk_runner_fds){tasks[1], calls[1], mailbox_fd});
     close(tasks[1]);
@@ -192,35 +191,36 @@ static void on_link_closed(uv_handle_t *poll)
 
 static void unlink_template(vk_executor *self)
 {
-    if (self->template) uv_close((uv_handle_t *)&self->template->poll, on_link_closed);
-    self->template = NULL;
+    if (self->pool.template) uv_close((uv_handle_t *)&self->pool.template->poll, on_link_closed);
+    self->pool.template = NULL;
 }
 
 static void on_template_ready(vk_executor *self, const vk_note *note)
 {
     vk_error err;
-    self->template->ready = true;
+    self->pool.template->ready = true;
     if (note->number != VK_PROTOCOL) {
         vk_fail(&err, VK_UNSUPPORTED,
                 "the runners' Vonk speaks protocol %u, but the executor's, " VK_VERSION
                 ", speaks protocol %d",
                 note->number, VK_PROTOCOL);
         vk_executor_fail(self, &err);
-    } else if (!self->registered && strcmp(note->identity, self->welcome.identity) != 0) {
+    } else if (!self->startup.registered &&
+               strcmp(note->identity, self->startup.welcome.identity) != 0) {
         vk_fail(&err, VK_UNSUPPORTED, "the runners have %s, but the driver has %s", note->identity,
-                self->welcome.identity);
+                self->startup.welcome.identity);
         vk_executor_fail(self, &err);
     } else {
-        vk_executor_advance(self);
+        vk_startup_advance(self);
     }
 }
 
 static void read_notes(vk_executor *self)
 {
-    while (self->template) {
+    while (self->pool.template) {
         vk_note note;
-        int got = vk_note_receive(self->template->socket, &note, NULL);
-        if (got < 0) uv_poll_stop(&self->template->poll);
+        int got = vk_note_receive(self->pool.template->socket, &note, NULL);
+        if (got < 0) uv_poll_stop(&self->pool.template->poll);
         if (got <= 0) return;
         if (note.kind == VK_NOTE_READY) on_template_ready(self, &note);
         if (note.kind == VK_NOTE_ENDED) on_runner_ended(self, note.number, note.status);
@@ -232,39 +232,40 @@ static void on_note(uv_poll_t *poll, int status, int events)
     (void)status, (void)events;
     vk_executor *self = ((vk_template_link *)poll->data)->executor;
     read_notes(self);
-    if (self->registered && !self->stopping) vk_slots_dispatch(self);
+    if (self->startup.registered && !self->life.stopping) vk_slots_dispatch(self);
 }
 
 static const char *first_word(const vk_executor *self)
 {
-    vk_cursor words = vk_cursor_over(self->welcome.argv);
+    vk_cursor words = vk_cursor_over(self->startup.welcome.argv);
     return vk_read_string(&words);
 }
 
-static void mourn_template(vk_executor *self, vk_exit status)
+static void on_template_lost(vk_executor *self, vk_exit status)
 {
-    bool was_ready = self->template->ready;
+    bool was_ready = self->pool.template->ready;
     vk_error why;
     if (was_ready)
         vk_fail(&why, VK_IO, "the task's process died with its parent, which %s",
                 vk_exit_describe(status).text);
-    else if (self->template->overdue)
+    else if (self->pool.template->overdue)
         vk_fail(
             &why, VK_IO, "cannot start runners: %s was not ready within spark.network.timeout (%s)",
             first_word(self), vk_show_time(vk_conf_int(&self->conf, VK_SET_NETWORK_TIMEOUT)).text);
     else
         vk_fail(&why, VK_IO, "cannot start runners: %s %s before it was ready; see its output",
                 first_word(self), vk_exit_describe(status).text);
-    if (!self->registered) {
+    if (!self->startup.registered) {
         vk_executor_fail(self, &why);
         return;
     }
     vk_task_outcome outcome = was_ready || status.signal ? VK_TASK_FAILED : VK_TASK_FATAL;
     /* If this template has worked, a runner that it never got to fork is not at fault. */
     bool has_worked = false;
-    VK_EACH (each, &self->runners) has_worked |= (*each)->has_run;
-    VK_EACH (each, &self->runners) (*each)->has_run = has_worked;
-    while (self->runners.count) bury(self, self->runners.count - 1, outcome, why.message);
+    VK_EACH (each, &self->pool.runners) has_worked |= (*each)->has_run;
+    VK_EACH (each, &self->pool.runners) (*each)->has_run = has_worked;
+    while (self->pool.runners.count)
+        remove_runner(self, self->pool.runners.count - 1, outcome, why.message);
     unlink_template(self);
     vk_slots_dispatch(self);
 }
@@ -272,9 +273,9 @@ static void mourn_template(vk_executor *self, vk_exit status)
 static void on_template_exit(void *user, vk_exit status)
 {
     vk_executor *self = user;
-    self->template_process = NULL;
+    self->pool.template_process = NULL;
     read_notes(self);
-    if (!self->stopping) mourn_template(self, status);
+    if (!self->life.stopping) on_template_lost(self, status);
     vk_executor_release(self);
 }
 
@@ -290,12 +291,12 @@ static char *library_path(const vk_executor *self)
 static bool spawn_template(vk_executor *self, vk_template *started, vk_error *err)
 {
     vk_words argv = {0}, env = {0};
-    vk_words_decode(self->welcome.argv, &argv);
-    vk_words_decode(self->welcome.env, &env);
+    vk_words_decode(self->startup.welcome.argv, &argv);
+    vk_words_decode(self->startup.welcome.env, &env);
     VK_PUSH(&argv, NULL);
     /* Where the driver's folder is in reach, so is the program, and its libraries beside it. */
-    char *copy = *self->welcome.program && !self->shares_driver_folder
-                     ? vk_format("%s/%s", self->files_folder, self->welcome.program)
+    char *copy = *self->startup.welcome.program && !self->store.shares_driver_folder
+                     ? vk_format("%s/%s", self->files.folder, self->startup.welcome.program)
                      : NULL;
     char *libraries = copy ? library_path(self) : NULL;
     if (copy) argv.items[0] = copy;
@@ -303,7 +304,7 @@ static bool spawn_template(vk_executor *self, vk_template *started, vk_error *er
     VK_PUSH(&env, NULL);
     bool ok = argv.count > 1 || vk_fail(err, VK_INVALID, "their command is empty");
     ok = ok && vk_template_start(started, &(vk_runner_spec){argv.items, env.items}, &self->conf,
-                                 self->local ? NULL : self->files_folder, err);
+                                 self->local ? NULL : self->files.folder, err);
     free(copy);
     free(libraries);
     VK_VEC_FREE(&argv);
@@ -311,7 +312,7 @@ static bool spawn_template(vk_executor *self, vk_template *started, vk_error *er
     return ok || vk_error_wrap(err, "cannot start runners");
 }
 
-bool vk_runners_start_template(vk_executor *self, vk_error *err)
+bool vk_pool_start_template(vk_executor *self, vk_error *err)
 {
     vk_template started = self->options.warm;
     self->options.warm = (vk_template){0};
@@ -322,31 +323,31 @@ bool vk_runners_start_template(vk_executor *self, vk_error *err)
     VK_ASSERT(uv_poll_init(self->loop, &link->poll, started.socket) == 0);
     link->poll.data = link;
     uv_poll_start(&link->poll, UV_READABLE, on_note);
-    self->template = link;
-    self->template_process = vk_process_watch(self->loop, started.pid, on_template_exit, self);
-    self->holds += 2; /* For the link and the process. */
+    self->pool.template = link;
+    self->pool.template_process = vk_process_watch(self->loop, started.pid, on_template_exit, self);
+    self->life.references += 2; /* For the link and the process. */
     return true;
 }
 
-bool vk_runners_template_is_ready(const vk_executor *self)
+bool vk_pool_template_is_ready(const vk_executor *self)
 {
-    return self->template && self->template->ready;
+    return self->pool.template && self->pool.template->ready;
 }
 
-void vk_runners_await_template(vk_executor *self, int64_t waited_ms)
+void vk_pool_await_template(vk_executor *self, int64_t waited_ms)
 {
-    vk_template_link *link = self->template;
+    vk_template_link *link = self->pool.template;
     if (!link || link->ready) return;
     link->awaited_ms += waited_ms;
     link->overdue = link->awaited_ms > vk_conf_int(&self->conf, VK_SET_NETWORK_TIMEOUT);
-    if (link->overdue) vk_process_kill(self->template_process);
+    if (link->overdue) vk_process_kill(self->pool.template_process);
 }
 
-void vk_runners_stop(vk_executor *self)
+void vk_pool_stop(vk_executor *self)
 {
     vk_template_discard(&self->options.warm);
-    if (self->template_process) vk_process_terminate(self->template_process, GRACE_MS);
+    if (self->pool.template_process) vk_process_terminate(self->pool.template_process, GRACE_MS);
     unlink_template(self);
-    VK_EACH (each, &self->runners) free_runner(*each);
-    VK_VEC_FREE(&self->runners);
+    VK_EACH (each, &self->pool.runners) free_runner(*each);
+    VK_VEC_FREE(&self->pool.runners);
 }

@@ -1,9 +1,7 @@
-/* Kills the runners that will not end by themselves: those that ignore a cancel, are frozen, or
- * hold too much memory; and a template that never gets ready. It looks only while tasks are
- * running. */
-#include "executor/state.h"
+#include "executor/tasks/watchdog.h"
 
 #include "base/io/file.h"
+#include "executor/state.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -24,10 +22,10 @@ static pid_t pid_of(const vk_runner *runner)
 }
 
 /* Takes `reason`. */
-static void put_down(vk_runner *runner, char *reason)
+static void kill_runner(vk_runner *runner, char *reason)
 {
-    runner->obituary = reason;
-    vk_runners_retire(runner);
+    runner->kill_reason = reason;
+    vk_pool_retire(runner);
 }
 
 /* Stopped by a signal, and not by a debugger. Time is counted in looks, so a pause of the whole
@@ -43,16 +41,16 @@ static bool stays_frozen(const vk_executor *self, pid_t pid, int64_t *frozen_ms)
 
 static void check_runner(vk_executor *self, vk_runner *runner)
 {
-    const vk_held_task *task = VK_LIST_ITEM(runner->tasks.first, vk_held_task, link);
+    const vk_executor_task *task = VK_LIST_ITEM(runner->tasks.first, vk_executor_task, link);
     if (!task || runner->retiring) return;
     uint64_t now_ms = uv_now(self->loop);
     if (task->kill_reason && now_ms >= task->kill_at_ms) {
-        if (vk_slots_take_back_line(runner)) vk_runners_retire(runner);
+        if (vk_slots_reclaim_queued(runner)) vk_pool_retire(runner);
     } else if (now_ms - task->started_ms >= PERIOD_MS &&
                stays_frozen(self, pid_of(runner), &runner->frozen_ms)) {
-        put_down(runner,
-                 vk_format("the task's process was frozen by a signal for %s, and was killed",
-                           vk_show_time(runner->frozen_ms).text));
+        kill_runner(runner,
+                    vk_format("the task's process was frozen by a signal for %s, and was killed",
+                              vk_show_time(runner->frozen_ms).text));
     }
 }
 
@@ -74,40 +72,40 @@ static void enforce_memory(vk_executor *self, pid_t template)
 {
     int64_t inherited = private_bytes(template), total = inherited, most = 0;
     vk_runner *largest = NULL;
-    VK_EACH (each, &self->runners) {
+    VK_EACH (each, &self->pool.runners) {
         if ((*each)->retiring) continue;
         int64_t own = VK_MAX(private_bytes(pid_of(*each)) - inherited, 0);
         total += own;
         if (own > most) largest = *each;
         most = VK_MAX(most, own);
     }
-    if (total <= self->memory_limit_bytes || !largest) return;
-    put_down(
+    if (total <= self->watchdog.memory_limit_bytes || !largest) return;
+    kill_runner(
         largest,
         vk_format(
             "the task was killed for exceeding the executor's memory limit: it held %s and all "
             "runners %s, but the limit is %s; raise spark.executor.memory or "
             "spark.executor.memoryOverhead",
             vk_show_size(most).text, vk_show_size(total).text,
-            vk_show_size(self->memory_limit_bytes).text));
+            vk_show_size(self->watchdog.memory_limit_bytes).text));
 }
 
-static void look(uv_timer_t *timer)
+static void on_tick(uv_timer_t *timer)
 {
     vk_executor *self = timer->data;
-    if (!self->busy_cpus) uv_timer_stop(timer);
-    if (!self->template_process) return;
-    VK_EACH (runner, &self->runners) check_runner(self, *runner);
-    pid_t template = vk_process_id(self->template_process);
-    if (self->memory_limit_bytes) enforce_memory(self, template);
-    if (stays_frozen(self, template, &self->template_frozen_ms))
-        vk_process_kill(self->template_process);
+    if (!self->slots.busy_cpus) uv_timer_stop(timer);
+    if (!self->pool.template_process) return;
+    VK_EACH (runner, &self->pool.runners) check_runner(self, *runner);
+    pid_t template = vk_process_id(self->pool.template_process);
+    if (self->watchdog.memory_limit_bytes) enforce_memory(self, template);
+    if (stays_frozen(self, template, &self->watchdog.template_frozen_ms))
+        vk_process_kill(self->pool.template_process);
     else
-        vk_runners_await_template(self, PERIOD_MS);
+        vk_pool_await_template(self, PERIOD_MS);
 }
 
-void vk_health_watch(vk_executor *self)
+void vk_watchdog_start(vk_executor *self)
 {
-    if (!uv_is_active((uv_handle_t *)&self->watchdog))
-        uv_timer_start(&self->watchdog, look, PERIOD_MS, PERIOD_MS);
+    if (!uv_is_active((uv_handle_t *)&self->watchdog.timer))
+        uv_timer_start(&self->watchdog.timer, on_tick, PERIOD_MS, PERIOD_MS);
 }

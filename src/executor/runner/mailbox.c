@@ -1,4 +1,4 @@
-#include "executor/mailbox.h"
+#include "executor/runner/mailbox.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

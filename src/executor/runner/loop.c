@@ -1,5 +1,5 @@
 /* A runner's loop: takes messages from its executor, and runs the tasks that it can still claim. */
-#include "executor/runner_state.h"
+#include "executor/runner/state.h"
 
 #include "base/io/file.h"
 #include "base/log.h"
@@ -124,9 +124,9 @@ static void add_code(const loop *self, const vk_added_file *file)
 static void drop_broadcast(const loop *self, uint64_t id)
 {
     if (!self->broken && runner->hooks->forget_broadcast) runner->hooks->forget_broadcast(id);
-    char *lent = vk_format("%s/%s", runner->scratch, vk_broadcast_name(id).text);
-    unlink(lent);
-    free(lent);
+    char *linked_path = vk_format("%s/%s", runner->scratch, vk_broadcast_name(id).text);
+    unlink(linked_path);
+    free(linked_path);
 }
 
 /* Running a task */
@@ -331,7 +331,7 @@ static bool receive(loop *self, vk_message *message, vk_error *err)
     return vk_message_decode(frame.type, frame.payload, message, err);
 }
 
-static void obey(loop *self, const vk_message *message)
+static void handle_message(loop *self, const vk_message *message)
 {
     switch (message->type) {
     case VK_MSG_SETUP: set_up(self, &message->setup); break;
@@ -362,6 +362,6 @@ void vk_runner_serve(const vk_runner_hooks *hooks, const vk_runner_fds *fds)
         close(fds->mailbox);
 
     loop self = {.wire = vk_wire_adopt(fds->tasks)};
-    for (vk_message message; receive(&self, &message, &err);) obey(&self, &message);
+    for (vk_message message; receive(&self, &message, &err);) handle_message(&self, &message);
     _exit(0);
 }

@@ -1,5 +1,5 @@
 /* A runner's last words: where its native code crashed. */
-#include "executor/runner_state.h"
+#include "executor/runner/state.h"
 
 #include <execinfo.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "executor/catalog.h"
+#include "executor/storage/catalog.h"
 
 #include "base/io/file.h"
 #include "base/os/clock.h"

@@ -1,0 +1,51 @@
+/* The runner pool: an executor's processes. It starts the template, has it fork and signal runners,
+ * and passes their messages to the slots and to calls.c. A runner is freed only when the template
+ * reports its end, so a pointer to one stays good for the rest of the loop's turn.
+ * Spark: PythonWorkerFactory, with the template as pyspark.daemon. */
+#pragma once
+
+#include "base/memory/list.h"
+#include "executor/executor.h"
+#include "executor/runner/mailbox.h"
+#include "proto/messages.h"
+
+typedef struct vk_runner {
+    vk_executor *executor;
+    uint32_t number;
+    vk_channel *tasks_channel, *calls_channel;
+    vk_mailbox *mailbox;
+    char *scratch;
+    bool retiring;     /* It is being killed, and gets no more tasks. */
+    char *kill_reason; /* Why it was killed, if its task is to be blamed. */
+
+    /* Written by the slots. */
+    vk_list tasks; /* Its queue. The first is running; the others were handed over ahead of time. */
+    uint32_t free_ticket_count;
+    uint16_t free_tickets[VK_TICKETS];
+    vk_map known_stages;
+    VK_VEC(uint64_t) stale_stages; /* It hears of these with its next task, not woken for them. */
+    bool has_run;
+
+    size_t files_told;         /* storage/files.c */
+    struct vk_open_call *call; /* calls.c */
+    int64_t frozen_ms;         /* watchdog.c */
+} vk_runner;
+
+typedef struct vk_runner_pool {
+    vk_process *template_process;
+    struct vk_template_link *template;
+    VK_VEC(vk_runner *) runners;
+    uint32_t next_number;
+    bool reuse; /* A runner may run more than one task. */
+} vk_runner_pool;
+
+bool vk_pool_start_template(vk_executor *self, vk_error *err);
+bool vk_pool_template_is_ready(const vk_executor *self);
+/* Counts time for which tasks have waited on the template, and kills one that takes too long. */
+void vk_pool_await_template(vk_executor *self, int64_t waited_ms);
+
+/* Tasks can be sent to it at once: they wait in its socket while the template starts and forks. */
+vk_runner *vk_pool_add(vk_executor *self, vk_error *err);
+void vk_pool_interrupt(vk_runner *runner);
+void vk_pool_retire(vk_runner *runner); /* Has it killed. It may be repeated. */
+void vk_pool_stop(vk_executor *self);
