@@ -1,4 +1,4 @@
-"""The corpora in tests/conformance and tests/conformance_more, with answers from Spark."""
+"""The corpus in tests/conformance, whose answers were recorded from Spark."""
 
 import json
 
@@ -6,24 +6,18 @@ import pytest
 
 from support import ROOT, vonk
 
-RUNNER = ROOT / "tests" / "conformance" / "run.py"
+CORPUS = ROOT / "tests/conformance"
+NAME_THEIR_MASTER = ["private_api.case_facts_of_the_java_context"]
 
 
 @pytest.mark.parametrize("master", ["local[2]", "local-cluster[2,1,1024]"])
-@pytest.mark.parametrize("name", ["conformance", "conformance_more"])
-def test_every_case_gives_sparks_answer(name, master, tmp_path):
-    corpus = ROOT / "tests" / name
-    recorded = sum(len(json.loads(path.read_text())) for path in corpus.glob("expected/*.json"))
+def test_every_case_gives_sparks_answer(master, tmp_path):
+    recorded = sum(len(json.loads(path.read_text())) for path in CORPUS.glob("expected/*.json"))
+    skipped = [] if master == "local[2]" else NAME_THEIR_MASTER
     done = vonk(
-        *("submit", "--master", master, RUNNER, "--cases", corpus / "cases"),
+        *("submit", "--master", master, CORPUS / "run.py", "--skip", *skipped),
         cwd=tmp_path,
         env={"LC_ALL": "C.UTF-8"},
         timeout=280,
     )
-    assert done.stdout.splitlines()[-1] == f"{recorded} passed, 0 failed"
-
-
-def test_further_corners_give_sparks_answers(tmp_path):
-    cases = ROOT / "tests/python/corners/cases"
-    done = vonk("submit", "--master", "local[2]", RUNNER, "--cases", cases, cwd=tmp_path)
-    assert done.stdout.splitlines()[-1].endswith(" passed, 0 failed")
+    assert done.stdout.splitlines()[-1] == f"{recorded - len(skipped)} passed, 0 failed"

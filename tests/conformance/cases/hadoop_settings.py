@@ -1,10 +1,14 @@
-"""Hadoop's settings for input and output. See corners.py for recording."""
+"""Hadoop's settings for input and output."""
 
 import bz2
 import os
 
 IO = "org.apache.hadoop.io."
+
+
 OLD, NEW = "org.apache.hadoop.mapred.", "org.apache.hadoop.mapreduce.lib."
+
+
 LINE_LIMIT = "mapreduce.input.linerecordreader.line.maxlength"
 
 

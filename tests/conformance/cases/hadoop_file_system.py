@@ -1,4 +1,4 @@
-"""Hadoop's FileSystem, as programs reach it through `sc._jvm`. See corners.py for recording."""
+"""Hadoop's FileSystem, as programs reach it through `sc._jvm`."""
 
 import os
 
@@ -30,6 +30,11 @@ def names(statuses):
 def files_in(tmp):
     found = (os.path.join(at, name) for at, _, files in os.walk(tmp) for name in files)
     return sorted(os.path.relpath(path, tmp) for path in found)
+
+
+def contents(path):
+    with open(path, "rb") as file:
+        return file.read()
 
 
 def case_overwriting_an_output(sc, tmp):
@@ -123,11 +128,6 @@ def case_other_ways_to_a_file_system(sc, tmp):
         FileSystem.getLocal(conf),
     ]
     return [fs.exists(path("in/a.txt")) for fs in systems]
-
-
-def contents(path):
-    with open(path, "rb") as file:
-        return file.read()
 
 
 def case_writing_a_stream(sc, tmp):

@@ -1,4 +1,4 @@
-"""What programs and their tests reach for beyond the manual. See corners.py for recording."""
+"""What programs and their tests reach for beyond the manual."""
 
 import importlib
 import importlib.metadata
