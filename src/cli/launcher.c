@@ -3,7 +3,7 @@
 #include "base/conf/advice.h"
 #include "base/conf/launch.h"
 #include "base/log.h"
-#include "base/os/janitor.h"
+#include "base/os/exit_hook.h"
 #include "cluster/backend.h"
 #include "cluster/file_lists.h"
 #include "fs/fs.h"
@@ -139,13 +139,14 @@ void vk_launcher_print_settings(const vk_launcher *launcher)
     vk_redactor_free(redactor);
 }
 
-/* This process is about to become the program, which inherits the janitor's pipe. */
+/* This process is about to become the program, which inherits the exit hook's pipe. */
 static bool remove_at_exit(const char *folder, vk_error *err)
 {
-    vk_janitor janitor;
+    vk_exit_hook exit_hook;
     vk_process_options removal = {.argv = (const char *[]){"rm", "-rf", "--", folder, NULL}};
-    return vk_janitor_start(&janitor, &removal, err) &&
-           (fcntl(janitor.pipe, F_SETFD, 0) == 0 || vk_fail_errno(err, "cannot keep a pipe open"));
+    return vk_exit_hook_start(&exit_hook, &removal, err) &&
+           (fcntl(exit_hook.pipe, F_SETFD, 0) == 0 ||
+            vk_fail_errno(err, "cannot keep a pipe open"));
 }
 
 /* The caller frees the result. */

@@ -326,7 +326,7 @@ void vk_fleet_command(const vk_fleet *fleet, const vk_member *member, const char
 }
 
 /* The settings may hold credentials, so they reach the command on a descriptor. */
-bool vk_fleet_hire_janitor(vk_fleet *fleet, vk_error *err)
+bool vk_fleet_add_exit_hook(vk_fleet *fleet, vk_error *err)
 {
     vk_buf settings = {0};
     vk_properties_write(fleet->conf, &settings);
@@ -336,7 +336,8 @@ bool vk_fleet_hire_janitor(vk_fleet *fleet, vk_error *err)
     const char *argv[] = {
         fleet->host->vonk_path, "submit", "--properties-file", VK_SCRIPT_SETTINGS, "--kill",
         fleet->app_id,          NULL};
-    bool ok = vk_janitor_start(&fleet->janitor, &(vk_process_options){argv, .passed_fd = fd}, err);
+    bool ok =
+        vk_exit_hook_start(&fleet->exit_hook, &(vk_process_options){argv, .passed_fd = fd}, err);
     close(fd);
     return ok;
 }
@@ -483,7 +484,7 @@ static void handle_stop(vk_fleet *fleet, vk_bytes nothing)
     fleet_backend *self = backend_of(fleet);
     self->closed = true;
     self->provider->close(fleet);
-    vk_janitor_dismiss(&fleet->janitor);
+    vk_exit_hook_cancel(&fleet->exit_hook);
     uv_close((uv_handle_t *)&self->timer, NULL);
     vk_postbox_close(&self->to_fleet, NULL);
 }

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/memory/list.h"
-#include "base/os/janitor.h"
+#include "base/os/exit_hook.h"
 #include "cluster/backend.h"
 
 enum { VK_FLEET_LIMIT = 100000 }; /* Executors of one profile; a larger demand is cut to this. */
@@ -54,8 +54,8 @@ struct vk_fleet {
     int64_t batch_pause_ms;                /* and the pause after them. */
     size_t most_pending;                   /* Of one profile: launched, and not yet running. */
 
-    vk_janitor janitor; /* The provider may start it. It is dismissed after `close`. */
-    void *state;        /* The provider's. */
+    vk_exit_hook exit_hook; /* The provider may start it. It is cancelled after `close`. */
+    void *state;            /* The provider's. */
 };
 
 /* For a vk_manager's `start`, on the driver's thread. */
@@ -67,8 +67,8 @@ typedef void vk_fleet_handler(vk_fleet *fleet, vk_bytes message);
 void vk_fleet_post(vk_fleet *fleet, vk_fleet_handler *handler, vk_bytes message);
 void vk_fleet_post_failure(vk_fleet *fleet, const vk_error *why);
 
-/* Starts a janitor that runs `vonk submit --kill` on the application's id. */
-bool vk_fleet_hire_janitor(vk_fleet *fleet, vk_error *err);
+/* Starts an exit hook that runs `vonk submit --kill` on the application's id. */
+bool vk_fleet_add_exit_hook(vk_fleet *fleet, vk_error *err);
 
 void vk_fleet_ready(vk_fleet *fleet);
 void vk_fleet_fail(vk_fleet *fleet, const vk_error *why);

@@ -46,7 +46,7 @@ static bool reap(keeper *self)
     return pid == 0;
 }
 
-static void await_driver_and_janitors(keeper *self)
+static void await_driver_and_exit_hooks(keeper *self)
 {
     while (reap(self) && self->driver) await_signal(self, vk_steady_ms() + TIDYING_MS);
     for (int64_t until_ms = vk_steady_ms() + TIDYING_MS; reap(self) && vk_steady_ms() < until_ms;)
@@ -82,7 +82,7 @@ bool vk_keep_driver(const vk_conf *conf, vk_error *err)
             sigprocmask(SIG_SETMASK, &before, NULL);
             return true;
         }
-        await_driver_and_janitors(&self);
+        await_driver_and_exit_hooks(&self);
         if (!self.status || self.stopping || !vk_conf_bool(conf, VK_SET_SUPERVISE)) break;
         if (vk_steady_ms() - began_ms > GOOD_RUN_MS) pause_ms = FIRST_PAUSE_MS;
         pause_before_restart(&self, pause_ms);

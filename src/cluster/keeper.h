@@ -1,7 +1,7 @@
 /* The parent of a driver in cluster mode, where the manager does not look after one.
  *
  * A manager ends every process of a pod or job as soon as the first one has ended, so a driver's
- * janitors would have no time to give its executors back. The keeper is that first process, and
+ * exit hooks would have no time to give its executors back. The keeper is that first process, and
  * waits for them. Under spark.driver.supervise it also starts a failed driver again. */
 #pragma once
 

@@ -12,7 +12,7 @@
 
 enum { COPY_STEP = 256 << 10, MAX_DEPTH = 64, DOWNLOAD_RETRIES = 3 };
 
-static bool pour(const vk_conf *conf, vk_source *source, const char *to, vk_error *err)
+static bool copy_stream(const vk_conf *conf, vk_source *source, const char *to, vk_error *err)
 {
     vk_sink *sink = vk_fs_create(conf, to, err);
     uint8_t *room = vk_alloc(COPY_STEP);
@@ -30,7 +30,7 @@ static bool pour(const vk_conf *conf, vk_source *source, const char *to, vk_erro
 bool vk_fs_copy(const vk_conf *conf, const char *from, const char *to, vk_error *err)
 {
     vk_source *source = vk_fs_open(conf, from, 0, VK_TO_END, err);
-    bool ok = source && pour(conf, source, to, err);
+    bool ok = source && copy_stream(conf, source, to, err);
     vk_source_close(source);
     return ok;
 }
@@ -42,7 +42,7 @@ static bool save(vk_source *source, const char *to, vk_error *err)
     char *draft = vk_format("%.*s.fetching-%d-%u", (int)(vk_fs_name(to) - to), to, (int)getpid(),
                             atomic_fetch_add(&drafts, 1));
     struct stat status;
-    bool ok = pour(NULL, source, draft, err);
+    bool ok = copy_stream(NULL, source, draft, err);
     if (ok && (stat(draft, &status) != 0 ||
                chmod(draft, status.st_mode | (status.st_mode & 0444) >> 2) != 0 ||
                rename(draft, to) != 0))

@@ -10,7 +10,7 @@ typedef struct target {
     vk_error err;
 } target;
 
-static bool aim(target *self, const vk_conf *conf, const char *path)
+static bool resolve(target *self, const vk_conf *conf, const char *path)
 {
     vk_error *err = &self->err;
     *self = (target){0};
@@ -31,7 +31,7 @@ static bool release(target *self, bool ok, vk_error *err)
 char *vk_fs_qualify(const vk_conf *conf, const char *path, vk_error *err)
 {
     target at;
-    char *qualified = aim(&at, conf, path) ? vk_strdup(at.path) : NULL;
+    char *qualified = resolve(&at, conf, path) ? vk_strdup(at.path) : NULL;
     release(&at, qualified != NULL, err);
     return qualified;
 }
@@ -85,14 +85,14 @@ bool vk_store_list(const vk_conf *hadoop, const char *folder, const char *prefix
 bool vk_fs_stat(const vk_conf *conf, const char *path, vk_file_info *info, vk_error *err)
 {
     target at;
-    return release(&at, aim(&at, conf, path) && at.store->stat(&at.hadoop, at.path, info, &at.err),
-                   err);
+    return release(
+        &at, resolve(&at, conf, path) && at.store->stat(&at.hadoop, at.path, info, &at.err), err);
 }
 
 bool vk_fs_list(const vk_conf *conf, const char *folder, vk_file_infos *out, vk_error *err)
 {
     target at;
-    bool ok = aim(&at, conf, folder) && vk_store_list(&at.hadoop, at.path, "", out, &at.err);
+    bool ok = resolve(&at, conf, folder) && vk_store_list(&at.hadoop, at.path, "", out, &at.err);
     return release(&at, ok, err);
 }
 
@@ -108,7 +108,7 @@ vk_source *vk_fs_open_listed(const vk_conf *conf, const vk_file_info *file, int6
     VK_ASSERT(offset >= 0 && length >= 0);
     target at;
     vk_source *source = NULL;
-    if (aim(&at, conf, file->path)) {
+    if (resolve(&at, conf, file->path)) {
         vk_file_info qualified = *file;
         qualified.path = at.path;
         source = at.store->open(&at.hadoop, &qualified, offset, VK_MIN(length, VK_TO_END - offset),
@@ -122,7 +122,7 @@ vk_sink *vk_fs_create(const vk_conf *conf, const char *path, vk_error *err)
 {
     target at;
     vk_sink *sink = NULL;
-    if (aim(&at, conf, path)) sink = at.store->create(&at.hadoop, at.path, true, &at.err);
+    if (resolve(&at, conf, path)) sink = at.store->create(&at.hadoop, at.path, true, &at.err);
     release(&at, sink != NULL, err);
     return sink;
 }
@@ -153,7 +153,7 @@ static bool same_store(const char *a, const char *b)
 bool vk_fs_rename(const vk_conf *conf, const char *from, const char *to, vk_error *err)
 {
     target at;
-    char *goal = aim(&at, conf, from) ? vk_path_qualify(&at.hadoop, to, &at.err) : NULL;
+    char *goal = resolve(&at, conf, from) ? vk_path_qualify(&at.hadoop, to, &at.err) : NULL;
     bool ok = goal && (same_store(at.path, goal)
                            ? at.store->rename(&at.hadoop, at.path, goal, &at.err)
                            : vk_fail(&at.err, VK_INVALID,
@@ -165,7 +165,7 @@ bool vk_fs_rename(const vk_conf *conf, const char *from, const char *to, vk_erro
 bool vk_fs_delete(const vk_conf *conf, const char *path, vk_error *err)
 {
     target at;
-    bool ok = aim(&at, conf, path);
+    bool ok = resolve(&at, conf, path);
     if (ok && !*vk_fs_name(at.path))
         ok = vk_fail(&at.err, VK_INVALID, "refusing to remove the whole of %s", at.path);
     return release(&at, ok && at.store->remove(&at.hadoop, at.path, true, &at.err), err);
@@ -174,6 +174,6 @@ bool vk_fs_delete(const vk_conf *conf, const char *path, vk_error *err)
 bool vk_fs_make_folders(const vk_conf *conf, const char *path, vk_error *err)
 {
     target at;
-    bool ok = aim(&at, conf, path) && at.store->make_folders(&at.hadoop, at.path, &at.err);
+    bool ok = resolve(&at, conf, path) && at.store->make_folders(&at.hadoop, at.path, &at.err);
     return release(&at, ok, err);
 }

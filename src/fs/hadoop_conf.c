@@ -3,8 +3,8 @@
 #include "base/io/file.h"
 #include "base/text/text.h"
 #include "base/text/xml.h"
+#include "fs/environment.h"
 #include "fs/fs.h"
-#include "fs/surroundings.h"
 
 enum {
     MAX_SUBSTITUTIONS = 20, /* As in Hadoop. It ends definitions that refer to themselves. */
@@ -30,8 +30,8 @@ static const struct {
 
 const char *vk_hadoop_conf_folder(void)
 {
-    const char *folder = vk_own_variable("HADOOP_CONF_DIR");
-    return folder ? folder : vk_own_variable("YARN_CONF_DIR");
+    const char *folder = vk_env("HADOOP_CONF_DIR");
+    return folder ? folder : vk_env("YARN_CONF_DIR");
 }
 
 const char *vk_hadoop_get(const vk_conf *hadoop, const char *format, ...)
@@ -135,7 +135,7 @@ static char *look_up(const vk_conf *known, char *name)
     if (!vk_starts_with(name, "env.")) return vk_strdup(vk_hadoop_get(known, "%s", name));
     const char *dash = strchr(name, '-');
     name[strcspn(name, ":-")] = '\0';
-    const char *value = vk_own_variable(name + strlen("env."));
+    const char *value = vk_env(name + strlen("env."));
     return vk_strdup(value || !dash ? value : dash + 1);
 }
 

@@ -2,7 +2,7 @@
 #include "fs/store.h"
 
 #include "base/io/file.h"
-#include "fs/committer.h"
+#include "fs/output/committer.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -2,7 +2,7 @@
 #include "fs/store.h"
 
 #include "base/text/text.h"
-#include "fs/surroundings.h"
+#include "fs/environment.h"
 
 #include <ctype.h>
 #include <strings.h>

@@ -53,13 +53,13 @@ void vk_lease_return(vk_lease *lease)
     *lease = (vk_lease){0};
 }
 
-bool vk_try_again(vk_patience *patience, vk_http_client *client, vk_error *err)
+bool vk_try_again(vk_retries *retries, vk_http_client *client, vk_error *err)
 {
     /* Each timeout has already been a long wait. */
-    patience->timeouts += err->code == VK_TIMEOUT;
-    if (patience->failures >= patience->retries || patience->timeouts >= MAX_TIMEOUTS) return false;
+    retries->timeouts += err->code == VK_TIMEOUT;
+    if (retries->failures >= retries->limit || retries->timeouts >= MAX_TIMEOUTS) return false;
     vk_log(VK_LOG_INFO, "trying again after: %s", err->message);
-    return vk_http_back_off(client, patience->failures++, err);
+    return vk_http_back_off(client, retries->failures++, err);
 }
 
 bool vk_remote_open(vk_http_client *client, const vk_http_request *request, vk_http_reply *reply,
@@ -86,7 +86,7 @@ static ssize_t read_reply(vk_remote_source *self, void *into, size_t size, vk_er
 
 static ssize_t read_or_resume(vk_remote_source *self, void *into, size_t size, vk_error *err)
 {
-    for (vk_patience patience = {self->retries}; self->offset < self->end;) {
+    for (vk_retries retries = {self->retries}; self->offset < self->end;) {
         if (!self->reply.stream) {
             if (!self->request(self, err)) return -1;
             continue;
@@ -98,7 +98,7 @@ static ssize_t read_or_resume(vk_remote_source *self, void *into, size_t size, v
         }
         if (got == 0) vk_fail(err, VK_IO, "the reply ended early");
         vk_http_reply_free(&self->reply);
-        if (!vk_may_pass(err) || !vk_try_again(&patience, self->lease->client, err)) {
+        if (!vk_may_pass(err) || !vk_try_again(&retries, self->lease->client, err)) {
             vk_error_wrap(err, "cannot read %s at byte %lld", self->file.path,
                           (long long)self->offset);
             return -1;

@@ -1,4 +1,4 @@
-/* What the stores behind HTTP share: connections, patience, and reads that resume. */
+/* What the stores behind HTTP share: connections, retries and reads that resume. */
 #pragma once
 
 #include "fs/fs.h"
@@ -14,13 +14,13 @@ bool vk_lease_take(vk_lease *lease, bool negotiate, const char *ca_file, vk_erro
 void vk_lease_return(vk_lease *lease); /* Accepts a zeroed one. */
 
 /* Counts the tries of one request. */
-typedef struct vk_patience {
-    int64_t retries;
+typedef struct vk_retries {
+    int64_t limit;
     int failures, timeouts;
-} vk_patience;
+} vk_retries;
 
 /* After a failure that may pass, described in `err`: true, after a wait, if a try is left. */
-bool vk_try_again(vk_patience *patience, vk_http_client *client, vk_error *err);
+bool vk_try_again(vk_retries *retries, vk_http_client *client, vk_error *err);
 
 static inline bool vk_may_pass(const vk_error *err)
 {

@@ -4,12 +4,12 @@
 
 #include "fs/fs.h"
 
-typedef struct vk_block_place {
+typedef struct vk_block_location {
     int64_t offset;
     vk_strings hosts;
-} vk_block_place;
+} vk_block_location;
 
-typedef VK_VEC(vk_block_place) vk_block_places;
+typedef VK_VEC(vk_block_location) vk_block_locations;
 
 typedef struct vk_store {
     bool (*stat)(const vk_conf *conf, const char *path, vk_file_info *info, vk_error *err);
@@ -25,7 +25,7 @@ typedef struct vk_store {
     bool (*remove)(const vk_conf *conf, const char *path, bool recursive, vk_error *err);
     bool (*make_folders)(const vk_conf *conf, const char *path, vk_error *err);
     /* Appends a file's blocks in order. NULL if the bytes are equally near to every host. */
-    bool (*locate)(const vk_conf *conf, const char *path, vk_block_places *out, vk_error *err);
+    bool (*locate)(const vk_conf *conf, const char *path, vk_block_locations *out, vk_error *err);
     const struct vk_committer *committer;
 } vk_store;
 

@@ -1,8 +1,8 @@
-/* The first byte picks a format and a codec, and the second where a piece starts. The rest is a
+/* The first byte picks a format and a codec, and the second where a split starts. The rest is a
  * file, which reads or fails cleanly; and a path, which qualifies or fails cleanly. */
 #include "base/io/file.h"
 #include "fs/fs.h"
-#include "fs/reader.h"
+#include "fs/input/reader.h"
 
 #include <unistd.h>
 
@@ -16,12 +16,12 @@ static void remove_folder(void)
     vk_remove_tree(folder, &err);
 }
 
-static void read_piece(const vk_input_layout *layout, const vk_piece *piece)
+static void read_split(const vk_input_layout *layout, const vk_file_split *split)
 {
     vk_error err;
     vk_buf partition = {0}, printed = {0};
     vk_layout_encode(layout, &partition);
-    vk_piece_encode(piece, &partition);
+    vk_file_split_encode(split, &partition);
     vk_input *input = vk_input_open(NULL, vk_buf_bytes(&partition), &err);
     VK_ASSERT(input);
     vk_input_entry entry;
@@ -61,8 +61,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *path = vk_format("%s/in%s", folder, data[0] & 0x20 ? ".bz2" : "");
     VK_ASSERT(vk_fs_write(NULL, path, content, &err));
     int64_t end = (int64_t)content.size, cut = VK_MIN(data[1], end);
-    read_piece(&layout, &(vk_piece){path, 0, cut, end});
-    read_piece(&layout, &(vk_piece){path, cut, end, end});
+    read_split(&layout, &(vk_file_split){path, 0, cut, end});
+    read_split(&layout, &(vk_file_split){path, cut, end, end});
     unlink(path);
     free(path);
     qualify_twice(content);

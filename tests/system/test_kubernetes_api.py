@@ -85,7 +85,7 @@ def test_throttling_is_sat_out_and_pods_are_deleted_singly_if_need_be(api, start
     driver = start()
     driver.wait_for_output("sum 45")
     driver.kill()
-    wait_for(lambda: not api.left(), "the janitor")
+    wait_for(lambda: not api.left(), "the exit hook")
 
 
 def test_the_node_of_an_excluded_host_is_avoided(api, start):

@@ -1,8 +1,8 @@
 /* Executors as pods. A second thread watches them, and posts what it sees to the fleet's.
  *
  * The Secret with the application's key is owned by the driver's pod, if there is one, and so are
- * the executors. Otherwise the Secret owns the executors, and a janitor deletes it if the driver is
- * killed. */
+ * the executors. Otherwise the Secret owns the executors, and an exit hook deletes it if the driver
+ * is killed. */
 #include "base/log.h"
 #include "base/os/clock.h"
 #include "base/text/base64.h"
@@ -168,7 +168,7 @@ static bool make_secret(pods *self, vk_error *err)
         self->owner = vk_kube_owner_of("Pod", driver);
     }
     if (vk_conf_bool(self->fleet->conf, VK_SET_K8S_DELETE_ENDED) &&
-        !vk_fleet_hire_janitor(self->fleet, err))
+        !vk_fleet_add_exit_hook(self->fleet, err))
         return false;
 
     const char *name = self->fleet->app_id;

@@ -65,7 +65,7 @@ static void on_subscribed(vk_fleet *fleet, vk_bytes message)
     self->next_reconcile_ms = vk_steady_ms() + (again ? 0 : RECONCILE_MS);
     snprintf(fleet->app_id, sizeof fleet->app_id, "%s", self->link.framework_id);
     vk_error err;
-    if (!again) noted(vk_fleet_hire_janitor(fleet, &err), &err);
+    if (!again) noted(vk_fleet_add_exit_hook(fleet, &err), &err);
     vk_fleet_ready(fleet);
 }
 

@@ -183,7 +183,7 @@ static bool submit(const vk_submission *submission, vk_error *err)
 }
 
 /* The master accepts any id as a framework's, so only its answer about the task tells a wrong one.
- * That framework is then torn down, which is also how a janitor ends a dead driver's. */
+ * That framework is then torn down, which is also how an exit hook ends a dead driver's. */
 static bool find_driver(visit *self, const char *master, const char *id, vk_error *err)
 {
     const char *framework = vk_starts_with(id, ID_PREFIX) ? id + strlen(ID_PREFIX) : id;

@@ -52,9 +52,9 @@ static bool open_batch(vk_fleet *fleet, vk_error *err)
     const char *argv[] = {
         "/bin/sh", "-c", script, jobs->name_filter, jobs->keep_logs ? "" : jobs->log_folder, NULL};
     vk_strings changes = vk_slurm_environment(NULL);
-    vk_process_options janitor = {argv, (const char *const *)changes.items};
+    vk_process_options exit_hook = {argv, (const char *const *)changes.items};
     bool ok = vk_make_folders(jobs->log_folder, 0700, err) &&
-              vk_janitor_start(&fleet->janitor, &janitor, err);
+              vk_exit_hook_start(&fleet->exit_hook, &exit_hook, err);
     vk_strings_free(&changes);
     if (ok) vk_fleet_ready(fleet);
     return ok;

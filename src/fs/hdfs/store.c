@@ -1,7 +1,7 @@
 /* HDFS as a store. */
 #include "fs/hdfs/webhdfs.h"
 
-#include "fs/committer.h"
+#include "fs/output/committer.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -225,7 +225,8 @@ static const struct {
 };
 
 /* A gateway may offer neither, and then tasks run anywhere. */
-static bool hdfs_locate(const vk_conf *conf, const char *path, vk_block_places *out, vk_error *err)
+static bool hdfs_locate(const vk_conf *conf, const char *path, vk_block_locations *out,
+                        vk_error *err)
 {
     vk_webhdfs hdfs;
     bool ok = vk_webhdfs_open(&hdfs, conf, path, err);
@@ -236,7 +237,7 @@ static bool hdfs_locate(const vk_conf *conf, const char *path, vk_block_places *
              !vk_may_pass(err);
         blocks = vk_json_path(hdfs.json, locators[i].blocks);
         VK_JSON_EACH (block, blocks) {
-            vk_block_place place = {.offset = vk_json_int(block, locators[i].offset, 0)};
+            vk_block_location place = {.offset = vk_json_int(block, locators[i].offset, 0)};
             VK_JSON_EACH (node, vk_json_get(block, locators[i].nodes)) {
                 const char *host = vk_json_as_text(node, vk_json_text(node, "hostName", NULL));
                 if (host) VK_PUSH(&place.hosts, vk_strdup(host));

@@ -6,7 +6,7 @@
 #include "base/io/file.h"
 #include "base/text/base64.h"
 #include "base/text/text.h"
-#include "fs/surroundings.h"
+#include "fs/environment.h"
 #include "fs/writable.h"
 
 #include <strings.h>
@@ -117,7 +117,7 @@ static bool read_tokens(const char *path, vk_conf *tokens, vk_error *err)
 
 bool vk_hdfs_own_token(const char *authority, char **token, vk_error *err)
 {
-    const char *listed = vk_own_variable("HADOOP_TOKEN_FILE_LOCATION");
+    const char *listed = vk_env("HADOOP_TOKEN_FILE_LOCATION");
     vk_strings paths = {0};
     vk_conf tokens = {0};
     bool ok = true;

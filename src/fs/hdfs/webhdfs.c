@@ -1,8 +1,8 @@
 #include "fs/hdfs/webhdfs.h"
 
 #include "base/text/text.h"
+#include "fs/environment.h"
 #include "fs/hdfs/token.h"
-#include "fs/surroundings.h"
 #include "net/address.h"
 
 #include <stdatomic.h>
@@ -22,7 +22,7 @@ static bool find_token(vk_webhdfs *hdfs, const vk_conf *conf, const char *path, 
     }
     char *authority = vk_path_authority(path);
     bool ok = vk_hdfs_own_token(authority, &hdfs->token, err);
-    if (!hdfs->token) hdfs->token = vk_strdup(vk_drivers_variable(conf, VK_DRIVERS_HDFS_TOKEN));
+    if (!hdfs->token) hdfs->token = vk_strdup(vk_driver_env(conf, VK_DRIVERS_HDFS_TOKEN));
     free(authority);
     return ok;
 }
@@ -43,7 +43,7 @@ void vk_webhdfs_close(vk_webhdfs *hdfs)
 {
     vk_lease_return(&hdfs->lease);
     vk_strings_free(&hdfs->servers);
-    vk_buf_free(&hdfs->shunned);
+    vk_buf_free(&hdfs->excluded);
     vk_arena_free(&hdfs->arena);
     free(hdfs->token);
     free(hdfs->user);
@@ -130,13 +130,13 @@ static bool ask_namenode(vk_webhdfs *hdfs, const vk_webhdfs_request *request, bo
                          vk_http_reply *reply, vk_error *err)
 {
     static const char *const headers[] = {XSRF_HEADER, NULL};
-    const char *shunned = hdfs->shunned.size ? vk_buf_text(&hdfs->shunned) : NULL;
+    const char *excluded = hdfs->excluded.size ? vk_buf_text(&hdfs->excluded) : NULL;
     vk_buf url = {0};
     vk_buf_printf(&url, "%s/webhdfs/v1", hdfs->servers.items[hdfs->active]);
     vk_url_escape(&url, vk_path_within(request->path), "/");
     vk_buf_printf(&url, "?op=%s", request->operation);
     vk_url_add_query(&url, (const char *[]){"delegation", hdfs->token, "user.name", hdfs->user,
-                                            "excludedatanodes", shunned, NULL});
+                                            "excludedatanodes", excluded, NULL});
     vk_url_add_query(&url, request->query);
     vk_http_request http = {request->method, vk_buf_text(&url), headers,
                             .idle_timeout_ms = hdfs->timeout_ms};
@@ -179,13 +179,13 @@ static bool begin_upload(vk_webhdfs *hdfs, vk_http_request *http, vk_http_reply 
 
 /* A NameNode goes on naming a dead DataNode for ten minutes. Its redirects give a host's name, but
  * it knows those to avoid only by their numbers. */
-static void shun(vk_webhdfs *hdfs, const char *url)
+static void exclude_datanode(vk_webhdfs *hdfs, const char *url)
 {
     char *address = vk_path_authority(url);
     vk_strings numbers = {0};
     vk_ipv4_addresses(address, &numbers);
     VK_EACH (number, &numbers)
-        vk_buf_printf(&hdfs->shunned, "%s%s", hdfs->shunned.size ? "," : "", *number);
+        vk_buf_printf(&hdfs->excluded, "%s%s", hdfs->excluded.size ? "," : "", *number);
     vk_strings_free(&numbers);
     free(address);
 }
@@ -203,7 +203,7 @@ static bool visit_datanode(vk_webhdfs *hdfs, const vk_webhdfs_request *request, 
     vk_http_request http = {request->method, vk_buf_text(&url), headers + (move == download),
                             request->body,   hdfs->timeout_ms,  .once = request->once};
     bool ok = move(hdfs, &http, reply, err);
-    if (!ok && vk_may_pass(err)) shun(hdfs, http.url);
+    if (!ok && vk_may_pass(err)) exclude_datanode(hdfs, http.url);
     vk_buf_free(&url);
     return ok;
 }
@@ -212,9 +212,9 @@ static bool move_bytes(vk_webhdfs *hdfs, const vk_webhdfs_request *request, tran
                        vk_http_reply *reply, vk_error *err)
 {
     bool ok = ask_namenode(hdfs, request, move == download, reply, err);
-    if (ok && hdfs->shunned.size && reply->status == 403 &&
+    if (ok && hdfs->excluded.size && reply->status == 403 &&
         !is_from_standby(vk_buf_text(&reply->body))) { /* No other DataNode is left. */
-        hdfs->shunned.size = 0;
+        hdfs->excluded.size = 0;
         vk_http_reply_free(reply);
         ok = ask_namenode(hdfs, request, move == download, reply, err);
     }
@@ -223,7 +223,7 @@ static bool move_bytes(vk_webhdfs *hdfs, const vk_webhdfs_request *request, tran
     else if (ok) /* A gateway sends a file's bytes itself. */
         ok = judge(hdfs, reply, hdfs->servers.items[hdfs->active], err) &&
              (move == download || vk_fail(err, VK_INVALID, "the NameNode named no DataNode"));
-    if (ok) hdfs->shunned.size = 0;
+    if (ok) hdfs->excluded.size = 0;
     return ok;
 }
 
@@ -249,7 +249,7 @@ static bool turn_to_tickets(vk_webhdfs *hdfs, vk_error *err)
 static bool try_servers(vk_webhdfs *hdfs, const vk_webhdfs_request *request, transfer *move,
                         vk_http_reply *reply, vk_error *err)
 {
-    vk_patience patience = {hdfs->retries};
+    vk_retries retries = {hdfs->retries};
     size_t servers = hdfs->servers.count, failures = 0;
     vk_error telling = {0}; /* That a NameNode is on standby explains nothing if another failed. */
     while (
@@ -260,7 +260,7 @@ static bool try_servers(vk_webhdfs *hdfs, const vk_webhdfs_request *request, tra
         if (telling.code && is_from_standby(err->message)) *err = telling;
         if (vk_may_pass(err)) telling = *err;
         if (challenged || request->once || !vk_may_pass(err) ||
-            (++failures % servers == 0 && !vk_try_again(&patience, hdfs->lease.client, err)))
+            (++failures % servers == 0 && !vk_try_again(&retries, hdfs->lease.client, err)))
             return vk_error_wrap(err, "%s", request->path);
         hdfs->active = (hdfs->active + 1) % servers;
     }

@@ -10,7 +10,7 @@ typedef struct vk_webhdfs {
     vk_strings servers; /* Such as "http://host:9870"; more than one with high availability. */
     size_t active;
     char *token, *user; /* At most one. With neither, the login is by SPNEGO. */
-    vk_buf shunned;     /* The addresses of DataNodes that have failed, between commas. */
+    vk_buf excluded;    /* The addresses of DataNodes that have failed, between commas. */
     int64_t retries, timeout_ms;
     vk_lease lease;
     vk_arena arena;

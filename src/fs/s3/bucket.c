@@ -2,11 +2,11 @@
 
 #include "base/os/clock.h"
 #include "base/text/text.h"
+#include "fs/environment.h"
 #include "fs/hadoop_conf.h"
 #include "fs/s3/credentials.h"
 #include "fs/s3/profile.h"
 #include "fs/s3/signature.h"
-#include "fs/surroundings.h"
 
 #include <ctype.h>
 #include <pthread.h>
@@ -50,8 +50,8 @@ static void apply_bucket_settings(vk_bucket *bucket, const vk_conf *conf)
 static const char *usual_value(const vk_bucket *bucket, const char *variable, const char *other,
                                const char *key)
 {
-    const char *value = vk_variable(&bucket->conf, variable);
-    if (!value && other) value = vk_variable(&bucket->conf, other);
+    const char *value = vk_env_or_drivers(&bucket->conf, variable);
+    if (!value && other) value = vk_env_or_drivers(&bucket->conf, other);
     return value ? value : vk_conf_get(&bucket->profile, key);
 }
 
@@ -206,11 +206,11 @@ static bool make_headers(const vk_bucket *bucket, const vk_s3_request *request, 
         .signs_body = !to->tls,
         .now_ms = vk_wall_ms() + bucket->skew_ms,
     };
-    vk_aws_site site = {&bucket->conf, bucket->region, ca_file_of(bucket), to->server,
-                        bucket->skew_ms};
+    vk_aws_scope scope = {&bucket->conf, bucket->region, ca_file_of(bucket), to->server,
+                          bucket->skew_ms};
     vk_aws_keys keys = {0};
     bool ok = (!request->creates || describe_new_object(&bucket->conf, headers, err)) &&
-              vk_aws_credentials_find(&site, &keys, err) &&
+              vk_aws_credentials_find(&scope, &keys, err) &&
               (!keys.access_key || vk_aws_sign(&plain, &keys, headers, err));
     vk_aws_keys_free(&keys);
     VK_PUSH(headers, NULL);
@@ -337,7 +337,7 @@ static bool call(vk_bucket *bucket, const vk_s3_request *request, vk_s3_reply *r
 {
     const vk_s3_request first_byte = {"GET", request->key, .headers = {"range:bytes=0-0"},
                                       .accept = accept_any};
-    vk_patience patience = {vk_conf_int(&bucket->conf, VK_SET_S3_RETRIES)};
+    vk_retries retries = {vk_conf_int(&bucket->conf, VK_SET_S3_RETRIES)};
     for (int corrections = 0;; vk_s3_reply_free(reply)) {
         if (exchange(bucket, request, &reply->http, err) && judge(request, reply, err)) return true;
         int status = reply->http.status;
@@ -351,7 +351,7 @@ static bool call(vk_bucket *bucket, const vk_s3_request *request, vk_s3_reply *r
         if (unexplained) request = &first_byte;
         vk_source_close(reply->http.stream);
         reply->http.stream = NULL;
-        if (vk_may_pass(err) ? !vk_try_again(&patience, bucket->lease.client, err) : !unexplained)
+        if (vk_may_pass(err) ? !vk_try_again(&retries, bucket->lease.client, err) : !unexplained)
             return false;
     }
 }

@@ -1,6 +1,6 @@
 /* S3 cannot rename, but an upload in parts stays invisible until it is completed. So attempts
  * upload to the final keys, and the driver completes the uploads that won and abandons the rest. */
-#include "fs/committer.h"
+#include "fs/output/committer.h"
 
 #include "base/os/thread.h"
 #include "base/text/text.h"
@@ -12,7 +12,7 @@ enum { PUBLISHERS = 12 }; /* A completion is mostly waiting. */
 
 typedef struct publication {
     const vk_output_job *job;
-    const vk_draft *drafts;
+    const vk_pending_part *parts;
     size_t count;
     atomic_size_t next;
     atomic_bool failed;
@@ -25,10 +25,10 @@ static bool begin(const vk_output_job *job, vk_error *err)
     return true;
 }
 
-static vk_sink *open_draft(const vk_output_job *job, vk_draft *draft, vk_error *err)
+static vk_sink *open_part(const vk_output_job *job, vk_pending_part *part, vk_error *err)
 {
-    char *path = vk_fs_join(job->folder, draft->name);
-    vk_sink *sink = vk_s3_upload(job->conf, path, &draft->claim, err);
+    char *path = vk_fs_join(job->folder, part->name);
+    vk_sink *sink = vk_s3_upload(job->conf, path, &part->claim, err);
     free(path);
     return sink;
 }
@@ -40,8 +40,8 @@ static void *publish_some(void *user)
     vk_error err;
     bool ok = vk_bucket_open(&bucket, self->job->conf, self->job->folder, &err);
     for (size_t i; ok && !self->failed && (i = self->next++) < self->count;) {
-        char *path = vk_fs_join(self->job->folder, self->drafts[i].name);
-        ok = vk_s3_publish(&bucket, vk_s3_key(path), vk_buf_bytes(&self->drafts[i].claim), &err);
+        char *path = vk_fs_join(self->job->folder, self->parts[i].name);
+        ok = vk_s3_publish(&bucket, vk_s3_key(path), vk_buf_bytes(&self->parts[i].claim), &err);
         free(path);
     }
     if (!ok && !atomic_exchange(&self->failed, true)) self->failure = err;
@@ -67,7 +67,7 @@ static void take_back(const publication *self)
     vk_error unreachable;
     bool ok = true;
     for (size_t i = 0; ok && i < VK_MIN(self->next, self->count); i++) {
-        char *path = vk_fs_join(self->job->folder, self->drafts[i].name);
+        char *path = vk_fs_join(self->job->folder, self->parts[i].name);
         ok = vk_s3_store.remove(self->job->conf, path, false, &unreachable);
         free(path);
     }
@@ -81,10 +81,11 @@ static bool is_still_free(const vk_output_job *job, vk_error *err)
     return vk_fail(err, VK_EXISTS, "something else has written there since the job began");
 }
 
-static bool commit(const vk_output_job *job, const vk_draft *drafts, size_t count, vk_error *err)
+static bool commit(const vk_output_job *job, const vk_pending_part *parts, size_t count,
+                   vk_error *err)
 {
     if (!job->merges && !is_still_free(job, err)) return false;
-    publication self = {job, drafts, count};
+    publication self = {job, parts, count};
     bool ok = publish_all(&self, err) && vk_output_mark_success(job, job->folder, err);
     if (!ok && !job->merges) take_back(&self); /* Merged parts have replaced older ones for good. */
     return ok;
@@ -150,4 +151,4 @@ static bool clean_up(const vk_output_job *job, bool committed, vk_error *err)
     return ok;
 }
 
-const vk_committer vk_s3_committer = {begin, open_draft, NULL, commit, clean_up};
+const vk_committer vk_s3_committer = {begin, open_part, NULL, commit, clean_up};

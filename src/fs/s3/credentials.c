@@ -1,9 +1,9 @@
 #include "fs/s3/credentials.h"
 
 #include "base/text/text.h"
+#include "fs/environment.h"
 #include "fs/s3/machine_role.h"
 #include "fs/s3/profile.h"
-#include "fs/surroundings.h"
 
 enum { LONGEST_ROLE_CHAIN = 8 };
 
@@ -26,9 +26,9 @@ static bool keys_from_variables(const vk_conf *conf, vk_aws_keys *out)
 {
     return vk_aws_keys_set(out, getenv("AWS_ACCESS_KEY_ID"), getenv("AWS_SECRET_ACCESS_KEY"),
                            getenv("AWS_SESSION_TOKEN")) ||
-           vk_aws_keys_set(out, vk_drivers_variable(conf, "AWS_ACCESS_KEY_ID"),
-                           vk_drivers_variable(conf, "AWS_SECRET_ACCESS_KEY"),
-                           vk_drivers_variable(conf, "AWS_SESSION_TOKEN"));
+           vk_aws_keys_set(out, vk_driver_env(conf, "AWS_ACCESS_KEY_ID"),
+                           vk_driver_env(conf, "AWS_SECRET_ACCESS_KEY"),
+                           vk_driver_env(conf, "AWS_SESSION_TOKEN"));
 }
 
 static outcome check_pair(const vk_aws_keys *keys, const char *place, vk_error *err)
@@ -51,11 +51,11 @@ static bool lacks_all(const char *name, const vk_conf *profile, const char *cons
                    name, *keys);
 }
 
-static outcome try_profile(const vk_aws_site *site, const char *name, int depth, vk_aws_keys *out,
+static outcome try_profile(const vk_aws_scope *scope, const char *name, int depth, vk_aws_keys *out,
                            vk_error *err);
 
-static bool assume_profiles_role(const vk_aws_site *site, const char *name, const vk_conf *profile,
-                                 int depth, vk_aws_keys *out, vk_error *err)
+static bool assume_profiles_role(const vk_aws_scope *scope, const char *name,
+                                 const vk_conf *profile, int depth, vk_aws_keys *out, vk_error *err)
 {
     static const char *const unsupported[] = {"credential_source", "web_identity_token_file",
                                               "mfa_serial", NULL};
@@ -75,14 +75,14 @@ static bool assume_profiles_role(const vk_aws_site *site, const char *name, cons
         .seconds = vk_conf_get(profile, "duration_seconds"),
         .external_id = vk_conf_get(profile, "external_id"),
     };
-    vk_aws_keys asker = {0};
-    bool ok = try_profile(site, source, depth + 1, &asker, err) == FOUND &&
-              vk_sts_assume_role(site, &role, &asker, out, err);
-    vk_aws_keys_free(&asker);
+    vk_aws_keys caller = {0};
+    bool ok = try_profile(scope, source, depth + 1, &caller, err) == FOUND &&
+              vk_sts_assume_role(scope, &role, &caller, out, err);
+    vk_aws_keys_free(&caller);
     return ok;
 }
 
-static outcome use_profile(const vk_aws_site *site, const char *name, const vk_conf *profile,
+static outcome use_profile(const vk_aws_scope *scope, const char *name, const vk_conf *profile,
                            int depth, vk_aws_keys *out, vk_error *err)
 {
     static const char *const unsupported[] = {"sso_session", "sso_start_url", "credential_process",
@@ -91,7 +91,7 @@ static outcome use_profile(const vk_aws_site *site, const char *name, const vk_c
     const char *token = vk_conf_get(profile, "aws_session_token");
     /* As Amazon's tools do, a source gives its own keys before its role, so it can be its own. */
     if (vk_conf_get(profile, "role_arn") && !(depth && access))
-        return assume_profiles_role(site, name, profile, depth, out, err) ? FOUND : FAILED;
+        return assume_profiles_role(scope, name, profile, depth, out, err) ? FOUND : FAILED;
     if (vk_aws_keys_set(out, access, vk_conf_get(profile, "aws_secret_access_key"),
                         token ? token : vk_conf_get(profile, "aws_security_token")))
         return check_pair(out, "the AWS profile's lines", err);
@@ -102,7 +102,7 @@ static outcome use_profile(const vk_aws_site *site, const char *name, const vk_c
 
 /* The files are read for every request, since other programs renew the keys in them. `depth`
  * counts the roles that wait for these keys. */
-static outcome try_profile(const vk_aws_site *site, const char *name, int depth, vk_aws_keys *out,
+static outcome try_profile(const vk_aws_scope *scope, const char *name, int depth, vk_aws_keys *out,
                            vk_error *err)
 {
     vk_conf profile = {0};
@@ -110,14 +110,14 @@ static outcome try_profile(const vk_aws_site *site, const char *name, int depth,
     bool ok = vk_aws_profile_load(name, &profile, &found, err) &&
               (found || vk_fail(err, VK_DENIED,
                                 "the AWS credentials and config files have no profile [%s]", name));
-    outcome result = ok ? use_profile(site, name, &profile, depth, out, err) : ABSENT;
+    outcome result = ok ? use_profile(scope, name, &profile, depth, out, err) : ABSENT;
     vk_conf_free(&profile);
     return result;
 }
 
-static outcome try_keys(const vk_aws_site *site, provider first, vk_aws_keys *out, vk_error *err)
+static outcome try_keys(const vk_aws_scope *scope, provider first, vk_aws_keys *out, vk_error *err)
 {
-    const vk_conf *conf = site->conf;
+    const vk_conf *conf = scope->conf;
     const provider order[] = {first, SETTINGS, VARIABLES, PROFILE};
     outcome result = ABSENT;
     for (const provider *at = order; result == ABSENT && at < order + VK_COUNT(order); at++) {
@@ -127,7 +127,7 @@ static outcome try_keys(const vk_aws_site *site, provider first, vk_aws_keys *ou
             result = check_pair(out, "the fs.s3a settings", err);
         if (*at == VARIABLES && keys_from_variables(conf, out))
             result = check_pair(out, "the AWS_ variables", err);
-        if (*at == PROFILE) result = try_profile(site, vk_aws_profile_name(conf), 0, out, err);
+        if (*at == PROFILE) result = try_profile(scope, vk_aws_profile_name(conf), 0, out, err);
     }
     return result;
 }
@@ -159,19 +159,19 @@ static void read_providers(const char *classes, providers *out)
     vk_strings_free(&names);
 }
 
-static outcome try_web_identity(const vk_aws_site *site, vk_aws_keys *out, vk_error *err)
+static outcome try_web_identity(const vk_aws_scope *scope, vk_aws_keys *out, vk_error *err)
 {
-    if (vk_variable(site->conf, VK_AWS_TOKEN_FILE))
-        return vk_sts_web_identity(site, out, err) ? FOUND : FAILED;
+    if (vk_env_or_drivers(scope->conf, VK_AWS_TOKEN_FILE))
+        return vk_sts_web_identity(scope, out, err) ? FOUND : FAILED;
     vk_fail(err, VK_DENIED, VK_AWS_TOKEN_FILE " is not set");
     return ABSENT;
 }
 
-static bool search(const vk_aws_site *site, vk_setting_id list, vk_aws_keys *out, vk_error *err);
+static bool search(const vk_aws_scope *scope, vk_setting_id list, vk_aws_keys *out, vk_error *err);
 
-static outcome try_assumed_role(const vk_aws_site *site, vk_aws_keys *out, vk_error *err)
+static outcome try_assumed_role(const vk_aws_scope *scope, vk_aws_keys *out, vk_error *err)
 {
-    const vk_conf *conf = site->conf;
+    const vk_conf *conf = scope->conf;
     char *seconds = vk_format("%lld", (long long)vk_conf_int(conf, VK_SET_S3_ROLE_DURATION) / 1000);
     vk_aws_role role = {
         .arn = vk_conf_filled(conf, VK_SET_S3_ROLE),
@@ -180,42 +180,42 @@ static outcome try_assumed_role(const vk_aws_site *site, vk_aws_keys *out, vk_er
         .external_id = vk_conf_filled(conf, VK_SET_S3_ROLE_EXTERNAL_ID),
         .policy = vk_conf_filled(conf, VK_SET_S3_ROLE_POLICY),
     };
-    vk_aws_keys asker = {0};
+    vk_aws_keys caller = {0};
     bool ok = (role.arn || vk_fail(err, VK_INVALID, "AssumedRoleCredentialProvider needs %s",
                                    vk_settings[VK_SET_S3_ROLE].key)) &&
-              search(site, VK_SET_S3_ROLE_PROVIDERS, &asker, err) &&
-              vk_sts_assume_role(site, &role, &asker, out, err);
-    vk_aws_keys_free(&asker);
+              search(scope, VK_SET_S3_ROLE_PROVIDERS, &caller, err) &&
+              vk_sts_assume_role(scope, &role, &caller, out, err);
+    vk_aws_keys_free(&caller);
     free(seconds);
     return ok ? FOUND : FAILED;
 }
 
-static outcome try_provider(const vk_aws_site *site, provider which, vk_aws_keys *out,
+static outcome try_provider(const vk_aws_scope *scope, provider which, vk_aws_keys *out,
                             vk_error *err)
 {
     vk_aws_keys_free(out);
     switch (which) {
-    case WEB_IDENTITY: return try_web_identity(site, out, err);
+    case WEB_IDENTITY: return try_web_identity(scope, out, err);
     case MACHINE: return vk_aws_machine_role(out, err) ? FOUND : ABSENT;
-    case ASSUMED_ROLE: return try_assumed_role(site, out, err);
+    case ASSUMED_ROLE: return try_assumed_role(scope, out, err);
     case ANONYMOUS: return FOUND;
-    default: return try_keys(site, which, out, err);
+    default: return try_keys(scope, which, out, err);
     }
 }
 
 /* Tries the providers of the setting `list` in turn. */
-static bool search(const vk_aws_site *site, vk_setting_id list, vk_aws_keys *out, vk_error *err)
+static bool search(const vk_aws_scope *scope, vk_setting_id list, vk_aws_keys *out, vk_error *err)
 {
     const char *key = vk_settings[list].key;
     providers order = {0};
-    read_providers(vk_conf_text(site->conf, list), &order);
+    read_providers(vk_conf_text(scope->conf, list), &order);
     outcome result = ABSENT;
     for (size_t i = 0; i < order.count && result == ABSENT; i++) {
         if (list == VK_SET_S3_ROLE_PROVIDERS && order.items[i] >= ASSUMED_ROLE) {
             vk_fail(err, VK_INVALID, "%s must give the keys with which the role is asked for", key);
             result = FAILED;
         } else {
-            result = try_provider(site, order.items[i], out, err);
+            result = try_provider(scope, order.items[i], out, err);
         }
     }
     VK_VEC_FREE(&order);
@@ -229,7 +229,7 @@ static bool search(const vk_aws_site *site, vk_setting_id list, vk_aws_keys *out
                    why_not.message, key);
 }
 
-bool vk_aws_credentials_find(const vk_aws_site *site, vk_aws_keys *out, vk_error *err)
+bool vk_aws_credentials_find(const vk_aws_scope *scope, vk_aws_keys *out, vk_error *err)
 {
-    return search(site, VK_SET_S3_PROVIDERS, out, err);
+    return search(scope, VK_SET_S3_PROVIDERS, out, err);
 }

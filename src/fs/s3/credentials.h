@@ -5,4 +5,4 @@
 
 /* Settings, then variables, then the profile. A role is fetched only if
  * fs.s3a.aws.credentials.provider asks for it. Free `out` also after a failure. */
-bool vk_aws_credentials_find(const vk_aws_site *site, vk_aws_keys *out, vk_error *err);
+bool vk_aws_credentials_find(const vk_aws_scope *scope, vk_aws_keys *out, vk_error *err);

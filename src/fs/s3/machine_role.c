@@ -3,7 +3,7 @@
 #include "base/io/file.h"
 #include "base/text/json.h"
 #include "base/text/text.h"
-#include "fs/surroundings.h"
+#include "fs/environment.h"
 #include "net/http_client.h"
 
 #include <strings.h>
@@ -37,12 +37,12 @@ static char *ask(vk_http_client *client, const char *method, char *url, char *he
 /* A service that refuses to give a token has only version 1, which needs none. */
 static char *ask_instance(vk_http_client *client, vk_error *err)
 {
-    const char *disabled = vk_own_variable("AWS_EC2_METADATA_DISABLED");
+    const char *disabled = vk_env("AWS_EC2_METADATA_DISABLED");
     if (disabled && strcasecmp(disabled, "true") == 0) {
         vk_fail(err, VK_DENIED, "AWS_EC2_METADATA_DISABLED is true");
         return NULL;
     }
-    const char *named = vk_own_variable("AWS_EC2_METADATA_SERVICE_ENDPOINT");
+    const char *named = vk_env("AWS_EC2_METADATA_SERVICE_ENDPOINT");
     char *root = named ? vk_strndup(named, strlen(named) - vk_ends_with(named, "/"))
                        : vk_strdup(INSTANCE_METADATA);
     char *token = ask(client, "PUT", vk_format("%s/latest/api/token", root),
@@ -64,8 +64,8 @@ static char *ask_instance(vk_http_client *client, vk_error *err)
 /* Takes `url`. */
 static char *ask_container(vk_http_client *client, char *url, vk_error *err)
 {
-    const char *file = vk_own_variable("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE");
-    const char *given = vk_own_variable("AWS_CONTAINER_AUTHORIZATION_TOKEN");
+    const char *file = vk_env("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE");
+    const char *given = vk_env("AWS_CONTAINER_AUTHORIZATION_TOKEN");
     vk_buf token = {0};
     char *document = NULL;
     if (!file && given) vk_buf_puts(&token, given);
@@ -85,8 +85,8 @@ static bool fetch_role(const void *unused, vk_aws_keys *out, vk_error *err)
     vk_http_client_options options = {.no_proxy = true, .connect_timeout_ms = ROLE_TIMEOUT_MS};
     vk_http_client *client = vk_http_client_new(&options, err);
     if (!client) return false;
-    const char *full = vk_own_variable("AWS_CONTAINER_CREDENTIALS_FULL_URI");
-    const char *relative = vk_own_variable("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI");
+    const char *full = vk_env("AWS_CONTAINER_CREDENTIALS_FULL_URI");
+    const char *relative = vk_env("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI");
     char *document = relative
                          ? ask_container(client, vk_format(CONTAINER_METADATA "%s", relative), err)
                      : full ? ask_container(client, vk_strdup(full), err)

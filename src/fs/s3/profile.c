@@ -3,7 +3,7 @@
 #include "base/conf/properties.h"
 #include "base/io/file.h"
 #include "base/text/text.h"
-#include "fs/surroundings.h"
+#include "fs/environment.h"
 
 #include <ctype.h>
 #include <strings.h>
@@ -14,8 +14,8 @@ typedef int comparison(const char *, const char *);
 
 const char *vk_aws_profile_name(const vk_conf *conf)
 {
-    const char *name = vk_variable(conf, "AWS_PROFILE");
-    if (!name) name = vk_own_variable("AWS_DEFAULT_PROFILE");
+    const char *name = vk_env_or_drivers(conf, "AWS_PROFILE");
+    if (!name) name = vk_env("AWS_DEFAULT_PROFILE");
     return name ? name : "default";
 }
 
@@ -83,7 +83,7 @@ bool vk_aws_profile_parse(vk_bytes file, const char *name, vk_conf *values)
 /* The caller frees the result, which may be NULL. */
 static char *path_of(const char *variable, const char *usual)
 {
-    const char *path = vk_own_variable(variable), *home = vk_own_variable("HOME");
+    const char *path = vk_env(variable), *home = vk_env("HOME");
     if (!path) path = usual;
     if (!vk_starts_with(path, "~/")) return vk_strdup(path);
     return home ? vk_format("%s%s", home, path + 1) : NULL;

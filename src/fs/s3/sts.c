@@ -4,23 +4,23 @@
 #include "base/os/clock.h"
 #include "base/text/text.h"
 #include "base/text/xml.h"
+#include "fs/environment.h"
 #include "fs/remote.h"
 #include "fs/s3/signature.h"
-#include "fs/surroundings.h"
 
 #include <ctype.h>
 
-typedef struct question {
-    const vk_aws_site *site;
+typedef struct sts_call {
+    const vk_aws_scope *scope;
     const char *action, *role, *session;
     const char *extras[7]; /* Name, value..., as for vk_url_add_query. */
-    const vk_aws_keys *asker;
-    const char *token_file; /* In place of an asker. */
+    const vk_aws_keys *caller;
+    const char *token_file; /* In place of an caller. */
 
     char *root, *path; /* Of the service's URL. */
     const char *region;
     vk_buf form;
-} question;
+} sts_call;
 
 char *vk_aws_host(const char *service, const char *region)
 {
@@ -29,16 +29,16 @@ char *vk_aws_host(const char *service, const char *region)
 }
 
 /* What is meant for a server of the user's own never goes to Amazon by default. */
-static void locate(question *self)
+static void locate(sts_call *self)
 {
-    const vk_aws_site *site = self->site;
-    const char *endpoint = vk_conf_filled(site->conf, VK_SET_S3_STS_ENDPOINT);
-    if (!endpoint) endpoint = vk_variable(site->conf, "AWS_ENDPOINT_URL_STS");
-    if (!endpoint) endpoint = site->server;
-    self->region = vk_conf_filled(site->conf, VK_SET_S3_STS_REGION);
+    const vk_aws_scope *scope = self->scope;
+    const char *endpoint = vk_conf_filled(scope->conf, VK_SET_S3_STS_ENDPOINT);
+    if (!endpoint) endpoint = vk_env_or_drivers(scope->conf, "AWS_ENDPOINT_URL_STS");
+    if (!endpoint) endpoint = scope->server;
+    self->region = vk_conf_filled(scope->conf, VK_SET_S3_STS_REGION);
     if (!self->region)
         self->region =
-            endpoint && strstr(endpoint, "sts.amazonaws.com") ? "us-east-1" : site->region;
+            endpoint && strstr(endpoint, "sts.amazonaws.com") ? "us-east-1" : scope->region;
     char *amazon = vk_aws_host("sts", self->region);
     if (!endpoint) endpoint = amazon;
     const char *slashes = strstr(endpoint, "://");
@@ -89,7 +89,7 @@ static bool read_answer(const vk_http_reply *reply, vk_aws_keys *out, vk_error *
     return ok;
 }
 
-static bool ask_once(const question *self, vk_bytes form, vk_http_client *client, vk_aws_keys *out,
+static bool ask_once(const sts_call *self, vk_bytes form, vk_http_client *client, vk_aws_keys *out,
                      vk_error *err)
 {
     vk_aws_request plain = {
@@ -101,15 +101,15 @@ static bool ask_once(const question *self, vk_bytes form, vk_http_client *client
         .query = "",
         .body = form,
         .signs_body = true,
-        .now_ms = vk_wall_ms() + self->site->skew_ms,
+        .now_ms = vk_wall_ms() + self->scope->skew_ms,
     };
     vk_strings headers = {0};
     VK_PUSH(&headers, vk_strdup("content-type:application/x-www-form-urlencoded"));
-    bool ok = !self->asker || vk_aws_sign(&plain, self->asker, &headers, err);
+    bool ok = !self->caller || vk_aws_sign(&plain, self->caller, &headers, err);
     VK_PUSH(&headers, NULL);
     char *url = vk_format("%s%s", self->root, self->path);
     vk_http_request request = {"POST", url, (const char *const *)headers.items, form,
-                               vk_conf_int(self->site->conf, VK_SET_S3_TIMEOUT)};
+                               vk_conf_int(self->scope->conf, VK_SET_S3_TIMEOUT)};
     vk_http_reply reply = {0};
     ok = ok && vk_http_fetch(client, &request, &reply, err) && read_answer(&reply, out, err);
     vk_http_reply_free(&reply);
@@ -121,15 +121,15 @@ static bool ask_once(const question *self, vk_bytes form, vk_http_client *client
 /* The token's file is read each time, since whoever made it replaces it before it expires. */
 static bool fetch_role(const void *user, vk_aws_keys *out, vk_error *err)
 {
-    const question *self = user;
-    vk_patience patience = {vk_conf_int(self->site->conf, VK_SET_S3_RETRIES)};
+    const sts_call *self = user;
+    vk_retries retries = {vk_conf_int(self->scope->conf, VK_SET_S3_RETRIES)};
     vk_lease lease = {0};
     vk_buf form = {0};
     vk_buf_put(&form, self->form.data, self->form.size);
     bool ok = (!self->token_file || add_token(self->token_file, &form, err)) &&
-              vk_lease_take(&lease, false, self->site->ca_file, err);
+              vk_lease_take(&lease, false, self->scope->ca_file, err);
     while (ok && !ask_once(self, vk_buf_bytes(&form), lease.client, out, err))
-        ok = vk_may_pass(err) && vk_try_again(&patience, lease.client, err);
+        ok = vk_may_pass(err) && vk_try_again(&retries, lease.client, err);
     vk_lease_return(&lease);
     vk_buf_free(&form);
     return ok;
@@ -144,16 +144,16 @@ static char *default_session(const vk_conf *conf)
     return name;
 }
 
-static bool ask(question *self, vk_aws_keys *out, vk_error *err)
+static bool ask(sts_call *self, vk_aws_keys *out, vk_error *err)
 {
-    char *session = self->session ? vk_strdup(self->session) : default_session(self->site->conf);
+    char *session = self->session ? vk_strdup(self->session) : default_session(self->scope->conf);
     vk_url_add_query(&self->form,
                      (const char *[]){"Action", self->action, "Version", "2011-06-15", "RoleArn",
                                       self->role, "RoleSessionName", session, NULL});
     vk_url_add_query(&self->form, self->extras);
     locate(self);
     char *identity = vk_format("%s%s %s %s", self->root, self->path, vk_buf_text(&self->form),
-                               self->asker ? self->asker->access_key : self->token_file);
+                               self->caller ? self->caller->access_key : self->token_file);
     vk_error cause;
     bool ok = vk_aws_keys_renew(identity, fetch_role, self, out, &cause) ||
               vk_fail(err, VK_DENIED, "cannot assume the role %s at %s: %s",
@@ -167,29 +167,29 @@ static bool ask(question *self, vk_aws_keys *out, vk_error *err)
     return ok;
 }
 
-bool vk_sts_assume_role(const vk_aws_site *site, const vk_aws_role *role, const vk_aws_keys *asker,
-                        vk_aws_keys *out, vk_error *err)
+bool vk_sts_assume_role(const vk_aws_scope *scope, const vk_aws_role *role,
+                        const vk_aws_keys *caller, vk_aws_keys *out, vk_error *err)
 {
-    question self = {
-        .site = site,
+    sts_call self = {
+        .scope = scope,
         .action = "AssumeRole",
         .role = role->arn,
         .session = role->session,
         .extras = {"DurationSeconds", role->seconds, "ExternalId", role->external_id, "Policy",
                    role->policy},
-        .asker = asker,
+        .caller = caller,
     };
     return ask(&self, out, err);
 }
 
-bool vk_sts_web_identity(const vk_aws_site *site, vk_aws_keys *out, vk_error *err)
+bool vk_sts_web_identity(const vk_aws_scope *scope, vk_aws_keys *out, vk_error *err)
 {
-    question self = {
-        .site = site,
+    sts_call self = {
+        .scope = scope,
         .action = "AssumeRoleWithWebIdentity",
-        .role = vk_variable(site->conf, "AWS_ROLE_ARN"),
-        .session = vk_variable(site->conf, "AWS_ROLE_SESSION_NAME"),
-        .token_file = vk_variable(site->conf, VK_AWS_TOKEN_FILE),
+        .role = vk_env_or_drivers(scope->conf, "AWS_ROLE_ARN"),
+        .session = vk_env_or_drivers(scope->conf, "AWS_ROLE_SESSION_NAME"),
+        .token_file = vk_env_or_drivers(scope->conf, VK_AWS_TOKEN_FILE),
     };
     return ask(&self, out, err);
 }

@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "base/rng.h"
-#include "fs/line_scan.h"
+#include "fs/input/line_scan.h"
 
 #include <bzlib.h>
 

@@ -5,12 +5,12 @@
 #include "base/os/process.h"
 
 /* Zeroed is none. */
-typedef struct vk_janitor {
+typedef struct vk_exit_hook {
     pid_t pid;
     int pipe; /* Close-on-exec. */
-} vk_janitor;
+} vk_exit_hook;
 
 /* Reads `argv`, `env` and `passed_fd` from `command`. Its output is discarded. */
-bool vk_janitor_start(vk_janitor *janitor, const vk_process_options *command, vk_error *err);
+bool vk_exit_hook_start(vk_exit_hook *hook, const vk_process_options *command, vk_error *err);
 /* Ends it without running the command. */
-void vk_janitor_dismiss(vk_janitor *janitor);
+void vk_exit_hook_cancel(vk_exit_hook *hook);

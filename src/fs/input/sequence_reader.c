@@ -1,5 +1,5 @@
-/* Reads from the first sync mark in a piece to the first one after it. */
-#include "fs/reader.h"
+/* Reads from the first sync mark in a split to the first one after it. */
+#include "fs/input/reader.h"
 
 #include "base/memory/big_endian.h"
 #include "fs/sequence.h"
@@ -123,11 +123,11 @@ static bool read_header(sequence_reader *self, vk_error *err)
 
 static bool seek_first_sync(sequence_reader *self, vk_error *err)
 {
-    const vk_piece *piece = &self->reading->piece;
+    const vk_file_split *split = &self->reading->split;
     vk_source_close(self->in.source);
-    self->in.source = vk_reading_source(self->reading, piece->start);
+    self->in.source = vk_reading_source(self->reading, split->start);
     self->in.used = self->in.held.size = 0;
-    for (self->offset = piece->start; self->offset < piece->end;) {
+    for (self->offset = split->start; self->offset < split->end;) {
         int found = vk_window_need(&self->in, SYNC_ENTRY, err);
         if (found < 0) return false;
         if (found == 0) break;
@@ -140,7 +140,7 @@ static bool seek_first_sync(sequence_reader *self, vk_error *err)
     return true;
 }
 
-/* Passes any sync marks. 1 if a record or block follows, 0 at the piece's end, or -1. */
+/* Passes any sync marks. 1 if a record or block follows, 0 at the split's end, or -1. */
 static int approach_entry(sequence_reader *self, vk_error *err)
 {
     while (!self->finished) {
@@ -148,7 +148,7 @@ static int approach_entry(sequence_reader *self, vk_error *err)
         vk_bytes view = vk_window_view(&self->in);
         if (found < 0 || view.size == 0) return found;
         if (!found || memcmp(view.data, self->sync_entry, 4) != 0) return 1;
-        self->finished = self->offset >= self->reading->piece.end;
+        self->finished = self->offset >= self->reading->split.end;
         if (!take(self, SYNC_ENTRY, &view, err)) return -1;
         if (memcmp(view.data, self->sync_entry, SYNC_ENTRY) != 0) {
             damaged(self, "has a wrong sync mark", err);
@@ -269,10 +269,10 @@ vk_reader *vk_sequence_reader(vk_reading *reading, vk_error *err)
     self->reading = reading;
     self->in.source = vk_reading_source(reading, 0);
     bool ok = read_header(self, err);
-    if (ok && reading->piece.start > self->offset)
+    if (ok && reading->split.start > self->offset)
         ok = seek_first_sync(self, err);
     else
-        self->finished = self->offset >= reading->piece.end;
+        self->finished = self->offset >= reading->split.end;
     if (ok) return &self->reader;
     close_sequence(&self->reader);
     return NULL;

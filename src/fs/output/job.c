@@ -1,5 +1,5 @@
 /* The driver's side of a job's output. */
-#include "fs/committer.h"
+#include "fs/output/committer.h"
 
 #include "base/log.h"
 #include "fs/hadoop_conf.h"
@@ -16,8 +16,8 @@ struct vk_output {
     vk_conf hadoop;
     char *folder, *prefix;
     vk_buf ticket;
-    VK_VEC(vk_draft) drafts;
-    vk_map added; /* The partitions that have a draft. */
+    VK_VEC(vk_pending_part) parts;
+    vk_map added; /* The partitions that have a pending part. */
     bool begun, committed, damaged;
 };
 
@@ -169,8 +169,9 @@ void vk_output_add(vk_output *output, vk_bytes receipt)
     vk_bytes claim = vk_read_bytes(&in);
     output->damaged |= in.failed;
     if (in.failed || vk_map_put(&output->added, partition, output)) return;
-    VK_PUSH(&output->drafts, (vk_draft){vk_output_part_name(&output->job, partition), attempt});
-    vk_buf_put(&VK_LAST(&output->drafts).claim, claim.data, claim.size);
+    VK_PUSH(&output->parts,
+            (vk_pending_part){vk_output_part_name(&output->job, partition), attempt});
+    vk_buf_put(&VK_LAST(&output->parts).claim, claim.data, claim.size);
 }
 
 bool vk_output_commit(vk_output *output, vk_error *err)
@@ -180,7 +181,7 @@ bool vk_output_commit(vk_output *output, vk_error *err)
     const vk_committer *committer = vk_store_of(job->folder)->committer;
     output->committed =
         output->damaged ? vk_fail(&own, VK_CORRUPT, "a task's receipt is damaged")
-                        : committer->commit(job, output->drafts.items, output->drafts.count, &own);
+                        : committer->commit(job, output->parts.items, output->parts.count, &own);
     return vk_error_unless(output->committed, &own, err) ||
            vk_error_wrap(err, "cannot commit the output %s", job->folder);
 }
@@ -191,12 +192,13 @@ void vk_output_free(vk_output *output)
     vk_error err;
     if (output->begun &&
         !vk_store_of(output->folder)->committer->clean_up(&output->job, output->committed, &err))
-        vk_log(VK_LOG_WARN, "drafts of the output %s may remain: %s", output->folder, err.message);
-    VK_EACH (draft, &output->drafts) {
-        free(draft->name);
-        vk_buf_free(&draft->claim);
+        vk_log(VK_LOG_WARN, "uncommitted parts of the output %s may remain: %s", output->folder,
+               err.message);
+    VK_EACH (part, &output->parts) {
+        free(part->name);
+        vk_buf_free(&part->claim);
     }
-    VK_VEC_FREE(&output->drafts);
+    VK_VEC_FREE(&output->parts);
     vk_map_free(&output->added);
     vk_buf_free(&output->ticket);
     vk_conf_free(&output->hadoop);

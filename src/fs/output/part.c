@@ -1,5 +1,5 @@
 /* One attempt at one part file. */
-#include "fs/committer.h"
+#include "fs/output/committer.h"
 
 #include "fs/hadoop_conf.h"
 #include "fs/sequence.h"
@@ -16,7 +16,7 @@ struct vk_part {
     vk_conf hadoop;
     uint8_t *ticket;
     uint32_t partition;
-    vk_draft draft;
+    vk_pending_part file;
     vk_sequence_writer sequence;
     bool finished;
 };
@@ -41,14 +41,14 @@ static void counter_close(vk_sink *sink)
 
 static bool failed(const vk_part *part, vk_error *err)
 {
-    return vk_error_wrap(err, "cannot save %s/%s", part->job.folder, part->draft.name);
+    return vk_error_wrap(err, "cannot save %s/%s", part->job.folder, part->file.name);
 }
 
 static bool open_sink(vk_part *part, vk_error *err)
 {
     const vk_output_job *job = &part->job;
-    part->draft.name = vk_output_part_name(job, part->partition);
-    part->stored = vk_store_of(job->folder)->committer->open(job, &part->draft, err);
+    part->file.name = vk_output_part_name(job, part->partition);
+    part->stored = vk_store_of(job->folder)->committer->open(job, &part->file, err);
     if (!part->stored) return failed(part, err);
     part->counter = (vk_sink){counter_write, NULL, counter_finish, counter_close};
     bool text = job->format == VK_OUTPUT_TEXT;
@@ -64,7 +64,7 @@ vk_part *vk_part_open(const vk_conf *conf, vk_bytes ticket, uint32_t partition, 
     vk_part *part = VK_NEW(vk_part);
     part->ticket = vk_memdup(ticket.data, ticket.size);
     part->partition = partition;
-    part->draft.attempt = attempt;
+    part->file.attempt = attempt;
     part->job.conf = &part->hadoop;
     if (vk_output_job_decode((vk_bytes){part->ticket, ticket.size}, &part->job, err) &&
         (vk_fs_local_path(part->job.folder) || vk_hadoop_conf(conf, &part->hadoop, err)) &&
@@ -141,8 +141,8 @@ bool vk_part_finish(vk_part *part, vk_buf *receipt, vk_error *err)
     if (!part->sink->finish(part->sink, err)) return failed(part, err);
     part->finished = true;
     vk_buf_put_u32(receipt, part->partition);
-    vk_buf_put_varint(receipt, part->draft.attempt);
-    vk_buf_put_bytes(receipt, vk_buf_bytes(&part->draft.claim));
+    vk_buf_put_varint(receipt, part->file.attempt);
+    vk_buf_put_bytes(receipt, vk_buf_bytes(&part->file.claim));
     return true;
 }
 
@@ -157,14 +157,14 @@ void vk_part_close(vk_part *part)
     vk_sink_close(part->sink);
     if (part->sink && !part->finished) {
         const vk_committer *committer = vk_store_of(part->job.folder)->committer;
-        if (committer->discard) committer->discard(&part->job, &part->draft);
+        if (committer->discard) committer->discard(&part->job, &part->file);
     }
     vk_sequence_writer_free(&part->sequence);
     vk_buf_free(&part->pending);
     vk_buf_free(&part->repaired);
-    vk_buf_free(&part->draft.claim);
+    vk_buf_free(&part->file.claim);
     vk_conf_free(&part->hadoop);
-    free(part->draft.name);
+    free(part->file.name);
     free(part->ticket);
     free(part);
 }

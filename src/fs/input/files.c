@@ -1,4 +1,4 @@
-#include "fs/input_files.h"
+#include "fs/input/files.h"
 
 #include "base/text/text.h"
 #include "fs/store.h"

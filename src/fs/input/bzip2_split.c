@@ -1,6 +1,6 @@
 /* Reads a bzip2 file, also from its middle. Blocks are independent and each opens with a 48-bit
  * mark, but at any bit. So we find the marks, and give libbz2 each as a stream of its own. */
-#include "fs/reader.h"
+#include "fs/input/reader.h"
 
 #include "base/memory/big_endian.h"
 
@@ -20,24 +20,24 @@ typedef struct mark {
     bool opens_block;
 } mark;
 
-typedef struct piece_source {
+typedef struct split_source {
     vk_source source;
     vk_window in;
     int64_t view_at; /* Where the window's view begins, in bytes. */
-    vk_piece piece;
+    vk_file_split split;
     int64_t *end, given;
     bool started;
     mark next;
     vk_buf stream;
     vk_source *block;
-} piece_source;
+} split_source;
 
 static bool corrupt(const char *detail, vk_error *err)
 {
     return vk_fail(err, VK_CORRUPT, "the bzip2 data is %s", detail);
 }
 
-static void advance_to(piece_source *self, int64_t bit)
+static void advance_to(split_source *self, int64_t bit)
 {
     self->in.used += (size_t)(bit / 8 - self->view_at);
     self->view_at = bit / 8;
@@ -45,7 +45,7 @@ static void advance_to(piece_source *self, int64_t bit)
 
 /* The first mark that starts at or after `from`, which is negative if the file ends first. What
  * lies before it stays in view. 1, or 0 if a block's worth of bytes has none, or -1. */
-static int seek_mark(piece_source *self, int64_t from, mark *found, vk_error *err)
+static int seek_mark(split_source *self, int64_t from, mark *found, vk_error *err)
 {
     uint64_t bits = 0;
     for (size_t at = (size_t)(from / 8 - self->view_at); at < MAX_PACKED_BLOCK;) {
@@ -66,17 +66,17 @@ static int seek_mark(piece_source *self, int64_t from, mark *found, vk_error *er
     return 0;
 }
 
-static bool find_mark(piece_source *self, int64_t from, mark *found, vk_error *err)
+static bool find_mark(split_source *self, int64_t from, mark *found, vk_error *err)
 {
     int outcome = seek_mark(self, from, found, err);
     return outcome ? outcome > 0 : corrupt("corrupt (no block is to be found)", err);
 }
 
-/* A piece may begin in padding of any length. Whether it is sound is for an earlier piece to say.
+/* A split may begin in padding of any length. Whether it is sound is for an earlier split to say.
  */
-static bool enter_piece(piece_source *self, vk_error *err)
+static bool enter_split(split_source *self, vk_error *err)
 {
-    while (self->view_at < self->piece.end) {
+    while (self->view_at < self->split.end) {
         int outcome = seek_mark(self, self->view_at * 8, &self->next, err);
         if (outcome) return outcome > 0;
         advance_to(self, (self->view_at + MAX_PACKED_BLOCK) * 8 - MARK_BITS);
@@ -87,7 +87,7 @@ static bool enter_piece(piece_source *self, vk_error *err)
 
 /* The mark after the header of a stream that begins at `bit`, unless the file ends there. Tapes
  * and some archivers put zeros after a stream. */
-static bool enter_stream(piece_source *self, int64_t bit, vk_error *err)
+static bool enter_stream(split_source *self, int64_t bit, vk_error *err)
 {
     size_t offset = (size_t)(bit / 8 - self->view_at);
     int more;
@@ -115,7 +115,7 @@ static void put_bits(vk_buf *out, size_t *used, uint64_t value, int count)
 }
 
 /* The block lies at the front of the view, and is followed there by the next mark. */
-static void wrap_block(piece_source *self, int64_t from, int64_t to)
+static void wrap_block(split_source *self, int64_t from, int64_t to)
 {
     const uint8_t *packed = vk_window_view(&self->in).data;
     size_t whole = (size_t)(to - from) / 8;
@@ -135,11 +135,11 @@ static void wrap_block(piece_source *self, int64_t from, int64_t to)
 }
 
 /* Leaves `block` NULL at the end of the file. */
-static bool open_block(piece_source *self, vk_error *err)
+static bool open_block(split_source *self, vk_error *err)
 {
     if (!self->started) {
         self->started = true;
-        if (!(self->piece.start ? enter_piece(self, err) : enter_stream(self, 0, err)))
+        if (!(self->split.start ? enter_split(self, err) : enter_stream(self, 0, err)))
             return false;
     }
     while (self->next.at >= 0 && !self->next.opens_block) {
@@ -149,9 +149,9 @@ static bool open_block(piece_source *self, vk_error *err)
     }
     int64_t from = self->next.at;
     if (from < 0) return true;
-    if (from / 8 >= self->piece.end) {
-        *self->end = VK_MIN(*self->end, self->piece.start + self->given);
-        if (self->piece.start > 0 && self->given == 0) return true; /* Nothing here is ours. */
+    if (from / 8 >= self->split.end) {
+        *self->end = VK_MIN(*self->end, self->split.start + self->given);
+        if (self->split.start > 0 && self->given == 0) return true; /* Nothing here is ours. */
     }
     advance_to(self, from);
     if (!find_mark(self, from + MARK_BITS + CRC_BITS, &self->next, err)) return false;
@@ -161,9 +161,9 @@ static bool open_block(piece_source *self, vk_error *err)
     return true;
 }
 
-static ssize_t piece_read(vk_source *source, void *into, size_t size, vk_error *err)
+static ssize_t split_read(vk_source *source, void *into, size_t size, vk_error *err)
 {
-    piece_source *self = (piece_source *)source;
+    split_source *self = (split_source *)source;
     for (;;) {
         if (!self->block && !open_block(self, err)) return -1;
         if (!self->block) return 0;
@@ -175,9 +175,9 @@ static ssize_t piece_read(vk_source *source, void *into, size_t size, vk_error *
     }
 }
 
-static void piece_close(vk_source *source)
+static void split_close(vk_source *source)
 {
-    piece_source *self = (piece_source *)source;
+    split_source *self = (split_source *)source;
     vk_source_close(self->block);
     vk_source_close(self->in.source);
     vk_buf_free(&self->in.held);
@@ -185,13 +185,13 @@ static void piece_close(vk_source *source)
     free(self);
 }
 
-vk_source *vk_bzip2_piece_source(vk_source *packed, const vk_piece *piece, int64_t *end)
+vk_source *vk_bzip2_split_source(vk_source *packed, const vk_file_split *split, int64_t *end)
 {
-    piece_source *self = VK_NEW(piece_source);
-    self->source = (vk_source){piece_read, piece_close};
+    split_source *self = VK_NEW(split_source);
+    self->source = (vk_source){split_read, split_close};
     self->in.source = packed;
-    self->view_at = piece->start;
-    self->piece = *piece;
+    self->view_at = split->start;
+    self->split = *split;
     self->end = end;
     return &self->source;
 }

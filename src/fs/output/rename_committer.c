@@ -5,7 +5,7 @@
  *
  * So even a killed driver leaves no output folder, and the next run can use the same name. HASH
  * stands for that name, which lets the run that succeeds remove what killed ones left. */
-#include "fs/committer.h"
+#include "fs/output/committer.h"
 
 #include <inttypes.h>
 
@@ -20,10 +20,10 @@ static char *stage_of(const vk_output_job *job)
     return stage;
 }
 
-static char *path_of(const vk_output_job *job, const vk_draft *draft)
+static char *path_of(const vk_output_job *job, const vk_pending_part *part)
 {
     char *stage = stage_of(job);
-    char *path = vk_format("%s/%s.%" PRIu64, stage, draft->name, draft->attempt);
+    char *path = vk_format("%s/%s.%" PRIu64, stage, part->name, part->attempt);
     free(stage);
     return path;
 }
@@ -45,9 +45,9 @@ static bool begin(const vk_output_job *job, vk_error *err)
 }
 
 /* It makes no folders, so an attempt that outlives its job leaves nothing behind. */
-static vk_sink *open_draft(const vk_output_job *job, vk_draft *draft, vk_error *err)
+static vk_sink *open_part(const vk_output_job *job, vk_pending_part *part, vk_error *err)
 {
-    char *path = path_of(job, draft);
+    char *path = path_of(job, part);
     vk_sink *sink = vk_store_of(path)->create(job->conf, path, false, err);
     if (!sink && err->code == VK_NOT_FOUND)
         vk_error_wrap(err, "the job has ended, or this host does not share the driver's storage");
@@ -56,21 +56,22 @@ static vk_sink *open_draft(const vk_output_job *job, vk_draft *draft, vk_error *
 }
 
 /* On a full disk, the next attempt needs the room. */
-static void discard(const vk_output_job *job, const vk_draft *draft)
+static void discard(const vk_output_job *job, const vk_pending_part *part)
 {
-    char *path = path_of(job, draft);
+    char *path = path_of(job, part);
     vk_error left_to_clean_up;
     vk_store_of(path)->remove(job->conf, path, false, &left_to_clean_up);
     free(path);
 }
 
-static bool commit(const vk_output_job *job, const vk_draft *drafts, size_t count, vk_error *err)
+static bool commit(const vk_output_job *job, const vk_pending_part *parts, size_t count,
+                   vk_error *err)
 {
     const vk_store *store = vk_store_of(job->folder);
     char *ready = ready_folder(job);
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++) {
-        char *from = path_of(job, &drafts[i]), *to = vk_fs_join(ready, drafts[i].name);
+        char *from = path_of(job, &parts[i]), *to = vk_fs_join(ready, parts[i].name);
         ok = store->rename(job->conf, from, to, err);
         free(from);
         free(to);
@@ -97,4 +98,4 @@ static bool clean_up(const vk_output_job *job, bool committed, vk_error *err)
     return ok;
 }
 
-const vk_committer vk_rename_committer = {begin, open_draft, discard, commit, clean_up};
+const vk_committer vk_rename_committer = {begin, open_part, discard, commit, clean_up};

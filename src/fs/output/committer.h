@@ -22,19 +22,20 @@ bool vk_output_job_decode(vk_bytes ticket, vk_output_job *job, vk_error *err);
 char *vk_output_part_name(const vk_output_job *job, uint32_t partition);
 
 /* A finished attempt's file. */
-typedef struct vk_draft {
+typedef struct vk_pending_part {
     char *name;
     uint64_t attempt;
     vk_buf claim; /* What else the store needs to publish it. */
-} vk_draft;
+} vk_pending_part;
 
 typedef struct vk_committer {
     bool (*begin)(const vk_output_job *job, vk_error *err);
-    /* The sink fills `draft->claim` when it is finished. */
-    vk_sink *(*open)(const vk_output_job *job, vk_draft *draft, vk_error *err);
+    /* The sink fills `part->claim` when it is finished. */
+    vk_sink *(*open)(const vk_output_job *job, vk_pending_part *part, vk_error *err);
     /* After an unfinished sink was closed. May be NULL. */
-    void (*discard)(const vk_output_job *job, const vk_draft *draft);
-    bool (*commit)(const vk_output_job *job, const vk_draft *drafts, size_t count, vk_error *err);
+    void (*discard)(const vk_output_job *job, const vk_pending_part *part);
+    bool (*commit)(const vk_output_job *job, const vk_pending_part *parts, size_t count,
+                   vk_error *err);
     /* Removes what attempts left behind. Always called, after a commit or in place of one. */
     bool (*clean_up)(const vk_output_job *job, bool committed, vk_error *err);
 } vk_committer;

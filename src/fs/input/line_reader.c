@@ -1,12 +1,12 @@
 /* Cuts text into lines, or at a delimiter. Lines are handed out from the buffer that they were
  * read into; only one that needs repair is copied.
  *
- * A reader whose piece starts in mid-file drops everything up to its first line end, and every
- * reader goes on until it has passed a line end at or after its piece's end. So each line is read
+ * A reader whose split starts in mid-file drops everything up to its first line end, and every
+ * reader goes on until it has passed a line end at or after its split's end. So each line is read
  * exactly once, wherever the cuts fall. */
-#include "fs/reader.h"
+#include "fs/input/reader.h"
 
-#include "fs/line_scan.h"
+#include "fs/input/line_scan.h"
 #include "fs/utf8.h"
 
 enum { READ_SIZE = 128 << 10 };
@@ -22,7 +22,7 @@ typedef struct line_reader {
     size_t ascii_from;  /* From here to `scanned` there is only ASCII. */
     size_t mark, marks; /* The next of the window's marks, and their number. */
     int64_t origin;     /* The offset of `text` in the file. */
-    int64_t end;        /* Of the piece. */
+    int64_t end;        /* Of the split. */
     bool finished, drained, skipping;
     vk_bytes delimiter;
     size_t overlap; /* How far an earlier delimiter can reach into a later one. */
@@ -60,7 +60,7 @@ static bool read_more(line_reader *self, vk_error *err)
 /* Reads more text, or sets `drained` or `finished`. */
 static bool refill(line_reader *self, vk_error *err)
 {
-    /* A reader that has skipped its whole piece would stop at the very line end that it seeks. */
+    /* A reader that has skipped its whole split would stop at the very line end that it seeks. */
     int64_t searched = self->origin + (int64_t)self->scanned - (int64_t)self->overlap;
     self->finished = self->skipping && searched >= self->end;
     if (self->finished) return true;
@@ -70,7 +70,7 @@ static bool refill(line_reader *self, vk_error *err)
                        (long long)self->origin + (long long)self->cursor);
     bool first = self->origin == 0 && self->text.size == 0;
     if (!read_more(self, err)) return false;
-    if (first) vk_warn_unless_text(vk_buf_bytes(&self->text), self->reading->piece.path);
+    if (first) vk_warn_unless_text(vk_buf_bytes(&self->text), self->reading->split.path);
     return true;
 }
 
@@ -88,7 +88,7 @@ static __attribute__((noinline)) void check_text(line_reader *self, vk_input_ent
         *line = (vk_bytes){line->data + marked, line->size - marked};
     entry->ascii = vk_ascii_prefix(*line) == line->size;
     if (!entry->ascii && !self->skipping)
-        *line = vk_utf8_of_file(*line, self->reading->piece.path, &self->repaired);
+        *line = vk_utf8_of_file(*line, self->reading->split.path, &self->repaired);
 }
 
 static inline int give(line_reader *self, size_t from, size_t to, vk_input_entry *entry)
@@ -153,7 +153,7 @@ static int next_line(vk_reader *reader, vk_input_entry *entry, vk_error *err)
     }
 }
 
-/* The rest of the window's lines, unless they need checking or the piece ends among them. */
+/* The rest of the window's lines, unless they need checking or the split ends among them. */
 static size_t pass_lines(vk_reader *reader)
 {
     line_reader *self = (line_reader *)reader;
@@ -169,7 +169,7 @@ static size_t pass_lines(vk_reader *reader)
     return count;
 }
 
-/* True if the delimiter at `at` is the kind at which the pieces on both sides of `cut` meet.
+/* True if the delimiter at `at` is the kind at which the splits on both sides of `cut` meet.
  * One that overlaps an earlier one (the middle of "\n\n\n" for "\n\n") will not do, because
  * whether it counts depends on where the reading began. */
 static bool is_meeting_point(const line_reader *self, size_t at, int64_t cut)
@@ -200,7 +200,7 @@ static int next_delimited(vk_reader *reader, vk_input_entry *entry, vk_error *er
         size_t from = self->cursor, to = (size_t)(found - self->text.data);
         self->cursor = self->scanned = to + width;
         self->finished = is_meeting_point(self, to, self->end);
-        if (!self->skipping || is_meeting_point(self, to, self->reading->piece.start))
+        if (!self->skipping || is_meeting_point(self, to, self->reading->split.start))
             return give(self, from, to, entry);
     }
     return 0;
@@ -267,10 +267,10 @@ vk_reader *vk_line_reader(vk_reading *reading, vk_error *err)
 {
     line_reader *self = VK_NEW(line_reader);
     self->reading = reading;
-    const vk_piece *piece = &reading->piece;
+    const vk_file_split *split = &reading->split;
     self->source =
-        vk_reading_unpacked(reading, vk_codec_of_path(piece->path), piece->start, &self->end);
-    self->origin = piece->start;
+        vk_reading_unpacked(reading, vk_codec_of_path(split->path), split->start, &self->end);
+    self->origin = split->start;
     self->scan = vk_line_scanner_at(0);
     self->delimiter = reading->layout.delimiter;
     self->overlap = overlap_of(self->delimiter);
@@ -278,7 +278,7 @@ vk_reader *vk_line_reader(vk_reading *reading, vk_error *err)
                                         : (vk_reader){next_line, close_lines, pass_lines};
 
     vk_input_entry skipped;
-    self->skipping = piece->start > 0;
+    self->skipping = split->start > 0;
     if (self->skipping && self->reader.next(&self->reader, &skipped, err) < 0) {
         close_lines(&self->reader);
         return NULL;

@@ -1,22 +1,22 @@
-/* Reads a partition: one piece after another, each with the reader of the format. */
-#include "fs/reader.h"
+/* Reads a partition: one split after another, each with the reader of the format. */
+#include "fs/input/reader.h"
 
 #include "base/log.h"
 #include "fs/fs.h"
 
 enum {
     ENCODING_VERSION = 3,
-    FIRST_OVERRUN = 4 << 10, /* Past the piece's end, for its last record. */
+    FIRST_OVERRUN = 4 << 10, /* Past the split's end, for its last record. */
     MAX_OVERRUN = 64 << 20,
 };
 
 struct vk_input {
-    vk_reader *reader; /* Between pieces, `idle`. */
+    vk_reader *reader; /* Between splits, `idle`. */
     vk_reading reading;
     uint8_t *encoded;
-    vk_cursor pieces;
+    vk_cursor splits;
     vk_arena decoded;
-    vk_error failure; /* The caller hears of it only if it is not forgiven. */
+    vk_error failure; /* The caller hears of it only if it is not ignored. */
 };
 
 void vk_layout_encode(const vk_input_layout *layout, vk_buf *out)
@@ -46,51 +46,51 @@ static void decode_layout(vk_cursor *in, vk_input_layout *layout)
     if (layout->format == VK_INPUT_FIXED_RECORDS && !layout->record_length) vk_cursor_fail(in);
 }
 
-void vk_piece_encode(const vk_piece *piece, vk_buf *out)
+void vk_file_split_encode(const vk_file_split *split, vk_buf *out)
 {
-    vk_buf_put_string(out, piece->path);
-    vk_buf_put_varint(out, (uint64_t)piece->file_size);
-    vk_buf_put_varint(out, (uint64_t)piece->end);
-    vk_buf_put_varint(out, (uint64_t)piece->start);
-    vk_buf_put_varint(out, piece->file_version);
+    vk_buf_put_string(out, split->path);
+    vk_buf_put_varint(out, (uint64_t)split->file_size);
+    vk_buf_put_varint(out, (uint64_t)split->end);
+    vk_buf_put_varint(out, (uint64_t)split->start);
+    vk_buf_put_varint(out, split->file_version);
 }
 
-static void decode_piece(vk_cursor *in, vk_piece *piece)
+static void decode_split(vk_cursor *in, vk_file_split *split)
 {
-    piece->path = vk_read_string(in);
-    piece->file_size = (int64_t)vk_read_at_most(in, INT64_MAX / 16);
-    piece->end = (int64_t)vk_read_at_most(in, (uint64_t)piece->file_size);
-    piece->start = (int64_t)vk_read_at_most(in, (uint64_t)piece->end);
-    piece->file_version = vk_read_varint(in);
+    split->path = vk_read_string(in);
+    split->file_size = (int64_t)vk_read_at_most(in, INT64_MAX / 16);
+    split->end = (int64_t)vk_read_at_most(in, (uint64_t)split->file_size);
+    split->start = (int64_t)vk_read_at_most(in, (uint64_t)split->end);
+    split->file_version = vk_read_varint(in);
 }
 
 /* Reads a file as a series of ranges. A remote store would otherwise send the whole rest of the
  * file after a reader that wants a few more bytes, and the connection could not be used again. */
-typedef struct piece_source {
+typedef struct split_source {
     vk_source source;
     vk_reading *reading;
     vk_source *range;
     int64_t offset, range_end, overrun;
-} piece_source;
+} split_source;
 
-static bool open_range(piece_source *self, vk_error *err)
+static bool open_range(split_source *self, vk_error *err)
 {
-    const vk_piece *piece = &self->reading->piece;
-    /* A reader that starts before its piece is after the file's header. */
+    const vk_file_split *split = &self->reading->split;
+    /* A reader that starts before its split is after the file's header. */
     self->range_end =
-        (self->offset < piece->start ? self->offset : VK_MAX(self->offset, piece->end)) +
+        (self->offset < split->start ? self->offset : VK_MAX(self->offset, split->end)) +
         self->overrun;
     self->overrun = VK_MIN(self->overrun * 16, MAX_OVERRUN);
     vk_source_close(self->range);
-    vk_file_info file = {(char *)piece->path, piece->file_size, .version = piece->file_version};
+    vk_file_info file = {(char *)split->path, split->file_size, .version = split->file_version};
     self->range = vk_fs_open_listed(self->reading->conf, &file, self->offset,
                                     self->range_end - self->offset, err);
     return self->range != NULL;
 }
 
-static ssize_t piece_read(vk_source *source, void *into, size_t size, vk_error *err)
+static ssize_t split_read(vk_source *source, void *into, size_t size, vk_error *err)
 {
-    piece_source *self = (piece_source *)source;
+    split_source *self = (split_source *)source;
     bool open = (self->range && self->offset < self->range_end) || open_range(self, err);
     ssize_t got = open ? self->range->read(self->range, into, size, err) : -1;
     self->reading->storage_failed = got < 0;
@@ -101,24 +101,24 @@ static ssize_t piece_read(vk_source *source, void *into, size_t size, vk_error *
     return got;
 }
 
-static void piece_close(vk_source *source)
+static void split_close(vk_source *source)
 {
-    vk_source_close(((piece_source *)source)->range);
+    vk_source_close(((split_source *)source)->range);
     free(source);
 }
 
 vk_source *vk_reading_source(vk_reading *reading, int64_t offset)
 {
-    piece_source *self = VK_NEW(piece_source);
-    *self = (piece_source){{piece_read, piece_close}, reading, NULL, offset, 0, FIRST_OVERRUN};
+    split_source *self = VK_NEW(split_source);
+    *self = (split_source){{split_read, split_close}, reading, NULL, offset, 0, FIRST_OVERRUN};
     return &self->source;
 }
 
 vk_source *vk_reading_unpacked(vk_reading *reading, vk_codec codec, int64_t offset, int64_t *end)
 {
     vk_source *packed = vk_reading_source(reading, offset);
-    *end = codec == VK_CODEC_NONE ? reading->piece.end : INT64_MAX;
-    return codec == VK_CODEC_BZIP2 ? vk_bzip2_piece_source(packed, &reading->piece, end)
+    *end = codec == VK_CODEC_NONE ? reading->split.end : INT64_MAX;
+    return codec == VK_CODEC_BZIP2 ? vk_bzip2_split_source(packed, &reading->split, end)
                                    : vk_codec_source(codec, packed);
 }
 
@@ -153,36 +153,36 @@ vk_input *vk_input_open(const vk_conf *conf, vk_bytes partition, vk_error *err)
     input->reader = &idle;
     input->reading.conf = conf;
     input->encoded = vk_memdup(partition.data, partition.size);
-    input->pieces = vk_cursor_over((vk_bytes){input->encoded, partition.size});
-    decode_layout(&input->pieces, &input->reading.layout);
-    vk_cursor check = input->pieces;
-    while (check.left) decode_piece(&check, &input->reading.piece);
+    input->splits = vk_cursor_over((vk_bytes){input->encoded, partition.size});
+    decode_layout(&input->splits, &input->reading.layout);
+    vk_cursor check = input->splits;
+    while (check.left) decode_split(&check, &input->reading.split);
     if (!check.failed) return input;
     vk_input_close(input);
     vk_fail(err, VK_CORRUPT, "the description of an input partition is damaged");
     return NULL;
 }
 
-/* Names the file in the error. True if the settings say to carry on with the next piece. */
-static bool forgive(const vk_reading *reading, vk_error *err)
+/* Names the file in the error. True if the settings say to carry on with the next split. */
+static bool is_ignored(const vk_reading *reading, vk_error *err)
 {
-    if (!reading->storage_failed) vk_error_wrap(err, "cannot read %s", reading->piece.path);
-    bool forgiven = (err->code == VK_NOT_FOUND && reading->layout.ignore_missing) ||
-                    (err->code == VK_CORRUPT && reading->layout.ignore_corrupt);
-    if (forgiven) vk_log(VK_LOG_WARN, "skipping the rest of a file: %s", err->message);
-    return forgiven;
+    if (!reading->storage_failed) vk_error_wrap(err, "cannot read %s", reading->split.path);
+    bool ignored = (err->code == VK_NOT_FOUND && reading->layout.ignore_missing) ||
+                   (err->code == VK_CORRUPT && reading->layout.ignore_corrupt);
+    if (ignored) vk_log(VK_LOG_WARN, "skipping the rest of a file: %s", err->message);
+    return ignored;
 }
 
-static __attribute__((noinline)) int next_piece(vk_input *input, int found, vk_input_entry *entry,
+static __attribute__((noinline)) int next_split(vk_input *input, int found, vk_input_entry *entry,
                                                 vk_error *err)
 {
     vk_error *own = &input->failure;
     while (found <= 0) {
         input->reader->close(input->reader);
         input->reader = &idle;
-        if (found < 0 && !vk_error_unless(forgive(&input->reading, own), own, err)) return -1;
-        if (!input->pieces.left) return 0;
-        decode_piece(&input->pieces, &input->reading.piece);
+        if (found < 0 && !vk_error_unless(is_ignored(&input->reading, own), own, err)) return -1;
+        if (!input->splits.left) return 0;
+        decode_split(&input->splits, &input->reading.split);
         input->reading.storage_failed = false;
         vk_reader *reader = open_reader(&input->reading, own);
         if (reader) input->reader = reader;
@@ -194,7 +194,7 @@ static __attribute__((noinline)) int next_piece(vk_input *input, int found, vk_i
 int vk_input_next(vk_input *input, vk_input_entry *entry, vk_error *err)
 {
     int found = input->reader->next(input->reader, entry, &input->failure);
-    return VK_LIKELY(found > 0) ? 1 : next_piece(input, found, entry, err);
+    return VK_LIKELY(found > 0) ? 1 : next_split(input, found, entry, err);
 }
 
 size_t vk_input_pass(vk_input *input)
@@ -227,7 +227,7 @@ bool vk_input_decode(vk_input *input, const vk_input_entry *entry, vk_writable *
             vk_writable_decode(input->reader->value_kind, entry->value, &input->decoded, value,
                                err))
             break;
-        return vk_error_wrap(err, "cannot read %s", input->reading.piece.path);
+        return vk_error_wrap(err, "cannot read %s", input->reading.split.path);
     default: break;
     }
     return true;

@@ -1,4 +1,4 @@
-#include "fs/surroundings.h"
+#include "fs/environment.h"
 
 #include "base/os/user.h"
 #include "base/text/text.h"
@@ -10,33 +10,33 @@
 
 #define FROM_DRIVER "vonk.driverEnv."
 
-const char *vk_own_variable(const char *name)
+const char *vk_env(const char *name)
 {
     const char *value = getenv(name);
     return value && *value ? value : NULL;
 }
 
-const char *vk_drivers_variable(const vk_conf *conf, const char *name)
+const char *vk_driver_env(const vk_conf *conf, const char *name)
 {
     char key[128];
     snprintf(key, sizeof key, FROM_DRIVER "%s", name);
     return vk_conf_get(conf, key);
 }
 
-const char *vk_variable(const vk_conf *conf, const char *name)
+const char *vk_env_or_drivers(const vk_conf *conf, const char *name)
 {
-    const char *value = vk_own_variable(name);
-    return value ? value : vk_drivers_variable(conf, name);
+    const char *value = vk_env(name);
+    return value ? value : vk_driver_env(conf, name);
 }
 
 char *vk_hadoop_user(const vk_conf *conf)
 {
-    const char *named = vk_variable(conf, "HADOOP_USER_NAME");
+    const char *named = vk_env_or_drivers(conf, "HADOOP_USER_NAME");
     return named ? vk_strdup(named) : vk_account_name();
 }
 
 /* Takes `value`, which may be NULL. */
-static void hand_on(vk_conf *out, const char *name, char *value)
+static void forward(vk_conf *out, const char *name, char *value)
 {
     char *key = vk_format(FROM_DRIVER "%s", name);
     vk_conf_set(out, key, value);
@@ -69,12 +69,12 @@ void vk_fs_conf_for_executors(const vk_conf *conf, vk_conf *out)
         VK_STRMAP_EACH (entry, &hadoop.entries)
             if (vk_fs_reads_setting(entry->key)) vk_conf_set(out, entry->key, entry->value);
     for (size_t i = 0; i < VK_COUNT(variables); i++)
-        hand_on(out, variables[i], vk_strdup(vk_own_variable(variables[i])));
-    hand_on(out, "HADOOP_USER_NAME", vk_hadoop_user(conf));
+        forward(out, variables[i], vk_strdup(vk_env(variables[i])));
+    forward(out, "HADOOP_USER_NAME", vk_hadoop_user(conf));
 
     const char *home = vk_conf_text(&hadoop, VK_SET_DEFAULT_FS);
     char *service = vk_store_of(home) ? vk_path_authority(home) : vk_strdup(""), *token;
-    if (vk_hdfs_own_token(service, &token, &later)) hand_on(out, VK_DRIVERS_HDFS_TOKEN, token);
+    if (vk_hdfs_own_token(service, &token, &later)) forward(out, VK_DRIVERS_HDFS_TOKEN, token);
     free(service);
     vk_conf_free(&hadoop);
 }

@@ -1,5 +1,5 @@
 /* The readers that look at no separators: whole files, and records of one length. */
-#include "fs/reader.h"
+#include "fs/input/reader.h"
 
 #include "fs/utf8.h"
 
@@ -34,21 +34,21 @@ static binary_reader *open_binary(vk_reading *reading, vk_codec codec, int64_t o
 static int next_file(vk_reader *reader, vk_input_entry *entry, vk_error *err)
 {
     binary_reader *self = (binary_reader *)reader;
-    const vk_piece *piece = &self->reading->piece;
+    const vk_file_split *split = &self->reading->split;
     if (self->offset++ > 0) return 0;
-    if ((size_t)piece->file_size > VK_INPUT_MAX_ENTRY) {
+    if ((size_t)split->file_size > VK_INPUT_MAX_ENTRY) {
         vk_fail(err, VK_LIMIT, "a file that is read whole may be at most 2 GiB");
         return -1;
     }
-    vk_buf_reserve(&self->in.held, (size_t)piece->file_size);
+    vk_buf_reserve(&self->in.held, (size_t)split->file_size);
     if (!vk_source_drain(self->in.source, VK_INPUT_MAX_ENTRY, &self->in.held, err)) return -1;
-    *entry = (vk_input_entry){.key = vk_utf8_repaired(vk_bytes_of(piece->path), &self->path),
+    *entry = (vk_input_entry){.key = vk_utf8_repaired(vk_bytes_of(split->path), &self->path),
                               .value = vk_buf_bytes(&self->in.held)};
     if (self->reading->layout.format == VK_INPUT_WHOLE_TEXT) {
-        vk_warn_unless_text(entry->value, piece->path);
+        vk_warn_unless_text(entry->value, split->path);
         entry->ascii = vk_ascii_prefix(entry->value) == entry->value.size;
         if (!entry->ascii)
-            entry->value = vk_utf8_of_file(entry->value, piece->path, &self->repaired);
+            entry->value = vk_utf8_of_file(entry->value, split->path, &self->repaired);
     }
     return 1;
 }
@@ -58,7 +58,7 @@ vk_reader *vk_whole_file_reader(vk_reading *reading, vk_error *err)
     (void)err;
     bool text = reading->layout.format == VK_INPUT_WHOLE_TEXT;
     binary_reader *self =
-        open_binary(reading, text ? vk_codec_of_path(reading->piece.path) : VK_CODEC_NONE, 0);
+        open_binary(reading, text ? vk_codec_of_path(reading->split.path) : VK_CODEC_NONE, 0);
     self->reader.next = next_file;
     return &self->reader;
 }
@@ -86,8 +86,8 @@ vk_reader *vk_fixed_record_reader(vk_reading *reading, vk_error *err)
 {
     (void)err;
     int64_t length = reading->layout.record_length;
-    int64_t first = (reading->piece.start + length - 1) / length * length;
-    binary_reader *self = open_binary(reading, vk_codec_of_path(reading->piece.path), first);
+    int64_t first = (reading->split.start + length - 1) / length * length;
+    binary_reader *self = open_binary(reading, vk_codec_of_path(reading->split.path), first);
     self->reader.next = next_record;
     return &self->reader;
 }

@@ -1,4 +1,4 @@
-#include "fs/line_scan.h"
+#include "fs/input/line_scan.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 /* Cuts files into partitions. Programs depend on where the cuts fall (glom, seeded sampling, the
  * number of output files), so each of Spark's ways is followed to the byte. */
-#include "fs/reader.h"
+#include "fs/input/reader.h"
 
 #include "fs/hadoop_conf.h"
-#include "fs/input_files.h"
+#include "fs/input/files.h"
 #include "fs/sequence.h"
 #include "fs/store.h"
 
@@ -21,7 +21,7 @@ typedef struct planner {
     vk_input_layout layout;
     vk_file_infos files;
     int64_t total_size;
-    vk_block_places blocks; /* Of the file `located`. */
+    vk_block_locations blocks; /* Of the file `located`. */
     const char *located;
     vk_input_partitions *out;
 } planner;
@@ -57,20 +57,20 @@ static void forget_blocks(planner *self)
     VK_VEC_FREE(&self->blocks);
 }
 
-/* The hosts of the block that holds the middle of a piece. */
-static bool find_hosts(planner *self, const vk_piece *piece, vk_strings *hosts, vk_error *err)
+/* The hosts of the block that holds the middle of a split. */
+static bool find_hosts(planner *self, const vk_file_split *split, vk_strings *hosts, vk_error *err)
 {
-    const vk_store *store = vk_store_of(piece->path);
+    const vk_store *store = vk_store_of(split->path);
     if (!store->locate) return true;
-    if (self->located != piece->path) {
+    if (self->located != split->path) {
         forget_blocks(self);
-        self->located = piece->path;
-        if (!store->locate(self->hadoop, piece->path, &self->blocks, err)) return false;
+        self->located = split->path;
+        if (!store->locate(self->hadoop, split->path, &self->blocks, err)) return false;
     }
     size_t low = 0, high = self->blocks.count;
     while (high - low > 1) {
         size_t middle = (low + high) / 2;
-        if (self->blocks.items[middle].offset <= (piece->start + piece->end) / 2)
+        if (self->blocks.items[middle].offset <= (split->start + split->end) / 2)
             low = middle;
         else
             high = middle;
@@ -85,16 +85,17 @@ static bool too_many(vk_error *err)
     return vk_fail(err, VK_LIMIT, "the input would have more than %d partitions", MAX_PARTITIONS);
 }
 
-/* A partition prefers the hosts of its first piece. */
-static bool add_piece(planner *self, const vk_piece *piece, bool opens_partition, vk_error *err)
+/* A partition prefers the hosts of its first split. */
+static bool add_split(planner *self, const vk_file_split *split, bool opens_partition,
+                      vk_error *err)
 {
     if (opens_partition && self->out->count == MAX_PARTITIONS) return too_many(err);
     if (opens_partition) VK_PUSH(self->out, (vk_input_partition){0});
     vk_input_partition *partition = &VK_LAST(self->out);
     if (opens_partition) vk_layout_encode(&self->layout, &partition->encoded);
-    vk_piece_encode(piece, &partition->encoded);
-    partition->size += piece->end - piece->start;
-    return !opens_partition || find_hosts(self, piece, &partition->hosts, err);
+    vk_file_split_encode(split, &partition->encoded);
+    partition->size += split->end - split->start;
+    return !opens_partition || find_hosts(self, split, &partition->hosts, err);
 }
 
 static bool can_split(vk_input_format format, const char *path)
@@ -130,12 +131,12 @@ static bool plan_splits(planner *self, vk_error *err)
         int64_t size =
             can_split(self->spec->format, file->path) ? split_size(self, file) : INT64_MAX;
         if (file->size / size > MAX_PARTITIONS) return too_many(err);
-        vk_piece piece = {file->path, 0, 0, file->size, file->version};
-        for (bool more = file->size > 0 || keeps_empty; more; more = piece.end < file->size) {
-            piece.start = piece.end;
-            int64_t left = file->size - piece.start;
-            piece.end += (double)left / (double)size > split_slop ? size : left;
-            if (!add_piece(self, &piece, true, err)) return false;
+        vk_file_split split = {file->path, 0, 0, file->size, file->version};
+        for (bool more = file->size > 0 || keeps_empty; more; more = split.end < file->size) {
+            split.start = split.end;
+            int64_t left = file->size - split.start;
+            split.end += (double)left / (double)size > split_slop ? size : left;
+            if (!add_split(self, &split, true, err)) return false;
         }
     }
     return true;
@@ -153,7 +154,7 @@ static int64_t share_of_core(const planner *self, size_t files, int64_t cores, i
 static bool add_whole_file(planner *self, const vk_file_info *file, bool opens_partition,
                            vk_error *err)
 {
-    return add_piece(self, &(vk_piece){file->path, 0, file->size, file->size, file->version},
+    return add_split(self, &(vk_file_split){file->path, 0, file->size, file->size, file->version},
                      opens_partition, err);
 }
 
@@ -190,15 +191,15 @@ static bool plan_whole_files(planner *self, vk_error *err)
     return true;
 }
 
-typedef struct ranked_piece {
-    vk_piece piece;
+typedef struct ranked_split {
+    vk_file_split split;
     size_t rank;
-} ranked_piece;
+} ranked_split;
 
 static int largest_first(const void *left, const void *right)
 {
-    const ranked_piece *a = left, *b = right;
-    int64_t a_size = a->piece.end - a->piece.start, b_size = b->piece.end - b->piece.start;
+    const ranked_split *a = left, *b = right;
+    int64_t a_size = a->split.end - a->split.start, b_size = b->split.end - b->split.start;
     if (a_size != b_size) return a_size > b_size ? -1 : 1;
     return (a->rank > b->rank) - (a->rank < b->rank);
 }
@@ -212,26 +213,26 @@ static bool plan_sql(planner *self, vk_error *err)
     int64_t most = share_of_core(self, files, self->spec->parallelism, open_cost,
                                  vk_conf_int(self->hadoop, VK_SET_SQL_MAX_PARTITION));
     if (self->total_size / most > MAX_PARTITIONS) return too_many(err);
-    VK_VEC(ranked_piece) pieces = {0};
+    VK_VEC(ranked_split) splits = {0};
     VK_EACH (file, &self->files) {
         int64_t size = can_split(VK_INPUT_SQL_LINES, file->path) ? most : file->size;
-        for (vk_piece piece = {file->path, 0, 0, file->size, file->version};
-             piece.end < file->size;) {
-            piece.start = piece.end;
-            piece.end += VK_MIN(size, file->size - piece.start);
-            VK_PUSH(&pieces, (ranked_piece){piece, pieces.count});
+        for (vk_file_split split = {file->path, 0, 0, file->size, file->version};
+             split.end < file->size;) {
+            split.start = split.end;
+            split.end += VK_MIN(size, file->size - split.start);
+            VK_PUSH(&splits, (ranked_split){split, splits.count});
         }
     }
-    VK_SORT(&pieces, largest_first);
+    VK_SORT(&splits, largest_first);
     bool ok = true;
     int64_t cost = 0;
-    VK_EACH (next, &pieces) {
-        int64_t size = next->piece.end - next->piece.start;
+    VK_EACH (next, &splits) {
+        int64_t size = next->split.end - next->split.start;
         bool opens = !self->out->count || cost > most - size;
         cost = (opens ? 0 : cost) + size + open_cost;
-        ok = ok && add_piece(self, &next->piece, opens, err);
+        ok = ok && add_split(self, &next->split, opens, err);
     }
-    VK_VEC_FREE(&pieces);
+    VK_VEC_FREE(&splits);
     return ok;
 }
 
