@@ -9,6 +9,7 @@
 typedef struct vk_py_driver {
     PyObject ob_base;
     vk_driver *driver;
+    PyObject *event_receiver; /* May be NULL. */
 } vk_py_driver;
 
 /* Holds its driver, which must outlive it. */

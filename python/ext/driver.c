@@ -54,10 +54,12 @@ static PyObject *start_with(const vk_driver_options *options)
     if (!driver && !PyErr_Occurred()) return vk_py_raise(&err);
 
     vk_py_driver *self = PyErr_Occurred() ? NULL : PyObject_New(vk_py_driver, vk_py_driver_type);
-    if (self)
+    if (self) {
         self->driver = driver;
-    else
+        self->event_receiver = NULL;
+    } else {
         VK_PY_UNLOCKED(vk_driver_free(driver));
+    }
     return (PyObject *)self;
 }
 
@@ -89,7 +91,8 @@ static PyObject *start(PyObject *module, PyObject *args)
 
 static void dealloc(PyObject *self)
 {
-    vk_driver_free(vk_py_driver_of(self));
+    VK_PY_UNLOCKED(vk_driver_free(vk_py_driver_of(self)));
+    Py_XDECREF(((vk_py_driver *)self)->event_receiver);
     vk_py_free_object(self);
 }
 

@@ -57,6 +57,20 @@ static PyObject *coalesce(PyObject *self, PyObject *args)
     return wrap_child(self, vk_plan_coalesce(node_of(self), partitions), NULL);
 }
 
+static PyObject *prefer(PyObject *self, PyObject *lists)
+{
+    vk_node *parent = node_of(self), *child = vk_plan_merge(&parent, 1);
+    child->shape.locations = VK_NEW_ARRAY(vk_strings, child->shape.partitions);
+    for (uint32_t p = 0; p < child->shape.partitions; p++) {
+        PyObject *list = PyList_GetItem(lists, p);
+        if (!list || !vk_py_as_texts(list, &child->shape.locations[p])) {
+            vk_node_release(child);
+            return NULL;
+        }
+    }
+    return wrap_child(self, child, NULL);
+}
+
 static PyObject *zip(PyObject *self, PyObject *args)
 {
     PyObject *right;
@@ -230,6 +244,7 @@ bool vk_py_add_nodes(PyObject *module)
     static PyMethodDef methods[] = {
         {"chain", chain, METH_VARARGS},
         {"coalesce", coalesce, METH_VARARGS},
+        {"prefer", prefer, METH_O},
         {"zip", zip, METH_VARARGS},
         {"cartesian", cartesian, METH_VARARGS},
         {"shuffle", shuffle, METH_VARARGS},

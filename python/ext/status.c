@@ -1,9 +1,17 @@
-/* What StatusTracker and the notebook's progress display read. */
+/* What StatusTracker, listeners and the notebook's progress display read. */
 #include "core.h"
 
+#include "status/eventlog/event_json.h"
 #include "status/live.h"
 
 typedef PyObject *store_reader(const vk_store *store, int id);
+
+static vk_live *live_of(const vk_py_driver *owner)
+{
+    vk_live *live = vk_driver_status(owner->driver);
+    if (!live) vk_py_raise_message(VK_INVALID, "the context has been stopped");
+    return live;
+}
 
 /* The store stays locked while Python objects are made, so no finalizer may run meanwhile. */
 static PyObject *read_store(PyObject *args, store_reader *reader)
@@ -11,8 +19,8 @@ static PyObject *read_store(PyObject *args, store_reader *reader)
     vk_py_driver *owner;
     int id = 0;
     if (!PyArg_ParseTuple(args, "O!|i", vk_py_driver_type, &owner, &id)) return NULL;
-    vk_live *live = vk_driver_status(owner->driver);
-    if (!live) return vk_py_raise_message(VK_INVALID, "the context has been stopped");
+    vk_live *live = live_of(owner);
+    if (!live) return NULL;
     const vk_store *store;
     VK_PY_UNLOCKED(store = vk_live_lock(live));
     bool was_collecting = PyGC_Disable();
@@ -148,13 +156,52 @@ static PyObject *progress(PyObject *module, PyObject *args)
     return list;
 }
 
+/* On the listeners' thread. */
+static void send_event(void *receiver, const vk_status_event *event)
+{
+    vk_buf line = {0};
+    vk_event_write(event, &line);
+    if (line.size) {
+        PyGILState_STATE state = PyGILState_Ensure();
+        PyObject *result = PyObject_CallFunction(receiver, "N", vk_py_bytes(vk_buf_bytes(&line)));
+        if (!result) PyErr_WriteUnraisable(receiver);
+        Py_XDECREF(result);
+        PyGILState_Release(state);
+    }
+    vk_buf_free(&line);
+}
+
+static PyObject *send_events(PyObject *module, PyObject *args)
+{
+    (void)module;
+    vk_py_driver *owner;
+    PyObject *receiver;
+    if (!PyArg_ParseTuple(args, "O!O", vk_py_driver_type, &owner, &receiver)) return NULL;
+    vk_live *live = live_of(owner);
+    if (!live) return NULL;
+    VK_ASSERT(!owner->event_receiver);
+    owner->event_receiver = Py_NewRef(receiver);
+    VK_PY_UNLOCKED(vk_live_add_listener(live, send_event, receiver));
+    Py_RETURN_NONE;
+}
+
+static PyObject *flush_events(PyObject *module, PyObject *owner)
+{
+    (void)module;
+    vk_live *live = live_of((vk_py_driver *)owner);
+    if (!live) return NULL;
+    VK_PY_UNLOCKED(vk_live_wait_for_listeners(live));
+    Py_RETURN_NONE;
+}
+
 bool vk_py_add_status(PyObject *module)
 {
     static PyMethodDef functions[] = {
         {"jobs", jobs, METH_VARARGS},           {"active_stages", active_stages, METH_VARARGS},
         {"job_info", job_info, METH_VARARGS},   {"stage_info", stage_info, METH_VARARGS},
         {"executors", executors, METH_VARARGS}, {"cached_blocks", cached_blocks, METH_VARARGS},
-        {"progress", progress, METH_VARARGS},   {0},
+        {"progress", progress, METH_VARARGS},   {"send_events", send_events, METH_VARARGS},
+        {"flush_events", flush_events, METH_O}, {0},
     };
     return PyModule_AddFunctions(module, functions) == 0;
 }

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from vonk.errors import JobError as JobError
     from vonk.errors import VonkError as VonkError
     from vonk.files import SparkFiles as SparkFiles
+    from vonk.listener import SparkListener as SparkListener
     from vonk.profiler import BasicProfiler as BasicProfiler
     from vonk.profiler import Profiler as Profiler
     from vonk.rdd import RDD as RDD
@@ -55,6 +56,7 @@ _EXPORTS = {
     "context": "SparkContext",
     "errors": "JobCancelled JobError VonkError",
     "files": "SparkFiles",
+    "listener": "SparkListener",
     "profiler": "BasicProfiler Profiler",
     "rdd": "RDD RDDBarrier",
     "serializers": "CPickleSerializer MarshalSerializer",

@@ -122,6 +122,7 @@ def start(
 class Node:
     def chain(self, steps: bytes, functions: bytes, barrier: bool, /) -> Node: ...
     def coalesce(self, partitions: int, /) -> Node: ...
+    def prefer(self, locations: list[list[str]], /) -> Node: ...
     def zip(self, right: Node, /) -> Node: ...
     def cartesian(self, right: Node, /) -> Node: ...
     def shuffle(
@@ -199,6 +200,11 @@ def cached_blocks(driver: Driver, rdd: int, /) -> list[tuple[int, int, int]]:
 
 def progress(driver: Driver, job: int, /) -> list[tuple[int, str, int, int, int, str]]:
     """Each active stage's id, name, tasks in all, done and running, and why it waits."""
+
+def send_events(driver: Driver, receiver: Callable[[bytes], object], /) -> None:
+    """Once. Later events go to `receiver` as lines of the event log, on a thread of the engine."""
+
+def flush_events(driver: Driver, /) -> None: ...
 
 # storage.c
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
     from vonk._lineage import Dataset
     from vonk.broadcast import Broadcast, ClassDefinition
+    from vonk.listener import _ListenerBus
     from vonk.profiler import ProfilerCollector
 
 _PACKAGE_PREFIX = _launch.PACKAGE + os.sep
@@ -51,6 +52,7 @@ class Engine:
         self.hadoop_changes: dict[str, str] = {}  # Made since the start, as spark.hadoop.* keys.
         self._advised = set(self.conf)
         self.profiler: ProfilerCollector | None = None
+        self.listeners: _ListenerBus | None = None
         self.checkpoint_folder: str | None = None
 
         self.lock = RLock()  # For planning.

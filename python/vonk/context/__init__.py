@@ -147,6 +147,8 @@ class SparkContext(Sources, Sharing, Jobs):
                     _handle_interrupts(self._outer_handler, (_cancel_and_interrupt,))
                     folder = self._engine.files_folder
                     sys.path[:] = [path for path in sys.path if not _is_within(path, folder)]
+        if self._engine.listeners:  # With no lock held, since they may call the context.
+            self._engine.listeners.stop()
 
     def __enter__(self) -> Self:
         return self

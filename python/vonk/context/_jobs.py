@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator
 
     from vonk._typing import T, U
+    from vonk.listener import Listener, _ListenerBus
     from vonk.rdd import RDD
     from vonk.status import StatusTracker
 
@@ -100,3 +101,25 @@ class Jobs(Base):
         from vonk.status import StatusTracker
 
         return StatusTracker(self._engine)
+
+    def addSparkListener(self, listener: Listener) -> None:
+        """Has a `SparkListener`, or any function, called with each later event, as a dict."""
+        check_callable(listener)
+        self._flushed_listeners().add(listener)
+
+    def removeSparkListener(self, listener: Listener) -> None:
+        """The listener gets the events so far, and no more."""
+        self._flushed_listeners().remove(listener)
+
+    def waitForListeners(self) -> None:
+        """Returns once the listeners have had every event so far. `stop` waits for that too."""
+        self._flushed_listeners().wait()
+
+    def _flushed_listeners(self) -> _ListenerBus:
+        from vonk.listener import _ListenerBus
+
+        engine = self._engine
+        with engine.stopping:
+            engine.listeners = engine.listeners or _ListenerBus(engine.driver)
+            _core.flush_events(engine.driver)
+            return engine.listeners

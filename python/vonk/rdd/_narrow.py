@@ -108,6 +108,25 @@ class Narrow(Base[T_co]):
             _core.STEP_PARTITION, lambda records: through_command(records, command, env, checkCode)
         )
 
+    def withPreferredLocations(self, locations: Iterable[str | Iterable[str] | None]) -> RDD[T_co]:
+        """The same records, in tasks that the scheduler tries to run at the given places.
+
+        Each partition has an item: a host, "executor_HOST_ID", a list of those, or None.
+        """
+        lists = [[item] if isinstance(item, str) else list(item or ()) for item in locations]
+        if isinstance(locations, str) or not all(isinstance(x, str) for xs in lists for x in xs):
+            raise TypeError("expected a host, a list of hosts or None for each partition")
+        parent = self._dataset.frozen()
+        partitions = parent.count_partitions()
+        if len(lists) != partitions:
+            raise ValueError(f"there are {len(lists)} locations for {partitions} partitions")
+        rdd = self._derive("LocatedRDD", (parent,), partitions, lambda node: node.prefer(lists))
+        rdd.partitioner, rdd._partitioner_is_claimed = (
+            self.partitioner,
+            self._partitioner_is_claimed,
+        )
+        return rdd
+
     def union(self, other: RDD[U]) -> RDD[T_co | U]:
         """The records of both, duplicates included."""
         rdd = unite((self, other))
