@@ -87,9 +87,10 @@ bool vk_map_writer_add(vk_map_writer *writer, uint32_t reducer, const vk_record 
     vk_buf *block = &writer->blocks[reducer];
     size_t capacity = block->capacity;
     if (block->size == 0) vk_block_begin(block);
-    size_t start = block->size;
     vk_record_put(block, encoded);
-    uint64_t hash = vk_hash_bytes((vk_bytes){block->data + start, block->size - start});
+    /* Only the key and the value: whether a record carries its hash depends on its way here. */
+    size_t size = (encoded->paired ? encoded->key.size : 0) + encoded->value.size;
+    uint64_t hash = vk_hash_bytes((vk_bytes){block->data + block->size - size, size});
     writer->checksum += hash * (2 * (uint64_t)reducer + 1);
 
     writer->buffered += (int64_t)(block->capacity - capacity);

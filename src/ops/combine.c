@@ -3,6 +3,7 @@
  * at a time. */
 #include "data/merge.h"
 #include "ops/budget.h"
+#include "ops/spill_points.h"
 #include "ops/table.h"
 
 enum { SEED, ADD, MERGE, FUNCTION_COUNT };
@@ -17,6 +18,7 @@ typedef struct combine_stream {
     vk_table table;
     size_t given; /* Entries handed on. */
     vk_budget budget;
+    vk_spill_points points;
     vk_runs runs;
     vk_record ahead; /* The merge's next record, if `has_ahead`. */
     bool has_ahead;
@@ -89,14 +91,16 @@ static bool fill_from_input(combine_stream *self)
 {
     vk_batch *batch = &self->batch;
     for (int more = 1; more;) {
-        more = vk_batch_pull(batch, self->input, &self->table);
+        more = vk_batch_pull(batch, self->input, &self->table, vk_spill_points_room(&self->points));
         if (more < 0) return false;
         for (const vk_record *record = batch->records; record < batch->end; record++)
             if (!absorb(self, record, self->functions[SEED], self->functions[ADD])) return false;
-        if (!more || !vk_budget_exceeded(&self->budget, vk_table_bytes(&self->table))) continue;
+        bool full = more && vk_budget_exceeded(&self->budget, vk_table_bytes(&self->table));
+        if (!vk_spill_is_due(&self->points, vk_batch_size(batch), full)) continue;
         if (self->partial) return true;
         if (!spill(self)) return false;
     }
+    vk_spill_points_end(&self->points);
     vk_close(self->input);
     self->input = NULL;
     return !self->runs.ended.count ||
@@ -133,6 +137,7 @@ static void combine_close(vk_stream *stream)
     combine_stream *self = (combine_stream *)stream;
     clear_table(self);
     vk_budget_release(&self->budget);
+    vk_spill_points_free(&self->points);
     vk_runs_free(&self->runs);
     vk_batch_free(stream->task, &self->batch);
     vk_unload(stream->task, self->functions, FUNCTION_COUNT);
@@ -149,6 +154,7 @@ vk_stream *vk_open_combine(vk_task *task, const vk_node *node, uint32_t partitio
                              .partial = node->params.mode,
                              .table = {task, sizeof(vk_value), text_only},
                              .budget = {task},
+                             .points = vk_spill_points_of(task, node, partition),
                              .runs = vk_task_runs(task, &vk_order_by_hash, NULL)};
     if (task->lang->load(task, node->params.functions, partition, self->functions, FUNCTION_COUNT))
         self->input = vk_open_input(task, node, partition, 0);

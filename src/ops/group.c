@@ -152,7 +152,7 @@ vk_stream *vk_open_group(vk_task *task, const vk_node *node, uint32_t partition)
                            node,
                            partition,
                            (vk_grouping)node->params.mode,
-                           vk_grouper_create(task, sides),
+                           vk_grouper_create(task, node, partition),
                            .slots = VK_NEW_ARRAY(vk_slot, (size_t)sides + 1),
                            .items = VK_NEW_ARRAY(vk_value, sides),
                            .pairer = {task, .spares_slight = true}};

@@ -5,6 +5,7 @@
 
 #include "data/merge.h"
 #include "ops/budget.h"
+#include "ops/spill_points.h"
 #include "ops/table.h"
 
 /* An entry's payload has one for each side. */
@@ -26,6 +27,7 @@ struct vk_grouper {
     vk_buf log; /* For each value: its tally's address, and itself as a pile holds it. */
     vk_buf arranged;
     vk_budget budget;
+    vk_spill_points points;
     vk_batch batch;
     vk_buf scratch;
 
@@ -41,13 +43,15 @@ struct vk_grouper {
     size_t key_count;
 };
 
-vk_grouper *vk_grouper_create(vk_task *task, uint32_t sides)
+vk_grouper *vk_grouper_create(vk_task *task, const vk_node *node, uint32_t partition)
 {
+    uint32_t sides = node->shape.parent_count;
     vk_grouper *self = vk_alloc(sizeof *self);
     *self = (vk_grouper){task,
                          sides,
                          .table = {task, sides * sizeof(tally)},
                          .budget = {task},
+                         .points = vk_spill_points_of(task, node, partition),
                          .batch = {.encode_values = true},
                          .views = VK_NEW_ARRAY(vk_pile, sides),
                          .runs = vk_task_runs(task, &vk_order_by_hash, NULL)};
@@ -147,7 +151,7 @@ bool vk_grouper_add(vk_grouper *self, uint32_t side, vk_stream *pairs)
 {
     vk_batch *batch = &self->batch;
     for (int more = 1; more;) {
-        more = vk_batch_pull(batch, pairs, &self->table);
+        more = vk_batch_pull(batch, pairs, &self->table, vk_spill_points_room(&self->points));
         if (more < 0) return false;
         for (const vk_record *record = batch->records; record < batch->end; record++) {
             bool added;
@@ -158,13 +162,16 @@ bool vk_grouper_add(vk_grouper *self, uint32_t side, vk_stream *pairs)
         /* Arranging needs the values a second time. */
         self->budget.has_live_values = self->table.has_live_keys;
         size_t held = vk_table_bytes(&self->table) + 2 * self->log.size;
-        if (vk_budget_exceeded(&self->budget, held) && !spill(self)) return false;
+        bool full = vk_budget_exceeded(&self->budget, held);
+        if (vk_spill_is_due(&self->points, vk_batch_size(batch), full) && !spill(self))
+            return false;
     }
     return true;
 }
 
 bool vk_grouper_finish(vk_grouper *self)
 {
+    vk_spill_points_end(&self->points);
     if (self->runs.ended.count) return spill(self) && vk_runs_merge(&self->runs);
     arrange(self);
     return true;
@@ -269,6 +276,7 @@ void vk_grouper_free(vk_grouper *self)
     vk_runs_free(&self->runs);
     vk_table_clear(&self->table);
     vk_budget_release(&self->budget);
+    vk_spill_points_free(&self->points);
     vk_batch_free(self->task, &self->batch);
     vk_buf_free(&self->log);
     vk_buf_free(&self->arranged);

@@ -11,7 +11,8 @@ typedef struct vk_group {
     const vk_pile *sides;
 } vk_group;
 
-vk_grouper *vk_grouper_create(vk_task *task, uint32_t sides);
+/* It has a side for each of the node's parents. */
+vk_grouper *vk_grouper_create(vk_task *task, const vk_node *node, uint32_t partition);
 /* Reads a side's pairs to their end. */
 bool vk_grouper_add(vk_grouper *self, uint32_t side, vk_stream *pairs);
 bool vk_grouper_finish(vk_grouper *self);

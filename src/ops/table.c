@@ -124,18 +124,18 @@ static inline bool hash_for(vk_table *table, vk_batch *batch, vk_record *record)
     return vk_keyed(task, record, &batch->slot);
 }
 
-int vk_batch_pull(vk_batch *batch, vk_stream *pairs, vk_table *table)
+int vk_batch_pull(vk_batch *batch, vk_stream *pairs, vk_table *table, uint64_t most)
 {
     vk_task *task = table->task;
     vk_record *record = batch->records;
+    const vk_record *limit = record + VK_MIN(most, (uint64_t)VK_BATCH_RECORDS);
     uint8_t *room = batch->bytes;
     int more;
     while ((more = pairs->next(pairs, record)) > 0) {
         if (!hash_for(table, batch, record)) return -1;
         if (batch->encode_values && !vk_encode(task, &record->value, &batch->value)) return -1;
         if (table->slots) __builtin_prefetch(first_slot(table, record));
-        if (!copy_into(task->lang, record++, &room) || record == batch->records + VK_BATCH_RECORDS)
-            break;
+        if (!copy_into(task->lang, record++, &room) || record == limit) break;
     }
     batch->end = record;
     for (record = batch->records; table->slots && record < batch->end; record++) {

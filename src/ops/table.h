@@ -87,10 +87,15 @@ typedef struct vk_batch {
     vk_buf value;
 } vk_batch;
 
-/* Replaces the batch's records, which are borrowed until the next call. Returns 1, 0 if the
- * stream has ended (the batch may still hold its last records), or -1. */
-int vk_batch_pull(vk_batch *batch, vk_stream *pairs, vk_table *table);
+/* Replaces the batch's records with at most `most`, which are borrowed until the next call.
+ * Returns 1, 0 if the stream has ended (the batch may still hold its last records), or -1. */
+int vk_batch_pull(vk_batch *batch, vk_stream *pairs, vk_table *table, uint64_t most);
 void vk_batch_free(vk_task *task, vk_batch *batch);
+
+static inline size_t vk_batch_size(const vk_batch *batch)
+{
+    return (size_t)(batch->end - batch->records);
+}
 
 /* With room for the copy that growing or spilling makes. */
 static inline size_t vk_table_bytes(const vk_table *table)

@@ -55,7 +55,7 @@ static bool index_payloads(vk_task *task)
 
 static void reset(vk_task *task)
 {
-    task->result.size = 0;
+    task->result.size = task->spill_points.size = 0;
     task->map_summary.sizes.count = 0;
     task->metrics = (vk_task_metrics){0};
     task->err.code = VK_OK;
@@ -85,6 +85,7 @@ bool vk_task_run(vk_task *task)
 void vk_task_free(vk_task *task)
 {
     vk_buf_free(&task->result);
+    vk_buf_free(&task->spill_points);
     VK_VEC_FREE(&task->map_summary.sizes);
     vk_arena_free(&task->arena);
 }

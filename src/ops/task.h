@@ -53,6 +53,7 @@ struct vk_task {
     /* Set by vk_task_run. The runner adds the times of the whole task. */
     vk_buf result;
     vk_map_summary map_summary;
+    vk_buf spill_points; /* For vk_program_keep_spill_points. */
     vk_task_metrics metrics;
     vk_error err; /* For VK_USER, the language still holds the details. */
     struct {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plan/plan.h"
+#include "plan/spill_history.h"
 
 /* A source's payload, which programs hold on to after a checkpoint has cut the source off. */
 typedef struct vk_shared_payload {

@@ -39,6 +39,7 @@ static void free_node(vk_node *node)
     free(node->name);
     free(node->call_site);
     vk_shared_payload_release(node->payload);
+    vk_spill_history_release(node->spills);
     free(node);
 }
 
@@ -80,6 +81,8 @@ static vk_node *make_source(vk_graph *graph, uint32_t partitions, vk_params para
     node->params = params;
     node->params.functions = own(params.functions);
     node->params.data = own(params.data);
+    if (params.op == VK_OP_SHUFFLE || params.op == VK_OP_COMBINE || params.op == VK_OP_GROUP)
+        node->spills = vk_spill_history_create();
     return node;
 }
 
@@ -262,6 +265,7 @@ vk_node *vk_node_checkpoint(vk_node *node, const char *folder)
     old->shape.persisted = false;
     old->params = node->params;
     old->payload = node->payload;
+    old->spills = node->spills;
 
     node->shape = (vk_dataset){.id = node->shape.id,
                                .partitions = old->shape.partitions,
@@ -271,5 +275,6 @@ vk_node *vk_node_checkpoint(vk_node *node, const char *folder)
     node->params = (vk_params){VK_OP_CHECKPOINT};
     if (folder) node->params.data = own(vk_bytes_of(folder));
     node->payload = NULL;
+    node->spills = NULL;
     return old;
 }

@@ -123,6 +123,7 @@ struct vk_node {
     vk_graph *graph;
     _Atomic uint32_t references;
     struct vk_shared_payload *payload;
+    struct vk_spill_history *spills; /* Of a combine or a group; a shuffle has its map tasks'. */
     bool staged; /* In a program: computed ahead, because iterators would nest too deeply. */
 };
 

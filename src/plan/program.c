@@ -2,7 +2,6 @@
  * `last`, or in a map stage the shuffle that reads it. A shuffle that is read keeps no parent. */
 #include "plan/program.h"
 
-#include "base/memory/map.h"
 #include "plan/internal.h"
 
 /* Opening and pulling recurse through the nodes, and a per-partition function adds frames of the
@@ -171,6 +170,19 @@ vk_program *vk_program_decode(vk_bytes bytes, vk_error *err)
     return NULL;
 }
 
+static void hold_spill_histories(vk_program *program, const node_list *nodes,
+                                 const vk_node *shuffle)
+{
+    VK_EACH (each, nodes) {
+        const vk_node *node = *each;
+        /* The shuffle comes last, and has nothing to keep unless another node has. */
+        bool wanted = node == shuffle ? program->spills.count > 0
+                                      : node->spills && node->params.op != VK_OP_SHUFFLE;
+        if (wanted)
+            vk_map_put(&program->spills, node->shape.id, vk_spill_history_hold(node->spills));
+    }
+}
+
 static vk_program *capture(const vk_node *last, const vk_node *shuffle, const vk_goal *goal)
 {
     node_list nodes = {0};
@@ -192,6 +204,7 @@ static vk_program *capture(const vk_node *last, const vk_node *shuffle, const vk
         shared->references++;
         program->has_payload = true;
     }
+    hold_spill_histories(program, &nodes, shuffle);
     vk_map_free(&places);
     VK_VEC_FREE(&nodes);
     return program;
@@ -214,31 +227,30 @@ vk_bytes vk_program_bytes(const vk_program *program)
     return vk_buf_bytes(&program->bytes);
 }
 
-static void put_payload(vk_partition_ref at, vk_buf *out)
+/* A task's input has a key and some bytes for each partition that needs any. */
+typedef vk_bytes input_finder(const vk_program *program, vk_partition_ref at);
+
+static void put_input(vk_partition_ref at, vk_bytes bytes, vk_buf *out)
 {
-    const vk_shared_payload *shared = ((const vk_node *)at.dataset)->payload;
-    if (!shared) return;
-    const size_t *ends = shared->payload.ends.items;
-    size_t start = at.partition ? ends[at.partition - 1] : 0;
-    if (start == ends[at.partition]) return;
+    if (bytes.size == 0) return;
     vk_buf_put_varint(out, vk_map_key(at.dataset->id, at.partition));
-    vk_buf_put_bytes(out,
-                     (vk_bytes){shared->payload.bytes.data + start, ends[at.partition] - start});
+    vk_buf_put_bytes(out, bytes);
 }
 
-/* For each source partition that the task can reach: its key, and its bytes unless it has none. */
-void vk_program_task_input(const vk_program *program, uint32_t partition, vk_buf *out)
+static void put_reachable(const vk_program *program, uint32_t partition, input_finder *find,
+                          vk_buf *out)
 {
-    if (!program->has_payload) return;
     vk_partition_ref at = {&program->last->shape, partition};
-    while (vk_dataset_input_count(at.dataset, at.partition) == 1)
+    while (vk_dataset_input_count(at.dataset, at.partition) == 1) {
+        put_input(at, find(program, at), out);
         at = vk_dataset_input(at.dataset, at.partition, 0);
+    }
 
     /* Most lineages have not branched by now, and so allocate nothing. */
     VK_VEC(vk_partition_ref) waiting = {0};
     vk_map seen = {0};
     for (;; at = VK_POP(&waiting)) {
-        put_payload(at, out);
+        put_input(at, find(program, at), out);
         for (uint32_t i = vk_dataset_input_count(at.dataset, at.partition); i-- > 0;) {
             vk_partition_ref input = vk_dataset_input(at.dataset, at.partition, i);
             if (!vk_map_put(&seen, vk_map_key(input.dataset->id, input.partition), &seen))
@@ -250,6 +262,49 @@ void vk_program_task_input(const vk_program *program, uint32_t partition, vk_buf
     VK_VEC_FREE(&waiting);
 }
 
+static vk_bytes find_payload(const vk_program *program, vk_partition_ref at)
+{
+    (void)program;
+    const vk_shared_payload *shared = ((const vk_node *)at.dataset)->payload;
+    if (!shared) return (vk_bytes){0};
+    const size_t *ends = shared->payload.ends.items;
+    size_t start = at.partition ? ends[at.partition - 1] : 0, size = ends[at.partition] - start;
+    return (vk_bytes){size ? shared->payload.bytes.data + start : NULL, size};
+}
+
+void vk_program_task_input(const vk_program *program, uint32_t partition, vk_buf *out)
+{
+    if (program->has_payload) put_reachable(program, partition, find_payload, out);
+}
+
+static vk_bytes find_spill_points(const vk_program *program, vk_partition_ref at)
+{
+    return vk_spill_history_get(vk_map_get(&program->spills, at.dataset->id), at.partition);
+}
+
+void vk_program_keep_spill_points(vk_program *program, uint32_t partition, vk_bytes report)
+{
+    if (program->shuffle)
+        vk_spill_history_add(vk_map_get(&program->spills, program->shuffle->shape.id), partition,
+                             report);
+    for (vk_cursor in = vk_cursor_over(report); in.left;) {
+        uint64_t key = vk_read_varint(&in);
+        vk_spill_history_add(vk_map_get(&program->spills, key >> 32), (uint32_t)key,
+                             vk_read_bytes(&in));
+    }
+}
+
+void vk_program_put_spill_points(const vk_program *program, uint32_t partition, vk_buf *out)
+{
+    if (!program->spills.count) return;
+    put_reachable(program, partition, find_spill_points, out);
+    if (!program->shuffle) return;
+    /* Two stages may have computed a partition at once, so a map task's own report overrides. */
+    vk_bytes own =
+        find_spill_points(program, (vk_partition_ref){&program->shuffle->shape, partition});
+    vk_buf_put(out, own.data, own.size);
+}
+
 void vk_program_free(vk_program *program)
 {
     if (!program) return;
@@ -258,6 +313,8 @@ void vk_program_free(vk_program *program)
         free(program->nodes[i].shape.starts);
         vk_shared_payload_release(program->nodes[i].payload);
     }
+    VK_MAP_EACH (slot, &program->spills) vk_spill_history_release(slot->value);
+    vk_map_free(&program->spills);
     free(program->nodes);
     vk_buf_free(&program->bytes);
     free(program);

@@ -3,6 +3,7 @@
  * each runner once. */
 #pragma once
 
+#include "base/memory/map.h"
 #include "plan/plan.h"
 
 typedef enum vk_goal_kind {
@@ -31,6 +32,7 @@ typedef struct vk_program {
     vk_buf bytes;
     vk_node *nodes;
     uint32_t node_count;
+    vk_map spills; /* In the driver: the histories of the nodes that may spill, by id. */
     bool has_payload;
     bool has_staged;
 } vk_program;
@@ -41,6 +43,10 @@ vk_program *vk_program_for_shuffle(const vk_node *shuffle);
 vk_bytes vk_program_bytes(const vk_program *program);
 /* Appends what the task for `partition` needs besides the program; often nothing. */
 void vk_program_task_input(const vk_program *program, uint32_t partition, vk_buf *out);
+/* Keeps the spill points that a task has reported. The second appends to a task's input those
+ * that it is to repeat, so that it computes the same records as the tasks before it. */
+void vk_program_keep_spill_points(vk_program *program, uint32_t partition, vk_bytes report);
+void vk_program_put_spill_points(const vk_program *program, uint32_t partition, vk_buf *out);
 
 /* For the runner. Copies `bytes`. */
 vk_program *vk_program_decode(vk_bytes bytes, vk_error *err);

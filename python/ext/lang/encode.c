@@ -153,11 +153,11 @@ static bool put_mutable(py_encoder *self, PyObject *object, int depth)
     if (type == &PyList_Type) return py_put_items(self, TAG_LIST, object, depth);
     if (type == &PyDict_Type) return py_put_dict(self, object, depth);
     PyObject *list = ((result_iterable *)object)->data;
-    if (!list || !PyList_CheckExact(list) || !py_is_first_visit(self, list, depth + 1))
-        return false;
-    Py_INCREF(list);
-    bool ok = put_group(self, list, depth);
-    Py_DECREF(list);
+    if (!list || !py_is_first_visit(self, list, depth + 1)) return false;
+    /* The bytes must not tell whether the task's budget had put the values on disk. */
+    list = py_are_stored_values(list) ? PySequence_List(list) : Py_NewRef(list);
+    bool ok = list && PyList_CheckExact(list) && put_group(self, list, depth);
+    Py_XDECREF(list);
     return ok;
 }
 

@@ -117,6 +117,7 @@ static bool run_stage(test_engine *engine, vk_program *captured, vk_buf *results
     for (uint32_t partition = 0; ok && partition < program->last->shape.partitions; partition++) {
         input.size = 0;
         vk_program_task_input(captured, partition, &input);
+        vk_program_put_spill_points(captured, partition, &input);
         char *output =
             program->shuffle
                 ? test_map_output_path(engine, program->shuffle->shape.shuffle_id, partition)
@@ -127,6 +128,8 @@ static bool run_stage(test_engine *engine, vk_program *captured, vk_buf *results
         task->map_output_path = output;
         task->id++;
         ok = vk_task_run(task);
+        if (ok)
+            vk_program_keep_spill_points(captured, partition, vk_buf_bytes(&task->spill_points));
         if (results) vk_buf_put(results, task->result.data, task->result.size);
         engine->spilled_bytes += task->metrics.spill_disk_bytes;
         assert_int_equal(task->memory_held, 0);

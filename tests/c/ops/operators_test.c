@@ -118,19 +118,22 @@ static void with_each_budget(void **state, void (*check)(fixture *self))
     }
 }
 
-static void check_combine(fixture *self)
+static vk_node *summed(fixture *self, vk_node *pairs, bool partial)
 {
     vk_buf blob = {0};
     vk_error err;
     for (int i = 0; i < 3; i++)
         assert_ok(vk_closure_put(&blob, &(vk_closure){i ? VONK_SUM_I64 : VONK_NO_FN, VK_FN_REDUCE},
                                  true, &err));
-    vk_node *partial = test_keep(
-        &self->engine, vk_plan_combine(keyed_rows(self, ROWS), vk_buf_bytes(&blob), true));
-    collect(self, test_keep(&self->engine,
-                            vk_plan_combine(hashed(self, partial), vk_buf_bytes(&blob), false)));
-    assert_sums_by_key(self);
+    vk_node *node = vk_plan_combine(pairs, vk_buf_bytes(&blob), partial);
     vk_buf_free(&blob);
+    return test_keep(&self->engine, node);
+}
+
+static void check_combine(fixture *self)
+{
+    collect(self, summed(self, hashed(self, summed(self, keyed_rows(self, ROWS), true)), false));
+    assert_sums_by_key(self);
 }
 
 static void combining_gives_each_key_once(void **state)
@@ -150,6 +153,29 @@ static void check_group(fixture *self)
 static void groups_keep_the_order_of_their_values(void **state)
 {
     with_each_budget(state, check_group);
+}
+
+static void a_partition_comes_out_the_same_under_another_budget(void **state)
+{
+    for (int tiny = 0; tiny < 2; tiny++) {
+        fixture self;
+        start(&self, state, tiny ? TINY : AMPLE);
+        vk_node *rows = keyed_rows(&self, ROWS);
+        vk_node *groups = test_keep(&self.engine, vk_plan_group(&rows, 1, VK_GROUP_VALUES));
+        vk_node *nodes[] = {
+            summed(&self, rows, true), summed(&self, rows, false),
+            test_step(&self.engine, groups, VK_STEP_FLAT_MAP, VK_FN_GROUP, VONK_FN(sum_in_order))};
+        for (size_t i = 0; i < VK_COUNT(nodes); i++) {
+            vk_buf first = {0};
+            self.engine.task.memory_budget = tiny ? TINY : AMPLE;
+            assert_true(test_collect(&self.engine, nodes[i], &first));
+            self.engine.task.memory_budget = tiny ? AMPLE : TINY;
+            collect(&self, nodes[i]);
+            assert_true(vk_bytes_equal(vk_buf_bytes(&first), vk_buf_bytes(&self.blocks)));
+            vk_buf_free(&first);
+        }
+        stop(&self);
+    }
 }
 
 static void check_joins(fixture *self)
@@ -332,6 +358,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         test_with_folder(combining_gives_each_key_once),
         test_with_folder(groups_keep_the_order_of_their_values),
+        test_with_folder(a_partition_comes_out_the_same_under_another_budget),
         test_with_folder(joins_pair_up_their_sides),
         test_with_folder(sorts_are_stable_in_both_directions),
         test_with_folder(a_lineage_100000_deep_needs_no_deep_stack),
