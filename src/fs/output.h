@@ -27,6 +27,8 @@ typedef struct vk_output_spec {
     const char *codec; /* A class or short name. NULL: as Hadoop's settings say, usually none. */
     bool new_api;      /* Parts are named part-r-00000 rather than part-00000. */
     vk_writable_kind key_kind, value_kind; /* SEQUENCE. */
+    /* For vk_part_open_named: a text that is in each name of this job's, and of no other job's. */
+    const char *tag;
 } vk_output_spec;
 
 /* Sets `format` and `new_api` from the name of a Hadoop OutputFormat. Any class but those for text
@@ -49,6 +51,10 @@ typedef struct vk_part vk_part;
 /* `attempt` is any number that differs between attempts at one partition, such as the task id. */
 vk_part *vk_part_open(const vk_conf *conf, vk_bytes ticket, uint32_t partition, uint64_t attempt,
                       vk_error *err);
+/* For tasks that write several files. `name` is relative to the output, and may have folders;
+ * what follows them must be unique in the job. */
+vk_part *vk_part_open_named(const vk_conf *conf, vk_bytes ticket, const char *name,
+                            uint64_t attempt, vk_error *err);
 
 /* All writes are buffered, so small ones are cheap. */
 bool vk_part_write(vk_part *part, vk_bytes bytes, vk_error *err);

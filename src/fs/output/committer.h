@@ -16,6 +16,7 @@ typedef struct vk_output_job {
     const char *prefix; /* What comes before the number in a part's name. */
     vk_writable_kind key_kind, value_kind;
     const char *separator;
+    const char *tag; /* The spec's. Only the driver knows it. */
 } vk_output_job;
 
 bool vk_output_job_decode(vk_bytes ticket, vk_output_job *job, vk_error *err);

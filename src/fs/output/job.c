@@ -14,10 +14,10 @@ enum { TICKET_VERSION = 2 };
 struct vk_output {
     vk_output_job job;
     vk_conf hadoop;
-    char *folder, *prefix;
+    char *folder, *prefix, *tag;
     vk_buf ticket;
     VK_VEC(vk_pending_part) parts;
-    vk_map added; /* The partitions that have a pending part. */
+    vk_strmap added; /* The names of the pending parts. */
     bool begun, committed, damaged;
 };
 
@@ -128,6 +128,7 @@ static bool begin(vk_output *output, const vk_output_spec *spec, vk_error *err)
     output->folder = vk_fs_qualify_data(&output->hadoop, spec->path, err);
     const char *separator = vk_conf_text(&output->hadoop, VK_SET_OUTPUT_SEPARATOR);
     bool pickles = spec->format == VK_OUTPUT_PICKLES;
+    output->tag = spec->tag ? vk_strdup(spec->tag) : NULL;
     vk_output_job *job = &output->job;
     *job = (vk_output_job){
         .conf = &output->hadoop,
@@ -136,6 +137,7 @@ static bool begin(vk_output *output, const vk_output_spec *spec, vk_error *err)
         .key_kind = pickles ? VK_WRITABLE_NULL : spec->key_kind,
         .value_kind = pickles ? VK_WRITABLE_BYTES : spec->value_kind,
         .separator = separator ? separator : "\t",
+        .tag = output->tag,
     };
     VK_ASSERT(getentropy(&job->id, sizeof job->id) == 0);
     if (!job->folder || !choose_codec(job, spec->codec, err) ||
@@ -164,13 +166,12 @@ vk_bytes vk_output_ticket(const vk_output *output)
 void vk_output_add(vk_output *output, vk_bytes receipt)
 {
     vk_cursor in = vk_cursor_over(receipt);
-    uint32_t partition = vk_read_u32(&in);
+    const char *name = vk_read_string(&in);
     uint64_t attempt = vk_read_varint(&in);
     vk_bytes claim = vk_read_bytes(&in);
     output->damaged |= in.failed;
-    if (in.failed || vk_map_put(&output->added, partition, output)) return;
-    VK_PUSH(&output->parts,
-            (vk_pending_part){vk_output_part_name(&output->job, partition), attempt});
+    if (in.failed || vk_strmap_put(&output->added, name, output)) return;
+    VK_PUSH(&output->parts, (vk_pending_part){vk_strdup(name), attempt});
     vk_buf_put(&VK_LAST(&output->parts).claim, claim.data, claim.size);
 }
 
@@ -199,10 +200,11 @@ void vk_output_free(vk_output *output)
         vk_buf_free(&part->claim);
     }
     VK_VEC_FREE(&output->parts);
-    vk_map_free(&output->added);
+    vk_strmap_free(&output->added);
     vk_buf_free(&output->ticket);
     vk_conf_free(&output->hadoop);
     free(output->folder);
     free(output->prefix);
+    free(output->tag);
     free(output);
 }

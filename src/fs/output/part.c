@@ -15,7 +15,6 @@ struct vk_part {
     vk_output_job job;
     vk_conf hadoop;
     uint8_t *ticket;
-    uint32_t partition;
     vk_pending_part file;
     vk_sequence_writer sequence;
     bool finished;
@@ -47,7 +46,6 @@ static bool failed(const vk_part *part, vk_error *err)
 static bool open_sink(vk_part *part, vk_error *err)
 {
     const vk_output_job *job = &part->job;
-    part->file.name = vk_output_part_name(job, part->partition);
     part->stored = vk_store_of(job->folder)->committer->open(job, &part->file, err);
     if (!part->stored) return failed(part, err);
     part->counter = (vk_sink){counter_write, NULL, counter_finish, counter_close};
@@ -61,9 +59,20 @@ static bool open_sink(vk_part *part, vk_error *err)
 vk_part *vk_part_open(const vk_conf *conf, vk_bytes ticket, uint32_t partition, uint64_t attempt,
                       vk_error *err)
 {
+    vk_output_job job;
+    if (!vk_output_job_decode(ticket, &job, err)) return NULL;
+    char *name = vk_output_part_name(&job, partition);
+    vk_part *part = vk_part_open_named(conf, ticket, name, attempt, err);
+    free(name);
+    return part;
+}
+
+vk_part *vk_part_open_named(const vk_conf *conf, vk_bytes ticket, const char *name,
+                            uint64_t attempt, vk_error *err)
+{
     vk_part *part = VK_NEW(vk_part);
     part->ticket = vk_memdup(ticket.data, ticket.size);
-    part->partition = partition;
+    part->file.name = vk_strdup(name);
     part->file.attempt = attempt;
     part->job.conf = &part->hadoop;
     if (vk_output_job_decode((vk_bytes){part->ticket, ticket.size}, &part->job, err) &&
@@ -140,7 +149,7 @@ bool vk_part_finish(vk_part *part, vk_buf *receipt, vk_error *err)
     if (!send_pending(part, err)) return false;
     if (!part->sink->finish(part->sink, err)) return failed(part, err);
     part->finished = true;
-    vk_buf_put_u32(receipt, part->partition);
+    vk_buf_put_string(receipt, part->file.name);
     vk_buf_put_varint(receipt, part->file.attempt);
     vk_buf_put_bytes(receipt, vk_buf_bytes(&part->file.claim));
     return true;

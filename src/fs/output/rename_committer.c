@@ -23,7 +23,7 @@ static char *stage_of(const vk_output_job *job)
 static char *path_of(const vk_output_job *job, const vk_pending_part *part)
 {
     char *stage = stage_of(job);
-    char *path = vk_format("%s/%s.%" PRIu64, stage, part->name, part->attempt);
+    char *path = vk_format("%s/%s.%" PRIu64, stage, vk_fs_name(part->name), part->attempt);
     free(stage);
     return path;
 }
@@ -72,7 +72,10 @@ static bool commit(const vk_output_job *job, const vk_pending_part *parts, size_
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++) {
         char *from = path_of(job, &parts[i]), *to = vk_fs_join(ready, parts[i].name);
-        ok = store->rename(job->conf, from, to, err);
+        char *folder = vk_path_parent(to);
+        ok = (!strchr(parts[i].name, '/') || store->make_folders(job->conf, folder, err)) &&
+             store->rename(job->conf, from, to, err);
+        free(folder);
         free(from);
         free(to);
     }

@@ -91,20 +91,29 @@ static bool commit(const vk_output_job *job, const vk_pending_part *parts, size_
     return ok;
 }
 
-static bool abandon_page(vk_bucket *bucket, const vk_xml *page, const char *prefix, vk_error *err)
+static bool is_of_job(const vk_output_job *job, const char *key, const char *prefix)
+{
+    if (!vk_starts_with(key, prefix)) return false;
+    const char *rest = key + strlen(prefix);
+    return job->tag ? strstr(rest, job->tag) != NULL : !strchr(rest, '/');
+}
+
+static bool abandon_page(const vk_output_job *job, vk_bucket *bucket, const vk_xml *page,
+                         const char *prefix, vk_error *err)
 {
     bool ok = true;
     VK_XML_EACH (upload, page, "Upload") {
         char *key = vk_s3_listed_key(page, vk_xml_child(upload, "Key"));
         const char *id = vk_xml_child_text(upload, "UploadId");
-        if (ok && id && *id && vk_starts_with(key, prefix) && !strchr(key + strlen(prefix), '/'))
+        if (ok && id && *id && is_of_job(job, key, prefix))
             ok = vk_s3_abandon(bucket, key, id, err);
         free(key);
     }
     return ok;
 }
 
-static bool abandon_uploads(vk_bucket *bucket, const char *prefix, vk_error *err)
+static bool abandon_uploads(const vk_output_job *job, vk_bucket *bucket, const char *prefix,
+                            vk_error *err)
 {
     const char *filter = prefix;
     char *key = NULL, *id = NULL;
@@ -116,7 +125,7 @@ static bool abandon_uploads(vk_bucket *bucket, const char *prefix, vk_error *err
                                  .answer = "ListMultipartUploadsResult"};
         vk_s3_reply reply;
         ok = vk_s3_call(bucket, &request, &reply, err) &&
-             abandon_page(bucket, reply.xml, prefix, err);
+             abandon_page(job, bucket, reply.xml, prefix, err);
         const char *truncated = vk_xml_child_text(reply.xml, "IsTruncated");
         const char *next = vk_xml_child_text(reply.xml, "NextUploadIdMarker");
         const char *server = vk_http_reply_header(&reply.http, "Server");
@@ -141,10 +150,10 @@ static bool abandon_uploads(vk_bucket *bucket, const char *prefix, vk_error *err
 static bool clean_up(const vk_output_job *job, bool committed, vk_error *err)
 {
     vk_bucket bucket;
-    char *parts = vk_fs_join(job->folder, job->prefix);
+    char *parts = vk_fs_join(job->folder, job->tag ? "" : job->prefix);
     /* Many roles may write but not list uploads; after a success that is not worth a warning. */
     bool ok = (vk_bucket_open(&bucket, job->conf, job->folder, err) &&
-               abandon_uploads(&bucket, vk_s3_key(parts), err)) ||
+               abandon_uploads(job, &bucket, vk_s3_key(parts), err)) ||
               (committed && err->code == VK_DENIED);
     vk_bucket_close(&bucket);
     free(parts);

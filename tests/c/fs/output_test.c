@@ -248,10 +248,28 @@ static void pickles_come_back_in_their_batches(void **state)
                         "01 02,03,||");
 }
 
+static void named_parts_may_lie_in_folders(void **state)
+{
+    (void)state;
+    vk_error err;
+    vk_output *output = begin(NULL, (vk_output_spec){.path = "out", .tag = "job"});
+    static const char *const names[] = {"a=1/b=2/job-0", "a=1/b=3/job-1", "a=1/b=3/job-1"};
+    for (uint64_t i = 0; i < VK_COUNT(names); i++) {
+        vk_part *part = vk_part_open_named(NULL, vk_output_ticket(output), names[i], i, &err);
+        assert_ok(part);
+        finish(output, part);
+    }
+    commit(output);
+    assert_string_equal(names_in("out"), "_SUCCESS a=1");
+    assert_string_equal(names_in("out/a=1"), "b=2 b=3");
+    assert_string_equal(names_in("out/a=1/b=3"), "job-1");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         test_in_folder(only_the_chosen_attempts_show),
+        test_in_folder(named_parts_may_lie_in_folders),
         test_in_folder(an_aborted_job_leaves_nothing),
         test_in_folder(of_two_jobs_for_one_folder_the_first_to_commit_wins),
         test_in_folder(an_existing_folder_is_refused_unless_a_setting_allows_it),
