@@ -105,10 +105,9 @@ static void remove_files(void *user)
 static void remove_outputs(vk_block_server *server, const vk_get *get)
 {
     vk_strings *paths = VK_NEW(vk_strings);
-    for (vk_cursor maps = vk_cursor_over(get->maps); maps.left && !maps.failed;) {
-        uint32_t map = (uint32_t)vk_read_varint(&maps);
-        vk_file_name name =
-            vk_map_output_name(get->shuffle_id, map, (int64_t)vk_read_varint(&maps));
+    vk_cursor maps = vk_cursor_over(get->maps);
+    for (vk_output_id output; vk_output_id_next(&maps, &output);) {
+        vk_file_name name = vk_map_output_name(get->shuffle_id, output.map, output.writer);
         VK_PUSH(paths, vk_format("%s/%s", get->folder, name.text));
     }
     vk_catalogs_forget(&server->catalogs, get->shuffle_id);
@@ -183,12 +182,10 @@ static void send_done(client *self, const vk_error *failure)
 {
     vk_buf data = {0};
     if (failure) {
-        vk_buf_put_varint(&data, self->current.map);
+        vk_block_size_put(&data, (vk_block_size){self->current.map});
     } else {
-        VK_EACH (share, &self->current.shares) {
-            vk_buf_put_varint(&data, share->map);
-            vk_buf_put_varint(&data, (uint64_t)share->extent.size);
-        }
+        VK_EACH (share, &self->current.shares)
+            vk_block_size_put(&data, (vk_block_size){share->map, (uint64_t)share->extent.size});
     }
     vk_send(self->channel, &(vk_message){.type = VK_MSG_DONE,
                                          .answer = {.code = failure ? failure->code : VK_OK,

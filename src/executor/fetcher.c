@@ -251,7 +251,7 @@ void vk_fetch(vk_fetcher *fetcher, const char *address, const vk_message *reques
     if (peer->channel) ask(peer, self);
 }
 
-void vk_fetch_file(vk_fetcher *fetcher, vk_place from, const char *name, const char *to_path,
+void vk_fetch_file(vk_fetcher *fetcher, vk_location from, const char *name, const char *to_path,
                    vk_fetch_handler *on_done, void *user)
 {
     vk_message request = {.type = VK_MSG_GET_FILE, .get = {from.folder, name}};

@@ -27,5 +27,5 @@ void vk_fetcher_free(vk_fetcher *fetcher); /* Fails what is under way as VK_CANC
 /* `request` is a GET_FILE, a GET_SHUFFLE, or a REMOVE_OUTPUTS with a NULL path. */
 void vk_fetch(vk_fetcher *fetcher, const char *address, const vk_message *request,
               const char *to_path, vk_fetch_handler *on_done, void *user);
-void vk_fetch_file(vk_fetcher *fetcher, vk_place from, const char *name, const char *to_path,
+void vk_fetch_file(vk_fetcher *fetcher, vk_location from, const char *name, const char *to_path,
                    vk_fetch_handler *on_done, void *user);

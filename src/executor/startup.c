@@ -162,7 +162,7 @@ static bool register_with_driver(vk_executor *self, vk_error *err)
                                .cores = self->options.cores,
                                .storage_bytes = self->cache.limit_bytes,
                                .resources = vk_buf_text(&resources),
-                               .place = {address, self->store.folder},
+                               .location = {address, self->store.folder},
                                .shuffle_address = service ? service : address,
                                .stdout_url = getenv("SPARK_LOG_URL_STDOUT"),
                                .stderr_url = getenv("SPARK_LOG_URL_STDERR")};

@@ -69,7 +69,7 @@ void vk_executor_note_idle(vk_executor *self);                      /* It has no
 char *vk_executor_path(const vk_executor *self, vk_file_name name); /* The caller frees it. */
 void vk_executor_remove_file(const vk_executor *self, vk_file_name name);
 
-static inline vk_place vk_executor_driver_place(const vk_executor *self)
+static inline vk_location vk_executor_driver_location(const vk_executor *self)
 {
-    return (vk_place){self->options.driver_address, self->startup.welcome.folder};
+    return (vk_location){self->options.driver_address, self->startup.welcome.folder};
 }

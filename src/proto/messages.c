@@ -3,164 +3,247 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-typedef enum field_kind { END, FLAG, U32, U64, I64, TEXT, BYTES, METRICS } field_kind;
-
-typedef struct field {
-    uint8_t kind;
-    uint16_t offset;
-} field;
-
-// clang-format off
-#define F(member) {                                                                   \
-    _Generic(((vk_message *)0)->member, bool: FLAG, uint32_t: U32, uint64_t: U64,     \
-             int64_t: I64, const char *: TEXT, vk_bytes: BYTES, vk_task_metrics: METRICS), \
-    offsetof(vk_message, member)}
-#define LAYOUT(name, ...) static const field name[] = {__VA_ARGS__, {END}}
-// clang-format on
-
-static const field no_fields[] = {{END}};
-LAYOUT(id_fields, F(id));
-LAYOUT(text_fields, F(text));
-LAYOUT(hello_fields, F(hello.protocol), F(hello.version), F(hello.app_id), F(hello.executor_id),
-       F(hello.profile));
-LAYOUT(welcome_fields, F(welcome.app_id), F(welcome.conf), F(welcome.argv), F(welcome.env),
-       F(welcome.identity), F(welcome.setup), F(welcome.program), F(welcome.folder),
-       F(welcome.resources), F(welcome.file_count));
-LAYOUT(registration_fields, F(registration.host), F(registration.cores),
-       F(registration.storage_bytes), F(registration.resources), F(registration.place.address),
-       F(registration.place.folder), F(registration.shuffle_address), F(registration.stdout_url),
-       F(registration.stderr_url));
-LAYOUT(file_fields, F(file.name), F(file.unpack), F(file.mode), F(file.is_code));
-LAYOUT(stage_fields, F(stage.key), F(stage.id), F(stage.attempt), F(stage.partitions),
-       F(stage.writes_shuffle), F(stage.wants_sizes), F(stage.shuffle_id), F(stage.properties),
-       F(stage.program));
-LAYOUT(table_fields, F(table.shuffle_id), F(table.holders), F(table.outputs));
-LAYOUT(task_fields, F(task.id), F(task.stage_key), F(task.partition), F(task.attempt), F(task.cpus),
-       F(task.queued), F(task.ticket), F(task.claim), F(task.resources), F(task.peers),
-       F(task.input));
-LAYOUT(kill_fields, F(kill.task), F(kill.interrupt), F(kill.reason));
-LAYOUT(progress_fields, F(end.id), F(end.metrics));
-LAYOUT(end_fields, F(end.id), F(end.outcome), F(end.metrics), F(end.result), F(end.result_in_file),
-       F(end.accumulators), F(end.checksum), F(end.sizes), F(end.message), F(end.fetch_shuffle),
-       F(end.fetch_map), F(end.fetch_reducer), F(end.fetch_executor), F(end.fetch_writer));
-LAYOUT(block_fields, F(block.dataset), F(block.partition), F(block.size), F(block.memory),
-       F(block.disk), F(block.replication), F(block.path));
-LAYOUT(copy_fields, F(copy.is_map_output), F(copy.id), F(copy.partition), F(copy.writer),
-       F(copy.memory), F(copy.disk), F(copy.count), F(copy.source), F(copy.from.address),
-       F(copy.from.folder));
-LAYOUT(setup_fields, F(setup.conf), F(setup.language), F(setup.identity), F(setup.executor_id),
-       F(setup.folder), F(setup.scratch), F(setup.files), F(setup.memory_budget));
-LAYOUT(call_fields, F(call.task), F(call.first), F(call.second), F(call.data));
-LAYOUT(answer_fields, F(answer.task), F(answer.code), F(answer.text), F(answer.data));
-LAYOUT(get_fields, F(get.folder), F(get.name), F(get.shuffle_id), F(get.reducer), F(get.maps));
-LAYOUT(piece_fields, F(piece.plain_size), F(piece.data));
-
-static const field *const layouts[VK_MSG_TYPE_END] = {
-    [VK_MSG_HELLO] = hello_fields,
-    [VK_MSG_OPEN] = hello_fields,
-    [VK_MSG_REFUSED] = text_fields,
-    [VK_MSG_WELCOME] = welcome_fields,
-    [VK_MSG_FILE] = file_fields,
-    [VK_MSG_STAGE] = stage_fields,
-    [VK_MSG_MAP_TABLE] = table_fields,
-    [VK_MSG_TASK] = task_fields,
-    [VK_MSG_REVOKE] = id_fields,
-    [VK_MSG_KILL] = kill_fields,
-    [VK_MSG_DROP_STAGE] = id_fields,
-    [VK_MSG_DROP_SHUFFLE] = id_fields,
-    [VK_MSG_DROP_DATASET] = id_fields,
-    [VK_MSG_DROP_BROADCAST] = id_fields,
-    [VK_MSG_DROP_RESULT] = id_fields,
-    [VK_MSG_COPY] = copy_fields,
-    [VK_MSG_STOP] = no_fields,
-    [VK_MSG_HEARTBEAT] = no_fields,
-    [VK_MSG_DECOMMISSION] = id_fields,
-    [VK_MSG_SERVER_GONE] = text_fields,
-    [VK_MSG_REGISTER] = registration_fields,
-    [VK_MSG_TASK_RUNNING] = id_fields,
-    [VK_MSG_TASK_REVOKED] = id_fields,
-    [VK_MSG_TASK_PROGRESS] = progress_fields,
-    [VK_MSG_TASK_ENDED] = end_fields,
-    [VK_MSG_BLOCK] = block_fields,
-    [VK_MSG_OFFER] = copy_fields,
-    [VK_MSG_COPIED] = copy_fields,
-    [VK_MSG_DRAINED] = no_fields,
-    [VK_MSG_SETUP] = setup_fields,
-    [VK_MSG_NUDGE] = no_fields,
-    [VK_MSG_PUT_CACHED] = block_fields,
-    [VK_MSG_DROP_CACHED] = block_fields,
-    [VK_MSG_SHUFFLE_INPUT] = call_fields,
-    [VK_MSG_BROADCAST] = call_fields,
-    [VK_MSG_FIND_CACHED] = call_fields,
-    [VK_MSG_BARRIER] = call_fields,
-    [VK_MSG_ANSWER] = answer_fields,
-    [VK_MSG_GET_FILE] = get_fields,
-    [VK_MSG_GET_SHUFFLE] = get_fields,
-    [VK_MSG_REMOVE_OUTPUTS] = get_fields,
-    [VK_MSG_PIECE] = piece_fields,
-    [VK_MSG_DONE] = answer_fields,
-};
-
-static void put_metrics(vk_buf *out, const vk_task_metrics *metrics)
+/* A metric is never negative. */
+static inline void code_metric(vk_coder *c, int64_t *metric)
 {
-    uint8_t *at = vk_buf_reserve(out, sizeof *metrics / sizeof(int64_t) * VK_VARINT_MAX);
-#define PUT_METRIC(name) at = vk_store_varint(at, (uint64_t)metrics->name);
-    VK_METRIC_LIST(PUT_METRIC)
-#undef PUT_METRIC
-    out->size = (size_t)(at - out->data);
+    vk_code_u64(c, (uint64_t *)metric);
+    if (!c->out) *metric &= INT64_MAX;
 }
 
-static void read_metrics(vk_cursor *in, vk_task_metrics *metrics)
+static void code_metrics(vk_coder *c, vk_task_metrics *metrics)
 {
-#define READ_METRIC(name) metrics->name = (int64_t)(vk_read_varint(in) & INT64_MAX);
-    VK_METRIC_LIST(READ_METRIC)
-#undef READ_METRIC
+#define CODE_METRIC(name) code_metric(c, &metrics->name);
+    VK_METRIC_LIST(CODE_METRIC)
+#undef CODE_METRIC
+}
+
+static void code_welcome(vk_coder *c, vk_welcome *welcome)
+{
+    VK_CODE(c, welcome->app_id);
+    VK_CODE(c, welcome->conf);
+    VK_CODE(c, welcome->argv);
+    VK_CODE(c, welcome->env);
+    VK_CODE(c, welcome->identity);
+    VK_CODE(c, welcome->setup);
+    VK_CODE(c, welcome->program);
+    VK_CODE(c, welcome->folder);
+    VK_CODE(c, welcome->resources);
+    VK_CODE(c, welcome->file_count);
+}
+
+static void code_file(vk_coder *c, vk_added_file *file)
+{
+    VK_CODE(c, file->name);
+    VK_CODE(c, file->unpack);
+    VK_CODE(c, file->mode);
+    VK_CODE(c, file->is_code);
+}
+
+static void code_stage(vk_coder *c, vk_stage_code *stage)
+{
+    VK_CODE(c, stage->key);
+    VK_CODE(c, stage->id);
+    VK_CODE(c, stage->attempt);
+    VK_CODE(c, stage->partitions);
+    VK_CODE(c, stage->writes_shuffle);
+    VK_CODE(c, stage->wants_sizes);
+    VK_CODE(c, stage->shuffle_id);
+    VK_CODE(c, stage->properties);
+    VK_CODE(c, stage->program);
+}
+
+static void code_task(vk_coder *c, vk_task_order *task)
+{
+    VK_CODE(c, task->id);
+    VK_CODE(c, task->stage_key);
+    VK_CODE(c, task->partition);
+    VK_CODE(c, task->attempt);
+    VK_CODE(c, task->cpus);
+    VK_CODE(c, task->queued);
+    VK_CODE(c, task->ticket);
+    VK_CODE(c, task->claim);
+    VK_CODE(c, task->resources);
+    VK_CODE(c, task->peers);
+    VK_CODE(c, task->input);
+}
+
+static void code_copy(vk_coder *c, vk_block_transfer *copy)
+{
+    VK_CODE(c, copy->is_map_output);
+    VK_CODE(c, copy->id);
+    VK_CODE(c, copy->partition);
+    VK_CODE(c, copy->writer);
+    VK_CODE(c, copy->memory);
+    VK_CODE(c, copy->disk);
+    VK_CODE(c, copy->count);
+    VK_CODE(c, copy->source);
+    vk_location_code(c, &copy->from);
+}
+
+static void code_registration(vk_coder *c, vk_registration *registration)
+{
+    VK_CODE(c, registration->host);
+    VK_CODE(c, registration->cores);
+    VK_CODE(c, registration->storage_bytes);
+    VK_CODE(c, registration->resources);
+    vk_location_code(c, &registration->location);
+    VK_CODE(c, registration->shuffle_address);
+    VK_CODE(c, registration->stdout_url);
+    VK_CODE(c, registration->stderr_url);
+}
+
+static void code_end(vk_coder *c, vk_task_ending *end)
+{
+    VK_CODE(c, end->id);
+    VK_CODE(c, end->outcome);
+    code_metrics(c, &end->metrics);
+    VK_CODE(c, end->result);
+    VK_CODE(c, end->result_in_file);
+    VK_CODE(c, end->accumulators);
+    VK_CODE(c, end->checksum);
+    VK_CODE(c, end->sizes);
+    VK_CODE(c, end->message);
+    VK_CODE(c, end->fetch_shuffle);
+    VK_CODE(c, end->fetch_map);
+    VK_CODE(c, end->fetch_reducer);
+    VK_CODE(c, end->fetch_executor);
+    VK_CODE(c, end->fetch_writer);
+}
+
+static void code_block(vk_coder *c, vk_block_state *block)
+{
+    VK_CODE(c, block->dataset);
+    VK_CODE(c, block->partition);
+    VK_CODE(c, block->size);
+    VK_CODE(c, block->memory);
+    VK_CODE(c, block->disk);
+    VK_CODE(c, block->replication);
+    VK_CODE(c, block->path);
+    VK_CODE(c, block->holder);
+}
+
+static void code_setup(vk_coder *c, vk_runner_setup *setup)
+{
+    VK_CODE(c, setup->conf);
+    VK_CODE(c, setup->language);
+    VK_CODE(c, setup->identity);
+    VK_CODE(c, setup->executor_id);
+    VK_CODE(c, setup->folder);
+    VK_CODE(c, setup->scratch);
+    VK_CODE(c, setup->files);
+    VK_CODE(c, setup->memory_budget);
+}
+
+static void code_call(vk_coder *c, vk_call *call)
+{
+    VK_CODE(c, call->task);
+    VK_CODE(c, call->id);
+    VK_CODE(c, call->partition);
+    VK_CODE(c, call->gathers);
+    VK_CODE(c, call->data);
+}
+
+static void code_answer(vk_coder *c, vk_answer *answer)
+{
+    VK_CODE(c, answer->task);
+    VK_CODE(c, answer->code);
+    VK_CODE(c, answer->text);
+    VK_CODE(c, answer->data);
+}
+
+static void code_get(vk_coder *c, vk_get *get)
+{
+    VK_CODE(c, get->folder);
+    VK_CODE(c, get->name);
+    VK_CODE(c, get->shuffle_id);
+    VK_CODE(c, get->reducer);
+    VK_CODE(c, get->maps);
+}
+
+static void code_message(vk_coder *c, vk_message *message)
+{
+    switch (message->type) {
+    case VK_MSG_HELLO:
+    case VK_MSG_OPEN:
+        VK_CODE(c, message->hello.protocol);
+        VK_CODE(c, message->hello.version);
+        VK_CODE(c, message->hello.app_id);
+        VK_CODE(c, message->hello.executor_id);
+        VK_CODE(c, message->hello.profile);
+        break;
+    case VK_MSG_REFUSED:
+    case VK_MSG_SERVER_GONE: VK_CODE(c, message->text); break;
+    case VK_MSG_WELCOME: code_welcome(c, &message->welcome); break;
+    case VK_MSG_FILE: code_file(c, &message->file); break;
+    case VK_MSG_STAGE: code_stage(c, &message->stage); break;
+    case VK_MSG_MAP_TABLE:
+        VK_CODE(c, message->table.shuffle_id);
+        VK_CODE(c, message->table.holders);
+        VK_CODE(c, message->table.outputs);
+        break;
+    case VK_MSG_TASK: code_task(c, &message->task); break;
+    case VK_MSG_REVOKE:
+    case VK_MSG_DROP_STAGE:
+    case VK_MSG_DROP_SHUFFLE:
+    case VK_MSG_DROP_DATASET:
+    case VK_MSG_DROP_BROADCAST:
+    case VK_MSG_DROP_RESULT:
+    case VK_MSG_DECOMMISSION:
+    case VK_MSG_TASK_RUNNING:
+    case VK_MSG_TASK_REVOKED: VK_CODE(c, message->id); break;
+    case VK_MSG_KILL:
+        VK_CODE(c, message->kill.task);
+        VK_CODE(c, message->kill.interrupt);
+        VK_CODE(c, message->kill.reason);
+        break;
+    case VK_MSG_COPY:
+    case VK_MSG_OFFER:
+    case VK_MSG_COPIED: code_copy(c, &message->copy); break;
+    case VK_MSG_STOP:
+    case VK_MSG_HEARTBEAT:
+    case VK_MSG_DRAINED:
+    case VK_MSG_NUDGE: break;
+    case VK_MSG_REGISTER: code_registration(c, &message->registration); break;
+    case VK_MSG_TASK_PROGRESS:
+        VK_CODE(c, message->end.id);
+        code_metrics(c, &message->end.metrics);
+        break;
+    case VK_MSG_TASK_ENDED: code_end(c, &message->end); break;
+    case VK_MSG_BLOCK:
+    case VK_MSG_PUT_CACHED:
+    case VK_MSG_DROP_CACHED: code_block(c, &message->block); break;
+    case VK_MSG_SETUP: code_setup(c, &message->setup); break;
+    case VK_MSG_SHUFFLE_INPUT:
+    case VK_MSG_BROADCAST:
+    case VK_MSG_FIND_CACHED:
+    case VK_MSG_BARRIER: code_call(c, &message->call); break;
+    case VK_MSG_ANSWER:
+    case VK_MSG_DONE: code_answer(c, &message->answer); break;
+    case VK_MSG_GET_FILE:
+    case VK_MSG_GET_SHUFFLE:
+    case VK_MSG_REMOVE_OUTPUTS: code_get(c, &message->get); break;
+    case VK_MSG_PIECE:
+        VK_CODE(c, message->piece.plain_size);
+        VK_CODE(c, message->piece.data);
+        break;
+    case VK_MSG_TYPE_END: break;
+    }
 }
 
 void vk_message_encode(const vk_message *message, vk_buf *out)
 {
-    for (const field *next = layouts[message->type];; next++) {
-        const void *at = (const char *)message + next->offset;
-        switch ((field_kind)next->kind) {
-        case END: return;
-        case FLAG: vk_buf_put_u8(out, *(const bool *)at); break;
-        case U32: vk_buf_put_varint(out, *(const uint32_t *)at); break;
-        case U64: vk_buf_put_varint(out, *(const uint64_t *)at); break;
-        case I64: vk_buf_put_signed(out, *(const int64_t *)at); break;
-        case TEXT: vk_buf_put_string(out, *(const char *const *)at); break;
-        case BYTES: vk_buf_put_bytes(out, *(const vk_bytes *)at); break;
-        case METRICS: put_metrics(out, at); break;
-        }
-    }
-}
-
-static void read_fields(const field *next, vk_cursor *in, vk_message *out)
-{
-    for (;; next++) {
-        void *at = (char *)out + next->offset;
-        switch ((field_kind)next->kind) {
-        case END: return;
-        case FLAG: *(bool *)at = vk_read_u8(in) != 0; break;
-        case U32: *(uint32_t *)at = (uint32_t)vk_read_varint(in); break;
-        case U64: *(uint64_t *)at = vk_read_varint(in); break;
-        case I64: *(int64_t *)at = vk_read_signed(in); break;
-        case TEXT: *(const char **)at = vk_read_string(in); break;
-        case BYTES: *(vk_bytes *)at = vk_read_bytes(in); break;
-        case METRICS: read_metrics(in, at); break;
-        }
-    }
+    code_message(&(vk_coder){out}, (vk_message *)message);
 }
 
 bool vk_message_decode(uint8_t type, vk_bytes payload, vk_message *out, vk_error *err)
 {
-    if (type >= VK_MSG_TYPE_END || !layouts[type])
+    if (type < VK_MSG_HELLO || type >= VK_MSG_TYPE_END)
         return vk_fail(err, VK_CORRUPT, "a message has the unknown type %u", type);
     out->type = type;
-    vk_cursor in = vk_cursor_over(payload);
-    read_fields(layouts[type], &in, out);
-    if (in.failed || in.left)
-        return vk_fail(err, VK_CORRUPT, "a message of type %u is malformed", type);
-    return true;
+    vk_coder c = vk_coder_reading(payload, NULL);
+    code_message(&c, out);
+    return vk_coder_is_done(&c) ||
+           vk_fail(err, VK_CORRUPT, "a message of type %u is malformed", type);
 }
 
 void vk_words_encode(const char *const *words, vk_buf *out)

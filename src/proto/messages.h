@@ -2,7 +2,7 @@
  * one frame (net/frame.h). No I/O in here.
  *
  * A decoded message borrows its texts and bytes from the frame. Texts are never NULL: an absent
- * one reads as "". Members of type vk_bytes that hold lists say how they are laid out. */
+ * one reads as "". A member of type vk_bytes that holds a list names its items (items.h). */
 #pragma once
 
 #include "base/error.h"
@@ -10,10 +10,11 @@
 #include "base/metrics.h"
 #include "net/channel.h"
 #include "net/wire.h"
+#include "proto/items.h"
 
 /* Raise it with any change. HELLO, OPEN and REFUSED keep their numbers and layouts for good, so
  * that peers of any two versions can tell each other so. */
-enum { VK_PROTOCOL = 4 };
+enum { VK_PROTOCOL = 6 };
 
 /* After each type comes the member of vk_message that it uses. */
 typedef enum vk_message_type {
@@ -60,11 +61,11 @@ typedef enum vk_message_type {
     /* A runner's calls, each answered once. The executor passes the last two to the driver
      * when it cannot answer them itself. */
     VK_MSG_PUT_CACHED,    /* block */
-    VK_MSG_DROP_CACHED,   /* block: it is damaged. The driver passes that to another holder. */
-    VK_MSG_SHUFFLE_INPUT, /* call: `first` is the shuffle and `second` the reducer. */
-    VK_MSG_BROADCAST,     /* call: `first` is its id. */
-    VK_MSG_FIND_CACHED,   /* call: `first` is the dataset and `second` the partition. */
-    VK_MSG_BARRIER,       /* call: `first` is 1 to gather. */
+    VK_MSG_DROP_CACHED,   /* block: it is damaged. The driver passes that to its holder. */
+    VK_MSG_SHUFFLE_INPUT, /* call, for a vk_reducer_input or else a vk_missing_output. */
+    VK_MSG_BROADCAST,     /* call, for a path. */
+    VK_MSG_FIND_CACHED,   /* call, for a vk_cached_copy or nothing. The driver lists vk_holder. */
+    VK_MSG_BARRIER,       /* call */
     VK_MSG_ANSWER,        /* answer */
 
     /* To a block server, which answers in order: any number of PIECE, then DONE. */
@@ -72,16 +73,10 @@ typedef enum vk_message_type {
     VK_MSG_GET_SHUFFLE,    /* get */
     VK_MSG_REMOVE_OUTPUTS, /* get: of an executor that has ended. */
     VK_MSG_PIECE,          /* piece */
-    VK_MSG_DONE, /* answer: for a shuffle, `data` has each map and its size, as varints. */
+    VK_MSG_DONE, /* answer: a shuffle's vk_block_size of each map, or of the one at fault. */
 
     VK_MSG_TYPE_END
 } vk_message_type;
-
-/* Where a process keeps its files, and who serves them. */
-typedef struct vk_place {
-    const char *address;
-    const char *folder;
-} vk_place;
 
 typedef struct vk_welcome {
     const char *app_id;
@@ -100,7 +95,7 @@ typedef struct vk_registration {
     uint32_t cores;
     int64_t storage_bytes;
     const char *resources; /* Such as "gpu=0,1;fpga=a". */
-    vk_place place;
+    vk_location location;
     const char *shuffle_address;         /* Serves its map outputs; it may outlive the executor. */
     const char *stdout_url, *stderr_url; /* Empty unless the cluster manager serves its logs. */
 } vk_registration;
@@ -140,7 +135,7 @@ typedef struct vk_task_ending {
     bool result_in_file; /* It stays on the executor (LIM-2), under vk_result_name. */
     vk_bytes accumulators;
     uint64_t checksum;
-    vk_bytes sizes; /* Reducer and bytes in turn, as varints. */
+    vk_bytes sizes; /* Of vk_block_size, by reducer. */
     const char *message;
     uint32_t fetch_shuffle, fetch_map, fetch_reducer, fetch_executor;
     int64_t fetch_writer;
@@ -152,18 +147,19 @@ typedef struct vk_block_state {
     bool memory, disk; /* From a runner, where it may be; to the driver, where it is. */
     uint32_t replication;
     const char *path; /* From a runner: the file that it gives away. */
+    uint32_t holder;  /* Of a damaged one, as in vk_cached_copy. */
 } vk_block_state;
 
 /* A cached block, or else a map output, on its way to another executor. */
-typedef struct vk_handover {
+typedef struct vk_block_transfer {
     bool is_map_output;
     uint32_t id, partition; /* Of the dataset or the shuffle. */
     int64_t writer;
     bool memory, disk;
     uint32_t count;  /* OFFER: how many copies. COPIED: 1, or 0 after a failure. */
     uint32_t source; /* The executor that has it. */
-    vk_place from;
-} vk_handover;
+    vk_location from;
+} vk_block_transfer;
 
 typedef struct vk_runner_setup {
     vk_bytes conf, language;
@@ -174,8 +170,9 @@ typedef struct vk_runner_setup {
 
 typedef struct vk_call {
     int64_t task;
-    uint64_t first;
-    uint32_t second;
+    uint64_t id;        /* Of the shuffle, broadcast or dataset. */
+    uint32_t partition; /* Of the dataset, or the reducer. */
+    bool gathers;       /* At a barrier: it wants every task's `data`. */
     vk_bytes data;
 } vk_call;
 
@@ -189,7 +186,7 @@ typedef struct vk_answer {
 typedef struct vk_get {
     const char *folder, *name;
     uint32_t shuffle_id, reducer;
-    vk_bytes maps; /* Map and writer in turn, as varints. */
+    vk_bytes maps; /* Of vk_output_id. */
 } vk_get;
 
 typedef struct vk_message {
@@ -208,8 +205,8 @@ typedef struct vk_message {
         vk_stage_code stage;
         struct {
             uint32_t shuffle_id;
-            vk_bytes holders; /* Each executor's number (a varint), address and folder. */
-            vk_bytes outputs; /* For each map, its writer + 1 and its holder's position. */
+            vk_bytes holders; /* Of vk_holder. */
+            vk_bytes outputs; /* Of vk_map_status, by map. */
         } table;
         vk_task_order task;
         struct {
@@ -219,7 +216,7 @@ typedef struct vk_message {
         } kill;
         vk_task_ending end;
         vk_block_state block;
-        vk_handover copy;
+        vk_block_transfer copy;
         vk_runner_setup setup;
         vk_call call;
         vk_answer answer;
@@ -266,7 +263,7 @@ void vk_words_decode(vk_bytes list, vk_words *out);          /* Appends borrowed
 /* Refuses a HELLO or an OPEN of another protocol, naming both versions. */
 bool vk_protocol_check(const vk_message *hello, const char *peer, vk_error *err);
 
-/* The names of the files in a place. */
+/* The names of the files in a vk_location. */
 typedef struct vk_file_name {
     char text[72];
 } vk_file_name;

@@ -3,64 +3,80 @@
 #include "cluster/standalone/protocol.h"
 
 #include "base/text/text.h"
+#include "proto/coder.h"
 
 #include <limits.h>
 
 enum { PLAN_VERSION = 1, NAME_LIMIT = 4096 };
 
-static vk_cursor open_plan(vk_bytes bytes)
+static void code_version(vk_coder *c)
 {
-    vk_cursor in = vk_cursor_over(bytes);
-    if (vk_read_u8(&in) != PLAN_VERSION) vk_cursor_fail(&in);
-    return in;
+    uint32_t version = PLAN_VERSION;
+    VK_CODE(c, version);
+    vk_code_require(c, version == PLAN_VERSION);
 }
 
-static bool close_plan(const vk_cursor *in, const char *what, vk_error *err)
+static bool check_done(const vk_coder *c, const char *what, vk_error *err)
 {
-    return (!in->failed && !in->left) ||
+    return vk_coder_is_done(c) ||
            vk_fail(err, VK_CORRUPT, "%s is malformed, or from a later release", what);
+}
+
+static void code_executor_plan(vk_coder *c, vk_executor_plan *plan)
+{
+    code_version(c);
+    VK_CODE(c, plan->driver_address);
+    vk_code_raw(c, &plan->key, sizeof plan->key);
+    VK_CODE(c, plan->uses_shuffle_service);
 }
 
 void vk_executor_plan_encode(const vk_executor_plan *plan, vk_buf *out)
 {
-    vk_buf_put_u8(out, PLAN_VERSION);
-    vk_buf_put_string(out, plan->driver_address);
-    vk_buf_put(out, &plan->key, sizeof plan->key);
-    vk_buf_put_u8(out, plan->uses_shuffle_service);
+    code_executor_plan(&(vk_coder){out}, (vk_executor_plan *)plan);
 }
 
 bool vk_executor_plan_decode(vk_bytes bytes, vk_executor_plan *plan, vk_error *err)
 {
-    vk_cursor in = open_plan(bytes);
-    plan->driver_address = vk_read_string(&in);
-    vk_read_into(&in, &plan->key, sizeof plan->key);
-    plan->uses_shuffle_service = vk_read_u8(&in);
-    return close_plan(&in, "the description of an executor", err);
+    vk_coder c = vk_coder_reading(bytes, NULL);
+    code_executor_plan(&c, plan);
+    return check_done(&c, "the description of an executor", err);
 }
 
-static void encode_driver_plan(const vk_driver_plan *plan, vk_buf *out)
+/* `code` is vk_code_text or vk_code_optional_text. */
+static void code_owned(vk_coder *c, char **owned, void (*code)(vk_coder *, const char **))
 {
-    vk_buf_put_u8(out, PLAN_VERSION);
-    vk_buf_put_string(out, plan->program);
-    vk_buf_put_u8(out, plan->uploaded);
-    vk_buf_put_string(out, plan->proxy_user);
-    vk_buf_put_varint(out, plan->arguments.count);
-    VK_EACH (argument, &plan->arguments) vk_buf_put_string(out, *argument);
-    vk_conf_encode(&plan->conf, out);
-    vk_conf_encode(&plan->environment, out);
+    const char *text = *owned;
+    code(c, &text);
+    if (!c->out) *owned = vk_strdup(text);
+}
+
+static void code_conf(vk_coder *c, vk_conf *conf)
+{
+    if (c->out)
+        vk_conf_encode(conf, c->out);
+    else
+        vk_conf_decode(conf, &c->in);
+}
+
+static void code_driver_plan(vk_coder *c, vk_driver_plan *plan)
+{
+    code_version(c);
+    code_owned(c, &plan->program, vk_code_text);
+    VK_CODE(c, plan->uploaded);
+    code_owned(c, &plan->proxy_user, vk_code_optional_text);
+    size_t count = plan->arguments.count;
+    VK_CODE_AT_MOST(c, count, c->in.left);
+    while (plan->arguments.count < count) VK_PUSH(&plan->arguments, NULL);
+    VK_EACH (argument, &plan->arguments) code_owned(c, argument, vk_code_text);
+    code_conf(c, &plan->conf);
+    code_conf(c, &plan->environment);
 }
 
 bool vk_driver_plan_decode(vk_bytes bytes, vk_driver_plan *plan, vk_error *err)
 {
-    vk_cursor in = open_plan(bytes);
-    plan->program = vk_strdup(vk_read_string(&in));
-    plan->uploaded = vk_read_u8(&in);
-    plan->proxy_user = vk_strdup(vk_read_optional_string(&in));
-    for (size_t left = vk_read_count(&in); left && !in.failed; left--)
-        VK_PUSH(&plan->arguments, vk_strdup(vk_read_string(&in)));
-    vk_conf_decode(&plan->conf, &in);
-    vk_conf_decode(&plan->environment, &in);
-    return close_plan(&in, "the description of a driver", err) &&
+    vk_coder c = vk_coder_reading(bytes, NULL);
+    code_driver_plan(&c, plan);
+    return check_done(&c, "the description of a driver", err) &&
            (!plan->uploaded || vk_upload_name_check(plan->program, err)) &&
            vk_conf_validate(&plan->conf, err);
 }
@@ -102,7 +118,7 @@ bool vk_driver_plan_request(const vk_driver_plan *plan, vk_buf *encoded, vk_driv
         if (!*entry->key || strchr(entry->key, '='))
             return vk_fail(err, VK_INVALID, "'%.100s' cannot name an environment variable",
                            entry->key);
-    encode_driver_plan(plan, encoded);
+    code_driver_plan(&(vk_coder){encoded}, (vk_driver_plan *)plan);
     if (encoded->size > VK_LAUNCH_LIMIT)
         return vk_fail(err, VK_LIMIT, "the settings and arguments take %s, over the limit of %s",
                        vk_show_size((int64_t)encoded->size).text,
@@ -138,26 +154,28 @@ bool vk_upload_name_check(const char *name, vk_error *err)
     }
 }
 
+static void code_piece(vk_coder *c, vk_upload_piece *piece)
+{
+    uint64_t checksum = c->out ? vk_hash_bytes(piece->data) : 0;
+    code_version(c);
+    VK_CODE(c, piece->name);
+    VK_CODE(c, piece->executable);
+    VK_CODE_AT_MOST(c, piece->offset, INT32_MAX);
+    vk_code_raw(c, &checksum, sizeof checksum);
+    VK_CODE(c, piece->data);
+    vk_code_require(c, c->out || (piece->data.size <= VK_PIECE_BYTES &&
+                                  checksum == vk_hash_bytes(piece->data)));
+}
+
 void vk_upload_piece_encode(const vk_upload_piece *piece, vk_buf *out)
 {
-    vk_buf_put_u8(out, PLAN_VERSION);
-    vk_buf_put_string(out, piece->name);
-    vk_buf_put_u8(out, piece->executable);
-    vk_buf_put_varint(out, (uint64_t)piece->offset);
-    vk_buf_put_u64(out, vk_hash_bytes(piece->data));
-    vk_buf_put_bytes(out, piece->data);
+    code_piece(&(vk_coder){out}, (vk_upload_piece *)piece);
 }
 
 bool vk_upload_piece_decode(vk_bytes bytes, vk_upload_piece *piece, vk_error *err)
 {
-    vk_cursor in = open_plan(bytes);
-    piece->name = vk_read_string(&in);
-    piece->executable = vk_read_u8(&in);
-    piece->offset = (int64_t)vk_read_at_most(&in, INT32_MAX);
-    uint64_t checksum = vk_read_u64(&in);
-    piece->data = vk_read_bytes(&in);
-    if (piece->data.size > VK_PIECE_BYTES || checksum != vk_hash_bytes(piece->data))
-        vk_cursor_fail(&in);
-    return close_plan(&in, "a piece of an uploaded file", err) &&
+    vk_coder c = vk_coder_reading(bytes, NULL);
+    code_piece(&c, piece);
+    return check_done(&c, "a piece of an uploaded file", err) &&
            vk_upload_name_check(piece->name, err);
 }

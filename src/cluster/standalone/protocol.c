@@ -1,64 +1,24 @@
 #include "cluster/standalone/protocol.h"
 
-enum { NUMBER_LIMIT = 1000000000, LIST_LIMIT = 20000, HOST_LIMIT = 255 };
+#include "proto/coder.h"
 
-/* Each message is described once, by a function that writes it or reads it. */
-typedef struct codec {
-    vk_buf *out; /* NULL when reading. */
-    vk_cursor in;
-    vk_arena *arena;
-} codec;
-
-static uint64_t code_unsigned(codec *c, uint64_t value, uint64_t limit)
-{
-    if (!c->out) return vk_read_at_most(&c->in, limit);
-    vk_buf_put_varint(c->out, value);
-    return value;
-}
-
-#define NUMBER(c, field, limit) ((field) = code_unsigned(c, (uint64_t)(field), limit))
+enum { NUMBER_LIMIT = 1000000000, HOST_LIMIT = 255 };
 
 /* From -1 up. */
-static void code_index(codec *c, int32_t *value)
+static void code_index(vk_coder *c, int32_t *value)
 {
-    uint64_t shifted = (uint64_t)VK_MIN(VK_MAX(*value, -1), NUMBER_LIMIT) + 1;
-    *value = (int32_t)code_unsigned(c, shifted, NUMBER_LIMIT + 1) - 1;
+    int64_t shifted = VK_MIN(VK_MAX(*value, -1), NUMBER_LIMIT) + 1;
+    VK_CODE_AT_MOST(c, shifted, NUMBER_LIMIT + 1);
+    if (!c->out) *value = (int32_t)shifted - 1;
 }
 
-static void code_optional_text(codec *c, const char **text)
+static void code_id(vk_coder *c, const char **id)
 {
-    if (c->out)
-        vk_buf_put_string(c->out, *text);
-    else
-        *text = vk_read_optional_string(&c->in);
+    vk_code_text(c, id);
+    vk_code_require(c, vk_master_id_is_valid(*id));
 }
 
-static void code_text(codec *c, const char **text)
-{
-    code_optional_text(c, text);
-    if (!*text) *text = "";
-}
-
-static void require(codec *c, bool condition)
-{
-    if (!c->out && !condition) vk_cursor_fail(&c->in);
-}
-
-static void code_id(codec *c, const char **id)
-{
-    code_text(c, id);
-    require(c, vk_master_id_is_valid(*id));
-}
-
-static void code_bytes(codec *c, vk_bytes *bytes)
-{
-    if (c->out)
-        vk_buf_put_bytes(c->out, *bytes);
-    else
-        *bytes = vk_read_bytes(&c->in);
-}
-
-static void code_amounts(codec *c, vk_amounts *amounts)
+static void code_amounts(vk_coder *c, vk_amounts *amounts)
 {
     if (c->out)
         vk_amounts_encode(amounts, c->out);
@@ -66,111 +26,88 @@ static void code_amounts(codec *c, vk_amounts *amounts)
         vk_amounts_decode(amounts, &c->in);
 }
 
-/* Returns the items to go through: copies when writing, so that the caller's stay untouched. */
-static void *code_list(codec *c, const void *items, size_t *count, size_t item_size)
+static void code_greeting(vk_coder *c, vk_greeting *greeting)
 {
-    NUMBER(c, *count, VK_MIN(c->in.left, (size_t)LIST_LIMIT));
-    size_t size = *count * item_size;
-    if (!size) return NULL;
-    void *room = vk_arena_alloc(c->arena, size);
-    return c->out ? memcpy(room, items, size) : memset(room, 0, size);
-}
-
-static void code_greeting(codec *c, vk_greeting *greeting)
-{
-    NUMBER(c, greeting->protocol, UINT32_MAX);
-    code_text(c, &greeting->release);
+    VK_CODE_AT_MOST(c, greeting->protocol, UINT32_MAX);
+    VK_CODE(c, greeting->release);
     if (greeting->protocol != VK_CLUSTER_PROTOCOL) {
         vk_read_raw(&c->in, c->in.left);
         return;
     }
-    NUMBER(c, greeting->status, VK_MASTER_ALIVE);
-    code_text(c, &greeting->address);
-    NUMBER(c, greeting->instance, UINT64_MAX);
-    NUMBER(c, greeting->timeout_ms, INT64_MAX);
+    VK_CODE_AT_MOST(c, greeting->status, VK_MASTER_ALIVE);
+    VK_CODE(c, greeting->address);
+    VK_CODE_AT_MOST(c, greeting->instance, UINT64_MAX);
+    VK_CODE_AT_MOST(c, greeting->timeout_ms, INT64_MAX);
 }
 
-static void code_report(codec *c, vk_tenant_report *report)
+static void code_report(vk_coder *c, vk_tenant_report *report)
 {
     code_id(c, &report->owner);
     code_index(c, &report->number);
-    NUMBER(c, report->profile, UINT32_MAX);
+    VK_CODE_AT_MOST(c, report->profile, UINT32_MAX);
     code_amounts(c, &report->share);
-    NUMBER(c, report->life, VK_LIFE_ERROR);
-    code_text(c, &report->message);
+    VK_CODE_AT_MOST(c, report->life, VK_LIFE_ERROR);
+    VK_CODE(c, report->message);
 }
 
-static void code_offer(codec *c, vk_worker_offer *offer)
+static void code_offer(vk_coder *c, vk_worker_offer *offer)
 {
-    code_text(c, &offer->host);
-    require(c, *offer->host && strlen(offer->host) <= HOST_LIMIT);
-    code_text(c, &offer->url);
-    NUMBER(c, offer->port, UINT16_MAX);
+    VK_CODE(c, offer->host);
+    vk_code_require(c, *offer->host && strlen(offer->host) <= HOST_LIMIT);
+    VK_CODE(c, offer->url);
+    VK_CODE_AT_MOST(c, offer->port, UINT16_MAX);
     code_amounts(c, &offer->total);
-    NUMBER(c, offer->decommissioned, 1);
+    VK_CODE_AT_MOST(c, offer->decommissioned, 1);
 
-    vk_tenant_report *tenants = code_list(c, offer->tenants, &offer->tenant_count, sizeof *tenants);
-    for (size_t i = 0; i < offer->tenant_count; i++) code_report(c, &tenants[i]);
-    offer->tenants = tenants;
-    const char **apps = code_list(c, offer->apps, &offer->app_count, sizeof *apps);
-    for (size_t i = 0; i < offer->app_count; i++) code_id(c, &apps[i]);
-    offer->apps = apps;
+    VK_CODE_ARRAY(c, offer->tenants, offer->tenant_count, code_report);
+    VK_CODE_ARRAY(c, offer->apps, offer->app_count, code_id);
 }
 
-static void code_app(codec *c, vk_cluster_message *message)
+static void code_app(vk_coder *c, vk_cluster_message *message)
 {
-    code_optional_text(c, &message->id);
-    require(c, !message->id || vk_master_id_is_valid(message->id));
-    code_text(c, &message->app.name);
-    code_text(c, &message->app.user);
-    NUMBER(c, message->app.max_cores, INT64_MAX);
-    NUMBER(c, message->app.next_executor, NUMBER_LIMIT);
-    code_bytes(c, &message->app.launch);
+    vk_code_optional_text(c, &message->id);
+    vk_code_require(c, !message->id || vk_master_id_is_valid(message->id));
+    VK_CODE(c, message->app.name);
+    VK_CODE(c, message->app.user);
+    VK_CODE_AT_MOST(c, message->app.max_cores, INT64_MAX);
+    VK_CODE_AT_MOST(c, message->app.next_executor, NUMBER_LIMIT);
+    VK_CODE(c, message->app.launch);
 }
 
-static void code_demand(codec *c, vk_demand_request *demand)
+static void code_demand(vk_coder *c, vk_demand_request *demand)
 {
-    NUMBER(c, demand->profile, UINT32_MAX);
+    VK_CODE_AT_MOST(c, demand->profile, UINT32_MAX);
     code_index(c, &demand->count);
     code_amounts(c, &demand->each);
-    const char **hosts =
-        code_list(c, demand->excluded_hosts, &demand->excluded_host_count, sizeof *hosts);
-    for (size_t i = 0; i < demand->excluded_host_count; i++) code_text(c, &hosts[i]);
-    demand->excluded_hosts = hosts;
+    VK_CODE_ARRAY(c, demand->excluded_hosts, demand->excluded_host_count, vk_code_text);
 }
 
-static void code_executors(codec *c, vk_cluster_message *message)
+static void code_executor(vk_coder *c, vk_executor_state *executor)
 {
-    code_id(c, &message->id);
-    vk_executor_state *items =
-        code_list(c, message->executors.items, &message->executors.count, sizeof *items);
-    for (size_t i = 0; i < message->executors.count; i++) {
-        code_index(c, &items[i].number);
-        NUMBER(c, items[i].life, VK_LIFE_LAST);
-    }
-    message->executors.items = items;
+    code_index(c, &executor->number);
+    VK_CODE_AT_MOST(c, executor->life, VK_LIFE_LAST);
 }
 
-static void code_driver(codec *c, vk_driver_request *driver)
+static void code_driver(vk_coder *c, vk_driver_request *driver)
 {
-    code_text(c, &driver->name);
-    code_text(c, &driver->program);
+    VK_CODE(c, driver->name);
+    VK_CODE(c, driver->program);
     code_amounts(c, &driver->need);
-    NUMBER(c, driver->supervised, 1);
-    code_bytes(c, &driver->launch);
-    require(c, driver->need.cores > 0 && driver->launch.size <= VK_LAUNCH_LIMIT);
+    VK_CODE_AT_MOST(c, driver->supervised, 1);
+    VK_CODE(c, driver->launch);
+    vk_code_require(c, driver->need.cores > 0 && driver->launch.size <= VK_LAUNCH_LIMIT);
 }
 
-static void code_news(codec *c, vk_cluster_message *message)
+static void code_news(vk_coder *c, vk_cluster_message *message)
 {
-    code_optional_text(c, &message->id);
+    vk_code_optional_text(c, &message->id);
     code_index(c, &message->number);
-    NUMBER(c, message->life, VK_LIFE_LAST);
-    code_optional_text(c, &message->text);
-    NUMBER(c, message->flag, 1);
+    VK_CODE_AT_MOST(c, message->life, VK_LIFE_LAST);
+    vk_code_optional_text(c, &message->text);
+    VK_CODE_AT_MOST(c, message->flag, 1);
 }
 
-static void code_message(codec *c, vk_cluster_message *message)
+static void code_message(vk_coder *c, vk_cluster_message *message)
 {
     switch (message->type) {
     case VK_CLUSTER_BEAT:
@@ -181,15 +118,15 @@ static void code_message(codec *c, vk_cluster_message *message)
     case VK_CLUSTER_HELLO:
     case VK_CLUSTER_WELCOME: code_greeting(c, &message->greeting); break;
     case VK_CLUSTER_UI_URL:
-    case VK_CLUSTER_REFUSED: code_text(c, &message->text); break;
+    case VK_CLUSTER_REFUSED: VK_CODE(c, message->text); break;
     case VK_CLUSTER_REGISTER_WORKER:
         code_id(c, &message->id);
         code_offer(c, &message->offer);
         break;
     case VK_CLUSTER_REPORT: code_report(c, &message->report); break;
     case VK_CLUSTER_LAUNCH:
-        NUMBER(c, message->launch.profile, UINT32_MAX);
-        NUMBER(c, message->launch.pieces, UINT32_MAX);
+        VK_CODE_AT_MOST(c, message->launch.profile, UINT32_MAX);
+        VK_CODE_AT_MOST(c, message->launch.pieces, UINT32_MAX);
         code_amounts(c, &message->launch.share);
         __attribute__((fallthrough));
     case VK_CLUSTER_FETCH_PIECE:
@@ -198,39 +135,39 @@ static void code_message(codec *c, vk_cluster_message *message)
     case VK_CLUSTER_RELEASE_APP:
         code_id(c, &message->id);
         code_index(c, &message->number);
-        code_bytes(c, &message->bytes);
+        VK_CODE(c, message->bytes);
         break;
     case VK_CLUSTER_REGISTER_APP: code_app(c, message); break;
     case VK_CLUSTER_DEMAND: code_demand(c, &message->demand); break;
     case VK_CLUSTER_EXECUTOR_JOINED:
     case VK_CLUSTER_KILL_EXECUTOR: code_index(c, &message->number); break;
-    case VK_CLUSTER_APP_ACCEPTED: code_executors(c, message); break;
+    case VK_CLUSTER_APP_ACCEPTED:
+        code_id(c, &message->id);
+        VK_CODE_ARRAY(c, message->executors.items, message->executors.count, code_executor);
+        break;
     case VK_CLUSTER_DRIVER_STATE:
-        code_optional_text(c, &message->whereabouts.worker_id);
-        code_optional_text(c, &message->whereabouts.worker_address);
-        code_optional_text(c, &message->whereabouts.successor);
+        vk_code_optional_text(c, &message->whereabouts.worker_id);
+        vk_code_optional_text(c, &message->whereabouts.worker_address);
+        vk_code_optional_text(c, &message->whereabouts.successor);
         __attribute__((fallthrough));
     case VK_CLUSTER_WORKER_LOST:
         code_news(c, message);
-        require(c, message->id != NULL);
+        vk_code_require(c, message->id != NULL);
         break;
     case VK_CLUSTER_EXECUTOR_CHANGED:
     case VK_CLUSTER_APP_WAITS:
     case VK_CLUSTER_APP_REMOVED: code_news(c, message); break;
     case VK_CLUSTER_UPLOAD:
-    case VK_CLUSTER_STATE: code_bytes(c, &message->bytes); break;
+    case VK_CLUSTER_STATE: VK_CODE(c, message->bytes); break;
     case VK_CLUSTER_SUBMIT: code_driver(c, &message->driver); break;
     case VK_CLUSTER_KILL_DRIVER:
-    case VK_CLUSTER_ASK_DRIVER: code_text(c, &message->id); break;
+    case VK_CLUSTER_ASK_DRIVER: VK_CODE(c, message->id); break;
     }
 }
 
 void vk_cluster_encode(const vk_cluster_message *message, vk_buf *out)
 {
-    vk_arena arena = {0};
-    vk_cluster_message copy = *message;
-    code_message(&(codec){.out = out, .arena = &arena}, &copy);
-    vk_arena_free(&arena);
+    code_message(&(vk_coder){out}, (vk_cluster_message *)message);
 }
 
 bool vk_cluster_decode(uint8_t type, vk_bytes payload, vk_arena *arena, vk_cluster_message *message,
@@ -240,9 +177,9 @@ bool vk_cluster_decode(uint8_t type, vk_bytes payload, vk_arena *arena, vk_clust
         return vk_fail(err, VK_CORRUPT, "message type %d is unknown", type);
     memset(message, 0, sizeof *message);
     message->type = (vk_cluster_type)type;
-    codec c = {.in = vk_cursor_over(payload), .arena = arena};
+    vk_coder c = vk_coder_reading(payload, arena);
     code_message(&c, message);
-    return (!c.in.failed && !c.in.left) ||
+    return vk_coder_is_done(&c) ||
            vk_fail(err, VK_CORRUPT, "a message of type %d is malformed", type);
 }
 

@@ -186,7 +186,7 @@ static void call_barrier(vk_peer *peer, const vk_call *call)
 {
     vk_engine_step(peer->driver,
                    &(vk_event){VK_EVENT_BARRIER_CALLED,
-                               .ask = {call->task, peer->number, call->first != 0, call->data}});
+                               .ask = {call->task, peer->number, call->gathers, call->data}});
 }
 
 static void tell_of_task(vk_driver *driver, vk_event_kind kind, int64_t id,

@@ -83,9 +83,9 @@ void vk_peer_register(vk_peer *peer, const vk_registration *given)
     peer->number = (uint32_t)driver->peers.by_number.count;
     VK_PUSH(&driver->peers.by_number, peer);
     peer->host = vk_strdup(given->host);
-    peer->address = vk_strdup(given->place.address);
+    peer->address = vk_strdup(given->location.address);
     peer->shuffle_address = vk_strdup(given->shuffle_address);
-    peer->folder = vk_strdup(given->place.folder);
+    peer->folder = vk_strdup(given->location.folder);
     peer->resources = vk_strdup(given->resources);
     peer->stdout_url = vk_strdup(given->stdout_url);
     peer->stderr_url = vk_strdup(given->stderr_url);

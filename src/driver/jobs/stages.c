@@ -122,12 +122,10 @@ static void encode_table(vk_driver *driver, const vk_shuffle_info *shuffle, vk_b
             const vk_peer *holder = driver->peers.by_number.items[output->executor];
             position = positions.count + 1;
             vk_map_put(&positions, output->executor, (void *)position);
-            vk_buf_put_varint(&holders, holder->number);
-            vk_buf_put_string(&holders, holder->shuffle_address);
-            vk_buf_put_string(&holders, holder->folder);
+            vk_holder_put(&holders,
+                          (vk_holder){holder->number, {holder->shuffle_address, holder->folder}});
         }
-        vk_buf_put_varint(&outputs, (uint64_t)(output->writer + 1));
-        vk_buf_put_varint(&outputs, position - 1);
+        vk_map_status_put(&outputs, (vk_map_status){output->writer, (uint32_t)position - 1});
     }
     out->size = 0;
     vk_message_encode(&(vk_message){VK_MSG_MAP_TABLE, .table = {shuffle->id, vk_buf_bytes(&holders),

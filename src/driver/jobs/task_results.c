@@ -10,10 +10,9 @@ static const uint64_t *spread_sizes(vk_driver *driver, const vk_task_ending *end
     if (!reducers) return NULL;
     VK_RESERVE(&driver->task_results.reducer_bytes, reducers);
     uint64_t *bytes = memset(driver->task_results.reducer_bytes.items, 0, reducers * sizeof *bytes);
-    for (vk_cursor in = vk_cursor_over(end->sizes); in.left;) {
-        uint64_t reducer = vk_read_at_most(&in, reducers - 1);
-        bytes[reducer] = vk_read_varint(&in);
-    }
+    vk_cursor in = vk_cursor_over(end->sizes);
+    for (vk_block_size size; vk_block_size_next(&in, &size);)
+        if (size.partition < reducers) bytes[size.partition] = size.bytes;
     return bytes;
 }
 
@@ -88,7 +87,7 @@ static void fetch_result(vk_peer *peer, const vk_task_ending *end)
     if (peer->shares_folder)
         on_result_here(large, NULL, (vk_bytes){0});
     else
-        vk_fetch_file(driver->peers.fetcher, (vk_place){peer->address, peer->folder}, name.text,
+        vk_fetch_file(driver->peers.fetcher, (vk_location){peer->address, peer->folder}, name.text,
                       large->path, on_result_here, large);
 }
 

@@ -60,8 +60,7 @@ static void remove_orphaned_outputs(vk_driver *driver, uint32_t shuffle_id)
             continue;
         vk_buf *maps = vk_map_get(&by_holder, output.executor);
         if (!maps) vk_map_put(&by_holder, output.executor, maps = VK_NEW(vk_buf));
-        vk_buf_put_varint(maps, map);
-        vk_buf_put_varint(maps, (uint64_t)output.writer);
+        vk_output_id_put(maps, (vk_output_id){map, output.writer});
     }
     VK_MAP_EACH (slot, &by_holder) {
         const vk_peer *holder = driver->peers.by_number.items[slot->key];
@@ -115,56 +114,42 @@ void vk_blocks_take_block(vk_peer *peer, const vk_block_state *block)
     vk_report_block(peer, block);
 }
 
-typedef VK_VEC(vk_peer *) peer_list;
-
-/* The other executors that hold a block, those on the reader's host first. */
-static peer_list holders_for(const vk_peer *reader, uint32_t dataset, uint32_t partition)
+/* Lists the other executors that hold the block, those on the reader's host first. */
+void vk_blocks_locate(vk_peer *reader, const vk_call *call)
 {
-    const vk_driver *driver = reader->driver;
+    vk_driver *driver = reader->driver;
     const uint32_t *numbers;
-    uint32_t count = vk_sched_block_holders(driver->sched, dataset, partition, &numbers);
-    peer_list holders = {0};
+    uint32_t count =
+        vk_sched_block_holders(driver->sched, (uint32_t)call->id, call->partition, &numbers);
+    vk_buf *holders = &driver->engine.encoded;
+    holders->size = 0;
     for (int near = 1; near >= 0; near--) {
         for (uint32_t i = 0; i < count; i++) {
-            vk_peer *holder = driver->peers.by_number.items[numbers[i]];
+            const vk_peer *holder = driver->peers.by_number.items[numbers[i]];
             if (holder != reader && holder->channel &&
                 (strcmp(holder->host, reader->host) == 0) == near)
-                VK_PUSH(&holders, holder);
+                vk_holder_put(holders,
+                              (vk_holder){holder->number, {holder->address, holder->folder}});
         }
     }
-    return holders;
+    vk_peer_send(reader, &(vk_message){VK_MSG_ANSWER,
+                                       .answer = {call->task, .data = vk_buf_bytes(holders)}});
 }
 
-/* The answer is the address and folder of each holder. */
-void vk_blocks_locate(vk_peer *peer, const vk_call *call)
-{
-    peer_list holders = holders_for(peer, (uint32_t)call->first, call->second);
-    vk_buf *locations = &peer->driver->engine.encoded;
-    locations->size = 0;
-    VK_EACH (holder, &holders) {
-        vk_buf_put_string(locations, (*holder)->address);
-        vk_buf_put_string(locations, (*holder)->folder);
-    }
-    VK_VEC_FREE(&holders);
-    vk_peer_send(peer, &(vk_message){VK_MSG_ANSWER,
-                                     .answer = {call->task, .data = vk_buf_bytes(locations)}});
-}
-
-/* Only the copy that the reader was sent to goes: a replica may be sound. */
+/* Only the copy that was read goes: a replica may be sound. */
 void vk_blocks_take_damage(vk_peer *reader, const vk_block_state *block)
 {
-    peer_list holders = holders_for(reader, block->dataset, block->partition);
+    const vk_peers *peers = &reader->driver->peers;
+    if (block->holder >= peers->by_number.count) return;
+    vk_peer *holder = peers->by_number.items[block->holder];
     vk_block_state gone = {block->dataset, block->partition};
-    if (holders.count) {
-        vk_peer_send(holders.items[0], &(vk_message){VK_MSG_DROP_CACHED, .block = gone});
-        vk_blocks_take_block(holders.items[0], &gone);
-    }
-    VK_VEC_FREE(&holders);
+    vk_peer_send(holder, &(vk_message){VK_MSG_DROP_CACHED, .block = gone});
+    if (holder->added) vk_blocks_take_block(holder, &gone);
 }
 
 /* Copies: replicas, and what leaves a decommissioned executor (DEC-2) */
 
-static bool is_wanted(const vk_peer *source, const vk_handover *copy)
+static bool is_wanted(const vk_peer *source, const vk_block_transfer *copy)
 {
     const vk_driver *driver = source->driver;
     if (!copy->is_map_output) return vk_map_get(&driver->blocks.persisted, copy->id) != NULL;
@@ -173,7 +158,7 @@ static bool is_wanted(const vk_peer *source, const vk_handover *copy)
            shuffle->outputs[copy->partition].writer == copy->writer;
 }
 
-static bool can_take(const vk_peer *target, const vk_peer *source, const vk_handover *copy)
+static bool can_take(const vk_peer *target, const vk_peer *source, const vk_block_transfer *copy)
 {
     if (target == source || !target->channel || !target->added || target->leaving) return false;
     if (copy->is_map_output) return true;
@@ -192,13 +177,13 @@ static void count_transfers_in(vk_peer *target, uint32_t source, intptr_t change
 }
 
 /* Targets take turns, and those on other hosts come first. */
-void vk_blocks_take_offer(vk_peer *source, const vk_handover *copy)
+void vk_blocks_take_offer(vk_peer *source, const vk_block_transfer *copy)
 {
     vk_driver *driver = source->driver;
     if (!is_wanted(source, copy)) return;
     vk_message order = {VK_MSG_COPY, .copy = *copy};
     order.copy.source = source->number;
-    order.copy.from = (vk_place){source->address, source->folder};
+    order.copy.from = (vk_location){source->address, source->folder};
     uint32_t missing = copy->count;
     size_t first = driver->blocks.next_copy_target;
     for (int near = 0; near <= 1; near++) {
@@ -216,7 +201,7 @@ void vk_blocks_take_offer(vk_peer *source, const vk_handover *copy)
     }
 }
 
-void vk_blocks_take_copied(vk_peer *target, const vk_handover *copy)
+void vk_blocks_take_copied(vk_peer *target, const vk_block_transfer *copy)
 {
     vk_driver *driver = target->driver;
     if (!vk_map_get(&target->transfers_in, copy->source)) return;

@@ -14,6 +14,6 @@ void vk_blocks_set_level(vk_driver *driver, vk_node *node, vk_storage_level leve
 void vk_blocks_take_block(vk_peer *peer, const vk_block_state *block);
 void vk_blocks_locate(vk_peer *peer, const vk_call *call);
 void vk_blocks_take_damage(vk_peer *reader, const vk_block_state *block);
-void vk_blocks_take_offer(vk_peer *source, const vk_handover *copy);
-void vk_blocks_take_copied(vk_peer *target, const vk_handover *copy);
+void vk_blocks_take_offer(vk_peer *source, const vk_block_transfer *copy);
+void vk_blocks_take_copied(vk_peer *target, const vk_block_transfer *copy);
 void vk_blocks_free(vk_blocks *blocks);

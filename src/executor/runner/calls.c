@@ -42,9 +42,9 @@ static bool call(const vk_message *request, vk_buf *out, vk_error *err)
     return ok;
 }
 
-static bool ask(vk_message_type type, uint64_t first, uint32_t second, vk_buf *out, vk_error *err)
+static bool ask(vk_message_type type, uint64_t id, uint32_t partition, vk_buf *out, vk_error *err)
 {
-    return call(&(vk_message){type, .call = {runner->context.id, first, second}}, out, err);
+    return call(&(vk_message){type, .call = {runner->context.id, id, partition}}, out, err);
 }
 
 char *vk_runner_broadcast(uint64_t id, vk_error *err)
@@ -60,37 +60,32 @@ bool vk_runner_barrier(bool gather, vk_bytes message, vk_buf *out, vk_error *err
     const vk_task_context *context = vk_runner_task();
     if (!context || !context->peers)
         return vk_fail(err, VK_INVALID, "only a task of a barrier stage can wait at a barrier");
-    return call(&(vk_message){VK_MSG_BARRIER, .call = {context->id, gather, 0, message}}, out, err);
+    return call(
+        &(vk_message){VK_MSG_BARRIER, .call = {context->id, .gathers = gather, .data = message}},
+        out, err);
 }
 
-/* Shuffles. The layout of the answers is in storage/shuffles.c. */
-
-typedef struct source {
-    uint32_t executor;
-    bool remote, fetched;
-    const char *path; /* Of the file that was fetched, or else of the holder's folder. */
-} source;
+/* Shuffles */
 
 static char *keep_text(vk_task *task, const char *text)
 {
     return vk_arena_text(&task->arena, text, strlen(text));
 }
 
-static const source *read_sources(vk_task *task, vk_cursor *in)
+static const vk_shuffle_source *read_sources(vk_task *task, const vk_reducer_input *input)
 {
-    size_t count = vk_read_count(in);
-    source *sources = vk_arena_alloc(&task->arena, count * sizeof *sources);
-    for (source *each = sources; each < sources + count; each++) {
-        each->executor = (uint32_t)vk_read_varint(in);
-        each->remote = vk_read_u8(in);
-        each->fetched = vk_read_u8(in);
-        each->path = keep_text(task, vk_read_string(in));
+    vk_cursor in = vk_cursor_over(input->sources);
+    vk_shuffle_source *sources =
+        vk_arena_alloc(&task->arena, input->source_count * sizeof *sources);
+    for (vk_shuffle_source *each = sources; vk_shuffle_source_next(&in, each); each++) {
+        each->path = keep_text(task, each->path);
         if (each->fetched) VK_PUSH(&runner->fetched, vk_strdup(each->path));
     }
     return sources;
 }
 
-static const char *path_of(vk_task *task, const source *from, const vk_output_origin *origin)
+static const char *path_of(vk_task *task, const vk_shuffle_source *from,
+                           const vk_output_origin *origin)
 {
     if (from->fetched) return from->path;
     vk_file_name name = vk_map_output_name(origin->shuffle_id, origin->map, origin->writer);
@@ -99,31 +94,28 @@ static const char *path_of(vk_task *task, const source *from, const vk_output_or
     return path;
 }
 
-static size_t read_segments(vk_task *task, uint32_t shuffle_id, vk_cursor *in,
-                            const vk_segment **out)
+static const vk_segment *read_segments(vk_task *task, uint32_t shuffle_id,
+                                       const vk_reducer_input *input)
 {
-    const source *sources = read_sources(task, in);
-    vk_bytes given = vk_read_bytes(in);
-    const char *enclosed = vk_arena_text(&task->arena, (const char *)given.data, given.size);
-    size_t count = vk_read_count(in);
-    vk_segment *segments = vk_arena_alloc(&task->arena, count * sizeof *segments);
-    for (vk_segment *each = segments; each < segments + count; each++) {
-        const source *from = &sources[vk_read_varint(in)];
-        bool is_enclosed = vk_read_u8(in);
-        vk_output_origin origin = {shuffle_id, (uint32_t)vk_read_varint(in), from->executor};
-        origin.writer = (int64_t)vk_read_varint(in);
+    const vk_shuffle_source *sources = read_sources(task, input);
+    const char *enclosed =
+        vk_arena_text(&task->arena, (const char *)input->enclosed.data, input->enclosed.size);
+    vk_segment *segments = vk_arena_alloc(&task->arena, input->segment_count * sizeof *segments);
+    vk_cursor in = vk_cursor_over(input->segments);
+    vk_shuffle_segment given;
+    for (vk_segment *each = segments; vk_shuffle_segment_next(&in, &given); each++) {
+        const vk_shuffle_source *from = &sources[given.source];
+        vk_output_origin origin = {shuffle_id, given.output.map, from->executor,
+                                   given.output.writer};
         bool same_map = each > segments && each[-1].map == origin.map;
         if (!same_map) VK_PUSH(&runner->origins, origin);
-        *each = (vk_segment){origin.map, from->remote};
-        each->extent.offset = (int64_t)vk_read_varint(in);
-        each->extent.size = (int64_t)vk_read_varint(in);
-        if (is_enclosed)
-            each->data = (const uint8_t *)enclosed + each->extent.offset;
+        *each = (vk_segment){origin.map, from->remote, .extent = {given.offset, given.size}};
+        if (given.enclosed)
+            each->data = (const uint8_t *)enclosed + given.offset;
         else
             each->path = same_map ? each[-1].path : path_of(task, from, &origin);
     }
-    *out = segments;
-    return count;
+    return segments;
 }
 
 static bool shuffle_input(vk_task *task, uint32_t shuffle_id, uint32_t reducer,
@@ -133,11 +125,15 @@ static bool shuffle_input(vk_task *task, uint32_t shuffle_id, uint32_t reducer,
     bool ok = ask(VK_MSG_SHUFFLE_INPUT, shuffle_id, reducer, &answer, &task->err);
     vk_cursor in = vk_cursor_over(vk_buf_bytes(&answer));
     if (ok) {
-        *count = read_segments(task, shuffle_id, &in, segments);
+        vk_reducer_input input = {0};
+        vk_reducer_input_next(&in, &input);
+        *segments = read_segments(task, shuffle_id, &input);
+        *count = input.segment_count;
     } else if (task->err.code == VK_FETCH) {
-        vk_output_origin origin = {shuffle_id, (uint32_t)vk_read_varint(&in)};
-        origin.executor = (uint32_t)vk_read_varint(&in);
-        origin.writer = vk_read_signed(&in);
+        vk_missing_output missing = {0};
+        vk_missing_output_next(&in, &missing);
+        vk_output_origin origin = {shuffle_id, missing.output.map, missing.executor,
+                                   missing.output.writer};
         VK_PUSH(&runner->origins, origin);
         task->failed_fetch.shuffle_id = shuffle_id;
         task->failed_fetch.map = origin.map;
@@ -155,10 +151,12 @@ static bool find_cached(vk_task *task, const vk_node *node, uint32_t partition, 
     bool ok = ask(VK_MSG_FIND_CACHED, node->shape.id, partition, &answer, &task->err);
     vk_cursor in = vk_cursor_over(vk_buf_bytes(&answer));
     *path = NULL;
-    if (ok && in.left) {
-        bool fetched = vk_read_u8(&in);
-        *path = keep_text(task, vk_read_string(&in));
-        if (fetched) VK_PUSH(&runner->fetched, vk_strdup(*path));
+    vk_cached_copy found;
+    if (ok && vk_cached_copy_next(&in, &found)) {
+        *path = keep_text(task, found.path);
+        if (found.fetched) VK_PUSH(&runner->fetched, vk_strdup(*path));
+        VK_PUSH(&runner->cached_origins,
+                (vk_cached_origin){node->shape.id, partition, found.holder});
     }
     vk_buf_free(&answer);
     return ok;
@@ -176,8 +174,12 @@ static bool put_cached(vk_task *task, const vk_node *node, uint32_t partition, c
 static void drop_cached(vk_task *task, const vk_node *node, uint32_t partition)
 {
     (void)task;
+    vk_block_state block = {node->shape.id, partition, .holder = VK_NO_EXECUTOR};
+    VK_EACH (origin, &runner->cached_origins)
+        if (origin->dataset == block.dataset && origin->partition == partition)
+            block.holder = origin->holder;
     vk_error ignored;
-    call(&(vk_message){VK_MSG_DROP_CACHED, .block = {node->shape.id, partition}}, NULL, &ignored);
+    call(&(vk_message){VK_MSG_DROP_CACHED, .block = block}, NULL, &ignored);
 }
 
 const vk_task_host vk_runner_host = {.shuffle_input = shuffle_input,

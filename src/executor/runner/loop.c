@@ -211,10 +211,8 @@ static bool describe_success(loop *self, const stage *owner, vk_task *task, vk_t
     if (owner->code.writes_shuffle) {
         end->checksum = task->map_summary.checksum;
         if (!owner->code.wants_sizes) return true;
-        VK_EACH (size, &task->map_summary.sizes) {
-            vk_buf_put_varint(&self->sizes, size->reducer);
-            vk_buf_put_varint(&self->sizes, (uint64_t)size->bytes);
-        }
+        VK_EACH (size, &task->map_summary.sizes)
+            vk_block_size_put(&self->sizes, (vk_block_size){size->reducer, (uint64_t)size->bytes});
         end->sizes = vk_buf_bytes(&self->sizes);
         return true;
     }
@@ -284,7 +282,7 @@ static void tidy(loop *self, vk_task *task)
 {
     VK_EACH (path, &runner->fetched) unlink(*path);
     vk_strings_free(&runner->fetched);
-    runner->origins.count = 0;
+    runner->origins.count = runner->cached_origins.count = 0;
     self->report.fatal = false;
     vk_buf *buffers[] = {&self->report.accumulators, &self->report.message,
 

@@ -17,6 +17,11 @@ typedef struct vk_output_origin {
     int64_t writer;
 } vk_output_origin;
 
+/* A cached partition that the task was given, and who served it. */
+typedef struct vk_cached_origin {
+    uint32_t dataset, partition, holder;
+} vk_cached_origin;
+
 typedef struct vk_runner_state {
     const vk_runner_hooks *hooks;
     vk_mailbox *mailbox;
@@ -30,6 +35,7 @@ typedef struct vk_runner_state {
     vk_task_context context;
     _Atomic bool in_task;
     VK_VEC(vk_output_origin) origins;
+    VK_VEC(vk_cached_origin) cached_origins;
     vk_strings fetched; /* Files that end with it. */
 } vk_runner_state;
 

@@ -17,7 +17,7 @@ typedef struct broadcast {
  * its own, which it removes between tasks. A file system without links gets by without. */
 static char *link_copy(const vk_open_call *call)
 {
-    vk_file_name name = vk_broadcast_name(call->request.first);
+    vk_file_name name = vk_broadcast_name(call->request.id);
     char *copy = vk_executor_path(call->executor, name);
     char *linked_path = vk_format("%s/%s", call->runner->scratch, name.text);
     bool linked = link(copy, linked_path) == 0 || errno == EEXIST;
@@ -31,12 +31,12 @@ static void answer_with_path(vk_open_call *call, const vk_error *failure)
     if (!call->runner) return;
     char *path = self->store.shares_driver_folder
                      ? vk_format("%s/%s", self->startup.welcome.folder,
-                                 vk_broadcast_name(call->request.first).text)
+                                 vk_broadcast_name(call->request.id).text)
                      : link_copy(call);
     vk_error err;
     if (failure || access(path, R_OK) != 0) {
         vk_fail(&err, VK_NOT_FOUND, "broadcast %" PRIu64 " was destroyed, or is out of reach%s%s",
-                call->request.first, failure ? ": " : "", failure ? failure->message : "");
+                call->request.id, failure ? ": " : "", failure ? failure->message : "");
         vk_call_answer(call, &err, (vk_bytes){0});
     } else {
         vk_call_answer(call, NULL, vk_bytes_of(path));
@@ -61,7 +61,7 @@ static void on_broadcast_fetched(void *user, const vk_error *failure, vk_bytes d
 void vk_broadcasts_find(vk_open_call *call)
 {
     vk_executor *self = call->executor;
-    uint64_t id = call->request.first;
+    uint64_t id = call->request.id;
     broadcast *known = vk_map_get(&self->broadcasts.by_id, id);
     if (self->store.shares_driver_folder || (known && known->arrived)) {
         answer_with_path(call, NULL);
@@ -73,7 +73,7 @@ void vk_broadcasts_find(vk_open_call *call)
         vk_map_put(&self->broadcasts.by_id, id, known);
         vk_file_name name = vk_broadcast_name(id);
         char *path = vk_executor_path(self, name);
-        vk_fetch_file(self->store.fetcher, vk_executor_driver_place(self), name.text, path,
+        vk_fetch_file(self->store.fetcher, vk_executor_driver_location(self), name.text, path,
                       on_broadcast_fetched, known);
         free(path);
     }

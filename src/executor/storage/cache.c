@@ -36,11 +36,11 @@ static void report(vk_executor *self, const block *changed, bool exists)
 
 static void offer(vk_executor *self, const block *offered, uint32_t count)
 {
-    vk_handover copy = {.id = offered->owner->id,
-                        .partition = offered->partition,
-                        .memory = offered->may_use_memory,
-                        .disk = offered->may_use_disk,
-                        .count = count};
+    vk_block_transfer copy = {.id = offered->owner->id,
+                              .partition = offered->partition,
+                              .memory = offered->may_use_memory,
+                              .disk = offered->may_use_disk,
+                              .count = count};
     vk_send(self->driver, &(vk_message){VK_MSG_OFFER, .copy = copy});
 }
 
@@ -125,11 +125,10 @@ void vk_cache_put(vk_executor *self, const vk_block_state *given)
     if (copies && !self->local) offer(self, added, copies);
 }
 
-bool vk_cache_drop_block(vk_executor *self, uint32_t dataset_id, uint32_t partition)
+void vk_cache_drop_block(vk_executor *self, uint32_t dataset_id, uint32_t partition)
 {
     block *damaged = find(self, dataset_id, partition);
     if (damaged) evict(self, damaged, false);
-    return damaged != NULL;
 }
 
 static void free_dataset(dataset *owner)
@@ -149,29 +148,26 @@ void vk_cache_drop_dataset(vk_executor *self, uint32_t id)
     free_dataset(owner);
 }
 
-/* Finding a block for a task. The answer is empty, or else whether it was fetched and its path. */
+/* Finding a block for a task */
 
-static void answer(vk_open_call *call, const char *path, bool fetched)
+static void answer(vk_open_call *call, vk_cached_copy found)
 {
     vk_buf data = {0};
-    if (path) {
-        vk_buf_put_u8(&data, fetched);
-        vk_buf_put_string(&data, path);
-    }
+    if (found.path) vk_cached_copy_put(&data, found);
     vk_call_answer(call, NULL, vk_buf_bytes(&data));
     vk_buf_free(&data);
 }
 
 static vk_file_name name_sought(const vk_open_call *call)
 {
-    return vk_cached_name((uint32_t)call->request.first, call->request.second);
+    return vk_cached_name((uint32_t)call->request.id, call->request.partition);
 }
 
-static bool answer_from(vk_open_call *call, const char *folder)
+static bool answer_from(vk_open_call *call, const char *folder, uint32_t holder)
 {
     char *path = vk_format("%s/%s", folder, name_sought(call).text);
     bool exists = access(path, R_OK) == 0;
-    if (exists) answer(call, path, false);
+    if (exists) answer(call, (vk_cached_copy){path, .holder = holder});
     free(path);
     return exists;
 }
@@ -179,71 +175,71 @@ static bool answer_from(vk_open_call *call, const char *folder)
 bool vk_cache_find(vk_open_call *call)
 {
     vk_executor *self = call->executor;
-    block *found = find(self, (uint32_t)call->request.first, call->request.second);
+    block *found = find(self, (uint32_t)call->request.id, call->request.partition);
     if (found && found->in_memory) {
         vk_list_remove(&self->cache.memory_by_use, &found->link);
         vk_list_append(&self->cache.memory_by_use, &found->link);
     }
-    if (found && answer_from(call, self->store.folder)) return true;
+    if (found && answer_from(call, self->store.folder, VK_NO_EXECUTOR)) return true;
     if (found) evict(self, found, false);
-    if (self->local) answer(call, NULL, false);
+    if (self->local) answer(call, (vk_cached_copy){0});
     return self->local;
 }
 
 typedef struct search {
     vk_open_call *call;
-    char *path; /* Of the fetch that is under way. */
-    vk_cursor places;
+    char *path;       /* Of the fetch that is under way. */
+    vk_holder holder; /* The last that was tried. */
+    vk_cursor holders;
     uint8_t encoded[];
 } search;
 
-static void try_next_place(search *state);
+static void try_next_holder(search *state);
 
 static void on_found(void *user, const vk_error *failure, vk_bytes data)
 {
     (void)data;
     search *state = user;
     if (!failure && !state->call->runner) unlink(state->path);
-    if (!failure) answer(state->call, state->path, true);
+    if (!failure) answer(state->call, (vk_cached_copy){state->path, true, state->holder.executor});
     free(state->path);
-    try_next_place(state);
+    try_next_holder(state);
 }
 
-static void try_next_place(search *state)
+static void try_next_holder(search *state)
 {
     vk_open_call *call = state->call;
     vk_executor *self = call->executor;
-    while (call->runner && state->places.left) {
-        vk_place place = {.address = vk_read_string(&state->places)};
-        place.folder = vk_read_string(&state->places);
-        if (vk_scratch_is_shared(&self->conf, place.folder)) {
-            answer_from(call, place.folder);
+    while (call->runner && vk_holder_next(&state->holders, &state->holder)) {
+        vk_location location = state->holder.location;
+        if (vk_scratch_is_shared(&self->conf, location.folder)) {
+            answer_from(call, location.folder, state->holder.executor);
             continue;
         }
         state->path = vk_call_fetch_path(call);
-        vk_fetch_file(self->store.fetcher, place, name_sought(call).text, state->path, on_found,
+        vk_fetch_file(self->store.fetcher, location, name_sought(call).text, state->path, on_found,
                       state);
         return;
     }
-    answer(call, NULL, false);
+    answer(call, (vk_cached_copy){0});
     vk_call_release(call);
     free(state);
 }
 
-void vk_cache_find_at(vk_open_call *call, vk_bytes places)
+void vk_cache_find_at(vk_open_call *call, vk_bytes holders)
 {
-    search *state = vk_alloc(sizeof *state + places.size);
+    search *state = vk_alloc(sizeof *state + holders.size);
     *state = (search){vk_call_hold(call)};
-    if (places.size) memcpy(state->encoded, places.data, places.size);
-    state->places = vk_cursor_over((vk_bytes){state->encoded, places.size});
-    try_next_place(state);
+    if (holders.size) memcpy(state->encoded, holders.data, holders.size);
+    state->holders = vk_cursor_over((vk_bytes){state->encoded, holders.size});
+    try_next_holder(state);
 }
 
 /* Replicas, and blocks that leave a decommissioned executor */
 
 typedef struct arrival {
     vk_executor *executor;
-    vk_handover copy;
+    vk_block_transfer copy;
     char *path;
 } arrival;
 
@@ -252,7 +248,7 @@ static void on_copied(void *user, const vk_error *failure, vk_bytes data)
     (void)data;
     arrival *state = user;
     vk_executor *self = state->executor;
-    vk_handover *copy = &state->copy;
+    vk_block_transfer *copy = &state->copy;
     struct stat status;
     if (!failure && stat(state->path, &status) == 0)
         vk_cache_put(self, &(vk_block_state){copy->id, copy->partition, status.st_size,
@@ -263,12 +259,12 @@ static void on_copied(void *user, const vk_error *failure, vk_bytes data)
     free(state);
 }
 
-void vk_cache_copy(vk_executor *self, const vk_handover *copy)
+void vk_cache_copy(vk_executor *self, const vk_block_transfer *copy)
 {
     arrival *state = VK_NEW(arrival);
     *state =
         (arrival){self, *copy, vk_format("%s/copy_%" PRIu64, self->store.folder, ++self->serial)};
-    state->copy.from = (vk_place){0};
+    state->copy.from = (vk_location){0};
     vk_fetch_file(self->store.fetcher, copy->from, vk_cached_name(copy->id, copy->partition).text,
                   state->path, on_copied, state);
 }

@@ -14,13 +14,12 @@ typedef struct vk_block_cache {
 } vk_block_cache;
 
 void vk_cache_put(vk_executor *self, const vk_block_state *given); /* Takes the file. */
-bool vk_cache_find(vk_open_call *call);                     /* False if the driver must be asked. */
-void vk_cache_find_at(vk_open_call *call, vk_bytes places); /* Goes on with the driver's answer. */
-/* False if it is not here. */
-bool vk_cache_drop_block(vk_executor *self, uint32_t dataset, uint32_t partition);
+bool vk_cache_find(vk_open_call *call); /* False if the driver must be asked. */
+void vk_cache_find_at(vk_open_call *call, vk_bytes holders); /* Goes on with the driver's answer. */
+void vk_cache_drop_block(vk_executor *self, uint32_t dataset, uint32_t partition);
 void vk_cache_drop_dataset(vk_executor *self, uint32_t id);
 
 /* Replication and decommission: one executor offers its blocks, and the driver has others copy. */
 void vk_cache_offer_all(vk_executor *self);
-void vk_cache_copy(vk_executor *self, const vk_handover *copy);
+void vk_cache_copy(vk_executor *self, const vk_block_transfer *copy);
 void vk_cache_free(vk_executor *self);

@@ -148,11 +148,9 @@ static catalog *build(const vk_output_set *set, uint32_t *bad_map, vk_error *err
 {
     catalog *self = VK_NEW(catalog);
     self->shuffle_id = set->shuffle_id;
-    for (vk_cursor in = vk_cursor_over(set->maps); in.left;) {
-        output one = {.map = (uint32_t)vk_read_varint(&in)};
-        one.writer = (int64_t)vk_read_varint(&in);
-        VK_PUSH(&self->outputs, one);
-    }
+    vk_cursor in = vk_cursor_over(set->maps);
+    for (vk_output_id id; vk_output_id_next(&in, &id);)
+        VK_PUSH(&self->outputs, (output){.map = id.map, .writer = id.writer});
     VK_EACH (each, &self->outputs) {
         if (load_index(set, each, err)) continue;
         *bad_map = each->map;

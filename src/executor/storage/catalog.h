@@ -29,7 +29,7 @@ typedef VK_VEC(vk_share) vk_shares;
 typedef struct vk_output_set {
     const char *folder;
     uint32_t shuffle_id;
-    vk_bytes maps; /* Map and writer in turn, as varints. */
+    vk_bytes maps; /* Of vk_output_id. */
 } vk_output_set;
 
 /* Appends the reducer's extents in the order of the maps. After a failure `*bad_map` is the map

@@ -87,7 +87,7 @@ static bool fetch(vk_executor_file *file, vk_error *err)
     } else {
         char *name = vk_format(VK_FILES_FOLDER "/%s", file->name);
         self->files.missing++;
-        vk_fetch_file(self->store.fetcher, vk_executor_driver_place(self), name, path,
+        vk_fetch_file(self->store.fetcher, vk_executor_driver_location(self), name, path,
                       on_file_fetched, file);
         free(name);
     }

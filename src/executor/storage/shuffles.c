@@ -1,13 +1,5 @@
 /* A reducer gets one answer for a whole shuffle. Outputs in a folder within reach are read in
- * place; from each other holder its share is fetched, with one request, into one file. The answer:
- *
- *     sources:  a count, then each one's executor, whether that is another one, whether its
- *               share was fetched, and that file or else its folder
- *     enclosed: the bytes of those segments that a catalog held
- *     segments: a count, then in map order each one's source, whether it is enclosed, and its map,
- *               writer, offset and size
- *
- * After a failure it has the map, its executor and its writer instead. */
+ * place; from each other holder its share is fetched, with one request, into one file. */
 #include "executor/storage/shuffles.h"
 
 #include "base/os/work.h"
@@ -68,10 +60,9 @@ static void release_table(table *self)
 
 static bool read_holders(const vk_executor *self, table *into, vk_cursor in)
 {
-    while (in.left) {
-        holder one = {.executor = (uint32_t)vk_read_varint(&in)};
-        one.address = vk_strdup(vk_read_string(&in));
-        one.folder = vk_strdup(vk_read_string(&in));
+    for (vk_holder given; vk_holder_next(&in, &given);) {
+        holder one = {given.executor, vk_strdup(given.location.address),
+                      vk_strdup(given.location.folder)};
         one.is_self = strcmp(one.folder, self->store.folder) == 0;
         one.in_reach = one.is_self || vk_scratch_is_shared(&self->conf, one.folder);
         VK_PUSH(&into->holders, one);
@@ -81,17 +72,16 @@ static bool read_holders(const vk_executor *self, table *into, vk_cursor in)
 
 static bool read_outputs(table *into, vk_cursor in)
 {
-    for (uint32_t map = 0; in.left; map++) {
-        int64_t writer = (int64_t)(vk_read_varint(&in) - 1);
-        uint64_t position = vk_read_varint(&in);
-        VK_PUSH(&into->writers, writer);
-        if (writer == VK_NO_TASK) {
+    for (vk_map_status status; vk_map_status_next(&in, &status);) {
+        uint32_t map = (uint32_t)into->writers.count;
+        VK_PUSH(&into->writers, status.writer);
+        if (status.writer == VK_NO_TASK) {
             into->missing_map = VK_MIN(into->missing_map, map);
             continue;
         }
-        if (position >= into->holders.count) return false;
-        vk_buf_put_varint(&into->holders.items[position].maps, map);
-        vk_buf_put_varint(&into->holders.items[position].maps, (uint64_t)writer);
+        if (status.holder >= into->holders.count) return false;
+        vk_output_id_put(&into->holders.items[status.holder].maps,
+                         (vk_output_id){map, status.writer});
     }
     return !in.failed;
 }
@@ -130,26 +120,25 @@ struct gathering {
     source sources[]; /* One for each of the table's holders. */
 };
 
-static void refuse(vk_open_call *call, const vk_error *why, uint32_t map, uint32_t executor,
-                   int64_t writer)
+static void refuse(vk_open_call *call, const vk_error *why, vk_missing_output missing)
 {
     vk_buf data = {0};
-    vk_buf_put_varint(&data, map);
-    vk_buf_put_varint(&data, executor);
-    vk_buf_put_signed(&data, writer);
+    vk_missing_output_put(&data, missing);
     vk_call_answer(call, why, vk_buf_bytes(&data));
     vk_buf_free(&data);
 }
 
 /* Where no single map is known to be at fault, the holder's first stands for them all. */
-static void blame(gathering *self, size_t position, uint64_t map, const vk_error *why)
+static void blame(gathering *self, size_t position, uint32_t map, const vk_error *why)
 {
     const holder *failed_holder = &self->table->holders.items[position];
     vk_cursor maps = vk_cursor_over(vk_buf_bytes(&failed_holder->maps));
-    if (map >= self->table->writers.count) map = vk_read_varint(&maps);
-    int64_t writer =
-        map < self->table->writers.count ? self->table->writers.items[map] : VK_NO_TASK;
-    refuse(self->call, why, (uint32_t)map, failed_holder->executor, writer);
+    vk_output_id output = {map, VK_NO_TASK};
+    if (map < self->table->writers.count)
+        output.writer = self->table->writers.items[map];
+    else
+        vk_output_id_next(&maps, &output);
+    refuse(self->call, why, (vk_missing_output){output, failed_holder->executor});
 }
 
 static int by_map_and_offset(const void *one, const void *other)
@@ -163,26 +152,27 @@ static void deliver(gathering *self)
 {
     const table *known = self->table;
     if (known->holders.count > 1) VK_SORT(&self->segments, by_map_and_offset);
-    vk_buf data = {0};
-    vk_buf_put_varint(&data, known->holders.count);
+    vk_buf sources = {0}, segments = {0}, data = {0};
     for (size_t i = 0; i < known->holders.count; i++) {
+        const holder *from = &known->holders.items[i];
         const char *fetched = self->sources[i].fetched;
-        vk_buf_put_varint(&data, known->holders.items[i].executor);
-        vk_buf_put_u8(&data, !known->holders.items[i].is_self);
-        vk_buf_put_u8(&data, fetched != NULL);
-        vk_buf_put_string(&data, fetched ? fetched : known->holders.items[i].folder);
+        vk_shuffle_source_put(&sources,
+                              (vk_shuffle_source){from->executor, !from->is_self, fetched != NULL,
+                                                  fetched ? fetched : from->folder});
     }
-    vk_buf_put_bytes(&data, vk_buf_bytes(&self->enclosed));
-    vk_buf_put_varint(&data, self->segments.count);
     VK_EACH (each, &self->segments) {
-        vk_buf_put_varint(&data, each->source);
-        vk_buf_put_u8(&data, each->enclosed);
-        vk_buf_put_varint(&data, each->map);
-        vk_buf_put_varint(&data, (uint64_t)known->writers.items[each->map]);
-        vk_buf_put_varint(&data, (uint64_t)each->extent.offset);
-        vk_buf_put_varint(&data, (uint64_t)each->extent.size);
+        vk_output_id output = {each->map, known->writers.items[each->map]};
+        vk_shuffle_segment_put(&segments,
+                               (vk_shuffle_segment){each->source, each->enclosed, output,
+                                                    each->extent.offset, each->extent.size});
     }
+    vk_reducer_input_put(&data, (vk_reducer_input){(uint32_t)known->holders.count,
+                                                   (uint32_t)self->segments.count,
+                                                   vk_buf_bytes(&sources), vk_buf_bytes(&segments),
+                                                   vk_buf_bytes(&self->enclosed)});
     vk_call_answer(self->call, NULL, vk_buf_bytes(&data));
+    vk_buf_free(&sources);
+    vk_buf_free(&segments);
     vk_buf_free(&data);
 }
 
@@ -208,13 +198,15 @@ static void on_share_fetched(void *user, const vk_error *failure, vk_bytes data)
     gathering *self = from->owner;
     uint32_t position = (uint32_t)(from - self->sources);
     vk_cursor in = vk_cursor_over(data);
-    if (failure) blame(self, position, in.left ? vk_read_varint(&in) : UINT32_MAX, failure);
-    for (uint64_t offset = 0; !failure && in.left;) {
-        uint64_t map = vk_read_at_most(&in, self->table->writers.count - 1);
-        uint64_t size = vk_read_varint(&in);
+    vk_block_size size;
+    if (failure)
+        blame(self, position, vk_block_size_next(&in, &size) ? size.partition : UINT32_MAX,
+              failure);
+    for (uint64_t offset = 0; !failure && vk_block_size_next(&in, &size); offset += size.bytes) {
+        if (size.partition >= self->table->writers.count) vk_cursor_fail(&in);
+        if (in.failed) break;
         VK_PUSH(&self->segments,
-                (segment){position, (uint32_t)map, {(int64_t)offset, (int64_t)size}});
-        offset += size;
+                (segment){position, size.partition, {(int64_t)offset, (int64_t)size.bytes}});
     }
     if (in.failed) {
         vk_error err;
@@ -230,7 +222,7 @@ static void fetch_share(gathering *self, uint32_t position)
     const holder *from = &self->table->holders.items[position];
     source *into = &self->sources[position];
     *into = (source){self, vk_call_fetch_path(call)};
-    vk_get get = {from->folder, NULL, (uint32_t)call->request.first, call->request.second,
+    vk_get get = {from->folder, NULL, (uint32_t)call->request.id, call->request.partition,
                   vk_buf_bytes(&from->maps)};
     self->awaited++;
     vk_fetch(call->executor->store.fetcher, from->address,
@@ -241,12 +233,11 @@ static void look_up_share(gathering *self, uint32_t position)
 {
     vk_open_call *call = self->call;
     const holder *from = &self->table->holders.items[position];
-    vk_output_set outputs = {from->folder, (uint32_t)call->request.first,
-                             vk_buf_bytes(&from->maps)};
+    vk_output_set outputs = {from->folder, (uint32_t)call->request.id, vk_buf_bytes(&from->maps)};
     vk_shares shares = {0};
     uint32_t bad_map;
     vk_error err;
-    if (!vk_catalogs_find(&call->executor->shuffles.catalogs, &outputs, call->request.second,
+    if (!vk_catalogs_find(&call->executor->shuffles.catalogs, &outputs, call->request.partition,
                           &shares, &bad_map, &err)) {
         err.code = VK_FETCH;
         blame(self, position, bad_map, &err);
@@ -265,12 +256,12 @@ static void look_up_share(gathering *self, uint32_t position)
 
 void vk_shuffles_gather(vk_open_call *call)
 {
-    const shuffle *known = vk_map_get(&call->executor->shuffles.by_id, call->request.first);
+    const shuffle *known = vk_map_get(&call->executor->shuffles.by_id, call->request.id);
     table *current = known ? known->table : NULL;
     if (!current || current->missing_map != UINT32_MAX) {
         vk_error err;
-        vk_fail(&err, VK_FETCH, "shuffle %" PRIu64 " is missing a map output", call->request.first);
-        refuse(call, &err, UINT32_MAX, VK_NO_EXECUTOR, VK_NO_TASK);
+        vk_fail(&err, VK_FETCH, "shuffle %" PRIu64 " is missing a map output", call->request.id);
+        refuse(call, &err, (vk_missing_output){{UINT32_MAX, VK_NO_TASK}, VK_NO_EXECUTOR});
         return;
     }
     gathering *self = vk_zalloc(1, sizeof *self + current->holders.count * sizeof(source));
@@ -290,7 +281,7 @@ void vk_shuffles_expect(vk_executor *self, uint32_t id)
 
 static void offer(vk_executor *self, uint32_t id, kept_output output)
 {
-    vk_handover copy = {true, id, output.map, output.writer, .count = 1};
+    vk_block_transfer copy = {true, id, output.map, output.writer, .count = 1};
     vk_send(self->driver, &(vk_message){VK_MSG_OFFER, .copy = copy});
 }
 
@@ -314,26 +305,26 @@ void vk_shuffles_offer_all(vk_executor *self)
 
 typedef struct arrival {
     vk_executor *executor;
-    vk_handover copy;
+    vk_block_transfer copy;
 } arrival;
 
 static void on_copied(void *user, const vk_error *failure, vk_bytes data)
 {
     (void)data;
     arrival *state = user;
-    vk_handover *copy = &state->copy;
+    vk_block_transfer *copy = &state->copy;
     copy->count = !failure;
     vk_send(state->executor->driver, &(vk_message){VK_MSG_COPIED, .copy = *copy});
     if (!failure) vk_shuffles_keep(state->executor, copy->id, copy->partition, copy->writer, 0);
     free(state);
 }
 
-void vk_shuffles_copy(vk_executor *self, const vk_handover *copy)
+void vk_shuffles_copy(vk_executor *self, const vk_block_transfer *copy)
 {
     vk_shuffles_expect(self, copy->id);
     arrival *state = VK_NEW(arrival);
     *state = (arrival){self, *copy};
-    state->copy.from = (vk_place){0};
+    state->copy.from = (vk_location){0};
     vk_file_name name = vk_map_output_name(copy->id, copy->partition, copy->writer);
     char *path = vk_executor_path(self, name);
     vk_fetch_file(self->store.fetcher, copy->from, name.text, path, on_copied, state);

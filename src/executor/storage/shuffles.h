@@ -24,5 +24,5 @@ void vk_shuffles_gather(vk_open_call *call); /* Answers with all of one reducer'
 
 /* Decommission: one executor offers its outputs, and the driver has others copy them. */
 void vk_shuffles_offer_all(vk_executor *self);
-void vk_shuffles_copy(vk_executor *self, const vk_handover *copy);
+void vk_shuffles_copy(vk_executor *self, const vk_block_transfer *copy);
 void vk_shuffles_free(vk_executor *self);

@@ -59,12 +59,14 @@ void vk_calls_take(vk_runner *runner, const vk_message *message)
     if (message->type == VK_MSG_PUT_CACHED || message->type == VK_MSG_DROP_CACHED) {
         if (message->type == VK_MSG_PUT_CACHED)
             vk_cache_put(self, &message->block);
-        else if (!vk_cache_drop_block(self, message->block.dataset, message->block.partition))
+        else if (message->block.holder == VK_NO_EXECUTOR)
+            vk_cache_drop_block(self, message->block.dataset, message->block.partition);
+        else
             vk_send(self->driver, message);
         vk_call_answer(call, NULL, (vk_bytes){0});
         return;
     }
-    call->request = (vk_call){message->call.task, message->call.first, message->call.second};
+    call->request = (vk_call){message->call.task, message->call.id, message->call.partition};
     switch (message->type) {
     case VK_MSG_SHUFFLE_INPUT: vk_shuffles_gather(call); break;
     case VK_MSG_BROADCAST: vk_broadcasts_find(call); break;

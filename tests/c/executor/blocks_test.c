@@ -162,17 +162,27 @@ static void a_reducer_gets_its_share_in_map_order_or_the_map_to_blame(void **sta
     start(&self, *state, NULL);
     write_map_output(&self, 4, "second");
     write_map_output(&self, 2, "first");
-    static const uint8_t maps[] = {2, 102, 4, 104, 7, 107};
-    assert_true(get(&self, VK_MSG_GET_SHUFFLE, (vk_get){self.root, NULL, 5, 1, {maps, 4}}));
+    vk_buf maps = {0};
+    vk_output_id_put(&maps, (vk_output_id){2, 102});
+    vk_output_id_put(&maps, (vk_output_id){4, 104});
+    assert_true(
+        get(&self, VK_MSG_GET_SHUFFLE, (vk_get){self.root, NULL, 5, 1, vk_buf_bytes(&maps)}));
     const char *first = memmem(self.contents.data, self.contents.size, "first", 5);
     const char *second = memmem(self.contents.data, self.contents.size, "second", 6);
     assert_true(first && first < second);
-    assert_true(get(&self, VK_MSG_GET_SHUFFLE, (vk_get){self.root, NULL, 5, 2, {maps, 4}}));
+    assert_true(
+        get(&self, VK_MSG_GET_SHUFFLE, (vk_get){self.root, NULL, 5, 2, vk_buf_bytes(&maps)}));
     assert_int_equal(self.contents.size, 0);
 
-    assert_false(get(&self, VK_MSG_GET_SHUFFLE, (vk_get){self.root, NULL, 5, 1, {maps, 6}}));
+    vk_output_id_put(&maps, (vk_output_id){7, 107});
+    assert_false(
+        get(&self, VK_MSG_GET_SHUFFLE, (vk_get){self.root, NULL, 5, 1, vk_buf_bytes(&maps)}));
     assert_int_equal(self.failure.code, VK_FETCH);
-    assert_true(vk_bytes_equal(vk_buf_bytes(&self.data), (vk_bytes){maps + 4, 1}));
+    vk_cursor answer = vk_cursor_over(vk_buf_bytes(&self.data));
+    vk_block_size blamed = {0};
+    assert_true(vk_block_size_next(&answer, &blamed));
+    assert_int_equal(blamed.partition, 7);
+    vk_buf_free(&maps);
     stop(&self);
 }
 
@@ -222,8 +232,7 @@ static void readers_share_one_catalog_until_its_shuffle_is_dropped(void **state)
     vk_buf maps = {0};
     for (uint32_t map = 0; map < 64; map++) {
         write_map_output(&self, map, "tiny");
-        vk_buf_put_varint(&maps, map);
-        vk_buf_put_varint(&maps, 100 + map);
+        vk_output_id_put(&maps, (vk_output_id){map, 100 + map});
     }
     vk_get request = {self.root, NULL, 5, 1, vk_buf_bytes(&maps)};
     assert_true(get(&self, VK_MSG_GET_SHUFFLE, request));

@@ -43,8 +43,7 @@ static void held_bytes_are_the_files_own_in_any_order_of_reducers(void **state)
     vk_rng rng = {1};
     for (uint32_t map = 0; map < MAPS; map++) {
         write_output(*state, map, &rng, &files[map]);
-        vk_buf_put_varint(&maps, map);
-        vk_buf_put_varint(&maps, map);
+        vk_output_id_put(&maps, (vk_output_id){map, map});
     }
     vk_output_set set = {*state, SHUFFLE, vk_buf_bytes(&maps)};
     vk_catalogs catalogs = {0};
