@@ -9,13 +9,14 @@ export function withQuery(path, query = {}) {
   return text ? `${path}?${text}` : path;
 }
 
+export const unanswered = () =>
+  Object.assign(new Error("The server does not answer. It may have ended."), { gone: true });
+
 export async function get(path, query) {
   // fetch() refuses an address that inherits a user and password from the page's.
   const address = new URL(withQuery(path, query), location.origin + location.pathname);
   const response = await fetch(address, { cache: "no-store" }).catch(() => {
-    throw Object.assign(new Error("The server does not answer. It may have ended."), {
-      gone: true,
-    });
+    throw unanswered();
   });
   const text = await response.text();
   if (response.ok) return JSON.parse(text);

@@ -1,5 +1,6 @@
 // Builds elements. Strings only ever become text nodes or attribute values, never markup, so a name
 // from a log cannot become code.
+import { unanswered } from "./api.js";
 
 const isShown = (child) => child !== null && child !== undefined && child !== false && child !== "";
 
@@ -55,12 +56,14 @@ export const seriesOf = (id) => `series-${Math.abs(id) % SERIES_COUNT}`;
 
 const scripts = new Map();
 
-/** Loads one of the embedded libraries, once. Resolves to false if this build lacks it. */
+/** Loads one of the libraries in ui/vendor, once. */
 export function loadLibrary(name) {
-  const load = (resolve) => {
-    const onload = () => resolve(true);
-    const onerror = () => resolve(false);
-    document.head.append(h("script", { src: `ui/vendor/${name}.js`, onload, onerror }));
+  const load = (onload, reject) => {
+    const onerror = () => {
+      scripts.delete(name);
+      reject(unanswered());
+    };
+    document.head.append(h("script", { src: `ui/vendor/${name}.min.js`, onload, onerror }));
   };
   if (!scripts.has(name)) scripts.set(name, new Promise(load));
   return scripts.get(name);

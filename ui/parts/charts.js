@@ -1,7 +1,6 @@
 // Charts, drawn by Chart.js in the theme's colours.
 import { colour, fill, h, loadLibrary } from "../lib/dom.js";
 import { count, digits, most, plural, roundStep, tick, time } from "../lib/format.js";
-import { empty } from "./widgets.js";
 
 /** Releases the charts of a page that has gone. */
 export function dropCharts() {
@@ -14,13 +13,7 @@ export class Plot {
 
   /** `make` returns Chart.js's configuration. */
   async show(label, make) {
-    if (!(await loadLibrary("chart"))) {
-      fill(
-        this.node,
-        empty("This build has no charts. Install libjs-chart.js and build Vonk again."),
-      );
-      return;
-    }
+    await loadLibrary("chart");
     const { Chart } = globalThis;
     Object.assign(Chart.defaults, { color: colour("muted"), borderColor: colour("line") });
     Object.assign(Chart.defaults.font, {
@@ -51,7 +44,7 @@ export class Plot {
 const axis = (text, more) => ({
   type: "linear",
   title: { display: true, text },
-  grid: { drawBorder: false },
+  border: { display: false },
   ...more,
 });
 

@@ -45,11 +45,7 @@ export class Graph {
     if (drawn === this.#drawn) return;
     this.#drawn = drawn;
     if (!nodes.length) return void fill(this.node, empty("The log does not describe this graph."));
-    if (!(await loadLibrary("dagre")))
-      return void fill(
-        this.node,
-        empty("This build has no graphs. Install python3-xstatic-dagre and build Vonk again."),
-      );
+    await loadLibrary("dagre");
 
     const shown = new Map(
       nodes
