@@ -71,9 +71,9 @@ vonk_error *vonk_add_listener(vonk_context *context, vonk_listener *listener, vo
         listener ? vk_context_error(context, __func__) : vk_error_null(__func__, "the listener");
     if (!error) error = vk_error_if_in_handler(__func__, "the listeners");
     if (error) return error;
+    vk_error err;
     vk_live *live = vk_driver_status(context->driver);
     if (!live) { /* A listener may call this while the stop delivers the last events. */
-        vk_error err;
         vk_fail(&err, VK_INVALID, "the context is stopping");
         return vk_error_export(__func__, &err);
     }
@@ -81,8 +81,8 @@ vonk_error *vonk_add_listener(vonk_context *context, vonk_listener *listener, vo
     pthread_mutex_lock(&context->lock);
     VK_PUSH(&context->listeners, added);
     pthread_mutex_unlock(&context->lock);
-    vk_live_add_listener(live, forward, added);
-    return NULL;
+    return vk_live_add_listener(live, forward, added, &err) ? NULL
+                                                            : vk_error_export(__func__, &err);
 }
 
 void vonk_flush_listeners(vonk_context *context)

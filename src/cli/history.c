@@ -31,6 +31,7 @@ static bool serve(const vk_conf *conf, vk_history *history, vk_error *err)
         .host = vk_conf_text(conf, VK_SET_UI_HOST),
         .port = (int)port,
         .token = vk_conf_text(conf, VK_SET_UI_TOKEN),
+        .viewers = vk_conf_text(conf, VK_SET_UI_VIEWERS),
         .handler = vk_history_serve,
         .user = history,
         .concurrent = true,

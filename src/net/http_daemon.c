@@ -3,14 +3,17 @@
 #include "base/os/dynlib.h"
 #include "base/text/json.h"
 #include "base/text/text.h"
+#include "net/peer.h"
 
 #include <microhttpd.h>
-#include <netinet/in.h>
+#include <pwd.h>
+#include <unistd.h>
 
 #define MHD_FUNCTIONS(X)               \
     X(MHD_start_daemon)                \
     X(MHD_stop_daemon)                 \
     X(MHD_run)                         \
+    X(MHD_http_unescape)               \
     X(MHD_get_timeout)                 \
     X(MHD_get_daemon_info)             \
     X(MHD_get_connection_info)         \
@@ -26,9 +29,17 @@ typedef struct vk_http_exchange {
     struct MHD_Connection *connection;
     vk_buf body;
     bool body_too_large;
+    vk_strings form;    /* The body's fields, decoded, once one is asked for. */
     vk_strings headers; /* A name, its value, the next name... */
     vk_http_call call;
 } vk_http_exchange;
+
+bool vk_is_route(const vk_http_call *call, const char *method, const char *path)
+{
+    if (strcmp(call->method, method) != 0 || !vk_starts_with(call->path, path)) return false;
+    const char *rest = call->path + strlen(path);
+    return !*rest || strcmp(rest, "/") == 0;
+}
 
 typedef struct query_search {
     const char *name;
@@ -58,6 +69,21 @@ const char *vk_http_call_query_nth(const vk_http_call *call, const char *name, s
 const char *vk_http_call_query(const vk_http_call *call, const char *name)
 {
     return vk_http_call_query_nth(call, name, 0);
+}
+
+const char *vk_http_call_field(const vk_http_call *call, const char *name)
+{
+    const char *value = vk_http_call_query(call, name);
+    if (value || !call->exchange) return value;
+    vk_strings *form = &call->exchange->form;
+    if (!form->count) {
+        vk_split(vk_buf_text(&call->exchange->body), '&', form);
+        VK_EACH (field, form) mhd.MHD_http_unescape(*field);
+    }
+    size_t size = strlen(name);
+    VK_EACH (field, form)
+        if (strncmp(*field, name, size) == 0 && (*field)[size] == '=') return *field + size + 1;
+    return NULL;
 }
 
 typedef struct query_check {
@@ -94,6 +120,7 @@ bool vk_http_call_check_query(vk_http_call *call, const char *const *known)
 
 const char *vk_http_call_header(const vk_http_call *call, const char *name)
 {
+    if (!call->exchange) return NULL;
     return mhd.MHD_lookup_connection_value(call->exchange->connection, MHD_HEADER_KIND, name);
 }
 
@@ -112,22 +139,44 @@ void vk_http_call_fail(vk_http_call *call, int status, const char *format, ...)
     va_end(arguments);
 
     call->status = status;
-    call->type = NULL;
     call->reply.size = 0;
-    vk_json_writer json = {&call->reply};
-    vk_json_begin_object(&json, NULL);
-    vk_json_put_text(&json, "message", message);
-    vk_json_end_object(&json);
+    const char *accepted = vk_http_call_header(call, "Accept");
+    bool is_for_person = accepted && vk_starts_with(accepted, "text/html,application/xhtml");
+    call->type = is_for_person ? VK_HTTP_TEXT : NULL;
+    if (is_for_person) {
+        vk_buf_printf(&call->reply, "Vonk: %s\n", message);
+    } else {
+        vk_json_writer json = {&call->reply};
+        vk_json_begin_object(&json, NULL);
+        vk_json_put_text(&json, "message", message);
+        vk_json_end_object(&json);
+    }
     free(message);
 }
 
-bool vk_socket_is_loopback(const struct sockaddr *address)
+static bool is_viewer(const vk_http_daemon *daemon, uid_t user)
 {
-    if (address->sa_family == AF_INET)
-        return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 24 == 127;
-    if (address->sa_family != AF_INET6) return false;
-    const struct in6_addr *six = &((const struct sockaddr_in6 *)address)->sin6_addr;
-    return IN6_IS_ADDR_LOOPBACK(six) || (IN6_IS_ADDR_V4MAPPED(six) && six->s6_addr[12] == 127);
+    if (!daemon->viewers.count) return false;
+    char room[4096];
+    struct passwd entry, *found = NULL;
+    getpwuid_r(user, &entry, room, sizeof room, &found);
+    VK_EACH (viewer, &daemon->viewers) {
+        int64_t number;
+        if (strcmp(*viewer, "*") == 0 || (found && strcmp(*viewer, found->pw_name) == 0) ||
+            (vk_parse_int(*viewer, &number) && number == user))
+            return true;
+    }
+    return false;
+}
+
+static vk_http_role role_of(const vk_http_daemon *daemon, struct MHD_Connection *connection)
+{
+    const union MHD_ConnectionInfo *info =
+        mhd.MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD);
+    uid_t user;
+    if (!info || !vk_peer_user(info->connect_fd, &user)) return VK_HTTP_STRANGER;
+    if (user == geteuid() || user == 0) return VK_HTTP_OWNER;
+    return is_viewer(daemon, user) ? VK_HTTP_VIEWER : VK_HTTP_STRANGER;
 }
 
 static void refuse_body(vk_http_call *call)
@@ -137,20 +186,20 @@ static void refuse_body(vk_http_call *call)
 }
 
 /* Judges a request by its head, and fills the answer if it is refused. */
-static void screen(const vk_http_guard *guard, vk_http_call *call)
+static void screen(const vk_http_daemon *daemon, vk_http_call *call)
 {
-    const union MHD_ConnectionInfo *peer =
-        mhd.MHD_get_connection_info(call->exchange->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS);
     vk_http_visitor visitor = {
-        .from_loopback = peer && vk_socket_is_loopback(peer->client_addr),
+        .role = role_of(daemon, call->exchange->connection),
         .changes = strcmp(call->method, "GET") != 0,
         .host = vk_http_call_header(call, "Host"),
         .authorization = vk_http_call_header(call, "Authorization"),
+        .origin = vk_http_call_header(call, "Origin"),
+        .fetch_site = vk_http_call_header(call, "Sec-Fetch-Site"),
     };
     const char *length = vk_http_call_header(call, "Content-Length");
     int64_t size;
 
-    switch (vk_http_guard_judge(guard, &visitor)) {
+    switch (vk_http_guard_judge(&daemon->guard, &visitor)) {
     case VK_HTTP_ADMIT:
         if (length && vk_parse_int(length, &size) && size > VK_HTTP_SERVER_BODY_LIMIT)
             refuse_body(call);
@@ -158,11 +207,15 @@ static void screen(const vk_http_guard *guard, vk_http_call *call)
     case VK_HTTP_FOREIGN_HOST:
         vk_http_call_fail(call, 403, "the Host header does not name this machine; use localhost");
         break;
+    case VK_HTTP_FOREIGN_PAGE:
+        vk_http_call_fail(call, 403, "another site's page may not change anything here");
+        break;
     case VK_HTTP_NEEDS_LOGIN:
         vk_http_call_add_header(call, "WWW-Authenticate", "Basic realm=\"Vonk\"");
         vk_http_call_fail(call, 401,
-                          "a request from another machine needs the token: send "
-                          "\"Authorization: Bearer TOKEN\", or give it as the password");
+                          "a request from another machine, or from a user who is not in "
+                          "spark.ui.view.acls, needs the token: send \"Authorization: Bearer "
+                          "TOKEN\", or give it as the password");
         break;
     case VK_HTTP_NEEDS_BEARER:
         vk_http_call_add_header(call, "WWW-Authenticate", "Bearer realm=\"Vonk\"");
@@ -214,7 +267,7 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *connection,
         exchange->call = (vk_http_call){.method = strcmp(method, "HEAD") == 0 ? "GET" : method,
                                         .path = path,
                                         .exchange = exchange};
-        screen(&daemon->guard, &exchange->call);
+        screen(daemon, &exchange->call);
         return exchange->call.status ? answer(exchange) : MHD_YES;
     }
 
@@ -242,6 +295,7 @@ static void on_done(void *user, struct MHD_Connection *connection, void **state,
     if (!exchange) return;
     vk_buf_free(&exchange->body);
     vk_buf_free(&exchange->call.reply);
+    vk_strings_free(&exchange->form);
     vk_strings_free(&exchange->headers);
     free(exchange);
     *state = NULL;

@@ -50,14 +50,30 @@ static bool names_this_machine(const vk_http_guard *guard, const char *header)
     return known;
 }
 
+/* A browser says which page a change comes from. Other ports of this machine are other sites. */
+static bool is_from_own_page(const vk_http_visitor *visitor)
+{
+    if (visitor->fetch_site) return strcmp(visitor->fetch_site, "same-origin") == 0;
+    const char *address = visitor->origin ? strstr(visitor->origin, "://") : NULL;
+    return address && visitor->host && strcasecmp(address + strlen("://"), visitor->host) == 0;
+}
+
 vk_http_verdict vk_http_guard_judge(const vk_http_guard *guard, const vk_http_visitor *visitor)
 {
-    bool bearer = is_token(guard->token, credentials(visitor->authorization, "Bearer "));
-    bool proven =
-        bearer || has_password(guard->token, credentials(visitor->authorization, "Basic "));
     bool known_host = names_this_machine(guard, visitor->host);
-
     if (!known_host && !guard->beyond_loopback) return VK_HTTP_FOREIGN_HOST;
-    if (visitor->changes) return bearer ? VK_HTTP_ADMIT : VK_HTTP_NEEDS_BEARER;
-    return proven || (visitor->from_loopback && known_host) ? VK_HTTP_ADMIT : VK_HTTP_NEEDS_LOGIN;
+    if (is_token(guard->token, credentials(visitor->authorization, "Bearer ")))
+        return VK_HTTP_ADMIT;
+
+    vk_http_role role = known_host ? visitor->role : VK_HTTP_STRANGER;
+    bool logged_in = has_password(guard->token, credentials(visitor->authorization, "Basic "));
+    if (!visitor->changes)
+        return logged_in || role != VK_HTTP_STRANGER ? VK_HTTP_ADMIT : VK_HTTP_NEEDS_LOGIN;
+    if (!guard->pages_change) return VK_HTTP_NEEDS_BEARER;
+
+    /* A browser lends its user's socket and password to any page that asks. */
+    bool from_a_page = visitor->origin || visitor->fetch_site;
+    if (from_a_page && !is_from_own_page(visitor)) return VK_HTTP_FOREIGN_PAGE;
+    return role == VK_HTTP_OWNER || (logged_in && from_a_page) ? VK_HTTP_ADMIT
+                                                               : VK_HTTP_NEEDS_BEARER;
 }

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/os/thread.h"
+#include "base/text/text.h"
 #include "net/address.h"
 #include "net/http_daemon.h"
 
@@ -34,6 +35,7 @@ static void destroy(vk_http_server *server)
 {
     if (server->listener >= 0) close(server->listener);
     if (server->stop >= 0) close(server->stop);
+    vk_strings_free(&server->daemon.viewers);
     free(server->token);
     free(server->host);
     free(server->url);
@@ -141,6 +143,13 @@ typedef union socket_address {
     struct sockaddr_in6 six;
 } socket_address;
 
+static bool is_loopback(const socket_address *address)
+{
+    if (address->any.sa_family == AF_INET) return ntohl(address->four.sin_addr.s_addr) >> 24 == 127;
+    const struct in6_addr *six = &address->six.sin6_addr;
+    return IN6_IS_ADDR_LOOPBACK(six) || (IN6_IS_ADDR_V4MAPPED(six) && six->s6_addr[12] == 127);
+}
+
 /* Prefers IPv4. A literal address needs no resolver, which would cost a job's start. */
 static bool resolve(const char *host, socket_address *address, vk_error *err)
 {
@@ -180,7 +189,7 @@ static bool take_port(vk_http_server *server, const vk_http_server_options *opti
     if (options->port < 0 || options->port > UINT16_MAX)
         return vk_fail(err, VK_INVALID, "the port %d is not in 0..65535", options->port);
     if (!resolve(server->host, &address, err)) return false;
-    server->daemon.guard.beyond_loopback = !vk_socket_is_loopback(&address.any);
+    server->daemon.guard.beyond_loopback = !is_loopback(&address);
     if (server->daemon.guard.beyond_loopback && !server->token)
         return vk_fail(err, VK_INVALID,
                        "serving HTTP on %s, beyond loopback, needs a token (vonk.ui.token)",
@@ -222,6 +231,8 @@ vk_http_server *vk_http_server_open(const vk_http_server_options *options, vk_er
                                       options->handler,
                                       options->user,
                                       options->concurrent && !options->loop};
+    server->daemon.guard.pages_change = options->pages_change;
+    vk_split(options->viewers ? options->viewers : "", ',', &server->daemon.viewers);
 
     if (take_port(server, options, err)) {
         server->url = url_of(server);

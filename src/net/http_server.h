@@ -2,11 +2,7 @@
  * libmicrohttpd is loaded when the first client connects, so a job that nobody watches never pays.
  *
  * The server refuses these before the handler sees them (the body is {"message": ...}):
- *  - 401: a request from beyond loopback, or with a method other than GET and HEAD, that lacks
- *    "Authorization: Bearer TOKEN". To read, a browser may give the token as the password of Basic
- *    authentication instead. A change never may, since browsers attach that to forged requests.
- *  - 403: a Host header with a name that is not this machine's. A server that listens beyond
- *    loopback asks for the token instead.
+ *  - 401, 403: a client whom http_guard.h does not admit.
  *  - 413, 414, 431: a body, address or headers over the limits below. Idle clients are dropped. */
 #pragma once
 
@@ -19,6 +15,8 @@ enum {
     VK_HTTP_SERVER_CLIENT_LIMIT = 256,
     VK_HTTP_SERVER_IDLE_SECONDS = 30,
 };
+
+#define VK_HTTP_TEXT "text/plain; charset=utf-8"
 
 struct uv_loop_s;
 typedef struct vk_http_server vk_http_server;
@@ -37,26 +35,33 @@ typedef struct vk_http_call {
     struct vk_http_exchange *exchange;
 } vk_http_call;
 
+/* Whether the request has this method and this path, with or without a last slash. */
+bool vk_is_route(const vk_http_call *call, const char *method, const char *path);
+
 /* Decoded. NULL if there is none; "" for a name without a value. `nth` counts repeats from 0. */
 const char *vk_http_call_query(const vk_http_call *call, const char *name);
 const char *vk_http_call_query_nth(const vk_http_call *call, const char *name, size_t nth);
+/* The same from the query, or else from a form in the body. */
+const char *vk_http_call_field(const vk_http_call *call, const char *name);
 /* False, after answering 400, if the query has a name that `known` lacks. That ends in NULL. */
 bool vk_http_call_check_query(vk_http_call *call, const char *const *known);
 const char *vk_http_call_header(const vk_http_call *call, const char *name);
 
 /* Adds a header to the answer, copying both strings. One that holds a line break is left out. */
 void vk_http_call_add_header(vk_http_call *call, const char *name, const char *value);
-/* Replaces the answer with {"message": ...}. */
+/* Replaces the answer with {"message": ...}, or with plain text for a person in a browser. */
 void vk_http_call_fail(vk_http_call *call, int status, const char *format, ...) VK_PRINTF(3, 4);
 
 /* Called for one request at a time, unless the server is `concurrent`. */
 typedef void vk_http_handler(void *user, vk_http_call *call);
 
 typedef struct vk_http_server_options {
-    const char *host;  /* The name or address to listen on; NULL is 127.0.0.1. */
-    int port;          /* 0 is any free port. */
-    int port_retries;  /* How many of the following ports to try if it is taken. */
-    const char *token; /* Copied. With NULL nothing may change, and `host` must be loopback. */
+    const char *host;    /* The name or address to listen on; NULL is 127.0.0.1. */
+    int port;            /* 0 is any free port. */
+    int port_retries;    /* How many of the following ports to try if it is taken. */
+    const char *token;   /* Copied. With NULL, `host` must be loopback. */
+    const char *viewers; /* spark.ui.view.acls, or NULL. Copied. */
+    bool pages_change; /* Its owner, and its own pages, may change things without a bearer token. */
     /* The handler runs on this libuv loop, whose thread also opens and closes the server. With NULL
      * it runs on a thread that the server owns, and any other thread may close it. */
     struct uv_loop_s *loop;

@@ -67,7 +67,16 @@ static void *deliver(void *user)
     return NULL;
 }
 
-vk_bus *vk_bus_start(const vk_bus_options *options)
+static void free_bus(vk_bus *bus)
+{
+    pthread_cond_destroy(&bus->work);
+    pthread_cond_destroy(&bus->progress);
+    pthread_mutex_destroy(&bus->lock);
+    free_batch(&bus->open);
+    free(bus);
+}
+
+vk_bus *vk_bus_start(const vk_bus_options *options, vk_error *err)
 {
     VK_ASSERT(options->capacity > 0);
     vk_bus *bus = VK_NEW(vk_bus);
@@ -75,8 +84,9 @@ vk_bus *vk_bus_start(const vk_bus_options *options)
     pthread_mutex_init(&bus->lock, NULL);
     vk_cond_init(&bus->work);
     vk_cond_init(&bus->progress);
-    VK_ASSERT(vk_thread_start(&bus->thread, deliver, bus, &(vk_error){0}));
-    return bus;
+    if (vk_thread_start(&bus->thread, deliver, bus, err)) return bus;
+    free_bus(bus);
+    return NULL;
 }
 
 static bool is_full(const vk_bus *bus)
@@ -138,9 +148,5 @@ void vk_bus_stop(vk_bus *bus)
     pthread_mutex_unlock(&bus->lock);
     pthread_join(bus->thread, NULL);
     if (bus->dropped) vk_log(VK_LOG_WARN, "listeners missed %" PRIu64 " events", bus->dropped);
-    pthread_cond_destroy(&bus->work);
-    pthread_cond_destroy(&bus->progress);
-    pthread_mutex_destroy(&bus->lock);
-    free_batch(&bus->open);
-    free(bus);
+    free_bus(bus);
 }

@@ -3,6 +3,7 @@
  * second old, or asked for, so a poster pays for a copy and little else. */
 #pragma once
 
+#include "base/error.h"
 #include "status/event.h"
 
 typedef struct vk_bus vk_bus;
@@ -16,7 +17,7 @@ typedef struct vk_bus_options {
     void *user;
 } vk_bus_options;
 
-vk_bus *vk_bus_start(const vk_bus_options *options);
+vk_bus *vk_bus_start(const vk_bus_options *options, vk_error *err);
 void vk_bus_post(vk_bus *bus, const vk_status_event *event);
 /* Waits until what was posted before has been received. From `receive`, returns at once. */
 void vk_bus_drain(vk_bus *bus);

@@ -2,10 +2,8 @@
 
 #include "base/log.h"
 #include "base/os/clock.h"
-#include "base/text/text.h"
-#include "status/api/api.h"
-#include "status/api/pages.h"
 #include "status/bus.h"
+#include "status/driver_ui.h"
 #include "status/eventlog/writer.h"
 #include "status/redact.h"
 
@@ -31,10 +29,7 @@ struct vk_live {
     pthread_mutex_t listeners_lock; /* Recursive; held during each call. */
     VK_VEC(subscriber) listeners;
 
-    vk_http_server *ui;
-    char *ui_url;
-    void (*inspect)(void *user, vk_live_view *view);
-    void *inspect_user;
+    vk_driver_ui *ui;
 };
 
 static void apply_redacted(vk_live *live, vk_status_event event)
@@ -102,58 +97,22 @@ void vk_live_wait_for_listeners(vk_live *live)
     if (live->listeners_bus) vk_bus_drain(live->listeners_bus);
 }
 
-void vk_live_add_listener(vk_live *live, vk_status_listener *listener, void *user)
+bool vk_live_add_listener(vk_live *live, vk_status_listener *listener, void *user, vk_error *err)
 {
     vk_live_wait_for_listeners(live);
     pthread_mutex_lock(&live->listeners_lock);
-    if (!live->listeners_bus)
-        live->listeners_bus = vk_bus_start(&(vk_bus_options){.capacity = capacity_of(live),
-                                                             .may_drop = true,
-                                                             .receive = call_listeners,
-                                                             .user = live});
-    VK_PUSH(&live->listeners, (subscriber){listener, user});
+    vk_bus_options options = {
+        .capacity = capacity_of(live), .may_drop = true, .receive = call_listeners, .user = live};
+    if (!live->listeners_bus) live->listeners_bus = vk_bus_start(&options, err);
+    bool ok = live->listeners_bus != NULL;
+    if (ok) VK_PUSH(&live->listeners, (subscriber){listener, user});
     pthread_mutex_unlock(&live->listeners_lock);
-}
-
-static void serve(void *user, vk_http_call *call)
-{
-    vk_live *live = user;
-    if (vk_pages_serve(VK_SITE_DRIVER, call)) return;
-    vk_live_view view = {0};
-    if (live->inspect && vk_ends_with(call->path, "/vonk/scheduler"))
-        live->inspect(live->inspect_user, &view);
-    vk_api_app app = {.store = vk_live_lock(live), .view = &view, .now_ms = vk_wall_ms()};
-    vk_api_serve_driver(&app, call);
-    vk_live_unlock(live);
-    VK_VEC_FREE(&view.waits);
-    VK_VEC_FREE(&view.pools);
-    vk_arena_free(&view.texts);
-}
-
-static void open_ui(vk_live *live, const char *token)
-{
-    const vk_conf *conf = &live->conf;
-    const char *own_token = vk_conf_text(conf, VK_SET_UI_TOKEN);
-    vk_http_server_options options = {
-        .host = vk_conf_text(conf, VK_SET_UI_HOST),
-        .port = (int)VK_MIN(vk_conf_int(conf, VK_SET_UI_PORT), INT32_MAX),
-        .port_retries = (int)VK_MIN(vk_conf_int(conf, VK_SET_PORT_RETRIES), UINT16_MAX),
-        .token = own_token ? own_token : token,
-        .handler = serve,
-        .user = live,
-    };
-    vk_error err;
-    live->ui = vk_http_server_open(&options, &err);
-    if (live->ui)
-        live->ui_url = vk_strdup(vk_http_server_url(live->ui));
-    else
-        vk_log(VK_LOG_WARN, "this application has no web UI (spark.ui.port, vonk.ui.host): %s",
-               err.message);
+    return ok;
 }
 
 const char *vk_live_ui_url(const vk_live *live)
 {
-    return live->ui_url;
+    return live->ui ? vk_driver_ui_address(live->ui) : NULL;
 }
 
 static void post_opening(vk_live *live, const vk_live_options *options)
@@ -187,54 +146,66 @@ static void post_opening(vk_live *live, const vk_live_options *options)
     vk_live_post(live, &(vk_status_event){VK_STATUS_APP_START, options->start_ms, .app = app});
 }
 
-vk_live *vk_live_start(const vk_live_options *options, vk_error *err)
+static vk_live *new_live(const vk_conf *conf)
 {
     vk_live *live = VK_NEW(vk_live);
-    vk_conf *conf = &live->conf;
-    vk_conf_merge(conf, options->conf);
-    if (vk_conf_bool(conf, VK_SET_EVENT_LOG)) {
-        live->log = vk_log_writer_open(conf, options->app_id, options->app_attempt, err);
-        if (!live->log) {
-            vk_conf_free(conf);
-            free(live);
-            return NULL;
-        }
-    }
+    vk_conf_merge(&live->conf, conf);
     pthread_mutexattr_t recursive;
     pthread_mutexattr_init(&recursive);
     pthread_mutexattr_settype(&recursive, PTHREAD_MUTEX_RECURSIVE);
     pthread_mutex_init(&live->listeners_lock, &recursive);
     pthread_mutexattr_destroy(&recursive);
     pthread_mutex_init(&live->store_lock, NULL);
-    live->inspect = options->inspect;
-    live->inspect_user = options->inspect_user;
     live->redactor = vk_redactor_new(conf);
     live->store = vk_store_new(vk_retention_of(conf));
-    live->bus = vk_bus_start(
-        &(vk_bus_options){.capacity = capacity_of(live), .receive = receive, .user = live});
-    post_opening(live, options);
-    if (vk_conf_bool(conf, VK_SET_UI_ENABLED)) open_ui(live, options->token);
     return live;
 }
 
-bool vk_live_stop(vk_live *live, int exit_code, vk_error *err)
+/* False if the event log is incomplete. */
+static bool free_live(vk_live *live, vk_error *err)
 {
-    if (!live) return true;
-    vk_http_server_close(live->ui);
-    vk_live_post(live,
-                 &(vk_status_event){VK_STATUS_APP_END, vk_wall_ms(), .app.exit_code = exit_code});
-    vk_live_wait_for_listeners(live); /* They may still read the store. */
     vk_bus_stop(live->bus);
     vk_bus_stop(live->listeners_bus);
     bool ok = vk_log_writer_close(live->log, err);
-
     vk_store_free(live->store);
     vk_redactor_free(live->redactor);
     pthread_mutex_destroy(&live->store_lock);
     pthread_mutex_destroy(&live->listeners_lock);
     VK_VEC_FREE(&live->listeners);
     vk_conf_free(&live->conf);
-    free(live->ui_url);
     free(live);
     return ok;
+}
+
+vk_live *vk_live_start(const vk_live_options *options, vk_error *err)
+{
+    vk_live *live = new_live(options->conf);
+    const vk_conf *conf = &live->conf;
+    bool logs = vk_conf_bool(conf, VK_SET_EVENT_LOG);
+    live->bus = vk_bus_start(
+        &(vk_bus_options){.capacity = capacity_of(live), .receive = receive, .user = live}, err);
+    if (live->bus && logs)
+        live->log = vk_log_writer_open(conf, options->app_id, options->app_attempt, err);
+    if (!live->bus || (logs && !live->log)) {
+        free_live(live, err);
+        return NULL;
+    }
+    post_opening(live, options);
+    vk_error fault;
+    if (vk_conf_bool(conf, VK_SET_UI_ENABLED) &&
+        !(live->ui = vk_driver_ui_open(live, conf, options, &fault)))
+        vk_log(VK_LOG_WARN, "this application has no web UI (spark.ui.port, vonk.ui.host): %s",
+               fault.message);
+    return live;
+}
+
+bool vk_live_stop(vk_live *live, int exit_code, vk_error *err)
+{
+    if (!live) return true;
+    vk_driver_ui_close(live->ui);
+    live->ui = NULL;
+    vk_live_post(live,
+                 &(vk_status_event){VK_STATUS_APP_END, vk_wall_ms(), .app.exit_code = exit_code});
+    vk_live_wait_for_listeners(live); /* They may still read the store. */
+    return free_live(live, err);
 }

@@ -27,23 +27,30 @@ typedef struct vk_live_view {
     vk_arena texts;
 } vk_live_view;
 
+/* How the UI reaches the engine. These are called on the UI's threads with no lock held, so they
+ * may wait for the engine thread, and never once vk_live_stop has returned. Each may be NULL. */
+typedef struct vk_live_engine {
+    void (*inspect)(void *user, vk_live_view *view);
+    void (*cancel)(void *user, bool is_stage, int32_t id);
+    /* Appends a frame a line, the innermost first. VK_NOT_FOUND if the task is not running. */
+    bool (*task_stack)(void *user, int64_t task_id, vk_buf *out, vk_error *err);
+    void *user;
+} vk_live_engine;
+
 typedef struct vk_live_options {
     const vk_conf *conf;                                /* Validated. Copied. */
     const char *app_id, *app_attempt, *app_name, *user; /* Copied. The attempt may be NULL. */
     int64_t start_ms;
-    const char *token; /* Needed to read a UI that listens beyond loopback. May be NULL. */
-    /* Fills `view` for a page. Called on the UI's thread with no lock held, so it may wait for the
-     * engine thread; never called once vk_live_stop has returned. May be NULL. */
-    void (*inspect)(void *user, vk_live_view *view);
-    void *inspect_user;
+    vk_live_engine engine;
+    const char *log_folder; /* Holds ID/stderr for executors that no worker serves. May be NULL. */
 } vk_live_options;
 
-/* Posts LOG_START, ENVIRONMENT and APP_START itself. It fails only if the event log cannot be
- * made: a UI that finds no port is a warning. */
+/* Posts LOG_START, ENVIRONMENT and APP_START itself. It fails if the event log or a thread
+ * cannot be made, but a UI that finds no port is a warning. */
 vk_live *vk_live_start(const vk_live_options *options, vk_error *err);
 
 /* Copies the event and returns, as a rule without a system call or an allocation. It waits only
- * while the event log is a whole queue behind (see bus.h). */
+ * while a whole queue of events is being rendered (see bus.h), and never for storage. */
 void vk_live_post(vk_live *live, const vk_status_event *event);
 
 const char *vk_live_ui_url(const vk_live *live); /* NULL if there is no UI. */
@@ -55,7 +62,7 @@ void vk_live_unlock(vk_live *live);
 
 /* Listeners share one thread of their own, and get the events that follow, in order. They may
  * call the engine. */
-void vk_live_add_listener(vk_live *live, vk_status_listener *listener, void *user);
+bool vk_live_add_listener(vk_live *live, vk_status_listener *listener, void *user, vk_error *err);
 /* Returns when the listeners have had all that was posted before the call. */
 void vk_live_wait_for_listeners(vk_live *live);
 

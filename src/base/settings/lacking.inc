@@ -1,5 +1,5 @@
 /* The rows of vk_lacking_settings. A key that the table of settings covers never gets here. */
-{"spark.{acls.enable,ui.filters}", SERVERS, "Pages are open on loopback, and need the token from elsewhere."},
+{"spark.{acls.enable,ui.filters}", SERVERS, "Pages always need the token, except from their own user, root and those in spark.ui.view.acls."},
 {"spark.checkpoint.compress", VK_FOR_APPLICATION, "Checkpoints are not compressed."},
 {"spark.cleaner.referenceTracking.cleanCheckpoints", VK_FOR_APPLICATION, "Checkpoints stay until you delete them."},
 {"spark.driver.timeout", VK_FOR_APPLICATION, "Limit the time from outside, as with `timeout`."},

@@ -72,13 +72,6 @@ vk_stamp vk_stamp_of(int64_t wall_ms)
     return stamp;
 }
 
-bool vk_is_route(const vk_http_call *call, const char *method, const char *path)
-{
-    if (strcmp(call->method, method) != 0 || !vk_starts_with(call->path, path)) return false;
-    const char *rest = call->path + strlen(path);
-    return !*rest || strcmp(rest, "/") == 0;
-}
-
 bool vk_port_setting(const vk_conf *conf, vk_setting_id id, int *port, vk_error *err)
 {
     int64_t value = vk_conf_int(conf, id);

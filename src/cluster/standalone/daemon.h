@@ -46,7 +46,5 @@ typedef struct vk_stamp {
 } vk_stamp;
 
 vk_stamp vk_stamp_of(int64_t wall_ms); /* yyyyMMddHHmmss, in local time. */
-/* With or without a last slash. */
-bool vk_is_route(const vk_http_call *call, const char *method, const char *path);
 /* A port setting, checked. */
 bool vk_port_setting(const vk_conf *conf, vk_setting_id id, int *port, vk_error *err);

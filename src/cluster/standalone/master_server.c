@@ -175,6 +175,8 @@ static vk_http_server *open_http(vk_master_server *server, const vk_master_optio
     vk_http_server_options http = {.host = options->host,
                                    .port_retries = PORT_RETRIES,
                                    .token = token.text,
+                                   .viewers = vk_conf_text(options->conf, VK_SET_UI_VIEWERS),
+                                   .pages_change = handler == vk_master_server_page,
                                    .loop = &server->daemon.loop,
                                    .handler = handler,
                                    .user = server};

@@ -73,6 +73,8 @@ static bool open_page(vk_worker *worker, const char *bound_host, vk_error *err)
     vk_http_server_options http = {.host = bound_host,
                                    .port_retries = PORT_RETRIES,
                                    .token = token.text,
+                                   .viewers =
+                                       vk_conf_text(worker->options->conf, VK_SET_UI_VIEWERS),
                                    .loop = &worker->daemon.loop,
                                    .handler = vk_worker_page,
                                    .user = worker};

@@ -33,6 +33,12 @@ static void inspect(void *driver, vk_live_view *view)
     vk_engine_run(driver, fill_view, view);
 }
 
+static void cancel(void *driver, bool is_stage, int32_t id)
+{
+    vk_driver_cancel(driver, &(vk_cancellation){is_stage ? VK_CANCEL_STAGE : VK_CANCEL_JOB,
+                                                (uint32_t)id, .reason = "killed via Web UI"});
+}
+
 bool vk_listeners_start(vk_driver *driver, const char *attempt_id, vk_error *err)
 {
     char *user = vk_user_name();
@@ -42,8 +48,7 @@ bool vk_listeners_start(vk_driver *driver, const char *attempt_id, vk_error *err
                                .app_name = driver->cluster.host.app_name,
                                .user = user,
                                .start_ms = driver->app.start_ms,
-                               .inspect = inspect,
-                               .inspect_user = driver};
+                               .engine = {inspect, cancel, .user = driver}};
     vk_live *live = vk_live_start(&options, err);
     free(user);
     if (!live) return false;

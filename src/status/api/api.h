@@ -21,6 +21,8 @@ typedef struct vk_api_app {
     const vk_log_notes *notes; /* NULL for a running application. */
     const vk_live_view *view;  /* NULL for a log. */
     int64_t now_ms;            /* When what is still running is measured. */
+    const char *log_folder;    /* See vk_live_options. */
+    bool may_kill;
 } vk_api_app;
 
 /* Answers routes of a later layer. `route` follows the application's address: "vonk/what-if".

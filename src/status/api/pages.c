@@ -17,6 +17,7 @@ static const char *type_of(const char *address)
     if (vk_ends_with(address, ".js")) return "text/javascript; charset=utf-8";
     if (vk_ends_with(address, ".css")) return "text/css; charset=utf-8";
     if (vk_ends_with(address, ".svg")) return "image/svg+xml";
+    if (vk_ends_with(address, ".txt")) return VK_HTTP_TEXT;
     return "text/html; charset=utf-8";
 }
 

@@ -5,6 +5,7 @@
 #include "base/os/clock.h"
 #include "fs/fs.h"
 #include "status/eventlog/event_json.h"
+#include "status/eventlog/spool.h"
 #include "status/redact.h"
 
 #include <ctype.h>
@@ -18,6 +19,7 @@ struct vk_log_writer {
     char *finished; /* This path has the suffix .inprogress until the close. */
     char *in_progress;
     vk_codec codec;
+    vk_spool *spool;
     vk_sink *sink;
     int part;
     int64_t part_size, part_limit, flushed_ms;
@@ -91,21 +93,25 @@ static bool make_way(const vk_conf *conf, const char *path, vk_error *err)
                    "the event log %s exists; spark.eventLog.overwrite would replace it", path);
 }
 
-static bool open_file(vk_log_writer *writer, const char *path, vk_error *err)
+static void open_file(vk_log_writer *writer, const char *path)
 {
-    vk_sink *file = vk_fs_create(writer->conf, path, err);
-    if (file) writer->sink = vk_codec_sink(writer->codec, file);
+    writer->sink = vk_codec_sink(writer->codec, vk_spool_create(writer->spool, path));
     writer->part_size = 0;
-    return file != NULL;
 }
 
-static bool open_next_part(vk_log_writer *writer, vk_error *err)
+static void open_next_part(vk_log_writer *writer)
 {
     char *path = with_codec(
         vk_format("%s/events_%d_%s", writer->folder, ++writer->part, writer->name), writer->codec);
-    bool ok = open_file(writer, path, err);
+    open_file(writer, path);
     free(path);
-    return ok;
+}
+
+static bool make_rolling_folder(vk_log_writer *writer, vk_error *err)
+{
+    if (!vk_fs_make_folders(writer->conf, writer->folder, err)) return false;
+    vk_sink *marker = vk_spool_create(writer->spool, writer->in_progress);
+    return marker->finish(marker, err);
 }
 
 static bool open_first(vk_log_writer *writer, const char *parent, vk_error *err)
@@ -120,16 +126,18 @@ static bool open_first(vk_log_writer *writer, const char *parent, vk_error *err)
         writer->finished = with_codec(vk_fs_join(parent, writer->name), writer->codec);
     }
     writer->in_progress = vk_format("%s.inprogress", writer->finished);
+    if (!make_way(conf, writer->folder ? writer->folder : writer->finished, err)) return false;
     if (!writer->folder)
-        return make_way(conf, writer->finished, err) && open_file(writer, writer->in_progress, err);
-    return make_way(conf, writer->folder, err) &&
-           vk_fs_write(conf, writer->in_progress, (vk_bytes){0}, err) &&
-           open_next_part(writer, err);
+        open_file(writer, writer->in_progress);
+    else if (make_rolling_folder(writer, err))
+        open_next_part(writer);
+    return writer->sink && vk_spool_drain(writer->spool, err);
 }
 
 static void free_writer(vk_log_writer *writer)
 {
     if (writer->sink) writer->sink->close(writer->sink);
+    vk_spool_stop(writer->spool);
     vk_redactor_free(writer->redactor);
     vk_arena_free(&writer->scratch);
     vk_buf_free(&writer->lines);
@@ -150,7 +158,8 @@ vk_log_writer *vk_log_writer_open(const vk_conf *conf, const char *app_id, const
     writer->logs_blocks = vk_conf_bool(conf, VK_SET_EVENT_LOG_BLOCKS);
     writer->redactor = vk_redactor_new(conf);
     char *parent = choose_codec(conf, &writer->codec, err) ? find_folder(conf, err) : NULL;
-    bool ok = parent && open_first(writer, parent, err);
+    bool ok =
+        parent && (writer->spool = vk_spool_start(conf, err)) && open_first(writer, parent, err);
     free(parent);
     if (ok) return writer;
     free_writer(writer);
@@ -176,9 +185,10 @@ static bool finish_file(vk_log_writer *writer, vk_error *err)
 static bool add_event(vk_log_writer *writer, const vk_status_event *event, vk_error *err)
 {
     if (event->kind == VK_STATUS_BLOCK_UPDATED && !writer->logs_blocks) return true;
-    if (writer->folder && writer->part_size + (int64_t)writer->lines.size >= writer->part_limit &&
-        !(finish_file(writer, err) && open_next_part(writer, err)))
-        return false;
+    if (writer->folder && writer->part_size + (int64_t)writer->lines.size >= writer->part_limit) {
+        if (!finish_file(writer, err)) return false;
+        open_next_part(writer);
+    }
     if (event->properties.count || event->kind == VK_STATUS_ENVIRONMENT) {
         vk_status_event redacted = *event;
         vk_redact_event(writer->redactor, &redacted, &writer->scratch);
@@ -218,6 +228,7 @@ bool vk_log_writer_close(vk_log_writer *writer, vk_error *err)
     if (!writer) return true;
     if (writer->failure.code != VK_OK) *err = writer->failure;
     bool ok = writer->failure.code == VK_OK && finish_file(writer, err) &&
+              vk_spool_drain(writer->spool, err) &&
               vk_fs_rename(writer->conf, writer->in_progress, writer->finished, err);
     free_writer(writer);
     return ok || vk_error_wrap(err, "the event log is incomplete");

@@ -1,5 +1,5 @@
 /* Writes an event log with the names and layout that Spark's History Server expects.
- * One thread at a time; every call may block on storage. */
+ * One thread at a time; only the opening and the close wait for storage. */
 #pragma once
 
 #include "base/conf/conf.h"

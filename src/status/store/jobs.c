@@ -1,11 +1,6 @@
 /* Jobs and stage attempts. */
 #include "status/store/index.h"
 
-static bool is_over(const vk_stage_record *stage)
-{
-    return stage->status != VK_STAGE_STATUS_ACTIVE && stage->status != VK_STAGE_STATUS_PENDING;
-}
-
 static void set_rdds(vk_store *store, vk_stage_record *stage, const vk_status_rdd *rdds,
                      size_t count)
 {
@@ -94,7 +89,8 @@ void vk_store_settle_stage(vk_store *store, vk_stage_record *stage)
 {
     struct vk_store_index *index = store->index;
     vk_list *retired = &index->retired_stages;
-    if (!is_over(stage) || stage->tasks.active || vk_list_holds(retired, &stage->retired)) return;
+    if (!vk_stage_is_over(stage) || stage->tasks.active || vk_list_holds(retired, &stage->retired))
+        return;
     vk_map_free(&stage->done_indices);
     vk_list_append(retired, &stage->retired);
     while (retired->first != &stage->retired &&
@@ -147,7 +143,7 @@ static void count_stage_end(vk_job_record *job, const vk_stage_record *stage)
 void vk_store_stage_completed(vk_store *store, const vk_status_stage *info)
 {
     vk_stage_record *stage = need_stage(store, info);
-    if (is_over(stage)) return;
+    if (vk_stage_is_over(stage)) return;
     bool was_active = stage->status == VK_STAGE_STATUS_ACTIVE;
     describe_stage(store, stage, info);
     stage->completed_ms = info->completed_ms;
@@ -191,7 +187,7 @@ static void list_stage(vk_store *store, vk_job_record *job, const vk_status_stag
     }
     if (stage->status == VK_STAGE_STATUS_PENDING) describe_stage(store, stage, info);
     if (stage->status == VK_STAGE_STATUS_ACTIVE) job->active_stages++;
-    if (is_over(stage)) return;
+    if (vk_stage_is_over(stage)) return;
     VK_PUSH(&stage->job_ids, job->id);
     job->tasks.active += stage->tasks.active;
 }

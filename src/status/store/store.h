@@ -127,6 +127,11 @@ typedef struct vk_stage_record {
     vk_map done_indices; /* Words of a sparse bit set. */
 } vk_stage_record;
 
+static inline bool vk_stage_is_over(const vk_stage_record *stage)
+{
+    return stage->status != VK_STAGE_STATUS_ACTIVE && stage->status != VK_STAGE_STATUS_PENDING;
+}
+
 typedef enum vk_job_status {
     VK_JOB_STATUS_RUNNING,
     VK_JOB_STATUS_SUCCEEDED,

@@ -1,5 +1,6 @@
 #include "net/http_guard.h"
 #include "net/http_server.h"
+#include "net/peer.h"
 #include "status/api/pages.h"
 #include "support/test.h"
 
@@ -130,30 +131,62 @@ static void it_runs_on_a_loop_used_or_not(void **state)
     assert_int_equal(uv_loop_close(&loop), 0);
 }
 
-static void beyond_loopback_everything_needs_the_token(void **state)
+static void only_the_owner_viewers_and_token_holders_are_admitted(void **state)
 {
     (void)state;
     static const char basic[] = "Basic bWU6c2VzYW1l"; /* me:sesame */
-    static const struct {
+    const vk_http_role stranger = VK_HTTP_STRANGER, viewer = VK_HTTP_VIEWER, owner = VK_HTTP_OWNER;
+    const struct {
         vk_http_visitor visitor;
         vk_http_verdict verdict;
     } cases[] = {
-        {{false, false, "node", NULL}, VK_HTTP_NEEDS_LOGIN},
-        {{false, false, "node", "Bearer sesam"}, VK_HTTP_NEEDS_LOGIN},
-        {{false, false, "node", "Basic c2VzYW1l"}, VK_HTTP_NEEDS_LOGIN},
-        {{false, false, "alias.example.com", "bearer sesame"}, VK_HTTP_ADMIT},
-        {{false, false, "node", basic}, VK_HTTP_ADMIT},
-        {{false, true, "node", basic}, VK_HTTP_NEEDS_BEARER},
-        {{false, true, "node", "Bearer sesame"}, VK_HTTP_ADMIT},
-        {{true, false, "NODE:8080", NULL}, VK_HTTP_ADMIT},
-        {{true, false, "rebound.example.com", NULL}, VK_HTTP_NEEDS_LOGIN},
+        {{stranger, false, "localhost"}, VK_HTTP_NEEDS_LOGIN},
+        {{stranger, false, "node", "Bearer sesam"}, VK_HTTP_NEEDS_LOGIN},
+        {{stranger, false, "node", "Basic c2VzYW1l"}, VK_HTTP_NEEDS_LOGIN},
+        {{stranger, false, "alias.example.com", "bearer sesame"}, VK_HTTP_ADMIT},
+        {{stranger, false, "node", basic}, VK_HTTP_ADMIT},
+        {{stranger, true, "node", basic}, VK_HTTP_NEEDS_BEARER},
+        {{stranger, true, "node", basic, "http://node"}, VK_HTTP_ADMIT},
+        {{stranger, true, "node", basic, "http://example.com"}, VK_HTTP_FOREIGN_PAGE},
+        {{stranger, true, "node", NULL, "http://node", "same-origin"}, VK_HTTP_NEEDS_BEARER},
+        {{stranger, true, "node", "Bearer sesame"}, VK_HTTP_ADMIT},
+        {{viewer, false, "node"}, VK_HTTP_ADMIT},
+        {{viewer, true, "node", NULL, "http://node"}, VK_HTTP_NEEDS_BEARER},
+        {{owner, false, "NODE:8080"}, VK_HTTP_ADMIT},
+        {{owner, false, "rebound.example.com"}, VK_HTTP_NEEDS_LOGIN},
+        {{owner, true, "node"}, VK_HTTP_ADMIT},
+        {{owner, true, "node:80", NULL, "https://proxy", "same-origin"}, VK_HTTP_ADMIT},
+        {{owner, true, "node:80", NULL, "http://node:81"}, VK_HTTP_FOREIGN_PAGE},
+        {{owner, true, "node:80", NULL, "http://node:81", "same-site"}, VK_HTTP_FOREIGN_PAGE},
+        {{owner, true, "node", NULL, "null"}, VK_HTTP_FOREIGN_PAGE},
+        {{owner, true, "rebound.example.com", NULL, NULL, "same-origin"}, VK_HTTP_NEEDS_BEARER},
     };
-    vk_http_guard guard = {"sesame", "0.0.0.0", "node", true};
+    vk_http_guard guard = {"sesame", "0.0.0.0", "node", true, true};
     for (size_t i = 0; i < VK_COUNT(cases); i++)
         assert_int_equal(vk_http_guard_judge(&guard, &cases[i].visitor), cases[i].verdict);
     guard.token = NULL;
-    assert_int_equal(vk_http_guard_judge(&guard, &(vk_http_visitor){true, true, "node", "Bearer "}),
-                     VK_HTTP_NEEDS_BEARER);
+    vk_http_visitor empty = {stranger, true, "node", "Bearer "};
+    assert_int_equal(vk_http_guard_judge(&guard, &empty), VK_HTTP_NEEDS_BEARER);
+}
+
+static void a_peer_has_a_user_until_it_closes_its_socket(void **state)
+{
+    (void)state;
+    struct sockaddr_in address;
+    uv_ip4_addr("127.0.0.1", 0, &address);
+    int listener = socket(AF_INET, SOCK_STREAM, 0), client = socket(AF_INET, SOCK_STREAM, 0);
+    assert_int_equal(bind(listener, (struct sockaddr *)&address, sizeof address), 0);
+    assert_int_equal(listen(listener, 1), 0);
+    getsockname(listener, (struct sockaddr *)&address, &(socklen_t){sizeof address});
+    assert_int_equal(connect(client, (struct sockaddr *)&address, sizeof address), 0);
+    int accepted = accept(listener, NULL, NULL);
+    uid_t user;
+    assert_true(vk_peer_user(accepted, &user));
+    assert_int_equal(user, geteuid());
+    close(client);
+    assert_false(vk_peer_user(accepted, &user));
+    close(accepted);
+    close(listener);
 }
 
 static int start(void **state)
@@ -177,7 +210,8 @@ int main(void)
         cmocka_unit_test(pages_are_embedded_and_sparks_addresses_lead_to_them),
         cmocka_unit_test(a_taken_port_is_skipped_or_named),
         cmocka_unit_test(it_runs_on_a_loop_used_or_not),
-        cmocka_unit_test(beyond_loopback_everything_needs_the_token),
+        cmocka_unit_test(only_the_owner_viewers_and_token_holders_are_admitted),
+        cmocka_unit_test(a_peer_has_a_user_until_it_closes_its_socket),
     };
     return cmocka_run_group_tests(tests, start, stop);
 }

@@ -52,7 +52,8 @@ static void a_full_queue_holds_posters_back_and_drops_nothing(void **state)
 {
     (void)state;
     receiver got = {PTHREAD_MUTEX_INITIALIZER};
-    vk_bus *bus = vk_bus_start(&(vk_bus_options){.capacity = 50, .receive = receive, .user = &got});
+    vk_bus *bus = vk_bus_start(&(vk_bus_options){.capacity = 50, .receive = receive, .user = &got},
+                               &(vk_error){0});
     pthread_t threads[POSTERS];
     poster posters[POSTERS];
     for (int32_t i = 0; i < POSTERS; i++) {
@@ -70,7 +71,8 @@ static void draining_delivers_a_small_batch(void **state)
 {
     (void)state;
     receiver got = {PTHREAD_MUTEX_INITIALIZER};
-    vk_bus *bus = vk_bus_start(&(vk_bus_options){.capacity = 50, .receive = receive, .user = &got});
+    vk_bus *bus = vk_bus_start(&(vk_bus_options){.capacity = 50, .receive = receive, .user = &got},
+                               &(vk_error){0});
     vk_bus_drain(bus);
     post(&(poster){bus, 0, 3});
     vk_bus_drain(bus);
@@ -89,7 +91,7 @@ static void a_stuck_listener_loses_events_and_they_are_counted(void **state)
 {
     (void)state;
     receiver got = {PTHREAD_MUTEX_INITIALIZER};
-    vk_bus *bus = vk_bus_start(&(vk_bus_options){10, true, receive, &got});
+    vk_bus *bus = vk_bus_start(&(vk_bus_options){10, true, receive, &got}, &(vk_error){0});
     pthread_mutex_lock(&got.gate);
     post(&(poster){bus, 0, 100});
     pthread_mutex_unlock(&got.gate);

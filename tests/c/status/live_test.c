@@ -3,6 +3,8 @@
 #include "status/story.h"
 #include "support/test.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static void post(void *live, const vk_status_event *event)
@@ -141,6 +143,43 @@ static void a_full_disk_is_reported_and_the_store_goes_on(void **state)
     assert_int_equal(access("eventlog_v2_app-1/appstatus_app-1.inprogress", F_OK), 0);
 }
 
+/* A pipe that nobody reads stands in for storage that does not answer. */
+static void stalled_storage_holds_nobody_up_and_loses_nothing(void **state)
+{
+    static const char *const settings[] = {"spark.eventLog.rolling.maxFileSize",
+                                           "256k",
+                                           "spark.eventLog.compress",
+                                           "false",
+                                           "spark.scheduler.listenerbus.eventqueue.capacity",
+                                           "8",
+                                           NULL};
+    static const char part[] = "eventlog_v2_app-1/events_2_app-1";
+    vk_error err;
+    vk_live *live = start(*state, settings, &err);
+    assert_ok(live);
+    assert_int_equal(chdir(*state), 0);
+    assert_int_equal(mkfifo(part, 0600), 0);
+    story_job(&(story){post, live, 1000}, 0, 1000, "0");
+    assert_int_equal(vk_store_job(vk_live_lock(live), 0)->status, VK_JOB_STATUS_SUCCEEDED);
+    vk_live_unlock(live);
+
+    vk_buf text = {0};
+    int fd = open(part, O_RDONLY);
+    for (ssize_t got; (got = read(fd, vk_buf_reserve(&text, 4096), 4096)) > 0;)
+        text.size += (size_t)got;
+    close(fd);
+    assert_ok(vk_file_replace(part, vk_buf_bytes(&text), 0600, &err));
+    assert_ok(vk_live_stop(live, 0, &err));
+    vk_log_notes notes = {0};
+    vk_store *store = vk_log_load(NULL, "eventlog_v2_app-1", &notes, &err);
+    assert_ok(store);
+    assert_int_equal(vk_store_job(store, 0)->tasks.succeeded, 1000);
+    assert_true(store->completed);
+    vk_log_notes_free(&notes);
+    vk_store_free(store);
+    vk_buf_free(&text);
+}
+
 typedef struct counter {
     vk_live *live;
     int count;
@@ -163,8 +202,8 @@ static void listeners_get_every_event_up_to_the_end(void **state)
     vk_error err;
     vk_live *live = start(NULL, NULL, &err);
     counter first = {live}, second = {live};
-    vk_live_add_listener(live, count_events, &first);
-    vk_live_add_listener(live, count_events, &second);
+    assert_ok(vk_live_add_listener(live, count_events, &first, &err));
+    assert_ok(vk_live_add_listener(live, count_events, &second, &err));
     story_job(&(story){post, live, 1000}, 0, 10, "0");
     assert_ok(vk_live_stop(live, 0, &err));
     assert_int_equal(first.count, second.count);
@@ -180,6 +219,7 @@ int main(void)
         test_with_folder(a_plain_log_holds_no_secret),
         test_with_folder(a_log_that_cannot_be_made_stops_the_start),
         test_with_folder(a_full_disk_is_reported_and_the_store_goes_on),
+        test_with_folder(stalled_storage_holds_nobody_up_and_loses_nothing),
         cmocka_unit_test(listeners_get_every_event_up_to_the_end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

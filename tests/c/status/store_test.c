@@ -1,4 +1,3 @@
-#include "status/redact.h"
 #include "status/store/store.h"
 #include "status/story.h"
 #include "support/test.h"
@@ -104,34 +103,6 @@ static void blocks_leave_with_their_executor(void **state)
     vk_store_free(store);
 }
 
-static bool hides(const char *pattern, const char *key, const char *value)
-{
-    vk_conf conf = {0};
-    vk_arena arena = {0};
-    vk_conf_set(&conf, "spark.redaction.regex", pattern);
-    vk_redactor *redactor = vk_redactor_new(&conf);
-    vk_pairs shown = vk_redact(redactor, (vk_pairs){&(vk_pair){key, value}, 1}, &arena);
-    bool hidden = strcmp(shown.items[0].value, "*********(redacted)") == 0;
-    vk_redactor_free(redactor);
-    vk_arena_free(&arena);
-    vk_conf_free(&conf);
-    return hidden;
-}
-
-static void secrets_are_found_in_keys_and_values(void **state)
-{
-    (void)state;
-    assert_true(hides(NULL, "spark.hadoop.fs.s3a.Access.Key", "x"));
-    assert_true(hides(NULL, "spark.url", "jdbc:db?PASSWORD=x"));
-    assert_false(hides(NULL, "spark.job.description", "count tokens"));
-    assert_false(hides(NULL, "spark.master", "local"));
-
-    assert_true(hides("(?i)pin[\\d\\-]+|(?:key)", "x", "PIN-12"));
-    assert_false(hides("pin\\d", "password", "pinx"));
-    assert_true(hides("pin", "vonk.ui.token", "x"));
-    assert_true(hides("(?<!a)b", "spark.master", "local")); /* It cannot tell, so it hides. */
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -140,7 +111,6 @@ int main(void)
         cmocka_unit_test(a_large_stage_keeps_its_sums_its_failures_and_its_latest_tasks),
         cmocka_unit_test(a_long_life_leaves_a_bounded_store),
         cmocka_unit_test(blocks_leave_with_their_executor),
-        cmocka_unit_test(secrets_are_found_in_keys_and_values),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -66,7 +66,7 @@ def test_shuffles_cross_the_network(cluster):
     assert job.wait(120) == 0
     moved = int(re.search(r"^whole 1200 moved (\d+)$", job.output(), re.MULTILINE)[1])
     assert sum(worker.machine.bytes_sent() for worker in workers) > moved * 10_000 > 0
-    assert fetch(f"{cluster.master.page}/json/")[0] == 401
+    assert fetch(f"{workers[0].page}/json/")[0] == 401
 
 
 def test_a_c_program_runs_in_both_deploy_modes(cluster):
