@@ -105,10 +105,7 @@ static void carry_out(vk_driver *driver, const vk_action *action)
     case VK_ACTION_TASK_ENDED:
     case VK_ACTION_TASK_SPECULATED:
     case VK_ACTION_UNSCHEDULABLE:
-    case VK_ACTION_SCHEDULABLE_AGAIN:
-    /* These never come: only the driver commits, and an executor that is removed is cut off. */
-    case VK_ACTION_COMMIT_ANSWER:
-    case VK_ACTION_REREGISTER: break;
+    case VK_ACTION_SCHEDULABLE_AGAIN: break;
     }
 }
 

@@ -31,13 +31,11 @@ typedef enum vk_action_kind {
     VK_ACTION_TASK_FETCHING,   /* task: go on and fetch its result. */
     VK_ACTION_TASK_ENDED,      /* end, text */
     VK_ACTION_TASK_SPECULATED, /* copy: a straggler now waits for a copy. */
-    VK_ACTION_COMMIT_ANSWER,   /* answer */
     VK_ACTION_BARRIER_ANSWER,  /* answer; text is NULL or why the call failed. */
 
     VK_ACTION_EXECUTOR_ADDED,   /* executor */
     VK_ACTION_EXECUTOR_REFUSED, /* refused, text (REG-1) */
     VK_ACTION_EXECUTOR_REMOVED, /* executor, text. Each added executor gets one. */
-    VK_ACTION_REREGISTER,       /* id: a heartbeat came from an unknown executor (REG-3). */
     /* dismiss, text: end this executor's process, and report the loss. One that fell silent
      * gets its EXECUTOR_REMOVED without that. */
     VK_ACTION_DISMISS_EXECUTOR,
@@ -101,8 +99,7 @@ typedef struct vk_action {
         struct {
             vk_task_id task;
             uint32_t executor;
-            bool granted;
-            const vk_bytes *messages; /* Of a barrier, in partition order. */
+            const vk_bytes *messages; /* In partition order. */
             uint32_t message_count;
         } answer;
         struct {

@@ -55,7 +55,7 @@ void vk_sched_end_sync(vk_sched *sched, struct task_set *set, const char *failur
         if (!task || !task->at_barrier) continue;
         task->at_barrier = false;
         VK_EMIT(sched, VK_ACTION_BARRIER_ANSWER, failure,
-                .answer = {task->info.id, task->executor->info.id, !failure, sync->messages,
+                .answer = {task->info.id, task->executor->info.id, sync->messages,
                            failure ? 0 : set->info.tasks});
     }
     vk_sched_retire(sched, sync->messages, free);

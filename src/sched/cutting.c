@@ -54,7 +54,6 @@ void vk_sched_release_stage(void *item)
     VK_VEC_FREE(&stage->inputs);
     VK_VEC_FREE(&stage->parent_ids);
     VK_VEC_FREE(&stage->jobs);
-    vk_map_free(&stage->committers);
     free(stage);
 }
 

@@ -80,7 +80,6 @@ typedef enum vk_event_kind {
     VK_EVENT_TASK_FETCHING,
     VK_EVENT_TASK_ENDED,     /* task */
     VK_EVENT_KILL_TASK,      /* kill: the user kills one attempt, which is retried (CAN-3). */
-    VK_EVENT_COMMIT_ASKED,   /* ask.task, ask.executor. Always answered. */
     VK_EVENT_BARRIER_CALLED, /* ask. Always answered, unless the task ends first. */
 
     VK_EVENT_EXECUTOR_ADDED,        /* executor. Answered by EXECUTOR_ADDED or EXECUTOR_REFUSED. */

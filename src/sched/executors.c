@@ -211,10 +211,7 @@ void vk_sched_lose_executor(vk_sched *sched, struct executor *executor, vk_loss_
 void vk_sched_heartbeat(vk_sched *sched, uint32_t id)
 {
     struct executor *executor = vk_map_get(&sched->executors_by_id, id);
-    if (executor && executor->alive)
-        executor->heard_ms = sched->now_ms;
-    else
-        VK_EMIT(sched, VK_ACTION_REREGISTER, .id = id);
+    if (executor && executor->alive) executor->heard_ms = sched->now_ms;
 }
 
 void vk_sched_check_silence(vk_sched *sched)

@@ -117,7 +117,6 @@ void vk_sched_free_tasks(vk_sched *sched);
 void vk_sched_task_fetching(vk_sched *sched, struct task *task, const vk_task_metrics *metrics);
 void vk_sched_task_ended(vk_sched *sched, struct task *task, const vk_task_end *end);
 void vk_sched_task_lost(vk_sched *sched, struct task *task, bool blamed, const char *reason);
-void vk_sched_commit_asked(vk_sched *sched, vk_task_id id, uint32_t executor);
 
 /* offers.c */
 void vk_sched_make_offers(vk_sched *sched);

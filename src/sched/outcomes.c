@@ -1,4 +1,4 @@
-/* What the end of a task means for its set, its stage and its job, and who may commit. */
+/* What the end of a task means for its set, its stage and its job. */
 #include "base/text/text.h"
 #include "sched/internal.h"
 
@@ -11,28 +11,6 @@ static bool is_wanted(const struct task_set *set)
 static uint32_t position_of(const struct task *task)
 {
     return task->set->slots[task->info.index].position;
-}
-
-/* OUT-2. A task that is known to have ended is unknown here, and so is denied. */
-void vk_sched_commit_asked(vk_sched *sched, vk_task_id id, uint32_t executor)
-{
-    struct task *task = vk_sched_find_task(sched, id);
-    bool granted = false;
-    if (task) {
-        struct stage *stage = task->set->stage;
-        vk_sched_task_running(sched, task);
-        granted = stage->commits_open && is_wanted(task->set) && !task->beaten &&
-                  !vk_map_get(&stage->committers, position_of(task));
-        if (granted) vk_map_set_number(&stage->committers, position_of(task), (uint64_t)id + 1);
-    }
-    VK_EMIT(sched, VK_ACTION_COMMIT_ANSWER, .answer = {id, executor, granted});
-}
-
-static void give_up_commit(const struct task *task)
-{
-    vk_map *committers = &task->set->stage->committers;
-    if (vk_map_number(committers, position_of(task)) == (uint64_t)task->info.id + 1)
-        vk_map_remove(committers, position_of(task));
 }
 
 /* SPEC-5 */
@@ -63,9 +41,7 @@ static void map_succeeded(vk_sched *sched, const struct task *task, const vk_tas
     struct stage *stage = task->set->stage;
     uint32_t map = position_of(task);
     bool suspect = (int64_t)task->set->info.epoch <= task->executor->failed_epoch; /* FAIL-8 */
-    if (suspect) {
-        give_up_commit(task);
-    } else if (stage->output->outputs[map].writer == VK_NO_TASK) {
+    if (!suspect && stage->output->outputs[map].writer == VK_NO_TASK) {
         bool changed = vk_sched_add_output(sched, stage->output, map, task->executor, end);
         tell_live_set(sched, task);
         if (changed && sched->config->output_checksums) vk_sched_roll_back(sched, stage);
@@ -182,7 +158,6 @@ static void fail(vk_sched *sched, const struct task *task, const vk_task_end *en
     }
     VK_PUSH(&sched->actions, ended);
     set->info.failed += end->outcome != VK_TASK_KILLED;
-    give_up_commit(task);
 
     if (!needed)
         vk_sched_requeue(sched, set, task->info.index); /* If the winner's output was lost. */

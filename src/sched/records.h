@@ -88,7 +88,6 @@ typedef enum vk_task_outcome {
     VK_TASK_FATAL,        /* A retry cannot help: an unencodable task or result, existing output. */
     VK_TASK_FETCH_FAILED, /* It could not read a map output. */
     VK_TASK_KILLED,
-    VK_TASK_COMMIT_DENIED,
     VK_TASK_RESULT_LOST,
     /* Only the scheduler says these. */
     VK_TASK_EXECUTOR_LOST,

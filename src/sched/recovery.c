@@ -20,7 +20,6 @@ static void disown_attempts(vk_sched *sched, struct stage *stage, const char *re
 {
     stage->first_valid = stage->info.attempts;
     vk_sched_kill_stage(sched, stage, true, reason);
-    vk_map_free(&stage->committers);
 }
 
 static void fail_attempt(vk_sched *sched, struct stage *stage, const char *reason, bool counted)
@@ -120,7 +119,7 @@ static void find_dependents(vk_sched *sched, struct stage *changed, vk_id_list *
 
 static void roll_back_stage(vk_sched *sched, struct stage *stage, const char *cause)
 {
-    if (!stage->output && (stage->jobs.items[0]->delivered || stage->committers.count)) {
+    if (!stage->output && stage->jobs.items[0]->delivered) {
         const char *reason = vk_sched_say(
             sched,
             "%s, and stage %u has already delivered results that came from the earlier output. "

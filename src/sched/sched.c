@@ -183,9 +183,6 @@ static void handle(vk_sched *sched, const vk_event *event)
     case VK_EVENT_TASK_FETCHING:
     case VK_EVENT_TASK_ENDED: on_task_event(sched, event->kind, &event->task); break;
     case VK_EVENT_KILL_TASK: on_kill_task(sched, event); break;
-    case VK_EVENT_COMMIT_ASKED:
-        vk_sched_commit_asked(sched, event->ask.task, event->ask.executor);
-        break;
     case VK_EVENT_BARRIER_CALLED: vk_sched_barrier_called(sched, event); break;
     case VK_EVENT_EXECUTOR_ADDED: vk_sched_add_executor(sched, event); break;
     case VK_EVENT_HEARTBEAT: vk_sched_heartbeat(sched, event->id); break;

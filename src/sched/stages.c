@@ -59,7 +59,6 @@ static void run_attempt(vk_sched *sched, struct stage *stage)
         if (input) input->read = true;
     }
     set_state(sched, stage, STAGE_RUNNING);
-    stage->commits_open = true;
     stage->live = vk_sched_new_set(sched, stage);
     vk_sched_request_profile(sched, stage->profile);
     sched->allocating = true;
@@ -149,17 +148,10 @@ void vk_sched_end_attempt(vk_sched *sched, struct stage *stage, const char *fail
     vk_sched_release_set_if_over(sched, set);
 }
 
-static void close_commits(struct stage *stage)
-{
-    stage->commits_open = false;
-    vk_map_free(&stage->committers);
-}
-
 /* Every task of the live attempt has reported, or the job has all its results (DAG-10). */
 void vk_sched_finish_stage(vk_sched *sched, struct stage *stage)
 {
     vk_sched_end_attempt(sched, stage, NULL);
-    close_commits(stage);
     stage->failures = 0;
     if (stage->output) {
         sched->epoch++;
@@ -209,7 +201,6 @@ void vk_sched_leave_stage(vk_sched *sched, struct stage *stage, struct job *job,
 
     vk_sched_kill_stage(sched, stage, job->interrupt, reason);
     vk_sched_end_attempt(sched, stage, reason);
-    close_commits(stage);
     set_state(sched, stage, STAGE_FORGOTTEN);
     vk_map_remove(&sched->stages, stage->info.id);
     if (stage->output) {

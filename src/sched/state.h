@@ -152,8 +152,6 @@ struct stage {
     uint64_t losses_seen;     /* vk_sched.losses when that wait began. */
     uint64_t visit;
     bool stale_caches;
-    bool commits_open;
-    vk_map committers; /* Position to task id + 1. */
 };
 
 /* A pool's or a task set's standing among its siblings. The order is by `ranked_running`, which

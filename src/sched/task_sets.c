@@ -210,7 +210,6 @@ void vk_sched_mark_done(vk_sched *sched, struct task_set *set, uint32_t index)
 void vk_sched_output_lost(vk_sched *sched, struct stage *stage, uint32_t map, vk_task_id writer,
                           struct executor *executor)
 {
-    vk_map_remove(&stage->committers, map);
     struct task_set *set = stage->live;
     uint32_t index = set && !stage->info.barrier ? vk_sched_index_of(set, map) : VK_NO_INDEX;
     if (index == VK_NO_INDEX || !set->slots[index].done) return;

@@ -45,7 +45,6 @@ TELL(kills_and_denied_commits_do_not_count_but_lost_results_do)
     given("spark.task.maxFailures=1", "a:2");
     submit(source(2));
     expect(ends("0.0", VK_TASK_KILLED), "launch 0.0 on a");
-    expect(ends("0.0", VK_TASK_COMMIT_DENIED), "launch 0.0 on a");
     story.listening = true;
     assert_contains(ends("0.0", VK_TASK_RESULT_LOST), "0.0 result lost, counted; kill 0.1 on a");
     expect(errs("0.1"), "0.1 failed; stage 0#0 released");
@@ -372,31 +371,27 @@ TELL(outputs_of_earlier_jobs_are_not_mixed_with_new_ones_either)
     expect(outputs_of(1), "- -");
 }
 
-/* OUT-1, OUT-2, trap 14 (SPARK-24589) */
-TELL(one_attempt_may_commit_across_stage_retries)
+/* OUT-1, trap 14 (SPARK-24589) */
+TELL(one_receipt_is_accepted_across_stage_retries)
 {
     reducers_run("", "a b c", source(2));
-    expect(asks_to_commit("1.1"), "granted");
-    expect(asks_to_commit("1.1"), "denied");
     cannot_fetch("1.0", 0, 0);
     at(200);
     succeeds("0.0");
     assert_int_equal(task_info("1.1@c")->number, task_info("1.1@b")->number);
-    expect(asks_to_commit("1.1@c"), "denied");
-    errs("1.1@b");
-    expect(asks_to_commit("1.1@c"), "granted");
-    cancel(VK_CANCEL_ALL, 0, NULL);
-    expect(asks_to_commit("1.0"), "denied");
+    story.listening = true;
+    assert_contains(succeeds("1.1@c"), "result 1");
+    assert_null(strstr(succeeds("1.1@b"), "result"));
 }
 
 /* OUT-2, trap 13 (SPARK-19631) */
-TELL(an_attempt_declared_lost_may_not_commit)
+TELL(the_receipt_of_an_attempt_declared_lost_is_ignored)
 {
     given("", "a b");
     submit(source(1));
     dies("a", VK_LOSS_CRASH);
-    expect(asks_to_commit("0.0@a"), "denied");
-    expect(asks_to_commit("0.0@b"), "granted");
+    expect(succeeds("0.0@a"), "");
+    expect(succeeds("0.0@b"), "job 0 done");
 }
 
 /* LIM-1 */
@@ -486,8 +481,8 @@ int main(void)
         STORY(a_cancelled_task_cannot_leave_a_stale_block_behind),
         STORY(another_checksum_fails_a_job_whose_results_are_out),
         STORY(outputs_of_earlier_jobs_are_not_mixed_with_new_ones_either),
-        STORY(one_attempt_may_commit_across_stage_retries),
-        STORY(an_attempt_declared_lost_may_not_commit),
+        STORY(one_receipt_is_accepted_across_stage_retries),
+        STORY(the_receipt_of_an_attempt_declared_lost_is_ignored),
         STORY(a_large_task_warns_and_one_at_the_limit_aborts),
         STORY(a_task_whose_result_is_being_fetched_frees_its_slot_and_ends_once),
         STORY(results_are_limited_in_total_and_map_outputs_are_not),

@@ -297,11 +297,6 @@ const char *reports(const char *task, vk_event_kind kind)
     return happens(about(task, kind, VK_TASK_SUCCEEDED));
 }
 
-const char *asks_to_commit(const char *task)
-{
-    return happens((vk_event){VK_EVENT_COMMIT_ASKED, .ask = {task_id(task)}});
-}
-
 const char *calls_barrier(const char *task, const char *message)
 {
     return happens(

@@ -72,7 +72,6 @@ const char *ends(const char *task, vk_task_outcome outcome);
 const char *errs(const char *task);
 const char *cannot_fetch(const char *task, uint32_t shuffle, uint32_t map);
 const char *reports(const char *task, vk_event_kind kind);
-const char *asks_to_commit(const char *task);
 const char *calls_barrier(const char *task, const char *message); /* NULL for barrier(). */
 
 uint32_t executor_id(const char *name);

@@ -14,9 +14,8 @@ static void name_attempt(vk_buf *out, const vk_attempt_info *attempt, const char
 
 static void describe_end(const vk_action *action, vk_buf *out)
 {
-    static const char *const outcomes[] = {"succeeded",    "failed", "fatal",
-                                           "fetch failed", "killed", "denied",
-                                           "result lost",  "lost",   "resubmitted"};
+    static const char *const outcomes[] = {"succeeded", "failed",      "fatal", "fetch failed",
+                                           "killed",    "result lost", "lost",  "resubmitted"};
     static const char *const merges[] = {", no updates", "", ", updates"};
     const vk_task_info *task = action->end.task;
     vk_buf_printf(out, "%u.%u %s%s%s", task->attempt->stage->id, task->partition,
@@ -99,16 +98,12 @@ void story_describe(const vk_action *action, vk_buf *out)
         vk_buf_printf(out, "%u.%u is slow", action->copy.attempt->stage->id,
                       action->copy.partition);
         break;
-    case VK_ACTION_COMMIT_ANSWER:
-        vk_buf_puts(out, action->answer.granted ? "granted" : "denied");
-        break;
     case VK_ACTION_BARRIER_ANSWER: describe_barrier(action, out); break;
     case VK_ACTION_EXECUTOR_ADDED: vk_buf_printf(out, "%s added", action->executor->name); break;
     case VK_ACTION_EXECUTOR_REFUSED: vk_buf_puts(out, "refused"); break;
     case VK_ACTION_EXECUTOR_REMOVED:
         vk_buf_printf(out, "%s removed", action->executor->name);
         break;
-    case VK_ACTION_REREGISTER: vk_buf_puts(out, "register again"); break;
     case VK_ACTION_DISMISS_EXECUTOR: describe_dismissal(action, out); break;
     case VK_ACTION_SET_TARGET:
         vk_buf_printf(out, "target %u", action->target.executors);

@@ -258,7 +258,7 @@ static void free_world(world *w)
     }
     for (uint32_t id = 0; id < w->dataset_count; id++)
         for (uint32_t p = 0; p < WORLD_WIDTH; p++) vk_strings_free(&w->datasets[id].locations[p]);
-    vk_map *maps[] = {&w->tasks, &w->attempts, &w->live, &w->committers};
+    vk_map *maps[] = {&w->tasks, &w->attempts, &w->live};
     for (size_t i = 0; i < VK_COUNT(maps); i++) vk_map_free(maps[i]);
     VK_VEC_FREE(&w->executors);
     VK_VEC_FREE(&w->agenda);

@@ -31,14 +31,7 @@ typedef struct world_executor {
     vk_map blocks; /* (dataset, partition) to its mass. */
 } world_executor;
 
-typedef enum world_task_state {
-    SENT,
-    QUEUED,
-    WORKING,
-    AT_BARRIER,
-    COMMITTING,
-    OVER
-} world_task_state;
+typedef enum world_task_state { SENT, QUEUED, WORKING, AT_BARRIER, OVER } world_task_state;
 
 typedef struct world_task {
     vk_task_id id;
@@ -47,7 +40,7 @@ typedef struct world_task {
     uint32_t stage, partition, cpus;
     int gpu; /* -1 for none. */
     world_task_state state;
-    bool queued, barrier, quick, commits, wants_sizes;
+    bool queued, barrier, quick, wants_sizes;
     bool started, ended, failed;           /* As listeners have heard. */
     vk_map_output *inputs[WORLD_DATASETS]; /* What it was told of each shuffle that it reads. */
     uint64_t mass, split;
@@ -72,8 +65,6 @@ typedef enum world_happening {
     KILL_ARRIVES,
     BARRIER_OPENS,
     BARRIER_FAILS,
-    COMMIT_GRANTED,
-    COMMIT_DENIED,
     EXECUTOR_EXITS,
     JOB_ARRIVES,
     FAULT_STRIKES,
@@ -113,10 +104,9 @@ typedef struct world {
     world_job jobs[WORLD_JOBS];
     uint32_t job_count, jobs_ended;
     VK_VEC(world_executor *) executors;
-    vk_map tasks;      /* By id. */
-    vk_map attempts;   /* (stage, attempt) to those not yet released. */
-    vk_map live;       /* Stage to the attempt that is not completed. */
-    vk_map committers; /* (stage, partition) to the task that was let commit. */
+    vk_map tasks;    /* By id. */
+    vk_map attempts; /* (stage, attempt) to those not yet released. */
+    vk_map live;     /* Stage to the attempt that is not completed. */
     uint32_t tasks_out;
     uint32_t *seen; /* Counts of each kind of action, across seeds. */
 } world;

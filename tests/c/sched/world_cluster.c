@@ -21,7 +21,7 @@ static bool may_repeat(vk_event_kind kind)
 {
     return kind == VK_EVENT_TASK_ENDED || kind == VK_EVENT_TASK_RUNNING ||
            kind == VK_EVENT_TASK_REVOKED || kind == VK_EVENT_TASK_FETCHING ||
-           kind == VK_EVENT_COMMIT_ASKED || kind == VK_EVENT_OUTPUT_MOVED;
+           kind == VK_EVENT_OUTPUT_MOVED;
 }
 
 void world_from_executor(world *w, world_executor *executor, vk_event event)
@@ -37,11 +37,6 @@ static void report(world *w, world_task *task, vk_event_kind kind)
 {
     world_from_executor(w, task->executor,
                         (vk_event){kind, .task = {.id = task->id, .metrics = &task->metrics}});
-}
-
-static void ask(world *w, world_task *task, vk_event_kind kind)
-{
-    world_from_executor(w, task->executor, (vk_event){kind, .ask = {task->id, task->executor->id}});
 }
 
 static void work(world *w, world_task *task)
@@ -71,7 +66,8 @@ static void start(world *w, world_task *task)
         return;
     }
     task->state = AT_BARRIER;
-    ask(w, task, VK_EVENT_BARRIER_CALLED);
+    world_from_executor(w, executor,
+                        (vk_event){VK_EVENT_BARRIER_CALLED, .ask = {task->id, executor->id}});
 }
 
 static void advance_queue(world *w, world_executor *executor)
@@ -110,12 +106,7 @@ static void finish(world *w, world_task *task)
         result = (vk_task_end){.outcome = VK_TASK_FAILED, .message = "a planted error"};
     else if (!world_compute(w, task, &result.fetch))
         result.outcome = VK_TASK_FETCH_FAILED;
-    if (result.outcome != VK_TASK_SUCCEEDED || !task->commits) {
-        end(w, task, result);
-        return;
-    }
-    task->state = COMMITTING;
-    ask(w, task, VK_EVENT_COMMIT_ASKED);
+    end(w, task, result);
 }
 
 static void revoke(world *w, world_task *task)
@@ -151,11 +142,6 @@ void world_happen_at_executor(world *w, world_happening what, world_task *task)
     if (what == TASK_FINISHES) finish(w, task);
     if (killed) end(w, task, (vk_task_end){.outcome = VK_TASK_KILLED});
     if (what == BARRIER_FAILS) end(w, task, (vk_task_end){.outcome = VK_TASK_FAILED});
-    if (what == COMMIT_DENIED) end(w, task, (vk_task_end){.outcome = VK_TASK_COMMIT_DENIED});
-    if (what == COMMIT_GRANTED)
-        end(w, task,
-            (vk_task_end){.outcome = world_suffers(w, w->faults.task_error) ? VK_TASK_FAILED
-                                                                            : VK_TASK_SUCCEEDED});
 }
 
 /* The news travels apart from the executor's own messages, and may overtake them. */

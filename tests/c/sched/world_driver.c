@@ -50,8 +50,6 @@ static void send_task(world *w, const vk_task_info *info, bool queued)
         .queued = queued,
         .barrier = stage->barrier,
         .quick = w->quick && stage->dataset->id % 4,
-        .commits = !stage->shuffle && info->attempt->job->id % 2 &&
-                   ((world_job *)info->attempt->job->user)->whole,
         .wants_sizes = info->attempt->wants_reducer_bytes,
     };
     note_inputs(w, task, stage);
@@ -127,20 +125,6 @@ static void stage_submitted(world *w, const vk_attempt_info *attempt)
         ->event = encoded;
 }
 
-static void answer_commit(world *w, const vk_action *action)
-{
-    world_task *task = vk_map_get(&w->tasks, (uint64_t)action->answer.task);
-    if (action->answer.granted) {
-        const world_task *earlier =
-            vk_map_put(&w->committers, vk_map_key(task->stage, task->partition), task);
-        world_require(w, !task->ended, "task %lld may commit after its end", (long long)task->id);
-        world_require(w, !earlier || earlier->failed, "partition %u of stage %u has two committers",
-                      task->partition, task->stage);
-    }
-    world_to_executor(w, task->executor, action->answer.granted ? COMMIT_GRANTED : COMMIT_DENIED,
-                      task);
-}
-
 static void answer_barrier(world *w, const vk_action *action)
 {
     world_task *task = vk_map_get(&w->tasks, (uint64_t)action->answer.task);
@@ -203,7 +187,6 @@ void world_carry_out(world *w, const vk_action *action)
     case VK_ACTION_KILL: to_task(w, action->kill.task, KILL_ARRIVES); break;
     case VK_ACTION_TASK_STARTED: task_started(w, action->task); break;
     case VK_ACTION_TASK_ENDED: task_ended(w, action); break;
-    case VK_ACTION_COMMIT_ANSWER: answer_commit(w, action); break;
     case VK_ACTION_BARRIER_ANSWER: answer_barrier(w, action); break;
     case VK_ACTION_EXECUTOR_ADDED:
     case VK_ACTION_EXECUTOR_REMOVED:
