@@ -5,7 +5,7 @@
 #include "cli/driver_folder.h"
 #include "cli/launcher.h"
 #include "cluster/backend.h"
-#include "cluster/keeper.h"
+#include "cluster/supervisor.h"
 #include "fs/fs.h"
 
 #include <stdio.h>
@@ -47,7 +47,7 @@ static bool check_program(const char *program, vk_error *err)
 static bool settle_in(const vk_conf *conf, vk_error *err)
 {
     const vk_manager *manager = vk_manager_find(vk_conf_text(conf, VK_SET_MASTER), err);
-    if (manager->needs_keeper && !vk_keep_driver(conf, err)) return false;
+    if (manager->needs_supervisor && !vk_supervise_driver(conf, err)) return false;
     if (!manager->in_users_folder) vk_driver_folder_fill(conf);
     return true;
 }

@@ -106,8 +106,8 @@ typedef struct vk_manager {
     bool same_machine; /* Its executors run beside the driver, so nothing listens on TCP. */
     bool own_networks; /* They cannot reach loopback, even if they run on this machine. */
     bool heeds_locality;
-    bool needs_keeper;    /* Its drivers in cluster mode do; see keeper.h. */
-    bool in_users_folder; /* They run where they were submitted, not in a folder of their own. */
+    bool needs_supervisor; /* Its drivers in cluster mode do; see supervisor.h. */
+    bool in_users_folder;  /* They run where they were submitted, not in a folder of their own. */
 } vk_manager;
 
 /* Each has a row in managers.def. */

@@ -1,7 +1,7 @@
 /* What we read from cluster managers and their files: any bytes parse or fail cleanly. */
 #include "base/text/base64.h"
+#include "cluster/kubernetes/node_fit.h"
 #include "cluster/kubernetes/pod.h"
-#include "cluster/kubernetes/room.h"
 #include "cluster/kubernetes/yaml.h"
 #include "cluster/mesos/offer.h"
 #include "cluster/slurm/slurm.h"

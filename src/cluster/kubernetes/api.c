@@ -2,7 +2,7 @@
 
 #include "base/os/clock.h"
 #include "cluster/kubernetes/access.h"
-#include "cluster/kubernetes/room.h"
+#include "cluster/kubernetes/node_fit.h"
 #include "cluster/remote.h"
 
 #include <pthread.h>
@@ -28,7 +28,7 @@ struct vk_kube {
         vk_buf requests; /* Of the pod that the nodes were last listed for. */
         int64_t until_ms;
         bool fits;
-    } room;
+    } node_fit;
 
     pthread_mutex_t lock; /* Guards a change of client against a cancel. */
     vk_http_client *client;
@@ -71,7 +71,7 @@ void vk_kube_free(vk_kube *kube)
     vk_http_client_free(kube->client);
     vk_kube_access_free(&kube->access);
     vk_arena_free(&kube->reply);
-    vk_buf_free(&kube->room.requests);
+    vk_buf_free(&kube->node_fit.requests);
     free(kube);
 }
 
@@ -294,24 +294,24 @@ static bool any_node_could_hold(vk_kube *kube, const vk_json *spec, const vk_jso
 /* The list of nodes is large, and an application's pods differ at most in their requests. */
 void vk_kube_weigh_nodes(vk_kube *kube, vk_bytes spec, vk_kube_state *state)
 {
-    if (state->room != VK_ROOM_LACKING || state->hold_up != VK_HOLD_REFUSED) return;
+    if (state->capacity != VK_CAPACITY_LACKING || state->pending != VK_PENDING_REFUSED) return;
     vk_error ignored;
     vk_arena arena = {0};
     vk_buf requests = {0};
     const vk_json *tree = vk_json_parse(spec, &arena, &ignored);
     VK_JSON_EACH (container, vk_json_get(tree, "containers"))
         vk_json_put_tree(&(vk_json_writer){&requests}, NULL, vk_json_get(container, "resources"));
-    if (vk_steady_ms() >= kube->room.until_ms ||
-        !vk_bytes_equal(vk_buf_bytes(&requests), vk_buf_bytes(&kube->room.requests))) {
-        kube->room.fits = any_node_could_hold(kube, tree, driver_spec(kube, &arena));
-        kube->room.until_ms = vk_steady_ms() + NODES_MEMORY_MS;
+    if (vk_steady_ms() >= kube->node_fit.until_ms ||
+        !vk_bytes_equal(vk_buf_bytes(&requests), vk_buf_bytes(&kube->node_fit.requests))) {
+        kube->node_fit.fits = any_node_could_hold(kube, tree, driver_spec(kube, &arena));
+        kube->node_fit.until_ms = vk_steady_ms() + NODES_MEMORY_MS;
     }
-    vk_buf_free(&kube->room.requests);
-    kube->room.requests = requests;
+    vk_buf_free(&kube->node_fit.requests);
+    kube->node_fit.requests = requests;
     vk_arena_free(&arena);
-    if (!kube->room.fits) return;
-    state->room = VK_ROOM_AWAITED;
-    state->hold_up = VK_HOLD_QUEUED;
+    if (!kube->node_fit.fits) return;
+    state->capacity = VK_CAPACITY_AWAITED;
+    state->pending = VK_PENDING_QUEUED;
 }
 
 bool vk_kube_inspect(vk_kube *kube, const char *name, vk_kube_state *state, vk_error *err)

@@ -1,4 +1,4 @@
-/* Executors as pods. A second thread watches them, and posts what it sees to the fleet's.
+/* Executors as pods. A second thread watches them, and posts what it sees to the allocator's.
  *
  * The Secret with the application's key is owned by the driver's pod, if there is one, and so are
  * the executors. Otherwise the Secret owns the executors, and an exit hook deletes it if the driver
@@ -17,7 +17,7 @@
 enum { LONGEST_BACK_OFF = 6, INSPECTION_MS = 3000, INSPECTIONS_A_TURN = 8 };
 
 typedef struct pods {
-    vk_fleet *fleet;
+    vk_allocator *allocator;
     vk_kube *api;
     vk_arena arena;
     const vk_json *template;
@@ -38,73 +38,74 @@ typedef struct pods {
 } pods;
 
 /* Posted with the pod's spec after it, if the pod lacks room. */
-typedef struct sighting {
+typedef struct snapshot {
     char id[16], node[256];
     bool deleted;
     vk_kube_state state;
-} sighting;
+} snapshot;
 
 static void delete_ended(pods *self, const char *name)
 {
     vk_error err;
-    if (vk_conf_bool(self->fleet->conf, VK_SET_K8S_DELETE_ENDED) &&
+    if (vk_conf_bool(self->allocator->conf, VK_SET_K8S_DELETE_ENDED) &&
         !vk_kube_delete(self->api, "pods", name, &err) && err.code != VK_NOT_FOUND)
         vk_log(VK_LOG_WARN, "%s", err.message);
 }
 
-static void end_member(pods *self, vk_member *member, bool failed, const char *reason)
+static void end_instance(pods *self, vk_instance *instance, bool failed, const char *reason)
 {
-    if (member->place)
-        vk_conf_set(&self->nodes, member->place, vk_conf_get(&self->nodes, member->id));
-    vk_conf_set(&self->nodes, member->id, NULL);
-    vk_fleet_ended(self->fleet, member, failed, reason);
+    if (instance->host)
+        vk_conf_set(&self->nodes, instance->host, vk_conf_get(&self->nodes, instance->id));
+    vk_conf_set(&self->nodes, instance->id, NULL);
+    vk_allocator_ended(self->allocator, instance, failed, reason);
 }
 
-static void hold_up(vk_fleet *fleet, vk_member *member, const vk_kube_state *state)
+static void report_pending(vk_allocator *allocator, vk_instance *instance,
+                           const vk_kube_state *state)
 {
-    if (state->room == VK_ROOM_AWAITED)
-        vk_fleet_awaits_room(fleet, member, state->reason);
+    if (state->capacity == VK_CAPACITY_AWAITED)
+        vk_allocator_awaits_capacity(allocator, instance, state->reason);
     else
-        vk_fleet_held_up(fleet, member, state->hold_up, state->reason);
+        vk_allocator_pending(allocator, instance, state->pending, state->reason);
 }
 
-static void on_sighting(vk_fleet *fleet, vk_bytes message)
+static void on_snapshot(vk_allocator *allocator, vk_bytes message)
 {
-    pods *self = fleet->state;
-    sighting seen;
+    pods *self = allocator->state;
+    snapshot seen;
     memcpy(&seen, message.data, sizeof seen);
     vk_bytes spec = {message.data + sizeof seen, message.size - sizeof seen};
-    vk_member *member = vk_fleet_find(fleet, seen.id);
-    if (!member || !member->handle) return;
+    vk_instance *instance = vk_allocator_find(allocator, seen.id);
+    if (!instance || !instance->handle) return;
     if (*seen.node) vk_conf_set(&self->nodes, seen.id, seen.node);
     switch (seen.state.phase) {
     case VK_POD_WAITING:
-        if (spec.size && !vk_fleet_any_runs(fleet))
+        if (spec.size && !vk_allocator_any_runs(allocator))
             vk_kube_weigh_nodes(self->api, spec, &seen.state);
-        hold_up(fleet, member, &seen.state);
+        report_pending(allocator, instance, &seen.state);
         break;
-    case VK_POD_RUNNING: vk_fleet_running(fleet, member); break;
+    case VK_POD_RUNNING: vk_allocator_running(allocator, instance); break;
     case VK_POD_ENDED:
-        if (!seen.deleted) delete_ended(self, member->handle);
-        end_member(self, member, seen.state.failed, seen.state.reason);
+        if (!seen.deleted) delete_ended(self, instance->handle);
+        end_instance(self, instance, seen.state.failed, seen.state.reason);
         break;
     }
 }
 
 /* A pod that was made before the listing began and is not in it was deleted while nobody watched.
  */
-static void on_listing(vk_fleet *fleet, vk_bytes message)
+static void on_listing(vk_allocator *allocator, vk_bytes message)
 {
     vk_cursor in = vk_cursor_over(message);
     int64_t began_ms = vk_read_signed(&in);
     vk_strmap present = {0};
-    while (in.left) vk_strmap_put(&present, vk_read_string(&in), fleet);
-    VK_LIST_EACH (member, &fleet->members, vk_member, link) {
-        if (!member->launched_ms || member->launched_ms >= began_ms ||
-            vk_strmap_get(&present, member->id))
+    while (in.left) vk_strmap_put(&present, vk_read_string(&in), allocator);
+    VK_LIST_EACH (instance, &allocator->instances, vk_instance, link) {
+        if (!instance->launched_ms || instance->launched_ms >= began_ms ||
+            vk_strmap_get(&present, instance->id))
             continue;
-        char *reason = vk_format("pod %s was deleted", member->handle);
-        end_member(fleet->state, member, false, reason);
+        char *reason = vk_format("pod %s was deleted", instance->handle);
+        end_instance(allocator->state, instance, false, reason);
         free(reason);
     }
     vk_strmap_free(&present);
@@ -113,7 +114,7 @@ static void on_listing(vk_fleet *fleet, vk_bytes message)
 static void saw_pod(void *user, const vk_json *pod, bool deleted)
 {
     pods *self = user;
-    sighting seen = {.deleted = deleted, .state = vk_kube_state_of(pod, deleted)};
+    snapshot seen = {.deleted = deleted, .state = vk_kube_state_of(pod, deleted)};
     snprintf(seen.id, sizeof seen.id, "%s",
              vk_json_text(vk_json_path(pod, "metadata.labels"), VK_KUBE_EXECUTOR_LABEL, ""));
     snprintf(seen.node, sizeof seen.node, "%s",
@@ -124,9 +125,9 @@ static void saw_pod(void *user, const vk_json *pod, bool deleted)
         self->watch_failures = 0;
     vk_buf message = {0};
     vk_buf_put(&message, &seen, sizeof seen);
-    if (seen.state.room == VK_ROOM_LACKING)
+    if (seen.state.capacity == VK_CAPACITY_LACKING)
         vk_json_put_tree(&(vk_json_writer){&message}, NULL, vk_json_get(pod, "spec"));
-    vk_fleet_post(self->fleet, on_sighting, vk_buf_bytes(&message));
+    vk_allocator_post(self->allocator, on_snapshot, vk_buf_bytes(&message));
     vk_buf_free(&message);
 }
 
@@ -134,7 +135,7 @@ static void saw_listing(void *user, bool complete)
 {
     pods *self = user;
     self->listing = !complete;
-    if (complete) vk_fleet_post(self->fleet, on_listing, vk_buf_bytes(&self->listed));
+    if (complete) vk_allocator_post(self->allocator, on_listing, vk_buf_bytes(&self->listed));
     self->listed.size = 0;
     vk_buf_put_signed(&self->listed, vk_steady_ms());
 }
@@ -148,7 +149,7 @@ static void *watch(void *user)
     do {
         vk_kube_watch(self->watch_api, &watcher, &err);
         if (err.code == VK_DENIED) {
-            vk_fleet_post_failure(self->fleet, &err);
+            vk_allocator_post_failure(self->allocator, &err);
             break;
         }
         if (err.code != VK_CANCELLED && self->watch_failures == 2)
@@ -161,60 +162,62 @@ static void *watch(void *user)
 
 static bool make_secret(pods *self, vk_error *err)
 {
-    const char *driver_pod = vk_conf_text(self->fleet->conf, VK_SET_K8S_DRIVER_POD);
+    const char *driver_pod = vk_conf_text(self->allocator->conf, VK_SET_K8S_DRIVER_POD);
     if (driver_pod) {
         const vk_json *driver = vk_kube_get(self->api, "pods", driver_pod, err);
         if (!driver) return vk_error_wrap(err, "%s", vk_settings[VK_SET_K8S_DRIVER_POD].key);
         self->owner = vk_kube_owner_of("Pod", driver);
     }
-    if (vk_conf_bool(self->fleet->conf, VK_SET_K8S_DELETE_ENDED) &&
-        !vk_fleet_add_exit_hook(self->fleet, err))
+    if (vk_conf_bool(self->allocator->conf, VK_SET_K8S_DELETE_ENDED) &&
+        !vk_allocator_add_exit_hook(self->allocator, err))
         return false;
 
-    const char *name = self->fleet->app_id;
+    const char *name = self->allocator->app_id;
     vk_buf text = {0};
     vk_conf files = {0};
-    vk_base64_encode(vk_bytes_of(self->fleet->host->app_key), &text);
+    vk_base64_encode(vk_bytes_of(self->allocator->host->app_key), &text);
     vk_conf_set(&files, VK_KUBE_KEY_NAME, vk_buf_text(&text));
     text.size = 0;
     vk_kube_write_secret(name, name, &self->owner, &files, &text);
     const vk_json *secret = vk_kube_create(self->api, "secrets", name, vk_buf_bytes(&text), err);
-    if (secret && !driver_pod && vk_conf_bool(self->fleet->conf, VK_SET_K8S_DELETE_ENDED))
+    if (secret && !driver_pod && vk_conf_bool(self->allocator->conf, VK_SET_K8S_DELETE_ENDED))
         self->owner = vk_kube_owner_of("Secret", secret);
     vk_conf_free(&files);
     vk_buf_free(&text);
     return self->has_secret = secret != NULL;
 }
 
-static bool open_pods(vk_fleet *fleet, vk_error *err)
+static bool open_pods(vk_allocator *allocator, vk_error *err)
 {
-    pods *self = fleet->state = VK_NEW(pods);
-    const char *prefix = vk_conf_text(fleet->conf, VK_SET_K8S_POD_PREFIX);
-    self->fleet = fleet;
+    pods *self = allocator->state = VK_NEW(pods);
+    const char *prefix = vk_conf_text(allocator->conf, VK_SET_K8S_POD_PREFIX);
+    self->allocator = allocator;
     self->next_inspection_ms = vk_steady_ms() + INSPECTION_MS;
-    fleet->batch_size = (size_t)vk_conf_int(fleet->conf, VK_SET_K8S_BATCH_SIZE);
-    fleet->batch_pause_ms = vk_conf_int(fleet->conf, VK_SET_K8S_BATCH_DELAY);
-    if (vk_conf_has(fleet->conf, VK_SET_K8S_MOST_PENDING))
-        fleet->most_pending = (size_t)vk_conf_int(fleet->conf, VK_SET_K8S_MOST_PENDING);
-    self->prefix = prefix ? vk_strdup(prefix)
-                          : vk_kube_name_prefix(fleet->conf, strchr(fleet->app_id, '-') + 1);
-    self->labels = vk_format(VK_KUBE_APP_LABEL "=%s", fleet->app_id);
-    if (!(self->template = vk_kube_template(fleet->conf, VK_KUBE_EXECUTOR, &self->arena, err)) ||
-        !(self->api = vk_kube_new(fleet->conf, fleet->host->master, err)) ||
-        !(self->watch_api = vk_kube_new(fleet->conf, fleet->host->master, err)) ||
+    allocator->batch_size = (size_t)vk_conf_int(allocator->conf, VK_SET_K8S_BATCH_SIZE);
+    allocator->batch_pause_ms = vk_conf_int(allocator->conf, VK_SET_K8S_BATCH_DELAY);
+    if (vk_conf_has(allocator->conf, VK_SET_K8S_MOST_PENDING))
+        allocator->most_pending = (size_t)vk_conf_int(allocator->conf, VK_SET_K8S_MOST_PENDING);
+    self->prefix = prefix
+                       ? vk_strdup(prefix)
+                       : vk_kube_name_prefix(allocator->conf, strchr(allocator->app_id, '-') + 1);
+    self->labels = vk_format(VK_KUBE_APP_LABEL "=%s", allocator->app_id);
+    if (!(self->template =
+              vk_kube_template(allocator->conf, VK_KUBE_EXECUTOR, &self->arena, err)) ||
+        !(self->api = vk_kube_new(allocator->conf, allocator->host->master, err)) ||
+        !(self->watch_api = vk_kube_new(allocator->conf, allocator->host->master, err)) ||
         !make_secret(self, err))
         return false;
     VK_ASSERT(pthread_create(&self->watcher, NULL, watch, self) == 0);
     self->watching = true;
-    vk_fleet_ready(fleet);
+    vk_allocator_ready(allocator);
     return true;
 }
 
-static bool is_ours(const vk_fleet *fleet, const vk_json *pod, vk_error *err)
+static bool is_ours(const vk_allocator *allocator, const vk_json *pod, vk_error *err)
 {
     const char *app =
-        vk_json_text(vk_json_path(pod, "metadata.labels"), VK_KUBE_APP_LABEL, fleet->app_id);
-    return strcmp(app, fleet->app_id) == 0 ||
+        vk_json_text(vk_json_path(pod, "metadata.labels"), VK_KUBE_APP_LABEL, allocator->app_id);
+    return strcmp(app, allocator->app_id) == 0 ||
            vk_fail(err, VK_EXISTS, "pod %s belongs to another application; change %s",
                    vk_kube_name_of(pod), vk_settings[VK_SET_K8S_POD_PREFIX].key);
 }
@@ -222,71 +225,71 @@ static bool is_ours(const vk_fleet *fleet, const vk_json *pod, vk_error *err)
 /* An executor's host is its pod's address, which a pod's status may show only late. */
 static const char *node_of(const pods *self, const char *host)
 {
-    VK_LIST_EACH (member, &self->fleet->members, vk_member, link)
-        if (member->place && strcmp(member->place, host) == 0)
-            return vk_conf_get(&self->nodes, member->id);
+    VK_LIST_EACH (instance, &self->allocator->instances, vk_instance, link)
+        if (instance->host && strcmp(instance->host, host) == 0)
+            return vk_conf_get(&self->nodes, instance->id);
     return vk_conf_get(&self->nodes, host);
 }
 
-static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)
+static bool launch(vk_allocator *allocator, vk_instance *instance, vk_error *err)
 {
-    pods *self = fleet->state;
-    vk_strings command = {0}, shunned = {0};
+    pods *self = allocator->state;
+    vk_strings command = {0}, excluded = {0};
     vk_buf object = {0};
-    if (!member->handle) member->handle = vk_format("%s-exec-%s", self->prefix, member->id);
-    vk_fleet_command(fleet, member, NULL, &command);
-    for (size_t i = 0; i < member->shape->excluded_host_count; i++) {
-        const char *node = node_of(self, member->shape->excluded_hosts[i]);
-        if (node) VK_PUSH(&shunned, vk_strdup(node));
+    if (!instance->handle) instance->handle = vk_format("%s-exec-%s", self->prefix, instance->id);
+    vk_allocator_command(allocator, instance, NULL, &command);
+    for (size_t i = 0; i < instance->shape->excluded_host_count; i++) {
+        const char *node = node_of(self, instance->shape->excluded_hosts[i]);
+        if (node) VK_PUSH(&excluded, vk_strdup(node));
     }
     vk_kube_pod pod = {
         .role = VK_KUBE_EXECUTOR,
         .template = self->template,
-        .name = member->handle,
-        .app_id = fleet->app_id,
-        .executor_id = member->id,
+        .name = instance->handle,
+        .app_id = allocator->app_id,
+        .executor_id = instance->id,
         .owner = &self->owner,
-        .shape = member->shape,
-        .memory_mib = vk_executor_total_mib(fleet->conf, member->shape->memory_bytes),
+        .shape = instance->shape,
+        .memory_mib = vk_executor_total_mib(allocator->conf, instance->shape->memory_bytes),
         .command = &command,
-        .shunned_nodes = &shunned,
-        .secret = fleet->app_id,
+        .excluded_nodes = &excluded,
+        .secret = allocator->app_id,
     };
     const vk_json *made =
-        vk_kube_write_pod(fleet->conf, &pod, &object, err)
+        vk_kube_write_pod(allocator->conf, &pod, &object, err)
             ? vk_kube_create(self->api, "pods", pod.name, vk_buf_bytes(&object), err)
             : NULL;
     vk_buf_free(&object);
-    vk_strings_free(&shunned);
+    vk_strings_free(&excluded);
     vk_strings_free(&command);
-    return made && is_ours(fleet, made, err);
+    return made && is_ours(allocator, made, err);
 }
 
-static bool release(vk_fleet *fleet, vk_member *member, vk_error *err)
+static bool release(vk_allocator *allocator, vk_instance *instance, vk_error *err)
 {
-    pods *self = fleet->state;
-    if (!vk_kube_delete(self->api, "pods", member->handle, err) && err->code != VK_NOT_FOUND)
+    pods *self = allocator->state;
+    if (!vk_kube_delete(self->api, "pods", instance->handle, err) && err->code != VK_NOT_FOUND)
         return false;
-    end_member(fleet->state, member, false, "its pod was deleted at the driver's request");
+    end_instance(allocator->state, instance, false, "its pod was deleted at the driver's request");
     return true;
 }
 
 /* While nothing runs, the waiting pods are inspected in turn. */
-static void inspect_waiting(vk_fleet *fleet)
+static void inspect_waiting(vk_allocator *allocator)
 {
-    pods *self = fleet->state;
+    pods *self = allocator->state;
     if (vk_steady_ms() < self->next_inspection_ms) return;
     self->next_inspection_ms = vk_steady_ms() + INSPECTION_MS;
-    if (vk_fleet_any_runs(fleet)) return;
+    if (vk_allocator_any_runs(allocator)) return;
     int left = INSPECTIONS_A_TURN;
-    VK_LIST_EACH (member, &fleet->members, vk_member, link) {
-        long id = strtol(member->id, NULL, 10);
-        if (!member->launched_ms || id <= self->last_inspected) continue;
+    VK_LIST_EACH (instance, &allocator->instances, vk_instance, link) {
+        long id = strtol(instance->id, NULL, 10);
+        if (!instance->launched_ms || id <= self->last_inspected) continue;
         vk_kube_state state;
         vk_error err;
         self->last_inspected = id;
-        if (!vk_kube_inspect(self->api, member->handle, &state, &err)) return;
-        if (state.phase == VK_POD_WAITING) hold_up(fleet, member, &state);
+        if (!vk_kube_inspect(self->api, instance->handle, &state, &err)) return;
+        if (state.phase == VK_POD_WAITING) report_pending(allocator, instance, &state);
         if (--left == 0) return;
     }
     self->last_inspected = 0;
@@ -295,18 +298,18 @@ static void inspect_waiting(vk_fleet *fleet)
 static void delete_everything(pods *self)
 {
     vk_error err;
-    bool keeps_pods = !vk_conf_bool(self->fleet->conf, VK_SET_K8S_DELETE_ENDED);
+    bool keeps_pods = !vk_conf_bool(self->allocator->conf, VK_SET_K8S_DELETE_ENDED);
     bool ok = keeps_pods || vk_kube_delete_pods(self->api, self->labels, &err);
     if (ok || err.code != VK_TIMEOUT) /* The collector takes the pods that the Secret owns. */
-        ok = (vk_kube_delete(self->api, "secrets", self->fleet->app_id, &err) ||
+        ok = (vk_kube_delete(self->api, "secrets", self->allocator->app_id, &err) ||
               err.code == VK_NOT_FOUND) &&
              ok;
     if (!ok) vk_log(VK_LOG_WARN, "objects labelled %s may be left: %s", self->labels, err.message);
 }
 
-static void close_pods(vk_fleet *fleet)
+static void close_pods(vk_allocator *allocator)
 {
-    pods *self = fleet->state;
+    pods *self = allocator->state;
     if (self->watching) {
         vk_kube_cancel(self->watch_api);
         pthread_join(self->watcher, NULL);

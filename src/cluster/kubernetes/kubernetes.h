@@ -1,7 +1,7 @@
 /* Kubernetes, through its API server. */
 #pragma once
 
-#include "cluster/fleet.h"
+#include "cluster/allocator.h"
 
 /* Executors as pods. */
 extern const vk_provider vk_kube_executors;

@@ -2,7 +2,7 @@
  * NAMESPACE:POD. */
 #include "base/os/clock.h"
 #include "cluster/kubernetes/api.h"
-#include "cluster/kubernetes/cargo.h"
+#include "cluster/kubernetes/dependencies.h"
 #include "cluster/kubernetes/kubernetes.h"
 #include "cluster/remote.h"
 
@@ -13,7 +13,7 @@ enum { POLL_MS = 500 };
 
 static vk_backend *start(vk_backend_host *host, vk_error *err)
 {
-    return vk_fleet_start(host, &vk_kube_executors, err);
+    return vk_allocator_start(host, &vk_kube_executors, err);
 }
 
 static bool create_pod(vk_kube *api, const vk_submission *submission, vk_kube_pod pod,
@@ -48,19 +48,19 @@ static bool create_driver(vk_kube *api, const vk_submission *submission, const c
 {
     char *id = vk_format("vonk-%s", token);
     vk_kube_pod pod = {VK_KUBE_DRIVER, .name = name, .app_id = id, .secret = id};
-    vk_kube_cargo cargo = {0};
+    vk_kube_dependencies dependencies = {0};
     vk_kube_owner owner;
     vk_buf secret = {0};
-    bool ok = vk_kube_pack(submission, name, vk_kube_namespace(api), &cargo, err) &&
-              create_pod(api, submission, pod, cargo.program, &owner, err);
+    bool ok = vk_kube_pack(submission, name, vk_kube_namespace(api), &dependencies, err) &&
+              create_pod(api, submission, pod, dependencies.program, &owner, err);
     if (ok) {
         vk_error ignored;
-        vk_kube_write_secret(id, id, &owner, &cargo.files, &secret);
+        vk_kube_write_secret(id, id, &owner, &dependencies.files, &secret);
         ok = vk_kube_create(api, "secrets", id, vk_buf_bytes(&secret), err) != NULL;
         if (!ok) vk_kube_delete(api, "pods", name, &ignored);
     }
     vk_buf_free(&secret);
-    vk_kube_cargo_free(&cargo);
+    vk_kube_dependencies_free(&dependencies);
     free(id);
     return ok;
 }
@@ -77,11 +77,12 @@ static bool await_end(vk_kube *api, const vk_conf *conf, const char *name, vk_er
         if (!found && (overdue || (err->code != VK_IO && err->code != VK_TIMEOUT))) return false;
         if (!found) continue;
         if (strcmp(state.reason, shown.reason) != 0) printf("The driver's %s\n", state.reason);
-        if (state.room == VK_ROOM_AWAITED && shown.room != state.room) puts(VK_CLUSTER_IS_FULL);
+        if (state.capacity == VK_CAPACITY_AWAITED && shown.capacity != state.capacity)
+            puts(VK_CLUSTER_IS_FULL);
         fflush(stdout);
-        if (state.hold_up == VK_HOLD_QUEUED) {
+        if (state.pending == VK_PENDING_QUEUED) {
             well_ms = vk_steady_ms();
-        } else if (state.hold_up == VK_HOLD_HOPELESS || overdue) {
+        } else if (state.pending == VK_PENDING_FATAL || overdue) {
             vk_kube_delete(api, "pods", name, err);
             return vk_fail(err, VK_INVALID, "the driver cannot start: %s", state.reason);
         }
@@ -183,5 +184,10 @@ static bool show_status(const vk_conf *conf, const char *master, const char *id,
     return act_on(conf, master, id, print_status, err);
 }
 
-const vk_manager vk_manager_kubernetes = {
-    "k8s://", start, submit, kill_driver, show_status, .own_networks = true, .needs_keeper = true};
+const vk_manager vk_manager_kubernetes = {"k8s://",
+                                          start,
+                                          submit,
+                                          kill_driver,
+                                          show_status,
+                                          .own_networks = true,
+                                          .needs_supervisor = true};

@@ -309,7 +309,7 @@ static void put_pull_secrets(const draft *to)
 static void put_affinity(const draft *to)
 {
     vk_json_writer *json = to->json;
-    if (!to->pod->shunned_nodes || !to->pod->shunned_nodes->count) return;
+    if (!to->pod->excluded_nodes || !to->pod->excluded_nodes->count) return;
     vk_json_begin_object(json, "affinity");
     vk_json_begin_object(json, "nodeAffinity");
     vk_json_begin_array(json, "preferredDuringSchedulingIgnoredDuringExecution");
@@ -317,7 +317,7 @@ static void put_affinity(const draft *to)
     vk_json_put_int(json, "weight", FULL_WEIGHT);
     vk_json_begin_object(json, "preference");
     vk_json_begin_array(json, "matchFields");
-    VK_EACH (node, to->pod->shunned_nodes) { /* A field is matched against only one value. */
+    VK_EACH (node, to->pod->excluded_nodes) { /* A field is matched against only one value. */
         vk_json_begin_object(json, NULL);
         vk_json_put_text(json, "key", "metadata.name");
         vk_json_put_text(json, "operator", "NotIn");

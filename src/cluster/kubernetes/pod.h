@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/text/json.h"
-#include "cluster/fleet.h"
+#include "cluster/allocator.h"
 
 #define VK_KUBE_APP_LABEL "spark-app-selector"
 #define VK_KUBE_EXECUTOR_LABEL "spark-exec-id"
@@ -40,7 +40,7 @@ typedef struct vk_kube_pod {
     const vk_executor_demand *shape;
     int64_t memory_mib;
     const vk_strings *command;
-    const vk_strings *shunned_nodes; /* Or NULL. */
+    const vk_strings *excluded_nodes; /* Or NULL. */
     /* An executor takes the application's key from it, and a driver mounts it. */
     const char *secret;
 } vk_kube_pod;
@@ -58,9 +58,9 @@ char *vk_kube_name_prefix(const vk_conf *conf, const char *token);
 
 typedef struct vk_kube_state {
     enum { VK_POD_WAITING, VK_POD_RUNNING, VK_POD_ENDED } phase;
-    vk_hold_up hold_up; /* While it waits. */
+    vk_pending pending; /* While it waits. */
     /* The scheduler says only that room is lacking. The nodes' sizes tell whether it can come. */
-    enum { VK_ROOM_NO_MATTER, VK_ROOM_LACKING, VK_ROOM_AWAITED } room;
+    enum { VK_CAPACITY_NO_MATTER, VK_CAPACITY_LACKING, VK_CAPACITY_AWAITED } capacity;
     bool failed; /* It ended by itself, and was not taken away. */
     bool succeeded;
     char reason[600];

@@ -33,38 +33,38 @@ static void explain(vk_kube_state *state, const char *pod, const char *what, con
 }
 
 /* A pull that failed may have met a registry's bad moment, unless the registry said otherwise. */
-static vk_hold_up judge_wait(const vk_json *waiting)
+static vk_pending judge_wait(const vk_json *waiting)
 {
     static const char *const answers[] = {"not found", "manifest unknown", "denied",
                                           "unauthorized"};
     const char *reason = vk_json_text(waiting, "reason", "");
     if (!*reason || vk_kube_says(waiting, "reason", "ContainerCreating") ||
         vk_kube_says(waiting, "reason", "PodInitializing"))
-        return VK_HOLD_QUEUED;
+        return VK_PENDING_QUEUED;
     bool hopeless = strcmp(reason, "ImagePullBackOff") == 0 ||
                     strcmp(reason, "ErrImageNeverPull") == 0 ||
                     strcmp(reason, "InvalidImageName") == 0;
     for (size_t i = 0; i < VK_COUNT(answers) && strcmp(reason, "ErrImagePull") == 0; i++)
         hopeless |= strcasestr(vk_json_text(waiting, "message", ""), answers[i]) != NULL;
-    return hopeless ? VK_HOLD_HOPELESS : VK_HOLD_REFUSED;
+    return hopeless ? VK_PENDING_FATAL : VK_PENDING_REFUSED;
 }
 
 static vk_kube_state waiting_state(const vk_json *pod, const vk_json *status)
 {
     static const char *const lists[] = {"initContainerStatuses", "containerStatuses"};
-    vk_kube_state state = {VK_POD_WAITING, VK_HOLD_QUEUED};
+    vk_kube_state state = {VK_POD_WAITING, VK_PENDING_QUEUED};
     const vk_json *placing = find_item(vk_json_get(status, "conditions"), "type", "PodScheduled");
     const vk_json *cause = vk_kube_says(placing, "status", "False") ? placing : NULL;
-    if (vk_kube_says(cause, "reason", "Unschedulable")) state.hold_up = VK_HOLD_REFUSED;
+    if (vk_kube_says(cause, "reason", "Unschedulable")) state.pending = VK_PENDING_REFUSED;
     const char *said = vk_json_text(cause, "message", "");
     if (strstr(said, "Insufficient ") || strstr(said, "Too many pods"))
-        state.room = VK_ROOM_LACKING;
+        state.capacity = VK_CAPACITY_LACKING;
     for (size_t i = 0; i < VK_COUNT(lists); i++)
         VK_JSON_EACH (container, vk_json_get(status, lists[i])) {
             const vk_json *waiting = vk_json_path(container, "state.waiting");
-            vk_hold_up kind = judge_wait(waiting);
-            if (!waiting || (cause && kind <= state.hold_up)) continue;
-            state.hold_up = kind;
+            vk_pending kind = judge_wait(waiting);
+            if (!waiting || (cause && kind <= state.pending)) continue;
+            state.pending = kind;
             cause = waiting;
         }
     explain(&state, vk_kube_name_of(pod), "is pending", cause);
@@ -132,10 +132,10 @@ void vk_kube_weigh_events(vk_kube_state *state, const char *pod, const vk_json *
                        vk_kube_says(latest, "reason", "Nominated");
     bool stuck = vk_kube_says(latest, "type", "Warning") &&
                  vk_starts_with(vk_json_text(latest, "reason", ""), "Failed");
-    if (state->hold_up == VK_HOLD_REFUSED && node_coming)
-        state->hold_up = VK_HOLD_QUEUED;
-    else if (state->hold_up == VK_HOLD_QUEUED && stuck)
-        state->hold_up = VK_HOLD_REFUSED;
+    if (state->pending == VK_PENDING_REFUSED && node_coming)
+        state->pending = VK_PENDING_QUEUED;
+    else if (state->pending == VK_PENDING_QUEUED && stuck)
+        state->pending = VK_PENDING_REFUSED;
     else
         return;
     explain(state, pod, "is pending", latest);

@@ -1,5 +1,6 @@
 /* Executors as Mesos tasks, named by the executor's id. A second thread holds the subscription and
- * posts its events to the fleet's. A member's `handle` is its agent, once an offer has suited it.
+ * posts its events to the allocator's. An instance's `handle` is its agent, once an offer has
+ * suited it.
  */
 #include "base/log.h"
 #include "base/os/clock.h"
@@ -13,7 +14,7 @@
 enum { LEAST_PATIENCE_MS = 30000, RECONCILE_MS = 60000 };
 
 typedef struct framework {
-    vk_fleet *fleet;
+    vk_allocator *allocator;
     vk_mesos *calls;
     vk_mesos_link link;
     bool suppressed; /* The master has been told to hold its offers. */
@@ -47,8 +48,8 @@ static void reconcile(framework *self)
     vk_error err;
     vk_json_begin_object(&json, NULL);
     vk_json_begin_array(&json, "tasks");
-    VK_LIST_EACH (member, &self->fleet->members, vk_member, link)
-        if (member->handle) put_task(&json, member->id, member->handle);
+    VK_LIST_EACH (instance, &self->allocator->instances, vk_instance, link)
+        if (instance->handle) put_task(&json, instance->id, instance->handle);
     vk_json_end_array(&json);
     vk_json_end_object(&json);
     noted(vk_mesos_call(self->calls, &self->link, "RECONCILE", vk_buf_bytes(&details), &err), &err);
@@ -56,50 +57,50 @@ static void reconcile(framework *self)
     self->next_reconcile_ms = vk_steady_ms() + RECONCILE_MS;
 }
 
-static void on_subscribed(vk_fleet *fleet, vk_bytes message)
+static void on_subscribed(vk_allocator *allocator, vk_bytes message)
 {
-    framework *self = fleet->state;
+    framework *self = allocator->state;
     bool again = *self->link.framework_id;
     memcpy(&self->link, message.data, sizeof self->link);
     self->suppressed = false;
     self->next_reconcile_ms = vk_steady_ms() + (again ? 0 : RECONCILE_MS);
-    snprintf(fleet->app_id, sizeof fleet->app_id, "%s", self->link.framework_id);
+    snprintf(allocator->app_id, sizeof allocator->app_id, "%s", self->link.framework_id);
     vk_error err;
-    if (!again) noted(vk_fleet_add_exit_hook(fleet, &err), &err);
-    vk_fleet_ready(fleet);
+    if (!again) noted(vk_allocator_add_exit_hook(allocator, &err), &err);
+    vk_allocator_ready(allocator);
 }
 
-static bool awaits_offer(const vk_member *member)
+static bool awaits_offer(const vk_instance *instance)
 {
-    return member->launched_ms && !member->handle && !member->released;
+    return instance->launched_ms && !instance->handle && !instance->released;
 }
 
-static vk_mesos_task task_of(const vk_fleet *fleet, const vk_member *member)
+static vk_mesos_task task_of(const vk_allocator *allocator, const vk_instance *instance)
 {
     return (vk_mesos_task){
-        .id = member->id,
-        .shape = member->shape,
-        .memory_mib = vk_executor_total_mib(fleet->conf, member->shape->memory_bytes),
-        .beside_driver = vk_conf_int(fleet->conf, VK_SET_DEPLOY_MODE) != 0,
+        .id = instance->id,
+        .shape = instance->shape,
+        .memory_mib = vk_executor_total_mib(allocator->conf, instance->shape->memory_bytes),
+        .beside_driver = vk_conf_int(allocator->conf, VK_SET_DEPLOY_MODE) != 0,
         .variable = VK_ENV_APP_KEY,
-        .value = fleet->host->app_key,
+        .value = allocator->host->app_key,
     };
 }
 
-static void place(vk_fleet *fleet, vk_member *member, vk_mesos_offer *offer)
+static void launch_on(vk_allocator *allocator, vk_instance *instance, vk_mesos_offer *offer)
 {
-    framework *self = fleet->state;
+    framework *self = allocator->state;
     vk_strings command = {0};
-    char *name = vk_format("%s %s", fleet->host->app_name, member->id);
-    vk_mesos_task task = task_of(fleet, member);
+    char *name = vk_format("%s %s", allocator->host->app_name, instance->id);
+    vk_mesos_task task = task_of(allocator, instance);
     task.name = name;
     task.command = &command;
-    if (vk_mesos_offer_suits(offer, fleet->conf, &task, &self->misfit)) {
-        member->handle = vk_strdup(vk_mesos_id(offer->tree, "agent_id"));
-        member->place = vk_strdup(vk_json_text(offer->tree, "hostname", NULL));
-        vk_fleet_command(fleet, member, fleet->host->vonk_path, &command);
+    if (vk_mesos_offer_suits(offer, allocator->conf, &task, &self->misfit)) {
+        instance->handle = vk_strdup(vk_mesos_id(offer->tree, "agent_id"));
+        instance->host = vk_strdup(vk_json_text(offer->tree, "hostname", NULL));
+        vk_allocator_command(allocator, instance, allocator->host->vonk_path, &command);
         vk_mesos_offer_take(offer, &task);
-        vk_fleet_held_up(fleet, member, VK_HOLD_QUEUED, "Mesos is starting its task");
+        vk_allocator_pending(allocator, instance, VK_PENDING_QUEUED, "Mesos is starting its task");
     }
     vk_strings_free(&command);
     free(name);
@@ -111,13 +112,13 @@ static void take_offers(framework *self, const vk_json *offers)
     bool wants_more = false;
     VK_JSON_EACH (tree, offers) {
         vk_mesos_offer offer = {tree};
-        VK_LIST_EACH (member, &self->fleet->members, vk_member, link)
-            if (awaits_offer(member)) place(self->fleet, member, &offer);
+        VK_LIST_EACH (instance, &self->allocator->instances, vk_instance, link)
+            if (awaits_offer(instance)) launch_on(self->allocator, instance, &offer);
         if (!noted(vk_mesos_offer_answer(&offer, self->calls, &self->link, &err), &err))
             self->next_reconcile_ms = 0;
     }
-    VK_LIST_EACH (member, &self->fleet->members, vk_member, link)
-        wants_more |= awaits_offer(member);
+    VK_LIST_EACH (instance, &self->allocator->instances, vk_instance, link)
+        wants_more |= awaits_offer(instance);
     if (!wants_more && !self->suppressed) {
         self->suppressed = true; /* Even if the call seems to fail, it may have arrived. */
         noted(vk_mesos_call(self->calls, &self->link, "SUPPRESS", (vk_bytes){0}, &err), &err);
@@ -137,29 +138,30 @@ static void take_update(framework *self, const vk_json *status)
 {
     vk_error err;
     const char *task = vk_mesos_id(status, "task_id"), *agent = vk_mesos_id(status, "agent_id");
-    vk_member *member = vk_fleet_find(self->fleet, task);
+    vk_instance *instance = vk_allocator_find(self->allocator, task);
     vk_mesos_state state = vk_mesos_state_of(status);
-    if (!*agent && member && member->handle) agent = member->handle;
+    if (!*agent && instance && instance->handle) agent = instance->handle;
     noted(vk_mesos_acknowledge(self->calls, &self->link, status, agent, &err), &err);
-    if (!member) { /* It was given up as lost, or its kill was. */
+    if (!instance) { /* It was given up as lost, or its kill was. */
         if (state.phase != VK_MESOS_ENDED) noted(kill_task(self, task, agent, &err), &err);
         return;
     }
     char *reason = vk_format("its Mesos task is %s", state.reason);
-    if (state.phase == VK_MESOS_RUNNING) vk_fleet_running(self->fleet, member);
-    if (state.phase == VK_MESOS_ENDED) vk_fleet_ended(self->fleet, member, state.failed, reason);
+    if (state.phase == VK_MESOS_RUNNING) vk_allocator_running(self->allocator, instance);
+    if (state.phase == VK_MESOS_ENDED)
+        vk_allocator_ended(self->allocator, instance, state.failed, reason);
     free(reason);
 }
 
-static void on_event(vk_fleet *fleet, vk_bytes message)
+static void on_event(vk_allocator *allocator, vk_bytes message)
 {
     vk_arena arena = {0};
     vk_error err;
     const vk_json *event = vk_json_parse(message, &arena, &err);
     const char *type = vk_json_text(event, "type", "");
-    if (strcmp(type, "OFFERS") == 0) take_offers(fleet->state, vk_mesos_offers_in(event));
+    if (strcmp(type, "OFFERS") == 0) take_offers(allocator->state, vk_mesos_offers_in(event));
     if (strcmp(type, "UPDATE") == 0)
-        take_update(fleet->state, vk_json_path(event, "update.status"));
+        take_update(allocator->state, vk_json_path(event, "update.status"));
     vk_arena_free(&arena);
 }
 
@@ -168,7 +170,7 @@ static void relay_events(framework *self, vk_error *err)
     vk_buf text = {0};
     for (const vk_json *event; (event = vk_mesos_next(self->events, err)); text.size = 0) {
         vk_json_put_tree(&(vk_json_writer){&text}, NULL, event);
-        vk_fleet_post(self->fleet, on_event, vk_buf_bytes(&text));
+        vk_allocator_post(self->allocator, on_event, vk_buf_bytes(&text));
     }
     vk_buf_free(&text);
 }
@@ -178,40 +180,41 @@ static void *listen_to_master(void *user)
 {
     framework *self = user;
     vk_mesos_framework info = {
-        .name = self->fleet->host->app_name,
-        .failover_seconds = vk_conf_real(self->fleet->conf, VK_SET_MESOS_FAILOVER),
+        .name = self->allocator->host->app_name,
+        .failover_seconds = vk_conf_real(self->allocator->conf, VK_SET_MESOS_FAILOVER),
     };
     vk_mesos_link link = {0};
     vk_error err;
     double give_up_ms = 0;
     do {
         if (!vk_mesos_subscribe(self->events, &info, &link, &err)) continue;
-        vk_fleet_post(self->fleet, on_subscribed, (vk_bytes){(const uint8_t *)&link, sizeof link});
+        vk_allocator_post(self->allocator, on_subscribed,
+                          (vk_bytes){(const uint8_t *)&link, sizeof link});
         relay_events(self, &err);
         give_up_ms =
             (double)vk_steady_ms() + VK_MAX(info.failover_seconds * 1000, LEAST_PATIENCE_MS);
     } while ((err.code == VK_IO || err.code == VK_TIMEOUT) && (double)vk_steady_ms() < give_up_ms &&
              vk_mesos_back_off(self->events, 1));
-    vk_fleet_post_failure(self->fleet, &err);
+    vk_allocator_post_failure(self->allocator, &err);
     return NULL;
 }
 
-static bool open_framework(vk_fleet *fleet, vk_error *err)
+static bool open_framework(vk_allocator *allocator, vk_error *err)
 {
-    framework *self = fleet->state = VK_NEW(framework);
-    self->fleet = fleet;
-    if (!(self->calls = vk_mesos_new(fleet->conf, fleet->host->master, err)) ||
-        !(self->events = vk_mesos_new(fleet->conf, fleet->host->master, err)))
+    framework *self = allocator->state = VK_NEW(framework);
+    self->allocator = allocator;
+    if (!(self->calls = vk_mesos_new(allocator->conf, allocator->host->master, err)) ||
+        !(self->events = vk_mesos_new(allocator->conf, allocator->host->master, err)))
         return false;
     VK_ASSERT(pthread_create(&self->listener, NULL, listen_to_master, self) == 0);
     return true;
 }
 
 /* The task itself is launched when an offer suits it. */
-static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)
+static bool launch(vk_allocator *allocator, vk_instance *instance, vk_error *err)
 {
-    (void)member;
-    framework *self = fleet->state;
+    (void)instance;
+    framework *self = allocator->state;
     if (self->suppressed && !vk_mesos_call(self->calls, &self->link, "REVIVE", (vk_bytes){0}, err))
         return false;
     self->suppressed = false;
@@ -219,54 +222,56 @@ static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)
     return true;
 }
 
-static bool release(vk_fleet *fleet, vk_member *member, vk_error *err)
+static bool release(vk_allocator *allocator, vk_instance *instance, vk_error *err)
 {
-    if (member->handle && !kill_task(fleet->state, member->id, member->handle, err)) return false;
-    vk_fleet_ended(fleet, member, false, "its Mesos task was killed at the driver's request");
+    if (instance->handle && !kill_task(allocator->state, instance->id, instance->handle, err))
+        return false;
+    vk_allocator_ended(allocator, instance, false,
+                       "its Mesos task was killed at the driver's request");
     return true;
 }
 
-/* Tells a full cluster from a refusal, for the members that no offer has suited. */
+/* Tells a full cluster from a refusal, for the instances that no offer has suited. */
 static void review(framework *self)
 {
-    vk_fleet *fleet = self->fleet;
+    vk_allocator *allocator = self->allocator;
     vk_arena arena = {0};
     const vk_json *agents = vk_mesos_agents(self->calls, &self->link, &arena);
     const vk_executor_demand *judged = NULL;
     vk_error why = {0};
     bool full = false;
-    VK_LIST_EACH (member, &fleet->members, vk_member, link) {
-        if (!awaits_offer(member)) continue;
-        if (member->shape != judged) {
-            vk_mesos_task task = task_of(fleet, member);
+    VK_LIST_EACH (instance, &allocator->instances, vk_instance, link) {
+        if (!awaits_offer(instance)) continue;
+        if (instance->shape != judged) {
+            vk_mesos_task task = task_of(allocator, instance);
             why = self->misfit;
-            full = vk_mesos_is_full(agents, fleet->conf, &task, &why);
-            judged = member->shape;
+            full = vk_mesos_is_full(agents, allocator->conf, &task, &why);
+            judged = instance->shape;
         }
         if (full)
-            vk_fleet_awaits_room(fleet, member, why.message);
+            vk_allocator_awaits_capacity(allocator, instance, why.message);
         else
-            vk_fleet_held_up(fleet, member, VK_HOLD_REFUSED, why.message);
+            vk_allocator_pending(allocator, instance, VK_PENDING_REFUSED, why.message);
     }
     vk_arena_free(&arena);
     self->next_review_ms = vk_steady_ms() + VK_MESOS_REVIEW_MS;
 }
 
-static void tick(vk_fleet *fleet)
+static void tick(vk_allocator *allocator)
 {
-    framework *self = fleet->state;
+    framework *self = allocator->state;
     if (vk_steady_ms() >= self->next_reconcile_ms) reconcile(self);
-    if (vk_fleet_any_runs(fleet)) return;
-    VK_LIST_EACH (member, &fleet->members, vk_member, link)
-        if (awaits_offer(member) &&
+    if (vk_allocator_any_runs(allocator)) return;
+    VK_LIST_EACH (instance, &allocator->instances, vk_instance, link)
+        if (awaits_offer(instance) &&
             vk_steady_ms() >=
-                VK_MAX(self->next_review_ms, member->launched_ms + VK_MESOS_FIRST_REVIEW_MS))
+                VK_MAX(self->next_review_ms, instance->launched_ms + VK_MESOS_FIRST_REVIEW_MS))
             review(self);
 }
 
-static void close_framework(vk_fleet *fleet)
+static void close_framework(vk_allocator *allocator)
 {
-    framework *self = fleet->state;
+    framework *self = allocator->state;
     vk_error err;
     if (*self->link.framework_id)
         noted(vk_mesos_call(self->calls, &self->link, "TEARDOWN", (vk_bytes){0}, &err), &err);

@@ -5,7 +5,7 @@
  * that framework, which the master keeps for a week after each visit. */
 #include "base/os/clock.h"
 #include "base/text/text.h"
-#include "cluster/fleet.h"
+#include "cluster/allocator.h"
 #include "cluster/mesos/mesos.h"
 #include "cluster/mesos/offer.h"
 #include "cluster/remote.h"
@@ -19,7 +19,7 @@ enum { WEEK_SECONDS = 7 * 24 * 3600, ANSWER_TIMEOUT_MS = 60000 };
 
 static vk_backend *start(vk_backend_host *host, vk_error *err)
 {
-    return vk_fleet_start(host, &vk_mesos_executors, err);
+    return vk_allocator_start(host, &vk_mesos_executors, err);
 }
 
 typedef struct visit {
@@ -28,7 +28,7 @@ typedef struct visit {
     vk_mesos_framework framework;
     vk_mesos_link link;
     const vk_mesos_task *to_launch; /* Until an offer suits it. */
-    vk_error hold_up;
+    vk_error pending;
     bool heard; /* `state` is the task's. */
     vk_mesos_state state;
 } visit;
@@ -61,7 +61,7 @@ static bool take_offer(visit *self, const vk_json *tree, vk_error *err)
 {
     vk_mesos_offer offer = {tree};
     bool suits = self->to_launch &&
-                 vk_mesos_offer_suits(&offer, self->conf, self->to_launch, &self->hold_up);
+                 vk_mesos_offer_suits(&offer, self->conf, self->to_launch, &self->pending);
     if (suits) {
         vk_mesos_offer_take(&offer, self->to_launch);
         self->to_launch = NULL;
@@ -93,7 +93,7 @@ static bool take_event(visit *self, vk_error *err)
 static bool is_full(visit *self, vk_error *why)
 {
     vk_arena arena = {0};
-    *why = self->hold_up;
+    *why = self->pending;
     bool full = vk_mesos_is_full(vk_mesos_agents(self->calls, &self->link, &arena), self->conf,
                                  self->to_launch, why);
     vk_arena_free(&arena);
@@ -106,7 +106,7 @@ static bool await_start(visit *self, vk_error *err)
     int64_t limit = vk_conf_int(self->conf, VK_SET_REFUSAL_TIMEOUT);
     int64_t deadline = vk_steady_ms() + limit,
             review_ms = vk_steady_ms() + VK_MESOS_FIRST_REVIEW_MS;
-    vk_fail(&self->hold_up, VK_LIMIT, "Mesos has made no offer");
+    vk_fail(&self->pending, VK_LIMIT, "Mesos has made no offer");
     for (bool said_full = false; self->state.phase == VK_MESOS_STARTING;) {
         if (self->to_launch && vk_steady_ms() > VK_MIN(review_ms, deadline)) {
             vk_error why;
@@ -225,4 +225,4 @@ static bool show_status(const vk_conf *conf, const char *master, const char *id,
 }
 
 const vk_manager vk_manager_mesos = {"mesos://",  start,       submit,
-                                     kill_driver, show_status, .needs_keeper = true};
+                                     kill_driver, show_status, .needs_supervisor = true};

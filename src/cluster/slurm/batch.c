@@ -22,12 +22,13 @@ typedef struct batch {
     int64_t next_poll_ms;
 } batch;
 
-static char *log_folder(const vk_fleet *fleet)
+static char *log_folder(const vk_allocator *allocator)
 {
-    const char *chosen = vk_conf_text(fleet->conf, VK_SET_SLURM_LOG_DIR), *home = getenv("HOME");
-    char *folder =
-        chosen ? vk_strdup(chosen)
-               : vk_format("%s/.cache/vonk/slurm/%s", home && *home ? home : ".", fleet->app_id);
+    const char *chosen = vk_conf_text(allocator->conf, VK_SET_SLURM_LOG_DIR),
+               *home = getenv("HOME");
+    char *folder = chosen ? vk_strdup(chosen)
+                          : vk_format("%s/.cache/vonk/slurm/%s", home && *home ? home : ".",
+                                      allocator->app_id);
     char *here = *folder == '/' ? NULL : getcwd(NULL, 0);
     if (!here) return folder;
     char *whole = vk_format("%s/%s", here, folder); /* The program may move before the next job. */
@@ -36,16 +37,17 @@ static char *log_folder(const vk_fleet *fleet)
     return whole;
 }
 
-static bool open_batch(vk_fleet *fleet, vk_error *err)
+static bool open_batch(vk_allocator *allocator, vk_error *err)
 {
     /* A driver in cluster mode names them after its own job, so that --kill can find them. */
-    batch *jobs = fleet->state = VK_NEW(batch);
+    batch *jobs = allocator->state = VK_NEW(batch);
     const char *own_job = getenv("SLURM_JOB_ID");
-    bool submitted = own_job && vk_conf_get(fleet->conf, VK_SLURM_SUBMITTED);
-    jobs->name = submitted ? vk_format(VK_SLURM_EXECUTORS_OF, own_job) : vk_strdup(fleet->app_id);
+    bool submitted = own_job && vk_conf_get(allocator->conf, VK_SLURM_SUBMITTED);
+    jobs->name =
+        submitted ? vk_format(VK_SLURM_EXECUTORS_OF, own_job) : vk_strdup(allocator->app_id);
     jobs->name_filter = vk_format("--name=%s", jobs->name);
-    jobs->log_folder = log_folder(fleet);
-    jobs->keep_logs = vk_conf_has(fleet->conf, VK_SET_SLURM_LOG_DIR);
+    jobs->log_folder = log_folder(allocator);
+    jobs->keep_logs = vk_conf_has(allocator->conf, VK_SET_SLURM_LOG_DIR);
 
     const char *script = "for pause in 1 2 4 8; do scancel \"$0\" && break; sleep $pause; done; "
                          "[ -z \"$1\" ] || rm -rf -- \"$1\"";
@@ -54,87 +56,88 @@ static bool open_batch(vk_fleet *fleet, vk_error *err)
     vk_strings changes = vk_slurm_environment(NULL);
     vk_process_options exit_hook = {argv, (const char *const *)changes.items};
     bool ok = vk_make_folders(jobs->log_folder, 0700, err) &&
-              vk_exit_hook_start(&fleet->exit_hook, &exit_hook, err);
+              vk_exit_hook_start(&allocator->exit_hook, &exit_hook, err);
     vk_strings_free(&changes);
-    if (ok) vk_fleet_ready(fleet);
+    if (ok) vk_allocator_ready(allocator);
     return ok;
 }
 
-static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)
+static bool launch(vk_allocator *allocator, vk_instance *instance, vk_error *err)
 {
-    batch *jobs = fleet->state;
+    batch *jobs = allocator->state;
     vk_strings command = {0};
-    vk_fleet_command(fleet, member, fleet->host->vonk_path, &command);
+    vk_allocator_command(allocator, instance, allocator->host->vonk_path, &command);
     vk_slurm_request request = {
         .name = jobs->name,
-        .shape = member->shape,
-        .memory_mib = vk_executor_total_mib(fleet->conf, member->shape->memory_bytes),
+        .shape = instance->shape,
+        .memory_mib = vk_executor_total_mib(allocator->conf, instance->shape->memory_bytes),
         .log_folder = jobs->log_folder,
-        .app_key = fleet->host->app_key,
+        .app_key = allocator->host->app_key,
         .script = vk_bytes_of(executor_script),
         .arguments = &command,
     };
-    member->handle = vk_slurm_submit(fleet->conf, &request, err);
+    instance->handle = vk_slurm_submit(allocator->conf, &request, err);
     vk_strings_free(&command);
-    jobs->any_tried |= member->handle || err->code == VK_TIMEOUT;
+    jobs->any_tried |= instance->handle || err->code == VK_TIMEOUT;
     jobs->next_poll_ms = VK_MIN(jobs->next_poll_ms, vk_steady_ms() + EARLY_POLL_MS);
-    return member->handle != NULL;
+    return instance->handle != NULL;
 }
 
-static bool release(vk_fleet *fleet, vk_member *member, vk_error *err)
+static bool release(vk_allocator *allocator, vk_instance *instance, vk_error *err)
 {
-    if (!vk_slurm_cancel(member->handle, err)) return false;
-    vk_fleet_ended(fleet, member, false, "its Slurm job was cancelled at the driver's request");
+    if (!vk_slurm_cancel(instance->handle, err)) return false;
+    vk_allocator_ended(allocator, instance, false,
+                       "its Slurm job was cancelled at the driver's request");
     return true;
 }
 
-static void report_end(vk_fleet *fleet, vk_member *member, const vk_slurm_job *job)
+static void report_end(vk_allocator *allocator, vk_instance *instance, const vk_slurm_job *job)
 {
-    batch *jobs = fleet->state;
+    batch *jobs = allocator->state;
     bool failed = strcmp(job->state, "FAILED") == 0 || strcmp(job->state, "OUT_OF_MEMORY") == 0 ||
                   strcmp(job->state, "COMPLETED") == 0;
     vk_buf reason = {0};
     vk_buf_printf(&reason, "Slurm job %s on %s is %s", job->id, *job->node ? job->node : "no node",
                   job->state);
     if (failed) vk_buf_printf(&reason, ": it %s", vk_exit_describe(job->exit).text);
-    if (failed) jobs->keep_logs |= vk_slurm_add_last_words(jobs->log_folder, job->id, &reason);
-    vk_fleet_ended(fleet, member, failed, vk_buf_text(&reason));
+    if (failed) jobs->keep_logs |= vk_slurm_add_log_tail(jobs->log_folder, job->id, &reason);
+    vk_allocator_ended(allocator, instance, failed, vk_buf_text(&reason));
     vk_buf_free(&reason);
 }
 
-static void update(vk_fleet *fleet, vk_member *member, const vk_slurm_job *job)
+static void update(vk_allocator *allocator, vk_instance *instance, const vk_slurm_job *job)
 {
     if (!job) {
-        vk_fleet_ended(fleet, member, true, "Slurm no longer knows its job");
+        vk_allocator_ended(allocator, instance, true, "Slurm no longer knows its job");
     } else if (vk_slurm_has_ended(job)) {
-        report_end(fleet, member, job);
+        report_end(allocator, instance, job);
     } else if (strcmp(job->state, "PENDING") == 0) {
         char *reason = vk_format("Slurm job %s is pending: %s", job->id, job->reason);
-        vk_fleet_held_up(fleet, member, vk_slurm_hold_up(job, vk_steady_ms() - member->launched_ms),
-                         reason);
+        vk_allocator_pending(allocator, instance,
+                             vk_slurm_pending(job, vk_steady_ms() - instance->launched_ms), reason);
         free(reason);
     } else {
-        vk_fleet_running(fleet, member);
+        vk_allocator_running(allocator, instance);
     }
 }
 
-static void poll_jobs(vk_fleet *fleet)
+static void poll_jobs(vk_allocator *allocator)
 {
-    batch *jobs = fleet->state;
-    if (vk_steady_ms() < jobs->next_poll_ms || !fleet->members.count) return;
+    batch *jobs = allocator->state;
+    if (vk_steady_ms() < jobs->next_poll_ms || !allocator->instances.count) return;
     vk_slurm_jobs listed = {0};
-    int64_t pause_ms = vk_conf_int(fleet->conf, VK_SET_SLURM_POLL_INTERVAL);
+    int64_t pause_ms = vk_conf_int(allocator->conf, VK_SET_SLURM_POLL_INTERVAL);
     vk_error err;
     if (vk_slurm_list(jobs->name_filter, &listed, &err)) {
         vk_strmap by_id = {0};
         VK_EACH (job, &listed) vk_strmap_put(&by_id, job->id, job);
-        VK_LIST_EACH (member, &fleet->members, vk_member, link) {
-            if (!member->handle) continue;
-            const vk_slurm_job *job = vk_strmap_get(&by_id, member->handle);
+        VK_LIST_EACH (instance, &allocator->instances, vk_instance, link) {
+            if (!instance->handle) continue;
+            const vk_slurm_job *job = vk_strmap_get(&by_id, instance->handle);
             /* That state hides how the job ended, and the driver waits only briefly to hear. */
             if (job && strcmp(job->state, "COMPLETING") == 0)
                 pause_ms = VK_MIN(pause_ms, EARLY_POLL_MS);
-            update(fleet, member, job);
+            update(allocator, instance, job);
         }
         vk_strmap_free(&by_id);
     } else {
@@ -144,9 +147,9 @@ static void poll_jobs(vk_fleet *fleet)
     jobs->next_poll_ms = vk_steady_ms() + pause_ms;
 }
 
-static void close_batch(vk_fleet *fleet)
+static void close_batch(vk_allocator *allocator)
 {
-    batch *jobs = fleet->state;
+    batch *jobs = allocator->state;
     vk_error err;
     if (jobs->any_tried && !vk_slurm_cancel(jobs->name_filter, &err))
         vk_log(VK_LOG_WARN, "jobs named %s may be left: %s", jobs->name, err.message);

@@ -224,7 +224,7 @@ static bool holds_any(const char *text, const char *const *parts)
 
 /* Slurm keeps a job waiting for ever when it asks for more than one job may have, or when a budget
  * of minutes is spent. Its other limits are on what runs at one time, and free up. */
-vk_hold_up vk_slurm_hold_up(const vk_slurm_job *job, int64_t age_ms)
+vk_pending vk_slurm_pending(const vk_slurm_job *job, int64_t age_ms)
 {
     static const char *const never[] = {"BadConstraints",
                                         "PartitionConfig",
@@ -240,13 +240,13 @@ vk_hold_up vk_slurm_hold_up(const vk_slurm_job *job, int64_t age_ms)
                                           "GrpWall",   "QOSTimeLimit",  "AssociationTimeLimit",
                                           NULL};
     if (strcmp(job->state, "PENDING") != 0 || strstr(job->reason, "RunMinutes"))
-        return VK_HOLD_QUEUED;
+        return VK_PENDING_QUEUED;
     bool vague = age_ms < VK_SLURM_SETTLING_MS && strcmp(job->reason, "PartitionConfig") == 0;
-    if (!vague && holds_any(job->reason, never)) return VK_HOLD_HOPELESS;
-    return holds_any(job->reason, not_now) ? VK_HOLD_REFUSED : VK_HOLD_QUEUED;
+    if (!vague && holds_any(job->reason, never)) return VK_PENDING_FATAL;
+    return holds_any(job->reason, not_now) ? VK_PENDING_REFUSED : VK_PENDING_QUEUED;
 }
 
-bool vk_slurm_add_last_words(const char *log_folder, const char *id, vk_buf *out)
+bool vk_slurm_add_log_tail(const char *log_folder, const char *id, vk_buf *out)
 {
     char *path = vk_format("%s/slurm-%s.out", log_folder ? log_folder : ".", id);
     vk_buf words = {0};

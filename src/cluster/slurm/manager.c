@@ -13,7 +13,7 @@ static vk_backend *start(vk_backend_host *host, vk_error *err)
 {
     int64_t launcher = vk_conf_int(host->conf, VK_SET_SLURM_LAUNCHER);
     bool steps = launcher == SRUN || (launcher == AUTO && getenv("SLURM_JOB_ID"));
-    return vk_fleet_start(host, steps ? &vk_slurm_steps : &vk_slurm_batch, err);
+    return vk_allocator_start(host, steps ? &vk_slurm_steps : &vk_slurm_batch, err);
 }
 
 static bool find_job(const char *id, vk_slurm_job *job, vk_error *err)
@@ -55,9 +55,9 @@ static bool check_start(const char *id, vk_error *err)
 {
     vk_slurm_job job;
     for (int64_t age_ms = 0; find_job(id, &job, err); age_ms += RECHECK_MS) {
-        vk_hold_up kind = vk_slurm_hold_up(&job, age_ms);
-        if (kind == VK_HOLD_HOPELESS) return withdraw(&job, err);
-        if (kind == VK_HOLD_QUEUED || age_ms >= VK_SLURM_SETTLING_MS) break;
+        vk_pending kind = vk_slurm_pending(&job, age_ms);
+        if (kind == VK_PENDING_FATAL) return withdraw(&job, err);
+        if (kind == VK_PENDING_QUEUED || age_ms >= VK_SLURM_SETTLING_MS) break;
         uv_sleep(RECHECK_MS);
     }
     return true;
@@ -66,7 +66,7 @@ static bool check_start(const char *id, vk_error *err)
 static bool fail_as_ended(const vk_conf *conf, const vk_slurm_job *job, vk_error *err)
 {
     vk_buf words = {0};
-    vk_slurm_add_last_words(vk_conf_text(conf, VK_SET_SLURM_LOG_DIR), job->id, &words);
+    vk_slurm_add_log_tail(vk_conf_text(conf, VK_SET_SLURM_LOG_DIR), job->id, &words);
     vk_fail(err, VK_JOB, "the driver ended as %s%s", job->state, vk_buf_text(&words));
     vk_buf_free(&words);
     return false;
@@ -82,10 +82,10 @@ static bool await_end(const vk_conf *conf, const char *id, vk_error *err)
         if (!found && (overdue || (err->code != VK_IO && err->code != VK_TIMEOUT))) return false;
         if (!found) continue;
         if (strcmp(job.state, shown.state) != 0) print_job(&job);
-        vk_hold_up kind = vk_slurm_hold_up(&job, VK_SLURM_SETTLING_MS);
-        if (kind == VK_HOLD_QUEUED)
+        vk_pending kind = vk_slurm_pending(&job, VK_SLURM_SETTLING_MS);
+        if (kind == VK_PENDING_QUEUED)
             well_ms = vk_steady_ms();
-        else if (overdue || kind == VK_HOLD_HOPELESS)
+        else if (overdue || kind == VK_PENDING_FATAL)
             return withdraw(&job, err);
     }
     return strcmp(job.state, "COMPLETED") == 0 || fail_as_ended(conf, &job, err);
@@ -160,5 +160,5 @@ const vk_manager vk_manager_slurm = {"slurm",
                                      submit,
                                      kill_driver,
                                      show_status,
-                                     .needs_keeper = true,
+                                     .needs_supervisor = true,
                                      .in_users_folder = true};

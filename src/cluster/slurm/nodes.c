@@ -13,7 +13,7 @@ bool vk_slurm_parse_cpus(const char *text, vk_slurm_cpus *out, vk_error *err)
             nodes = strtoul(end + 2, &end, 10);
             end += *end == ')';
         }
-        if (!cpus || cpus > UINT16_MAX || !nodes || nodes > VK_FLEET_LIMIT - out->count) break;
+        if (!cpus || cpus > UINT16_MAX || !nodes || nodes > VK_ALLOCATOR_LIMIT - out->count) break;
         while (nodes--) VK_PUSH(out, (uint32_t)cpus);
         at = end;
     }
@@ -36,7 +36,7 @@ static const char *expand(vk_buf *name, const char *pattern, vk_strings *out)
 {
     size_t plain = strcspn(pattern, "[,");
     vk_buf_put(name, pattern, plain);
-    if (name->size > LONGEST_NAME || out->count >= VK_FLEET_LIMIT) return NULL;
+    if (name->size > LONGEST_NAME || out->count >= VK_ALLOCATOR_LIMIT) return NULL;
     const char *at = pattern + plain, *close = *at == '[' ? strchr(at, ']') : NULL, *end = NULL;
     if (*at != '[') {
         VK_PUSH(out, vk_strdup(vk_buf_text(name)));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/os/process.h"
-#include "cluster/fleet.h"
+#include "cluster/allocator.h"
 
 /* In cluster mode the driver has this key, and its executors' jobs are named after its own. */
 #define VK_SLURM_SUBMITTED "spark.slurm.submittedAsJob"
@@ -48,9 +48,9 @@ void vk_slurm_parse_jobs(const char *listing, vk_slurm_jobs *out);
 bool vk_slurm_has_ended(const vk_slurm_job *job);
 /* Slurm's first reason for a job may be vague, and is given this long to become exact. */
 enum { VK_SLURM_SETTLING_MS = 5000 };
-vk_hold_up vk_slurm_hold_up(const vk_slurm_job *job, int64_t age_ms);
+vk_pending vk_slurm_pending(const vk_slurm_job *job, int64_t age_ms);
 /* Appends a clause with the end of a job's output, and says whether there was any. */
-bool vk_slurm_add_last_words(const char *log_folder, const char *id, vk_buf *out);
+bool vk_slurm_add_log_tail(const char *log_folder, const char *id, vk_buf *out);
 
 /* Appends each node's CPUs from SLURM_JOB_CPUS_PER_NODE, which reads like "8(x2),4". */
 typedef VK_VEC(uint32_t) vk_slurm_cpus;

@@ -8,8 +8,8 @@
 enum { GRACE_MS = 5000 };
 
 typedef struct step {
-    vk_fleet *fleet; /* NULL once that has closed. */
-    vk_member *member;
+    vk_allocator *allocator; /* NULL once that has closed. */
+    vk_instance *instance;
     vk_process *srun;
     size_t node;
     uint32_t cores;
@@ -24,7 +24,7 @@ typedef struct allocation {
 } allocation;
 
 /* Unless told otherwise, take all of the allocation, with one executor on each node. */
-static void choose_defaults(vk_fleet *fleet, allocation *nodes)
+static void choose_defaults(vk_allocator *allocator, allocation *nodes)
 {
     uint32_t smallest = UINT32_MAX, total = 0;
     VK_EACH (cpus, &nodes->free_cpus) {
@@ -32,22 +32,22 @@ static void choose_defaults(vk_fleet *fleet, allocation *nodes)
         nodes->largest = VK_MAX(nodes->largest, *cpus);
         total += *cpus;
     }
-    uint32_t cores = (uint32_t)vk_conf_int(fleet->conf, VK_SET_EXECUTOR_CORES);
+    uint32_t cores = (uint32_t)vk_conf_int(allocator->conf, VK_SET_EXECUTOR_CORES);
     if (!cores) {
-        size_t executors = (size_t)vk_conf_int(fleet->conf, VK_SET_EXECUTOR_INSTANCES);
+        size_t executors = (size_t)vk_conf_int(allocator->conf, VK_SET_EXECUTOR_INSTANCES);
         size_t sharing = (VK_MAX(executors, 1) - 1) / VK_MAX(nodes->free_cpus.count, 1) + 1;
-        int64_t most = vk_conf_int(fleet->conf, VK_SET_CORES_MAX);
+        int64_t most = vk_conf_int(allocator->conf, VK_SET_CORES_MAX);
         cores = (uint32_t)VK_MAX(VK_MIN((int64_t)(smallest / sharing), most ? most : total), 1);
     }
-    fleet->default_cores = cores;
-    fleet->default_count = 0;
-    VK_EACH (cpus, &nodes->free_cpus) fleet->default_count += *cpus / cores;
-    fleet->default_count = VK_MAX(fleet->default_count, 1);
+    allocator->default_cores = cores;
+    allocator->default_count = 0;
+    VK_EACH (cpus, &nodes->free_cpus) allocator->default_count += *cpus / cores;
+    allocator->default_count = VK_MAX(allocator->default_count, 1);
 }
 
-static bool open_steps(vk_fleet *fleet, vk_error *err)
+static bool open_steps(vk_allocator *allocator, vk_error *err)
 {
-    allocation *nodes = fleet->state = VK_NEW(allocation);
+    allocation *nodes = allocator->state = VK_NEW(allocation);
     const char *cpus = getenv("SLURM_JOB_CPUS_PER_NODE");
     if (!cpus)
         return vk_fail(err, VK_INVALID,
@@ -56,20 +56,20 @@ static bool open_steps(vk_fleet *fleet, vk_error *err)
     if (!vk_slurm_parse_nodes(getenv("SLURM_JOB_NODELIST"), &nodes->names) ||
         nodes->names.count != nodes->free_cpus.count)
         vk_strings_free(&nodes->names);
-    choose_defaults(fleet, nodes);
-    vk_fleet_ready(fleet);
+    choose_defaults(allocator, nodes);
+    vk_allocator_ready(allocator);
     return true;
 }
 
 static void on_exit_of_srun(void *user, vk_exit status)
 {
     step *ended = user;
-    if (ended->fleet) {
-        allocation *nodes = ended->fleet->state;
+    if (ended->allocator) {
+        allocation *nodes = ended->allocator->state;
         nodes->free_cpus.items[ended->node] += ended->cores;
         if (!status.signal) status = vk_remote_exit(status.code);
         char *reason = vk_format("its Slurm step %s", vk_exit_describe(status).text);
-        vk_fleet_ended(ended->fleet, ended->member, true, reason);
+        vk_allocator_ended(ended->allocator, ended->instance, true, reason);
         free(reason);
     }
     free(ended);
@@ -92,10 +92,10 @@ static bool choose_node(allocation *nodes, const vk_executor_demand *shape, size
                    cores, nodes->largest);
 }
 
-static bool shares_gpus(const vk_fleet *fleet, const step *added)
+static bool shares_gpus(const vk_allocator *allocator, const step *added)
 {
-    VK_LIST_EACH (member, &fleet->members, vk_member, link) {
-        const step *other = member->data;
+    VK_LIST_EACH (instance, &allocator->instances, vk_instance, link) {
+        const step *other = instance->data;
         if (other && other->node == added->node &&
             other->first_gpu < added->first_gpu + added->gpus &&
             added->first_gpu < other->first_gpu + other->gpus)
@@ -106,13 +106,13 @@ static bool shares_gpus(const vk_fleet *fleet, const step *added)
 
 /* Asked for by --gres, each of several overlapping steps would get the node's first GPUs. So a step
  * gets all that the allocation has there, and keeps its own part of the list. */
-static void take_gpus(const vk_fleet *fleet, step *wanted, vk_strings *words)
+static void take_gpus(const vk_allocator *allocator, step *wanted, vk_strings *words)
 {
-    const vk_executor_demand *shape = wanted->member->shape;
+    const vk_executor_demand *shape = wanted->instance->shape;
     for (size_t i = 0; i < shape->resource_count; i++)
         if (strcmp(shape->resources[i].name, "gpu") == 0) wanted->gpus = shape->resources[i].amount;
     if (!wanted->gpus) return;
-    while (shares_gpus(fleet, wanted)) wanted->first_gpu++;
+    while (shares_gpus(allocator, wanted)) wanted->first_gpu++;
     VK_PUSH(words, vk_strdup("/bin/sh"));
     VK_PUSH(words, vk_strdup("-c"));
     VK_PUSH(words, vk_format("export CUDA_VISIBLE_DEVICES=\"$(echo \"$CUDA_VISIBLE_DEVICES,\" |"
@@ -120,64 +120,65 @@ static void take_gpus(const vk_fleet *fleet, step *wanted, vk_strings *words)
                              wanted->first_gpu + 1, wanted->first_gpu + wanted->gpus));
 }
 
-static vk_process *start_srun(vk_fleet *fleet, step *wanted, vk_error *err)
+static vk_process *start_srun(vk_allocator *allocator, step *wanted, vk_error *err)
 {
     static const char *const fixed[] = {"srun", "--overlap", "--whole", "--cpu-bind=none",
                                         "--mpi=none"};
-    vk_strings words = {0}, changes = vk_slurm_environment(fleet->host->app_key);
+    vk_strings words = {0}, changes = vk_slurm_environment(allocator->host->app_key);
     vk_process *srun = NULL;
     for (size_t i = 0; i < VK_COUNT(fixed); i++) VK_PUSH(&words, vk_strdup(fixed[i]));
     VK_PUSH(&words, vk_format("--relative=%zu", wanted->node));
-    VK_PUSH(&words, vk_format("--job-name=vonk-executor-%s", wanted->member->id));
-    if (vk_slurm_add_options(fleet->conf, &(vk_executor_demand){.cores = wanted->cores}, &words,
+    VK_PUSH(&words, vk_format("--job-name=vonk-executor-%s", wanted->instance->id));
+    if (vk_slurm_add_options(allocator->conf, &(vk_executor_demand){.cores = wanted->cores}, &words,
                              err)) {
-        take_gpus(fleet, wanted, &words);
-        vk_fleet_command(fleet, wanted->member, fleet->host->vonk_path, &words);
+        take_gpus(allocator, wanted, &words);
+        vk_allocator_command(allocator, wanted->instance, allocator->host->vonk_path, &words);
         VK_PUSH(&words, NULL);
         vk_process_options options = {(const char *const *)words.items,
                                       (const char *const *)changes.items, .stdout_fd = 2};
-        srun = vk_process_start(fleet->loop, &options, on_exit_of_srun, wanted, err);
+        srun = vk_process_start(allocator->loop, &options, on_exit_of_srun, wanted, err);
     }
     vk_strings_free(&changes);
     vk_strings_free(&words);
     return srun;
 }
 
-static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)
+static bool launch(vk_allocator *allocator, vk_instance *instance, vk_error *err)
 {
-    allocation *nodes = fleet->state;
+    allocation *nodes = allocator->state;
     size_t node = 0;
-    if (!choose_node(nodes, member->shape, &node, err)) return false;
-    free(member->place);
-    member->place = nodes->names.count ? vk_strdup(nodes->names.items[node]) : NULL;
-    step *added = vk_memdup(&(step){fleet, member, NULL, node, member->shape->cores}, sizeof(step));
-    if (!(added->srun = start_srun(fleet, added, err))) {
+    if (!choose_node(nodes, instance->shape, &node, err)) return false;
+    free(instance->host);
+    instance->host = nodes->names.count ? vk_strdup(nodes->names.items[node]) : NULL;
+    step *added =
+        vk_memdup(&(step){allocator, instance, NULL, node, instance->shape->cores}, sizeof(step));
+    if (!(added->srun = start_srun(allocator, added, err))) {
         free(added);
         return false;
     }
     nodes->free_cpus.items[node] -= added->cores;
-    member->data = added;
-    vk_fleet_running(fleet, member);
+    instance->data = added;
+    vk_allocator_running(allocator, instance);
     return true;
 }
 
 /* On SIGTERM srun kills its step. */
-static bool release(vk_fleet *fleet, vk_member *member, vk_error *err)
+static bool release(vk_allocator *allocator, vk_instance *instance, vk_error *err)
 {
-    (void)fleet, (void)err;
-    vk_process_terminate(((step *)member->data)->srun, GRACE_MS);
+    (void)allocator, (void)err;
+    vk_process_terminate(((step *)instance->data)->srun, GRACE_MS);
     return true;
 }
 
-static void close_steps(vk_fleet *fleet)
+static void close_steps(vk_allocator *allocator)
 {
-    VK_LIST_EACH (member, &fleet->members, vk_member, link) {
-        step *running = member->data;
+    VK_LIST_EACH (instance, &allocator->instances, vk_instance, link) {
+        step *running = instance->data;
         if (!running) continue;
-        running->fleet = NULL;
+        running->allocator = NULL;
         vk_process_terminate(running->srun, GRACE_MS);
     }
-    allocation *nodes = fleet->state;
+    allocation *nodes = allocator->state;
     VK_VEC_FREE(&nodes->free_cpus);
     vk_strings_free(&nodes->names);
     free(nodes);

@@ -14,74 +14,77 @@ typedef struct containers {
     bool watching, ready;
 } containers;
 
-static void on_member_event(vk_fleet *fleet, vk_member *member, const vk_yarn_event *event)
+static void on_instance_event(vk_allocator *allocator, vk_instance *instance,
+                              const vk_yarn_event *event)
 {
     if (strcmp(event->kind, "running") == 0) {
-        if (!member->place) member->place = vk_strdup(event->text);
-        vk_fleet_running(fleet, member);
+        if (!instance->host) instance->host = vk_strdup(event->text);
+        vk_allocator_running(allocator, instance);
     } else if (strcmp(event->kind, "refused") == 0) {
-        vk_fleet_held_up(fleet, member, VK_HOLD_HOPELESS, event->text);
+        vk_allocator_pending(allocator, instance, VK_PENDING_FATAL, event->text);
     } else {
-        vk_fleet_ended(fleet, member, strcmp(event->kind, "crashed") == 0, event->text);
+        vk_allocator_ended(allocator, instance, strcmp(event->kind, "crashed") == 0, event->text);
     }
 }
 
-static void on_event(vk_fleet *fleet, const vk_yarn_event *event)
+static void on_event(vk_allocator *allocator, const vk_yarn_event *event)
 {
-    containers *self = fleet->state;
+    containers *self = allocator->state;
     vk_error err;
     if (strcmp(event->kind, "failed") == 0) {
         vk_fail(&err, VK_IO, "YARN: %s", event->text);
-        vk_fleet_fail(fleet, &err);
+        vk_allocator_fail(allocator, &err);
     } else if (strcmp(event->kind, "ready") == 0) {
-        snprintf(fleet->app_id, sizeof fleet->app_id, "%s", event->id);
+        snprintf(allocator->app_id, sizeof allocator->app_id, "%s", event->id);
         self->ready = true;
-        vk_fleet_ready(fleet);
+        vk_allocator_ready(allocator);
     } else if (self->ready) { /* Before that, events are about an earlier context's executors. */
-        vk_member *member = vk_fleet_find(fleet, event->id);
-        if (member) on_member_event(fleet, member, event);
+        vk_instance *instance = vk_allocator_find(allocator, event->id);
+        if (instance) on_instance_event(allocator, instance, event);
     }
 }
 
 static void on_readable(uv_poll_t *watch, int status, int events)
 {
     (void)status, (void)events;
-    vk_fleet *fleet = watch->data;
-    containers *self = fleet->state;
+    vk_allocator *allocator = watch->data;
+    containers *self = allocator->state;
     vk_error err;
     if (!vk_yarn_read(&self->link, &err)) {
         uv_poll_stop(watch);
-        vk_fleet_fail(fleet, &err);
+        vk_allocator_fail(allocator, &err);
     }
-    for (vk_yarn_event event; vk_yarn_next(&self->link, &event);) on_event(fleet, &event);
+    for (vk_yarn_event event; vk_yarn_next(&self->link, &event);) on_event(allocator, &event);
 }
 
-static bool open_containers(vk_fleet *fleet, vk_error *err)
+static bool open_containers(vk_allocator *allocator, vk_error *err)
 {
-    containers *self = fleet->state = VK_NEW(containers);
+    containers *self = allocator->state = VK_NEW(containers);
     const char *pipes = getenv(VK_ENV_YARN_PIPES);
     if (!(pipes ? vk_yarn_link_join(&self->link, pipes, err)
-                : vk_yarn_link_start(&self->link, fleet->conf, fleet->host->vonk_path, true, err)))
+                : vk_yarn_link_start(&self->link, allocator->conf, allocator->host->vonk_path, true,
+                                     err)))
         return false;
-    if (!pipes) vk_yarn_send_application(&self->link, fleet->conf, "serve", (const char *[3]){0});
+    if (!pipes)
+        vk_yarn_send_application(&self->link, allocator->conf, "serve", (const char *[3]){0});
     VK_YARN_SEND(&self->link, "hello");
-    self->watching = uv_poll_init(fleet->loop, &self->watch, self->link.in) == 0;
-    self->watch.data = fleet;
+    self->watching = uv_poll_init(allocator->loop, &self->watch, self->link.in) == 0;
+    self->watch.data = allocator;
     return (self->watching && uv_poll_start(&self->watch, UV_READABLE, on_readable) == 0) ||
            vk_fail(err, VK_IO, "cannot watch the line to YARN's client");
 }
 
 /* YARN names the node and its scratch folders only when it runs the script. */
-static char *executor_script(const vk_fleet *fleet, const vk_member *member)
+static char *executor_script(const vk_allocator *allocator, const vk_instance *instance)
 {
     vk_buf script = {0};
     vk_strings command = {0};
-    vk_fleet_command(fleet, member, fleet->host->vonk_path, &command);
+    vk_allocator_command(allocator, instance, allocator->host->vonk_path, &command);
     vk_buf_printf(&script,
                   "export SPARK_LOCAL_DIRS=\"$LOCAL_DIRS\"\n"
                   "export " VK_ENV_APP_KEY
                   "=\"$(tail -c %zu \"$HADOOP_TOKEN_FILE_LOCATION\")\"\nexec",
-                  strlen(fleet->host->app_key));
+                  strlen(allocator->host->app_key));
     VK_EACH (word, &command) vk_yarn_put_word(&script, *word);
     vk_buf_puts(&script, " --host \"$NM_HOST\"\n");
     vk_strings_free(&command);
@@ -89,13 +92,14 @@ static char *executor_script(const vk_fleet *fleet, const vk_member *member)
 }
 
 /* It also applies to the requests that are waiting. */
-static void send_exclusions(vk_fleet *fleet)
+static void send_exclusions(vk_allocator *allocator)
 {
-    containers *self = fleet->state;
-    if (!fleet->members.first) return;
-    const vk_executor_demand *shape = VK_LIST_ITEM(fleet->members.first, vk_member, link)->shape;
+    containers *self = allocator->state;
+    if (!allocator->instances.first) return;
+    const vk_executor_demand *shape =
+        VK_LIST_ITEM(allocator->instances.first, vk_instance, link)->shape;
     vk_buf list = {0};
-    vk_buf_puts(&list, vk_conf_text(fleet->conf, VK_SET_YARN_EXCLUDED));
+    vk_buf_puts(&list, vk_conf_text(allocator->conf, VK_SET_YARN_EXCLUDED));
     for (size_t i = 0; i < shape->excluded_host_count; i++)
         vk_buf_printf(&list, "%s%s", list.size ? "," : "", shape->excluded_hosts[i]);
     if (!vk_bytes_equal(vk_buf_bytes(&list), vk_buf_bytes(&self->excluded)))
@@ -116,35 +120,36 @@ static char *join_resources(const vk_executor_demand *shape)
     return vk_buf_take_text(&list);
 }
 
-static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)
+static bool launch(vk_allocator *allocator, vk_instance *instance, vk_error *err)
 {
     (void)err;
-    containers *self = fleet->state;
-    const vk_executor_demand *shape = member->shape;
+    containers *self = allocator->state;
+    const vk_executor_demand *shape = instance->shape;
     char cores[16], memory[24];
     snprintf(cores, sizeof cores, "%u", shape->cores);
     snprintf(memory, sizeof memory, "%" PRId64,
-             vk_executor_total_mib(fleet->conf, shape->memory_bytes));
+             vk_executor_total_mib(allocator->conf, shape->memory_bytes));
     vk_buf hosts = {0};
-    vk_yarn_choose_hosts(&fleet->members, member, &hosts);
-    char *resources = join_resources(shape), *script = executor_script(fleet, member);
-    send_exclusions(fleet);
-    VK_YARN_SEND(&self->link, "request", member->id, cores, memory, resources, vk_buf_text(&hosts),
-                 vk_conf_text(fleet->conf, VK_SET_YARN_EXECUTOR_LABEL), fleet->host->app_key,
-                 script);
-    vk_fleet_held_up(fleet, member, VK_HOLD_QUEUED, "YARN has not granted a container yet");
+    vk_yarn_choose_hosts(&allocator->instances, instance, &hosts);
+    char *resources = join_resources(shape), *script = executor_script(allocator, instance);
+    send_exclusions(allocator);
+    VK_YARN_SEND(&self->link, "request", instance->id, cores, memory, resources,
+                 vk_buf_text(&hosts), vk_conf_text(allocator->conf, VK_SET_YARN_EXECUTOR_LABEL),
+                 allocator->host->app_key, script);
+    vk_allocator_pending(allocator, instance, VK_PENDING_QUEUED,
+                         "YARN has not granted a container yet");
     vk_buf_free(&hosts);
     free(resources);
     free(script);
     return true;
 }
 
-static bool release(vk_fleet *fleet, vk_member *member, vk_error *err)
+static bool release(vk_allocator *allocator, vk_instance *instance, vk_error *err)
 {
     (void)err;
-    containers *self = fleet->state;
-    VK_YARN_SEND(&self->link, "release", member->id);
-    vk_fleet_ended(fleet, member, false, "its YARN container was given back");
+    containers *self = allocator->state;
+    VK_YARN_SEND(&self->link, "release", instance->id);
+    vk_allocator_ended(allocator, instance, false, "its YARN container was given back");
     return true;
 }
 
@@ -153,9 +158,9 @@ static void free_containers(uv_handle_t *handle)
     free(handle);
 }
 
-static void close_containers(vk_fleet *fleet)
+static void close_containers(vk_allocator *allocator)
 {
-    containers *self = fleet->state;
+    containers *self = allocator->state;
     if (self->watching) {
         uv_close((uv_handle_t *)&self->watch, free_containers);
         VK_YARN_SEND(&self->link, "stop");

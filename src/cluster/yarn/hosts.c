@@ -4,34 +4,34 @@
 
 enum { HOSTS_A_REQUEST = 32 };
 
-/* The members of one profile. */
+/* The instances of one profile. */
 typedef struct census {
     size_t all, unplaced;
     size_t requested;  /* Of the unplaced. */
     vk_strmap by_host; /* To counts. */
 } census;
 
-static census take_census(const vk_list *members, const vk_executor_demand *shape)
+static census take_census(const vk_list *instances, const vk_executor_demand *shape)
 {
     census found = {0};
-    VK_LIST_EACH (each, members, vk_member, link) {
+    VK_LIST_EACH (each, instances, vk_instance, link) {
         if (each->shape != shape || each->released) continue;
         found.all++;
-        found.unplaced += !each->place;
-        found.requested += !each->place && each->launched_ms;
-        if (each->place)
-            vk_strmap_put(&found.by_host, each->place,
-                          (void *)((uintptr_t)vk_strmap_get(&found.by_host, each->place) + 1));
+        found.unplaced += !each->host;
+        found.requested += !each->host && each->launched_ms;
+        if (each->host)
+            vk_strmap_put(&found.by_host, each->host,
+                          (void *)((uintptr_t)vk_strmap_get(&found.by_host, each->host) + 1));
     }
     return found;
 }
 
-void vk_yarn_choose_hosts(const vk_list *members, const vk_member *member, vk_buf *out)
+void vk_yarn_choose_hosts(const vk_list *instances, const vk_instance *instance, vk_buf *out)
 {
-    const vk_wanted_host *hosts = member->shape->preferred_hosts;
-    size_t count = member->shape->preferred_host_count;
+    const vk_wanted_host *hosts = instance->shape->preferred_hosts;
+    size_t count = instance->shape->preferred_host_count;
     if (!count) return;
-    census now = take_census(members, member->shape);
+    census now = take_census(instances, instance->shape);
     double *lacking = VK_NEW_ARRAY(double, count), tasks = 0, most = 0;
     for (size_t i = 0; i < count; i++) tasks += hosts[i].tasks;
     for (size_t i = 0; i < count; i++) {

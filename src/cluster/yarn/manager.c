@@ -16,15 +16,15 @@ enum { JAVA_MIB = 384, GOODBYE_MS = 2000 };
 #define SETTINGS_FILE "vonk-settings"
 
 /* The local files that go along, and the script that starts the driver among them. */
-typedef struct cargo {
+typedef struct staged_files {
     vk_strings paths;
     vk_strmap by_name;
     vk_buf script;
-} cargo;
+} staged_files;
 
 static vk_backend *start(vk_backend_host *host, vk_error *err)
 {
-    return vk_fleet_start(host, &vk_yarn_containers, err);
+    return vk_allocator_start(host, &vk_yarn_containers, err);
 }
 
 /* Prints what Java says, until it has finished. */
@@ -44,9 +44,9 @@ static bool relay(vk_yarn_link *link, vk_error *err)
 
 /* Appends to `out` how the driver is to name `entry`. YARN puts a file's name into a shell script
  * unquoted, so it only ever sees a number, and our own script gives the file its name back. */
-static bool take_along(void *user, const char *entry, vk_buf *out, vk_error *err)
+static bool stage_file(void *user, const char *entry, vk_buf *out, vk_error *err)
 {
-    cargo *self = user;
+    staged_files *self = user;
     const char *local = vk_fs_local_path(entry);
     if (!local) {
         vk_buf_puts(out, entry);
@@ -70,7 +70,7 @@ static bool take_along(void *user, const char *entry, vk_buf *out, vk_error *err
     return true;
 }
 
-static bool pack(cargo *self, const vk_submission *submission, vk_conf *conf, vk_error *err)
+static bool pack(staged_files *self, const vk_submission *submission, vk_conf *conf, vk_error *err)
 {
     vk_buf *script = &self->script, program = {0};
     vk_strings command = {0};
@@ -78,8 +78,8 @@ static bool pack(cargo *self, const vk_submission *submission, vk_conf *conf, vk
                         "export " VK_ENV_YARN_PIPES "=\"$PWD\" SPARK_LOCAL_DIRS=\"$LOCAL_DIRS\"\n"
                         "mkdir driver\ncd driver\n");
     vk_yarn_put_exports(script, conf, "spark.yarn.appMasterEnv.");
-    bool ok = take_along(self, submission->program, &program, err) &&
-              vk_rewrite_file_lists(conf, take_along, self, err);
+    bool ok = stage_file(self, submission->program, &program, err) &&
+              vk_rewrite_file_lists(conf, stage_file, self, err);
     vk_remote_driver_command(submission, NULL, "../" SETTINGS_FILE, vk_buf_text(&program),
                              &command);
     vk_buf_puts(script, "exec");
@@ -100,7 +100,7 @@ static bool pin_default_fs(vk_conf *conf, vk_error *err)
     return ok;
 }
 
-static void send_submission(vk_yarn_link *link, const vk_conf *conf, cargo *load)
+static void send_submission(vk_yarn_link *link, const vk_conf *conf, staged_files *files)
 {
     char cores[24], memory[24], name[40];
     snprintf(cores, sizeof cores, "%" PRId64, vk_conf_int(conf, VK_SET_DRIVER_CORES));
@@ -112,10 +112,10 @@ static void send_submission(vk_yarn_link *link, const vk_conf *conf, cargo *load
     vk_properties_write(conf, &settings);
     VK_YARN_SEND(link, "text", SETTINGS_FILE, vk_buf_text(&settings));
     vk_buf_free(&settings);
-    VK_YARN_SEND(link, "text", "vonk-driver.sh", vk_buf_text(&load->script));
-    for (size_t i = 0; i < load->paths.count; i++) {
+    VK_YARN_SEND(link, "text", "vonk-driver.sh", vk_buf_text(&files->script));
+    for (size_t i = 0; i < files->paths.count; i++) {
         snprintf(name, sizeof name, "vonk-file-%zu", i + 1);
-        VK_YARN_SEND(link, "file", name, load->paths.items[i]);
+        VK_YARN_SEND(link, "file", name, files->paths.items[i]);
     }
     VK_YARN_SEND(link, "end");
 }
@@ -124,19 +124,19 @@ static bool submit(const vk_submission *submission, vk_error *err)
 {
     if (!vk_remote_check_unicode(submission, err)) return false;
     vk_conf conf = {0};
-    cargo load = {0};
+    staged_files files = {0};
     vk_remote_driver_conf(submission, &conf);
-    bool ok = pin_default_fs(&conf, err) && pack(&load, submission, &conf, err);
+    bool ok = pin_default_fs(&conf, err) && pack(&files, submission, &conf, err);
     if (ok) {
         vk_yarn_link link;
         ok = vk_yarn_link_start(&link, &conf, NULL, false, err);
-        if (ok) send_submission(&link, &conf, &load);
+        if (ok) send_submission(&link, &conf, &files);
         ok = ok && relay(&link, err);
         vk_yarn_link_close(&link, GOODBYE_MS);
     }
-    vk_strings_free(&load.paths);
-    vk_strmap_free(&load.by_name);
-    vk_buf_free(&load.script);
+    vk_strings_free(&files.paths);
+    vk_strmap_free(&files.by_name);
+    vk_buf_free(&files.script);
     vk_conf_free(&conf);
     return ok;
 }
@@ -163,5 +163,10 @@ static bool show_status(const vk_conf *conf, const char *master, const char *id,
     return ask(conf, "status", id, err);
 }
 
-const vk_manager vk_manager_yarn = {
-    "yarn", start, submit, kill_driver, show_status, .heeds_locality = true, .needs_keeper = true};
+const vk_manager vk_manager_yarn = {"yarn",
+                                    start,
+                                    submit,
+                                    kill_driver,
+                                    show_status,
+                                    .heeds_locality = true,
+                                    .needs_supervisor = true};

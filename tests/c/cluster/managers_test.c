@@ -4,8 +4,8 @@
 #include "base/text/base64.h"
 #include "cluster/kubernetes/access.h"
 #include "cluster/kubernetes/merge.h"
+#include "cluster/kubernetes/node_fit.h"
 #include "cluster/kubernetes/pod.h"
-#include "cluster/kubernetes/room.h"
 #include "cluster/kubernetes/yaml.h"
 #include "cluster/mesos/offer.h"
 #include "cluster/slurm/slurm.h"
@@ -96,32 +96,32 @@ static void a_pods_status_gives_the_reason(void **state)
 
     seen = pod_with("containerStatuses: [{name: c, state: {waiting: {reason: ImagePullBackOff, "
                     "message: denied}}}]");
-    assert_true(seen.phase == VK_POD_WAITING && seen.hold_up == VK_HOLD_HOPELESS);
+    assert_true(seen.phase == VK_POD_WAITING && seen.pending == VK_PENDING_FATAL);
     assert_string_equal(seen.reason, "pod p is pending: ImagePullBackOff: denied");
 
     seen =
         pod_with("containerStatuses: [{name: c, state: {waiting: {reason: ContainerCreating}}}]");
-    assert_true(seen.phase == VK_POD_WAITING && seen.hold_up == VK_HOLD_QUEUED);
+    assert_true(seen.phase == VK_POD_WAITING && seen.pending == VK_PENDING_QUEUED);
 }
 
 static void a_waiting_pods_latest_event_can_change_the_verdict(void **state)
 {
     (void)state;
-    vk_kube_state seen = {VK_POD_WAITING, VK_HOLD_REFUSED};
+    vk_kube_state seen = {VK_POD_WAITING, VK_PENDING_REFUSED};
     vk_kube_weigh_events(&seen, "p",
                          yaml("[{reason: TriggeredScaleUp, lastTimestamp: '2'}, {reason: "
                               "NotTriggerScaleUp, lastTimestamp: '1'},"
                               "{reason: FailedScheduling, type: Warning, eventTime: '3'}]"));
-    assert_int_equal(seen.hold_up, VK_HOLD_QUEUED);
+    assert_int_equal(seen.pending, VK_PENDING_QUEUED);
     vk_kube_weigh_events(&seen, "p",
                          yaml("[{reason: FailedMount, type: Warning}, {reason: Pulling}]"));
-    assert_int_equal(seen.hold_up, VK_HOLD_QUEUED);
+    assert_int_equal(seen.pending, VK_PENDING_QUEUED);
     vk_kube_weigh_events(&seen, "p",
                          yaml("[{reason: FailedMount, type: Warning, count: 2, message: 'failed to "
                               "sync secret cache: timed out waiting for the condition'}]"));
-    assert_int_equal(seen.hold_up, VK_HOLD_QUEUED);
+    assert_int_equal(seen.pending, VK_PENDING_QUEUED);
     vk_kube_weigh_events(&seen, "p", yaml("[{reason: FailedMount, type: Warning, message: why}]"));
-    assert_int_equal(seen.hold_up, VK_HOLD_REFUSED);
+    assert_int_equal(seen.pending, VK_PENDING_REFUSED);
     assert_string_equal(seen.reason, "pod p is pending: FailedMount: why");
 }
 
@@ -311,20 +311,20 @@ static void slurms_reasons_tell_a_queue_from_a_refusal(void **state)
     (void)state;
     static const struct {
         const char *reason;
-        vk_hold_up kind;
+        vk_pending kind;
     } cases[] = {
-        {"Priority", VK_HOLD_QUEUED},
-        {"QOSJobLimit", VK_HOLD_QUEUED},
-        {"AssocGrpCPURunMinutesLimit", VK_HOLD_QUEUED},
-        {"AssocGrpCPUMinutesLimit", VK_HOLD_REFUSED},
-        {"PartitionConfig", VK_HOLD_REFUSED},
-        {"PartitionDown", VK_HOLD_REFUSED},
-        {"QOSMaxWallDurationPerJobLimit", VK_HOLD_HOPELESS},
+        {"Priority", VK_PENDING_QUEUED},
+        {"QOSJobLimit", VK_PENDING_QUEUED},
+        {"AssocGrpCPURunMinutesLimit", VK_PENDING_QUEUED},
+        {"AssocGrpCPUMinutesLimit", VK_PENDING_REFUSED},
+        {"PartitionConfig", VK_PENDING_REFUSED},
+        {"PartitionDown", VK_PENDING_REFUSED},
+        {"QOSMaxWallDurationPerJobLimit", VK_PENDING_FATAL},
     };
     for (size_t i = 0; i < VK_COUNT(cases); i++) {
         vk_slurm_job job = {.state = "PENDING"};
         memcpy(job.reason, cases[i].reason, strlen(cases[i].reason) + 1);
-        assert_int_equal(vk_slurm_hold_up(&job, 0), cases[i].kind);
+        assert_int_equal(vk_slurm_pending(&job, 0), cases[i].kind);
     }
 }
 
@@ -333,17 +333,17 @@ static void yarn_requests_share_executors_as_the_tasks_are_shared(void **state)
     (void)state;
     static const vk_wanted_host hosts[] = {{"a", 30}, {"b", 10}, {"c", 10}};
     vk_executor_demand shape = {.preferred_hosts = hosts, .preferred_host_count = VK_COUNT(hosts)};
-    vk_member fleet[5] = {{.place = (char[]){"c"}, .launched_ms = 1}};
-    vk_list members = {0};
+    vk_instance allocator[5] = {{.place = (char[]){"c"}, .launched_ms = 1}};
+    vk_list instances = {0};
     vk_buf asked = {0};
-    for (size_t i = 0; i < VK_COUNT(fleet); i++) {
-        fleet[i].shape = &shape;
-        vk_list_append(&members, &fleet[i].link);
+    for (size_t i = 0; i < VK_COUNT(allocator); i++) {
+        allocator[i].shape = &shape;
+        vk_list_append(&instances, &allocator[i].link);
     }
-    for (size_t i = 1; i < VK_COUNT(fleet); i++) {
-        vk_yarn_choose_hosts(&members, &fleet[i], &asked);
+    for (size_t i = 1; i < VK_COUNT(allocator); i++) {
+        vk_yarn_choose_hosts(&instances, &allocator[i], &asked);
         vk_buf_puts(&asked, " ");
-        fleet[i].launched_ms = 1;
+        allocator[i].launched_ms = 1;
     }
     assert_string_equal(vk_buf_text(&asked), "a,b a,b a a ");
     vk_buf_free(&asked);

@@ -1,4 +1,4 @@
-#include "cluster/kubernetes/room.h"
+#include "cluster/kubernetes/node_fit.h"
 
 #include "base/text/text.h"
 #include "cluster/kubernetes/pod.h"

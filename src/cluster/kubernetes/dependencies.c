@@ -1,4 +1,4 @@
-#include "cluster/kubernetes/cargo.h"
+#include "cluster/kubernetes/dependencies.h"
 
 #include "base/conf/properties.h"
 #include "base/io/file.h"
@@ -8,22 +8,22 @@
 #include "cluster/remote.h"
 #include "fs/fs.h"
 
-enum { SECRET_ROOM = 900 << 10 }; /* Kubernetes allows 1 MiB, and the settings need some. */
+enum { SECRET_LIMIT = 900 << 10 }; /* Kubernetes allows 1 MiB, and the settings need some. */
 
 typedef struct packer {
     vk_conf conf; /* The driver's. */
-    vk_kube_cargo *cargo;
+    vk_kube_dependencies *dependencies;
     const char *pod_name;
-    vk_conf places; /* Of the files in the Secret, by path. */
-    size_t room;
+    vk_conf pod_paths; /* Of the files in the Secret, by path. */
+    size_t bytes_left;
     unsigned uploads;
 } packer;
 
-static void add_file(vk_kube_cargo *cargo, const char *name, vk_bytes content)
+static void add_file(vk_kube_dependencies *dependencies, const char *name, vk_bytes content)
 {
     vk_buf encoded = {0};
     vk_base64_encode(content, &encoded);
-    vk_conf_set(&cargo->files, name, vk_buf_text(&encoded));
+    vk_conf_set(&dependencies->files, name, vk_buf_text(&encoded));
     vk_buf_free(&encoded);
 }
 
@@ -31,8 +31,8 @@ static bool fits_secret(const packer *to, const vk_file_info *file, const char *
 {
     static const char allowed[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
-    return (size_t)file->size <= to->room && !name[strspn(name, allowed)] &&
-           strcmp(name, VK_KUBE_SETTINGS_NAME) != 0 && !vk_conf_get(&to->cargo->files, name);
+    return (size_t)file->size <= to->bytes_left && !name[strspn(name, allowed)] &&
+           strcmp(name, VK_KUBE_SETTINGS_NAME) != 0 && !vk_conf_get(&to->dependencies->files, name);
 }
 
 static char *upload(packer *to, const char *path, vk_error *err)
@@ -42,14 +42,14 @@ static char *upload(packer *to, const char *path, vk_error *err)
         vk_fail(err, VK_LIMIT,
                 "%s cannot travel in a Secret, which holds %s of plainly named files; put it in "
                 "the image and name it with local://, or set %s",
-                path, vk_show_size(SECRET_ROOM).text, vk_settings[VK_SET_K8S_UPLOAD_PATH].key);
+                path, vk_show_size(SECRET_LIMIT).text, vk_settings[VK_SET_K8S_UPLOAD_PATH].key);
         return NULL;
     }
     char *name = vk_format("%s/%u/%s", to->pod_name, ++to->uploads, vk_fs_name(path));
-    char *place = vk_fs_join(folder, name);
+    char *pod_path = vk_fs_join(folder, name);
     free(name);
-    if (vk_fs_copy(&to->conf, path, place, err)) return place;
-    free(place);
+    if (vk_fs_copy(&to->conf, path, pod_path, err)) return pod_path;
+    free(pod_path);
     return NULL;
 }
 
@@ -58,30 +58,30 @@ static char *pack_file(packer *to, const char *source, vk_error *err)
 {
     const char *path = vk_fs_local_path(source), *name = vk_fs_name(source);
     if (!path) return vk_strdup(source);
-    if (vk_conf_get(&to->places, path)) return vk_strdup(vk_conf_get(&to->places, path));
+    if (vk_conf_get(&to->pod_paths, path)) return vk_strdup(vk_conf_get(&to->pod_paths, path));
     vk_file_info file;
     if (!vk_fs_stat(NULL, path, &file, err)) return NULL;
     free(file.path);
     if (!fits_secret(to, &file, name)) return upload(to, path, err);
 
     vk_buf content = {0};
-    bool ok = vk_file_read(path, to->room, &content, err);
-    add_file(to->cargo, name, vk_buf_bytes(&content));
-    to->room -= VK_MIN(content.size, to->room);
+    bool ok = vk_file_read(path, to->bytes_left, &content, err);
+    add_file(to->dependencies, name, vk_buf_bytes(&content));
+    to->bytes_left -= VK_MIN(content.size, to->bytes_left);
     vk_buf_free(&content);
-    char *place = ok ? vk_format(VK_KUBE_SECRET_FOLDER "/%s", name) : NULL;
-    vk_conf_set(&to->places, path, place);
-    return place;
+    char *pod_path = ok ? vk_format(VK_KUBE_SECRET_FOLDER "/%s", name) : NULL;
+    vk_conf_set(&to->pod_paths, path, pod_path);
+    return pod_path;
 }
 
 static bool pack_entry(void *user, const char *entry, vk_buf *out, vk_error *err)
 {
     const char *alias;
     char *source = vk_split_alias(entry, &alias);
-    char *place = pack_file(user, source, err);
-    bool ok = place != NULL;
-    if (ok) vk_buf_printf(out, "%s%s", place, alias);
-    free(place);
+    char *pod_path = pack_file(user, source, err);
+    bool ok = pod_path != NULL;
+    if (ok) vk_buf_printf(out, "%s%s", pod_path, alias);
+    free(pod_path);
     free(source);
     return ok;
 }
@@ -90,10 +90,10 @@ static bool pack_template(packer *to, vk_error *err)
 {
     char *key = vk_kube_role_key(VK_SET_K8S_TEMPLATE, VK_KUBE_EXECUTOR);
     const char *path = vk_conf_get(&to->conf, key);
-    char *place = path ? pack_file(to, path, err) : NULL;
-    bool ok = !path || place || vk_error_wrap(err, "%s", key);
-    vk_conf_set(&to->conf, key, place);
-    free(place);
+    char *pod_path = path ? pack_file(to, path, err) : NULL;
+    bool ok = !path || pod_path || vk_error_wrap(err, "%s", key);
+    vk_conf_set(&to->conf, key, pod_path);
+    free(pod_path);
     free(key);
     return ok;
 }
@@ -120,25 +120,25 @@ static void adapt_settings(vk_conf *conf, const char *pod_name, const char *name
 }
 
 bool vk_kube_pack(const vk_submission *submission, const char *pod_name, const char *namespace,
-                  vk_kube_cargo *cargo, vk_error *err)
+                  vk_kube_dependencies *dependencies, vk_error *err)
 {
-    packer to = {.cargo = cargo, .pod_name = pod_name, .room = SECRET_ROOM};
+    packer to = {.dependencies = dependencies, .pod_name = pod_name, .bytes_left = SECRET_LIMIT};
     vk_remote_driver_conf(submission, &to.conf);
     adapt_settings(&to.conf, pod_name, namespace);
     bool ok = pack_template(&to, err) &&
-              (cargo->program = pack_file(&to, submission->program, err)) &&
+              (dependencies->program = pack_file(&to, submission->program, err)) &&
               vk_rewrite_file_lists(&to.conf, pack_entry, &to, err);
     vk_buf settings = {0};
     vk_properties_write(&to.conf, &settings);
-    add_file(cargo, VK_KUBE_SETTINGS_NAME, vk_buf_bytes(&settings));
+    add_file(dependencies, VK_KUBE_SETTINGS_NAME, vk_buf_bytes(&settings));
     vk_buf_free(&settings);
-    vk_conf_free(&to.places);
+    vk_conf_free(&to.pod_paths);
     vk_conf_free(&to.conf);
     return ok;
 }
 
-void vk_kube_cargo_free(vk_kube_cargo *cargo)
+void vk_kube_dependencies_free(vk_kube_dependencies *dependencies)
 {
-    vk_conf_free(&cargo->files);
-    free(cargo->program);
+    vk_conf_free(&dependencies->files);
+    free(dependencies->program);
 }

@@ -7,12 +7,12 @@
 #define VK_KUBE_SETTINGS_NAME "spark.properties"
 
 /* Zeroed is empty. */
-typedef struct vk_kube_cargo {
+typedef struct vk_kube_dependencies {
     vk_conf files; /* The Secret's: names to contents in base64. */
     char *program; /* As the pod finds it. */
-} vk_kube_cargo;
+} vk_kube_dependencies;
 
-/* Blocks while it uploads. Free the cargo whatever the outcome. */
+/* Blocks while it uploads. Free the dependencies whatever the outcome. */
 bool vk_kube_pack(const vk_submission *submission, const char *pod_name, const char *namespace,
-                  vk_kube_cargo *cargo, vk_error *err);
-void vk_kube_cargo_free(vk_kube_cargo *cargo);
+                  vk_kube_dependencies *dependencies, vk_error *err);
+void vk_kube_dependencies_free(vk_kube_dependencies *dependencies);

@@ -1,4 +1,4 @@
-#include "cluster/keeper.h"
+#include "cluster/supervisor.h"
 
 #include "base/os/clock.h"
 #include "cluster/remote.h"
@@ -16,14 +16,14 @@ enum {
     GOOD_RUN_MS = 5000, /* After one this long the pauses start again from the first (DRV-4). */
 };
 
-typedef struct keeper {
+typedef struct supervisor {
     sigset_t signals; /* Blocked, and taken one by one. */
     pid_t driver;     /* 0 once it has ended. */
     int status;
     bool stopping;
-} keeper;
+} supervisor;
 
-static void await_signal(keeper *self, int64_t until_ms)
+static void await_signal(supervisor *self, int64_t until_ms)
 {
     int64_t ms = VK_MAX(until_ms - vk_steady_ms(), 0);
     int taken =
@@ -34,7 +34,7 @@ static void await_signal(keeper *self, int64_t until_ms)
 }
 
 /* Returns whether any child is left. */
-static bool reap(keeper *self)
+static bool reap(supervisor *self)
 {
     pid_t pid;
     for (int status; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
@@ -46,14 +46,14 @@ static bool reap(keeper *self)
     return pid == 0;
 }
 
-static void await_driver_and_exit_hooks(keeper *self)
+static void await_driver_and_exit_hooks(supervisor *self)
 {
     while (reap(self) && self->driver) await_signal(self, vk_steady_ms() + TIDYING_MS);
     for (int64_t until_ms = vk_steady_ms() + TIDYING_MS; reap(self) && vk_steady_ms() < until_ms;)
         await_signal(self, until_ms);
 }
 
-static void pause_before_restart(keeper *self, int64_t pause_ms)
+static void pause_before_restart(supervisor *self, int64_t pause_ms)
 {
     fprintf(stderr, "vonk submit: the driver %s; starting it again in %s\n",
             vk_exit_describe(vk_remote_exit(self->status)).text, vk_show_time(pause_ms).text);
@@ -62,10 +62,10 @@ static void pause_before_restart(keeper *self, int64_t pause_ms)
         await_signal(self, until_ms);
 }
 
-bool vk_keep_driver(const vk_conf *conf, vk_error *err)
+bool vk_supervise_driver(const vk_conf *conf, vk_error *err)
 {
     static const int signals[] = {SIGCHLD, SIGTERM, SIGINT, SIGHUP};
-    keeper self = {0};
+    supervisor self = {0};
     sigset_t before;
     sigemptyset(&self.signals);
     for (size_t i = 0; i < VK_COUNT(signals); i++) sigaddset(&self.signals, signals[i]);

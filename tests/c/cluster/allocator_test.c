@@ -1,5 +1,5 @@
-/* The fleet's bookkeeping and its two threads, over a provider that follows a script. */
-#include "cluster/fleet.h"
+/* The allocator's bookkeeping and its two threads, over a provider that follows a script. */
+#include "cluster/allocator.h"
 #include "support/test.h"
 
 /* What the provider does with each launch, in turn: r runs it, f runs it and has it fail, p has it
@@ -15,46 +15,48 @@ typedef struct driver {
     vk_buf told;
 } driver;
 
-static bool open_manager(vk_fleet *fleet, vk_error *err)
+static bool open_manager(vk_allocator *allocator, vk_error *err)
 {
     (void)err;
-    vk_fleet_ready(fleet);
+    vk_allocator_ready(allocator);
     return true;
 }
 
-static bool launch(vk_fleet *fleet, vk_member *member, vk_error *err)
+static bool launch(vk_allocator *allocator, vk_instance *instance, vk_error *err)
 {
-    (void)fleet;
+    (void)allocator;
     char step = *script;
     script += script[1] != '\0';
-    member->handle = vk_strndup(&step, 1);
+    instance->handle = vk_strndup(&step, 1);
     if (step != 't' && step != 'x') return true;
-    free(member->handle);
-    member->handle = NULL;
+    free(instance->handle);
+    instance->handle = NULL;
     return vk_fail(err, step == 't' ? VK_IO : VK_DENIED, "no");
 }
 
-static bool release(vk_fleet *fleet, vk_member *member, vk_error *err)
+static bool release(vk_allocator *allocator, vk_instance *instance, vk_error *err)
 {
     (void)err;
-    vk_fleet_ended(fleet, member, true, "released");
+    vk_allocator_ended(allocator, instance, true, "released");
     return true;
 }
 
-static void tick(vk_fleet *fleet)
+static void tick(vk_allocator *allocator)
 {
-    VK_LIST_EACH (member, &fleet->members, vk_member, link) {
-        const char *step = member->handle ? member->handle : "";
-        if (*step == 'q') vk_fleet_held_up(fleet, member, VK_HOLD_QUEUED, member->id);
-        if (*step == 's') vk_fleet_held_up(fleet, member, VK_HOLD_REFUSED, "stuck");
-        if (*step == 'r') vk_fleet_running(fleet, member);
-        if (*step == 'f' || *step == 'p') vk_fleet_ended(fleet, member, *step == 'f', step);
+    VK_LIST_EACH (instance, &allocator->instances, vk_instance, link) {
+        const char *step = instance->handle ? instance->handle : "";
+        if (*step == 'q')
+            vk_allocator_pending(allocator, instance, VK_PENDING_QUEUED, instance->id);
+        if (*step == 's') vk_allocator_pending(allocator, instance, VK_PENDING_REFUSED, "stuck");
+        if (*step == 'r') vk_allocator_running(allocator, instance);
+        if (*step == 'f' || *step == 'p')
+            vk_allocator_ended(allocator, instance, *step == 'f', step);
     }
 }
 
-static void close_manager(vk_fleet *fleet)
+static void close_manager(vk_allocator *allocator)
 {
-    (void)fleet;
+    (void)allocator;
 }
 
 static void on_ready(vk_backend_host *host, const char *app_id, const char *attempt_id)
@@ -101,7 +103,7 @@ static void start(driver *self, const char *steps, int32_t count)
                                    .executor_ended = on_ended,
                                    .waiting = on_waiting,
                                    .stopped = on_stopped};
-    assert_ok(self->backend = vk_fleet_start(&self->host, &provider, &err));
+    assert_ok(self->backend = vk_allocator_start(&self->host, &provider, &err));
     ask_for(self, count);
 }
 
