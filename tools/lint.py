@@ -22,6 +22,8 @@ IMPURE_HEADERS = {
     *("base/os/clock.h", "base/os/dynlib.h", "base/io/file.h", "base/log.h", "base/os/process.h"),
     *("fcntl.h", "pthread.h", "threads.h", "time.h", "unistd.h", "uv.h"),
 }
+# The scheduler's modules, lowest first. Each one's header lists those that it calls.
+SCHEDULER_MODULES = ["executors", "outputs", "pools", "tasks", "placement", "dag", "backend"]
 MAX_LINES = 700
 
 
@@ -72,9 +74,26 @@ def includes_of(path: Path) -> list[str]:
     return re.findall(r'^\s*#\s*include\s+["<]([^">]+)[">]', path.read_text(), re.MULTILINE)
 
 
+def check_scheduler_module(module: str) -> list[str]:
+    """It uses only the modules that its header names, and those lie below it."""
+    header = Path(f"src/sched/{module}/{module}.h")
+    calls = re.search(r"Calls: ([^.]*)", header.read_text())
+    allowed = {module, *re.findall(r"\w+", calls[1] if calls else "")}
+    above = SCHEDULER_MODULES[SCHEDULER_MODULES.index(module) + 1 :]
+    found = [
+        f"{header} may not call {other}, which is above it" for other in above if other in allowed
+    ]
+    for path in sources("*.[ch]", str(header.parent)):
+        used = re.findall(r'"sched/(\w+)/\1\.h"', path.read_text())
+        used += re.findall(r"sched->(\w+)\.", path.read_text())
+        for other in sorted(set(used) & set(SCHEDULER_MODULES) - allowed):
+            found.append(f"{path} uses {other}, which {header} does not list")
+    return found
+
+
 def check_layers() -> list[str]:
     graph = {str(path.relative_to("src")): includes_of(path) for path in sources("*.[ch]", "src")}
-    found = []
+    found = [text for module in SCHEDULER_MODULES for text in check_scheduler_module(module)]
     for name, includes in graph.items():
         layer = name.partition("/")[0]
         if layer not in LAYERS:

@@ -29,9 +29,6 @@ const vk_executor_info *vk_sched_executor(const vk_sched *sched, uint32_t id);
 /* The executors that cache a partition, and how many they are. */
 uint32_t vk_sched_block_holders(const vk_sched *sched, uint32_t dataset, uint32_t partition,
                                 const uint32_t **executors);
-/* Appends a partition's preferred locations in the forms of LOC-4. */
-void vk_sched_locations(vk_sched *sched, const vk_dataset *dataset, uint32_t partition,
-                        vk_strings *out);
 
 typedef struct vk_wanted_host {
     const char *name;

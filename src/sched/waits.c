@@ -1,7 +1,9 @@
 /* Why is this stage waiting, and since when? The answer is worked out on demand, so it costs the
  * hot path nothing. */
+#include "sched/waits.h"
 #include "base/text/text.h"
-#include "sched/internal.h"
+#include "sched/executors/executors.h"
+#include "sched/tasks/tasks.h"
 
 #include <stdio.h>
 
@@ -43,11 +45,11 @@ static void count_slots(const vk_sched *sched, struct survey *survey, const stru
     if (survey->profile == profile) return;
     survey->profile = profile;
     survey->all = survey->free = survey->admitted = survey->offered = 0;
-    VK_LIST_EACH (executor, &sched->executors, struct executor, link) {
-        if (!executor->working) continue;
-        uint32_t slots = vk_sched_all_slots(executor, profile);
+    VK_LIST_EACH (executor, &sched->executors.alive, struct executor, link) {
+        if (!executor->active) continue;
+        uint32_t slots = vk_executor_all_slots(executor, profile);
         survey->all += slots;
-        uint32_t vacant = vk_sched_free_slots(executor, profile);
+        uint32_t vacant = vk_executor_free_slots(executor, profile);
         survey->free += vacant;
         if (!executor->takes_tasks) continue;
         survey->admitted += slots;
@@ -58,7 +60,7 @@ static void count_slots(const vk_sched *sched, struct survey *survey, const stru
 static struct survey survey_sets(vk_sched *sched)
 {
     struct survey survey = {0};
-    VK_LIST_EACH (set, &sched->sets, struct task_set, link) {
+    VK_LIST_EACH (set, &sched->tasks.sets, struct task_set, link) {
         survey.running += set->info.running;
         if (!set->info.running) continue;
         if (!survey.busiest[0] || set->info.running > survey.busiest[0]->info.running) {
@@ -68,7 +70,7 @@ static struct survey survey_sets(vk_sched *sched)
             survey.busiest[1] = set;
         }
     }
-    survey.first = vk_sched_first_in_line(sched);
+    survey.first = vk_task_set_first_in_line(sched);
     return survey;
 }
 
@@ -89,11 +91,11 @@ static void name_holders(vk_wait *wait, const struct survey *survey, const struc
 
 static bool is_barred_from_free_slots(const vk_sched *sched, struct task_set *set)
 {
-    uint32_t index = vk_backlog_first(set, &set->pending.anywhere);
-    VK_EACH (executor, &sched->free)
-        if (vk_sched_free_slots(*executor, set->profile) &&
-            !vk_sched_set_avoids(sched, set, *executor) &&
-            !vk_sched_task_avoids(sched, set, index, *executor))
+    uint32_t index = vk_pending_first(set, &set->pending.all);
+    VK_EACH (executor, &sched->executors.free)
+        if (vk_executor_free_slots(*executor, set->profile) &&
+            !vk_exclusion_bars_set(sched, set, *executor) &&
+            !vk_exclusion_bars_task(sched, set, index, *executor))
             return false;
     return true;
 }
@@ -110,7 +112,7 @@ static vk_wait_cause find_cause(const vk_sched *sched, const struct survey *surv
 
 static void describe_executors(vk_wait *wait, const vk_sched *sched, const vk_profile *profile)
 {
-    if (!sched->executors.count) {
+    if (!sched->executors.alive.count) {
         append(wait, "an executor; none is registered");
         return;
     }
@@ -119,12 +121,13 @@ static void describe_executors(vk_wait *wait, const vk_sched *sched, const vk_pr
         if (profile->resources[i].per_task > 0)
             append(wait, " and %g %s", profile->resources[i].per_task, profile->resources[i].name);
     if (profile->id) append(wait, " (profile %u)", profile->id);
-    append(wait, "; none of the %zu registered can take one", sched->executors.count);
+    append(wait, "; none of the %zu registered can take one", sched->executors.alive.count);
 }
 
-static void describe_rank(vk_wait *wait, const struct task_set *set, const struct task_set *first)
+static void describe_order(vk_wait *wait, const struct task_set *set, const struct task_set *first)
 {
-    const struct rank *own = &set->rank.parent->rank, *ahead = &first->rank.parent->rank;
+    const struct schedulable *own = &set->schedulable.parent->schedulable,
+                             *ahead = &first->schedulable.parent->schedulable;
     if (own == ahead)
         append(wait, "a slot behind stage %u (job %u)", first->stage->info.id, first->job->info.id);
     else
@@ -161,7 +164,7 @@ static vk_wait explain_set(const vk_sched *sched, struct survey *survey, struct 
         return wait;
     }
     if (wait.cause == VK_WAIT_RANK)
-        describe_rank(&wait, set, survey->first);
+        describe_order(&wait, set, survey->first);
     else if (wait.cause == VK_WAIT_LOCALITY)
         describe_locality(&wait, sched, set, now_ms);
     else if (wait.cause == VK_WAIT_EXCLUSION)
@@ -188,7 +191,7 @@ static vk_wait explain_stage(const vk_sched *sched, const struct stage *stage)
     append(&wait, "waiting for the output of stage");
     const char *separator = " ";
     VK_EACH (id, &stage->inputs) {
-        const struct shuffle *input = vk_map_get(&sched->shuffles, *id);
+        const struct shuffle *input = vk_map_get(&sched->outputs.shuffles, *id);
         if (!input || !input->stage || input->stage->state == STAGE_IDLE) continue;
         append(&wait, "%s%u", separator, input->stage->info.id);
         separator = ", ";
@@ -200,17 +203,17 @@ void vk_sched_waits(vk_sched *sched, int64_t now_ms, vk_waits *out)
 {
     struct survey survey = survey_sets(sched);
     out->count = 0;
-    VK_LIST_EACH (set, &sched->sets, struct task_set, link)
+    VK_LIST_EACH (set, &sched->tasks.sets, struct task_set, link)
         if (!set->zombie && set->pending.count)
             VK_PUSH(out, explain_set(sched, &survey, set, now_ms));
-    VK_LIST_EACH (job, &sched->jobs, struct job, link) {
+    VK_LIST_EACH (job, &sched->dag.jobs, struct job, link) {
         VK_EACH (entry, &job->stages) {
             const struct stage *stage = *entry;
             bool waits = stage->state == STAGE_WAITING || stage->state == STAGE_RETRYING;
             if (waits && stage->jobs.items[0] == job) VK_PUSH(out, explain_stage(sched, stage));
         }
     }
-    VK_LIST_EACH (job, &sched->oversized, struct job, slot_link) {
+    VK_LIST_EACH (job, &sched->dag.awaiting_slots, struct job, slot_link) {
         vk_wait wait = {job->info.id, UINT32_MAX, VK_WAIT_BARRIER, job->info.submitted_ms,
                         job->slots_needed};
         append(&wait, "waiting for the cluster to have %u slots, for a barrier stage",
@@ -222,14 +225,14 @@ void vk_sched_waits(vk_sched *sched, int64_t now_ms, vk_waits *out)
 /* REG-5 */
 void vk_sched_warn_of_starvation(vk_sched *sched)
 {
-    if (sched->next_task_id || !sched->hungry_sets) return;
+    if (sched->tasks.next_id || !sched->tasks.pending_sets) return;
     vk_waits waits = {0};
     vk_sched_waits(sched, sched->now_ms, &waits);
     const vk_wait *wait = &waits.items[0];
     VK_EMIT(sched, VK_ACTION_WARNING,
-            vk_sched_say(sched, "Initial job has not accepted any resources for %s. Stage %u: %s",
-                         vk_show_time(sched->now_ms - wait->since_ms).text, wait->stage,
-                         wait->text));
+            vk_sched_text(sched, "Initial job has not accepted any resources for %s. Stage %u: %s",
+                          vk_show_time(sched->now_ms - wait->since_ms).text, wait->stage,
+                          wait->text));
     VK_VEC_FREE(&waits);
     vk_sched_arm(sched, TIMER_STARVATION, sched->config->starvation_ms);
 }

@@ -1,6 +1,7 @@
 #include "sched/story.h"
 
 #include "base/text/text.h"
+#include "sched/dag/dag.h"
 
 #include <stdio.h>
 
@@ -319,12 +320,17 @@ const char *outputs_of(uint32_t shuffle)
 
 const char *locations_of(const vk_dataset *dataset, uint32_t partition)
 {
-    vk_strings locations = {0};
-    vk_sched_locations(story.sched, dataset, partition, &locations);
+    vk_location_list locations = {0};
+    vk_dag_preferred_locations(story.sched, (vk_partition_ref){dataset, partition}, &locations);
     hand.did.size = 0;
-    VK_EACH (location, &locations)
-        vk_buf_printf(&hand.did, "%s%s", hand.did.size ? " " : "", *location);
-    vk_strings_free(&locations);
+    for (size_t i = 0; i < locations.count; i++) {
+        const struct location *location = locations.items[i];
+        if (i) vk_buf_puts(&hand.did, " ");
+        if (location->level == VK_PROCESS_LOCAL)
+            vk_buf_printf(&hand.did, "executor_%s_", locations.items[++i]->name);
+        vk_buf_puts(&hand.did, location->name);
+    }
+    VK_VEC_FREE(&locations);
     return vk_buf_text(&hand.did);
 }
 

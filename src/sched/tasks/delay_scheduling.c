@@ -1,0 +1,83 @@
+/* Delay scheduling: how far from its data a set will run just now (DLY-2 to DLY-7). A set catches
+ * up with the clock and the cluster when it is next offered something, so neither the passing of
+ * time nor a new executor costs work for each set (COST-3). */
+#include "sched/tasks/tasks.h"
+
+const char *vk_locality_name(vk_locality level)
+{
+    static const char *const names[] = {"PROCESS_LOCAL", "NODE_LOCAL", "NO_PREF", "RACK_LOCAL",
+                                        "ANY"};
+    return names[level];
+}
+
+static uint8_t valid_levels(const vk_sched *sched, struct task_set *set)
+{
+    unsigned valid = 1U << VK_ANY, possible = 0;
+    for (int level = 0; level < VK_ANY; level++)
+        if (set->delay.pending_at[level]) possible |= 1U << level;
+    valid |= possible & 1U << VK_NO_PREF;
+    for (uint32_t at = 0; at < set->pending.capacity && possible & ~valid; at++) {
+        struct pending_list *list = &set->pending.lists[at];
+        if (!list->head) continue;
+        const struct location *location = sched->executors.locations.items[list->location - 1];
+        if (!(valid >> location->level & 1) && location->executors.count &&
+            vk_pending_first(set, &list->head) != VK_NO_INDEX)
+            valid |= 1U << location->level;
+    }
+    return (uint8_t)valid;
+}
+
+/* The nearest of `levels` that is no nearer than `level`. */
+static vk_locality first_from(unsigned levels, unsigned level)
+{
+    return (vk_locality)(level + (unsigned)__builtin_ctz(levels >> level));
+}
+
+static int levels_before(unsigned levels, vk_locality level)
+{
+    return __builtin_popcount(levels & ((1U << level) - 1));
+}
+
+void vk_delay_restart(vk_sched *sched, struct task_set *set, vk_locality level)
+{
+    struct delay *delay = &set->delay;
+    delay->level = first_from(delay->valid, level);
+    delay->swept = VK_MIN(delay->swept, delay->level);
+    delay->since_ms = sched->now_ms;
+}
+
+void vk_delay_start(vk_sched *sched, struct task_set *set)
+{
+    set->delay.valid = valid_levels(sched, set);
+    set->delay.topology = sched->executors.topology;
+    vk_delay_restart(sched, set, VK_PROCESS_LOCAL);
+}
+
+void vk_delay_recompute(vk_sched *sched, struct task_set *set)
+{
+    struct delay *delay = &set->delay;
+    uint8_t valid = valid_levels(sched, set);
+    vk_locality level = first_from(valid, delay->level);
+    if (levels_before(valid, level) > levels_before(delay->valid, delay->level))
+        level = first_from(valid & ~delay->valid, 0);
+    delay->level = level;
+    delay->valid = valid;
+    delay->topology = sched->executors.topology;
+    delay->settled = false;
+}
+
+vk_locality vk_delay_allowed_level(vk_sched *sched, struct task_set *set)
+{
+    struct delay *delay = &set->delay;
+    while (delay->level != VK_ANY) {
+        int64_t wait_ms = sched->config->locality_wait_ms[delay->level];
+        if (!delay->pending_at[delay->level])
+            delay->since_ms = sched->now_ms;
+        else if (sched->now_ms - delay->since_ms >= wait_ms)
+            delay->since_ms += wait_ms;
+        else
+            break;
+        delay->level = first_from(delay->valid, delay->level + 1);
+    }
+    return delay->level;
+}
