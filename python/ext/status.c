@@ -180,8 +180,11 @@ static PyObject *send_events(PyObject *module, PyObject *args)
     vk_live *live = live_of(owner);
     if (!live) return NULL;
     VK_ASSERT(!owner->event_receiver);
+    vk_error err;
+    bool ok;
+    VK_PY_UNLOCKED(ok = vk_live_add_listener(live, send_event, receiver, &err));
+    if (!ok) return vk_py_raise(&err);
     owner->event_receiver = Py_NewRef(receiver);
-    VK_PY_UNLOCKED(vk_live_add_listener(live, send_event, receiver));
     Py_RETURN_NONE;
 }
 

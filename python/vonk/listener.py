@@ -41,7 +41,11 @@ class _ListenerBus:
         self._queue: SimpleQueue[bytes | Callable[[], None] | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._deliver, name="listeners", daemon=True)
         self._thread.start()
-        _core.send_events(driver, self._queue.put)
+        try:
+            _core.send_events(driver, self._queue.put)
+        except BaseException:
+            self.stop()
+            raise
 
     def add(self, listener: Listener) -> None:
         self._queue.put(lambda: self._listeners.append(listener))
