@@ -334,14 +334,14 @@ static void yarn_requests_share_executors_as_the_tasks_are_shared(void **state)
     static const vk_wanted_host hosts[] = {{"a", 30}, {"b", 10}, {"c", 10}};
     vk_executor_demand shape = {.preferred_hosts = hosts, .preferred_host_count = VK_COUNT(hosts)};
     vk_instance instances[5] = {{.host = (char[]){"c"}, .launched_ms = 1}};
-    vk_list instances = {0};
+    vk_list listed = {0};
     vk_buf asked = {0};
     for (size_t i = 0; i < VK_COUNT(instances); i++) {
         instances[i].shape = &shape;
-        vk_list_append(&instances, &instances[i].link);
+        vk_list_append(&listed, &instances[i].link);
     }
     for (size_t i = 1; i < VK_COUNT(instances); i++) {
-        vk_yarn_choose_hosts(&instances, &instances[i], &asked);
+        vk_yarn_choose_hosts(&listed, &instances[i], &asked);
         vk_buf_puts(&asked, " ");
         instances[i].launched_ms = 1;
     }
