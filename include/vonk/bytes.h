@@ -2,6 +2,8 @@
 #ifndef VONK_BYTES_H
 #define VONK_BYTES_H
 
+#include <vonk/detail.h>
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -41,10 +43,13 @@ static inline vonk_bytes vonk_str(const char *text)
 }
 
 #define VONK_EMPTY vonk_slice(NULL, 0)
-/* The bytes of a variable, such as a struct. Zero a key's padding first. */
-#define VONK_BYTES_OF(variable) vonk_slice(&(variable), sizeof(variable))
+/* The bytes of a variable, such as a struct; in C++, of a trivially copyable type. Zero a key's
+ * padding first. */
+#define VONK_BYTES_OF(variable) \
+    (VONK_DETAIL_PLAIN(variable), vonk_slice(&(variable), sizeof(variable)))
 
-/* The eight bytes of a number. They last until the end of the statement. */
+/* The eight bytes of a number. They last until the end of the statement, so pass them straight to
+ * vonk_emit or vonk_records_add, and never store them. */
 #ifdef __cplusplus
 #define vonk_i64(number) vonk_slice(&static_cast<const int64_t &>(int64_t(number)), 8)
 #define vonk_f64(number) vonk_slice(&static_cast<const double &>(double(number)), 8)
@@ -53,10 +58,12 @@ static inline vonk_bytes vonk_str(const char *text)
 #define vonk_f64(number) vonk_slice(&(double){(double)(number)}, 8)
 #endif
 
-/* Notes that bytes were read as something of another size. In a task, that fails the task. */
+/* For the functions below, when bytes are read as something of another size. */
 VONK_API void vonk_size_mismatch(size_t found, size_t expected);
+VONK_API void vonk_not_a_number(vonk_bytes bytes);
 
-/* Copies bytes into a variable. If the sizes differ it is zeroed, and a task fails. */
+/* Copies bytes into a variable. If the sizes differ it is zeroed, the result is false, and a task
+ * fails. */
 static inline bool vonk_load(vonk_bytes bytes, void *into, size_t size)
 {
     if (bytes.size == size) {
@@ -68,19 +75,27 @@ static inline bool vonk_load(vonk_bytes bytes, void *into, size_t size)
     return false;
 }
 
-#define VONK_LOAD(bytes, variable) vonk_load(bytes, &(variable), sizeof(variable))
+#define VONK_LOAD(bytes, variable) \
+    (VONK_DETAIL_PLAIN(variable), vonk_load(bytes, &(variable), sizeof(variable)))
 
+/* These two, vonk_left, vonk_right and vonk_next_item cannot return an error. Given the wrong kind
+ * of bytes they fail the task, or in a driver print why and exit with status 1. There an absent
+ * record or side, whose `data` is NULL, is 0. */
 static inline int64_t vonk_to_i64(vonk_bytes bytes)
 {
-    int64_t number;
-    VONK_LOAD(bytes, number);
+    int64_t number = 0;
+    if (bytes.size == sizeof number)
+        memcpy(&number, bytes.data, sizeof number);
+    else
+        vonk_not_a_number(bytes);
     return number;
 }
 
 static inline double vonk_to_f64(vonk_bytes bytes)
 {
+    int64_t bits = vonk_to_i64(bytes);
     double number;
-    VONK_LOAD(bytes, number);
+    memcpy(&number, &bits, sizeof number);
     return number;
 }
 

@@ -41,13 +41,17 @@ VONK_API void vonk_register_reduce(const char *name, vonk_reduce_fn *function);
 VONK_API void vonk_register_group(const char *name, vonk_group_fn *function);
 VONK_API void vonk_register_place(const char *name, vonk_place_fn *function);
 
-/* At file scope, `VONK_REGISTER(map, parse);` registers parse under its own name. */
-#define VONK_REGISTER(kind, function)                                           \
-    __attribute__((constructor)) static void vonk_registrar_of_##function(void) \
-    {                                                                           \
-        vonk_register_##kind(#function, function);                              \
-    }                                                                           \
-    struct vonk_registered_##function
+/* Outside any function, `VONK_REGISTER(map, parse);` registers parse under its name as written,
+ * which in C++ may be qualified. */
+#define VONK_REGISTER(kind, ...) \
+    VONK_DETAIL_NUMBERED(__COUNTER__, vonk_register_##kind, #__VA_ARGS__, __VA_ARGS__)
+#define VONK_DETAIL_NUMBERED(...) VONK_DETAIL_REGISTRAR(__VA_ARGS__)
+#define VONK_DETAIL_REGISTRAR(number, add, name, ...)                      \
+    __attribute__((constructor)) static void vonk_registrar_##number(void) \
+    {                                                                      \
+        add(name, __VA_ARGS__);                                            \
+    }                                                                      \
+    struct vonk_registered_##number
 
 /* A registered function and the bytes that it captures. It borrows both. */
 typedef struct vonk_fn {
@@ -61,10 +65,17 @@ static inline vonk_fn vonk_fn_named(const char *name, vonk_bytes captured)
     return function;
 }
 
-#define VONK_FN(function) ((void)function, vonk_fn_named(#function, VONK_EMPTY))
-/* Captures a copy of a variable, which must hold no pointers. */
+typedef void vonk_any_fn(void);
+
+/* For the macros below. The function that was registered with this address. If there is none, the
+ * result bears `spelling`, which starts with "&", and is an error wherever it is used. */
+VONK_API vonk_fn vonk_fn_at(vonk_any_fn *address, const char *spelling, vonk_bytes captured);
+
+#define VONK_FN(...) vonk_fn_at(VONK_DETAIL_ADDRESS(__VA_ARGS__), "&" #__VA_ARGS__, VONK_EMPTY)
+/* Captures a copy of a variable, which must neither be nor hold a pointer. */
 #define VONK_FN_WITH(function, variable) \
-    ((void)function, vonk_fn_named(#function, VONK_BYTES_OF(variable)))
+    (VONK_DETAIL_NO_POINTER(variable),   \
+     vonk_fn_at(VONK_DETAIL_ADDRESS(function), "&" #function, VONK_BYTES_OF(variable)))
 /* Where a function is optional. */
 #define VONK_NO_FN vonk_fn_named(NULL, VONK_EMPTY)
 
@@ -75,6 +86,11 @@ static inline vonk_fn vonk_fn_named(const char *name, vonk_bytes captured)
 #define VONK_MAX_I64 vonk_fn_named("vonk.max_i64", VONK_EMPTY)
 #define VONK_MIN_F64 vonk_fn_named("vonk.min_f64", VONK_EMPTY)
 #define VONK_MAX_F64 vonk_fn_named("vonk.max_f64", VONK_EMPTY)
+
+/* Each task finds the program's globals as they were at vonk_init, because a runner is replaced
+ * after a task that changed one. Call this, from a task or before vonk_init, to keep the runner
+ * and its globals instead, as a cache that is slow to fill needs. */
+VONK_API void vonk_keep_globals(void);
 
 /* This partition's own copy of the captured bytes, aligned like malloc's. The function may change
  * it, and so keep state from record to record. `size` may be NULL. */

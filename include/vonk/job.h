@@ -61,6 +61,8 @@ typedef enum vonk_event_kind {
     VONK_TASK_ENDED,
     VONK_EXECUTOR_ADDED,
     VONK_EXECUTOR_REMOVED,
+    VONK_EXCLUDED, /* An executor, or without one a host; for one stage, or without one for all. */
+    VONK_UNEXCLUDED,
 } vonk_event_kind;
 
 /* What does not apply to the kind is -1 or NULL. Later versions may add fields at the end. */
@@ -72,7 +74,11 @@ typedef struct vonk_event {
     int64_t task_count;  /* Of the stage. */
     int64_t duration_ms; /* Of the task or stage that ended. */
     const char *executor, *host;
-    const char *failure; /* NULL for a success. */
+    const char *failure;  /* NULL for a success. */
+    const char *locality; /* Of the task: "PROCESS_LOCAL", "NODE_LOCAL" and so on. */
+    const char *pool;     /* Of the job or stage that started; "default" if it asked for none. */
+    int64_t failures;     /* Those that caused the exclusion. */
+    bool speculative;     /* The task is a second copy of a slow one. */
 } vonk_event;
 
 /* Gets events in order, on a thread of Vonk's, and borrows each until it returns. */

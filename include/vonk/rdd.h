@@ -17,6 +17,19 @@ VONK_API void vonk_release(vonk_rdd *rdd);
 /* 0 for an RDD that carries an error. */
 VONK_API uint32_t vonk_partition_count(const vonk_rdd *rdd);
 
+/* Records in the driver's memory, which own their bytes and do not depend on a context. */
+typedef struct vonk_records vonk_records;
+
+/* An empty list, which the caller frees. */
+VONK_API vonk_records *vonk_records_create(void);
+/* Copies the key and the value. No other thread may be using the list. If the record is refused,
+ * vonk_parallelize_records reports why. */
+VONK_API void vonk_records_add(vonk_records *records, vonk_bytes key, vonk_bytes value);
+/* These accept NULL. A record is borrowed from the whole; past the end it is empty. */
+VONK_API size_t vonk_records_count(const vonk_records *records);
+VONK_API vonk_record vonk_records_at(const vonk_records *records, size_t index);
+VONK_API void vonk_records_free(vonk_records *records);
+
 /* Sources. Unless it says otherwise, a source's keys are empty. */
 
 /* start, start + step, and so on, short of `end`, as for vonk_to_i64. */
@@ -25,6 +38,10 @@ VONK_API vonk_rdd *vonk_range(vonk_context *context, int64_t start, int64_t end,
 /* A value for each of `count` items of `size` bytes. */
 VONK_API vonk_rdd *vonk_array(vonk_context *context, const void *items, size_t count, size_t size,
                               uint32_t partitions);
+VONK_API vonk_rdd *vonk_parallelize_records(vonk_context *context, const vonk_records *records,
+                                            uint32_t partitions);
+/* The same for slices of memory that the caller keeps, and so never those of vonk_i64 or vonk_f64.
+ */
 VONK_API vonk_rdd *vonk_parallelize(vonk_context *context, const vonk_record *records, size_t count,
                                     uint32_t partitions);
 
@@ -114,20 +131,13 @@ typedef enum vonk_storage {
 VONK_API vonk_rdd *vonk_persist(vonk_rdd *rdd, vonk_storage storage, uint32_t replicas);
 /* One copy, in memory or on disk. */
 VONK_API vonk_rdd *vonk_cache(vonk_rdd *rdd);
-/* The next job that computes the RDD also saves it under `folder`, which every executor must
- * reach, and cuts its lineage. With NULL it stays on the executors, and is lost with them. */
+/* The next job that computes the RDD also saves it in a new folder within `folder`, which every
+ * executor must reach, and cuts its lineage. With NULL it stays on the executors, and is lost with
+ * them. */
 VONK_API vonk_rdd *vonk_checkpoint(vonk_rdd *rdd, const char *folder);
 
 /* Actions. They block, so in a result handler they give an error instead. After an error, `*out`
  * is 0 or NULL. */
-
-/* Records in the driver's memory. They do not depend on the context, and never change. */
-typedef struct vonk_records vonk_records;
-
-/* These accept NULL. A record is borrowed from the whole; past the end it is empty. */
-VONK_API size_t vonk_records_count(const vonk_records *records);
-VONK_API vonk_record vonk_records_at(const vonk_records *records, size_t index);
-VONK_API void vonk_records_free(vonk_records *records);
 
 VONK_API vonk_error *vonk_count(vonk_rdd *rdd, uint64_t *out);
 /* For these three, the caller frees `*out`. */
@@ -147,6 +157,16 @@ VONK_API vonk_error *vonk_save_text(vonk_rdd *rdd, const char *path, const char 
 VONK_API vonk_error *vonk_save_sequence_file(vonk_rdd *rdd, const char *path, const char *codec);
 
 #ifdef __cplusplus
+}
+
+/* Checks the type of the items. */
+extern "C++" template <class Item,
+                       size_t = sizeof(std::enable_if_t<std::is_class<Item>::value, Item>)>
+vonk_rdd *vonk_array(vonk_context *context, const Item *items, size_t count, size_t size,
+                     uint32_t partitions)
+{
+    VONK_DETAIL_PLAIN(*items);
+    return vonk_array(context, static_cast<const void *>(items), count, size, partitions);
 }
 #endif
 

@@ -1,38 +1,7 @@
-/* The actions that wait for their job, and the records that they bring back. */
+/* The actions that wait for their job. */
 #include "api/handles.h"
 
-#include "data/block.h"
-
 enum { TAKE_GROWTH = 4 };
-
-bool vk_records_append(vonk_records *records, vk_bytes blocks, vk_error *err)
-{
-    vk_block_reader reader = {vk_cursor_over(blocks)};
-    vk_record record;
-    int more;
-    while ((more = vk_block_reader_next(&reader, &record, err)) > 0)
-        VK_PUSH(&records->records, (vonk_record){vk_bytes_to(vk_value_bytes(record.key)),
-                                                 vk_bytes_to(vk_value_bytes(record.value))});
-    return more == 0;
-}
-
-size_t vonk_records_count(const vonk_records *records)
-{
-    return records ? records->records.count : 0;
-}
-
-vonk_record vonk_records_at(const vonk_records *records, size_t index)
-{
-    return index < vonk_records_count(records) ? records->records.items[index] : (vonk_record){0};
-}
-
-void vonk_records_free(vonk_records *records)
-{
-    if (!records) return;
-    vk_arena_free(&records->bytes);
-    VK_VEC_FREE(&records->records);
-    free(records);
-}
 
 vk_job *vk_start_job(vonk_context *context, const char *function, vk_job_request *request,
                      vk_error *err)

@@ -1,6 +1,10 @@
 /* What a function does with records: reading, emitting, totalling, and failing. */
 #include "api/call.h"
 
+#include "executor/runner.h"
+
+#include <stdio.h>
+
 _Thread_local vk_task *vk_c_running_task;
 
 bool vk_call_fail(vonk_call *call, const vk_error *why)
@@ -22,20 +26,33 @@ void vonk_fail(vonk_call *call, const char *format, ...)
     free(message);
 }
 
-/* Bytes are read with no call at hand, so the thread's task takes the blame. */
-static void misread(const char *function, const char *expected)
+/* Bytes are read with no call at hand, so the thread's task takes the blame. On any other thread,
+ * going on would pass a made-up value for an answer. */
+static VK_PRINTF(1, 2) void misread(const char *format, ...)
 {
+    va_list arguments;
+    va_start(arguments, format);
+    char *message = vk_vformat(format, arguments);
+    va_end(arguments);
     vk_task *task = vk_c_running_task;
-    if (task && task->err.code == VK_OK)
-        vk_fail(&task->err, VK_USER, "%s was given bytes that are not %s", function, expected);
+    if (!task) {
+        fflush(stdout);
+        fprintf(stderr, "vonk: %s\n", message);
+        _Exit(EXIT_FAILURE);
+    }
+    if (task->err.code == VK_OK) vk_fail(&task->err, VK_USER, "%s", message);
+    free(message);
 }
 
 void vonk_size_mismatch(size_t found, size_t expected)
 {
-    vk_task *task = vk_c_running_task;
-    if (task && task->err.code == VK_OK)
-        vk_fail(&task->err, VK_USER, "%zu bytes were read as something that has %zu", found,
-                expected);
+    if (vk_runner_task()) misread("%zu bytes were read as something that has %zu", found, expected);
+}
+
+void vonk_not_a_number(vonk_bytes bytes)
+{
+    if (bytes.data || vk_runner_task())
+        misread("%zu bytes were read as a number, which has 8", bytes.size);
 }
 
 bool vonk_cancelled(const vonk_call *call)
@@ -164,7 +181,8 @@ static vonk_bytes side_of_join(vonk_bytes joined, unsigned which)
     uint64_t head = vk_read_varint(&in);
     vk_bytes left = vk_read_raw(&in, head >> VK_SIDE_BITS);
     if (joined.size && (in.failed || !(head & (VK_HAS_LEFT | VK_HAS_RIGHT))))
-        misread(which == VK_HAS_LEFT ? "vonk_left" : "vonk_right", "a join's value");
+        misread("%s was given bytes that are not a join's value",
+                which == VK_HAS_LEFT ? "vonk_left" : "vonk_right");
     if (in.failed || !(head & which)) return VONK_EMPTY;
     return which == VK_HAS_LEFT ? vk_bytes_to(left) : vonk_slice(in.at, in.left);
 }
@@ -184,7 +202,7 @@ bool vonk_next_item(vonk_bytes *list, vonk_bytes *item)
     if (!list || !item) return false;
     vk_cursor in = vk_cursor_over(vk_bytes_from(*list));
     *item = vk_bytes_to(vk_read_bytes(&in));
-    if (in.failed && list->size) misread(__func__, "a list");
+    if (in.failed && list->size) misread("%s was given bytes that are not a list", __func__);
     *list = vonk_slice(in.at, in.left);
     return !in.failed;
 }

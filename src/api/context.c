@@ -1,16 +1,25 @@
 #include "api/handles.h"
 
 #include "api/call.h"
+#include "api/objects.h"
 #include "base/conf/launch.h"
 #include "base/log.h"
 #include "fs/fs.h"
+#include "net/key.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <unistd.h>
 
 /* Found by vonk_init. If the file is replaced later, its build id gives that away. */
 static char program[PATH_MAX];
 static bool initialised;
+
+static struct {
+    bool chosen; /* By the program, even if it chose none. */
+    vonk_log_handler *handler;
+    void *user;
+} log_target;
 
 const char *vonk_version(void)
 {
@@ -21,13 +30,9 @@ void vonk_init(void)
 {
     if (vk_runner_requested()) vk_c_run_tasks();
     initialised = true;
+    if (getenv(VK_ENV_SUBMITTED) && !log_target.chosen) vk_log_set_sink(vk_log_to_stderr, NULL);
     if (!realpath("/proc/self/exe", program)) program[0] = '\0';
 }
-
-static struct {
-    vonk_log_handler *handler;
-    void *user;
-} log_target;
 
 static void forward_log(void *unused, vk_log_level level, const char *message)
 {
@@ -40,6 +45,7 @@ void vonk_set_log_handler(vonk_log_handler *handler, void *user, vonk_log_level 
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&lock);
     vk_log_set_sink(NULL, NULL); /* Once this returns, nothing reads the target. */
+    log_target.chosen = true;
     log_target.handler = handler;
     log_target.user = user;
     vk_log_set_level((vk_log_level)lowest);
@@ -65,6 +71,7 @@ static bool read_settings(const char *const *settings, vk_conf *conf, vk_error *
 static vk_driver *start_driver(vonk_context *context, const char *const *settings, vk_error *err)
 {
     vk_conf conf = {0};
+    vk_buf libraries = {0};
     vk_driver *driver = NULL;
     if (vk_c_running_task) {
         vk_fail(err, VK_INVALID, "a task cannot start a context; RDDs are made in the driver");
@@ -75,12 +82,14 @@ static vk_driver *start_driver(vonk_context *context, const char *const *setting
     } else if (read_settings(settings, &conf, err)) {
         if (!vk_conf_has(&conf, VK_SET_APP_NAME))
             vk_conf_set(&conf, "spark.app.name", vk_fs_name(program));
-        vk_runner_spec runner = {(const char *[]){program, NULL}, .identity = vk_c_identity(),
-                                 .ship_program = true};
+        vk_library_builds_put(&libraries);
+        vk_runner_spec runner = {(const char *[]){program, NULL}, .identity = vk_program_build(),
+                                 .setup = vk_buf_bytes(&libraries), .ship_program = true};
         driver = vk_driver_start(
             &(vk_driver_options){&conf, runner, .merge_updates = vk_merge_updates, .user = context},
             err);
     }
+    vk_buf_free(&libraries);
     vk_conf_free(&conf);
     return driver;
 }
@@ -90,6 +99,9 @@ vonk_context *vonk_start(const char *const *settings)
     vonk_context *context = VK_NEW(vonk_context);
     vk_error err;
     context->pid = getpid();
+    vk_key unique = vk_key_random();
+    snprintf(context->checkpoints, sizeof context->checkpoints, "%.32s",
+             vk_key_to_hex(&unique).text);
     pthread_mutex_init(&context->lock, NULL);
     pthread_mutex_init(&context->accumulators_lock, NULL);
     context->driver = start_driver(context, settings, &err);

@@ -31,6 +31,8 @@ static void describe_task(const vk_status_task *task, bool ended, vonk_event *ou
     out->attempt = task->attempt;
     out->executor = task->executor;
     out->host = task->host;
+    out->locality = vk_locality_name((vk_locality)task->locality);
+    out->speculative = task->speculative;
     if (!ended) return;
     out->duration_ms = task->finished_ms - task->launched_ms;
     if (task->ending == VK_ENDING_SUCCESS) return;
@@ -38,9 +40,20 @@ static void describe_task(const vk_status_task *task, bool ended, vonk_event *ou
                                                            : vk_ending_name(task->ending);
 }
 
+static void describe_exclusion(const vk_status_exclusion *exclusion, vonk_event *out)
+{
+    out->kind = exclusion->lifted ? VONK_UNEXCLUDED : VONK_EXCLUDED;
+    out->executor = exclusion->executor;
+    out->host = exclusion->host;
+    if (!exclusion->lifted) out->failures = exclusion->failures;
+    if (!exclusion->for_stage) return;
+    out->stage = exclusion->stage;
+    out->attempt = exclusion->stage_attempt;
+}
+
 static void forward(void *user, const vk_status_event *event)
 {
-    vonk_event out = {.time_ms = event->time_ms, -1, -1, -1, -1, -1, -1, -1};
+    vonk_event out = {.time_ms = event->time_ms, -1, -1, -1, -1, -1, -1, -1, .failures = -1};
     vk_status_kind kind = event->kind;
     if (kind == VK_STATUS_JOB_START || kind == VK_STATUS_JOB_END) {
         out.kind = kind == VK_STATUS_JOB_END ? VONK_JOB_ENDED : VONK_JOB_STARTED;
@@ -55,8 +68,14 @@ static void forward(void *user, const vk_status_event *event)
         out.executor = event->executor.id;
         out.host = event->executor.host;
         out.failure = event->executor.reason;
+    } else if (kind == VK_STATUS_EXCLUSION) {
+        describe_exclusion(&event->exclusion, &out);
     } else {
         return;
+    }
+    if (kind == VK_STATUS_JOB_START || kind == VK_STATUS_STAGE_SUBMITTED) {
+        const char *pool = vk_pairs_get(event->properties, VK_PROPERTY_POOL);
+        out.pool = pool ? pool : "default";
     }
     const subscription *to = user;
     vk_callback callback = {to->context};

@@ -26,7 +26,8 @@ typedef struct vk_accumulator {
 struct vonk_context {
     vk_driver *driver; /* NULL if it could not start. */
     vonk_error *error;
-    pid_t pid; /* A forked copy of the process has none of the engine's threads. */
+    char checkpoints[33]; /* The name of its own folder within each checkpoint folder. */
+    pid_t pid;            /* A forked copy of the process has none of the engine's threads. */
 
     pthread_mutex_t accumulators_lock; /* For the next. The engine takes it too. */
     VK_VEC(vk_accumulator) accumulators;
@@ -55,6 +56,7 @@ struct vonk_rdd {
 struct vonk_records {
     vk_arena bytes;
     VK_VEC(vonk_record) records;
+    vonk_error *error; /* Of the first vonk_records_add that failed. */
 };
 
 /* error.c. `function` is the public one that was called. */
@@ -63,8 +65,7 @@ vonk_error *vk_error_of_job(const vk_job *job); /* NULL after a success. */
 vonk_error *vk_error_null(const char *function, const char *argument);
 vonk_error *vk_error_copy(const vonk_error *error);
 
-/* identity.c and runner.c */
-const char *vk_c_identity(void);
+/* runner.c */
 _Noreturn void vk_c_run_tasks(void);
 
 /* context.c. NULL if the context can be used. */
@@ -92,8 +93,10 @@ vk_node *vk_step_after(vk_node *parent, vk_step step, const vk_closure *closure,
 bool vk_shuffle_refused(vonk_rdd *const *rdds, uint32_t count, uint32_t partitions,
                         const char *function, vonk_rdd **result);
 
-/* actions.c. The records that are appended borrow `blocks`. */
+/* records.c. The records that are appended borrow `blocks`. */
 bool vk_records_append(vonk_records *records, vk_bytes blocks, vk_error *err);
+
+/* actions.c */
 vk_job *vk_start_job(vonk_context *context, const char *function, vk_job_request *request,
                      vk_error *err);
 vonk_error *vk_collect_node(vonk_context *context, const char *function, vk_node *node,

@@ -199,6 +199,8 @@ vonk_rdd *vonk_checkpoint(vonk_rdd *rdd, const char *folder)
         vk_fail(&err, VK_INVALID, "the path is empty");
         return vk_rdd_make(rdd->context, __func__, NULL, &err);
     }
-    vk_driver_checkpoint(rdd->context->driver, rdd->node, folder);
+    char *own = folder ? vk_format("%s/%s", folder, rdd->context->checkpoints) : NULL;
+    vk_driver_checkpoint(rdd->context->driver, rdd->node, own);
+    free(own);
     return rdd;
 }

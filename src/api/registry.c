@@ -2,15 +2,15 @@
 
 #include "base/memory/vec.h"
 
-static VK_VEC(vk_registered) registered;
+vk_functions vk_registry;
 
 static const char *const kind_names[] = {"map", "filter", "partition", "reduce", "group", "place"};
 
-#define DEFINE_REGISTER(member, KIND)                                              \
-    void vonk_register_##member(const char *name, vonk_##member##_fn *function)    \
-    {                                                                              \
-        if (name && function)                                                      \
-            VK_PUSH(&registered, (vk_registered){name, KIND, .member = function}); \
+#define DEFINE_REGISTER(member, KIND)                                               \
+    void vonk_register_##member(const char *name, vonk_##member##_fn *function)     \
+    {                                                                               \
+        if (name && function)                                                       \
+            VK_PUSH(&vk_registry, (vk_registered){name, KIND, .member = function}); \
     }
 
 DEFINE_REGISTER(map, VK_FN_MAP)
@@ -20,13 +20,26 @@ DEFINE_REGISTER(reduce, VK_FN_REDUCE)
 DEFINE_REGISTER(group, VK_FN_GROUP)
 DEFINE_REGISTER(place, VK_FN_PLACE)
 
+/* A linker may give equal functions one address, so the spelling decides between several. */
+vonk_fn vonk_fn_at(vonk_any_fn *address, const char *spelling, vonk_bytes captured)
+{
+    const char *name = spelling;
+    VK_EACH (entry, &vk_registry)
+        if (entry->any == address && (name == spelling || strcmp(entry->name, spelling + 1) == 0))
+            name = entry->name;
+    return vonk_fn_named(name, captured);
+}
+
 const vk_registered *vk_registry_find(const char *name, vk_fn_kind kind, vk_error *err)
 {
     const vk_registered *found = NULL;
-    VK_EACH (entry, &registered) {
+    VK_EACH (entry, &vk_registry) {
         if (strcmp(entry->name, name) != 0) continue;
-        if (found && found->map != entry->map) {
-            vk_fail(err, VK_INVALID, "two functions are registered as \"%s\"", name);
+        if (found && found->any != entry->any) {
+            vk_fail(err, VK_INVALID,
+                    "two functions are registered as \"%s\"; rename one, or register it by its "
+                    "qualified name",
+                    name);
             return NULL;
         }
         found = entry;
@@ -34,6 +47,7 @@ const vk_registered *vk_registry_find(const char *name, vk_fn_kind kind, vk_erro
     for (const vk_registered *entry = vk_builtins; !found && entry->name; entry++)
         if (strcmp(entry->name, name) == 0) found = entry;
 
+    if (*name == '&') name++; /* See vonk_fn_at. */
     if (!found)
         vk_fail(err, VK_INVALID, "the function \"%s\" is not registered; add VONK_REGISTER(%s, %s)",
                 name, kind_names[kind], name);

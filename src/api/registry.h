@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/memory/buf.h"
+#include "base/memory/vec.h"
 
 #include <vonk/vonk.h>
 
@@ -20,6 +21,7 @@ typedef struct vk_registered {
     const char *name;
     vk_fn_kind kind;
     union {
+        vonk_any_fn *any;
         vonk_map_fn *map;
         vonk_filter_fn *filter;
         vonk_partition_fn *partition;
@@ -28,6 +30,9 @@ typedef struct vk_registered {
         vonk_place_fn *place;
     };
 } vk_registered;
+
+typedef VK_VEC(vk_registered) vk_functions;
+extern vk_functions vk_registry; /* The user's. */
 
 /* The functions that the API itself is made of, ending in {0}. */
 extern const vk_registered vk_builtins[];

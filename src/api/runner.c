@@ -1,6 +1,7 @@
 /* The program as a runner, and what its functions can ask about their task. */
 #include "api/call.h"
 #include "api/handles.h"
+#include "api/objects.h"
 
 #include "executor/runner.h"
 
@@ -20,6 +21,12 @@ static void forget_broadcast(uint64_t id)
     free(value);
 }
 
+static bool start(vk_bytes library_builds, vk_error *err)
+{
+    vk_globals_remember();
+    return vk_library_builds_check(library_builds, err);
+}
+
 static void end_task(const vk_task *task, bool succeeded, vk_task_report *report)
 {
     (void)succeeded;
@@ -31,12 +38,14 @@ static void end_task(const vk_task *task, bool succeeded, vk_task_report *report
     }
     vk_map_free(&updates);
     fflush(stdout);
+    report->last_task = vk_globals_may_have_changed();
 }
 
 void vk_c_run_tasks(void)
 {
     vk_runner_main(&(vk_runner_hooks){.lang = &vk_c_lang,
-                                      .identity = vk_c_identity(),
+                                      .identity = vk_program_build(),
+                                      .start = start,
                                       .print_backtraces = true,
                                       .forget_broadcast = forget_broadcast,
                                       .end_task = end_task});

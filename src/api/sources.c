@@ -94,6 +94,15 @@ vonk_rdd *vonk_parallelize(vonk_context *context, const vonk_record *records, si
     return from_collection(context, __func__, (collection){records, NULL, count}, partitions);
 }
 
+vonk_rdd *vonk_parallelize_records(vonk_context *context, const vonk_records *records,
+                                   uint32_t partitions)
+{
+    if (!records) return vk_rdd_failed(context, vk_error_null(__func__, "the list"));
+    if (records->error) return vk_rdd_failed(context, vk_error_copy(records->error));
+    collection from = {records->records.items, NULL, records->records.count};
+    return from_collection(context, __func__, from, partitions);
+}
+
 static vonk_rdd *from_files(vonk_context *context, const char *function, vk_input_spec spec,
                             vk_entry_form form)
 {

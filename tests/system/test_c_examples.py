@@ -73,7 +73,8 @@ def output_of(request, built, processes, tmp_path):
         # Only wordcount's two map tasks emit. The others lose finished work too.
         env = {"SABOTAGED": tmp_path / "sabotaged", "SPARED": "0" if name == "wordcount" else "2"}
         done = vonk("submit", "--master", master, program, *arguments, env=env)
-        assert (done.stderr, env["SABOTAGED"].exists()) == ("", lossy)
+        assert env["SABOTAGED"].exists() == lossy
+        assert "Lost executor" in done.stderr if lossy else done.stderr == ""
         return done.stdout
 
     yield submit

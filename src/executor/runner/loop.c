@@ -294,6 +294,7 @@ static void run(loop *self, const vk_task_order *order)
 {
     const stage *owner = vk_map_get(&self->stages, order->stage_key);
     VK_ASSERT(owner && order->ticket < VK_TICKETS);
+    if (self->report.last_task) return;
     if (!vk_ticket_take(&runner->mailbox->tickets[order->ticket], order->claim)) return;
 
     vk_task *task = &runner->mailbox->task;
@@ -308,6 +309,7 @@ static void run(loop *self, const vk_task_order *order)
     task->metrics.cpu_ns = VK_MIN(cpu_ns - self->cpu_ns, task->metrics.run_ns);
     self->cpu_ns = cpu_ns;
     message.end.metrics = task->metrics;
+    if (self->report.last_task) atomic_store(&runner->mailbox->last_task_plus_one, order->id + 1);
     send_end(self, &message);
     tidy(self, task);
 }

@@ -22,6 +22,7 @@ typedef struct vk_mailbox {
     _Alignas(64) _Atomic uint64_t read;    /* ...and taken out. */
     _Alignas(64) vk_ticket tickets[VK_TICKETS];
     _Atomic int32_t pid;
+    _Atomic int64_t last_task_plus_one; /* Once set, the runner claims no more. */
     vk_task task; /* The runner's own. The executor glances at its metrics (SPEC-3). */
     uint8_t outbox[VK_OUTBOX_BYTES]; /* A ring of messages, each after its 32-bit size. */
     char crash_text[VK_CRASH_TEXT_BYTES];

@@ -279,13 +279,16 @@ static void on_template_exit(void *user, vk_exit status)
     vk_executor_release(self);
 }
 
-/* A program from another machine finds libvonk where this one has it installed. */
+/* A program from another machine finds its libraries among the added files, and libvonk where this
+ * one has it installed. */
 static char *library_path(const vk_executor *self)
 {
     const char *earlier = getenv("LD_LIBRARY_PATH");
-    if (!self->options.prefix) return NULL;
-    return vk_format("LD_LIBRARY_PATH=%s%s%s/lib", earlier ? earlier : "",
-                     earlier && *earlier ? ":" : "", self->options.prefix);
+    vk_buf path = {0};
+    vk_buf_printf(&path, "LD_LIBRARY_PATH=%s", self->files.folder);
+    if (earlier && *earlier) vk_buf_printf(&path, ":%s", earlier);
+    if (self->options.prefix) vk_buf_printf(&path, ":%s/lib", self->options.prefix);
+    return vk_buf_take_text(&path);
 }
 
 static bool spawn_template(vk_executor *self, vk_template *started, vk_error *err)

@@ -349,6 +349,8 @@ static bool take_end(vk_runner *runner, vk_bytes payload)
     if (message.end.outcome != VK_TASK_SUCCEEDED) remove_output(self, task);
     forget(self, task);
     runner->has_run = true;
+    if (atomic_load(&runner->mailbox->last_task_plus_one) == message.end.id + 1)
+        vk_pool_retire(runner);
     if (runner->tasks.count) {
         self->slots.handed_ahead--;
         mark_running(self, first_of(&runner->tasks));
