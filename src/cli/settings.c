@@ -1,4 +1,5 @@
 /* `vonk settings`: the table of settings, for a terminal or as docs/settings.md. */
+#include "base/text/glob.h"
 #include "cli/command.h"
 
 #include "base/conf/advice.h"
@@ -78,7 +79,7 @@ static const char lacking_head[] = "\n## Settings that Vonk lacks\n\n"
 /* A whole key also finds the row of its family. */
 static bool mentions(const char *key, const char *help, const char *word)
 {
-    return strcasestr(key, word) || strcasestr(help, word) || vk_key_matches(key, word);
+    return strcasestr(key, word) || strcasestr(help, word) || vk_glob_matches(key, word);
 }
 
 static size_t print_lacking(const char *word, bool markdown)

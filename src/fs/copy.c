@@ -2,7 +2,6 @@
 #include "fs/store.h"
 
 #include "base/io/file.h"
-#include "base/text/text.h"
 #include "net/http_client.h"
 
 #include <stdatomic.h>
@@ -92,8 +91,7 @@ static bool download_entry(const vk_conf *conf, const vk_file_info *from, const 
 
 bool vk_fs_download(const vk_conf *conf, const char *path, const char *to, vk_error *err)
 {
-    if (vk_starts_with(path, "http://") || vk_starts_with(path, "https://"))
-        return download_url(path, to, err);
+    if (vk_url_is_http(path)) return download_url(path, to, err);
     vk_file_info info;
     if (!vk_fs_stat(conf, path, &info, err)) return false;
     bool ok = download_entry(conf, &info, to, 0, err);

@@ -14,7 +14,7 @@ static bool resolve(target *self, const vk_conf *conf, const char *path)
 {
     vk_error *err = &self->err;
     *self = (target){0};
-    if (!vk_fs_local_path(path) && !vk_hadoop_conf(conf, &self->hadoop, err)) return false;
+    if (!vk_hadoop_conf_for(path, conf, &self->hadoop, err)) return false;
     self->path = vk_path_qualify(&self->hadoop, path, err);
     if (self->path) self->store = vk_store_of(self->path);
     return self->path != NULL;
@@ -45,6 +45,24 @@ char *vk_fs_qualify_data(const vk_conf *conf, const char *path, vk_error *err)
     free(whole);
     vk_conf_free(&hadoop);
     return qualified;
+}
+
+void vk_file_version_encode(const vk_file_version *version, vk_buf *out)
+{
+    vk_buf_put(out, version, sizeof *version);
+}
+
+vk_file_version vk_file_version_decode(vk_cursor *in)
+{
+    vk_file_version version;
+    vk_read_into(in, &version, sizeof version);
+    return version;
+}
+
+/* Not VK_CORRUPT, which a setting can turn into a warning. */
+bool vk_fail_replaced(vk_error *err)
+{
+    return vk_fail(err, VK_INVALID, "the file was replaced while it was being read");
 }
 
 void vk_file_infos_free(vk_file_infos *files)
@@ -120,9 +138,14 @@ vk_source *vk_fs_open_listed(const vk_conf *conf, const vk_file_info *file, int6
 
 vk_sink *vk_fs_create(const vk_conf *conf, const char *path, vk_error *err)
 {
+    return vk_fs_create_with_mode(conf, path, VK_DEFAULT_MODE, err);
+}
+
+vk_sink *vk_fs_create_with_mode(const vk_conf *conf, const char *path, mode_t mode, vk_error *err)
+{
     target at;
     vk_sink *sink = NULL;
-    if (resolve(&at, conf, path)) sink = at.store->create(&at.hadoop, at.path, true, &at.err);
+    if (resolve(&at, conf, path)) sink = at.store->create(&at.hadoop, at.path, true, mode, &at.err);
     release(&at, sink != NULL, err);
     return sink;
 }
@@ -173,7 +196,13 @@ bool vk_fs_delete(const vk_conf *conf, const char *path, vk_error *err)
 
 bool vk_fs_make_folders(const vk_conf *conf, const char *path, vk_error *err)
 {
+    return vk_fs_make_folders_with_mode(conf, path, VK_DEFAULT_MODE, err);
+}
+
+bool vk_fs_make_folders_with_mode(const vk_conf *conf, const char *path, mode_t mode, vk_error *err)
+{
     target at;
-    bool ok = resolve(&at, conf, path) && at.store->make_folders(&at.hadoop, at.path, &at.err);
+    bool ok =
+        resolve(&at, conf, path) && at.store->make_folders(&at.hadoop, at.path, mode, &at.err);
     return release(&at, ok, err);
 }

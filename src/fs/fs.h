@@ -9,13 +9,24 @@
 
 #define VK_TO_END INT64_MAX
 
+/* What tells a file from one that has taken its place. Zeroed if the store cannot tell. */
+typedef struct vk_file_version {
+    uint64_t id; /* From S3's entity tag, HDFS's file id or the inode. */
+    /* Only local files have these: see fs/local_version.h. */
+    int64_t modified_ns, listed_ns;
+    uint64_t sample;
+} vk_file_version;
+
+void vk_file_version_encode(const vk_file_version *version, vk_buf *out);
+vk_file_version vk_file_version_decode(vk_cursor *in);
+
 typedef struct vk_file_info {
     char *path; /* Qualified, as vk_fs_qualify gives it. */
     int64_t size;
     int64_t modified_ms;
     int64_t block_size;
     bool is_folder;
-    uint64_t version; /* Differs once the file has been replaced. 0 if the store cannot tell. */
+    vk_file_version version;
 } vk_file_info;
 
 typedef VK_VEC(vk_file_info) vk_file_infos;
@@ -41,15 +52,22 @@ bool vk_fs_list(const vk_conf *conf, const char *folder, vk_file_infos *out, vk_
 /* Appends the files and folders that match a Hadoop glob (* ? [a-z] [^a] {a,b} \), sorted. */
 bool vk_fs_glob(const vk_conf *conf, const char *pattern, vk_file_infos *out, vk_error *err);
 
+/* For a job's input, right after it is listed: notes enough of a local file to tell later whether
+ * it has only grown, or has been written anew. */
+void vk_fs_sample(vk_file_info *file);
+
 /* Reads `length` bytes from `offset`, or fewer where the file ends. Not buffered. */
 vk_source *vk_fs_open(const vk_conf *conf, const char *path, int64_t offset, int64_t length,
                       vk_error *err);
-/* The same, but a remote file that has been replaced or cut since `file` was found is an error. */
+/* The same, but a file that has been replaced or cut since `file` was found is an error. It goes by
+ * the path, the size and the version. */
 vk_source *vk_fs_open_listed(const vk_conf *conf, const vk_file_info *file, int64_t offset,
                              int64_t length, vk_error *err);
 /* Creates or replaces a file, and any missing folders above it. Not buffered for local files.
  * On S3 the file appears at `finish`, and `flush` does nothing. */
 vk_sink *vk_fs_create(const vk_conf *conf, const char *path, vk_error *err);
+/* The same with exactly this mode, whatever the umask. S3 has no modes. */
+vk_sink *vk_fs_create_with_mode(const vk_conf *conf, const char *path, mode_t mode, vk_error *err);
 
 /* Appends a whole file of at most `limit` bytes to `out`. */
 bool vk_fs_read(const vk_conf *conf, const char *path, size_t limit, vk_buf *out, vk_error *err);
@@ -61,6 +79,9 @@ bool vk_fs_rename(const vk_conf *conf, const char *from, const char *to, vk_erro
 /* A file or a whole folder. A path that is already gone is a success. */
 bool vk_fs_delete(const vk_conf *conf, const char *path, vk_error *err);
 bool vk_fs_make_folders(const vk_conf *conf, const char *path, vk_error *err);
+/* The same, but if the last folder is new it has exactly this mode. */
+bool vk_fs_make_folders_with_mode(const vk_conf *conf, const char *path, mode_t mode,
+                                  vk_error *err);
 
 /* Copies a file or a folder to the local path `to`. Each file appears whole or not at all.
  * This call also takes http:// and https:// URLs. */

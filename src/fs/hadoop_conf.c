@@ -168,8 +168,6 @@ static bool read_site_files(const char *folder, vk_conf *out, vk_error *err)
         free(path);
         if (!ok) return false;
     }
-    VK_STRMAP_EACH (entry, &out->entries)
-        for (int round = 0; round < MAX_SUBSTITUTIONS && substitute(out, entry);) round++;
     return true;
 }
 
@@ -178,10 +176,58 @@ bool vk_hadoop_conf(const vk_conf *conf, vk_conf *out, vk_error *err)
     const char *folder = vk_hadoop_conf_folder();
     if (folder && !read_site_files(folder, out, err)) return false;
     if (conf) vk_conf_merge(out, conf);
+    VK_STRMAP_EACH (entry, &out->entries) {
+        if (!vk_starts_with(entry->key, VK_HADOOP_PREFIX)) continue;
+        for (int round = 0; round < MAX_SUBSTITUTIONS && substitute(out, entry);) round++;
+    }
     for (size_t i = 0; i < VK_COUNT(old_names); i++) {
         const char *value = vk_hadoop_get(out, "%s", old_names[i].key);
         if (value && !(conf && vk_conf_has(conf, old_names[i].now)))
             vk_conf_set(out, vk_settings[old_names[i].now].key, value);
     }
     return vk_conf_validate(out, err);
+}
+
+bool vk_hadoop_conf_for(const char *path, const vk_conf *conf, vk_conf *out, vk_error *err)
+{
+    if (!vk_fs_local_path(path)) return vk_hadoop_conf(conf, out, err);
+    const char *key = vk_settings[VK_SET_UMASK].key;
+    if (conf) vk_conf_set(out, key, vk_conf_get(conf, key));
+    return true;
+}
+
+/* One clause of a symbolic mode, such as "go-w". */
+static bool apply_clause(const char *clause, mode_t *allowed)
+{
+    mode_t who = 0, what = 0;
+    for (; *clause && strchr("ugoa", *clause); clause++)
+        who |= *clause == 'u' ? 0700 : *clause == 'g' ? 0070 : *clause == 'o' ? 0007 : 0777;
+    char action = *clause;
+    if (!action || !strchr("=+-", action)) return false;
+    for (clause++; *clause && strchr("rwx", *clause); clause++)
+        what |= *clause == 'r' ? 0444 : *clause == 'w' ? 0222 : 0111;
+    if (!who) who = 0777;
+    if (action == '=') *allowed &= ~who;
+    *allowed = action == '-' ? *allowed & ~(who & what) : *allowed | (who & what);
+    return !*clause;
+}
+
+bool vk_hadoop_umask(const vk_conf *hadoop, mode_t *mask, vk_error *err)
+{
+    const char *text = vk_conf_text(hadoop, VK_SET_UMASK);
+    char *end;
+    unsigned long octal = strtoul(text, &end, 8);
+    *mask = (mode_t)octal;
+    if (end > text && !end[strspn(end, " \t\r\n")] && octal <= 0777) return true;
+
+    vk_strings clauses = {0};
+    vk_split(text, ',', &clauses);
+    mode_t allowed = 0;
+    bool ok = clauses.count > 0;
+    VK_EACH (clause, &clauses) ok = ok && apply_clause(*clause, &allowed);
+    vk_strings_free(&clauses);
+    *mask = 0777 & ~allowed;
+    return ok ||
+           vk_fail(err, VK_INVALID, "%s is \"%s\"; expected a mask such as 027 or u=rwx,g=rx,o=",
+                   vk_settings[VK_SET_UMASK].key, text);
 }

@@ -2,6 +2,8 @@
 #include "fs/store.h"
 
 #include "base/io/file.h"
+#include "fs/hadoop_conf.h"
+#include "fs/local_version.h"
 #include "fs/output/committer.h"
 
 #include <dirent.h>
@@ -15,7 +17,8 @@ typedef struct file_source {
     vk_source source;
     int fd;
     int64_t offset, left;
-    char *name;
+    vk_file_info listed; /* Its path has no scheme. */
+    struct stat checked; /* As it was at the latest check. */
 } file_source;
 
 typedef struct file_sink {
@@ -33,6 +36,7 @@ static vk_file_info info_of(char *path, const struct stat *status)
         .modified_ms = status->st_mtim.tv_sec * 1000 + status->st_mtim.tv_nsec / 1000000,
         .block_size = 32 * VK_MIB,
         .is_folder = S_ISDIR(status->st_mode),
+        .version = vk_local_version(status),
     };
 }
 
@@ -91,15 +95,31 @@ static bool local_list(const vk_conf *conf, const char *folder, const char *pref
     return ok;
 }
 
+static bool check_unchanged(file_source *self, bool opening, vk_error *err)
+{
+    struct stat now;
+    const struct stat *before = &self->checked;
+    if (!self->listed.size) return true;
+    if (fstat(self->fd, &now) != 0) return vk_fail_errno(err, "cannot read %s", self->listed.path);
+    if (!opening && now.st_size == before->st_size &&
+        memcmp(&now.st_mtim, &before->st_mtim, sizeof now.st_mtim) == 0)
+        return true;
+    self->checked = now;
+    return vk_local_check_version(&self->listed, self->fd, &now, opening, err) ||
+           vk_error_wrap(err, "%s", self->listed.path);
+}
+
+/* The check follows the read, so that it vouches for these very bytes. */
 static ssize_t file_read(vk_source *source, void *into, size_t size, vk_error *err)
 {
     file_source *self = (file_source *)source;
     size = VK_MIN(size, (size_t)self->left);
     ssize_t got = size ? TEMP_FAILURE_RETRY(pread(self->fd, into, size, self->offset)) : 0;
     if (got < 0) {
-        vk_fail_errno(err, "cannot read %s", self->name);
+        vk_fail_errno(err, "cannot read %s", self->listed.path);
         return -1;
     }
+    if (!check_unchanged(self, false, err)) return -1;
     self->offset += got;
     self->left -= got;
     return got;
@@ -109,7 +129,7 @@ static void file_source_close(vk_source *source)
 {
     file_source *self = (file_source *)source;
     close(self->fd);
-    free(self->name);
+    free(self->listed.path);
     free(self);
 }
 
@@ -125,9 +145,11 @@ static vk_source *local_open(const vk_conf *conf, const vk_file_info *file, int6
         return NULL;
     }
     file_source *self = VK_NEW(file_source);
-    *self = (file_source){
-        {file_read, file_source_close}, fd, offset, length, vk_strdup(vk_path_within(path))};
-    return &self->source;
+    *self = (file_source){{file_read, file_source_close}, fd, offset, length, *file};
+    self->listed.path = vk_strdup(vk_path_within(path));
+    if (check_unchanged(self, true, err)) return &self->source;
+    file_source_close(&self->source);
+    return NULL;
 }
 
 static bool file_write(vk_sink *sink, vk_bytes bytes, vk_error *err)
@@ -159,29 +181,51 @@ static void file_sink_close(vk_sink *sink)
     free(self);
 }
 
-static bool local_make_folders(const vk_conf *conf, const char *path, vk_error *err)
+/* Hadoop's umask, if it is set, narrows `*mode` further than the process's own will. */
+static bool apply_umask(const vk_conf *conf, mode_t *mode, vk_error *err)
 {
-    (void)conf;
-    return vk_make_folders(vk_path_within(path), 0777, err);
+    mode_t mask = 0;
+    bool ok = !vk_conf_has(conf, VK_SET_UMASK) || vk_hadoop_umask(conf, &mask, err);
+    *mode &= ~mask;
+    return ok;
 }
 
-static vk_sink *local_create(const vk_conf *conf, const char *path, bool make_folders,
+/* A file system without modes refuses chmod, and a folder keeps the group bit that it inherits. */
+static bool local_make_folders(const vk_conf *conf, const char *path, mode_t mode, vk_error *err)
+{
+    const char *name = vk_path_within(path);
+    mode_t usual = 0777;
+    if (!apply_umask(conf, &usual, err)) return false;
+    if (mode == VK_DEFAULT_MODE) return vk_make_folders(name, usual, err);
+    char *parent = vk_path_parent(path);
+    bool ok = vk_make_folders(vk_path_within(parent), usual, err);
+    free(parent);
+    struct stat made;
+    if (ok && mkdir(name, mode) == 0 && stat(name, &made) == 0)
+        chmod(name, mode | (made.st_mode & S_ISGID));
+    return ok && vk_make_folders(name, mode, err);
+}
+
+static vk_sink *local_create(const vk_conf *conf, const char *path, bool make_folders, mode_t mode,
                              vk_error *err)
 {
     const char *name = vk_path_within(path);
     const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC;
-    int fd = open(name, flags, 0666);
+    mode_t widest = mode == VK_DEFAULT_MODE ? 0666 : mode;
+    if (!apply_umask(conf, &widest, err)) return NULL;
+    int fd = open(name, flags, widest);
     if (fd < 0 && errno == ENOENT && make_folders) {
         char *parent = vk_path_parent(path);
-        bool made = local_make_folders(conf, parent, err);
+        bool made = local_make_folders(conf, parent, VK_DEFAULT_MODE, err);
         free(parent);
         if (!made) return NULL;
-        fd = open(name, flags, 0666);
+        fd = open(name, flags, widest);
     }
     if (fd < 0) {
         vk_fail_errno(err, "cannot create %s", name);
         return NULL;
     }
+    if (mode != VK_DEFAULT_MODE) fchmod(fd, mode);
     file_sink *self = VK_NEW(file_sink);
     *self =
         (file_sink){{file_write, file_flush, file_finish, file_sink_close}, fd, vk_strdup(name)};

@@ -2,7 +2,7 @@
 
 #define BYTES(literal) literal, sizeof(literal) - 1
 
-/* Each is long enough that no text would begin so. A '?' stands for any byte. */
+/* A '?' stands for any byte. */
 static const struct {
     const char *bytes;
     size_t size;
@@ -22,6 +22,9 @@ static const struct {
     {BYTES("PK\5\6"), {"zip"}},
     {BYTES("PAR1\x15"), {"Parquet"}},
     {BYTES("SEQ\6"), {"SequenceFile"}},
+    {BYTES("7z\xbc\xaf"), {"7z"}},
+    {BYTES("Obj\1"), {"Avro"}},
+    {BYTES("ORC"), {"ORC"}},
 };
 
 vk_magic vk_magic_of(vk_bytes start)

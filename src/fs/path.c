@@ -2,10 +2,10 @@
 #include "fs/store.h"
 
 #include "base/text/text.h"
+#include "base/text/url.h"
 #include "fs/environment.h"
 
 #include <ctype.h>
-#include <strings.h>
 #include <unistd.h>
 
 static const struct {
@@ -17,35 +17,28 @@ static const struct {
     {"swebhdfs", &vk_hdfs_store},
 };
 
-/* 0 if there is none. A colon that no slash follows is just part of a name. */
 static size_t scheme_length(const char *path)
 {
-    size_t length = 0;
-    if (!isalpha((unsigned char)*path)) return 0;
-    while (isalnum((unsigned char)path[length]) || (path[length] && strchr("+-.", path[length])))
-        length++;
-    return path[length] == ':' && path[length + 1] == '/' ? length : 0;
+    return vk_url_parse(path).scheme.size;
 }
 
 const vk_store *vk_store_of(const char *path)
 {
-    size_t length = scheme_length(path);
     for (size_t i = 0; i < VK_COUNT(schemes); i++)
-        if (strlen(schemes[i].name) == length && strncasecmp(path, schemes[i].name, length) == 0)
-            return schemes[i].store;
+        if (vk_url_has_scheme(path, schemes[i].name)) return schemes[i].store;
     return NULL;
 }
 
+/* A path has no query, so "?" and "#" are characters like any other. */
 const char *vk_path_within(const char *path)
 {
-    const char *rest = path + scheme_length(path) + 1;
-    return rest[1] == '/' ? strchrnul(rest + 2, '/') : rest;
+    return strchrnul(vk_url_parse(path).path, '/');
 }
 
 char *vk_path_authority(const char *path)
 {
-    const char *rest = path + scheme_length(path) + 1, *within = vk_path_within(path);
-    return within == rest ? vk_strdup("") : vk_strndup(rest + 2, (size_t)(within - rest - 2));
+    const char *start = (const char *)vk_url_parse(path).authority.data;
+    return vk_strndup(start, strcspn(start, "/"));
 }
 
 char *vk_path_parent(const char *path)

@@ -134,9 +134,3 @@ vk_source *vk_remote_source_start(vk_remote_source *self, const vk_file_info *fi
     remote_close(&self->source);
     return NULL;
 }
-
-/* Not VK_CORRUPT, which a setting can turn into a warning. */
-bool vk_remote_replaced(vk_error *err)
-{
-    return vk_fail(err, VK_INVALID, "the file was replaced while it was being read");
-}

@@ -51,5 +51,3 @@ struct vk_remote_source {
 /* Makes the first request. Takes `self`, also when it fails. */
 vk_source *vk_remote_source_start(vk_remote_source *self, const vk_file_info *file, int64_t offset,
                                   int64_t length, vk_error *err);
-/* Fails, for a file that is no longer the one that was known. It does not name the file. */
-bool vk_remote_replaced(vk_error *err);

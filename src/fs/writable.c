@@ -1,7 +1,7 @@
 #include "fs/writable.h"
 
 #include "base/memory/big_endian.h"
-#include "fs/utf8.h"
+#include "base/text/utf8.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -2,19 +2,19 @@
  * and lets another thread interrupt a wait. */
 #include "net/http_client.h"
 
+#include "base/backoff.h"
 #include "base/log.h"
 #include "base/os/clock.h"
 #include "base/os/dynlib.h"
-#include "base/rng.h"
 #include "base/text/text.h"
+#include "net/address.h"
 
 #define CURL_DISABLE_TYPECHECK
-#include <ctype.h>
 #include <curl/curl.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <strings.h>
+#include <unistd.h>
 
 #define CURL_FUNCTIONS(X)       \
     X(curl_global_init)         \
@@ -74,36 +74,6 @@ struct vk_http_client {
     vk_cursor unsent; /* Of a body that comes in pieces. */
     bool all_sent;
 };
-
-vk_url_label vk_url_show(const char *url)
-{
-    const char *slashes = strstr(url, "://"), *host = slashes ? slashes + 3 : url;
-    const char *at = memrchr(host, '@', strcspn(host, "/?#")), *rest = at ? at + 1 : host;
-    vk_url_label label;
-    snprintf(label.text, sizeof label.text, "%.*s%.*s", (int)(host - url), url,
-             (int)strcspn(rest, "?#"), rest);
-    return label;
-}
-
-void vk_url_escape(vk_buf *out, const char *text, const char *keep)
-{
-    for (; *text; text++) {
-        uint8_t byte = (uint8_t)*text;
-        if (byte < 0x80 && (isalnum(byte) || strchr("-._~", byte) || (keep && strchr(keep, byte))))
-            vk_buf_put_u8(out, byte);
-        else
-            vk_buf_printf(out, "%%%02X", byte);
-    }
-}
-
-void vk_url_add_query(vk_buf *out, const char *const *pairs)
-{
-    for (; *pairs; pairs += 2) {
-        if (!pairs[1]) continue;
-        vk_buf_printf(out, "%s%s=", out->size ? "&" : "", pairs[0]);
-        vk_url_escape(out, pairs[1], NULL);
-    }
-}
 
 static void put_terminated(vk_buf *out, const char *text, size_t size)
 {
@@ -277,11 +247,28 @@ static void set_pem(vk_http_client *client, CURLoption option, const char *pem)
     (curl.curl_easy_setopt)(client->easy, option, &blob);
 }
 
+/* libcurl knows only the place that its builder's system had, which is wrong in a wheel. */
+static void trust_system(vk_http_client *client)
+{
+    static const char *const bundles[] = {
+        "/etc/ssl/certs/ca-certificates.crt",                /* Debian, Ubuntu, Alpine */
+        "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", /* Red Hat, Fedora, Amazon Linux */
+        "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", /* SUSE */
+    };
+    const char *file = getenv("SSL_CERT_FILE"), *folder = getenv("SSL_CERT_DIR");
+    for (size_t i = 0; !(file && *file) && i < VK_COUNT(bundles); i++)
+        if (access(bundles[i], R_OK) == 0) file = bundles[i];
+    if (file && *file) SET(client, CAINFO, file);
+    if (folder && *folder) SET(client, CAPATH, folder);
+}
+
 static void set_security(vk_http_client *client, const vk_http_client_options *options)
 {
     if (options->ca_file || options->ca_pem) {
         SET(client, CAINFO, options->ca_file);
         SET(client, CAPATH, NULL);
+    } else {
+        trust_system(client);
     }
     SET(client, SSLCERT, options->cert_file);
     SET(client, SSLKEY, options->key_file);
@@ -296,12 +283,12 @@ static void set_security(vk_http_client *client, const vk_http_client_options *o
     }
 }
 
-static bool is_loopback(const char *shown_url)
+static bool is_loopback(const char *url)
 {
-    const char *host = strstr(shown_url, "://") + 3;
-    size_t length = strcspn(host, ":/");
-    return (length == 9 && vk_starts_with(host, "localhost")) || vk_starts_with(host, "[::1]") ||
-           (vk_starts_with(host, "127.") && strspn(host, "0123456789.") == length);
+    char *host = vk_text_of(vk_url_parse(url).host);
+    bool loopback = vk_host_is_loopback(host);
+    free(host);
+    return loopback;
 }
 
 static void set_route(vk_http_client *client, const vk_http_client_options *options)
@@ -310,12 +297,10 @@ static void set_route(vk_http_client *client, const vk_http_client_options *opti
     client->own_proxy = options->proxy != NULL;
     SET(client, PROXY, options->proxy);
     if (!options->connect_to) return;
-    char *rule = vk_format("::%s:", options->connect_to),
-         *url = vk_format("://%s", options->connect_to);
-    client->no_proxy |= is_loopback(url);
+    char *rule = vk_format("::%s:", options->connect_to);
+    client->no_proxy |= is_loopback(options->connect_to);
     client->connect_to = curl.curl_slist_append(NULL, rule);
     SET(client, CONNECT_TO, client->connect_to);
-    free(url);
     free(rule);
 }
 
@@ -417,8 +402,7 @@ static bool start(vk_http_client *client, const vk_http_request *request, bool i
 {
     VK_ASSERT(!client->attached);
     client->url = vk_url_show(request->url);
-    if (strncasecmp(request->url, "http://", 7) != 0 &&
-        strncasecmp(request->url, "https://", 8) != 0)
+    if (!vk_url_is_http(request->url))
         return vk_fail(err, VK_INVALID, "%s is not an http:// or https:// URL", client->url.text);
     if (!set_headers(client, request->headers, err)) return false;
     set_method(client, request, in_pieces);
@@ -564,10 +548,11 @@ static int64_t requested_wait_ms(const vk_http_client *client)
 bool vk_http_back_off(vk_http_client *client, int attempt, vk_error *err)
 {
     VK_ASSERT(!client->attached);
-    uint32_t most = VK_MIN((uint32_t)FIRST_BACK_OFF_MS << VK_MIN(attempt, 16), MAX_BACK_OFF_MS);
-    vk_rng rng = {(uint64_t)vk_steady_ns()};
-    int64_t least = VK_MAX(most / 2, requested_wait_ms(client));
-    int64_t until = vk_steady_ms() + least + 1 + vk_rng_below(&rng, most / 2);
+    int64_t pause_ms =
+        vk_backoff_peek(&(vk_backoff){FIRST_BACK_OFF_MS, MAX_BACK_OFF_MS, (uint32_t)attempt});
+    pause_ms = vk_backoff_jitter(pause_ms, (uint64_t)vk_steady_ns());
+    int64_t requested_ms = requested_wait_ms(client);
+    int64_t until = vk_steady_ms() + 1 + VK_MAX(pause_ms, requested_ms);
     for (int64_t left; !client->cancelled && (left = until - vk_steady_ms()) > 0;)
         curl.curl_multi_poll(client->multi, NULL, 0, (int)left, NULL);
     return check_cancelled(client, err);

@@ -4,9 +4,10 @@
 #pragma once
 
 #include "base/io/stream.h"
+#include "base/text/url.h"
 
-/* Copied. Zeroed checks servers against the system's certificates. Each of the first three is
- * given as a file or as PEM text. */
+/* Copied. Zeroed checks servers against $SSL_CERT_FILE or else the system's certificates. Each of
+ * the first three is given as a file or as PEM text. */
 typedef struct vk_http_client_options {
     const char *ca_file, *ca_pem;
     const char *cert_file, *cert_pem;
@@ -78,15 +79,3 @@ bool vk_http_is_passing(int status); /* One of the statuses that are worth anoth
 /* Waits before try number `attempt` + 1, longer each time, and as long as the latest reply's
  * Retry-After asks, up to 10 seconds. False if the client was cancelled. */
 bool vk_http_back_off(vk_http_client *client, int attempt, vk_error *err);
-
-/* Appends `text` with every byte %-escaped but letters, digits, "-._~" and those in `keep`. */
-void vk_url_escape(vk_buf *out, const char *text, const char *keep);
-/* Appends to a query the pairs name, value..., NULL. Those whose value is NULL are left out. */
-void vk_url_add_query(vk_buf *out, const char *const *pairs);
-
-/* A URL for a message, without the password and query that may hold secrets. By value. */
-typedef struct vk_url_label {
-    char text[256];
-} vk_url_label;
-
-vk_url_label vk_url_show(const char *url);

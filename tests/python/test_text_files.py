@@ -2,8 +2,11 @@
 
 import bz2
 import gzip
+import io
+import lzma
 import os
 import random
+import zipfile
 
 import pytest
 
@@ -16,6 +19,10 @@ FORMS = {
     "crlf.txt": TEXT.replace("\n", "\r\n").encode(),
     "cr.txt": TEXT.replace("\n", "\r").encode(),
     "bom.csv": TEXT.replace("\n", "\r\n").encode("utf-8-sig"),
+    "notepad.txt": TEXT.replace("\n", "\r\n").encode("utf-16"),
+    "big end.txt": f"\ufeff{TEXT}".encode("utf-16-be"),
+    "wide.txt.gz": gzip.compress(TEXT.encode("utf-32")),
+    "wide.txt.bz2": bz2.compress(f"\ufeff{TEXT}".encode("utf-32-be")),
     "no final newline": TEXT[:-1].encode(),
     "UPPER.TXT.GZ": gzip.compress(TEXT.encode("utf-8-sig")),
     "padded.gz": gzip.compress(TEXT.encode()) + bytes(512),
@@ -35,10 +42,31 @@ def test_every_form_reads_like_the_clean_one(sc, tmp_path, name):
         assert sc.textFile(str(path.parent), partitions).collect() == LINES
 
 
-def test_utf16_gets_a_warning_that_names_it(tmp_path):
-    (tmp_path / "export.txt").write_bytes(TEXT.encode("utf-16"))
-    done = submit(tmp_path, "import pyspark; pyspark.SparkContext().textFile('export.txt').count()")
-    assert done.stderr.count("export.txt looks like UTF-16") == 1
+def test_a_long_utf16_file_reads_whole_in_every_way(sc, tmp_path):
+    lines = [f"{i}\u010a\U0001f525\u0a0d" for i in range(30_000)]
+    path = tmp_path / "wide"
+    path.write_text("\n".join(lines), encoding="utf-16")
+    assert sc.textFile(str(path), 5).collect() == lines
+    assert sc.textFile(str(path), 5, use_unicode=False).collect() == list(map(str.encode, lines))
+    assert sc.wholeTextFiles(str(path)).values().collect() == ["\n".join(lines)]
+    assert sc.binaryFiles(str(path)).values().collect() == [path.read_bytes()]
+
+
+def zipped(data):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr(zipfile.ZipInfo("a.txt"), data)
+    return packed.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("kind", "pack"), [("zip", zipped), ("xz", lzma.compress), ("gzip", gzip.compress)]
+)
+def test_a_file_that_is_not_text_is_an_error(sc, tmp_path, kind, pack):
+    (tmp_path / "data").write_bytes(pack(TEXT.encode() * 100))
+    for read in (sc.textFile, sc.wholeTextFiles):
+        with pytest.raises(Exception, match=f"/data: it is {kind} data, not text"):
+            read(str(tmp_path), 3).count()
 
 
 def test_text_in_another_encoding_gets_one_warning(tmp_path):

@@ -160,3 +160,19 @@ def test_no_setting_is_listed_as_both_present_and_lacking():
     for pattern in re.findall(r"^\| `(\S+)`", lacking, re.MULTILINE):
         head, words, tail = (re.split("[{}]", pattern) + ["", ""])[:3]
         assert not any(f"| `{head}{word}{tail}` |" in present for word in words.split(","))
+
+
+def test_settings_refer_to_the_environment_and_to_each_other(tmp_path):
+    (tmp_path / "logs-mine").mkdir()
+    (tmp_path / "conf").write_text(
+        "spark.eventLog.enabled true\nspark.eventLog.dir ${env:ROOT}/logs-${spark.app.name}\n"
+        "spark.default.parallelism ${spark.width}\nspark.width ${env:WIDTH}\n"
+    )
+    source = """
+        import pyspark
+        with pyspark.SparkContext("local", "mine") as sc:
+            print(sc.defaultParallelism, sc.getConf().get("spark.default.parallelism"))
+    """
+    done = submit(tmp_path, source, "--properties-file=conf", env={"ROOT": tmp_path, "WIDTH": 7})
+    assert done.stdout == "7 ${spark.width}\n"
+    assert len(list((tmp_path / "logs-mine").iterdir())) == 1

@@ -200,6 +200,7 @@ def test_archives_of_every_kind_unpack_alike(app):
     archives = [
         make_tar(app.folder / "gnu.tar", "w", members, format=tarfile.GNU_FORMAT),
         make_tar(app.folder / "pax.TAR.BZ2", "w:bz2", members),
+        make_tar(app.folder / "pax.txz", "w:xz", members),
     ]
     for method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         archives.append(app.folder / f"{method}.zip")
@@ -223,12 +224,20 @@ def test_a_damaged_archive_or_one_that_would_leave_its_folder_is_refused(app):
         with pytest.raises(Exception, match="out: it would leave the folder"):
             sc.addArchive(str(make_tar(app.folder / "bad.tar", "w", members)))
     whole = make_tar(app.folder / "bad.tgz", "w:gz", {"a": os.urandom(5000)}).read_bytes()
-    for content in (whole[:3000], whole[:-4], b"", b"PK\3\4 and no more", b"plain text"):
+    endless = make_tar(app.folder / "bad.tar", "w", {"a": b"x"}).read_bytes()[:1024]
+    wrong_sum = whole[:-8] + bytes(4) + whole[-4:]
+    for content in (
+        whole[:3000],
+        whole[:-4],
+        endless,
+        wrong_sum,
+        b"",
+        b"PK\3\4 and no more",
+        b"plain text",
+    ):
         (app.folder / "bad.tgz").write_bytes(content)
         with pytest.raises(Exception, match=r"bad\.tgz"):
             sc.addArchive(str(app.folder / "bad.tgz"))
-    with pytest.raises(Exception, match=r"bad\.txz: it is xz data; expected a zip"):
-        sc.addArchive(str(make_tar(app.folder / "bad.txz", "w:xz", {"a": b"x"})))
     with pytest.raises(Exception, match="outside is a folder; expected a zip"):
         sc.addArchive(str(outside))
     assert list(outside.iterdir()) == app.files("out") == app.files("bad*") == []

@@ -1,6 +1,7 @@
 #include "base/conf/advice.h"
 
 #include "base/log.h"
+#include "base/text/glob.h"
 #include "base/text/spelling.h"
 #include "base/text/text.h"
 
@@ -47,7 +48,7 @@ static const struct {
 };
 
 #define MANAGERS "k8s:*,mesos:*,slurm,yarn"
-#define CLUSTERS "local-cluster[*],spark:*," MANAGERS
+#define CLUSTERS "local-cluster\\[*],spark:*," MANAGERS
 
 /* Settings that only some masters heed. The first row that covers a key decides. */
 static const struct {
@@ -58,7 +59,7 @@ static const struct {
     {"{spark,vonk}.mesos.*", "mesos:*"},
     {"spark.kubernetes.*", "k8s:*"},
     {"vonk.slurm.*", "slurm"},
-    {"vonk.localCluster.*", "local-cluster[*]"},
+    {"vonk.localCluster.*", "local-cluster\\[*]"},
     {"spark.standalone.submit.*", "spark:*"},
     {"vonk.cluster.{command,refusalTimeout}", "{" MANAGERS "}"},
     {"spark.executor.{failuresValidityInterval,maxNumFailures}", "{" MANAGERS "}"},
@@ -97,15 +98,15 @@ static const char *nearest_key(const char *key)
     vk_spelling spelling = {.word = key};
     for (size_t i = 0; i < VK_SETTING_COUNT; i++) vk_spelling_offer(&spelling, vk_settings[i].key);
     for (size_t i = 0; i < VK_COUNT(jvm_keys); i++) vk_spelling_offer(&spelling, jvm_keys[i]);
-    bool genuine =
-        vk_key_matches(lookalikes, key) || (spelling.nearest && strcmp(spelling.nearest, key) == 0);
+    bool genuine = vk_glob_matches(lookalikes, key) ||
+                   (spelling.nearest && strcmp(spelling.nearest, key) == 0);
     return genuine ? NULL : spelling.nearest;
 }
 
 static advice on_unknown(const char *key, const char *value, vk_audience audience)
 {
     for (const vk_lacking_setting *row = vk_lacking_settings; row->key; row++)
-        if (vk_key_matches(row->key, key))
+        if (vk_glob_matches(row->key, key))
             return (advice){vk_format("has no effect. %s", row->reason),
                             (row->audiences & audience) && !is_off(value)};
     const char *nearest = nearest_key(key);
@@ -120,18 +121,18 @@ static advice on_unknown(const char *key, const char *value, vk_audience audienc
 static advice under_master(const vk_conf *conf, const char *key)
 {
     const char *master = vk_conf_text(conf, VK_SET_MASTER);
-    bool local = vk_key_matches("{local,local[*]}", master);
+    bool local = vk_glob_matches("{local,local\\[*]}", master);
     if (local && is_key(key, VK_SET_TASK_MAX_FAILURES))
         return (advice){
             vk_strdup("has no effect under a local master; local[N,F] allows F attempts"),
             !strchr(master, ',') && vk_conf_int(conf, VK_SET_TASK_MAX_FAILURES) > 1};
-    if (is_key(key, VK_SET_SHUFFLE_SERVICE) && vk_key_matches("{" MANAGERS "}", master))
+    if (is_key(key, VK_SET_SHUFFLE_SERVICE) && vk_glob_matches("{" MANAGERS "}", master))
         return (advice){vk_strdup("has no effect: only a standalone cluster has the service, so "
                                   "dynamic allocation keeps the executors that hold map outputs"),
                         vk_conf_bool(conf, VK_SET_SHUFFLE_SERVICE)};
     for (size_t i = 0; i < VK_COUNT(particular); i++) {
-        if (!vk_key_matches(particular[i].keys, key)) continue;
-        if (vk_key_matches(particular[i].masters, master)) break;
+        if (!vk_glob_matches(particular[i].keys, key)) continue;
+        if (vk_glob_matches(particular[i].masters, master)) break;
         return (advice){vk_format("has no effect under %s master", local ? "a local" : "this"),
                         false};
     }
@@ -140,11 +141,11 @@ static advice under_master(const vk_conf *conf, const char *key)
 
 static advice on_application_setting(const vk_conf *conf, const char *key)
 {
-    if (vk_key_matches(for_servers, key))
+    if (vk_glob_matches(for_servers, key))
         return (advice){vk_strdup("is for a master, a worker or the history server"), false};
     for (size_t i = 0; i < VK_COUNT(dependants); i++) {
         vk_setting_id needed = dependants[i].needs;
-        if (vk_key_matches(dependants[i].keys, key) && !is_key(key, needed) &&
+        if (vk_glob_matches(dependants[i].keys, key) && !is_key(key, needed) &&
             !vk_conf_bool(conf, needed))
             return (advice){vk_format("has no effect without %s=true", vk_settings[needed].key),
                             false};

@@ -1,9 +1,42 @@
 #include "base/conf/conf.h"
 
+#include "base/conf/references.h"
+
+/* Takes `value`. NULL removes the key. */
+static void replace(vk_strmap *map, const char *key, char *value)
+{
+    free(value ? vk_strmap_put(map, key, value) : vk_strmap_remove(map, key));
+}
+
+static void put(vk_conf *conf, const char *key, const char *value)
+{
+    char *copy = vk_strdup(value); /* `value` may be the conf's own. */
+    replace(&conf->expanded, key, vk_has_references(key, copy) ? vk_strdup(copy) : NULL);
+    replace(&conf->entries, key, copy);
+}
+
+/* After every change, since any key may be referred to. An expansion that is the same as before
+ * stays where it is, for those who have borrowed it. Validation reports one that fails. */
+static void expand_again(vk_conf *conf)
+{
+    VK_STRMAP_EACH (entry, &conf->expanded) {
+        char *now = vk_expand_references(conf, entry->key, &(vk_error){0});
+        bool changed = now && strcmp(now, entry->value) != 0;
+        free(changed ? entry->value : now);
+        if (changed) entry->value = now;
+    }
+}
+
+static const char *expanded(const vk_conf *conf, const char *key)
+{
+    const char *value = vk_strmap_get(&conf->expanded, key);
+    return value ? value : vk_conf_get(conf, key);
+}
+
 void vk_conf_set(vk_conf *conf, const char *key, const char *value)
 {
-    free(value ? vk_strmap_put(&conf->entries, key, vk_strdup(value))
-               : vk_strmap_remove(&conf->entries, key));
+    put(conf, key, value);
+    expand_again(conf);
 }
 
 const char *vk_conf_get(const vk_conf *conf, const char *key)
@@ -13,13 +46,16 @@ const char *vk_conf_get(const vk_conf *conf, const char *key)
 
 void vk_conf_merge(vk_conf *conf, const vk_conf *overrides)
 {
-    VK_STRMAP_EACH (entry, &overrides->entries) vk_conf_set(conf, entry->key, entry->value);
+    VK_STRMAP_EACH (entry, &overrides->entries) put(conf, entry->key, entry->value);
+    expand_again(conf);
 }
 
 void vk_conf_free(vk_conf *conf)
 {
     VK_STRMAP_EACH (entry, &conf->entries) free(entry->value);
+    VK_STRMAP_EACH (entry, &conf->expanded) free(entry->value);
     vk_strmap_free(&conf->entries);
+    vk_strmap_free(&conf->expanded);
 }
 
 void vk_conf_encode(const vk_conf *conf, vk_buf *out)
@@ -27,7 +63,7 @@ void vk_conf_encode(const vk_conf *conf, vk_buf *out)
     vk_buf_put_varint(out, conf->entries.count);
     VK_STRMAP_EACH (entry, &conf->entries) {
         vk_buf_put_string(out, entry->key);
-        vk_buf_put_string(out, entry->value);
+        vk_buf_put_string(out, expanded(conf, entry->key));
     }
 }
 
@@ -35,16 +71,23 @@ void vk_conf_decode(vk_conf *conf, vk_cursor *in)
 {
     for (size_t left = vk_read_count(in); left && !in->failed; left--) {
         const char *key = vk_read_string(in);
-        vk_conf_set(conf, key, vk_read_string(in));
+        put(conf, key, vk_read_string(in));
     }
+    expand_again(conf);
 }
 
 bool vk_conf_validate(const vk_conf *conf, vk_error *err)
 {
+    VK_STRMAP_EACH (entry, &conf->expanded) {
+        char *value = vk_expand_references(conf, entry->key, err);
+        if (!value) return false;
+        free(value);
+    }
     VK_STRMAP_EACH (entry, &conf->entries) {
         const vk_setting *setting = vk_setting_find(entry->key);
         vk_setting_value value;
-        if (setting && !vk_setting_parse(setting, entry->value, &value, err)) return false;
+        if (setting && !vk_setting_parse(setting, expanded(conf, entry->key), &value, err))
+            return false;
     }
     return true;
 }
@@ -56,7 +99,7 @@ bool vk_conf_has(const vk_conf *conf, vk_setting_id id)
 
 const char *vk_conf_text(const vk_conf *conf, vk_setting_id id)
 {
-    const char *text = vk_conf_get(conf, vk_settings[id].key);
+    const char *text = expanded(conf, vk_settings[id].key);
     return text ? text : vk_settings[id].fallback;
 }
 

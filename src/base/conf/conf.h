@@ -9,13 +9,15 @@
 /* Owns its keys and values, and keeps insertion order. Zeroed is empty. */
 typedef struct vk_conf {
     vk_strmap entries;
+    vk_strmap expanded; /* The settings whose values hold references: see references.h. */
 } vk_conf;
 
 void vk_conf_set(vk_conf *conf, const char *key, const char *value); /* NULL removes the key. */
-const char *vk_conf_get(const vk_conf *conf, const char *key);       /* NULL if it is not set. */
+const char *vk_conf_get(const vk_conf *conf, const char *key);       /* As given, or NULL. */
 void vk_conf_merge(vk_conf *conf, const vk_conf *overrides);
 void vk_conf_free(vk_conf *conf);
 
+/* For another process, which gets references as they are expanded here. */
 void vk_conf_encode(const vk_conf *conf, vk_buf *out);
 void vk_conf_decode(vk_conf *conf, vk_cursor *in);
 
@@ -25,9 +27,11 @@ bool vk_conf_validate(const vk_conf *conf, vk_error *err);
 /* True if the setting was given, rather than left to its default. */
 bool vk_conf_has(const vk_conf *conf, vk_setting_id id);
 
-/* The value or its default; NULL, 0 or false if there is neither. These parse on every call, so
- * keep them off hot paths, and they expect a validated conf. vk_conf_int gives times in
- * milliseconds, sizes in bytes, and a choice as its position in the rule. */
+/* The value, with its references expanded, or its default; NULL, 0 or false if there is neither.
+ * These parse on every call, so keep them off hot paths, and they expect a validated conf.
+ * vk_conf_int gives times in milliseconds, sizes in bytes, and a choice as its position in the
+ * rule.
+ */
 const char *vk_conf_text(const vk_conf *conf, vk_setting_id id);
 const char *vk_conf_filled(const vk_conf *conf,
                            vk_setting_id id); /* NULL if empty, as to Hadoop. */

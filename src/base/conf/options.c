@@ -159,7 +159,8 @@ static bool read_keyed_options(const vk_args *args, vk_conf *conf, vk_error *err
         if (!given->option->key) continue;
         const vk_setting *setting = vk_setting_find(given->option->key);
         vk_setting_value value;
-        if (setting && !vk_setting_parse(setting, given->value, &value, err))
+        if (setting && !strstr(given->value, "${") &&
+            !vk_setting_parse(setting, given->value, &value, err))
             return vk_error_wrap(err, "%s", given->option->name);
         vk_conf_set(conf, given->option->key, given->value);
     }

@@ -1,229 +1,166 @@
 #include "base/conf/properties.h"
 
+#include "base/io/charset.h"
 #include "base/io/file.h"
 #include "base/log.h"
 #include "base/text/text.h"
+#include "base/text/utf8.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <unistd.h>
 
-enum { END = -1, BYTE_ORDER_MARK = 0xfeff, NO_BREAK_SPACE = 0xa0, REPLACEMENT = 0xfffd };
+#define NO_BREAK_SPACE "\xc2\xa0"
 
-/* Gives code points, with every kind of line end as '\n'. */
-typedef struct reader {
-    vk_bytes rest;
-    size_t unit; /* Bytes in a code unit: 1, 2 or 4. */
-    bool big_endian;
-    size_t line;
-    int32_t next;
-} reader;
-
-/* A settings file starts with an ASCII character or a mark, so its first bytes tell the form. */
-static void detect_encoding(reader *in)
+/* Without a mark, the zeros of the first character, which is ASCII, give a wide form away. */
+static const char *charset_of(vk_bytes file)
 {
-    uint8_t b[4] = {1, 1, 1, 1};
-    if (in->rest.size) memcpy(b, in->rest.data, VK_MIN(in->rest.size, sizeof b));
-    bool little = (b[0] == 0xff && b[1] == 0xfe) || (b[0] && !b[1]);
-    in->big_endian = (b[0] == 0xfe && b[1] == 0xff) || !b[0];
-    bool wide = little ? !b[2] && !b[3] : !b[0] && !b[1];
-    in->unit = wide ? 4 : little || in->big_endian ? 2 : 1;
+    const char *marked = vk_charset_of_bom(file);
+    const uint8_t *at = file.data;
+    if (marked || file.size < 4 || (at[0] && at[1])) return marked;
+    if (at[0]) return at[2] ? "UTF-16LE" : "UTF-32LE";
+    return at[1] ? "UTF-16BE" : "UTF-32BE";
 }
 
-static void drop(reader *in, size_t size)
+/* A byte that is not UTF-8 is Latin-1, which is what Java long read these files as. */
+static void put_utf8(vk_bytes text, vk_buf *out)
 {
-    in->rest.data += size;
-    in->rest.size -= size;
-}
-
-/* A byte that starts no valid sequence is Latin-1, which is what Java long read these files as. */
-static int32_t decode_utf8(reader *in)
-{
-    static const int32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    const uint8_t *at = in->rest.data;
-    size_t size = at[0] >= 0xf8 ? 1 : at[0] >= 0xf0 ? 4 : at[0] >= 0xe0 ? 3 : at[0] >= 0xc0 ? 2 : 1;
-    int32_t point = at[0] & 0x7f >> size;
-    bool valid = size > 1 && size <= in->rest.size;
-    for (size_t i = 1; valid && i < size; i++) {
-        valid = (at[i] & 0xc0) == 0x80;
-        point = point << 6 | (at[i] & 0x3f);
-    }
-    valid = valid && point >= smallest[size] && point <= 0x10ffff;
-    drop(in, valid ? size : 1);
-    return valid ? point : at[0];
-}
-
-static int32_t decode(reader *in)
-{
-    if (in->rest.size == 0) return END;
-    if (in->unit == 1) return decode_utf8(in);
-    size_t size = VK_MIN(in->unit, in->rest.size);
-    uint32_t point = 0;
-    for (size_t i = 0; i < size; i++)
-        point = point << 8 | in->rest.data[in->big_endian ? i : size - 1 - i];
-    drop(in, size);
-    return size < in->unit || point > 0x10ffff ? 0 : (int32_t)point; /* 0 is refused as no text. */
-}
-
-static int32_t take(reader *in)
-{
-    int32_t taken = in->next;
-    in->line += taken == '\n';
-    in->next = decode(in);
-    if (in->next == '\r') {
-        reader ahead = *in;
-        if (decode(&ahead) == '\n') in->rest = ahead.rest;
-        in->next = '\n';
-    }
-    return taken;
-}
-
-static bool is_blank(int32_t point)
-{
-    return point == ' ' || point == '\t' || point == '\f' || point == NO_BREAK_SPACE ||
-           point == BYTE_ORDER_MARK;
-}
-
-static bool at_line_end(const reader *in)
-{
-    return in->next == '\n' || in->next == END;
-}
-
-/* Passes a backslash that ends its line, and the next line's indent. */
-static void skip_continuations(reader *in)
-{
-    while (in->next == '\\') {
-        reader ahead = *in;
-        take(&ahead);
-        if (!at_line_end(&ahead)) return;
-        take(&ahead);
-        while (is_blank(ahead.next)) take(&ahead);
-        *in = ahead;
+    for (vk_cursor rest = vk_cursor_over(text); rest.left;) {
+        vk_bytes valid = vk_read_raw(&rest, vk_utf8_prefix((vk_bytes){rest.at, rest.left}));
+        vk_buf_put(out, valid.data, valid.size);
+        uint8_t byte = vk_read_u8(&rest);
+        if (byte) vk_buf_put(out, (uint8_t[]){0xc0 | byte >> 6, 0x80 | (byte & 0x3f)}, 2);
     }
 }
 
-static void skip_blanks(reader *in)
+char *vk_properties_decode(vk_bytes file, vk_error *err)
 {
-    for (skip_continuations(in); is_blank(in->next); skip_continuations(in)) take(in);
-}
-
-static bool take_escape(reader *in, int32_t *point, vk_error *err)
-{
-    switch (*point = take(in)) {
-    case 't': *point = '\t'; break;
-    case 'n': *point = '\n'; break;
-    case 'r': *point = '\r'; break;
-    case 'f': *point = '\f'; break;
-    case 'u':
-        *point = 0;
-        for (int i = 0; i < 4; i++) {
-            skip_continuations(in);
-            if (in->next < 0 || in->next > 'z' || !isxdigit(in->next))
-                return vk_fail(err, VK_INVALID,
-                               "\\u needs four hex digits; write \\\\ for a backslash");
-            int32_t digit = take(in);
-            *point = *point * 16 + (digit <= '9' ? digit - '0' : tolower(digit) - 'a' + 10);
-        }
-        break;
-    default: break;
-    }
-    return true;
-}
-
-typedef VK_VEC(int32_t) code_points;
-
-/* The caller frees the result. Joins the surrogate pairs of UTF-16 and of \u escapes. */
-static char *to_utf8(const code_points *points)
-{
-    static const uint8_t lead[] = {0, 0xc0, 0xe0, 0xf0};
+    const char *charset = charset_of(file);
     vk_buf text = {0};
-    for (size_t i = 0; i < points->count; i++) {
-        int32_t point = points->items[i];
-        if (point >> 10 == 0x36 && i + 1 < points->count && points->items[i + 1] >> 10 == 0x37)
-            point = 0x10000 + ((point & 0x3ff) << 10 | (points->items[++i] & 0x3ff));
-        else if (point >> 11 == 0x1b)
-            point = REPLACEMENT;
-        int trailing = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-        vk_buf_put_u8(&text, (uint8_t)(lead[trailing] | point >> 6 * trailing));
-        while (trailing--) vk_buf_put_u8(&text, (uint8_t)(0x80 | (point >> 6 * trailing & 0x3f)));
+    bool ok = !charset || vk_charset_decode(charset, file, &text, err);
+    if (!charset) put_utf8(file, &text);
+    size_t size = 0, line = 1;
+    const char *from = vk_buf_text(&text);
+    for (size_t i = vk_starts_with(from, VK_UTF8_BOM) ? 3 : 0; ok && i < text.size; i++) {
+        if (from[i] == '\r' && from[i + 1] == '\n') continue;
+        ok = from[i] ||
+             vk_fail(err, VK_INVALID, "line %zu: a NUL character; is this a text file?", line);
+        text.data[size] = from[i] == '\r' ? '\n' : (uint8_t)from[i];
+        line += text.data[size++] == '\n';
     }
-    return vk_buf_take_text(&text);
+    text.size = size;
+    if (ok) return vk_buf_take_text(&text);
+    vk_buf_free(&text);
+    return NULL;
 }
 
-/* Reads a key up to its separator, or a value up to the line's end. NULL on failure. */
-static char *take_text(reader *in, bool is_key, vk_error *err)
+/* 0 if the text does not begin with one. Pasting from a web page brings the last two. */
+static size_t blank_size(const char *text)
 {
-    code_points points = {0};
-    size_t kept = 0; /* Blanks at the end are dropped, unless they were escaped. */
-    bool ok = true;
-    for (skip_continuations(in); ok && !at_line_end(in); skip_continuations(in)) {
-        if (is_key && (is_blank(in->next) || in->next == '=' || in->next == ':')) break;
-        int32_t point = take(in);
-        if (!is_blank(point)) kept = points.count + 1;
-        if (point == '\\') ok = take_escape(in, &point, err);
-        if (ok && point == 0)
-            ok = vk_fail(err, VK_INVALID, "a NUL character; is this a text file?");
-        VK_PUSH(&points, point);
-    }
-    points.count = kept;
-    char *text = ok ? to_utf8(&points) : NULL;
-    VK_VEC_FREE(&points);
+    if (*text == ' ' || *text == '\t' || *text == '\f') return 1;
+    return vk_starts_with(text, NO_BREAK_SPACE) ? 2 : vk_starts_with(text, VK_UTF8_BOM) ? 3 : 0;
+}
+
+static const char *skip_blanks(const char *text)
+{
+    for (size_t size; (size = blank_size(text));) text += size;
     return text;
 }
 
-static bool take_pair(reader *in, vk_conf *conf, vk_error *err)
+/* Takes a run of \uXXXX together, since two may be a surrogate pair. */
+static bool take_code_units(const char **at, vk_buf *out, vk_error *err)
 {
-    char *key = take_text(in, true, err);
-    if (!key) return false;
-    skip_blanks(in);
-    if (in->next == '=' || in->next == ':') take(in);
-    skip_blanks(in);
-    char *value = take_text(in, false, err);
-    bool ok = value != NULL;
-    if (ok) vk_conf_set(conf, key, value);
-    free(value);
-    free(key);
+    vk_buf units = {0};
+    bool ok = true;
+    for (; ok && vk_starts_with(*at, "\\u"); *at += ok ? 6 : 0) {
+        char digits[5] = {0};
+        memcpy(digits, *at + 2, strnlen(*at + 2, 4));
+        uint16_t unit = (uint16_t)strtoul(digits, NULL, 16);
+        vk_buf_put(&units, &unit, sizeof unit);
+        ok =
+            strspn(digits, "0123456789abcdefABCDEF") == 4
+                ? unit || vk_fail(err, VK_INVALID, "a value cannot hold \\u0000")
+                : vk_fail(err, VK_INVALID, "\\u needs four hex digits; write \\\\ for a backslash");
+    }
+    ok = ok && vk_charset_decode("UTF-16LE", vk_buf_bytes(&units), out, err);
+    vk_buf_free(&units);
     return ok;
 }
 
-bool vk_properties_parse(vk_bytes text, vk_conf *conf, vk_error *err)
+static bool take_escape(const char **at, vk_buf *out, vk_error *err)
 {
-    reader in = {.rest = text, .line = 1};
-    detect_encoding(&in);
-    for (take(&in); in.next != END; take(&in)) {
-        skip_blanks(&in);
-        if (in.next == '#' || in.next == '!')
-            while (!at_line_end(&in)) take(&in);
-        else if (!at_line_end(&in) && !take_pair(&in, conf, err))
-            return vk_error_wrap(err, "line %zu", in.line);
+    static const char letters[] = "tnrf", meanings[] = "\t\n\r\f";
+    char escaped = (*at)[1];
+    if (escaped == 'u') return take_code_units(at, out, err);
+    const char *letter = strchr(letters, escaped);
+    vk_buf_put_u8(out, (uint8_t)(letter ? meanings[letter - letters] : escaped));
+    *at += 2;
+    return true;
+}
+
+/* Reads a key up to its separator, or a value up to the line's end. */
+static bool take_text(const char **at, bool is_key, vk_buf *out, vk_error *err)
+{
+    /* Blanks at the end are dropped, unless they were escaped. */
+    for (const char *word; *(word = skip_blanks(*at));) {
+        if (is_key && (word > *at || *word == '=' || *word == ':')) break;
+        bool escapes = *word == '\\';
+        vk_buf_put(out, *at, (size_t)(word - *at) + !escapes);
+        *at = word + !escapes;
+        if (escapes && !take_escape(at, out, err)) return false;
     }
     return true;
 }
 
-char *vk_properties_decode(vk_bytes text)
+static bool add_pair(const char *at, vk_conf *conf, vk_error *err)
 {
-    reader in = {.rest = text};
-    code_points points = {0};
-    detect_encoding(&in);
-    for (take(&in); in.next != END;) {
-        int32_t point = take(&in);
-        if (point != BYTE_ORDER_MARK) VK_PUSH(&points, point == NO_BREAK_SPACE ? ' ' : point);
+    vk_buf key = {0}, value = {0};
+    bool ok = take_text(&at, true, &key, err);
+    at = skip_blanks(at);
+    at = skip_blanks(at + (*at == '=' || *at == ':'));
+    ok = ok && take_text(&at, false, &value, err);
+    if (ok) vk_conf_set(conf, vk_buf_text(&key), vk_buf_text(&value));
+    vk_buf_free(&key);
+    vk_buf_free(&value);
+    return ok;
+}
+
+/* Appends a line. True if it ends in a backslash of its own, which is left out. */
+static bool append_line(const char *line, vk_buf *logical)
+{
+    size_t size = strlen(line), backslashes = 0;
+    while (backslashes < size && line[size - 1 - backslashes] == '\\') backslashes++;
+    vk_buf_put(logical, line, size - backslashes % 2);
+    return backslashes % 2;
+}
+
+bool vk_properties_parse(vk_bytes file, vk_conf *conf, vk_error *err)
+{
+    char *text = vk_properties_decode(file, err), *rest = text;
+    vk_buf logical = {0};
+    bool ok = text != NULL;
+    for (size_t number = 1; ok && rest; number++) {
+        const char *line = skip_blanks(strsep(&rest, "\n"));
+        if (!logical.size && (*line == '#' || *line == '!')) continue;
+        if (append_line(line, &logical) && rest) continue;
+        ok = !logical.size || add_pair(vk_buf_text(&logical), conf, err) ||
+             vk_error_wrap(err, "line %zu", number);
+        logical.size = 0;
     }
-    char *decoded = to_utf8(&points);
-    VK_VEC_FREE(&points);
-    return decoded;
+    vk_buf_free(&logical);
+    free(text);
+    return ok;
 }
 
 static void write_escaped(const char *text, bool is_key, vk_buf *out)
 {
     for (const char *at = text; *at; at++) {
         bool at_edge = is_key || at == text || !at[1];
-        bool wide_blank = vk_starts_with(at, "\xc2\xa0") || vk_starts_with(at, "\xef\xbb\xbf");
-        if ((uint8_t)*at < ' ') {
-            vk_buf_printf(out, "\\u%04x", *at);
+        if (*at == '\n' || *at == '\r') {
+            vk_buf_puts(out, *at == '\n' ? "\\n" : "\\r");
             continue;
         }
-        if (*at == '\\' || wide_blank || (at_edge && strchr(" =:#!", *at))) vk_buf_puts(out, "\\");
+        if (*at == '\\' || (at_edge && strchr(" =:#!", *at)) || (*at != ' ' && blank_size(at)))
+            vk_buf_puts(out, "\\");
         vk_buf_put_u8(out, (uint8_t)*at);
     }
 }

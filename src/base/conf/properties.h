@@ -7,10 +7,10 @@
 
 /* Adds every pair, with its value trimmed. Takes UTF-8, UTF-16, UTF-32 and Latin-1, a byte-order
  * mark, and any line ends. An error names the line. */
-bool vk_properties_parse(vk_bytes text, vk_conf *conf, vk_error *err);
+bool vk_properties_parse(vk_bytes file, vk_conf *conf, vk_error *err);
 /* Such a file's text as UTF-8, with \n for every line end and no mark, for readers of other
- * syntaxes. It ends at any NUL. The caller frees it. */
-char *vk_properties_decode(vk_bytes text);
+ * syntaxes. The caller frees it. */
+char *vk_properties_decode(vk_bytes file, vk_error *err);
 /* Writes text that vk_properties_parse reads back exactly. */
 void vk_properties_write(const vk_conf *conf, vk_buf *out);
 

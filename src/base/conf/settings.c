@@ -1,5 +1,6 @@
 #include "base/conf/settings.h"
 
+#include "base/text/glob.h"
 #include "base/text/text.h"
 
 #include <strings.h>
@@ -21,7 +22,7 @@ const vk_setting *vk_setting_find(const char *key)
 const vk_setting *vk_setting_covering(const char *key)
 {
     for (size_t i = 0; i < VK_SETTING_COUNT; i++)
-        if (vk_key_matches(vk_settings[i].key, key)) return &vk_settings[i];
+        if (vk_glob_matches(vk_settings[i].key, key)) return &vk_settings[i];
     return NULL;
 }
 
@@ -49,24 +50,6 @@ const vk_setting *vk_setting_formerly(const char *key)
     const vk_setting *setting = vk_setting_find(now);
     free(now);
     return setting;
-}
-
-bool vk_key_matches(const char *pattern, const char *key)
-{
-    for (; *pattern != '*' && *pattern != '{'; pattern++, key++) {
-        if (*pattern == ',' || *pattern == '}') /* The end of one of the words in braces. */
-            return vk_key_matches(strchr(pattern, '}') + 1, key);
-        if (*pattern != *key) return false;
-        if (!*key) return true;
-    }
-    if (*pattern == '*') {
-        for (; !vk_key_matches(pattern + 1, key); key++)
-            if (!*key) return false;
-        return true;
-    }
-    for (; *pattern != '}'; pattern = strpbrk(pattern + 1, ",}"))
-        if (vk_key_matches(pattern + 1, key)) return true;
-    return false;
 }
 
 static bool parse_size(const vk_setting *setting, const char *text, int64_t unit, int64_t *bytes)

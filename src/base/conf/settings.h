@@ -49,6 +49,5 @@ const vk_setting *vk_setting_find(const char *key); /* NULL if it is not one of 
 const vk_setting *vk_setting_covering(const char *key);
 /* The setting that had this key in earlier versions of Spark, or NULL. */
 const vk_setting *vk_setting_formerly(const char *key);
-bool vk_key_matches(const char *pattern, const char *key);
 bool vk_setting_parse(const vk_setting *setting, const char *text, vk_setting_value *out,
                       vk_error *err);

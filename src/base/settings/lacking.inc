@@ -8,7 +8,6 @@
 {"spark.executor.logs.rolling.*", VK_FOR_APPLICATION | VK_FOR_DAEMON, "Executors' logs are not rotated."},
 {"spark.{extraListeners,plugins}", VK_FOR_APPLICATION, "It names Java classes, and there is no JVM."},
 {"spark.files.overwrite", VK_FOR_APPLICATION, "A name can be added only once."},
-{"spark.hadoop.fs.permissions.umask-mode", VK_FOR_APPLICATION, "Local output follows the process's umask, and HDFS's the NameNode's defaults."},
 {"spark.hadoop.fs.{s3,s3n}.aws{AccessKeyId,SecretAccessKey}", VK_FOR_APPLICATION, "Set fs.s3a.access.key and fs.s3a.secret.key."},
 {"spark.hadoop.fs.s3a.proxy.*", VK_FOR_APPLICATION | VK_FOR_HISTORY, "Set https_proxy or http_proxy."},
 {"spark.hadoop.hadoop.security.credential.provider.path", VK_FOR_APPLICATION | VK_FOR_HISTORY, "Java keystores are not read."},

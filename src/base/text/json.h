@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/memory/buf.h"
+#include "base/text/utf8.h"
 
 enum { VK_JSON_MAX_DEPTH = 1000 };
 #define VK_JSON_MAX_BYTES (256 * VK_MIB)
@@ -125,6 +125,3 @@ void vk_json_put_optional(vk_json_writer *json, const char *key, const char *tex
 void vk_json_put_tree(vk_json_writer *json, const char *key, const vk_json *value);
 /* `valid` must be JSON already. */
 void vk_json_put_raw(vk_json_writer *json, const char *key, vk_bytes valid);
-
-/* The length of the UTF-8 character that starts `text`, or 0 if it is malformed. */
-size_t vk_utf8_length(vk_bytes text);

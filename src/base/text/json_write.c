@@ -3,22 +3,6 @@
 #include <math.h>
 #include <stdio.h>
 
-size_t vk_utf8_length(vk_bytes text)
-{
-    if (text.size == 0) return 0;
-    uint8_t lead = text.data[0];
-    if (lead < 0x80) return 1;
-    size_t length = lead < 0xc2 ? 0 : lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : lead < 0xf5 ? 4 : 0;
-    if (length == 0 || length > text.size) return 0;
-    /* The second byte's range rules out overlong forms, surrogates and values past U+10FFFF. */
-    uint8_t low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
-    uint8_t high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
-    if (text.data[1] < low || text.data[1] > high) return 0;
-    for (size_t i = 2; i < length; i++)
-        if ((text.data[i] & 0xc0) != 0x80) return 0;
-    return length;
-}
-
 static inline bool is_plain(uint8_t byte)
 {
     return byte >= 0x20 && byte < 0x7f && byte != '"' && byte != '\\';

@@ -56,6 +56,11 @@ vk_bytes vk_trim(vk_bytes text)
     return text;
 }
 
+char *vk_text_of(vk_bytes bytes)
+{
+    return vk_strndup((const char *)bytes.data, bytes.size);
+}
+
 void vk_split(const char *text, char separator, vk_strings *out)
 {
     for (;;) {

@@ -7,6 +7,7 @@
 bool vk_starts_with(const char *text, const char *prefix);
 bool vk_ends_with(const char *text, const char *suffix);
 vk_bytes vk_trim(vk_bytes text);
+char *vk_text_of(vk_bytes bytes); /* A terminated copy, which the caller frees. */
 /* Appends the trimmed, non-empty pieces. */
 void vk_split(const char *text, char separator, vk_strings *out);
 

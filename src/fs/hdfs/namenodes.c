@@ -11,9 +11,7 @@
 /* Without any port. The caller frees it. */
 static char *host_of(const char *address)
 {
-    const char *colon = strrchr(address, ':');
-    return colon && !strchr(colon, ']') ? vk_strndup(address, (size_t)(colon - address))
-                                        : vk_strdup(address);
+    return vk_text_of(vk_url_parse(address).host);
 }
 
 static const char *usual_address(const char *scheme)

@@ -19,7 +19,7 @@ static bool read_status(const vk_json *status, vk_file_info *info)
     info->block_size = vk_json_int(status, "blockSize", 0);
     if (info->block_size <= 0) info->block_size = 128 * VK_MIB;
     info->is_folder = strcmp(vk_json_text(status, "type", ""), "DIRECTORY") == 0;
-    info->version = (uint64_t)vk_json_int(status, "fileId", 0);
+    info->version.id = (uint64_t)vk_json_int(status, "fileId", 0);
     return info->size >= 0;
 }
 
@@ -98,8 +98,9 @@ static bool check_file(file_source *self, vk_error *err)
     vk_file_info *known = &self->remote.file, now = {.path = known->path};
     if (!get_status(&self->hdfs, known->path, &now, err)) return false;
     if (now.is_folder) return vk_fail(err, VK_INVALID, "%s is a folder", known->path);
-    if (now.size < known->size || (known->version && now.version && now.version != known->version))
-        return vk_remote_replaced(err) || vk_error_wrap(err, "%s", known->path);
+    if (now.size < known->size ||
+        (known->version.id && now.version.id && now.version.id != known->version.id))
+        return vk_fail_replaced(err) || vk_error_wrap(err, "%s", known->path);
     *known = now;
     self->remote.end = VK_MIN(self->remote.end, now.size);
     return true;
@@ -205,11 +206,14 @@ static bool hdfs_remove(const vk_conf *conf, const char *path, bool recursive, v
     return ok;
 }
 
-static bool hdfs_make_folders(const vk_conf *conf, const char *path, vk_error *err)
+static bool hdfs_make_folders(const vk_conf *conf, const char *path, mode_t mode, vk_error *err)
 {
     vk_webhdfs hdfs;
+    vk_hdfs_permission permission;
+    vk_webhdfs_request request = {"PUT", path, "MKDIRS", {VK_HDFS_PERMISSION_QUERY(permission)}};
     bool ok = vk_webhdfs_open(&hdfs, conf, path, err) &&
-              vk_webhdfs_call(&hdfs, &(vk_webhdfs_request){"PUT", path, "MKDIRS"}, err) &&
+              vk_hdfs_permission_of(conf, mode, 0777, &permission, err) &&
+              vk_webhdfs_call(&hdfs, &request, err) &&
               (vk_json_bool(hdfs.json, "boolean", false) ||
                vk_fail(err, VK_IO, "HDFS did not create the folder %s", path));
     vk_webhdfs_close(&hdfs);

@@ -112,7 +112,9 @@ static bool judge(vk_webhdfs *hdfs, const vk_http_reply *reply, const char *serv
         return vk_fail(err, code, "%s: %.*s", exception, (int)strcspn(message, "\n"), message);
     if (status == 401 || status == 403) return refuse_login(hdfs, status, err);
     return vk_fail(err, code, "HTTP status %d from %s%s", status, server,
-                   code == VK_IO ? "" : ", which should be a web address of HDFS");
+                   code == VK_IO ? ""
+                                 : ", which should be a web address of HDFS with "
+                                   "dfs.webhdfs.enabled=true; Amazon EMR has that off by default");
 }
 
 static bool check_answer(const vk_webhdfs *hdfs, const vk_webhdfs_request *request,

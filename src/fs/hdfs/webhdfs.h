@@ -23,10 +23,10 @@ void vk_webhdfs_close(vk_webhdfs *hdfs);
 
 typedef struct vk_webhdfs_request {
     const char *method, *path, *operation;
-    const char *query[9]; /* Name, value... NULL values are left out. */
-    vk_bytes body;        /* For a DataNode. */
-    bool may_be_silent;   /* A success need not bring JSON. */
-    bool once;            /* It must not arrive twice. */
+    const char *query[13]; /* Name, value... NULL values are left out. */
+    vk_bytes body;         /* For a DataNode. */
+    bool may_be_silent;    /* A success need not bring JSON. */
+    bool once;             /* It must not arrive twice. */
 } vk_webhdfs_request;
 
 /* These give Hadoop's own exception for a refusal. An operation that the server lacks is
@@ -48,4 +48,17 @@ bool vk_webhdfs_end(vk_webhdfs *hdfs, vk_http_reply *reply, vk_error *err);
 /* Appends at least one server. */
 void vk_webhdfs_find_namenodes(const vk_conf *conf, const char *path, vk_strings *servers);
 
-vk_sink *vk_hdfs_create(const vk_conf *conf, const char *path, bool make_folders, vk_error *err);
+/* In octal. The second counts below a folder with a default ACL, where no umask applies. */
+typedef struct vk_hdfs_permission {
+    char masked[8], unmasked[8];
+} vk_hdfs_permission;
+
+#define VK_HDFS_PERMISSION_QUERY(of) "permission", (of).masked, "unmaskedpermission", (of).unmasked
+
+/* Exactly `mode`, or for VK_DEFAULT_MODE what the umask leaves of `widest`. A NameNode applies no
+ * umask to what WebHDFS creates. */
+bool vk_hdfs_permission_of(const vk_conf *conf, mode_t mode, mode_t widest, vk_hdfs_permission *out,
+                           vk_error *err);
+
+vk_sink *vk_hdfs_create(const vk_conf *conf, const char *path, bool make_folders, mode_t mode,
+                        vk_error *err);

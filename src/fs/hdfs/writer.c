@@ -2,12 +2,17 @@
  * failure. A large one is streamed. A flush closes the file, and later bytes are appended. */
 #include "fs/hdfs/webhdfs.h"
 
+#include "fs/hadoop_conf.h"
+
+#include <stdio.h>
+
 enum { HOLD_BYTES = 16 << 20 };
 
 typedef struct writer {
     vk_sink sink;
     vk_webhdfs hdfs;
     char *path, *replication, *block_size;
+    vk_hdfs_permission permission;
     bool make_folders, created, outgrown, broken;
     vk_buf held;
     size_t stored;        /* How much of `held` the file has. */
@@ -21,7 +26,8 @@ static vk_webhdfs_request creation(const writer *self)
                                 "CREATE",
                                 {"overwrite", "true", "createparent",
                                  self->make_folders ? "true" : "false", "replication",
-                                 self->replication, "blocksize", self->block_size},
+                                 self->replication, "blocksize", self->block_size,
+                                 VK_HDFS_PERMISSION_QUERY(self->permission)},
                                 vk_buf_bytes(&self->held)};
 }
 
@@ -105,7 +111,21 @@ static char *number_if_set(const vk_conf *conf, vk_setting_id id)
     return vk_conf_has(conf, id) ? vk_format("%lld", (long long)vk_conf_int(conf, id)) : NULL;
 }
 
-vk_sink *vk_hdfs_create(const vk_conf *conf, const char *path, bool make_folders, vk_error *err)
+bool vk_hdfs_permission_of(const vk_conf *conf, mode_t mode, mode_t widest, vk_hdfs_permission *out,
+                           vk_error *err)
+{
+    mode_t mask = 0;
+    if (mode == VK_DEFAULT_MODE) {
+        mode = widest;
+        if (!vk_hadoop_umask(conf, &mask, err)) return false;
+    }
+    snprintf(out->masked, sizeof out->masked, "%o", mode & ~mask);
+    snprintf(out->unmasked, sizeof out->unmasked, "%o", mode);
+    return true;
+}
+
+vk_sink *vk_hdfs_create(const vk_conf *conf, const char *path, bool make_folders, mode_t mode,
+                        vk_error *err)
 {
     writer *self = VK_NEW(writer);
     self->sink = (vk_sink){writer_write, writer_flush, writer_flush, writer_close};
@@ -113,7 +133,9 @@ vk_sink *vk_hdfs_create(const vk_conf *conf, const char *path, bool make_folders
     self->replication = number_if_set(conf, VK_SET_HDFS_REPLICATION);
     self->block_size = number_if_set(conf, VK_SET_HDFS_BLOCK_SIZE);
     self->make_folders = make_folders;
-    if (vk_webhdfs_open(&self->hdfs, conf, path, err)) return &self->sink;
+    if (vk_webhdfs_open(&self->hdfs, conf, path, err) &&
+        vk_hdfs_permission_of(conf, mode, 0666, &self->permission, err))
+        return &self->sink;
     writer_close(&self->sink);
     return NULL;
 }

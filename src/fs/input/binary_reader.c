@@ -1,7 +1,8 @@
 /* The readers that look at no separators: whole files, and records of one length. */
 #include "fs/input/reader.h"
 
-#include "fs/utf8.h"
+#include "base/text/utf8.h"
+#include "fs/input/text.h"
 
 typedef struct binary_reader {
     vk_reader reader;
@@ -21,16 +22,6 @@ static void close_binary(vk_reader *reader)
     free(self);
 }
 
-static binary_reader *open_binary(vk_reading *reading, vk_codec codec, int64_t offset)
-{
-    binary_reader *self = VK_NEW(binary_reader);
-    self->reader.close = close_binary;
-    self->reading = reading;
-    self->in.source = vk_reading_unpacked(reading, codec, offset, &self->end);
-    self->offset = offset;
-    return self;
-}
-
 static int next_file(vk_reader *reader, vk_input_entry *entry, vk_error *err)
 {
     binary_reader *self = (binary_reader *)reader;
@@ -45,7 +36,6 @@ static int next_file(vk_reader *reader, vk_input_entry *entry, vk_error *err)
     *entry = (vk_input_entry){.key = vk_utf8_repaired(vk_bytes_of(split->path), &self->path),
                               .value = vk_buf_bytes(&self->in.held)};
     if (self->reading->layout.format == VK_INPUT_WHOLE_TEXT) {
-        vk_warn_unless_text(entry->value, split->path);
         entry->ascii = vk_ascii_prefix(entry->value) == entry->value.size;
         if (!entry->ascii)
             entry->value = vk_utf8_of_file(entry->value, split->path, &self->repaired);
@@ -55,12 +45,14 @@ static int next_file(vk_reader *reader, vk_input_entry *entry, vk_error *err)
 
 vk_reader *vk_whole_file_reader(vk_reading *reading, vk_error *err)
 {
-    (void)err;
-    bool text = reading->layout.format == VK_INPUT_WHOLE_TEXT;
-    binary_reader *self =
-        open_binary(reading, text ? vk_codec_of_path(reading->split.path) : VK_CODEC_NONE, 0);
-    self->reader.next = next_file;
-    return &self->reader;
+    binary_reader *self = VK_NEW(binary_reader);
+    *self = (binary_reader){{next_file, close_binary}, reading};
+    self->in.source = reading->layout.format == VK_INPUT_WHOLE_TEXT
+                          ? vk_reading_text(reading, &self->end, err)
+                          : vk_reading_source(reading, 0);
+    if (self->in.source) return &self->reader;
+    free(self);
+    return NULL;
 }
 
 static int next_record(vk_reader *reader, vk_input_entry *entry, vk_error *err)
@@ -87,7 +79,9 @@ vk_reader *vk_fixed_record_reader(vk_reading *reading, vk_error *err)
     (void)err;
     int64_t length = reading->layout.record_length;
     int64_t first = (reading->split.start + length - 1) / length * length;
-    binary_reader *self = open_binary(reading, vk_codec_of_path(reading->split.path), first);
-    self->reader.next = next_record;
+    binary_reader *self = VK_NEW(binary_reader);
+    *self = (binary_reader){{next_record, close_binary}, reading, .offset = first};
+    self->in.source =
+        vk_reading_unpacked(reading, vk_codec_of_path(reading->split.path), first, &self->end);
     return &self->reader;
 }

@@ -1,5 +1,6 @@
 #include "fs/input/files.h"
 
+#include "base/text/glob.h"
 #include "base/text/text.h"
 #include "fs/store.h"
 
@@ -27,6 +28,7 @@ static bool keep(const listing *self, vk_file_info *file, vk_error *err)
         !vk_fs_stat(self->hadoop, file->path, &again, err) && err->code == VK_INVALID)
         return false;
     free(again.path);
+    vk_fs_sample(file);
     VK_PUSH(self->out, *file);
     file->path = NULL;
     return true;
@@ -124,7 +126,7 @@ static bool add_pattern(const listing *self, const char *typed, vk_error *err)
 static bool add_list(const listing *self, const char *paths, vk_error *err)
 {
     for (const char *end;; paths = end + 1) {
-        end = vk_find_outside_braces(paths, ",");
+        end = vk_glob_find(paths, ",");
         char *pattern = vk_strndup(paths, (size_t)(end - paths));
         bool ok = add_pattern(self, pattern, err);
         free(pattern);
@@ -145,7 +147,7 @@ bool vk_input_files(const vk_conf *hadoop, const vk_input_spec *spec, vk_file_in
         .out = out,
     };
     if (add_list(&self, spec->paths, err)) return true;
-    if (!*vk_find_outside_braces(spec->paths, ",")) return false;
+    if (!*vk_glob_find(spec->paths, ",")) return false;
 
     /* The commas may be part of one name. If not, the first error is the one to report. */
     vk_error second;

@@ -6,8 +6,9 @@
  * exactly once, wherever the cuts fall. */
 #include "fs/input/reader.h"
 
+#include "base/text/utf8.h"
 #include "fs/input/line_scan.h"
-#include "fs/utf8.h"
+#include "fs/input/text.h"
 
 enum { READ_SIZE = 128 << 10 };
 
@@ -68,10 +69,7 @@ static bool refill(line_reader *self, vk_error *err)
     if (self->text.size > VK_INPUT_MAX_ENTRY)
         return vk_fail(err, VK_LIMIT, "the line at byte %lld is longer than 2 GiB",
                        (long long)self->origin + (long long)self->cursor);
-    bool first = self->origin == 0 && self->text.size == 0;
-    if (!read_more(self, err)) return false;
-    if (first) vk_warn_unless_text(vk_buf_bytes(&self->text), self->reading->split.path);
-    return true;
+    return read_more(self, err);
 }
 
 static bool opens_with_mark(vk_bytes text)
@@ -268,8 +266,11 @@ vk_reader *vk_line_reader(vk_reading *reading, vk_error *err)
     line_reader *self = VK_NEW(line_reader);
     self->reading = reading;
     const vk_file_split *split = &reading->split;
-    self->source =
-        vk_reading_unpacked(reading, vk_codec_of_path(split->path), split->start, &self->end);
+    self->source = vk_reading_text(reading, &self->end, err);
+    if (!self->source) {
+        free(self);
+        return NULL;
+    }
     self->origin = split->start;
     self->scan = vk_line_scanner_at(0);
     self->delimiter = reading->layout.delimiter;

@@ -5,7 +5,7 @@
 #include "fs/fs.h"
 
 enum {
-    ENCODING_VERSION = 3,
+    ENCODING_VERSION = 4,
     FIRST_OVERRUN = 4 << 10, /* Past the split's end, for its last record. */
     MAX_OVERRUN = 64 << 20,
 };
@@ -52,7 +52,7 @@ void vk_file_split_encode(const vk_file_split *split, vk_buf *out)
     vk_buf_put_varint(out, (uint64_t)split->file_size);
     vk_buf_put_varint(out, (uint64_t)split->end);
     vk_buf_put_varint(out, (uint64_t)split->start);
-    vk_buf_put_varint(out, split->file_version);
+    vk_file_version_encode(&split->file_version, out);
 }
 
 static void decode_split(vk_cursor *in, vk_file_split *split)
@@ -61,7 +61,7 @@ static void decode_split(vk_cursor *in, vk_file_split *split)
     split->file_size = (int64_t)vk_read_at_most(in, INT64_MAX / 16);
     split->end = (int64_t)vk_read_at_most(in, (uint64_t)split->file_size);
     split->start = (int64_t)vk_read_at_most(in, (uint64_t)split->end);
-    split->file_version = vk_read_varint(in);
+    split->file_version = vk_file_version_decode(in);
 }
 
 /* Reads a file as a series of ranges. A remote store would otherwise send the whole rest of the

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/io/codec.h"
+#include "fs/fs.h"
 #include "fs/input.h"
 
 /* What all splits of a partition have in common. */
@@ -20,7 +21,7 @@ typedef struct vk_file_split {
     const char *path;
     int64_t start, end;
     int64_t file_size;
-    uint64_t file_version;
+    vk_file_version file_version;
 } vk_file_split;
 
 /* A partition is the layout and then its splits. What is decoded borrows from the cursor. */

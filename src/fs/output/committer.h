@@ -46,3 +46,6 @@ extern const vk_committer vk_rename_committer;
 
 /* Writes _SUCCESS into `folder`, unless the settings say not to. */
 bool vk_output_mark_success(const vk_output_job *job, const char *folder, vk_error *err);
+/* Before parts join a folder: removes its _SUCCESS, which must never vouch for a mix of old parts
+ * and new. */
+bool vk_output_unmark_success(const vk_output_job *job, vk_error *err);

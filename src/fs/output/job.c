@@ -90,6 +90,15 @@ bool vk_output_mark_success(const vk_output_job *job, const char *folder, vk_err
     return ok;
 }
 
+bool vk_output_unmark_success(const vk_output_job *job, vk_error *err)
+{
+    if (!job->merges) return true;
+    char *path = vk_fs_join(job->folder, "_SUCCESS");
+    bool ok = vk_store_of(path)->remove(job->conf, path, false, err);
+    free(path);
+    return ok;
+}
+
 static bool choose_codec(vk_output_job *job, const char *name, vk_error *err)
 {
     if (!name && vk_conf_bool(job->conf, VK_SET_OUTPUT_COMPRESS)) {

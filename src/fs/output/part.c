@@ -1,9 +1,9 @@
 /* One attempt at one part file. */
 #include "fs/output/committer.h"
 
+#include "base/text/utf8.h"
 #include "fs/hadoop_conf.h"
 #include "fs/sequence.h"
-#include "fs/utf8.h"
 
 enum { WRITE_SIZE = 128 << 10 };
 
@@ -76,8 +76,7 @@ vk_part *vk_part_open_named(const vk_conf *conf, vk_bytes ticket, const char *na
     part->file.attempt = attempt;
     part->job.conf = &part->hadoop;
     if (vk_output_job_decode((vk_bytes){part->ticket, ticket.size}, &part->job, err) &&
-        (vk_fs_local_path(part->job.folder) || vk_hadoop_conf(conf, &part->hadoop, err)) &&
-        open_sink(part, err))
+        vk_hadoop_conf_for(part->job.folder, conf, &part->hadoop, err) && open_sink(part, err))
         return part;
     vk_part_close(part);
     return NULL;

@@ -39,7 +39,7 @@ static char *ready_folder(const vk_output_job *job)
 static bool begin(const vk_output_job *job, vk_error *err)
 {
     char *folder = job->merges ? stage_of(job) : ready_folder(job);
-    bool ok = vk_store_of(folder)->make_folders(job->conf, folder, err);
+    bool ok = vk_store_of(folder)->make_folders(job->conf, folder, VK_DEFAULT_MODE, err);
     free(folder);
     return ok;
 }
@@ -48,7 +48,7 @@ static bool begin(const vk_output_job *job, vk_error *err)
 static vk_sink *open_part(const vk_output_job *job, vk_pending_part *part, vk_error *err)
 {
     char *path = path_of(job, part);
-    vk_sink *sink = vk_store_of(path)->create(job->conf, path, false, err);
+    vk_sink *sink = vk_store_of(path)->create(job->conf, path, false, VK_DEFAULT_MODE, err);
     if (!sink && err->code == VK_NOT_FOUND)
         vk_error_wrap(err, "the job has ended, or this host does not share the driver's storage");
     free(path);
@@ -69,11 +69,12 @@ static bool commit(const vk_output_job *job, const vk_pending_part *parts, size_
 {
     const vk_store *store = vk_store_of(job->folder);
     char *ready = ready_folder(job);
-    bool ok = true;
+    bool ok = vk_output_unmark_success(job, err);
     for (size_t i = 0; ok && i < count; i++) {
         char *from = path_of(job, &parts[i]), *to = vk_fs_join(ready, parts[i].name);
         char *folder = vk_path_parent(to);
-        ok = (!strchr(parts[i].name, '/') || store->make_folders(job->conf, folder, err)) &&
+        ok = (!strchr(parts[i].name, '/') ||
+              store->make_folders(job->conf, folder, VK_DEFAULT_MODE, err)) &&
              store->rename(job->conf, from, to, err);
         free(folder);
         free(from);

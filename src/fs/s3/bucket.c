@@ -79,6 +79,11 @@ bool vk_bucket_open(vk_bucket *bucket, const vk_conf *conf, const char *path, vk
     if (!is_plain_name(bucket->name))
         return vk_fail(err, VK_INVALID, "'%s' is not a bucket's name; a server goes in %s",
                        bucket->name, vk_settings[VK_SET_S3_ENDPOINT].key);
+    if (vk_ends_with(bucket->name, "--x-s3") || vk_ends_with(bucket->name, "--xa-s3"))
+        return vk_fail(err, VK_UNSUPPORTED,
+                       "%s is a directory bucket (S3 Express One Zone); Vonk works only with "
+                       "general purpose buckets",
+                       bucket->name);
     apply_bucket_settings(bucket, conf);
     vk_error matters_only_for_keys;
     vk_aws_profile_load(vk_aws_profile_name(conf), &bucket->profile, &(bool){0},
@@ -107,10 +112,10 @@ typedef struct address {
 } address;
 
 /* Whether "BUCKET.HOST" could be a name in the DNS that the server's certificate covers. */
-static bool takes_subdomain(const char *host, const char *bucket, bool tls)
+static bool takes_subdomain(vk_bytes host, const char *bucket, bool tls)
 {
-    size_t length = strcspn(host, ":/");
-    return memchr(host, '.', length) && strspn(host, "0123456789.") < length &&
+    return memchr(host.data, '.', host.size) &&
+           strspn((const char *)host.data, "0123456789.") < host.size &&
            !strpbrk(bucket, tls ? "._ABCDEFGHIJKLMNOPQRSTUVWXYZ" : "_ABCDEFGHIJKLMNOPQRSTUVWXYZ");
 }
 
@@ -124,16 +129,16 @@ static void locate_bucket(const vk_bucket *bucket, address *out)
     char *amazon = vk_aws_host("s3", bucket->region);
     if (!endpoint || strcmp(endpoint, "s3.amazonaws.com") == 0) endpoint = amazon;
 
-    const char *slashes = strstr(endpoint, "://"), *host = slashes ? slashes + 3 : endpoint;
-    out->tls = slashes ? strncasecmp(endpoint, "http:", 5) != 0
-                       : vk_conf_bool(&bucket->conf, VK_SET_S3_TLS);
+    vk_url url = vk_url_parse(endpoint);
+    const char *host = (const char *)url.address.data;
+    out->tls = url.scheme.size ? !vk_url_has_scheme(endpoint, "http")
+                               : vk_conf_bool(&bucket->conf, VK_SET_S3_TLS);
     if (!strstr(host, ".amazonaws.com"))
         out->server = vk_format("%s://%s", out->tls ? "https" : "http", host);
-    in_path = in_path || !takes_subdomain(host, bucket->name, out->tls);
+    in_path = in_path || !takes_subdomain(url.host, bucket->name, out->tls);
     if (!in_path) vk_buf_printf(&out->host, "%s.", bucket->name);
-    const char *prefix = strchrnul(host, '/');
-    vk_buf_put(&out->host, host, (size_t)(prefix - host));
-    vk_buf_put(&out->path, prefix, strlen(prefix) - vk_ends_with(prefix, "/"));
+    vk_buf_put(&out->host, url.address.data, url.address.size);
+    vk_buf_put(&out->path, url.path, strlen(url.path) - vk_ends_with(url.path, "/"));
     if (in_path) vk_buf_printf(&out->path, "/%s", bucket->name);
     free(amazon);
 }
@@ -195,6 +200,8 @@ static bool make_headers(const vk_bucket *bucket, const vk_s3_request *request, 
         VK_PUSH(headers, vk_strdup(*header));
     if (vk_conf_bool(&bucket->conf, VK_SET_S3_REQUESTER_PAYS))
         VK_PUSH(headers, vk_strdup("x-amz-request-payer:requester"));
+    bool uploads = strcmp(request->method, "PUT") == 0 && !request->answer; /* A copy has one. */
+    bool unchecked = uploads && !vk_aws_add_checksum(request->body, headers);
     vk_aws_request plain = {
         .service = "s3",
         .method = request->method,
@@ -203,7 +210,7 @@ static bool make_headers(const vk_bucket *bucket, const vk_s3_request *request, 
         .path = vk_buf_text(&to->path),
         .query = vk_buf_text(&to->query),
         .body = request->body,
-        .signs_body = !to->tls,
+        .signs_body = !to->tls || unchecked,
         .now_ms = vk_wall_ms() + bucket->skew_ms,
     };
     vk_aws_scope scope = {&bucket->conf, bucket->region, ca_file_of(bucket), to->server,
@@ -254,16 +261,22 @@ static bool exchange(const vk_bucket *bucket, const vk_s3_request *request, vk_h
     return ok;
 }
 
+static bool is_throttling(int status, const char *code)
+{
+    return status == 429 || status == 503 ||
+           (code && (strcmp(code, "SlowDown") == 0 || vk_starts_with(code, "Throttling")));
+}
+
 /* VK_IO means that another try may help. */
 static vk_code code_of(int status, const char *code)
 {
     static const char *const passing[] = {
-        "RequestTimeout", "SlowDown",         "Throttling",     "ThrottlingException",
-        "InternalError",  "OperationAborted", "IncompleteBody", "ServiceUnavailable",
+        "RequestTimeout", "InternalError", "OperationAborted",          "ServiceUnavailable",
+        "IncompleteBody", "BadDigest",     "XAmzContentSHA256Mismatch",
     };
     for (size_t i = 0; i < VK_COUNT(passing); i++)
         if (strcmp(code, passing[i]) == 0) return VK_IO;
-    if (vk_http_is_passing(status)) return VK_IO;
+    if (vk_http_is_passing(status) || is_throttling(status, code)) return VK_IO;
     if (strcmp(code, "NoSuchUpload") == 0 || (status == 404 && strcmp(code, "NoSuchBucket") != 0))
         return VK_NOT_FOUND;
     if (status == 401 || status == 403 || strcmp(code, "AccessDenied") == 0) return VK_DENIED;
@@ -338,6 +351,7 @@ static bool call(vk_bucket *bucket, const vk_s3_request *request, vk_s3_reply *r
     const vk_s3_request first_byte = {"GET", request->key, .headers = {"range:bytes=0-0"},
                                       .accept = accept_any};
     vk_retries retries = {vk_conf_int(&bucket->conf, VK_SET_S3_RETRIES)};
+    vk_retries throttled = {vk_conf_int(&bucket->conf, VK_SET_S3_THROTTLE_RETRIES)};
     for (int corrections = 0;; vk_s3_reply_free(reply)) {
         if (exchange(bucket, request, &reply->http, err) && judge(request, reply, err)) return true;
         int status = reply->http.status;
@@ -351,7 +365,9 @@ static bool call(vk_bucket *bucket, const vk_s3_request *request, vk_s3_reply *r
         if (unexplained) request = &first_byte;
         vk_source_close(reply->http.stream);
         reply->http.stream = NULL;
-        if (vk_may_pass(err) ? !vk_try_again(&retries, bucket->lease.client, err) : !unexplained)
+        vk_retries *budget =
+            is_throttling(status, vk_xml_child_text(reply->xml, "Code")) ? &throttled : &retries;
+        if (vk_may_pass(err) ? !vk_try_again(budget, bucket->lease.client, err) : !unexplained)
             return false;
     }
 }

@@ -47,9 +47,6 @@ typedef struct vk_s3_reply {
 bool vk_s3_call(vk_bucket *bucket, const vk_s3_request *request, vk_s3_reply *reply, vk_error *err);
 void vk_s3_reply_free(vk_s3_reply *reply);
 
-/* Of an object. `path` is left alone. */
-bool vk_s3_stat(vk_bucket *bucket, const char *key, vk_file_info *info, vk_error *err);
-
 /* The text of a listing's element that holds a key, unescaped if need be. The caller frees it. */
 char *vk_s3_listed_key(const vk_xml *listing, const vk_xml *element);
 

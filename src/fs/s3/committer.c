@@ -86,7 +86,8 @@ static bool commit(const vk_output_job *job, const vk_pending_part *parts, size_
 {
     if (!job->merges && !is_still_free(job, err)) return false;
     publication self = {job, parts, count};
-    bool ok = publish_all(&self, err) && vk_output_mark_success(job, job->folder, err);
+    bool ok = vk_output_unmark_success(job, err) && publish_all(&self, err) &&
+              vk_output_mark_success(job, job->folder, err);
     if (!ok && !job->merges) take_back(&self); /* Merged parts have replaced older ones for good. */
     return ok;
 }

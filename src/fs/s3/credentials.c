@@ -2,6 +2,7 @@
 
 #include "base/text/text.h"
 #include "fs/environment.h"
+#include "fs/s3/credential_process.h"
 #include "fs/s3/machine_role.h"
 #include "fs/s3/profile.h"
 
@@ -85,8 +86,7 @@ static bool assume_profiles_role(const vk_aws_scope *scope, const char *name,
 static outcome use_profile(const vk_aws_scope *scope, const char *name, const vk_conf *profile,
                            int depth, vk_aws_keys *out, vk_error *err)
 {
-    static const char *const unsupported[] = {"sso_session", "sso_start_url", "credential_process",
-                                              NULL};
+    static const char *const unsupported[] = {"sso_session", "sso_start_url", NULL};
     const char *access = vk_conf_get(profile, "aws_access_key_id");
     const char *token = vk_conf_get(profile, "aws_session_token");
     /* As Amazon's tools do, a source gives its own keys before its role, so it can be its own. */
@@ -95,6 +95,8 @@ static outcome use_profile(const vk_aws_scope *scope, const char *name, const vk
     if (vk_aws_keys_set(out, access, vk_conf_get(profile, "aws_secret_access_key"),
                         token ? token : vk_conf_get(profile, "aws_security_token")))
         return check_pair(out, "the AWS profile's lines", err);
+    const char *command = vk_conf_get(profile, "credential_process");
+    if (command) return vk_aws_process_keys(command, out, err) ? FOUND : FAILED;
     if (lacks_all(name, profile, unsupported, err))
         vk_fail(err, VK_DENIED, "the AWS profile '%s' has no aws_access_key_id", name);
     return ABSENT;
@@ -155,7 +157,8 @@ static void read_providers(const char *classes, providers *out)
         VK_PUSH(out, WEB_IDENTITY);
         VK_PUSH(out, MACHINE);
     }
-    if (!out->count) VK_PUSH(out, SETTINGS);
+    if (!names.count) VK_PUSH(out, SETTINGS);
+    if (!names.count && vk_aws_container_has_role()) VK_PUSH(out, MACHINE);
     vk_strings_free(&names);
 }
 

@@ -22,10 +22,12 @@ int64_t vk_aws_time_ms(const char *text)
 {
     struct tm time = {0};
     locale_t plain = newlocale(LC_TIME_MASK, "C", (locale_t)0);
-    bool read = text && (strptime_l(text, "%Y-%m-%dT%H:%M:%S", &time, plain) ||
-                         strptime_l(text, "%a, %d %b %Y %H:%M:%S", &time, plain));
+    const char *rest = text ? strptime_l(text, "%Y-%m-%dT%H:%M:%S", &time, plain) : NULL;
+    if (rest) strptime_l(rest + strspn(rest, ".0123456789"), "%z", &time, plain);
+    if (text && !rest) rest = strptime_l(text, "%a, %d %b %Y %H:%M:%S", &time, plain);
     freelocale(plain);
-    return read ? (int64_t)timegm(&time) * 1000 : 0;
+    int64_t offset = time.tm_gmtoff;
+    return rest ? ((int64_t)timegm(&time) - offset) * 1000 : 0;
 }
 
 static char *trimmed_copy(const char *text)
@@ -90,7 +92,7 @@ bool vk_aws_keys_renew(const char *identity, vk_aws_fetcher *fetch, const void *
         vk_aws_keys_free(fetched ? keys : &fresh);
         if (fetched) *keys = fresh;
         place->renew_ms =
-            VK_MAX(keys->expires_ms - RENEW_BEFORE_MS, (now_ms + keys->expires_ms) / 2);
+            VK_MAX(keys->expires_ms - RENEW_BEFORE_MS, now_ms + (keys->expires_ms - now_ms) / 2);
     }
     bool ok = fetched || now_ms < keys->expires_ms;
     if (ok) vk_aws_keys_set(out, keys->access_key, keys->secret_key, keys->session_token);

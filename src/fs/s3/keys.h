@@ -27,5 +27,5 @@ typedef bool vk_aws_fetcher(const void *user, vk_aws_keys *out, vk_error *err);
 bool vk_aws_keys_renew(const char *identity, vk_aws_fetcher *fetch, const void *user,
                        vk_aws_keys *out, vk_error *err);
 
-/* Reads "2024-05-06T07:08:09Z", with or without a fraction, or an HTTP date. 0 if it is neither. */
+/* Reads "2024-05-06T07:08:09Z", perhaps with a fraction or an offset, or an HTTP date; or 0. */
 int64_t vk_aws_time_ms(const char *text);

@@ -4,6 +4,7 @@
 #include "base/text/json.h"
 #include "base/text/text.h"
 #include "fs/environment.h"
+#include "net/address.h"
 #include "net/http_client.h"
 
 #include <strings.h>
@@ -12,6 +13,8 @@ enum { ROLE_TIMEOUT_MS = 2000, ROLE_RETRIES = 2 };
 
 #define INSTANCE_METADATA "http://169.254.169.254"
 #define CONTAINER_METADATA "http://169.254.170.2"
+#define FULL_URI "AWS_CONTAINER_CREDENTIALS_FULL_URI"
+#define RELATIVE_URI "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"
 #define ROLES "/latest/meta-data/iam/security-credentials/"
 
 /* Takes `url` and `header`. The caller frees the trimmed body; NULL is a failure. */
@@ -61,6 +64,24 @@ static char *ask_instance(vk_http_client *client, vk_error *err)
     return document;
 }
 
+bool vk_aws_container_has_role(void)
+{
+    return vk_env(FULL_URI) || vk_env(RELATIVE_URI);
+}
+
+/* As in Amazon's libraries, a token and keys travel in the clear only within the machine. */
+static bool check_container_url(const char *url, vk_error *err)
+{
+    static const char *const agents[] = {"169.254.170.2", "169.254.170.23", "[fd00:ec2::23]"};
+    char *host = vk_text_of(vk_url_parse(url).host);
+    bool ok = vk_url_has_scheme(url, "https") || vk_host_is_loopback(host);
+    for (size_t i = 0; i < VK_COUNT(agents); i++) ok = ok || strcmp(host, agents[i]) == 0;
+    free(host);
+    return ok ||
+           vk_fail(err, VK_DENIED, "%s must use HTTPS, or name loopback or the agent of ECS or EKS",
+                   vk_url_show(url).text);
+}
+
 /* Takes `url`. */
 static char *ask_container(vk_http_client *client, char *url, vk_error *err)
 {
@@ -69,7 +90,8 @@ static char *ask_container(vk_http_client *client, char *url, vk_error *err)
     vk_buf token = {0};
     char *document = NULL;
     if (!file && given) vk_buf_puts(&token, given);
-    if (!file || vk_file_read(file, VK_AWS_MAX_TOKEN_BYTES, &token, err)) {
+    if (check_container_url(url, err) &&
+        (!file || vk_file_read(file, VK_AWS_MAX_TOKEN_BYTES, &token, err))) {
         vk_bytes text = vk_trim(vk_bytes_of(vk_buf_text(&token)));
         document = ask(client, "GET", vk_strdup(url),
                        vk_format("Authorization: %.*s", (int)text.size, text.data), err);
@@ -85,8 +107,8 @@ static bool fetch_role(const void *unused, vk_aws_keys *out, vk_error *err)
     vk_http_client_options options = {.no_proxy = true, .connect_timeout_ms = ROLE_TIMEOUT_MS};
     vk_http_client *client = vk_http_client_new(&options, err);
     if (!client) return false;
-    const char *full = vk_env("AWS_CONTAINER_CREDENTIALS_FULL_URI");
-    const char *relative = vk_env("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI");
+    const char *full = vk_env(FULL_URI);
+    const char *relative = vk_env(RELATIVE_URI);
     char *document = relative
                          ? ask_container(client, vk_format(CONTAINER_METADATA "%s", relative), err)
                      : full ? ask_container(client, vk_strdup(full), err)

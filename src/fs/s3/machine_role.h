@@ -5,3 +5,6 @@
 #include "fs/s3/keys.h"
 
 bool vk_aws_machine_role(vk_aws_keys *out, vk_error *err);
+
+/* True if variables name a container's service, as on ECS and with EKS Pod Identity. */
+bool vk_aws_container_has_role(void);

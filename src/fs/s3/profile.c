@@ -48,15 +48,19 @@ static bool add_pair(char *line, vk_conf *values)
     char *cut = strpbrk(line, "=:");
     if (!cut) return false;
     *cut = '\0';
-    char *key = tidy(line), *value = tidy(cut + 1);
+    char *key = tidy(line), *value = cut + 1 + strspn(cut + 1, BLANKS);
     for (char *at = key; *at; at++) *at = (char)tolower((unsigned char)*at);
+    if (strcmp(key, "credential_process") != 0)
+        value = tidy(value); /* A command needs its quotes. */
     if (*value) vk_conf_set(values, key, value);
     return !*value;
 }
 
 static bool read_sections(vk_bytes file, const char *name, comparison *compare, vk_conf *values)
 {
-    char *text = vk_properties_decode(file);
+    char *text = vk_properties_decode(file, &(vk_error){0}); /* What is not text has no profile. */
+    for (char *pasted = text; pasted && (pasted = strstr(pasted, "\xc2\xa0"));)
+        memset(pasted, ' ', 2);
     bool found = false, within = false;
     size_t nested_from = SIZE_MAX;
     for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {

@@ -1,13 +1,14 @@
 #include "fs/s3/signature.h"
 
 #include "base/os/dynlib.h"
+#include "base/text/base64.h"
 
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
 #include <stdio.h>
 #include <time.h>
 
-#define CRYPTO_FUNCTIONS(X) X(SHA256) X(HMAC) X(EVP_sha256)
+#define CRYPTO_FUNCTIONS(X) X(SHA256) X(HMAC) X(EVP_sha256) X(EVP_md5) X(EVP_Digest)
 VK_DYNLIB(crypto, "libcrypto.so.3", CRYPTO_FUNCTIONS);
 
 typedef struct digest {
@@ -72,6 +73,20 @@ static hex hash_request(const vk_aws_request *request, const vk_strings *headers
     hex out = hash(vk_buf_bytes(&text));
     vk_buf_free(&text);
     return out;
+}
+
+bool vk_aws_add_checksum(vk_bytes body, vk_strings *headers)
+{
+    uint8_t sum[EVP_MAX_MD_SIZE];
+    unsigned size;
+    if (!crypto_load(&(vk_error){0}) ||
+        !crypto.EVP_Digest(body.data, body.size, sum, &size, crypto.EVP_md5(), NULL))
+        return false;
+    vk_buf header = {0};
+    vk_buf_puts(&header, "content-md5:");
+    vk_base64_encode((vk_bytes){sum, size}, &header);
+    VK_PUSH(headers, vk_buf_take_text(&header));
+    return true;
 }
 
 bool vk_aws_sign(const vk_aws_request *request, const vk_aws_keys *keys, vk_strings *headers,

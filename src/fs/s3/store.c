@@ -114,13 +114,14 @@ static extent extent_of(const vk_http_reply *reply)
     return (extent){0, number_in(vk_http_reply_header(reply, "Content-Length"))};
 }
 
-bool vk_s3_stat(vk_bucket *bucket, const char *key, vk_file_info *info, vk_error *err)
+/* `info->path` is left alone. */
+static bool stat_object(vk_bucket *bucket, const char *key, vk_file_info *info, vk_error *err)
 {
     vk_s3_reply reply;
     bool ok = vk_s3_call(bucket, &(vk_s3_request){"HEAD", key}, &reply, err);
     info->size = reply.http.status == 416 ? 0 : extent_of(&reply.http).size;
     info->modified_ms = vk_aws_time_ms(vk_http_reply_header(&reply.http, "Last-Modified"));
-    info->version = version_of(vk_http_reply_header(&reply.http, "ETag"));
+    info->version.id = version_of(vk_http_reply_header(&reply.http, "ETag"));
     vk_s3_reply_free(&reply);
     return ok && (info->size >= 0 ||
                   vk_fail(err, VK_IO, "%s/%s: the server gave no size", bucket->root, key));
@@ -145,7 +146,7 @@ static bool s3_stat(const vk_conf *conf, const char *path, vk_file_info *info, v
     vk_bucket bucket;
     bool ok = vk_bucket_open(&bucket, conf, path, err), is_root = !*vk_s3_key(path);
     *info = (vk_file_info){.block_size = vk_conf_int(&bucket.conf, VK_SET_S3_BLOCK_SIZE)};
-    if (ok && (is_root || !vk_s3_stat(&bucket, vk_s3_key(path), info, err))) {
+    if (ok && (is_root || !stat_object(&bucket, vk_s3_key(path), info, err))) {
         ok = (is_root || !vk_may_pass(err)) && stat_folder(&bucket, path, err);
         *info = (vk_file_info){.is_folder = true};
     }
@@ -167,17 +168,20 @@ static bool gather(vk_bucket *bucket, char *key, const vk_xml *object, void *use
     bool ok =
         size >= 0 || vk_fail(err, VK_IO, "%s: the server's listing is malformed", bucket->root);
     char *name = key + strlen(self->folder_prefix);
-    if (ok && *name) { /* Not the folder's own marker. */
+    /* Neither the folder's own marker, nor one that EMR or s3n left for a folder within it. */
+    if (ok && *name && !vk_ends_with(name, "_$folder$")) {
         bool is_folder = vk_ends_with(name, "/");
         if (is_folder) name[strlen(name) - 1] = '\0';
         if (!*name || strchr(name, '/') || strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
             vk_log(VK_LOG_WARN, "skipping %s/%s, which no path can name", bucket->root, key);
         else
             VK_PUSH(self->out,
-                    (vk_file_info){vk_format("%s/%s", bucket->root, key), size,
+                    (vk_file_info){vk_format("%s/%s", bucket->root, key),
+                                   size,
                                    vk_aws_time_ms(vk_xml_child_text(object, "LastModified")),
-                                   self->block_size, is_folder,
-                                   version_of(vk_xml_child_text(object, "ETag"))});
+                                   self->block_size,
+                                   is_folder,
+                                   {version_of(vk_xml_child_text(object, "ETag"))}});
     }
     free(key);
     return ok;
@@ -215,7 +219,7 @@ static bool is_still_listed(const object_source *self)
     bool found = false;
     s3_list(&self->bucket.conf, folder, vk_fs_name(known->path), &files, &(vk_error){0});
     VK_EACH (file, &files)
-        found |= strcmp(file->path, known->path) == 0 && file->version == known->version;
+        found |= strcmp(file->path, known->path) == 0 && file->version.id == known->version.id;
     vk_file_infos_free(&files);
     free(folder);
     return found;
@@ -226,9 +230,10 @@ static bool check_version(object_source *self, const char *tag, vk_error *err)
     vk_file_info *known = &self->remote.file;
     uint64_t version = version_of(tag);
     if (!version) return true;
-    if (known->version && version != known->version && (self->if_match || !is_still_listed(self)))
-        return vk_remote_replaced(err);
-    known->version = version;
+    if (known->version.id && version != known->version.id &&
+        (self->if_match || !is_still_listed(self)))
+        return vk_fail_replaced(err);
+    known->version.id = version;
     if (!self->if_match) self->if_match = vk_format("if-match:%s", tag);
     return true;
 }
@@ -242,7 +247,7 @@ static bool accept_range(void *user, const vk_http_reply *reply, vk_error *err)
     if (sent.size < 0 && known->size) sent.size = known->size;
     if (!check_version(self, vk_http_reply_header(reply, "ETag"), err)) return false;
     bool resized = known->size && sent.size != known->size;
-    if (resized && sent.is_range) return vk_remote_replaced(err);
+    if (resized && sent.is_range) return vk_fail_replaced(err);
     if (resized)
         return vk_fail(err, VK_IO, "the server offers %" PRId64 " bytes of an object of %" PRId64,
                        sent.size, known->size);
@@ -274,7 +279,7 @@ static bool request_range(vk_remote_source *remote, vk_error *err)
         remote->end = remote->offset; /* The object ends before the range begins. */
         ok = true;
     } else if (reply.http.status == 416 || reply.http.status == 412) {
-        vk_remote_replaced(err);
+        vk_fail_replaced(err);
         vk_error_wrap(err, "%s", remote->file.path);
     }
     vk_s3_reply_free(&reply);
@@ -306,9 +311,10 @@ static vk_source *s3_open(const vk_conf *conf, const vk_file_info *file, int64_t
     return vk_remote_source_start(&self->remote, file, offset, length, err);
 }
 
-static vk_sink *s3_create(const vk_conf *conf, const char *path, bool make_folders, vk_error *err)
+static vk_sink *s3_create(const vk_conf *conf, const char *path, bool make_folders, mode_t mode,
+                          vk_error *err)
 {
-    (void)make_folders;
+    (void)make_folders, (void)mode;
     return vk_s3_upload(conf, path, NULL, err);
 }
 
@@ -396,8 +402,9 @@ static bool s3_rename(const vk_conf *conf, const char *from, const char *to, vk_
     return ok;
 }
 
-static bool s3_make_folders(const vk_conf *conf, const char *path, vk_error *err)
+static bool s3_make_folders(const vk_conf *conf, const char *path, mode_t mode, vk_error *err)
 {
+    (void)mode;
     vk_bucket bucket;
     char *marker = folder_prefix(path, "");
     bool ok =

@@ -41,10 +41,10 @@ static void locate(sts_call *self)
             endpoint && strstr(endpoint, "sts.amazonaws.com") ? "us-east-1" : scope->region;
     char *amazon = vk_aws_host("sts", self->region);
     if (!endpoint) endpoint = amazon;
-    const char *slashes = strstr(endpoint, "://");
-    const char *path = strchrnul(slashes ? slashes + 3 : endpoint, '/');
-    self->root = vk_format("%s%.*s", slashes ? "" : "https://", (int)(path - endpoint), endpoint);
-    self->path = vk_strdup(*path ? path : "/");
+    vk_url url = vk_url_parse(endpoint);
+    self->root = vk_format("%s%.*s", url.scheme.size ? "" : "https://", (int)(url.path - endpoint),
+                           endpoint);
+    self->path = vk_strdup(*url.path ? url.path : "/");
     free(amazon);
 }
 
@@ -95,7 +95,7 @@ static bool ask_once(const sts_call *self, vk_bytes form, vk_http_client *client
     vk_aws_request plain = {
         .service = "sts",
         .method = "POST",
-        .host = strstr(self->root, "://") + 3,
+        .host = (const char *)vk_url_parse(self->root).address.data,
         .region = self->region,
         .path = self->path,
         .query = "",

@@ -1,7 +1,12 @@
 /* Writes an object: a small one with one request, a large or deferred one in parts. */
 #include "fs/s3/bucket.h"
 
+#include <inttypes.h>
 #include <stdio.h>
+#include <sys/random.h>
+
+/* Metadata by which an object is known to have come from a certain upload. */
+#define MARK_HEADER "x-amz-meta-vonk-upload"
 
 enum {
     MIN_PART = 5 << 20,
@@ -14,19 +19,28 @@ typedef struct upload {
     vk_sink sink;
     vk_bucket bucket;
     char *key, *id;
+    char mark[17];
     vk_buf *claim;
     vk_buf part;
     size_t part_size;
     int parts;
-    int64_t size;
     vk_buf manifest; /* The XML that lists the parts. */
     bool finished;
 } upload;
 
 static bool start_parts(upload *self, vk_error *err)
 {
-    vk_s3_request request = {"POST", self->key, .query = {"uploads", ""},
-                             .answer = "InitiateMultipartUploadResult", .creates = true};
+    uint64_t random;
+    VK_ASSERT(getentropy(&random, sizeof random) == 0);
+    snprintf(self->mark, sizeof self->mark, "%016" PRIx64, random);
+    char header[64];
+    snprintf(header, sizeof header, MARK_HEADER ":%s", self->mark);
+    vk_s3_request request = {"POST",
+                             self->key,
+                             .query = {"uploads", ""},
+                             .headers = {header},
+                             .answer = "InitiateMultipartUploadResult",
+                             .creates = true};
     vk_s3_reply reply;
     bool ok = vk_s3_call(&self->bucket, &request, &reply, err);
     if (ok) self->id = vk_strdup(vk_xml_child_text(reply.xml, "UploadId"));
@@ -50,7 +64,6 @@ static bool send_part(upload *self, vk_error *err)
     vk_xml_escape(&self->manifest, tag ? tag : "");
     vk_buf_puts(&self->manifest, "</ETag></Part>");
     vk_s3_reply_free(&reply);
-    self->size += (int64_t)self->part.size;
     self->part.size = 0;
     if (self->parts % PARTS_PER_DOUBLING == 0)
         self->part_size = VK_MIN(self->part_size * 2, MAX_PART);
@@ -79,7 +92,7 @@ static bool finish_parts(upload *self, vk_buf *claim, vk_error *err)
     if (!send_part(self, err)) return false;
     vk_buf_puts(&self->manifest, "</CompleteMultipartUpload>");
     vk_buf_put_string(claim, self->id);
-    vk_buf_put_varint(claim, (uint64_t)self->size);
+    vk_buf_put_string(claim, self->mark);
     vk_buf_put_bytes(claim, vk_buf_bytes(&self->manifest));
     return true;
 }
@@ -106,6 +119,7 @@ static void upload_close(vk_sink *sink)
     if (self->id && !self->finished) {
         vk_error stays_invisible;
         vk_conf_set(&self->bucket.conf, vk_settings[VK_SET_S3_RETRIES].key, "1");
+        vk_conf_set(&self->bucket.conf, vk_settings[VK_SET_S3_THROTTLE_RETRIES].key, "1");
         vk_s3_abandon(&self->bucket, self->key, self->id, &stays_invisible);
     }
     vk_bucket_close(&self->bucket);
@@ -131,12 +145,22 @@ vk_sink *vk_s3_upload(const vk_conf *conf, const char *path, vk_buf *claim, vk_e
     return NULL;
 }
 
+static bool has_mark(vk_bucket *bucket, const char *key, const char *mark)
+{
+    vk_s3_reply reply;
+    bool found = vk_s3_call(bucket, &(vk_s3_request){"HEAD", key}, &reply, &(vk_error){0});
+    const char *its = found ? vk_http_reply_header(&reply.http, MARK_HEADER) : NULL;
+    found = its && strcmp(its, mark) == 0;
+    vk_s3_reply_free(&reply);
+    return found;
+}
+
 bool vk_s3_publish(vk_bucket *bucket, const char *key, vk_bytes claim, vk_error *err)
 {
     vk_error own;
     vk_cursor in = vk_cursor_over(claim);
     const char *id = vk_read_string(&in);
-    int64_t size = (int64_t)vk_read_varint(&in);
+    const char *mark = vk_read_string(&in);
     vk_s3_request request = {"POST",
                              key,
                              {"uploadId", id},
@@ -144,10 +168,8 @@ bool vk_s3_publish(vk_bucket *bucket, const char *key, vk_bytes claim, vk_error 
                              vk_read_bytes(&in),
                              "CompleteMultipartUploadResult"};
     /* If an earlier try worked but its reply was lost, the upload has become the object. */
-    vk_file_info object;
     bool ok = vk_s3_call(bucket, &request, NULL, &own) ||
-              (own.code == VK_NOT_FOUND && vk_s3_stat(bucket, key, &object, &(vk_error){0}) &&
-               object.size == size);
+              (own.code == VK_NOT_FOUND && has_mark(bucket, key, mark));
     return vk_error_unless(ok, &own, err);
 }
 

@@ -180,7 +180,7 @@ static void site_files_lie_beneath_the_settings(void **state)
     vk_conf conf = {0}, hadoop = {0};
     vk_conf_set(&conf, "spark.hadoop.b", "user");
     assert_ok(vk_hadoop_conf(&conf, &hadoop, &err));
-    assert_string_equal(vk_hadoop_get(&hadoop, "a"), "site/x");
+    assert_string_equal(vk_hadoop_get(&hadoop, "a"), "user/x");
     assert_string_equal(vk_hadoop_get(&hadoop, "b"), "user");
     unsetenv("HADOOP_CONF_DIR");
     vk_conf_free(&conf);

@@ -1,6 +1,5 @@
 #include "fs/files.h"
 
-#include "base/log.h"
 #include "base/rng.h"
 #include "fs/input/line_scan.h"
 
@@ -47,33 +46,28 @@ static void bad_utf8_is_repaired_as_in_java(void **state)
                         ",ok\xf0\x9f\x94\xa5," BAD BAD BAD "," BAD "z,|");
 }
 
-static void keep_warning(void *user, vk_log_level level, const char *message)
-{
-    if (level == VK_LOG_WARN) vk_buf_puts(user, message);
-}
-
-static void what_is_not_utf8_text_gets_a_warning(void **state)
+static void what_is_not_text_is_an_error(void **state)
 {
     (void)state;
-    vk_buf log = {0};
-    vk_log_set_sink(keep_warning, &log);
-    lines(LITERAL("plain\0text\n"), 1);
-    lines(LITERAL("ZV\n"), 1);
-    lines(LITERAL("BZh and PAR1\n"), 1);
-    assert_int_equal(log.size, 0);
-    lines(LITERAL("\x1f\x8b\x08"), 1);
-    assert_contains(vk_buf_text(&log), "/in looks like gzip data");
-    assert_contains(vk_buf_text(&log), "ends in .gz");
-    lines(LITERAL("PK\3\4"), 1);
-    assert_contains(vk_buf_text(&log), "/in looks like zip data, not text");
-    const vk_bytes wide[] = {LITERAL("\xff\xfeh\0i\0"), LITERAL("\xfe\xff\0h"), LITERAL("h\0i\0")};
-    for (size_t i = 0; i < VK_COUNT(wide); i++) {
-        log.size = 0;
-        lines(wide[i], 1);
-        assert_contains(vk_buf_text(&log), "/in looks like UTF-16");
-    }
-    vk_log_set_sink(NULL, NULL);
-    vk_buf_free(&log);
+    assert_string_equal(lines(LITERAL("ZV\1a\n"), 1), "ZV\1a,|");
+    assert_string_equal(lines(LITERAL("LZ4Block\n"), 1), "LZ4Block,|");
+    assert_string_equal(lines(LITERAL("BZh91AY&SY\n"), 1), "BZh91AY&SY,|");
+    assert_contains(lines(LITERAL("\x1f\x8b\x08\0\0"), 1), "/in: it is gzip data, not text");
+    assert_contains(lines(LITERAL("\x1f\x8b\x08\0\0"), 1), "ends in .gz");
+    assert_contains(lines(LITERAL("PK\3\4\x14\0"), 1), "/in: it is zip data, not text");
+    assert_contains(lines(LITERAL("h\0i\0"), 1), "/in: it looks like UTF-16LE text");
+    assert_contains(lines(LITERAL("\0\0\0h"), 1), "/in: it looks like UTF-32BE text");
+}
+
+static void a_byte_order_mark_makes_the_first_split_read_all(void **state)
+{
+    (void)state;
+    assert_string_equal(lines(LITERAL("\xff\xfeh\0\r\0\n\0\n\x01"), 2), "h,\xc4\x8a,||");
+    assert_string_equal(lines(LITERAL("\xfe\xff\xd8\x3d\xdd\x25"), 1), "\xf0\x9f\x94\xa5,|");
+    assert_string_equal(lines(LITERAL("\0\0\xfe\xff\0\0\0h"), 1), "h,|");
+    assert_string_equal(lines(LITERAL("\xff\xfe"), 1), "|");
+    assert_string_equal(lines(LITERAL("\xff\xfe\x3d\xd8x\0\x25\xdd"), 1), BAD "x" BAD ",|");
+    assert_contains(lines(LITERAL("\xff\xfeh\0i"), 1), "/in: the UTF-16 text is cut short");
 }
 
 static void every_scanner_finds_what_a_loop_finds(void **state)
@@ -245,7 +239,8 @@ int main(void)
         test_in_folder(lines_end_and_split_as_in_spark),
         test_in_folder(only_the_first_byte_order_mark_is_dropped),
         test_in_folder(bad_utf8_is_repaired_as_in_java),
-        test_in_folder(what_is_not_utf8_text_gets_a_warning),
+        test_in_folder(what_is_not_text_is_an_error),
+        test_in_folder(a_byte_order_mark_makes_the_first_split_read_all),
         cmocka_unit_test(every_scanner_finds_what_a_loop_finds),
         test_in_folder(each_record_is_read_once_wherever_the_cuts_fall),
         test_in_folder(lines_may_be_longer_than_buffers_and_splits),

@@ -4,6 +4,7 @@
 
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #define FIXTURES VK_SOURCE_DIR "/tests/fixtures/formats/hadoop/"
 #define INT(number) ((vk_writable){VK_WRITABLE_INT, .whole = (number)})
@@ -121,6 +122,54 @@ static void an_existing_folder_is_refused_unless_a_setting_allows_it(void **stat
     commit(output);
     assert_string_equal(names_in("out"), "_SUCCESS keep part-00000");
     assert_string_equal(text_of("out"), "mine,|new,|");
+    vk_conf_free(&conf);
+}
+
+static void an_old_success_mark_never_covers_a_mix_of_parts(void **state)
+{
+    (void)state;
+    vk_error err;
+    put_file("out/_SUCCESS", LITERAL(""));
+    put_file("out/part-00000", LITERAL("old"));
+    put_file("out/part-00001/in the way", LITERAL(""));
+    vk_conf conf = {0};
+    vk_conf_set(&conf, "spark.hadoop.validateOutputSpecs", "false");
+    vk_output *output = begin(&conf, (vk_output_spec){.path = "out"});
+    finish(output, part_with(output, 0, 1, "new"));
+    finish(output, part_with(output, 1, 2, "new"));
+    assert_contains(names_in("out"), "_SUCCESS");
+    assert_false(vk_output_commit(output, &err));
+    vk_output_free(output);
+    assert_string_equal(names_in("out"), "part-00000 part-00001");
+    vk_conf_free(&conf);
+}
+
+static mode_t mode_of(const char *path)
+{
+    struct stat status;
+    assert_int_equal(stat(path, &status), 0);
+    return status.st_mode & 0777;
+}
+
+static void hadoops_umask_narrows_local_files_unless_a_mode_is_given(void **state)
+{
+    (void)state;
+    vk_error err;
+    vk_conf conf = {0};
+    mode_t before = umask(022);
+    vk_conf_set(&conf, "spark.hadoop.fs.permissions.umask-mode", "u=rwx,g=rx,o=");
+    assert_ok(vk_fs_write(&conf, "a/b", LITERAL(""), &err));
+    assert_ok(vk_fs_make_folders_with_mode(&conf, "c/d", 0770, &err));
+    vk_sink_close(vk_fs_create_with_mode(&conf, "c/d/e", 0660, &err));
+    umask(before);
+    assert_int_equal(mode_of("a"), 0750);
+    assert_int_equal(mode_of("a/b"), 0640);
+    assert_int_equal(mode_of("c"), 0750);
+    assert_int_equal(mode_of("c/d"), 0770);
+    assert_int_equal(mode_of("c/d/e"), 0660);
+    vk_conf_set(&conf, "spark.hadoop.fs.permissions.umask-mode", "089");
+    assert_false(vk_fs_write(&conf, "f", LITERAL(""), &err));
+    assert_contains(err.message, "umask-mode is \"089\"");
     vk_conf_free(&conf);
 }
 
@@ -273,6 +322,8 @@ int main(void)
         test_in_folder(an_aborted_job_leaves_nothing),
         test_in_folder(of_two_jobs_for_one_folder_the_first_to_commit_wins),
         test_in_folder(an_existing_folder_is_refused_unless_a_setting_allows_it),
+        test_in_folder(an_old_success_mark_never_covers_a_mix_of_parts),
+        test_in_folder(hadoops_umask_narrows_local_files_unless_a_mode_is_given),
         test_in_folder(a_write_that_fails_names_the_part),
         test_in_folder(pairs_print_as_in_java),
         cmocka_unit_test(sequence_files_of_spark_are_read),

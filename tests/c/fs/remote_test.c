@@ -26,6 +26,9 @@ static void a_request_is_signed_as_amazon_documents(void **state)
     assert_contains(VK_LAST(&headers),
                     "f0e8bdb87c964420e857bd35b5d6ed310bd44f0170aba48dd91039c6036bdb41");
     assert_int_equal(vk_aws_time_ms("Fri, 24 May 2013 00:00:00 GMT"), request.now_ms);
+    assert_int_equal(vk_aws_time_ms("2013-05-23T18:30:00.5-05:30"), request.now_ms);
+    assert_true(vk_aws_add_checksum(LITERAL(""), &headers));
+    assert_string_equal(VK_LAST(&headers), "content-md5:1B2M2Y8AsgTpgAmY7PhCfg==");
     vk_strings_free(&headers);
 }
 
