@@ -5,11 +5,28 @@ PyObject *vk_py_raise(const vk_error *err)
     return vk_py_raise_message(err->code, err->message);
 }
 
-static const char *class_for(vk_code code)
+static const char *name_of(vk_code code)
 {
-    if (code == VK_JOB) return "JobError";
-    if (code == VK_CANCELLED) return "JobCancelled";
-    return code == VK_UNSUPPORTED ? "Unsupported" : "VonkError";
+#define NAMED(name) \
+    case VK_##name: return #name
+    switch (code) {
+        NAMED(OK);
+        NAMED(INVALID);
+        NAMED(NOT_FOUND);
+        NAMED(EXISTS);
+        NAMED(DENIED);
+        NAMED(IO);
+        NAMED(CORRUPT);
+        NAMED(LIMIT);
+        NAMED(TIMEOUT);
+        NAMED(CANCELLED);
+        NAMED(UNSUPPORTED);
+        NAMED(USER);
+        NAMED(FETCH);
+        NAMED(JOB);
+    }
+#undef NAMED
+    return NULL;
 }
 
 PyObject *vk_py_raise_message(vk_code code, const char *message)
@@ -17,7 +34,7 @@ PyObject *vk_py_raise_message(vk_code code, const char *message)
     PyObject *errors = PyImport_ImportModule("vonk.errors");
     if (!errors) return NULL;
     PyObject *text = PyUnicode_DecodeUTF8(message, (Py_ssize_t)strlen(message), "backslashreplace");
-    PyObject *error = PyObject_CallMethod(errors, class_for(code), "N", text);
+    PyObject *error = PyObject_CallMethod(errors, "_from_engine", "sN", name_of(code), text);
     if (error) PyErr_SetObject((PyObject *)Py_TYPE(error), error);
     Py_XDECREF(error);
     Py_DECREF(errors);

@@ -21,15 +21,13 @@ import marshal
 import sys
 
 from vonk import _values
+from vonk._stdlib import attrgetter
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from operator import attrgetter
     from types import BuiltinFunctionType, CellType, CodeType, FunctionType, ModuleType
     from typing import Any
 else:
-    from _operator import attrgetter
-
     FunctionType = type(lambda: 0)
     BuiltinFunctionType = type(len)
     CellType = type((lambda value: lambda: value)(0).__closure__[0])

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import os
 import sys
-from _thread import RLock, _local
-from _weakref import ref
 
 from vonk import _core, _launch, _values, accumulators
+from vonk._stdlib import RLock, local, ref
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,7 +33,7 @@ def call_site() -> str:
     return f"{frame.f_code.co_name} at {caller.f_code.co_filename}:{caller.f_lineno}"
 
 
-class _ThreadState(_local):
+class _ThreadState(local):
     def __init__(self) -> None:
         self.properties: dict[str, str] = {}
 

@@ -7,11 +7,10 @@ a `cache()` that comes in between is heeded. Nothing here recurses over a lineag
 
 from __future__ import annotations
 
-from _weakref import ref
-
 from vonk import _core
 from vonk._closures import dump_functions, without_first
 from vonk._engine import call_site
+from vonk._stdlib import ref
 from vonk._values import Shipment
 
 TYPE_CHECKING = False

@@ -9,6 +9,8 @@ import subprocess
 from collections.abc import Iterator
 from itertools import islice
 
+from vonk._compat import misuse
+
 _RECORDS_PER_WRITE = 256
 _READ_BYTES = 1 << 16
 
@@ -32,7 +34,11 @@ def through_command(
             child.kill()
             raise
     if check and child.returncode:
-        raise RuntimeError(f"the command {command!r} ended with status {child.returncode}")
+        raise misuse(
+            RuntimeError,
+            "PIPE_FUNCTION_EXITED",
+            f"the command {command!r} ended with status {child.returncode}",
+        )
 
 
 def _exchange(child: subprocess.Popen[bytes], records: Iterator[object]) -> Iterator[bytes]:

@@ -9,9 +9,9 @@ the broadcast's id: the class's *token*.
 from __future__ import annotations
 
 import sys
-from _thread import _local
 
 from vonk import _core, _task
+from vonk._stdlib import local
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ class Shipment:
         current.shipment, self.outer = self.outer, None
 
 
-class _Current(_local):
+class _Current(local):
     shipment: Shipment | None = None
 
 
@@ -81,10 +81,11 @@ def adopt_classes(classes: list[tuple[type, int]]) -> None:
 def _load_pickle() -> None:
     """Imports the C half of `pickle`, which many small jobs never need."""
     global _dumps, _loads, _dumps_with_tokens
-    import _pickle
-    from _io import BytesIO
+    from io import BytesIO
 
-    class TokenPickler(_pickle.Pickler):
+    from vonk._stdlib import pickle
+
+    class TokenPickler(pickle.Pickler):
         def reducer_override(self, value: object) -> Any:
             token = known_tokens().get(id(value))
             return NotImplemented if token is None else (class_of, (token,))
@@ -94,7 +95,7 @@ def _load_pickle() -> None:
         TokenPickler(file, protocol).dump(value)
         return file.getvalue()
 
-    _dumps_with_tokens, _loads, _dumps = dumps_with_tokens, _pickle.loads, _pickle.dumps
+    _dumps_with_tokens, _loads, _dumps = dumps_with_tokens, pickle.loads, pickle.dumps
 
 
 _dumps: Callable[[object, int], bytes] | None = None
@@ -151,10 +152,10 @@ class _PlainOutput:
 def dump(value: object, file: IO[bytes]) -> None:
     """Fills an empty file with `dumps(value)`, if possible without holding that in memory."""
     if not modules_travel_by_value():
-        from _pickle import Pickler
+        from vonk._stdlib import pickle
 
         try:
-            return Pickler(_PlainOutput(file), PROTOCOL).dump(value)
+            return pickle.Pickler(_PlainOutput(file), PROTOCOL).dump(value)
         except Exception:
             file.seek(0)
             file.truncate()

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import gc
-from _weakref import ref
 
 from vonk import _core, _task, _values
+from vonk._compat import misuse
+from vonk._stdlib import ref
 from vonk._typing import Generic, T
 
 TYPE_CHECKING = False
@@ -80,12 +81,12 @@ class Broadcast(Generic[T]):
 
     def load(self, file: IO[bytes]) -> T:
         """Reads what `dump` wrote."""
-        import _pickle
+        from vonk._stdlib import pickle
 
         collecting = gc.isenabled()
         gc.disable()  # It would find nothing to free, at great cost.
         try:
-            value: T = _pickle.load(file)
+            value: T = pickle.load(file)
             return value
         finally:
             if collecting:
@@ -97,7 +98,11 @@ class Broadcast(Generic[T]):
 
     def _check_usable(self) -> Engine:
         if self._engine is None:
-            raise RuntimeError("only the driver can unpersist or destroy a broadcast")
+            raise misuse(
+                RuntimeError,
+                "INVALID_BROADCAST_OPERATION",
+                "only the driver can unpersist or destroy a broadcast",
+            )
         if self._destroyed or self._engine.stopped:
             from vonk.errors import VonkError
 
@@ -142,7 +147,9 @@ def _restore(number: int) -> Broadcast[Any]:
         known = _values.engine.broadcasts.get(number)
         if original := known and known():
             return original
-        raise RuntimeError(f"broadcast {number} has been freed")
+        raise misuse(
+            RuntimeError, "BROADCAST_VARIABLE_NOT_LOADED", f"broadcast {number} has been freed"
+        )
     broadcast = _task.broadcasts.get(number)
     if broadcast is None:
         broadcast = _task.broadcasts[number] = Broadcast(number)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from vonk import _core
+from vonk._compat import misuse
 from vonk._typing import overload
 
 TYPE_CHECKING = False
@@ -62,7 +63,11 @@ class SparkConf:
     ) -> SparkConf:
         """Sets one environment variable for tasks, or several."""
         if (key is None) == (pairs is None):
-            raise RuntimeError("setExecutorEnv takes either a key and a value, or pairs")
+            raise misuse(
+                RuntimeError,
+                "KEY_VALUE_PAIR_REQUIRED",
+                "setExecutorEnv takes either a key and a value, or pairs",
+            )
         variables = [(key, value)] if pairs is None else pairs
         return self.setAll((f"spark.executorEnv.{name}", text) for name, text in variables)
 

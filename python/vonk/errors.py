@@ -14,11 +14,19 @@ __all__ = ["JobCancelled", "JobError", "Unsupported", "VonkError"]
 class VonkError(Exception):
     """The engine refused or failed. In a PySpark program it is also a `Py4JJavaError`."""
 
-    def __new__(cls, *args: object) -> VonkError:
-        return Exception.__new__(catchable_as_java_error(cls), *args)
+    # The engine's name for the cause, such as "NOT_FOUND", "EXISTS", "DENIED" or "INVALID".
+    code: str | None = None
+    _java_class: str | None = None  # What Spark would throw, where the code does not tell.
+
+    def __new__(cls, *args: object, **kwargs: object) -> VonkError:
+        is_ours = cls.__module__ == __name__
+        return Exception.__new__(catchable_as_java_error(cls) if is_ours else cls, *args)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return globals()[type(self).__name__], self.args
+        """A class that was made for py4j has no name to be found by, but its base has."""
+        cls = type(self)
+        named = globals()[cls.__name__] if cls.__module__ == __name__ else cls
+        return named, self.args, vars(self)
 
 
 class JobError(VonkError):
@@ -31,3 +39,10 @@ class JobCancelled(JobError):
 
 class Unsupported(VonkError, NotImplementedError):
     """The request needs a JVM, or a part of Spark other than its core."""
+
+
+def _from_engine(code: str, message: str) -> VonkError:
+    classes = {"JOB": JobError, "CANCELLED": JobCancelled, "UNSUPPORTED": Unsupported}
+    error = classes.get(code, VonkError)(message)
+    error.code = code
+    return error

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from vonk import _core
+from vonk._compat import misuse
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -84,7 +85,11 @@ class BarrierTaskContext(TaskContext):
     def get(cls) -> BarrierTaskContext:
         task = _running()
         if not isinstance(task, BarrierTaskContext):
-            raise RuntimeError("not in a barrier stage: use rdd.barrier().mapPartitions(...)")
+            raise misuse(
+                RuntimeError,
+                "NOT_IN_BARRIER_STAGE",
+                "not in a barrier stage: use rdd.barrier().mapPartitions(...)",
+            )
         return task
 
     def barrier(self) -> None:

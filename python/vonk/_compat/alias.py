@@ -5,14 +5,12 @@ from __future__ import annotations
 import sys
 
 import vonk
+from vonk._stdlib import ModuleSpec
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from importlib.machinery import ModuleSpec
     from types import ModuleType
     from typing import Any
-else:
-    from _frozen_importlib import ModuleSpec
 
 PUBLIC_NAMES = """
     Accumulator AccumulatorParam BarrierTaskContext BarrierTaskInfo BasicProfiler Broadcast

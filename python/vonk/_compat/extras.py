@@ -8,6 +8,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any, TypeVar
 
+from vonk._compat import misuse
 from vonk.rdd import RDD
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -58,7 +59,9 @@ def fail_on_stopiteration(f: Callable[..., Any]) -> Callable[..., Any]:
         try:
             return f(*args, **kwargs)
         except StopIteration as error:
-            raise RuntimeError("a function raised StopIteration") from error
+            raise misuse(
+                RuntimeError, "STOP_ITERATION_OCCURRED", "a function raised StopIteration"
+            ) from error
 
     return guarded
 

@@ -8,31 +8,29 @@ from typing import Any, TypeVar
 _E = TypeVar("_E", bound=Exception)
 _bridges: dict[tuple[type, type], type] = {}
 
-# Programs tell these failures apart by the names of Hadoop's classes.
-_HADOOP_CLASSES = {
-    "Output directory ": "FileAlreadyExistsException",
-    "Input path does not exist": "InvalidInputException",
-    "Input Pattern ": "InvalidInputException",
+# Programs tell failures apart by the names of Java's classes.
+_JAVA_CLASSES = {
+    "EXISTS": "org.apache.hadoop.mapred.FileAlreadyExistsException",
+    "NOT_FOUND": "java.io.FileNotFoundException",
 }
 
 
-def _hadoop_class(message: str) -> str | None:
-    return next(
-        (name for start, name in _HADOOP_CLASSES.items() if message.startswith(start)), None
-    )
+def _java_class(error: Any) -> str | None:
+    name: str | None = error._java_class or _JAVA_CLASSES.get(error.code)
+    return name
 
 
 def _text(error: Exception) -> str:
-    message = Exception.__str__(error)
-    name = _hadoop_class(message)
-    return f"{message} ({name})" if name else message
+    message, name = Exception.__str__(error), _java_class(error)
+    return f"{message} ({name.rpartition('.')[2]})" if name else message
 
 
 class _JavaException:
     """What handlers commonly ask of `error.java_exception`."""
 
-    def __init__(self, message: str) -> None:
-        self._message = message
+    def __init__(self, error: Exception) -> None:
+        self._message = str(error)
+        self._class = _java_class(error) or "org.apache.spark.SparkException"
 
     def getMessage(self) -> str:
         return self._message
@@ -47,8 +45,7 @@ class _JavaException:
         return self
 
     def getName(self) -> str:
-        name = _hadoop_class(self._message)
-        return f"org.apache.hadoop.mapred.{name}" if name else "org.apache.spark.SparkException"
+        return self._class
 
     def getSimpleName(self) -> str:
         return self.getName().rpartition(".")[2]
@@ -76,7 +73,7 @@ def catchable_as_java_error(cls: type[_E]) -> type[_E]:
             "__str__": _text,
             "cause": None,
             "errmsg": property(str),
-            "java_exception": property(lambda error: _JavaException(str(error))),
+            "java_exception": property(_JavaException),
         }
         _bridges[cls, Py4JJavaError] = type(cls.__name__, (cls, Py4JJavaError), members)
     return _bridges[cls, Py4JJavaError]

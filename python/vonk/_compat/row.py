@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from vonk._compat import misuse
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -41,7 +43,11 @@ class Row(_Tuple):
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Row:
         if args and kwargs:
-            raise ValueError("a Row takes positional values or named ones, not both")
+            raise misuse(
+                ValueError,
+                "CANNOT_SET_TOGETHER",
+                "a Row takes positional values or named ones, not both",
+            )
         row = tuple.__new__(cls, args or kwargs.values())
         if kwargs:
             row.__fields__ = list(kwargs)
@@ -49,7 +55,11 @@ class Row(_Tuple):
 
     def __call__(self, *args: Any) -> Row:
         if len(args) > len(self):
-            raise ValueError(f"{len(args)} values are too many for the fields {tuple(self)}")
+            raise misuse(
+                ValueError,
+                "TOO_MANY_VALUES",
+                f"{len(args)} values are too many for the fields {tuple(self)}",
+            )
         return _create_row(self, args)
 
     def _names(self) -> Sequence[str] | None:
@@ -58,7 +68,9 @@ class Row(_Tuple):
     def asDict(self, recursive: bool = False) -> dict[str, Any]:
         names = self._names()
         if names is None:
-            raise TypeError("a Row with no field names cannot become a dict")
+            raise misuse(
+                TypeError, "CANNOT_CONVERT_TYPE", "a Row with no field names cannot become a dict"
+            )
         return dict(zip(names, map(_plain, self) if recursive else self))
 
     def __contains__(self, item: object) -> bool:
@@ -70,9 +82,9 @@ class Row(_Tuple):
         try:
             return _item(self, self.__fields__.index(item))
         except IndexError:
-            raise KeyError(item) from None
+            raise misuse(KeyError, "KEY_NOT_EXISTS", f"the Row has no value for {item!r}") from None
         except ValueError:
-            raise ValueError(f"the Row has no field {item!r}") from None
+            raise misuse(ValueError, None, f"the Row has no field {item!r}") from None
 
     def __getattr__(self, name: str) -> Any:
         if not name.startswith("__"):
@@ -80,11 +92,11 @@ class Row(_Tuple):
                 return _item(self, self.__fields__.index(name))
             except (AttributeError, IndexError, ValueError):
                 pass
-        raise AttributeError(f"the Row has no field {name!r}")
+        raise misuse(AttributeError, "ATTRIBUTE_NOT_SUPPORTED", f"the Row has no field {name!r}")
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name != "__fields__":
-            raise RuntimeError("a Row is read-only")
+            raise misuse(RuntimeError, "READ_ONLY", "a Row is read-only")
         object.__setattr__(self, "__dict__", {name: value})  # The old one may be shared.
 
     def __reduce__(self) -> tuple[Any, ...]:

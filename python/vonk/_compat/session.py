@@ -7,20 +7,18 @@ import os
 from vonk import _core
 from vonk._compat.absent import refuse, stand_in
 from vonk._compat.row import Row
+from vonk._stdlib import partial
 from vonk.conf import SparkConf
 from vonk.context import SparkContext
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
-    from functools import partial
     from typing import Any, ClassVar, NoReturn
 
     from typing_extensions import Self
 
     from vonk.rdd import RDD
-else:
-    from _functools import partial
 
 _UNSET: Any = object()
 
@@ -33,10 +31,11 @@ class _OtherwiseAbsent:
     """Every member that a subclass lacks fails when it is called."""
 
     _spark_name = ""
+    _spark_members: list[str] | None = None  # If they are listed, no other name exists.
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
+        if name.startswith("_") or name not in (self._spark_members or [name]):
+            raise AttributeError(f"{self._spark_name} has no attribute {name!r}")
         return stand_in(f"{self._spark_name}.{name}")
 
 
@@ -171,6 +170,13 @@ class SparkSession(_OtherwiseAbsent):
     """A shell around a SparkContext. Get one from `SparkSession.builder.getOrCreate()`."""
 
     _spark_name = "SparkSession"
+    _spark_members = """
+        Builder active addArtifact addArtifacts addTag builder catalog clearProgressHandlers
+        clearTags client conf copyFromLocalToFs createDataFrame dataSource getActiveSession
+        getTags interruptAll interruptOperation interruptTag newSession profile range read
+        readStream registerProgressHandler removeProgressHandler removeTag sparkContext sql stop
+        streams table tvf udf udtf version
+    """.split()  # noqa: SIM905
     _instantiatedSession: ClassVar[SparkSession | None] = None
     builder = _NewBuilder()
     Builder = Builder

@@ -7,10 +7,11 @@ from __future__ import annotations
 
 import os
 import sys
-from _thread import RLock
 
 from vonk import _core, _launch
+from vonk._compat import misuse
 from vonk._engine import Engine, call_site
+from vonk._stdlib import RLock, signal
 from vonk.conf import SparkConf, _starting_settings, _system_properties
 from vonk.context._jobs import Jobs
 from vonk.context._sharing import Sharing
@@ -18,7 +19,6 @@ from vonk.context._sources import Sources
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    import signal
     from collections.abc import Iterable
     from typing import Any, ClassVar, NoReturn
 
@@ -26,8 +26,6 @@ if TYPE_CHECKING:
 
     from vonk.profiler import Profiler, ProfilerCollector
     from vonk.serializers import Serializer
-else:
-    import _signal as signal
 
 __all__ = ["SparkContext"]
 
@@ -78,7 +76,11 @@ class SparkContext(Sources, Sharing, Jobs):
         memory_profiler_cls: type[Profiler] | None = None,
     ) -> None:
         if _core.is_runner():
-            raise RuntimeError("a SparkContext can be made only on the driver, not in a task")
+            raise misuse(
+                RuntimeError,
+                "CONTEXT_ONLY_VALID_ON_DRIVER",
+                "a SparkContext can be made only on the driver, not in a task",
+            )
         if isinstance(master, SparkConf):
             raise TypeError("the first argument is the master URL; write SparkContext(conf=conf)")
         if conf and not hasattr(conf, "getAll"):
@@ -157,8 +159,10 @@ class SparkContext(Sources, Sharing, Jobs):
         self._stop(succeeded=type is None)
 
     def __reduce__(self) -> NoReturn:
-        raise RuntimeError(
-            "a SparkContext can be used only on the driver, not in a task or a broadcast"
+        raise misuse(
+            RuntimeError,
+            "CONTEXT_ONLY_VALID_ON_DRIVER",
+            "a SparkContext can be used only on the driver, not in a task or a broadcast",
         )
 
     def __repr__(self) -> str:
@@ -213,7 +217,11 @@ class SparkContext(Sources, Sharing, Jobs):
 
     def _profiles(self) -> ProfilerCollector:
         if self._engine.profiler is None:
-            raise RuntimeError("there are no profiles: set spark.python.profile to true")
+            raise misuse(
+                RuntimeError,
+                "INCORRECT_CONF_FOR_PROFILE",
+                "there are no profiles: set spark.python.profile to true",
+            )
         return self._engine.profiler
 
 

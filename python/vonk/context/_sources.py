@@ -57,6 +57,15 @@ def _share_much(first: object, others: list[Any]) -> bool:
     return apart - len(dumps([first, second])) >= max(_LARGE_PART_BYTES, apart // 8)
 
 
+def _list_files(*arguments: Any) -> _core.Node:
+    try:
+        return _core.files(*arguments)
+    except Exception as error:
+        if getattr(error, "code", None) == "NOT_FOUND":
+            vars(error)["_java_class"] = "org.apache.hadoop.mapred.InvalidInputException"
+        raise
+
+
 class Sources(Base):
     """A path may be a file, a folder, a glob, or several with commas between them.
 
@@ -135,7 +144,7 @@ class Sources(Base):
         settings = engine.hadoop_settings(changes)
         arguments = (paths, format, new_api, form, least, parallelism, record_length, settings)
         dataset = Dataset(
-            engine, "FileRDD", (), None, lambda: _core.files(engine.driver, *arguments)
+            engine, "FileRDD", (), None, lambda: _list_files(engine.driver, *arguments)
         )
         dataset.name = paths
         return self._rdd(dataset)

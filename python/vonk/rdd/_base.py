@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import chain
 
 from vonk import _core
+from vonk._compat import misuse
 from vonk._core import portable_hash
 from vonk._lineage import Dataset, Step, check_partitions, ship
 from vonk._typing import Generic, T_co
@@ -91,9 +92,11 @@ class Base(Generic[T_co]):
         return title(self._dataset)
 
     def __reduce__(self) -> NoReturn:
-        raise RuntimeError(
+        raise misuse(
+            RuntimeError,
+            "RDD_TRANSFORM_ONLY_VALID_ON_DRIVER",
             "an RDD can be used only on the driver, not in a task or a broadcast: "
-            "collect or join it instead of using it inside another RDD's function"
+            "collect or join it instead of using it inside another RDD's function",
         )
 
     @property

@@ -5,6 +5,7 @@ from __future__ import annotations
 from vonk import _core
 from vonk._core import portable_hash
 from vonk._lineage import check_partitions, ship
+from vonk._stdlib import reduce
 from vonk._typing import K, T, T_co, U, V
 from vonk.rdd._actions import copier, on_driver, reduce_partition
 from vonk.rdd._base import Base, Partitioner, check_callable
@@ -12,13 +13,10 @@ from vonk.rdd._base import Base, Partitioner, check_callable
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from functools import reduce
     from typing import Any
 
     from vonk._core import ResultIterable
     from vonk.rdd import RDD
-else:
-    from _functools import reduce
 
 
 class Keyed(Base[T_co]):

@@ -180,6 +180,7 @@ pid_t vk_spawn(const vk_process_options *options, vk_error *err)
         vk_fail_errno(err, "cannot run %s in %s", options->argv[0], options->folder);
     else if (pid < 0)
         vk_fail_errno(err, "cannot run %s", options->argv[0]);
+    errno = why.cause;
     return pid;
 }
 
@@ -264,6 +265,21 @@ static bool see_through(pid_t pid, const char *name, const int fds[2], int64_t t
     return ok;
 }
 
+/* As shells and Java do with a file that lacks a "#!" line. */
+static pid_t spawn_as_script(vk_process_options options, vk_error *err)
+{
+    words argv = {0};
+    VK_PUSH(&argv, "/bin/sh");
+    VK_PUSH(&argv, "-c");
+    VK_PUSH(&argv, "exec \"$0\" \"$@\"");
+    for (const char *const *word = options.argv; *word; word++) VK_PUSH(&argv, *word);
+    VK_PUSH(&argv, NULL);
+    options.argv = argv.items;
+    pid_t pid = vk_spawn(&options, err);
+    VK_VEC_FREE(&argv);
+    return pid;
+}
+
 bool vk_process_run(const vk_process_options *options, int64_t timeout_ms, vk_buf *out,
                     vk_error *err)
 {
@@ -274,6 +290,7 @@ bool vk_process_run(const vk_process_options *options, int64_t timeout_ms, vk_bu
         piped.stdout_fd = output[1];
         piped.stderr_fd = errors[1];
         pid = vk_spawn(&piped, err);
+        if (pid < 0 && errno == ENOEXEC) pid = spawn_as_script(piped, err);
     } else {
         vk_fail_errno(err, "cannot run %s", options->argv[0]);
     }
