@@ -5,13 +5,13 @@
  * is killed. */
 #include "base/log.h"
 #include "base/os/clock.h"
+#include "base/os/thread.h"
 #include "base/text/base64.h"
 #include "cluster/kubernetes/api.h"
 #include "cluster/kubernetes/kubernetes.h"
 #include "cluster/kubernetes/pod.h"
 #include "cluster/remote.h"
 
-#include <pthread.h>
 #include <stdio.h>
 
 enum { LONGEST_BACK_OFF = 6, INSPECTION_MS = 3000, INSPECTIONS_A_TURN = 8 };
@@ -205,9 +205,8 @@ static bool open_pods(vk_allocator *allocator, vk_error *err)
               vk_kube_template(allocator->conf, VK_KUBE_EXECUTOR, &self->arena, err)) ||
         !(self->api = vk_kube_new(allocator->conf, allocator->host->master, err)) ||
         !(self->watch_api = vk_kube_new(allocator->conf, allocator->host->master, err)) ||
-        !make_secret(self, err))
+        !make_secret(self, err) || !vk_thread_start(&self->watcher, watch, self, err))
         return false;
-    VK_ASSERT(pthread_create(&self->watcher, NULL, watch, self) == 0);
     self->watching = true;
     vk_allocator_ready(allocator);
     return true;

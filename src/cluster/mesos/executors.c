@@ -4,11 +4,11 @@
  */
 #include "base/log.h"
 #include "base/os/clock.h"
+#include "base/os/thread.h"
 #include "cluster/mesos/mesos.h"
 #include "cluster/mesos/offer.h"
 #include "cluster/remote.h"
 
-#include <pthread.h>
 #include <stdio.h>
 
 enum { LEAST_PATIENCE_MS = 30000, RECONCILE_MS = 60000 };
@@ -23,6 +23,7 @@ typedef struct framework {
 
     vk_mesos *events; /* The listening thread's. */
     pthread_t listener;
+    bool listening;
 } framework;
 
 /* A lost call is made good by the next subscription, so none of these failures is fatal. */
@@ -206,8 +207,8 @@ static bool open_framework(vk_allocator *allocator, vk_error *err)
     if (!(self->calls = vk_mesos_new(allocator->conf, allocator->host->master, err)) ||
         !(self->events = vk_mesos_new(allocator->conf, allocator->host->master, err)))
         return false;
-    VK_ASSERT(pthread_create(&self->listener, NULL, listen_to_master, self) == 0);
-    return true;
+    self->listening = vk_thread_start(&self->listener, listen_to_master, self, err);
+    return self->listening;
 }
 
 /* The task itself is launched when an offer suits it. */
@@ -275,7 +276,7 @@ static void close_framework(vk_allocator *allocator)
     vk_error err;
     if (*self->link.framework_id)
         noted(vk_mesos_call(self->calls, &self->link, "TEARDOWN", (vk_bytes){0}, &err), &err);
-    if (self->events) {
+    if (self->listening) {
         vk_mesos_cancel(self->events);
         pthread_join(self->listener, NULL);
     }
