@@ -193,9 +193,30 @@ bool vk_checkpoint_next(vk_job *job)
     return started;
 }
 
+/* A task succeeds even if its partition found no room, and the lineage must then stay. */
+static void check_local_copy(vk_job *child)
+{
+    const vk_node *node = child->request.node;
+    if (child->failure || child->driver->engine.stopping || mark_of(child->driver, node)->folder)
+        return;
+    const uint32_t *holders;
+    for (uint32_t partition = 0; partition < node->shape.partitions; partition++) {
+        if (vk_sched_block_holders(child->driver->sched, node->shape.id, partition, &holders))
+            continue;
+        vk_error why;
+        vk_fail(&why, VK_IO,
+                "cannot make a local checkpoint of RDD %u: partition %u found no room in the "
+                "scratch folder, or its executor was lost",
+                node->shape.id, partition);
+        vk_job_set_failure(child, why.code, why.message);
+        return;
+    }
+}
+
 void vk_checkpoint_conclude(vk_job *child)
 {
     vk_job *parent = child->parent;
+    check_local_copy(child);
     parent->child = NULL;
     if (child->failure) vk_job_set_failure(parent, child->code, child->failure);
     if (child->driver->engine.stopping) return; /* Other threads may be reading nodes by now. */
