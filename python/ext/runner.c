@@ -105,6 +105,19 @@ static void end_task(const vk_task *task, bool succeeded, vk_task_report *report
     Py_DECREF(exception);
 }
 
+static bool trace_on_signal(int signal, int fd)
+{
+    PyObject *reply = PyObject_CallMethod(runner_module, "trace_on_signal", "ii", signal, fd);
+    bool ok = reply != NULL;
+    report_if_failed(reply);
+    return ok;
+}
+
+static void end_fork(void)
+{
+    report_if_failed(PyObject_CallMethod(runner_module, "end_fork", "(N)", take_exception()));
+}
+
 static void before_wait(void)
 {
     waiting_state = PyEval_SaveThread();
@@ -128,6 +141,8 @@ static PyObject *serve(PyObject *module, PyObject *args)
         .begin_task = begin_task,
         .end_task = end_task,
         .interrupt = PyErr_SetInterrupt,
+        .trace_on_signal = trace_on_signal,
+        .end_fork = end_fork,
         .before_wait = before_wait,
         .after_wait = after_wait,
     };

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import faulthandler
 import gc
 import marshal
 import os
@@ -34,6 +35,7 @@ def main() -> None:
 def start(setup: bytes) -> None:
     aliased, drivers_path = marshal.loads(setup)
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    os.register_at_fork(after_in_child=_task.become_child)
     os.environ["SPARK_LOCAL_DIRS"] = _core.task_local_folder()
     if aliased:
         _launch.as_pyspark()
@@ -49,13 +51,34 @@ def forget_broadcast(number: int) -> None:
     _values.classes_by_token.pop(number, None)
 
 
-def end_task(succeeded: bool) -> bytes | None:
-    """Leaves nothing of the task behind, and returns its accumulator updates."""
+def trace_on_signal(number: int, fd: int) -> None:
+    # Other threads keep running meanwhile, so their frames cannot be read safely.
+    faulthandler.register(number, fd, all_threads=False)
+
+
+def _flush_output() -> None:
     try:
         sys.stdout.flush()
         sys.stderr.flush()
     except Exception:
         pass  # The task closed or replaced them.
+
+
+def end_fork(error: BaseException | None) -> None:
+    """An exception ends a process that a task forked as it would end a program."""
+    _flush_output()
+    if error is None:
+        return
+    code = error.code if isinstance(error, SystemExit) else describe(error).decode()
+    if code is None or isinstance(code, int):
+        os._exit(code or 0)
+    print(code, file=sys.stderr, flush=True)
+    os._exit(1)
+
+
+def end_task(succeeded: bool) -> bytes | None:
+    """Leaves nothing of the task behind, and returns its accumulator updates."""
+    _flush_output()
     try:
         return _core.encode([*_task.updates.items()]) if succeeded and _task.updates else None
     finally:

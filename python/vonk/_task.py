@@ -14,3 +14,10 @@ updates: dict[int, Any] = {}
 tokens: dict[int, int] = {}
 # Shared by all tasks, until the driver drops them.
 broadcasts: dict[int, Broadcast[Any]] = {}
+# True in a process that a task started, whose updates would reach nobody.
+in_child = False
+
+
+def become_child() -> None:
+    global in_child
+    in_child = True

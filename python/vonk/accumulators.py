@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from _weakref import ref
 
-from vonk import _core, _task
+from vonk import _core, _task, _values
 from vonk._typing import Generic, T
 
 TYPE_CHECKING = False
@@ -81,6 +81,11 @@ class Accumulator(Generic[T]):
     def add(self, term: T) -> None:
         param = self.accum_param
         if self._in_task:  # The total is the task's, since a broadcast may keep this object longer.
+            if _task.in_child:
+                raise RuntimeError(
+                    "a process that a task started cannot add to an accumulator: "
+                    "return the amount to the task, and add it there"
+                )
             updates = _task.updates
             total = updates[self.aid] if self.aid in updates else param.zero(self._value)
             updates[self.aid] = param.addInPlace(total, term)
@@ -92,7 +97,8 @@ class Accumulator(Generic[T]):
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self.aid, self.accum_param.zero(self._value), self.accum_param)
+        restore = _restore_from_task if self._in_task else _restore
+        return restore, (self.aid, self.accum_param.zero(self._value), self.accum_param)
 
     def __str__(self) -> str:
         return str(_task.updates.get(self.aid, self._value))
@@ -108,6 +114,16 @@ def _find(aid: int) -> Accumulator[Any] | None:
 
 def _restore(aid: int, zero: T, accum_param: AccumulatorParam[T]) -> Accumulator[T]:
     return _find(aid) or Accumulator(aid, zero, accum_param)
+
+
+def _restore_from_task(aid: int, zero: T, accum_param: AccumulatorParam[T]) -> Accumulator[T]:
+    if known := _find(aid):
+        return known
+    accumulator = Accumulator(aid, zero, accum_param)
+    if not _core.is_runner() and _values.engine is None:  # Spawned by multiprocessing, say.
+        _task.become_child()
+        accumulator._in_task = True
+    return accumulator
 
 
 def _merge(encoded_updates: bytes) -> None:

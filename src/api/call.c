@@ -9,6 +9,7 @@ _Thread_local vk_task *vk_c_running_task;
 
 bool vk_call_fail(vonk_call *call, const vk_error *why)
 {
+    if (vk_runner_is_forked()) vk_runner_end_fork(why->message);
     if (call->task->err.code != VK_OK) return false;
     return vk_fail(&call->task->err, why->code, "in %s: %s", call->function.name, why->message);
 }
@@ -57,6 +58,7 @@ void vonk_not_a_number(vonk_bytes bytes)
 
 bool vonk_cancelled(const vonk_call *call)
 {
+    if (vk_runner_is_forked()) return false; /* It is killed with the runner instead. */
     return !call || atomic_load_explicit(call->task->cancelled, memory_order_relaxed);
 }
 

@@ -46,7 +46,6 @@ void vk_c_run_tasks(void)
     vk_runner_main(&(vk_runner_hooks){.lang = &vk_c_lang,
                                       .identity = vk_program_build(),
                                       .start = start,
-                                      .print_backtraces = true,
                                       .forget_broadcast = forget_broadcast,
                                       .end_task = end_task});
 }
@@ -139,6 +138,8 @@ vonk_bytes vonk_broadcast_value(vonk_call *call, vonk_broadcast broadcast)
 
 static void accumulate(vonk_call *call, vonk_accumulator accumulator, vk_sums amount)
 {
+    if (vk_runner_is_forked())
+        vk_runner_end_fork("only the task's own process can add to an accumulator");
     if (!accumulator.id) vonk_fail(call, "the accumulator was never created");
     vk_sums *sums = vk_map_get(&updates, accumulator.id);
     if (!sums) vk_map_put(&updates, accumulator.id, sums = VK_NEW(vk_sums));

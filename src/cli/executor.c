@@ -5,7 +5,6 @@
 #include "executor/executor.h"
 
 #include <signal.h>
-#include <sys/resource.h>
 
 enum { CONNECT_TIMEOUT_MS = 30000, CORE_LIMIT = 1 << 16 };
 
@@ -78,15 +77,6 @@ static bool read_options(const vk_args *args, vk_executor_options *options, vk_e
     return read_key(options, err);
 }
 
-/* It holds a connection to every peer, and two to each runner. */
-static void allow_more_descriptors(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-    limit.rlim_cur = VK_MAX(limit.rlim_cur, VK_MIN(limit.rlim_max, (rlim_t)1 << 16));
-    setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 static int run(const vk_args *args, vk_error *err)
 {
     session self = {.err = err};
@@ -94,7 +84,6 @@ static int run(const vk_args *args, vk_error *err)
     if (!read_options(args, &options, err)) return VK_EXIT_USAGE;
     options.on_end = on_end;
     options.user = &self;
-    allow_more_descriptors();
 
     uv_loop_t loop;
     int code = uv_loop_init(&loop);

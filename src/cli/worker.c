@@ -1,6 +1,7 @@
 /* `vonk worker`: offers this machine to a standalone cluster. */
 #include "cli/daemon_options.h"
 
+#include "base/os/capacity.h"
 #include "base/text/text.h"
 #include "cluster/standalone/daemon.h"
 
@@ -10,9 +11,7 @@ static bool read_memory(const vk_args *args, int64_t *mib, vk_error *err)
 {
     const char *text = vk_option_or_variable(args, "--memory", "SPARK_WORKER_MEMORY");
     if (!text) {
-        uint64_t bytes = uv_get_total_memory(), allowed = uv_get_constrained_memory();
-        if (allowed) bytes = VK_MIN(bytes, allowed);
-        *mib = VK_MAX((int64_t)bytes / VK_MIB - LEFT_TO_THE_SYSTEM_MIB, 1024);
+        *mib = VK_MAX(vk_usable_memory() / VK_MIB - LEFT_TO_THE_SYSTEM_MIB, 1024);
         return true;
     }
     int64_t bytes;

@@ -3,6 +3,7 @@
 #include "base/conf/advice.h"
 #include "base/io/file.h"
 #include "base/log.h"
+#include "base/os/capacity.h"
 #include "base/os/clock.h"
 #include "cluster/local/local_cluster.h"
 #include "fs/fs.h"

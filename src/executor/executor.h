@@ -33,5 +33,3 @@ vk_executor *vk_executor_start(uv_loop_t *loop, vk_channel *driver,
                                const vk_executor_options *options);
 void vk_executor_stop(vk_executor *self);
 void vk_executor_decommission(vk_executor *self); /* Asks the driver for that (DEC-1). */
-
-uint32_t vk_usable_cores(void); /* By the affinity mask and the control group's quota. */

@@ -48,7 +48,6 @@ typedef struct vk_task_report {
 typedef struct vk_runner_hooks {
     const vk_lang *lang;
     const char *identity;
-    bool print_backtraces; /* On a crash, add the C stack to the task's failure. */
 
     void (*before_fork)(void);
     void (*after_fork)(bool in_runner);
@@ -66,6 +65,13 @@ typedef struct vk_runner_hooks {
      * cancelled with job.interruptOnCancel. One that runs on is killed with its runner. */
     void (*interrupt)(void);
 
+    /* Once in each runner. Installs a handler of `signal` that writes the language's own stack to
+     * `fd`, or gives false. It is called, not raised, on a crash and on request. */
+    bool (*trace_on_signal)(int signal, int fd);
+    /* A process that a task forked has returned into the operators, and is about to be ended.
+     * The language may end it in its own way, as for an exception. */
+    void (*end_fork)(void);
+
     /* Around each wait for the next task, so that users' threads can run meanwhile. */
     void (*before_wait)(void);
     void (*after_wait)(void);
@@ -76,7 +82,11 @@ bool vk_runner_requested(void);
 /* Call it while the process has one thread. */
 _Noreturn void vk_runner_main(const vk_runner_hooks *hooks);
 
-/* The rest is for tasks, on any thread. Those that take `err` block. */
+/* The rest is for tasks, on any thread, and for processes that they fork. Those that take `err`
+ * block. */
+
+bool vk_runner_is_forked(void);
+_Noreturn void vk_runner_end_fork(const char *why); /* Says why, and exits with code 1. */
 
 const vk_task_context *vk_runner_task(void); /* NULL outside a task, and in a driver. */
 const char *vk_runner_executor_id(void);

@@ -1,37 +1,16 @@
 #include "executor/startup.h"
 
 #include "base/conf/advice.h"
-#include "base/conf/overhead.h"
 #include "base/io/file.h"
 #include "base/log.h"
+#include "base/os/capacity.h"
 #include "executor/resources.h"
 #include "executor/state.h"
 
-#include <sched.h>
 #include <stdio.h>
 #include <unistd.h>
 
 enum { EARLY_RUNNERS = 2 };
-
-uint32_t vk_usable_cores(void)
-{
-    cpu_set_t allowed;
-    int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                        ? CPU_COUNT(&allowed)
-                        : sysconf(_SC_NPROCESSORS_ONLN);
-    vk_buf text = {0};
-    vk_strings words = {0};
-    vk_error ignored;
-    if (vk_file_read("/sys/fs/cgroup/cpu.max", VK_KIB, &text, &ignored))
-        vk_split(vk_buf_text(&text), ' ', &words);
-    int64_t quota, period;
-    if (words.count == 2 && vk_parse_int(words.items[0], &quota) &&
-        vk_parse_int(words.items[1], &period) && period > 0)
-        cores = VK_MIN(cores, (quota + period - 1) / period);
-    vk_strings_free(&words);
-    vk_buf_free(&text);
-    return (uint32_t)VK_MAX(cores, 1);
-}
 
 static void on_reader(void *user, vk_channel *channel)
 {
@@ -89,10 +68,37 @@ static bool configure_remote(vk_executor *self, vk_error *err)
     self->store.shares_driver_folder = vk_scratch_is_shared(conf, self->startup.welcome.folder);
     self->store.fetcher =
         vk_fetcher_new(self->loop, &self->options.key, conf, on_unreachable, self);
-    self->watchdog.memory_limit_bytes =
-        vk_executor_total_mib(conf, self->options.memory_bytes) * VK_MIB;
     vk_executor_start_heartbeats(self);
     return serve_blocks(self, err);
+}
+
+static int64_t number_in_variable(const char *name)
+{
+    const char *text = getenv(name);
+    int64_t number;
+    return text && vk_parse_int(text, &number) && number > 0 && number <= INT32_MAX ? number : 0;
+}
+
+/* A site may enforce a Slurm job's memory by polling, with no control group to show for it. */
+static int64_t usable_bytes(void)
+{
+    int64_t usable = vk_usable_memory(), job_mib = number_in_variable("SLURM_MEM_PER_NODE");
+    if (!job_mib)
+        job_mib =
+            number_in_variable("SLURM_MEM_PER_CPU") * number_in_variable("SLURM_CPUS_ON_NODE");
+    return job_mib && job_mib < usable / VK_MIB ? job_mib * VK_MIB : usable;
+}
+
+static void plan_memory(vk_executor *self)
+{
+    const vk_executor_options *options = &self->options;
+    vk_memory_site site = {.local = self->local,
+                           .profile = options->profile,
+                           .cores = options->cores,
+                           .given_bytes = options->memory_bytes,
+                           .usable_cores = self->local ? options->cores : vk_usable_cores(),
+                           .usable_bytes = usable_bytes()};
+    self->memory = vk_plan_memory(&self->conf, &site);
 }
 
 static bool configure(vk_executor *self, vk_error *err)
@@ -101,9 +107,8 @@ static bool configure(vk_executor *self, vk_error *err)
     if (!self->options.cores) self->options.cores = vk_usable_cores();
     if (!self->options.memory_bytes)
         self->options.memory_bytes = vk_conf_int(conf, VK_SET_EXECUTOR_MEMORY);
-    self->cache.limit_bytes =
-        (int64_t)((double)self->options.memory_bytes * vk_conf_real(conf, VK_SET_MEMORY_FRACTION));
-    self->pool.reuse = vk_conf_bool(conf, VK_SET_RUNNER_REUSE);
+    plan_memory(self);
+    vk_pool_init(self);
     if (self->local) {
         self->startup.host = vk_strdup("localhost");
         self->store.folder = self->startup.welcome.folder;
@@ -160,7 +165,7 @@ static bool register_with_driver(vk_executor *self, vk_error *err)
     const char *service = self->options.shuffle_service;
     vk_registration details = {.host = self->startup.host,
                                .cores = self->options.cores,
-                               .storage_bytes = self->cache.limit_bytes,
+                               .storage_bytes = self->memory.cache_bytes,
                                .resources = vk_buf_text(&resources),
                                .location = {address, self->store.folder},
                                .shuffle_address = service ? service : address,

@@ -10,6 +10,7 @@
 
 #include "executor/block_server.h"
 #include "executor/fetcher.h"
+#include "executor/memory.h"
 #include "executor/scratch.h"
 #include "executor/startup.h"
 #include "executor/storage/broadcasts.h"
@@ -44,6 +45,7 @@ struct vk_executor {
     uv_loop_t *loop;
     vk_executor_options options;
     vk_conf conf;
+    vk_memory_plan memory;
     vk_channel *driver;
     bool local;      /* It lives in the driver's process. */
     uint64_t serial; /* For claims and the names of fetched files. */
@@ -57,7 +59,7 @@ struct vk_executor {
     vk_block_cache cache;
     vk_shuffles shuffles;
     vk_broadcasts broadcasts;
-    vk_added_files files;
+    vk_executor_files files;
 };
 
 /* What any part may ask of executor.c. */

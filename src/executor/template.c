@@ -11,26 +11,29 @@
 
 typedef union fd_space {
     struct cmsghdr header;
-    char bytes[CMSG_SPACE(sizeof(vk_runner_fds))];
+    char bytes[CMSG_SPACE(VK_NOTE_FDS * sizeof(int))];
 } fd_space;
 
-int vk_note_send(int socket, const vk_note *note, const vk_runner_fds *fds)
+int vk_note_send(int socket, const vk_note *note, const vk_note_fds *fds)
 {
     fd_space space = {0};
     struct iovec body = {(void *)note, sizeof *note};
     struct msghdr message = {.msg_iov = &body, .msg_iovlen = 1};
-    if (fds) {
+    if (fds && fds->count) {
+        size_t size = fds->count * sizeof(int);
         space.header = (struct cmsghdr){
-            .cmsg_len = CMSG_LEN(sizeof *fds), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-        memcpy(space.bytes + CMSG_LEN(0), fds, sizeof *fds);
+            .cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+        memcpy(space.bytes + CMSG_LEN(0), fds->items, size);
         message.msg_control = &space;
-        message.msg_controllen = sizeof space;
+        message.msg_controllen = CMSG_SPACE(size);
     }
     if (sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0) return 1;
-    return errno == EPIPE || errno == ECONNRESET ? -1 : 0;
+    bool no_room = errno == EAGAIN || errno == EINTR || errno == ETOOMANYREFS || errno == ENOBUFS ||
+                   errno == ENOMEM;
+    return no_room ? 0 : -1;
 }
 
-int vk_note_receive(int socket, vk_note *note, vk_runner_fds *fds)
+int vk_note_receive(int socket, vk_note *note, vk_note_fds *fds)
 {
     fd_space space = {0};
     struct iovec body = {note, sizeof *note};
@@ -40,10 +43,15 @@ int vk_note_receive(int socket, vk_note *note, vk_runner_fds *fds)
     if (got < 0 && (errno == EAGAIN || errno == EINTR)) return 0;
     if (got != sizeof *note) return -1;
     note->identity[sizeof note->identity - 1] = '\0';
-    if (fds) *fds = (vk_runner_fds){-1, -1, -1};
-    if (fds && space.header.cmsg_len == CMSG_LEN(sizeof *fds))
-        memcpy(fds, space.bytes + CMSG_LEN(0), sizeof *fds);
+    size_t size = space.header.cmsg_len ? space.header.cmsg_len - CMSG_LEN(0) : 0;
+    fds->count = VK_MIN(size / sizeof(int), (size_t)VK_NOTE_FDS);
+    memcpy(fds->items, space.bytes + CMSG_LEN(0), fds->count * sizeof(int));
     return 1;
+}
+
+void vk_note_fds_close(vk_note_fds *fds)
+{
+    while (fds->count) close(fds->items[--fds->count]);
 }
 
 /* Later entries win. */

@@ -13,9 +13,12 @@
 typedef enum vk_note_kind {
     VK_NOTE_READY, /* `number` is its protocol, and `identity` is set. */
     VK_NOTE_ENDED, /* `status` is set. */
-    VK_NOTE_FORK,  /* With a vk_runner_fds. */
+    VK_NOTE_FORK,  /* With the runner's tasks socket, calls socket and mailbox. */
     VK_NOTE_INTERRUPT,
     VK_NOTE_KILL,
+    VK_NOTE_NOT_FORKED, /* `status.code` is the errno. */
+    VK_NOTE_STACK,      /* The runner is to write its stack. */
+    VK_NOTE_CALL, /* From a process that the runner's task forked, with a socket for one call. */
 } vk_note_kind;
 
 typedef struct vk_note {
@@ -25,14 +28,18 @@ typedef struct vk_note {
     char identity[112];
 } vk_note;
 
-typedef struct vk_runner_fds {
-    int tasks, calls, mailbox;
-} vk_runner_fds;
+enum { VK_NOTE_FDS = 3 };
 
-/* Neither waits: they give 1, 0 if there is no room or no note yet, or -1 at the end. `fds` may be
- * NULL. */
-int vk_note_send(int socket, const vk_note *note, const vk_runner_fds *fds);
-int vk_note_receive(int socket, vk_note *note, vk_runner_fds *fds);
+typedef struct vk_note_fds {
+    size_t count;
+    int items[VK_NOTE_FDS];
+} vk_note_fds;
+
+/* Neither waits: they give 1, 0 if there is no room or no note yet, or -1 at the end. The sender
+ * keeps its descriptors, and may give NULL. */
+int vk_note_send(int socket, const vk_note *note, const vk_note_fds *fds);
+int vk_note_receive(int socket, vk_note *note, vk_note_fds *fds);
+void vk_note_fds_close(vk_note_fds *fds);
 
 /* A started template. Any thread. Zeroed is none. */
 typedef struct vk_template {

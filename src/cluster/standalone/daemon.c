@@ -1,8 +1,8 @@
 #include "cluster/standalone/daemon.h"
 
+#include "base/os/capacity.h"
 #include "base/text/text.h"
 
-#include <sys/resource.h>
 #include <time.h>
 
 static void on_stop_due(uv_timer_t *timer)
@@ -37,11 +37,7 @@ static void watch_signal(vk_daemon *daemon, uv_signal_t *handle, int number)
 void vk_daemon_init(vk_daemon *daemon, void (*stop)(vk_daemon *daemon))
 {
     /* A descriptor for each peer, and the usual soft limit is 1024. */
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < 65536) {
-        files.rlim_cur = VK_MIN(files.rlim_max, (rlim_t)65536);
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
+    vk_allow_descriptors(1 << 16);
     signal(SIGPIPE, SIG_IGN);
 
     daemon->stop = stop;

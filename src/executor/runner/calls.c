@@ -25,19 +25,43 @@ const char *vk_runner_local_folder(void)
     return runner->folder;
 }
 
+static bool exchange(vk_wire *wire, const vk_message *request, vk_message *reply, vk_error *err)
+{
+    vk_frame frame;
+    return vk_send_now(wire, request, err) && vk_wire_receive(wire, &frame, err) &&
+           vk_message_decode(frame.type, frame.payload, reply, err) &&
+           (frame.type == VK_MSG_ANSWER || vk_fail(err, VK_CORRUPT, "its answer is malformed"));
+}
+
+static bool take_answer(const vk_answer *answer, vk_buf *out, vk_error *err)
+{
+    if (out) vk_buf_put(out, answer->data.data, answer->data.size);
+    return answer->code == VK_OK || vk_fail(err, answer->code, "%s", answer->text);
+}
+
+static bool call_from_fork(const vk_message *request, vk_buf *out, vk_error *err)
+{
+    vk_wire *wire = vk_fork_connect(err);
+    if (!wire) return false;
+    vk_message reply;
+    bool ok = exchange(wire, request, &reply, err)
+                  ? take_answer(&reply.answer, out, err)
+                  : vk_error_wrap(err, "a process that a task forked cannot reach the executor");
+    vk_wire_close(wire);
+    return ok;
+}
+
 /* Appends the answer's data to `out`, which may be NULL, also after a refusal. */
 static bool call(const vk_message *request, vk_buf *out, vk_error *err)
 {
-    if (!runner->calls) return vk_fail(err, VK_INVALID, "this can be done only within a task");
+    if (!runner->calls)
+        return vk_fail(err, VK_INVALID,
+                       "this can be done only within a task, or in a process that one forked");
+    if (runner->forked) return call_from_fork(request, out, err);
     pthread_mutex_lock(&runner->calls_lock);
-    vk_frame frame;
-    vk_message reply;
-    if (!vk_send_now(runner->calls, request, err) || !vk_wire_receive(runner->calls, &frame, err) ||
-        !vk_message_decode(frame.type, frame.payload, &reply, err) || frame.type != VK_MSG_ANSWER)
-        _exit(1); /* The executor is gone. */
-    const vk_answer *answer = &reply.answer;
-    if (out) vk_buf_put(out, answer->data.data, answer->data.size);
-    bool ok = answer->code == VK_OK || vk_fail(err, answer->code, "%s", answer->text);
+    vk_message reply = {0};
+    if (!exchange(runner->calls, request, &reply, err)) _exit(1); /* The executor is gone. */
+    bool ok = take_answer(&reply.answer, out, err);
     pthread_mutex_unlock(&runner->calls_lock);
     return ok;
 }

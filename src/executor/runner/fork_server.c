@@ -3,13 +3,14 @@
 
 #include "base/log.h"
 
-#include <execinfo.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -50,52 +51,67 @@ static void report_end(server *self, uint32_t number, vk_exit status)
     VK_PUSH(&self->unsent, ((vk_note){VK_NOTE_ENDED, number, status}));
 }
 
+static void report_no_fork(server *self, uint32_t number, int cause)
+{
+    VK_PUSH(&self->unsent, ((vk_note){VK_NOTE_NOT_FORKED, number, {.code = cause}}));
+}
+
 static void send_ends(server *self)
 {
     while (self->unsent.count && vk_note_send(VK_PASSED_FD, &VK_LAST(&self->unsent), NULL))
         self->unsent.count--;
 }
 
-static _Noreturn void become_runner(server *self, pid_t parent, const vk_runner_fds *fds)
+static _Noreturn void become_runner(server *self, pid_t parent, uint32_t number,
+                                    const vk_note_fds *fds)
 {
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent) _exit(1);
-    close(VK_PASSED_FD);
     if (self->parent_fd >= 0) close(self->parent_fd);
     sigaction(SIGCHLD, &self->usual_on_child, NULL);
     sigaction(SIGTERM, &self->usual_on_term, NULL);
     sigprocmask(SIG_SETMASK, &self->usual_mask, NULL);
     if (self->hooks->after_fork) self->hooks->after_fork(true);
-    vk_runner_serve(self->hooks, fds);
+    vk_runner_serve(self->hooks, number,
+                    &(vk_runner_fds){fds->items[0], fds->items[1], fds->items[2]});
 }
 
-static void fork_runner(server *self, uint32_t number, const vk_runner_fds *fds)
+static void fork_runner(server *self, uint32_t number, const vk_note_fds *fds)
 {
     pid_t parent = getpid();
     if (self->hooks->before_fork) self->hooks->before_fork();
     pid_t pid = fork();
-    if (pid == 0) become_runner(self, parent, fds);
-    if (pid < 0) perror("vonk: cannot fork a runner");
+    if (pid == 0) become_runner(self, parent, number, fds);
+    int cause = errno;
     if (self->hooks->after_fork) self->hooks->after_fork(false);
-    close(fds->tasks);
-    close(fds->calls);
-    close(fds->mailbox);
     if (pid > 0)
         VK_PUSH(&self->children, (child){number, pid});
     else
-        report_end(self, number, (vk_exit){.code = -1});
+        report_no_fork(self, number, cause);
 }
 
-static void handle_message(server *self, const vk_note *note, const vk_runner_fds *fds)
+/* Only the main thread runs tasks, so it is the one to be interrupted or to show its stack. */
+static void signal_runner(pid_t pid, uint32_t kind)
 {
-    if (note->kind == VK_NOTE_FORK) {
+    if (kind == VK_NOTE_KILL)
+        kill(pid, SIGKILL);
+    else
+        syscall(SYS_tgkill, pid, pid,
+                kind == VK_NOTE_STACK ? VK_STACK_SIGNAL : VK_INTERRUPT_SIGNAL);
+}
+
+static void handle_note(server *self, const vk_note *note, vk_note_fds *fds)
+{
+    if (note->kind != VK_NOTE_FORK) {
+        VK_EACH (each, &self->children)
+            if (each->number == note->number) signal_runner(each->pid, note->kind);
+    } else if (fds->count == VK_NOTE_FDS) {
         fork_runner(self, note->number, fds);
-        return;
+    } else {
+        report_no_fork(self, note->number, EMFILE);
     }
-    VK_EACH (each, &self->children)
-        if (each->number == note->number)
-            kill(each->pid, note->kind == VK_NOTE_KILL ? SIGKILL : VK_INTERRUPT_SIGNAL);
+    vk_note_fds_close(fds);
 }
 
 static void reap_ended(server *self)
@@ -132,11 +148,11 @@ static void serve(server *self)
     struct pollfd watched[] = {{VK_PASSED_FD, POLLIN, 0}, {self->parent_fd, POLLIN, 0}};
     while (!terminated && !watched[1].revents) {
         vk_note note;
-        vk_runner_fds fds;
+        vk_note_fds fds;
         int got = vk_note_receive(VK_PASSED_FD, &note, &fds);
         if (got < 0) return;
         if (got)
-            handle_message(self, &note, &fds);
+            handle_note(self, &note, &fds);
         else
             ppoll(watched, VK_COUNT(watched), NULL, &self->usual_mask);
         reap_ended(self);
@@ -152,8 +168,7 @@ void vk_runner_main(const vk_runner_hooks *hooks)
     fcntl(VK_PASSED_FD, F_SETFD, FD_CLOEXEC);
     prctl(PR_SET_PDEATHSIG, SIGCONT); /* Even if it is frozen then, it gets to clean up. */
     vk_log_set_sink(vk_log_to_stderr, NULL);
-    /* The first backtrace loads a library, which a signal handler must not do. */
-    if (hooks->print_backtraces) backtrace(&(void *){NULL}, 1);
+    vk_stack_prepare();
     catch_signals(&self);
 
     vk_note ready = {VK_NOTE_READY, VK_PROTOCOL};

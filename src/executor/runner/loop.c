@@ -218,8 +218,11 @@ static bool describe_success(loop *self, const stage *owner, vk_task *task, vk_t
     }
     task->metrics.result_bytes = (int64_t)task->result.size;
     end->result_in_file = task->metrics.result_bytes > self->direct_result_bytes;
-    if (!end->result_in_file) end->result = vk_buf_bytes(&task->result);
-    return !end->result_in_file || leave_result(self, task);
+    if (end->result_in_file && leave_result(self, task)) return true;
+    /* One for which the disk has no room travels with the task's end after all. */
+    end->result_in_file = false;
+    end->result = vk_buf_bytes(&task->result);
+    return task->metrics.result_bytes <= VK_GIB;
 }
 
 static void blame_map_output(const vk_task *task, vk_task_ending *end)
@@ -344,22 +347,22 @@ static void handle_message(loop *self, const vk_message *message)
     }
 }
 
-void vk_runner_serve(const vk_runner_hooks *hooks, const vk_runner_fds *fds)
+void vk_runner_serve(const vk_runner_hooks *hooks, uint32_t number, const vk_runner_fds *fds)
 {
     vk_error err;
     runner->hooks = hooks;
+    runner->number = number;
+    runner->fds = *fds;
     runner->mailbox = vk_mailbox_map(fds->mailbox, &err);
     if (!runner->mailbox) {
         vk_log(VK_LOG_ERROR, "%s", err.message);
         _exit(1);
     }
-    atomic_store(&runner->mailbox->pid, getpid());
     runner->calls = vk_wire_adopt(fds->calls);
     sigaction(VK_INTERRUPT_SIGNAL, &(struct sigaction){.sa_handler = on_interrupt}, NULL);
-    if (hooks->print_backtraces)
-        vk_runner_trace_crashes(fds->mailbox);
-    else
-        close(fds->mailbox);
+    vk_stack_watch(fds->mailbox);
+    vk_fork_watch();
+    atomic_store(&runner->mailbox->pid, getpid());
 
     loop self = {.wire = vk_wire_adopt(fds->tasks)};
     for (vk_message message; receive(&self, &message, &err);) handle_message(&self, &message);

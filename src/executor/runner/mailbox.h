@@ -10,7 +10,7 @@
 
 #include <stdatomic.h>
 
-enum { VK_TICKETS = 256, VK_OUTBOX_BYTES = 128 << 10, VK_CRASH_TEXT_BYTES = 4096 };
+enum { VK_TICKETS = 256, VK_OUTBOX_BYTES = 128 << 10, VK_STACK_TEXT_BYTES = 32 << 10 };
 
 typedef struct vk_ticket {
     _Atomic uint64_t claim; /* A number that is never used again; 0 once the task is taken. */
@@ -21,11 +21,13 @@ typedef struct vk_mailbox {
     _Alignas(64) _Atomic uint64_t written; /* Bytes ever put in the outbox... */
     _Alignas(64) _Atomic uint64_t read;    /* ...and taken out. */
     _Alignas(64) vk_ticket tickets[VK_TICKETS];
-    _Atomic int32_t pid;
     _Atomic int64_t last_task_plus_one; /* Once set, the runner claims no more. */
+    _Atomic int32_t pid;                /* Set once the runner handles its signals. */
+    _Atomic uint32_t crashed;           /* `stack_text` is where it crashed... */
+    _Atomic uint32_t stack_written;     /* ...or where it was when the executor asked. */
     vk_task task; /* The runner's own. The executor glances at its metrics (SPEC-3). */
-    uint8_t outbox[VK_OUTBOX_BYTES]; /* A ring of messages, each after its 32-bit size. */
-    char crash_text[VK_CRASH_TEXT_BYTES];
+    uint8_t outbox[VK_OUTBOX_BYTES];      /* A ring of messages, each after its 32-bit size. */
+    char stack_text[VK_STACK_TEXT_BYTES]; /* Last, since a longer text runs on past the end. */
 } vk_mailbox;
 
 static inline bool vk_ticket_take(vk_ticket *ticket, uint64_t claim)

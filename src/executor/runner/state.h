@@ -10,6 +10,11 @@
 
 /* Not SIGINT, whose handler belongs to the language. */
 #define VK_INTERRUPT_SIGNAL (SIGRTMIN + 7)
+#define VK_STACK_SIGNAL (SIGRTMIN + 8)
+
+typedef struct vk_runner_fds {
+    int tasks, calls, mailbox;
+} vk_runner_fds;
 
 /* A map output that the running task was pointed to, kept in case it turns out to be damaged. */
 typedef struct vk_output_origin {
@@ -24,7 +29,10 @@ typedef struct vk_cached_origin {
 
 typedef struct vk_runner_state {
     const vk_runner_hooks *hooks;
-    vk_mailbox *mailbox;
+    uint32_t number;
+    vk_runner_fds fds;
+    bool forked;         /* This is a process that a task forked... */
+    vk_mailbox *mailbox; /* ...in which any use of this is a fault. */
     vk_conf conf;
     char *executor_id, *folder, *scratch, *files;
 
@@ -42,7 +50,16 @@ typedef struct vk_runner_state {
 extern vk_runner_state vk_this_runner;
 extern const vk_task_host vk_runner_host;
 
-_Noreturn void vk_runner_serve(const vk_runner_hooks *hooks, const vk_runner_fds *fds);
+/* loop.c */
+_Noreturn void vk_runner_serve(const vk_runner_hooks *hooks, uint32_t number,
+                               const vk_runner_fds *fds);
 
-/* From now on a fatal signal first writes the stack to the mailbox. Takes the descriptor. */
-void vk_runner_trace_crashes(int mailbox_fd);
+/* stack.c */
+void vk_stack_prepare(void);         /* In the template. */
+void vk_stack_watch(int mailbox_fd); /* Handles crashes and VK_STACK_SIGNAL from now on. */
+void vk_stack_after_fork(void);      /* A forked process's crash goes to standard error. */
+
+/* forks.c */
+void vk_fork_watch(void);
+vk_wire *vk_fork_connect(vk_error *err);       /* For one call of a forked process. */
+void vk_fork_check_fault(const void *address); /* Ends a forked process that touched the task. */

@@ -72,9 +72,9 @@ static void evict(vk_executor *self, block *victim, bool to_disk)
 /* A dataset never evicts itself: a scan would then push out each block just before its next use. */
 static bool make_room(vk_executor *self, const dataset *owner, int64_t size)
 {
-    if (owner->memory_bytes + size > self->cache.limit_bytes) return false;
+    if (owner->memory_bytes + size > self->memory.cache_bytes) return false;
     VK_LIST_EACH (oldest, &self->cache.memory_by_use, block, link) {
-        if (self->cache.used_bytes + size <= self->cache.limit_bytes) break;
+        if (self->cache.used_bytes + size <= self->memory.cache_bytes) break;
         if (oldest->owner != owner) evict(self, oldest, oldest->may_use_disk);
     }
     return true;

@@ -10,7 +10,7 @@
 typedef struct vk_block_cache {
     vk_map datasets;
     vk_list memory_by_use; /* Least recently used first. */
-    int64_t used_bytes, limit_bytes;
+    int64_t used_bytes;
 } vk_block_cache;
 
 void vk_cache_put(vk_executor *self, const vk_block_state *given); /* Takes the file. */

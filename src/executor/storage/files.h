@@ -5,11 +5,11 @@
 
 #include "executor/tasks/pool.h"
 
-typedef struct vk_added_files {
+typedef struct vk_executor_files {
     char *folder;
     VK_VEC(struct vk_executor_file *) list; /* In the order in which they were added. */
     uint32_t missing;                       /* Being fetched or unpacked. */
-} vk_added_files;
+} vk_executor_files;
 
 void vk_files_add(vk_executor *self, const vk_added_file *added);
 void vk_files_tell(vk_runner *runner); /* Of the code that it has not heard of yet. */

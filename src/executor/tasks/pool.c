@@ -1,29 +1,65 @@
 #include "executor/tasks/pool.h"
 
 #include "base/io/file.h"
+#include "base/log.h"
+#include "base/os/capacity.h"
 #include "executor/state.h"
 
+#include <inttypes.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { GRACE_MS = 900, DEAF_TEMPLATE_MS = 60000, SMALLEST_BUDGET = 16 << 20 };
+enum {
+    GRACE_MS = 900,
+    RUNNER_DESCRIPTORS = 2,
+    SPARE_DESCRIPTORS = 256, /* For the rest of the process, which may be the user's program. */
+    PEER_DESCRIPTORS = 1 << 16,
+};
+
+typedef struct unsent_note {
+    vk_note note;
+    vk_note_fds fds;
+} unsent_note;
 
 typedef struct vk_template_link {
     uv_poll_t poll;
     vk_executor *executor;
     int socket;
-    bool ready, deaf, overdue;
+    VK_VEC(unsent_note) unsent; /* The socket had no room for these. Oldest first. */
+    bool ready, overdue;
     int64_t awaited_ms;
 } vk_template_link;
+
+static void on_template_socket(uv_poll_t *poll, int status, int events);
+
+/* Notes to the template. If it has gone they are dropped, and its exit settles the rest. */
+
+static void send_notes(vk_template_link *link)
+{
+    while (link->unsent.count) {
+        unsent_note *first = &link->unsent.items[0];
+        if (!vk_note_send(link->socket, &first->note, &first->fds)) break;
+        vk_note_fds_close(&first->fds);
+        VK_REMOVE(&link->unsent, 0);
+        if (link->ready) link->awaited_ms = 0;
+    }
+    uv_poll_start(&link->poll, link->unsent.count ? UV_READABLE | UV_WRITABLE : UV_READABLE,
+                  on_template_socket);
+}
+
+/* Takes the descriptors. */
+static void tell_template(const vk_runner *runner, vk_note_kind kind, vk_note_fds fds)
+{
+    vk_template_link *link = runner->executor->pool.template;
+    VK_PUSH(&link->unsent, ((unsent_note){{kind, runner->number}, fds}));
+    send_notes(link);
+}
 
 /* Runners */
 
 static void free_runner(vk_runner *runner)
 {
-    if (runner->call) {
-        runner->call->runner = NULL;
-        vk_call_release(runner->call);
-    }
+    vk_calls_abandon(runner);
     vk_channel_abort(runner->tasks_channel);
     vk_channel_abort(runner->calls_channel);
     vk_mailbox_unmap(runner->mailbox);
@@ -46,46 +82,48 @@ static void remove_runner(vk_executor *self, size_t index, vk_task_outcome outco
     free_runner(runner);
 }
 
-static void on_runner_ended(vk_executor *self, uint32_t number, vk_exit status)
+static char *describe_end(const vk_runner *runner, const vk_note *note)
 {
-    for (size_t i = 0; i < self->pool.runners.count; i++) {
-        const vk_runner *runner = self->pool.runners.items[i];
-        if (runner->number != number) continue;
-        const char *trace = runner->mailbox->crash_text;
-        int length = (int)strnlen(trace, VK_CRASH_TEXT_BYTES);
-        char *why = runner->kill_reason
-                        ? vk_strdup(runner->kill_reason)
-                        : vk_format("the task crashed: its process %s%s%s%.*s",
-                                    vk_exit_describe(status).text,
-                                    status.signal == SIGKILL ? ", perhaps for lack of memory" : "",
-                                    length ? "\nBacktrace:\n" : "", length, trace);
-        remove_runner(self, i, VK_TASK_FAILED, why);
-        free(why);
-        return;
-    }
+    if (note->kind == VK_NOTE_NOT_FORKED)
+        return vk_format("cannot start a process for the task: %s", strerror(note->status.code));
+    if (runner->kill_reason) return vk_strdup(runner->kill_reason);
+    const char *stack = runner->mailbox->stack_text;
+    int length = runner->mailbox->crashed ? (int)strnlen(stack, VK_STACK_TEXT_BYTES) : 0;
+    return vk_format("the task crashed: its process %s%s%s%.*s",
+                     vk_exit_describe(note->status).text,
+                     note->status.signal == SIGKILL ? ", perhaps for lack of memory" : "",
+                     length ? "\n" : "", length, stack);
 }
 
-/* A note must not be lost, so a template that takes none is ended. Its exit settles the rest. */
-static void tell_template(const vk_runner *runner, vk_note_kind kind, const vk_runner_fds *fds)
+static void take_runner_note(vk_executor *self, const vk_note *note, vk_note_fds *fds)
 {
-    const vk_executor *self = runner->executor;
-    vk_template_link *link = self->pool.template;
-    vk_note note = {kind, runner->number};
-    for (int waited_ms = 0; !link->deaf && !vk_note_send(link->socket, &note, fds); waited_ms++) {
-        link->deaf = waited_ms == DEAF_TEMPLATE_MS;
-        if (link->deaf && self->pool.template_process) vk_process_kill(self->pool.template_process);
-        usleep(1000);
+    for (size_t i = 0; i < self->pool.runners.count; i++) {
+        vk_runner *runner = self->pool.runners.items[i];
+        if (runner->number != note->number) continue;
+        if (note->kind != VK_NOTE_CALL) {
+            char *why = describe_end(runner, note);
+            remove_runner(self, i, VK_TASK_FAILED, why);
+            free(why);
+        } else if (fds->count) {
+            vk_calls_accept(runner, fds->items[--fds->count]);
+        }
+        return;
     }
 }
 
 void vk_pool_interrupt(vk_runner *runner)
 {
-    tell_template(runner, VK_NOTE_INTERRUPT, NULL);
+    tell_template(runner, VK_NOTE_INTERRUPT, (vk_note_fds){0});
+}
+
+void vk_pool_ask_for_stack(vk_runner *runner)
+{
+    tell_template(runner, VK_NOTE_STACK, (vk_note_fds){0});
 }
 
 void vk_pool_retire(vk_runner *runner)
 {
-    if (!runner->retiring) tell_template(runner, VK_NOTE_KILL, NULL);
+    if (!runner->retiring) tell_template(runner, VK_NOTE_KILL, (vk_note_fds){0});
     runner->retiring = true;
 }
 
@@ -115,15 +153,6 @@ static void on_runner_gone(void *user, vk_channel *channel, const vk_error *why)
     vk_pool_retire(user);
 }
 
-/* Where memory is enforced, the operators of all slots together must stay within it. */
-static int64_t task_budget(const vk_executor *self)
-{
-    int64_t budget = vk_conf_int(&self->conf, VK_SET_TASK_MEMORY);
-    if (self->local || vk_conf_has(&self->conf, VK_SET_TASK_MEMORY)) return budget;
-    int64_t slots = VK_MAX(self->options.cores / vk_conf_int(&self->conf, VK_SET_TASK_CPUS), 1);
-    return VK_MIN(budget, VK_MAX(self->cache.limit_bytes / slots, SMALLEST_BUDGET));
-}
-
 static void connect_runner(vk_runner *runner, int tasks_fd, int calls_fd)
 {
     static const vk_channel_handlers tasks = {on_task_frame, on_runner_gone};
@@ -140,7 +169,7 @@ static void connect_runner(vk_runner *runner, int tasks_fd, int calls_fd)
                              .folder = self->store.folder,
                              .scratch = runner->scratch,
                              .files = self->files.folder,
-                             .memory_budget = task_budget(self)};
+                             .memory_budget = self->memory.task_bytes};
     vk_send(runner->tasks_channel, &(vk_message){VK_MSG_SETUP, .setup = setup});
 }
 
@@ -148,6 +177,31 @@ static bool make_pair(int ends[2], vk_error *err)
 {
     return socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ||
            vk_fail_errno(err, "cannot create a socket");
+}
+
+/* An executor apart also holds a connection to every peer. */
+void vk_pool_init(vk_executor *self)
+{
+    int64_t wanted = 2 * SPARE_DESCRIPTORS + 2 * RUNNER_DESCRIPTORS * (int64_t)self->options.cores;
+    self->pool.descriptor_limit =
+        vk_allow_descriptors(wanted + (self->local ? 0 : PEER_DESCRIPTORS));
+    self->pool.reuse = vk_conf_bool(&self->conf, VK_SET_RUNNER_REUSE);
+}
+
+bool vk_pool_can_add(vk_executor *self, bool essential)
+{
+    vk_runner_pool *pool = &self->pool;
+    if (pool->template && pool->template->unsent.count) return false;
+    int64_t spare = VK_MIN(SPARE_DESCRIPTORS, pool->descriptor_limit / 2);
+    int64_t most = (pool->descriptor_limit - spare) / RUNNER_DESCRIPTORS;
+    if (essential || (int64_t)pool->runners.count < most) return true;
+    if (!pool->warned_of_limit)
+        vk_log(VK_LOG_WARN,
+               "Only %" PRId64 " tasks run at once, since the process may open only %" PRId64
+               " files; raise the hard limit (ulimit -Hn)",
+               most, pool->descriptor_limit);
+    pool->warned_of_limit = true;
+    return false;
 }
 
 vk_runner *vk_pool_add(vk_executor *self, vk_error *err)
@@ -171,10 +225,8 @@ vk_runner *vk_pool_add(vk_executor *self, vk_error *err)
         runner->free_tickets[runner->free_ticket_count++] = ticket;
     VK_PUSH(&self->pool.runners, runner);
 
-    tell_template(runner, VK_NOTE_FORK, &(vk_runner_fds){tasks[1], calls[1], mailbox_fd});
-    close(tasks[1]);
-    close(calls[1]);
-    close(mailbox_fd);
+    tell_template(runner, VK_NOTE_FORK,
+                  (vk_note_fds){VK_NOTE_FDS, {tasks[1], calls[1], mailbox_fd}});
     connect_runner(runner, tasks[0], calls[0]);
     return runner;
 }
@@ -184,6 +236,8 @@ vk_runner *vk_pool_add(vk_executor *self, vk_error *err)
 static void on_link_closed(uv_handle_t *poll)
 {
     vk_template_link *link = poll->data;
+    VK_EACH (each, &link->unsent) vk_note_fds_close(&each->fds);
+    VK_VEC_FREE(&link->unsent);
     close(link->socket);
     vk_executor_release(link->executor);
     free(link);
@@ -199,6 +253,7 @@ static void on_template_ready(vk_executor *self, const vk_note *note)
 {
     vk_error err;
     self->pool.template->ready = true;
+    self->pool.template->awaited_ms = 0;
     if (note->number != VK_PROTOCOL) {
         vk_fail(&err, VK_UNSUPPORTED,
                 "the runners' Vonk speaks protocol %u, but the executor's, " VK_VERSION
@@ -219,18 +274,24 @@ static void read_notes(vk_executor *self)
 {
     while (self->pool.template) {
         vk_note note;
-        int got = vk_note_receive(self->pool.template->socket, &note, NULL);
+        vk_note_fds fds;
+        int got = vk_note_receive(self->pool.template->socket, &note, &fds);
         if (got < 0) uv_poll_stop(&self->pool.template->poll);
         if (got <= 0) return;
-        if (note.kind == VK_NOTE_READY) on_template_ready(self, &note);
-        if (note.kind == VK_NOTE_ENDED) on_runner_ended(self, note.number, note.status);
+        if (note.kind == VK_NOTE_READY)
+            on_template_ready(self, &note);
+        else
+            take_runner_note(self, &note, &fds);
+        vk_note_fds_close(&fds);
     }
 }
 
-static void on_note(uv_poll_t *poll, int status, int events)
+static void on_template_socket(uv_poll_t *poll, int status, int events)
 {
     (void)status, (void)events;
-    vk_executor *self = ((vk_template_link *)poll->data)->executor;
+    vk_template_link *link = poll->data;
+    vk_executor *self = link->executor;
+    send_notes(link);
     read_notes(self);
     if (self->startup.registered && !self->life.stopping) vk_slots_dispatch(self);
 }
@@ -325,7 +386,7 @@ bool vk_pool_start_template(vk_executor *self, vk_error *err)
     *link = (vk_template_link){.executor = self, .socket = started.socket};
     VK_ASSERT(uv_poll_init(self->loop, &link->poll, started.socket) == 0);
     link->poll.data = link;
-    uv_poll_start(&link->poll, UV_READABLE, on_note);
+    uv_poll_start(&link->poll, UV_READABLE, on_template_socket);
     self->pool.template = link;
     self->pool.template_process = vk_process_watch(self->loop, started.pid, on_template_exit, self);
     self->life.references += 2; /* For the link and the process. */
@@ -340,7 +401,7 @@ bool vk_pool_template_is_ready(const vk_executor *self)
 void vk_pool_await_template(vk_executor *self, int64_t waited_ms)
 {
     vk_template_link *link = self->pool.template;
-    if (!link || link->ready) return;
+    if (!link || (link->ready && !link->unsent.count)) return;
     link->awaited_ms += waited_ms;
     link->overdue = link->awaited_ms > vk_conf_int(&self->conf, VK_SET_NETWORK_TIMEOUT);
     if (link->overdue) vk_process_kill(self->pool.template_process);

@@ -26,9 +26,9 @@ typedef struct vk_runner {
     VK_VEC(uint64_t) stale_stages; /* It hears of these with its next task, not woken for them. */
     bool has_run;
 
-    size_t files_told;         /* storage/files.c */
-    struct vk_open_call *call; /* calls.c */
-    int64_t frozen_ms;         /* watchdog.c */
+    size_t files_told; /* storage/files.c */
+    vk_list calls;     /* calls.c */
+    int64_t frozen_ms; /* watchdog.c */
 } vk_runner;
 
 typedef struct vk_runner_pool {
@@ -36,16 +36,23 @@ typedef struct vk_runner_pool {
     struct vk_template_link *template;
     VK_VEC(vk_runner *) runners;
     uint32_t next_number;
+    int64_t descriptor_limit;
+    bool warned_of_limit;
     bool reuse; /* A runner may run more than one task. */
 } vk_runner_pool;
 
+void vk_pool_init(vk_executor *self); /* Once the settings and the cores are known. */
 bool vk_pool_start_template(vk_executor *self, vk_error *err);
 bool vk_pool_template_is_ready(const vk_executor *self);
 /* Counts time for which tasks have waited on the template, and kills one that takes too long. */
 void vk_pool_await_template(vk_executor *self, int64_t waited_ms);
 
+/* False while the template is behind with its forks, or, unless the runner is `essential`, while
+ * another would leave the process too few descriptors. The slots are dispatched when that ends. */
+bool vk_pool_can_add(vk_executor *self, bool essential);
 /* Tasks can be sent to it at once: they wait in its socket while the template starts and forks. */
 vk_runner *vk_pool_add(vk_executor *self, vk_error *err);
 void vk_pool_interrupt(vk_runner *runner);
-void vk_pool_retire(vk_runner *runner); /* Has it killed. It may be repeated. */
+void vk_pool_ask_for_stack(vk_runner *runner); /* It arrives in the mailbox. */
+void vk_pool_retire(vk_runner *runner);        /* Has it killed. It may be repeated. */
 void vk_pool_stop(vk_executor *self);

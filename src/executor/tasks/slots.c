@@ -214,15 +214,19 @@ static vk_runner *runner_to_follow(const vk_executor *self, uint32_t cpus)
     return best;
 }
 
-static void start_now(vk_executor *self, vk_executor_task *task)
+/* False if it must wait for a runner. A barrier's tasks cannot wait for one another. */
+static bool start_now(vk_executor *self, vk_executor_task *task)
 {
     vk_error err;
-    vk_runner *runner = idle_runner(self, order_of(task)->partition);
+    const vk_task_order *order = order_of(task);
+    vk_runner *runner = idle_runner(self, order->partition);
+    if (!runner && !vk_pool_can_add(self, order->peers.size > 0)) return false;
     if (!runner) runner = vk_pool_add(self, &err);
     if (runner)
         hand_over(self, task, runner);
     else
         end_unfinished(self, task, VK_TASK_FAILED, err.message);
+    return true;
 }
 
 static void place_waiting(vk_executor *self)
@@ -230,7 +234,7 @@ static void place_waiting(vk_executor *self)
     for (vk_executor_task *task; (task = first_of(&self->slots.waiting));) {
         const vk_task_order *order = order_of(task);
         if (!order->queued || self->slots.busy_cpus + order->cpus <= self->options.cores) {
-            start_now(self, task);
+            if (!start_now(self, task)) return;
             continue;
         }
         vk_runner *runner = runner_to_follow(self, order->cpus);
@@ -307,11 +311,7 @@ void vk_slots_kill(vk_executor *self, int64_t task_id, bool interrupt, const cha
     vk_runner *runner = task->runner;
     atomic_store(&runner->mailbox->tickets[order_of(task)->ticket].cancelled, 1);
     if (interrupt) vk_pool_interrupt(runner);
-    if (runner->call && runner->call->request.task == task_id) {
-        vk_error err;
-        vk_fail(&err, VK_CANCELLED, "the task was cancelled: %s", reason);
-        vk_call_answer(runner->call, &err, (vk_bytes){0});
-    }
+    vk_calls_cancel(runner, task_id, reason);
 }
 
 /* Runners' reports */

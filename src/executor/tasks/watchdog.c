@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { PERIOD_MS = 100 };
+enum { PERIOD_MS = 100, REMEASURE_MS = 5000 };
 
 static const char *read_proc(pid_t pid, const char *name, vk_buf *text)
 {
@@ -54,40 +54,70 @@ static void check_runner(vk_executor *self, vk_runner *runner)
     }
 }
 
-/* Its anonymous pages; what it reads and caches through files does not count. */
-static int64_t private_bytes(pid_t pid)
+/* Memory. Only anonymous pages count: what a runner reads through files can be dropped. */
+
+typedef int64_t memory_gauge(pid_t pid);
+
+/* Cheap, but a page that a fork left shared counts in full for each process. */
+static int64_t resident_bytes(pid_t pid)
 {
     vk_buf text = {0};
     vk_strings pages = {0};
     vk_split(read_proc(pid, "statm", &text), ' ', &pages);
-    int64_t resident = 0, shared = 0;
+    int64_t resident = 0, of_files = 0;
     if (pages.count > 2 && vk_parse_int(pages.items[1], &resident))
-        vk_parse_int(pages.items[2], &shared);
+        vk_parse_int(pages.items[2], &of_files);
     vk_strings_free(&pages);
     vk_buf_free(&text);
-    return (resident - shared) * sysconf(_SC_PAGESIZE);
+    return (resident - of_files) * sysconf(_SC_PAGESIZE);
+}
+
+/* Each page divided among those who share it. The kernel walks the page tables for this. */
+static int64_t proportional_bytes(pid_t pid)
+{
+    vk_buf text = {0};
+    const char *rollup = read_proc(pid, "smaps_rollup", &text);
+    const char *line = strstr(rollup, "\nPss_Anon:");
+    if (!line) line = strstr(rollup, "\nPss:"); /* Before Linux 5.3. */
+    int64_t bytes = line ? strtoll(strchr(line, ':') + 1, NULL, 10) * VK_KIB : resident_bytes(pid);
+    vk_buf_free(&text);
+    return bytes;
+}
+
+typedef struct memory_use {
+    int64_t total, most;
+    vk_runner *largest;
+} memory_use;
+
+static memory_use measure(const vk_executor *self, pid_t template, memory_gauge *gauge)
+{
+    memory_use use = {gauge(template)};
+    VK_EACH (each, &self->pool.runners) {
+        int64_t bytes = (*each)->retiring ? 0 : gauge(pid_of(*each));
+        use.total += bytes;
+        if (bytes > use.most) use = (memory_use){use.total, bytes, *each};
+    }
+    return use;
 }
 
 static void enforce_memory(vk_executor *self, pid_t template)
 {
-    int64_t inherited = private_bytes(template), total = inherited, most = 0;
-    vk_runner *largest = NULL;
-    VK_EACH (each, &self->pool.runners) {
-        if ((*each)->retiring) continue;
-        int64_t own = VK_MAX(private_bytes(pid_of(*each)) - inherited, 0);
-        total += own;
-        if (own > most) largest = *each;
-        most = VK_MAX(most, own);
-    }
-    if (total <= self->watchdog.memory_limit_bytes || !largest) return;
-    kill_runner(
-        largest,
-        vk_format(
-            "the task was killed for exceeding the executor's memory limit: it held %s and all "
-            "runners %s, but the limit is %s; raise spark.executor.memory or "
-            "spark.executor.memoryOverhead",
-            vk_show_size(most).text, vk_show_size(total).text,
-            vk_show_size(self->watchdog.memory_limit_bytes).text));
+    vk_watchdog *watchdog = &self->watchdog;
+    int64_t limit = self->memory.runners_bytes;
+    int64_t resident = measure(self, template, resident_bytes).total;
+    /* Writing to a shared page makes it private without changing any resident size. */
+    bool stale = uv_now(self->loop) - watchdog->measured_ms >= REMEASURE_MS;
+    if (resident - (stale ? 0 : watchdog->shared_bytes) <= limit) return;
+
+    memory_use use = measure(self, template, proportional_bytes);
+    watchdog->shared_bytes = resident - use.total;
+    watchdog->measured_ms = uv_now(self->loop);
+    if (use.total <= limit || !use.largest) return;
+    kill_runner(use.largest,
+                vk_format("the task was killed for exceeding the executor's memory limit: it held "
+                          "%s and all runners %s, but the limit is %s; %s",
+                          vk_show_size(use.most).text, vk_show_size(use.total).text,
+                          vk_show_size(limit).text, self->memory.remedy));
 }
 
 static void on_tick(uv_timer_t *timer)
@@ -97,7 +127,7 @@ static void on_tick(uv_timer_t *timer)
     if (!self->pool.template_process) return;
     VK_EACH (runner, &self->pool.runners) check_runner(self, *runner);
     pid_t template = vk_process_id(self->pool.template_process);
-    if (self->watchdog.memory_limit_bytes) enforce_memory(self, template);
+    if (self->memory.runners_bytes) enforce_memory(self, template);
     if (stays_frozen(self, template, &self->watchdog.template_frozen_ms))
         vk_process_kill(self->pool.template_process);
     else

@@ -8,7 +8,8 @@
 typedef struct vk_watchdog {
     uv_timer_t timer;
     int64_t template_frozen_ms;
-    int64_t memory_limit_bytes; /* Of all runners together; 0 for none. */
+    int64_t shared_bytes; /* What resident sizes counted more than once, when last measured. */
+    uint64_t measured_ms;
 } vk_watchdog;
 
 void vk_watchdog_start(vk_executor *self); /* A task has started. */
