@@ -4,6 +4,7 @@
 #include "base/conf/launch.h"
 #include "base/log.h"
 #include "base/os/exit_hook.h"
+#include "base/text/url.h"
 #include "cluster/backend.h"
 #include "cluster/file_lists.h"
 #include "fs/fs.h"
@@ -11,7 +12,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -21,8 +21,8 @@ enum { EXIT_CANNOT_RUN = 126, EXIT_NO_SUCH_PROGRAM = 127 };
 /* Spark's "local:" names a file that every machine already has. */
 static const char *local_path(const char *source)
 {
-    if (vk_starts_with(source, "local:///")) return source + strlen("local://");
-    return vk_starts_with(source, "local:/") ? source + strlen("local:") : vk_fs_local_path(source);
+    return vk_url_has_scheme(source, "local") ? vk_url_parse(source).path
+                                              : vk_fs_local_path(source);
 }
 
 /* A glob may find a name that the list would cut in two. */
@@ -35,29 +35,37 @@ static bool add_match(vk_buf *list, bool first, const char *folder, const char *
            vk_fail(err, VK_INVALID, "%s has a comma, which a list of files cannot hold", path);
 }
 
-/* Paths stay relative where the working folder's own name has a comma. */
-static char *working_folder(void)
+/* As in a shell, only a pattern that begins with a dot finds hidden files. */
+static bool find_local(const char *pattern, vk_strings *out, vk_error *err)
 {
-    char *here = getcwd(NULL, 0);
-    if (here && !strchr(here, ',')) return here;
-    free(here);
-    return vk_strdup(".");
+    vk_file_infos matches = {0};
+    bool ok = vk_fs_glob(NULL, pattern, &matches, err);
+    VK_EACH (match, &matches)
+        if (*vk_fs_name(match->path) != '.' || *vk_fs_name(pattern) == '.')
+            VK_PUSH(out, vk_strdup(vk_fs_local_path(match->path)));
+    vk_file_infos_free(&matches);
+    return ok && (out->count || vk_fail(err, VK_NOT_FOUND, "%s does not exist", pattern));
 }
 
-/* Adds the full paths that a local entry names, keeping its "#name". */
+/* Adds the full paths that a local entry names, keeping its "#name". Paths stay relative where the
+ * working folder's own name has a comma. */
 static bool expand_local(const char *entry, vk_buf *list, vk_error *err)
 {
     const char *alias;
-    char *pattern = vk_split_alias(entry, &alias);
-    char *here = *pattern == '/' ? NULL : working_folder();
-    glob_t matches = {0};
-    bool literal = access(pattern, F_OK) == 0;
-    bool ok = literal || glob(pattern, 0, NULL, &matches) == 0 ||
-              vk_fail(err, VK_NOT_FOUND, "%s does not exist", pattern);
-    for (size_t i = 0; ok && i < (literal ? 1 : matches.gl_pathc); i++)
-        ok = add_match(list, i == 0, here, literal ? pattern : matches.gl_pathv[i], alias, err);
-    globfree(&matches);
+    char *pattern = vk_split_alias(entry, &alias), *folder = getcwd(NULL, 0);
+    char *here = vk_fs_join(folder ? folder : ".", "");
+    vk_strings paths = {0};
+    if (access(pattern, F_OK) == 0)
+        VK_PUSH(&paths, vk_format("%s%s", *pattern == '/' ? "" : here, pattern));
+    bool ok = paths.count || find_local(pattern, &paths, err);
+    VK_EACH (path, &paths) {
+        bool relative = strchr(here, ',') && vk_starts_with(*path, here);
+        ok = ok && add_match(list, path == paths.items, relative ? "." : NULL,
+                             *path + (relative ? strlen(here) : 0), alias, err);
+    }
+    vk_strings_free(&paths);
     free(here);
+    free(folder);
     free(pattern);
     return ok;
 }
@@ -65,8 +73,8 @@ static bool expand_local(const char *entry, vk_buf *list, vk_error *err)
 /* An entry that matches nothing stays as it is, and is reported when it is fetched. */
 static bool expand_remote(const vk_conf *conf, const char *entry, vk_buf *list, vk_error *err)
 {
-    bool is_glob = strpbrk(entry, "*?[{") && !strchr(entry, '#') &&
-                   !vk_starts_with(entry, "http") && !vk_starts_with(entry, "local:");
+    bool is_glob = strpbrk(entry, "*?[{") && !strchr(entry, '#') && !vk_url_is_http(entry) &&
+                   !vk_url_has_scheme(entry, "local");
     vk_file_infos matches = {0};
     bool ok = !is_glob || vk_fs_glob(conf, entry, &matches, err);
     VK_EACH (match, &matches)

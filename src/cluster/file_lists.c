@@ -1,6 +1,7 @@
 #include "cluster/file_lists.h"
 
 #include "base/text/text.h"
+#include "base/text/url.h"
 #include "fs/fs.h"
 #include "proto/messages.h"
 
@@ -42,7 +43,7 @@ char *vk_split_alias(const char *entry, const char **alias)
 bool vk_file_entry_read(const vk_conf *conf, const char *entry, vk_file_entry *out, vk_error *err)
 {
     if (vk_starts_with(entry, "local:")) entry += strlen("local:");
-    bool is_web = vk_starts_with(entry, "http://") || vk_starts_with(entry, "https://");
+    bool is_web = vk_url_is_http(entry);
     const char *alias;
     char *path = vk_split_alias(entry, &alias);
     *out = (vk_file_entry){is_web ? vk_strdup(path) : vk_fs_qualify(conf, path, err)};

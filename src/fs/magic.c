@@ -22,6 +22,7 @@ static const struct {
     {BYTES("PK\5\6"), {"zip"}},
     {BYTES("PAR1\x15"), {"Parquet"}},
     {BYTES("SEQ\6"), {"SequenceFile"}},
+    {BYTES("\x89LZO"), {"LZO"}},
     {BYTES("7z\xbc\xaf"), {"7z"}},
     {BYTES("Obj\1"), {"Avro"}},
     {BYTES("ORC"), {"ORC"}},

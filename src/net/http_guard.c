@@ -2,6 +2,7 @@
 
 #include "base/text/base64.h"
 #include "base/text/text.h"
+#include "base/text/url.h"
 
 #include <arpa/inet.h>
 #include <strings.h>
@@ -54,8 +55,9 @@ static bool names_this_machine(const vk_http_guard *guard, const char *header)
 static bool is_from_own_page(const vk_http_visitor *visitor)
 {
     if (visitor->fetch_site) return strcmp(visitor->fetch_site, "same-origin") == 0;
-    const char *address = visitor->origin ? strstr(visitor->origin, "://") : NULL;
-    return address && visitor->host && strcasecmp(address + strlen("://"), visitor->host) == 0;
+    vk_url origin = vk_url_parse(visitor->origin ? visitor->origin : "");
+    return origin.scheme.size && visitor->host &&
+           strcasecmp((const char *)origin.authority.data, visitor->host) == 0;
 }
 
 vk_http_verdict vk_http_guard_judge(const vk_http_guard *guard, const vk_http_visitor *visitor)

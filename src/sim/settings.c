@@ -121,8 +121,7 @@ void vk_sim_recorded_settings(const vk_sim_workload *workload, vk_conf *conf, vk
 static bool read_pool_file(vk_sched_config *config, const char *path, vk_strings *notes,
                            vk_error *err)
 {
-    if (vk_starts_with(path, "file:"))
-        path += strlen(vk_starts_with(path, "file://") ? "file://" : "file:");
+    if (vk_fs_local_path(path)) path = vk_fs_local_path(path);
     struct stat status; /* A log may name anything, and reading a pipe would never end. */
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return vk_fail(err, VK_INVALID, "%s is not a plain file", path);

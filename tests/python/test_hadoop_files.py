@@ -96,9 +96,9 @@ def test_a_useless_key_that_is_set_late_gets_one_warning(tmp_path):
     source = """
         import pyspark
         sc = pyspark.SparkContext("local")
-        sc._jsc.hadoopConfiguration().set("mapreduce.input.pathFilter.class", "my.Filter")
+        sc._jsc.hadoopConfiguration().set("io.compression.codecs", "my.Codec")
         sc._jsc.hadoopConfiguration().set("mapred.max.split.size", "1000")
         sc.textFile("program.py").saveAsTextFile("out")
     """
     (warning,) = submit(tmp_path, source).stderr.splitlines()
-    assert "pathFilter.class has no effect" in warning
+    assert "compression.codecs has no effect" in warning

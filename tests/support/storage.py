@@ -4,7 +4,7 @@ import json
 import subprocess
 import textwrap
 
-from support import VONK, submit, vonk, write_program
+from support import VONK, submit, vonk, wait_for, write_program
 from support.eventlogs import serve_history
 from support.standalone import Cluster
 
@@ -217,6 +217,34 @@ class StoreTests:
         [job] = api.get(f"applications/{app}/jobs")
         assert (job["status"], job["numCompletedTasks"]) == ("SUCCEEDED", 5)
         assert api.get("applications")[0]["attempts"][0]["completed"]
+
+    def test_the_history_server_finds_logs_that_come_later(self, store, tmp_path, processes):
+        store.put("logs/.keep", b"")
+        logs = f"{store.url}/logs"
+        api = serve_history(
+            processes, logs, "--conf=spark.history.fs.update.interval=100ms", env=store.env
+        )
+        assert api.get("applications") == []
+        settings = ["enabled=true", f"dir={logs}", "rolling.enabled=false"]
+        options = [f"--conf=spark.eventLog.{setting}" for setting in settings]
+        source = "sc.range(9, numSlices=3).sum(); show(sc.applicationId); sc.stop()"
+        [app] = evaluate(tmp_path, source, *options, env=store.env)
+        wait_for(lambda: [each["id"] for each in api.get("applications?status=completed")] == [app])
+        wait_for(
+            lambda: [job["numCompletedTasks"] for job in api.get(f"applications/{app}/jobs")] == [3]
+        )
+
+    def test_utf16_is_read_whole_and_a_zip_is_refused(self, store, tmp_path):
+        lines = [f"{i}\u010a" for i in range(9000)]
+        store.put("wide", "\r\n".join(lines).encode("utf-16"))
+        store.put("zip", b"PK\5\6" + bytes(18))
+        source = f"""
+            show(sc.textFile("{store.url}/wide", 3).collect())
+            show(error(sc.textFile("{store.url}/zip").count))
+        """
+        wide, refusal = evaluate(tmp_path, source, env=store.env)
+        assert wide == lines
+        assert "/zip: it is zip data" in refusal
 
     def test_a_file_that_changed_since_it_was_listed_is_refused(self, store, tmp_path, processes):
         store.put("in/a", b"old\n" * 1000)

@@ -209,6 +209,13 @@ def test_a_repeated_list_of_files_gets_a_warning(tmp_path):
     assert "only the last --files counts" in done.stderr
 
 
+def test_a_glob_has_braces_and_passes_over_hidden_files(tmp_path):
+    for name in ("a.txt", "b.csv", ".secret.txt"):
+        (tmp_path / name).touch()
+    done = submit(tmp_path, PRINT_CONF, "--files=*.txt,?.{csv}")
+    assert json.loads(done.stdout)["spark.files"] == f"{tmp_path}/a.txt,{tmp_path}/b.csv"
+
+
 def test_a_glob_that_finds_a_name_with_a_comma_is_refused(tmp_path):
     (tmp_path / "a,b.txt").touch()
     assert "a,b.txt has a comma" in submit(tmp_path, "", "--files=*.txt", check=False).stderr

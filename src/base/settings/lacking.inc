@@ -13,7 +13,6 @@
 {"spark.hadoop.hadoop.security.credential.provider.path", VK_FOR_APPLICATION | VK_FOR_HISTORY, "Java keystores are not read."},
 {"spark.hadoop.io.compression.codecs", VK_FOR_APPLICATION, "Hadoop's own codecs are built in, and others need Java."},
 {"spark.hadoop.{io.compression.codec.zstd.level,zlib.compress.level}", VK_FOR_APPLICATION, "Output has the codec's default level."},
-{"spark.hadoop.{mapred,mapreduce}.input.pathFilter.class", VK_FOR_APPLICATION, "It names a Java class; choose the files with a glob."},
 {"spark.history.fs.cleaner.enabled", VK_FOR_HISTORY, "The history server deletes no log."},
 {"spark.history.ui.acls.enable", VK_FOR_HISTORY, "Whoever may open the history server sees every application."},
 {"spark.io.encryption.enabled", VK_FOR_APPLICATION, "Scratch files are not encrypted; put spark.local.dir on an encrypted disk."},

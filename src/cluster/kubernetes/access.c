@@ -257,12 +257,11 @@ static bool use_settings(vk_kube_access *access, const vk_conf *conf, vk_error *
 /* libcurl checks the name in the URL, so that takes the host's place there. */
 static void go_by_tls_name(vk_kube_access *access)
 {
-    const char *host = strstr(access->server, "://") + strlen("://");
-    const char *bracket = *host == '[' ? strchr(host, ']') : NULL;
-    const char *rest = bracket ? bracket + 1 : host + strcspn(host, ":/");
-    access->tls.connect_to = keep(access, vk_strndup(host, (size_t)(rest - host)));
-    access->server = keep(access, vk_format("%.*s%s%s", (int)(host - access->server),
-                                            access->server, access->tls_name, rest));
+    vk_bytes host = vk_url_parse(access->server).host;
+    const char *start = (const char *)host.data;
+    access->tls.connect_to = keep(access, vk_text_of(host));
+    access->server = keep(access, vk_format("%.*s%s%s", (int)(start - access->server),
+                                            access->server, access->tls_name, start + host.size));
 }
 
 static bool choose_server(vk_kube_access *access, const char *master, vk_error *err)
@@ -274,8 +273,8 @@ static bool choose_server(vk_kube_access *access, const char *master, vk_error *
         return vk_fail(err, VK_INVALID,
                        "the master k8s:// has no address, and there is no kubeconfig with a "
                        "current-context to give one");
-    bool has_scheme = vk_starts_with(url, "https://") || vk_starts_with(url, "http://");
-    if (!has_scheme && strstr(url, "://"))
+    bool has_scheme = vk_url_parse(url).scheme.size;
+    if (has_scheme && !vk_url_is_http(url))
         return vk_fail(err, VK_INVALID, "the API server is \"%s\"; expected https://HOST:PORT",
                        url);
     int size = (int)strlen(url);

@@ -1,12 +1,12 @@
 /* --master k8s://, and its cluster mode, where the driver is a pod. A submission's id is
  * NAMESPACE:POD. */
 #include "base/os/clock.h"
+#include "base/text/glob.h"
 #include "cluster/kubernetes/api.h"
 #include "cluster/kubernetes/dependencies.h"
 #include "cluster/kubernetes/kubernetes.h"
 #include "cluster/remote.h"
 
-#include <fnmatch.h>
 #include <stdio.h>
 
 enum { POLL_MS = 500 };
@@ -119,7 +119,7 @@ static bool act_on_matches(vk_kube *api, const char *pattern, action *act, vk_er
     vk_strings names = {0};
     bool ok = vk_kube_find_pods(api, "spark-role=driver", &names, err), any = false;
     VK_EACH (name, &names) {
-        if (!ok || fnmatch(pattern, *name, 0) != 0) continue;
+        if (!ok || !vk_glob_matches(pattern, *name)) continue;
         ok = act(api, *name, err);
         any = true;
     }

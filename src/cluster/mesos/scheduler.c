@@ -33,13 +33,12 @@ struct vk_mesos {
 
 static bool add_master(vk_mesos *mesos, const char *address, vk_error *err)
 {
-    if (vk_starts_with(address, "zk://"))
+    if (vk_url_has_scheme(address, "zk"))
         return vk_fail(err, VK_UNSUPPORTED,
                        "list the Mesos masters themselves, as mesos://HOST:PORT,HOST:PORT, not "
                        "their ZooKeeper");
-    const char *scheme = vk_starts_with(address, "https://") ? "https://" : "http://";
-    if (vk_starts_with(address, scheme)) address += strlen(scheme);
-    char *authority = vk_strndup(address, strcspn(address, "/"));
+    const char *scheme = vk_url_has_scheme(address, "https") ? "https://" : "http://";
+    char *authority = vk_text_of(vk_url_parse(address).authority);
     vk_endpoint endpoint;
     bool ok = vk_address_split(authority, USUAL_PORT, &endpoint, err);
     if (ok)

@@ -1,6 +1,7 @@
 #include "cluster/standalone/access.h"
 
 #include "base/text/text.h"
+#include "base/text/url.h"
 #include "net/address.h"
 
 #include <pwd.h>
@@ -9,7 +10,7 @@
 
 static const char *without_scheme(const char *url)
 {
-    return strncasecmp(url, "spark://", strlen("spark://")) == 0 ? url + strlen("spark://") : url;
+    return vk_url_has_scheme(url, "spark") ? (const char *)vk_url_parse(url).authority.data : url;
 }
 
 static bool parse_masters(const char *url, vk_strings *masters, vk_error *err)

@@ -1,6 +1,8 @@
 /* The address at which executors reach the driver. */
 #include "driver/context.h"
 
+#include "base/text/url.h"
+
 #include <stdio.h>
 #include <unistd.h>
 
@@ -19,10 +21,11 @@ static vk_endpoint own_endpoint(const char *master, const vk_manager *manager)
 {
     vk_endpoint local = {"127.0.0.1"};
     char name[sizeof local.host] = "";
-    const char *authority = strstr(master, "://");
-    while (authority && strstr(authority + 1, "://")) authority = strstr(authority + 1, "://");
-    if (authority) {
-        snprintf(name, sizeof name, "%.*s", (int)strcspn(authority + 3, ",/"), authority + 3);
+    vk_url url = vk_url_parse(master);
+    const char *address = (const char *)url.authority.data;
+    if (vk_url_is_http(address)) address = (const char *)vk_url_parse(address).authority.data;
+    if (url.scheme.size) {
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(address, ",/"), address);
         if (route_towards(name, &local) || !manager->own_networks) return local;
     }
     gethostname(name, sizeof name - 1);

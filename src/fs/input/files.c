@@ -2,6 +2,7 @@
 
 #include "base/text/glob.h"
 #include "base/text/text.h"
+#include "fs/hadoop_conf.h"
 #include "fs/store.h"
 
 enum { MAX_DEPTH = 64 };
@@ -146,6 +147,13 @@ bool vk_input_files(const vk_conf *hadoop, const vk_input_spec *spec, vk_file_in
             spec->format == VK_INPUT_WHOLE_TEXT || spec->format == VK_INPUT_WHOLE_BINARY,
         .out = out,
     };
+    const char *filter = vk_hadoop_get(hadoop, "mapreduce.input.pathFilter.class");
+    if (!filter) filter = vk_hadoop_get(hadoop, "mapred.input.pathFilter.class");
+    if (filter)
+        return vk_fail(err, VK_UNSUPPORTED,
+                       "the input path filter %s needs Java, which Vonk does not run: choose the "
+                       "files with a glob",
+                       filter);
     if (add_list(&self, spec->paths, err)) return true;
     if (!*vk_glob_find(spec->paths, ",")) return false;
 

@@ -53,7 +53,11 @@ char *vk_s3_listed_key(const vk_xml *listing, const vk_xml *element);
 /* An upload. With `claim`, finishing it does not make the object: it appends to `claim` what
  * vk_s3_publish needs to do so. */
 vk_sink *vk_s3_upload(const vk_conf *conf, const char *path, vk_buf *claim, vk_error *err);
-bool vk_s3_publish(vk_bucket *bucket, const char *key, vk_bytes claim, vk_error *err);
+/* Unless it `replaces`, an object that is there already is VK_EXISTS. */
+bool vk_s3_publish(vk_bucket *bucket, const char *key, vk_bytes claim, bool replaces,
+                   vk_error *err);
+/* Deletes the object, unless it came from another upload. */
+bool vk_s3_unpublish(vk_bucket *bucket, const char *key, vk_bytes claim, vk_error *err);
 bool vk_s3_abandon(vk_bucket *bucket, const char *key, const char *upload_id, vk_error *err);
 
 extern const struct vk_committer vk_s3_committer;

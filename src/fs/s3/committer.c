@@ -41,7 +41,8 @@ static void *publish_some(void *user)
     bool ok = vk_bucket_open(&bucket, self->job->conf, self->job->folder, &err);
     for (size_t i; ok && !self->failed && (i = self->next++) < self->count;) {
         char *path = vk_fs_join(self->job->folder, self->parts[i].name);
-        ok = vk_s3_publish(&bucket, vk_s3_key(path), vk_buf_bytes(&self->parts[i].claim), &err);
+        ok = vk_s3_publish(&bucket, vk_s3_key(path), vk_buf_bytes(&self->parts[i].claim),
+                           self->job->merges, &err);
         free(path);
     }
     if (!ok && !atomic_exchange(&self->failed, true)) self->failure = err;
@@ -65,12 +66,15 @@ static bool publish_all(publication *self, vk_error *err)
 static void take_back(const publication *self)
 {
     vk_error unreachable;
-    bool ok = true;
+    vk_bucket bucket;
+    bool ok = vk_bucket_open(&bucket, self->job->conf, self->job->folder, &unreachable);
     for (size_t i = 0; ok && i < VK_MIN(self->next, self->count); i++) {
         char *path = vk_fs_join(self->job->folder, self->parts[i].name);
-        ok = vk_s3_store.remove(self->job->conf, path, false, &unreachable);
+        ok = vk_s3_unpublish(&bucket, vk_s3_key(path), vk_buf_bytes(&self->parts[i].claim),
+                             &unreachable);
         free(path);
     }
+    vk_bucket_close(&bucket);
 }
 
 static bool is_still_free(const vk_output_job *job, vk_error *err)

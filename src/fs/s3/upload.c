@@ -106,7 +106,7 @@ static bool upload_finish(vk_sink *sink, vk_error *err)
         self->finished = finish_parts(self, self->claim, err);
     else if (self->id)
         self->finished = finish_parts(self, &claim, err) &&
-                         vk_s3_publish(&self->bucket, self->key, vk_buf_bytes(&claim), err);
+                         vk_s3_publish(&self->bucket, self->key, vk_buf_bytes(&claim), true, err);
     else
         self->finished = vk_s3_call(&self->bucket, &whole, NULL, err);
     vk_buf_free(&claim);
@@ -145,17 +145,19 @@ vk_sink *vk_s3_upload(const vk_conf *conf, const char *path, vk_buf *claim, vk_e
     return NULL;
 }
 
-static bool has_mark(vk_bucket *bucket, const char *key, const char *mark)
+typedef enum origin { UNKNOWN, OURS, FOREIGN } origin;
+
+static origin origin_of(vk_bucket *bucket, const char *key, const char *mark)
 {
     vk_s3_reply reply;
     bool found = vk_s3_call(bucket, &(vk_s3_request){"HEAD", key}, &reply, &(vk_error){0});
-    const char *its = found ? vk_http_reply_header(&reply.http, MARK_HEADER) : NULL;
-    found = its && strcmp(its, mark) == 0;
+    const char *its = vk_http_reply_header(&reply.http, MARK_HEADER);
+    origin result = !found ? UNKNOWN : its && strcmp(its, mark) == 0 ? OURS : FOREIGN;
     vk_s3_reply_free(&reply);
-    return found;
+    return result;
 }
 
-bool vk_s3_publish(vk_bucket *bucket, const char *key, vk_bytes claim, vk_error *err)
+bool vk_s3_publish(vk_bucket *bucket, const char *key, vk_bytes claim, bool replaces, vk_error *err)
 {
     vk_error own;
     vk_cursor in = vk_cursor_over(claim);
@@ -164,13 +166,29 @@ bool vk_s3_publish(vk_bucket *bucket, const char *key, vk_bytes claim, vk_error 
     vk_s3_request request = {"POST",
                              key,
                              {"uploadId", id},
-                             {"content-type:application/xml"},
+                             {"content-type:application/xml", replaces ? NULL : "if-none-match:*"},
                              vk_read_bytes(&in),
                              "CompleteMultipartUploadResult"};
+    vk_s3_reply reply;
+    bool ok = vk_s3_call(bucket, &request, &reply, &own);
+    int status = reply.http.status;
+    vk_s3_reply_free(&reply);
+    if (status == 501 && !replaces) /* The server has no conditional writes. */
+        return vk_s3_publish(bucket, key, claim, true, err);
+    if (status == 412)
+        vk_fail(&own, VK_EXISTS, "something else has written %s since the job began", key);
     /* If an earlier try worked but its reply was lost, the upload has become the object. */
-    bool ok = vk_s3_call(bucket, &request, NULL, &own) ||
-              (own.code == VK_NOT_FOUND && has_mark(bucket, key, mark));
-    return vk_error_unless(ok, &own, err);
+    bool perhaps_done = !ok && (own.code == VK_NOT_FOUND || own.code == VK_EXISTS);
+    return vk_error_unless(ok || (perhaps_done && origin_of(bucket, key, mark) == OURS), &own, err);
+}
+
+bool vk_s3_unpublish(vk_bucket *bucket, const char *key, vk_bytes claim, vk_error *err)
+{
+    vk_cursor in = vk_cursor_over(claim);
+    vk_read_string(&in);
+    return origin_of(bucket, key, vk_read_string(&in)) == FOREIGN ||
+           vk_s3_call(bucket, &(vk_s3_request){"DELETE", key}, NULL, err) ||
+           err->code == VK_NOT_FOUND;
 }
 
 bool vk_s3_abandon(vk_bucket *bucket, const char *key, const char *upload_id, vk_error *err)

@@ -168,6 +168,17 @@ static void fixed_records_must_be_whole(void **state)
     vk_conf_free(&conf);
 }
 
+static void a_path_filter_is_refused_rather_than_ignored(void **state)
+{
+    (void)state;
+    vk_conf conf = {0};
+    put_file("in", LITERAL("a"));
+    vk_conf_set(&conf, "spark.hadoop.mapreduce.input.pathFilter.class", "my.Filter");
+    assert_contains(read_input(&conf, (vk_input_spec){.paths = "in"}, false),
+                    "my.Filter needs Java");
+    vk_conf_free(&conf);
+}
+
 static void site_files_lie_beneath_the_settings(void **state)
 {
     put_file("core-site.xml",
@@ -237,6 +248,7 @@ int main(void)
         test_in_folder(whole_files_are_packed_together),
         test_in_folder(sql_packs_the_largest_files_first),
         test_in_folder(fixed_records_must_be_whole),
+        test_in_folder(a_path_filter_is_refused_rather_than_ignored),
         test_in_folder(site_files_lie_beneath_the_settings),
         test_in_folder(site_files_include_others),
         test_in_folder(folders_are_downloaded_whole),

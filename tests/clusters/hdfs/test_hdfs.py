@@ -153,6 +153,38 @@ def test_new_files_follow_the_clients_settings(store, tmp_path):
     assert (status["replication"], status["blockSize"]) == (2, 3 << 20)
 
 
+def permissions(*paths):
+    return [webhdfs("GET", path, "GETFILESTATUS")["FileStatus"]["permission"] for path in paths]
+
+
+@pytest.mark.parametrize(
+    ("umask", "folder", "file"),
+    [(None, "755", "644"), ("077", "700", "600"), ("ug=rwx,o=", "770", "660")],
+)
+def test_output_follows_the_umask_of_the_site_files(store, tmp_path, umask, folder, file):
+    write_site_file(
+        tmp_path / "core-site.xml", {"fs.permissions.umask-mode": umask} if umask else {}
+    )
+    assert save(tmp_path, f"{store.url}/out", env={**USER, "HADOOP_CONF_DIR": tmp_path}) is None
+    paths = (f"{store.path}/out{name}" for name in ("", "/part-00000", "/_SUCCESS"))
+    assert permissions(*paths) == [folder, file, file]
+
+
+def test_an_event_log_is_for_its_owner_and_group(store, tmp_path):
+    store.put("logs/.keep", b"")
+    settings = "enabled=true", f"dir={store.url}/logs", "rolling.enabled=true"
+    options = (f"--conf=spark.eventLog.{setting}" for setting in settings)
+    [app] = evaluate(tmp_path, "show(sc.applicationId); sc.stop()", *options, env=USER)
+    log = f"{store.path}/logs/eventlog_v2_{app}"
+    assert permissions(log, *(f"{log}/{name}" for name in names_in(log))) == ["770", "660", "660"]
+
+
+def test_a_namenode_without_webhdfs_gets_the_setting_named(tmp_path):
+    with faulty_proxy(None, lambda _: (404, {}, b"<html>Error 404 Not Found")) as namenode:
+        message = read(tmp_path, f"webhdfs://{namenode.address}/in", env=USER)
+    assert "dfs.webhdfs.enabled=true" in message
+
+
 def test_a_refusal_gives_hadoops_reason(store, tmp_path):
     stranger = {**USER, "HADOOP_USER_NAME": "stranger"}
     assert "Permission denied: user=stranger" in save(tmp_path, f"{store.url}/a", env=stranger)

@@ -1,5 +1,7 @@
 """S3, against MinIO. Faults, and services that only Amazon has, come from a mock on loopback."""
 
+import base64
+import hashlib
 import itertools
 import re
 import tempfile
@@ -10,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from support import run, vonk, wait_for
+from support import VONK, run, vonk, wait_for, write_program
 from support.certificates import make_certificate
 from support.faulty_proxy import CUT, CUT_QUIETLY, DROP, LOSE_REPLY, STALL, faulty_proxy
 from support.minio import ACCESS_KEY, NO_KEYS, S3A, SECRET_KEY, minio, refusal
@@ -41,7 +43,8 @@ def test_a_prefix_of_5000_objects_is_listed_completely(store, tmp_path):
     ],
 )
 def test_retries_come_to_an_end(store, tmp_path, fault, reason):
-    options = [S3A + "retry.limit=2", *[S3A + "connection.timeout=1000"] * (fault == STALL)]
+    limit = "retry.throttle.limit" if "SlowDown" in reason else "retry.limit"
+    options = [f"{S3A}{limit}=2", *[S3A + "connection.timeout=1000"] * (fault == STALL)]
     with faulty_proxy(None, lambda _: fault) as mock:
         assert reason in read(tmp_path, store.url, *options, env=store.through(mock))
         wait_for(lambda: len(mock.requests) >= 3, "the mock to note what it never answered")
@@ -276,3 +279,102 @@ def test_settings_for_new_objects_are_sent_or_refused_but_never_ignored(store, t
     assert starts[0]["x-amz-storage-class"] == "REDUCED_REDUNDANCY"
     assert all(headers["x-amz-request-payer"] == "requester" for *_, headers in proxy.requests)
     assert "only AES256" in save(tmp_path, store.url, algorithm + "SSE-C", env=store.env)
+
+
+def completes(request):
+    return request.command == "POST" and "uploadId" in request.path
+
+
+def test_throttling_of_a_commit_has_a_budget_of_its_own(store, server, tmp_path):
+    faults = iter([refusal(503, "SlowDown"), (429, {}, b""), refusal(200, "SlowDown")])
+    with faulty_proxy(server.address, lambda r: next(faults, None) if completes(r) else None) as to:
+        assert save(tmp_path, store.url, S3A + "retry.limit=0", env=store.through(to)) is None
+    assert store.get("part-00000") == b"a\n"
+
+
+def test_every_upload_has_a_checksum_and_a_damaged_one_is_sent_again(store, server, tmp_path):
+    sums, damage = [], iter([b"b\n"])
+
+    def watch(request):
+        if request.command == "PUT":
+            expected = base64.b64encode(hashlib.md5(request.body).digest()).decode()
+            sums.append(request.headers["Content-MD5"] == expected)
+            request.body = next(damage, request.body)
+
+    unsigned = S3A + "aws.credentials.provider=AnonymousAWSCredentialsProvider"
+    with faulty_proxy(server.address, watch) as proxy:
+        assert save(tmp_path, store.url, unsigned, env=store.through(proxy)) is None
+    assert sums == [True] * 3
+    assert store.get("part-00000") == b"a\n"
+
+
+def test_a_bucket_with_object_lock_takes_output(store, server, tmp_path):
+    rule = (
+        b"<ObjectLockConfiguration><ObjectLockEnabled>Enabled</ObjectLockEnabled><Rule>"
+        b"<DefaultRetention><Mode>GOVERNANCE</Mode><Days>1</Days></DefaultRetention>"
+        b"</Rule></ObjectLockConfiguration>"
+    )
+    checksum = "Content-MD5:" + base64.b64encode(hashlib.md5(rule).digest()).decode()
+    run(*server.curl("/locked", "-XPUT", "-H", "x-amz-bucket-object-lock-enabled:true"))
+    run(*server.curl("/locked?object-lock=", "-XPUT", "-H", checksum, "-d", rule.decode()))
+    assert save(tmp_path, "s3a://locked/out", env=store.env) is None
+    assert read(tmp_path, "s3a://locked/out", env=store.env) == ["a"]
+
+
+def test_the_folder_markers_of_emr_are_not_files(store, tmp_path):
+    store.put("day=1/a", b"a\n")
+    store.put("day=1_$folder$", b"")
+    source = f'show(sc.wholeTextFiles("{store.url}/*").keys().collect())'
+    assert evaluate(tmp_path, source, env=store.env) == [[f"{store.url}/day=1/a"]]
+
+
+def test_a_directory_bucket_is_refused_by_name(store, tmp_path):
+    message = read(tmp_path, "s3a://fast--usw2-az1--x-s3/in", env=store.env)
+    assert "fast--usw2-az1--x-s3 is a directory bucket" in message
+
+
+def test_a_commit_leaves_what_a_rival_wrote_at_the_last_moment(store, server, tmp_path):
+    def write_first(request):
+        if completes(request):
+            store.put("part-00000", b"b\n")
+
+    with faulty_proxy(server.address, write_first) as proxy:
+        assert "something else has written" in save(tmp_path, store.url, env=store.through(proxy))
+    assert (store.names(""), store.get("part-00000")) == (["part-00000"], b"b\n")
+
+
+def test_a_server_without_conditional_writes_will_do(store, server, tmp_path):
+    def know_less(request):
+        return refusal(501, "NotImplemented") if request.headers["If-None-Match"] else None
+
+    with faulty_proxy(server.address, know_less) as proxy:
+        assert save(tmp_path, store.url, env=store.through(proxy)) is None
+    assert store.get("part-00000") == b"a\n"
+
+
+def test_an_old_part_and_its_success_mark_never_pass_for_new(store, server, tmp_path):
+    store.put("part-00000", b"b\n")
+    store.put("_SUCCESS", b"")
+    merge = "--conf=spark.hadoop.validateOutputSpecs=false"
+    gone = refusal(404, "NoSuchUpload")
+    with faulty_proxy(server.address, lambda r: gone if completes(r) else None) as proxy:
+        assert "NoSuchUpload" in save(tmp_path, store.url, merge, env=store.through(proxy))
+    assert store.names("") == ["part-00000"]
+
+
+@pytest.mark.parametrize("bundle", ["ssl/certs/ca-certificates.crt", "pki/tls/certs/ca-bundle.crt"])
+def test_https_trusts_the_systems_certificates_in_either_layout(store, tmp_path, bundle):
+    """The program gets an /etc of its own, which has only that bundle."""
+    etc = tmp_path / "etc"
+    (etc / bundle).parent.mkdir(parents=True)
+    run("cp", "/etc/ld.so.cache", "/etc/passwd", "/etc/hosts", etc)
+    source = """
+        import pyspark
+        pyspark.SparkContext().parallelize("a", 1).saveAsTextFile("s3a://private/out")
+    """
+    with minio(Path(tempfile.mkdtemp(dir="/run")), tls=True) as secure:
+        run("cp", secure.certificate, etc / bundle)
+        isolated = "unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc && exec "$@"', etc
+        env = {**store.env, **secure.env, "SSL_CERT_FILE": None, "SSL_CERT_DIR": None}
+        run(*isolated, VONK, "submit", write_program(tmp_path, source), env=env)
+        assert run(*secure.curl("/private/out/part-00000")).stdout == "a\n"

@@ -3,6 +3,7 @@
 import base64
 import json
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -147,6 +148,52 @@ def test_a_profile_is_never_half_understood(store, tmp_path, rest, reason):
     assert reason in read(tmp_path, store.url, then_anonymous, env=env)
 
 
+def test_a_containers_role_needs_only_its_variables(store, tmp_path):
+    store.put("in", b"a\n")
+    role = {"AccessKeyId": ACCESS_KEY, "SecretAccessKey": SECRET_KEY}
+    role["Expiration"] = "2999-01-01T00:00:00Z"
+    (tmp_path / "token").write_text("pass\n")
+    with faulty_proxy(None, lambda _: (200, {}, json.dumps(role).encode())) as agent:
+        variables = {
+            "AWS_CONTAINER_CREDENTIALS_FULL_URI": f"http://{agent.address}/v1/credentials",
+            "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE": tmp_path / "token",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+        assert read(tmp_path, store.url, env={**store.env, **variables}) == ["a"]
+        # libcurl takes every name under localhost to be loopback, but Vonk must not.
+        named = f"http://{agent.address.replace('127.0.0.1', 'agent.localhost')}/"
+        env = {**store.env, **NO_KEYS, **variables}
+        elsewhere = {**env, "AWS_CONTAINER_CREDENTIALS_FULL_URI": named}
+        assert "must use HTTPS" in read(tmp_path, store.url, env=elsewhere)
+        assert agent.requests == []
+        assert read(tmp_path, store.url, env=env) == ["a"]
+    assert {headers["Authorization"] for *_, headers in agent.requests} == {"pass"}
+
+
+def with_process(store, folder, source):
+    (folder / "get keys.py").write_text(source)
+    command = f'"{sys.executable}" "{folder}/get keys.py"'
+    return with_config(store, folder, f"[default]\ncredential_process = {command}\n")
+
+
+@pytest.mark.parametrize("expiry", [{}, {"Expiration": "2999-01-01T00:00:00+02:00"}])
+def test_a_credential_process_runs_once_in_each_process(store, tmp_path, expiry):
+    store.put("in", b"a\n")
+    keys = {"Version": 1, "AccessKeyId": ACCESS_KEY, "SecretAccessKey": SECRET_KEY, **expiry}
+    source = f"open('{tmp_path}/runs', 'a').write('x'); print({json.dumps(keys)!r})"
+    assert read(tmp_path, store.url, env=with_process(store, tmp_path, source)) == ["a"]
+    assert (tmp_path / "runs").read_text() == "xx"
+
+
+@pytest.mark.parametrize(
+    ("source", "reason"),
+    [("raise SystemExit('log in first')", "log in first"), ("print('hunter2')", '"Version": 1')],
+)
+def test_a_credential_process_that_fails_says_why(store, tmp_path, source, reason):
+    message = read(tmp_path, store.url, env=with_process(store, tmp_path, source))
+    assert "credential_process" in message and reason in message and "hunter2" not in message
+
+
 def test_anonymous_access_must_be_asked_for(store, tmp_path):
     store.put("in", b"a\n")
     env = {**store.env, **NO_KEYS}
@@ -155,7 +202,7 @@ def test_anonymous_access_must_be_asked_for(store, tmp_path):
     assert "AccessDenied" in read(tmp_path, "s3a://private/x", anonymous, env=env)
 
 
-def test_a_role_is_fetched_only_when_a_setting_asks(store, tmp_path):
+def test_an_instances_role_is_fetched_only_when_a_setting_asks(store, tmp_path):
     store.put("in", b"a\n")
     keys = {"AccessKeyId": ACCESS_KEY, "SecretAccessKey": SECRET_KEY}
     role = json.dumps({**keys, "Expiration": "2999-01-01T00:00:00Z"}).encode()
