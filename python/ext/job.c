@@ -175,6 +175,15 @@ static PyObject *cancel(PyObject *object, PyObject *args)
     Py_RETURN_NONE;
 }
 
+static PyObject *check_inputs(PyObject *object, PyObject *earlier)
+{
+    uint64_t version = PyLong_AsUnsignedLongLong(earlier);
+    if (PyErr_Occurred()) return NULL;
+    vk_error err;
+    if (!vk_job_check_inputs(((job_object *)object)->job, &version, &err)) return vk_py_raise(&err);
+    return PyLong_FromUnsignedLongLong(version);
+}
+
 static PyObject *job_id(PyObject *object, PyObject *unused)
 {
     (void)unused;
@@ -192,6 +201,7 @@ bool vk_py_add_jobs(PyObject *module)
     static PyMethodDef methods[] = {
         {"wait", await_results, METH_O},
         {"cancel", cancel, METH_VARARGS},
+        {"check_inputs", check_inputs, METH_O},
         {"id", job_id, METH_NOARGS},
         {0},
     };

@@ -46,11 +46,13 @@ void vk_merge_updates(void *user, vk_bytes updates, vk_named_updates *named)
         vk_read_into(&in, &amount, sizeof amount);
         if (id - 1 >= context->accumulators.count) continue;
         vk_accumulator *target = &context->accumulators.items[id - 1];
-        vk_sums_add(&target->total, amount);
+        vk_sums total = target->total;
+        vk_sums_add(&total, amount);
+        if (!named->held) target->total = total;
         if (target->name)
             VK_PUSH(&named->list,
                     (vk_status_accumulator){(int64_t)id, target->name, show(amount, &named->texts),
-                                            show(target->total, &named->texts)});
+                                            show(total, &named->texts)});
     }
     pthread_mutex_unlock(&context->accumulators_lock);
 }

@@ -38,21 +38,27 @@ static bool add_count(void *total, const vk_result *result, vk_error *err)
     return true;
 }
 
+static void discard_count(void *total)
+{
+    *(uint64_t *)total = 0;
+}
+
 vonk_error *vonk_count(vonk_rdd *rdd, uint64_t *out)
 {
     if (!out) return vk_error_null(__func__, "out");
     uint64_t total = 0;
     vonk_error *error = vk_rdd_error(rdd, __func__);
     if (!error)
-        error = run_job(
-            rdd->context, __func__,
-            &(vk_job_request){VK_JOB_COUNT, rdd->node, .on_result = add_count, .user = &total});
+        error = run_job(rdd->context, __func__,
+                        &(vk_job_request){VK_JOB_COUNT, rdd->node, .on_result = add_count,
+                                          .on_discard = discard_count, .user = &total});
     *out = error ? 0 : total;
     return error;
 }
 
 typedef struct gathering {
     vonk_records *records;
+    uint32_t count;
     vk_bytes *results; /* By position, in the records' arena. */
 } gathering;
 
@@ -66,15 +72,26 @@ static bool keep_result(void *user, const vk_result *result, vk_error *err)
     return true;
 }
 
+static void discard_results(void *user)
+{
+    gathering *self = user;
+    memset(self->results, 0, self->count * sizeof *self->results);
+}
+
 /* Appends the records of `count` partitions from `first`, at most `limit` of each unless 0. */
 static vonk_error *gather(vonk_context *context, const char *function, vk_node *node,
                           uint32_t first, uint32_t count, uint64_t limit, vonk_records *records)
 {
     uint32_t *partitions = VK_NEW_ARRAY(uint32_t, count);
     for (uint32_t i = 0; i < count; i++) partitions[i] = first + i;
-    gathering results = {records, VK_NEW_ARRAY(vk_bytes, count)};
-    vk_job_request request = {VK_JOB_COLLECT,  node,           partitions,
-                              count,           .limit = limit, .on_result = keep_result,
+    gathering results = {records, count, VK_NEW_ARRAY(vk_bytes, count)};
+    vk_job_request request = {VK_JOB_COLLECT,
+                              node,
+                              partitions,
+                              count,
+                              .limit = limit,
+                              .on_result = keep_result,
+                              .on_discard = discard_results,
                               .user = &results};
     vonk_error *error = run_job(context, function, &request);
     vk_error err;
@@ -159,8 +176,12 @@ vonk_error *vonk_iterate(vonk_rdd *rdd, vonk_visitor *visit, void *user)
     if (!error) error = vk_error_if_in_handler(__func__, "a job");
     vk_job *job = start_partition(rdd, 0, &error);
     bool wanted = true;
+    uint64_t version = 0;
     for (uint32_t partition = 1; job && wanted; partition++) {
+        vk_error err;
         error = finish_job(job);
+        if (!error && !vk_job_check_inputs(job, &version, &err))
+            error = vk_error_export(__func__, &err);
         vk_job *next = start_partition(rdd, partition, &error);
         vk_callback callback = {rdd->context};
         vk_callback_enter(&callback);

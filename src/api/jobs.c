@@ -27,6 +27,11 @@ static bool deliver(void *user, const vk_result *result, vk_error *err)
     return accepted || vk_fail(err, VK_JOB, "the result handler refused partition %u", partition);
 }
 
+static void discard_nothing(void *user)
+{
+    (void)user;
+}
+
 static vonk_job *make_job(vonk_rdd *rdd, const char *function)
 {
     vonk_job *self = VK_NEW(vonk_job);
@@ -56,9 +61,9 @@ vonk_job *vonk_submit(vonk_rdd *rdd, const uint32_t *partitions, uint32_t count,
     self->handler = handler;
     self->user = user;
     vk_job_kind kind = handler ? VK_JOB_COLLECT : VK_JOB_COUNT;
-    return start(
-        self, __func__,
-        &(vk_job_request){kind, rdd->node, partitions, count, .on_result = deliver, .user = self});
+    return start(self, __func__,
+                 &(vk_job_request){kind, rdd->node, partitions, count, .on_result = deliver,
+                                   .on_discard = handler ? NULL : discard_nothing, .user = self});
 }
 
 vonk_job *vonk_submit_map_stage(vonk_rdd *rdd)

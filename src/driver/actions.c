@@ -62,6 +62,7 @@ static void carry_out(vk_driver *driver, const vk_action *action)
         vk_job_deliver(action->end.task->attempt->job->user, action->end.position,
                        action->end.payload);
         break;
+    case VK_ACTION_DISCARD_RESULTS: vk_job_discard_results(action->job->user); break;
     case VK_ACTION_JOB_ENDED: vk_job_take_end(action->job_end.job->user, action); break;
     case VK_ACTION_STAGE_SUBMITTED: vk_stages_encode(driver, action->attempt); break;
     case VK_ACTION_STAGE_COMPLETED:
@@ -117,7 +118,7 @@ void vk_engine_step(vk_driver *driver, vk_event *event)
 
     driver->actions.running = true;
     for (vk_action action; vk_sched_poll(driver->sched, &action);) {
-        if (action.kind == VK_ACTION_TASK_ENDED) vk_accumulators_merge(driver, &action);
+        vk_accumulators_follow(driver, &action);
         vk_report_action(driver, &action);
         carry_out(driver, &action);
     }

@@ -18,6 +18,7 @@ void vk_driver_warm_up(const vk_runner_spec *runner);
 typedef struct vk_named_updates {
     VK_VEC(vk_status_accumulator) list;
     vk_arena texts;
+    bool held; /* List them but do not merge: they come again, unless the result is discarded. */
 } vk_named_updates;
 
 typedef struct vk_driver_options {
@@ -72,7 +73,7 @@ void vk_driver_cancel(vk_driver *driver, const vk_cancellation *what);
 bool vk_driver_kill_task(vk_driver *driver, int64_t task_id, bool interrupt, const char *reason);
 
 /* Appends the accumulator updates that have come since the last call, each as by vk_buf_put_bytes.
- * A task's are here before its result is. False, and cheap, if there were none. */
+ * A job's are here before it has ended. False, and cheap, if there were none. */
 bool vk_driver_take_accumulators(vk_driver *driver, vk_buf *out);
 
 /* Storage. What no node refers to any more is freed by itself. All of these block. */

@@ -3,7 +3,7 @@
  *     vk_job *job = vk_job_submit(driver, &request, err);
  *     for (bool ended = false; !ended;) {
  *         ended = vk_job_wait(job, VK_UNTIL_RESULT, 100);
- *         for (vk_result result; vk_job_take(job, &result);) use(&result);
+ *         for (vk_result result; vk_job_take(job, &result);) keep(&result);
  *     }
  *     bool ok = vk_job_succeeded(job, err);
  *     vk_job_release(job); */
@@ -49,6 +49,9 @@ typedef struct vk_job_request {
      * nothing is left to take; if it returns false, the job fails with its error (DAG-14).
      * `on_end` comes before any wait returns, and is the last call. */
     bool (*on_result)(void *user, const vk_result *result, vk_error *err);
+    /* The results so far are void, and all will come again (FAIL-16). A job with `on_result` but
+     * not this fails instead, since the program has seen them. */
+    void (*on_discard)(void *user);
     void (*on_end)(void *user, vk_job *job);
     void *user;
 } vk_job_request;
@@ -65,7 +68,8 @@ typedef enum vk_job_until { VK_UNTIL_END, VK_UNTIL_RESULT } vk_job_until;
 /* True if the job has ended; its last results may still be there to take. A negative time-out is
  * none. */
 bool vk_job_wait(vk_job *job, vk_job_until until, int64_t timeout_ms);
-/* The next result in order of arrival, if there is one now. It is borrowed until the next call. */
+/* The next result in order of arrival, if there is one now. It is borrowed until the next call.
+ * After a rollback each position comes again, so use none before the job has succeeded. */
 bool vk_job_take(vk_job *job, vk_result *result);
 
 /* The rest is for a job that has ended, and is borrowed until it is released. */
@@ -74,3 +78,7 @@ bool vk_job_take(vk_job *job, vk_result *result);
 bool vk_job_succeeded(const vk_job *job, vk_error *err);
 const char *vk_job_failure(const vk_job *job); /* The whole message; NULL after a success. */
 const uint64_t *vk_job_reducer_bytes(const vk_job *job); /* MAP_STAGE; NULL if not known. */
+
+/* For an iterator that runs a job on one node for each partition. False if a shuffle was recomputed
+ * with other contents between this job and the last. `*version` starts at 0. */
+bool vk_job_check_inputs(const vk_job *job, uint64_t *version, vk_error *err);

@@ -10,6 +10,9 @@ typedef enum vk_action_kind {
     /* end.task, end.position, end.payload: once for each position of the job's partition list.
      * The job is end.task->attempt->job. The task's TASK_ENDED comes just before. */
     VK_ACTION_RESULT,
+    /* job: its results so far came from a map output that has since changed. Throw them away with
+     * the updates held for them. Every position will come again (FAIL-16). */
+    VK_ACTION_DISCARD_RESULTS,
     /* job_end, text. Each submitted job gets one, after which its datasets may go. */
     VK_ACTION_JOB_ENDED,
 
@@ -59,6 +62,7 @@ typedef enum vk_merge {
     VK_MERGE_NONE,
     VK_MERGE_FAILURE_COUNTING, /* ACC-2 */
     VK_MERGE_ALL,              /* ACC-1 */
+    VK_MERGE_AT_END,           /* All, when the job ends, unless its results are discarded first. */
 } vk_merge;
 
 typedef struct vk_action {
@@ -77,12 +81,15 @@ typedef struct vk_action {
             bool started; /* False if it had no JOB_STARTED: listeners hear nothing (DAG-4). */
             /* A map-stage job's bytes for each reducer; NULL if the tasks did not report them. */
             const uint64_t *reducer_bytes;
+            /* Equal for two jobs on one dataset, unless a shuffle under it changed between them. */
+            uint64_t input_version;
         } job_end;
         struct {
             const vk_task_info *task;
             vk_task_outcome outcome;
             vk_merge merge;
             bool counted;                   /* Towards spark.task.maxFailures. */
+            bool registered;                /* Its map output is the one that reducers will read. */
             uint32_t position;              /* RESULT only. */
             const vk_task_metrics *metrics; /* May be NULL. */
             void *payload;

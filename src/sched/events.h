@@ -19,6 +19,7 @@ typedef struct vk_job_spec {
     uint32_t partition_count;
     const vk_conf *properties; /* May be NULL. */
     void *user;
+    bool streams_results; /* The program sees each as it comes, so none can be taken back. */
 } vk_job_spec;
 
 /* A job must pass this before it is given an id and submitted (DAG-2, DAG-11). Any thread. */

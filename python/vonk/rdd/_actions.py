@@ -47,14 +47,16 @@ def _not_empty(values: list[Any], message: str = "Can not reduce() empty RDD") -
 
 def _stream(dataset: Dataset, prefetch: bool) -> Iterator[Any]:
     engine, count = dataset.engine, dataset.count_partitions()
-    ahead = None
+    ahead, version = None, 0
     try:
         for index in range(count):
             job = ahead or engine.submit(dataset, _core.JOB_COLLECT, [index])
             ahead = None
             if prefetch and index + 1 < count:
                 ahead = engine.submit(dataset, _core.JOB_COLLECT, [index + 1])
-            yield from engine.finish(job)[0]
+            records = engine.finish(job)[0]
+            version = job.check_inputs(version)
+            yield from records
     finally:
         if ahead:
             ahead.cancel("its iterator was abandoned", 0)

@@ -18,6 +18,7 @@ typedef struct vk_accumulators {
 } vk_accumulators;
 
 void vk_accumulators_init(vk_accumulators *accumulators, const vk_driver_options *options);
-void vk_accumulators_merge(vk_driver *driver, const vk_action *task_ended);
+/* Merges or holds the updates that an action brings. Call it before listeners hear of that. */
+void vk_accumulators_follow(vk_driver *driver, const vk_action *action);
 vk_status_accumulators vk_accumulators_of_stage(const vk_stage_run *run, vk_arena *arena);
 void vk_accumulators_free(vk_accumulators *accumulators);

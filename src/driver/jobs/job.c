@@ -58,6 +58,8 @@ void vk_job_release(vk_job *job)
     free((void *)job->request.partitions);
     vk_conf_free(&job->properties);
     vk_conf_free(&job->output_conf);
+    vk_buf_free(&job->receipts);
+    vk_buf_free(&job->held_updates);
     VK_VEC_FREE(&job->marked);
     free(job->failure);
     free(job->reducer_bytes);
@@ -77,7 +79,8 @@ static vk_job_spec spec_of(vk_job *job)
                          .partitions = request->partitions,
                          .partition_count = request->partition_count,
                          .properties = &job->properties,
-                         .user = job};
+                         .user = job,
+                         .streams_results = request->on_result && !request->on_discard};
 }
 
 void vk_job_settings(const vk_job *job, vk_conf *out)
@@ -216,13 +219,20 @@ void vk_job_deliver(vk_job *job, uint32_t position, const vk_task_payload *paylo
 {
     vk_bytes bytes = payload->mapped ? payload->mapped->bytes : payload->end->result;
     if (job->output) {
-        vk_output_add(job->output, bytes);
+        vk_buf_put_bytes(&job->receipts, bytes);
     } else if (job->request.on_result) {
         hand_to_callback(job, &(vk_result){position, bytes});
     } else if (vk_results_put(job, position, bytes, payload->mapped) && !job->waking) {
         VK_PUSH(&job->driver->jobs.to_wake, vk_job_hold(job));
         job->waking = true;
     }
+}
+
+/* Parts whose receipts are dropped are never published, and go with those of failed attempts. */
+void vk_job_discard_results(vk_job *job)
+{
+    job->receipts.size = job->held_updates.size = 0;
+    if (job->request.on_discard) job->request.on_discard(job->request.user);
 }
 
 void vk_jobs_wake(vk_driver *driver)
@@ -264,6 +274,8 @@ static void finish(vk_job *job)
 static void settle_output(void *user)
 {
     vk_job *job = user;
+    for (vk_cursor in = vk_cursor_over(vk_buf_bytes(&job->receipts)); in.left;)
+        vk_output_add(job->output, vk_read_bytes(&in));
     if (!job->failure && vk_output_commit(job->output, &job->work_error))
         job->work_error.code = VK_OK;
     vk_output_free(job->output);
@@ -308,6 +320,7 @@ void vk_job_take_end(vk_job *job, const vk_action *action)
     if (action->job_end.reducer_bytes)
         job->reducer_bytes = vk_memdup(action->job_end.reducer_bytes,
                                        job->request.node->shape.partitions * sizeof(uint64_t));
+    job->input_version = action->job_end.input_version;
     /* The remaining actions may still point at its datasets. */
     job->call.run = run_advance;
     vk_engine_defer(driver, &job->call);
@@ -333,6 +346,17 @@ const char *vk_job_failure(const vk_job *job)
 const uint64_t *vk_job_reducer_bytes(const vk_job *job)
 {
     return job->reducer_bytes;
+}
+
+bool vk_job_check_inputs(const vk_job *job, uint64_t *version, vk_error *err)
+{
+    if (!*version) *version = job->input_version + 1;
+    return *version == job->input_version + 1 ||
+           vk_fail(err, VK_JOB,
+                   "a lost map output differed when recomputed, and the program has already seen "
+                   "records that came from the earlier one. Going on would lose or repeat records. "
+                   "Make the work before the shuffle deterministic, or checkpoint the RDD before "
+                   "it, and iterate again");
 }
 
 void vk_jobs_free(vk_jobs *jobs)

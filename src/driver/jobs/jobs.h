@@ -16,6 +16,8 @@ struct vk_job {
     vk_goal goal;
     vk_conf properties, output_conf;
     vk_output *output;
+    vk_buf receipts;     /* Of its parts, each as by vk_buf_put_bytes. */
+    vk_buf held_updates; /* The same, of the accumulator updates that wait for its end. */
 
     vk_link link; /* Among the active jobs. */
     uint64_t arrival;
@@ -36,6 +38,7 @@ struct vk_job {
     vk_code code;
     char *failure;
     uint64_t *reducer_bytes;
+    uint64_t input_version;
 
     pthread_mutex_t lock; /* Of this group. */
     pthread_cond_t changed;
@@ -61,6 +64,7 @@ vk_job *vk_job_hold(vk_job *job);
 void vk_job_settings(const vk_job *job, vk_conf *out); /* As its tasks will see them. */
 void vk_job_begin(vk_job *job);
 void vk_job_deliver(vk_job *job, uint32_t position, const vk_task_payload *payload);
+void vk_job_discard_results(vk_job *job);
 void vk_job_take_end(vk_job *job, const vk_action *action);
 void vk_job_set_failure(vk_job *job, vk_code code, const char *message); /* The first one stays. */
 void vk_job_advance(vk_job *job); /* Towards its end, after the scheduler is done with it. */

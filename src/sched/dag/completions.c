@@ -23,18 +23,28 @@ static void tell_live_set(vk_sched *sched, const struct task *task)
     if (index != VK_NO_INDEX) vk_task_set_mark_done(sched, live, index);
 }
 
-static void map_succeeded(vk_sched *sched, const struct task *task, const vk_task_end *end)
+/* Whether a map task's output is to be registered (FAIL-8, FAIL-17). */
+static bool is_usable_output(const struct task *task, const vk_task_end *end)
+{
+    const struct shuffle *shuffle = task->set->stage->output;
+    uint32_t map = position_of(task);
+    if (shuffle->outputs[map].writer != VK_NO_TASK) return false;
+    if ((int64_t)task->set->info.epoch <= task->executor->failed_epoch) return false;
+    /* A task is told where the map's first output spilled, so that it makes the same bytes. One
+     * that was sent before that was known may differ for no other reason. */
+    return task->info.id >= shuffle->repeatable_from[map] ||
+           end->checksum == shuffle->checksums[map];
+}
+
+static void register_output(vk_sched *sched, const struct task *task, const vk_task_end *end)
 {
     struct stage *stage = task->set->stage;
     uint32_t map = position_of(task);
-    bool suspect = (int64_t)task->set->info.epoch <= task->executor->failed_epoch; /* FAIL-8 */
-    if (!suspect && stage->output->outputs[map].writer == VK_NO_TASK) {
-        bool changed = vk_outputs_register(sched, stage->output, map, task->executor, end);
-        tell_live_set(sched, task);
-        if (changed && sched->config->output_checksums) vk_dag_roll_back(sched, stage);
-    }
-    if (stage->live && stage->live->info.succeeded == stage->live->info.tasks)
-        vk_dag_finish_stage(sched, stage);
+    vk_task_id *repeatable_from = &stage->output->repeatable_from[map];
+    if (!*repeatable_from) *repeatable_from = sched->tasks.next_id;
+    bool changed = vk_outputs_register(sched, stage->output, map, task->executor, end);
+    tell_live_set(sched, task);
+    if (changed && sched->config->output_checksums) vk_dag_roll_back(sched, stage);
 }
 
 static void deliver(vk_sched *sched, const struct task *task, vk_action ended)
@@ -48,23 +58,36 @@ static void deliver(vk_sched *sched, const struct task *task, vk_action ended)
     if (++job->delivered == job->positions) vk_dag_finish_stage(sched, task->set->stage);
 }
 
+/* An update cannot be taken back, so it waits for as long as its result can (ACC-1). */
+static vk_merge merge_of_success(const struct task_set *set)
+{
+    const struct stage *stage = set->stage;
+    bool discardable = !stage->info.shuffle && stage->inputs.count && !set->job->streams_results;
+    return discardable ? VK_MERGE_AT_END : VK_MERGE_ALL;
+}
+
 static void succeed(vk_sched *sched, const struct task *task, const vk_task_end *end)
 {
     struct task_set *set = task->set;
     bool is_map = set->stage->info.shuffle != NULL;
     bool used = is_wanted(set) && (is_map || !set->job->is_delivered[position_of(task)]);
-    vk_action ended = {VK_ACTION_TASK_ENDED, .end = {.task = &task->info,
-                                                     .outcome = VK_TASK_SUCCEEDED,
-                                                     .merge = used ? VK_MERGE_ALL : VK_MERGE_NONE,
-                                                     .metrics = end->metrics,
-                                                     .payload = end->payload}};
+    vk_action ended = {VK_ACTION_TASK_ENDED,
+                       .end = {.task = &task->info,
+                               .outcome = VK_TASK_SUCCEEDED,
+                               .merge = used ? merge_of_success(set) : VK_MERGE_NONE,
+                               .registered = used && is_map && is_usable_output(task, end),
+                               .metrics = end->metrics,
+                               .payload = end->payload}};
     VK_PUSH(&sched->queue.actions, ended);
     vk_task_succeeded(sched, task, end->metrics);
     if (!used) return;
-    if (is_map)
-        map_succeeded(sched, task, end);
-    else
+    if (!is_map) {
         deliver(sched, task, ended);
+        return;
+    }
+    if (ended.end.registered) register_output(sched, task, end);
+    struct task_set *live = set->stage->live;
+    if (live && live->info.succeeded == live->info.tasks) vk_dag_finish_stage(sched, set->stage);
 }
 
 static void retry_or_abort(vk_sched *sched, const struct task *task, const vk_action *ended)

@@ -45,6 +45,7 @@ static struct job *new_job(vk_sched *sched, const vk_job_spec *spec)
     job->references = 1;
     job->dataset = spec->dataset;
     job->map_stage = spec->map_stage;
+    job->streams_results = spec->streams_results;
     job->interrupt = is_true(property(job, VK_PROPERTY_INTERRUPT));
     if (!spec->map_stage && spec->partition_count) {
         job->positions = spec->partition_count;
@@ -81,6 +82,14 @@ static void stop_waiting_for_slots(vk_sched *sched, struct job *job)
         vk_list_remove(&sched->dag.awaiting_slots, &job->slot_link);
 }
 
+static uint64_t last_change_under(const struct job *job)
+{
+    uint64_t last = 0;
+    VK_EACH (stage, &job->stages)
+        if ((*stage)->output) last = VK_MAX(last, (*stage)->output->changed_at);
+    return last;
+}
+
 void vk_dag_end_job(vk_sched *sched, struct job *job, vk_code code, const char *reason)
 {
     const struct shuffle *output = job->map_stage && code == VK_OK ? job->final->output : NULL;
@@ -89,12 +98,13 @@ void vk_dag_end_job(vk_sched *sched, struct job *job, vk_code code, const char *
         reducer_bytes = vk_memdup(output->reducer_bytes, output->reducers * sizeof(uint64_t));
         vk_sched_free_later(sched, reducer_bytes, free);
     }
+    uint64_t input_version = last_change_under(job);
     vk_map_remove(&sched->dag.jobs_by_id, job->info.id);
     vk_list_remove(&sched->dag.jobs, &job->link);
     stop_waiting_for_slots(sched, job);
     leave_stages(sched, job, reason ? reason : "the job has finished");
     VK_EMIT(sched, VK_ACTION_JOB_ENDED, reason,
-            .job_end = {&job->info, code, job->started, reducer_bytes});
+            .job_end = {&job->info, code, job->started, reducer_bytes, input_version});
     vk_sched_free_later(sched, job, vk_dag_release_job);
 }
 

@@ -1,5 +1,5 @@
-/* What stages do when a rerun makes other outputs than those that were already read (FAIL-14,
- * FAIL-15). */
+/* What stages do when a rerun makes other outputs than those that were already read (FAIL-14 to
+ * FAIL-16). */
 #include "sched/dag/dag.h"
 #include "sched/outputs/outputs.h"
 
@@ -31,17 +31,34 @@ static void find_dependents(vk_sched *sched, struct stage *changed, vk_id_list *
     }
 }
 
+static void abort_for_seen_results(vk_sched *sched, struct stage *stage, const char *cause)
+{
+    const char *reason = vk_sched_text(
+        sched,
+        "%s, and the program has already seen results of stage %u that came from the earlier "
+        "output. Going on would lose or repeat records. Make the work before the shuffle "
+        "deterministic, or checkpoint the RDD before it, and run the job again",
+        cause, stage->info.id);
+    vk_dag_abort_stage(sched, stage, reason);
+}
+
+/* FAIL-16 */
+static void discard_results(vk_sched *sched, struct job *job)
+{
+    job->delivered = 0;
+    memset(job->is_delivered, 0, job->positions * sizeof *job->is_delivered);
+    VK_EMIT(sched, VK_ACTION_DISCARD_RESULTS, .job = &job->info);
+}
+
 static void roll_back_stage(vk_sched *sched, struct stage *stage, const char *cause)
 {
-    if (!stage->output && stage->jobs.items[0]->delivered) {
-        const char *reason = vk_sched_text(
-            sched,
-            "%s, and stage %u has already delivered results that came from the earlier output. "
-            "Going on would lose or repeat records. Make the work before the shuffle "
-            "deterministic, or checkpoint the RDD before it, and run the job again",
-            cause, stage->info.id);
-        vk_dag_abort_stage(sched, stage, reason);
-        return;
+    struct job *job = stage->jobs.items[0];
+    if (!stage->output && job->delivered) {
+        if (job->streams_results) {
+            abort_for_seen_results(sched, stage, cause);
+            return;
+        }
+        discard_results(sched, job);
     }
     vk_dag_ignore_attempts(sched, stage, cause);
     stage->stale_caches |= stage->info.attempts > 0;

@@ -9,7 +9,7 @@ struct job {
     vk_link link;
     uint32_t references; /* One while it is active, and one for each of its task sets. */
     const vk_dataset *dataset;
-    bool map_stage, started, interrupt;
+    bool map_stage, started, interrupt, streams_results;
     VK_VEC(struct stage *) stages; /* By rising id, so parents come first. */
     struct stage *final;
     uint32_t *partitions; /* By position; NULL if each is its own position. */

@@ -17,6 +17,7 @@ struct shuffle *vk_outputs_shuffle_for(vk_sched *sched, const vk_dataset *datase
     shuffle->reducers = dataset->partitions;
     shuffle->outputs = VK_NEW_ARRAY(vk_map_output, maps + 1);
     shuffle->checksums = VK_NEW_ARRAY(uint64_t, maps + 1);
+    shuffle->repeatable_from = VK_NEW_ARRAY(vk_task_id, maps + 1);
     shuffle->marks = VK_NEW_ARRAY(uint8_t, maps + 1);
     for (size_t map = 0; map < maps; map++) shuffle->outputs[map] = missing;
     shuffle->info = (vk_shuffle_info){
@@ -52,6 +53,7 @@ static void free_shuffle(struct shuffle *shuffle)
     VK_VEC_FREE(&shuffle->waiters);
     free(shuffle->outputs);
     free(shuffle->checksums);
+    free(shuffle->repeatable_from);
     free(shuffle->marks);
     free(shuffle->reducer_bytes);
     free(shuffle);

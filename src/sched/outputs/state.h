@@ -33,9 +33,10 @@ struct shuffle {
     /* What dag notes of it. */
     struct stage *stage; /* That writes it, while an active job reaches it. */
     VK_VEC(struct waiter) waiters;
-    bool read;           /* A stage has run on it since it last changed. */
-    uint64_t changed_at; /* In outputs.changes: when a rerun last gave other contents, */
-    uint64_t as_of;      /* and when its oldest output was begun. */
+    vk_task_id *repeatable_from; /* By map: the next task id when it first had an output, or 0. */
+    bool read;                   /* A stage has run on it since it last changed. */
+    uint64_t changed_at;         /* In outputs.changes: when a rerun last gave other contents, */
+    uint64_t as_of;              /* and when its oldest output was begun. */
 };
 
 struct lost_output {

@@ -265,8 +265,8 @@ TELL(a_late_result_counts_and_is_delivered_once)
     at(200);
     expect(succeeds("0.0"), "launch 1.0 on a; launch 1.1 on d");
     story.listening = true;
-    expect(succeeds("1.2"), "1.2 succeeded, updates; result 2");
-    expect(succeeds("1.1@d"), "1.1 succeeded, updates; result 1");
+    expect(succeeds("1.2"), "1.2 succeeded, updates held; result 2");
+    expect(succeeds("1.1@d"), "1.1 succeeded, updates held; result 1");
     expect(succeeds("1.1@b"), "1.1 succeeded, no updates; stage 1#0 released");
 }
 
@@ -285,14 +285,14 @@ TELL(an_indeterminate_stage_and_its_unfinished_child_rerun_in_full)
     expect(succeeds("0.0 0.1"), "launch 1.0 on a; launch 1.1 on b; launch 1.2 on c");
 }
 
-/* FAIL-14 */
-TELL(a_result_stage_that_has_delivered_is_aborted)
+/* FAIL-14, FAIL-16 */
+TELL(a_result_stage_after_an_indeterminate_one_starts_again)
 {
     reducers_run(NO_CHECKSUMS, "a b", indeterminate(source(2)));
     succeeds("1.1");
     cannot_fetch("1.0", 0, 0);
-    expect(at(200), "job 0 aborted");
-    assert_contains(why_it_failed(), "indeterminate");
+    expect(at(200), "discard the results of job 0; launch 0.0 on a; launch 0.1 on b");
+    expect(succeeds("0.0 0.1"), "launch 1.0 on a; launch 1.1 on b");
 }
 
 /* FAIL-15 */
@@ -340,18 +340,66 @@ TELL(a_cancelled_task_cannot_leave_a_stale_block_behind)
     expect(at(200), "drop the cache of 1; launch 3.0 on a; launch 3.1 on b");
 }
 
-/* FAIL-15 */
-TELL(another_checksum_fails_a_job_whose_results_are_out)
+/* FAIL-17 */
+TELL(a_task_that_could_not_repeat_the_first_output_does_not_replace_it)
+{
+    given("", "a b c");
+    submit(shuffled(shuffled(source_at("hc"), 2), 1));
+    succeeds("0.0");
+    cannot_fetch("1.0", 0, 0);
+    at(200);
+    succeeds("0.0 1.1@c 1.0");
+    dies("c", VK_LOSS_CRASH);
+    story.checksum = 7;
+    expect(succeeds("1.1@b"), "");
+    expect(outputs_of(1), "a -");
+}
+
+static const char *rerun_differs_after_one_result(void)
 {
     reducers_run("", "a b", source(2));
     succeeds("1.1");
     cannot_fetch("1.0", 0, 0);
     at(200);
     story.checksum = 7;
-    expect(succeeds("0.0"), "job 0 aborted");
-    assert_contains(
-        why_it_failed(),
-        "a lost output of shuffle 0 differed when recomputed, and stage 1 has already delivered");
+    return succeeds("0.0");
+}
+
+/* FAIL-15, FAIL-16 */
+TELL(another_checksum_discards_results_that_nobody_has_seen)
+{
+    expect(rerun_differs_after_one_result(),
+           "discard the results of job 0; launch 1.0 on a; launch 1.1 on b");
+    expect(succeeds("1.0"), "");
+    expect(succeeds("1.1"), "job 0 done");
+}
+
+/* FAIL-16 */
+TELL(another_checksum_fails_a_job_whose_results_are_out)
+{
+    story.streams_results = true;
+    expect(rerun_differs_after_one_result(), "job 0 aborted");
+    assert_contains(why_it_failed(), "a lost output of shuffle 0 differed when recomputed, and the "
+                                     "program has already seen results of stage 1");
+}
+
+/* FAIL-16 */
+TELL(jobs_on_one_dataset_can_tell_that_a_shuffle_changed_between_them)
+{
+    given("", "a b");
+    vk_dataset *reduced = shuffled(source(1), 1);
+    submit(reduced);
+    succeeds("0.0 1.0");
+    dies("a", VK_LOSS_CRASH);
+    submit(reduced);
+    succeeds("2.0 3.0");
+    assert_int_equal(story.input_version, 0);
+    dies("b", VK_LOSS_CRASH);
+    joins("c");
+    submit(reduced);
+    story.checksum = 7;
+    succeeds("4.0 5.0");
+    assert_int_not_equal(story.input_version, 0);
 }
 
 /* FAIL-15 */
@@ -475,11 +523,14 @@ int main(void)
         STORY(a_finished_stage_is_recomputed_only_when_needed),
         STORY(a_late_result_counts_and_is_delivered_once),
         STORY(an_indeterminate_stage_and_its_unfinished_child_rerun_in_full),
-        STORY(a_result_stage_that_has_delivered_is_aborted),
+        STORY(a_result_stage_after_an_indeterminate_one_starts_again),
         STORY(a_rerun_with_the_same_checksum_changes_nothing),
         STORY(another_checksum_rolls_back_what_read_the_old_output),
         STORY(a_cancelled_task_cannot_leave_a_stale_block_behind),
+        STORY(a_task_that_could_not_repeat_the_first_output_does_not_replace_it),
+        STORY(another_checksum_discards_results_that_nobody_has_seen),
         STORY(another_checksum_fails_a_job_whose_results_are_out),
+        STORY(jobs_on_one_dataset_can_tell_that_a_shuffle_changed_between_them),
         STORY(outputs_of_earlier_jobs_are_not_mixed_with_new_ones_either),
         STORY(one_receipt_is_accepted_across_stage_retries),
         STORY(the_receipt_of_an_attempt_declared_lost_is_ignored),

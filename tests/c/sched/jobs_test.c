@@ -14,7 +14,7 @@ TELL(a_shuffle_job_from_start_to_end)
     expect(succeeds("0.1"), "0.1 succeeded, updates");
     expect(succeeds("0.0"), "0.0 succeeded, updates; stage 0#0 completed; stage 0#0 released; "
                             "stage 1#0 submitted; launch 1.0 on a; 1.0 started PROCESS_LOCAL");
-    expect(succeeds("1.0"), "1.0 succeeded, updates; result 0; stage 1#0 completed; "
+    expect(succeeds("1.0"), "1.0 succeeded, updates held; result 0; stage 1#0 completed; "
                             "stage 1#0 released; job 0 done");
 }
 

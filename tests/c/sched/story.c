@@ -55,6 +55,7 @@ static void carry_out(const vk_action *action)
         if (hand.did.size) vk_buf_puts(&hand.did, "; ");
         story_describe(action, &hand.did);
     }
+    if (action->kind == VK_ACTION_JOB_ENDED) story.input_version = action->job_end.input_version;
     if (action->kind == VK_ACTION_JOB_ENDED && action->text) {
         story.failure.size = 0;
         vk_buf_puts(&story.failure, action->text);
@@ -150,6 +151,7 @@ const char *submit_spec(vk_job_spec job)
     vk_error err;
     assert_ok(vk_job_check(&job, &err));
     job.id = hand.jobs++;
+    job.streams_results = story.streams_results;
     job.properties = &story.properties;
     const char *did = happens((vk_event){VK_EVENT_JOB_SUBMITTED, .job = job});
     vk_conf_free(&story.properties);

@@ -18,6 +18,7 @@ extern struct story {
     bool listening;                /* Show listener events, results and locality too. */
     bool manual;                   /* Leave stages unencoded and tasks launching. */
     vk_conf properties;            /* Of the next job. */
+    bool streams_results;          /* Of all later ones. */
     vk_task_metrics metrics;       /* Of the tasks that end or report from now on, */
     uint64_t checksum;             /* with this checksum */
     const uint64_t *reducer_bytes; /* and these sizes. */
@@ -28,7 +29,8 @@ extern struct story {
     vk_sched *sched;
     int64_t now_ms;
     vk_buf warnings;
-    vk_buf failure; /* Why the last job failed. */
+    vk_buf failure;         /* Why the last job failed. */
+    uint64_t input_version; /* Of the last job that ended. */
 } story;
 
 int story_end(void **state);

@@ -16,7 +16,7 @@ static void describe_end(const vk_action *action, vk_buf *out)
 {
     static const char *const outcomes[] = {"succeeded", "failed",      "fatal", "fetch failed",
                                            "killed",    "result lost", "lost",  "resubmitted"};
-    static const char *const merges[] = {", no updates", "", ", updates"};
+    static const char *const merges[] = {", no updates", "", ", updates", ", updates held"};
     const vk_task_info *task = action->end.task;
     vk_buf_printf(out, "%u.%u %s%s%s", task->attempt->stage->id, task->partition,
                   outcomes[action->end.outcome], action->end.counted ? ", counted" : "",
@@ -74,6 +74,9 @@ void story_describe(const vk_action *action, vk_buf *out)
     switch (action->kind) {
     case VK_ACTION_JOB_STARTED: describe_job_start(action->job, out); break;
     case VK_ACTION_RESULT: vk_buf_printf(out, "result %u", action->end.position); break;
+    case VK_ACTION_DISCARD_RESULTS:
+        vk_buf_printf(out, "discard the results of job %u", action->job->id);
+        break;
     case VK_ACTION_JOB_ENDED: describe_job_end(action, out); break;
     case VK_ACTION_STAGE_SUBMITTED: name_attempt(out, action->attempt, "submitted"); break;
     case VK_ACTION_STAGE_COMPLETED:

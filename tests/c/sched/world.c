@@ -157,6 +157,7 @@ static void plan_job(world *w, const world_dataset *dataset, int64_t at_ms, bool
     world_job *job = &w->jobs[w->job_count++];
     uint32_t partitions = dataset->shape.partitions;
     *job = (world_job){dataset, .whole = !world_one_in(w, 5), .must_succeed = must_succeed};
+    job->streams = world_one_in(w, 3);
     job->map_stage = dataset->shape.layout == VK_LAYOUT_SHUFFLE && world_one_in(w, 8);
     job->count = job->whole ? partitions : world_below(w, partitions + 1);
     for (uint32_t i = 0; i < job->count; i++)
@@ -175,7 +176,7 @@ static void submit_job(world *w, world_job *job)
     world_step(w,
                (vk_event){VK_EVENT_JOB_SUBMITTED,
                           .job = {(uint32_t)(job - w->jobs), &job->dataset->shape, job->map_stage,
-                                  job->partitions, job->count, &properties, job}});
+                                  job->partitions, job->count, &properties, job, job->streams}});
     vk_conf_free(&properties);
 }
 

@@ -4,7 +4,10 @@
  * Tasks compute something. Each source partition has a mass, narrow datasets add up what they read,
  * and a map task splits its mass among the reducers: always the same way if its dataset is
  * determinate, and differently in each attempt if not. The masses of a job's results have a known
- * sum, which a stale, missing or doubled input anywhere would change. */
+ * sum, which a stale, missing or doubled input anywhere would change.
+ *
+ * A map task also spills wherever its memory happens to run out, unless the driver tells it where
+ * an earlier one did. That changes its checksum, and must never roll a deterministic job back. */
 #pragma once
 
 #include "base/rng.h"
@@ -18,6 +21,7 @@ typedef struct world_dataset {
     uint32_t starts[WORLD_WIDTH + 1];
     vk_strings locations[WORLD_WIDTH];
     uint64_t total;
+    uint32_t spill_points[WORLD_WIDTH]; /* SHUFFLE: of each map's first output, or 0. */
 } world_dataset;
 
 typedef struct world_executor {
@@ -44,6 +48,7 @@ typedef struct world_task {
     bool started, ended, failed;           /* As listeners have heard. */
     vk_map_output *inputs[WORLD_DATASETS]; /* What it was told of each shuffle that it reads. */
     uint64_t mass, split;
+    uint32_t spill_point; /* It changes a map output's bytes, but not what they mean. */
     world_executor *file_at, *file_moved_to; /* Of its map output; NULL once that is damaged. */
     vk_task_metrics metrics;
     uint64_t reducer_bytes[WORLD_WIDTH];
@@ -53,8 +58,10 @@ typedef struct world_job {
     const world_dataset *dataset;
     uint32_t partitions[WORLD_WIDTH], count, results;
     bool whole, map_stage, started, ended, must_succeed;
+    bool streams; /* The program sees its results as they come. */
     bool delivered[WORLD_WIDTH];
-    uint64_t sum;
+    uint64_t sum;                       /* Of the results that the driver would return or commit. */
+    uint64_t accumulator, held_updates; /* Each result task adds its mass. */
 } world_job;
 
 typedef enum world_happening {

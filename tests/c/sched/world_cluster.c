@@ -93,7 +93,7 @@ static void end(world *w, world_task *task, vk_task_end result)
     result.id = task->id;
     result.metrics = &task->metrics;
     result.payload = task;
-    result.checksum = vk_mix(task->mass) ^ task->split;
+    result.checksum = vk_mix(task->mass + task->spill_point) ^ task->split;
     result.reducer_bytes = task->wants_sizes ? task->reducer_bytes : NULL;
     world_from_executor(w, executor, (vk_event){VK_EVENT_TASK_ENDED, .task = result});
     advance_queue(w, executor);

@@ -52,6 +52,8 @@ static void send_task(world *w, const vk_task_info *info, bool queued)
         .quick = w->quick && stage->dataset->id % 4,
         .wants_sizes = info->attempt->wants_reducer_bytes,
     };
+    if (task->shuffle) task->spill_point = task->shuffle->spill_points[task->partition];
+    if (!task->spill_point) task->spill_point = 1 + world_below(w, 3);
     note_inputs(w, task, stage);
     world_require(w, !vk_map_put(&w->tasks, (uint64_t)task->id, task), "a task id was used twice");
     world_to_executor(w, executor, TASK_ARRIVES, task);
@@ -65,6 +67,12 @@ static void task_started(world *w, const vk_task_info *info)
     w->tasks_out++;
 }
 
+static void keep_spill_point(world *w, const world_task *task)
+{
+    uint32_t *kept = &w->datasets[task->shuffle->shape.id].spill_points[task->partition];
+    if (!*kept) *kept = task->spill_point;
+}
+
 static void task_ended(world *w, const vk_action *action)
 {
     world_task *task = task_of(w, action->end.task);
@@ -76,6 +84,11 @@ static void task_ended(world *w, const vk_action *action)
     task->ended = true;
     task->failed = action->end.outcome != VK_TASK_SUCCEEDED;
     w->tasks_out -= !again;
+    if (action->end.registered) keep_spill_point(w, task);
+    if (task->shuffle) return;
+    world_job *job = action->end.task->attempt->job->user;
+    if (action->end.merge == VK_MERGE_ALL) job->accumulator += task->mass;
+    if (action->end.merge == VK_MERGE_AT_END) job->held_updates += task->mass;
 }
 
 static void take_result(world *w, const vk_action *action)
@@ -93,6 +106,16 @@ static void take_result(world *w, const vk_action *action)
     job->sum += task->mass;
 }
 
+static void discard_results(world *w, world_job *job)
+{
+    world_require(w, !job->streams && !job->ended, "results were discarded after they were seen");
+    world_require(w, job->dataset->shape.determinism != VK_DETERMINATE,
+                  "a deterministic job was rolled back");
+    memset(job->delivered, 0, sizeof job->delivered);
+    job->results = 0;
+    job->sum = job->held_updates = 0;
+}
+
 static void job_ended(world *w, const vk_action *action)
 {
     world_job *job = action->job_end.job->user;
@@ -101,7 +124,13 @@ static void job_ended(world *w, const vk_action *action)
                   "job %u ended out of turn", id);
     job->ended = true;
     w->jobs_ended++;
+    world_require(w, job->accumulator + job->held_updates == job->sum,
+                  "job %u did not count each result's updates once", id);
     if (action->job_end.code != VK_OK) {
+        world_require(w,
+                      !strstr(action->text, "indeterminate") ||
+                          (job->streams && job->dataset->shape.determinism != VK_DETERMINATE),
+                      "job %u could have been run again: %s", id, action->text);
         bool refused = action->job_end.code == VK_INVALID;
         world_require(w, !job->must_succeed && (!w->faultless || refused), "job %u failed: %s", id,
                       action->text);
@@ -172,6 +201,7 @@ void world_carry_out(world *w, const vk_action *action)
     switch (action->kind) {
     case VK_ACTION_JOB_STARTED: ((world_job *)action->job->user)->started = true; break;
     case VK_ACTION_RESULT: take_result(w, action); break;
+    case VK_ACTION_DISCARD_RESULTS: discard_results(w, action->job->user); break;
     case VK_ACTION_JOB_ENDED: job_ended(w, action); break;
     case VK_ACTION_STAGE_SUBMITTED: stage_submitted(w, action->attempt); break;
     case VK_ACTION_STAGE_COMPLETED:
