@@ -10,7 +10,8 @@ endif()
 
 add_library(vonk_library SHARED)
 target_link_libraries(vonk_library PRIVATE vonk_api)
-target_link_options(vonk_library PRIVATE LINKER:--no-undefined)
+# It is never unloaded, since it leaves a handler for the exit (standalone/exit_notice.c).
+target_link_options(vonk_library PRIVATE LINKER:--no-undefined LINKER:-z,nodelete)
 target_include_directories(vonk_library INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${vonk_include_dir}>)
 set_target_properties(vonk_library PROPERTIES OUTPUT_NAME vonk EXPORT_NAME vonk)

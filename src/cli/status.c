@@ -59,7 +59,10 @@ static void print_app(const vk_json *app)
            vk_show_time(vk_json_int(app, "duration", 0) / 1000 * 1000).text);
     print_text("  ", vk_json_text(app, "user", NULL));
     print_text("  ", vk_json_text(app, "name", NULL));
+    print_text("  run by ", vk_json_text(app, "driverid", NULL));
     print_text("\n      waits: ", vk_json_text(app, "waiting", NULL));
+    if (strcmp(vk_json_text(app, "state", ""), "FINISHED") != 0)
+        print_text("\n      reason: ", vk_json_text(app, "reason", NULL));
 }
 
 static void print_driver(const vk_json *driver)
@@ -68,6 +71,8 @@ static void print_driver(const vk_json *driver)
     print_text("  ", vk_json_text(driver, "name", NULL));
     const char *worker = vk_json_text(driver, "worker", "None");
     if (strcmp(worker, "None") != 0) print_text("  on ", worker);
+    int64_t restarts = vk_json_int(driver, "restarts", 0);
+    if (restarts) printf("  restarted " VK_COUNTED_FORMAT, VK_COUNTED(restarts, "time"));
     print_text("\n      waits: ", vk_json_text(driver, "waiting", NULL));
     print_text("\n      reason: ", vk_json_text(driver, "error", NULL));
     print_text("\n      relaunched as: ", vk_json_text(driver, "relaunchedas", NULL));

@@ -156,7 +156,7 @@ class SparkContext(Sources, Sharing, Jobs):
         return self
 
     def __exit__(self, type: type[BaseException] | None, value: object, trace: object) -> None:
-        self._stop(succeeded=type is None)
+        self._stop(succeeded=type is None or (isinstance(value, SystemExit) and not value.code))
 
     def __reduce__(self) -> NoReturn:
         raise misuse(

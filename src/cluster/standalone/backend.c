@@ -6,11 +6,13 @@
 #include "base/os/user.h"
 #include "base/text/text.h"
 #include "cluster/standalone/client.h"
+#include "cluster/standalone/exit_notice.h"
 #include "cluster/standalone/uplink.h"
 
 #include <stdio.h>
 
 enum { REGISTRATION_PATIENCE_MS = 3 * 20 * 1000 }; /* REC-4 */
+enum { UNREGISTRATION_PATIENCE_MS = 2000 };
 
 typedef struct executor {
     int32_t number;
@@ -27,6 +29,7 @@ typedef struct standalone {
     int32_t next_executor;
     vk_map demands;   /* By profile: an encoded message, as a vk_buf. */
     vk_map executors; /* By number. */
+    bool stopping;
     uv_timer_t closer;
 } standalone;
 
@@ -48,9 +51,16 @@ static void send_demand(standalone *self, const vk_buf *encoded)
     if (channel) vk_channel_send(channel, VK_CLUSTER_DEMAND, vk_buf_bytes(encoded));
 }
 
+static void close_now(uv_timer_t *closer);
+
 static void fail(void *user, const vk_error *why)
 {
     standalone *self = user;
+    if (self->stopping) {
+        close_now(&self->closer);
+        return;
+    }
+    vk_exit_notice_set(&self->access, NULL); /* The master has a better reason, or is gone. */
     vk_error kept = *why;
     vk_uplink_close(self->uplink);
     self->uplink = NULL;
@@ -90,6 +100,7 @@ static void on_accepted(standalone *self, const vk_cluster_message *message)
 {
     if (!self->app_id) {
         self->app_id = vk_strdup(message->id);
+        vk_exit_notice_set(&self->access, self->app_id);
         self->host->ready(self->host, self->app_id, NULL);
     }
     if (self->host->ui_url)
@@ -120,6 +131,7 @@ static void on_message(void *user, const vk_cluster_message *message)
     standalone *self = user;
     const char *text = message->text ? message->text : "";
     vk_error err;
+    if (self->stopping && message->type != VK_CLUSTER_APP_REMOVED) return;
     switch (message->type) {
     case VK_CLUSTER_APP_ACCEPTED: on_accepted(self, message); break;
     case VK_CLUSTER_EXECUTOR_CHANGED:
@@ -145,10 +157,15 @@ static void on_message(void *user, const vk_cluster_message *message)
 static void on_linked(void *user)
 {
     standalone *self = user;
+    if (self->stopping) return;
     const vk_backend_host *host = self->host;
     char *name = vk_user_name();
-    vk_app_request app = {host->app_name, name, vk_conf_int(host->conf, VK_SET_CORES_MAX),
-                          self->next_executor, vk_buf_bytes(&self->plan)};
+    vk_app_request app = {host->app_name,
+                          name,
+                          vk_conf_int(host->conf, VK_SET_CORES_MAX),
+                          self->next_executor,
+                          vk_buf_bytes(&self->plan),
+                          getenv(VK_ENV_DRIVER_ID)};
     vk_cluster_send(vk_uplink_channel(self->uplink),
                     &(vk_cluster_message){VK_CLUSTER_REGISTER_APP, self->app_id, .app = app});
     free(name);
@@ -225,13 +242,29 @@ static void on_closed(uv_handle_t *closer)
     host->stopped(host);
 }
 
-static void stop(vk_backend *backend, bool succeeded)
+static void close_now(uv_timer_t *closer)
 {
-    (void)succeeded;
-    standalone *self = (standalone *)backend;
+    standalone *self = closer->data;
     vk_uplink_close(self->uplink);
     self->uplink = NULL;
-    uv_close((uv_handle_t *)&self->closer, on_closed);
+    uv_close((uv_handle_t *)closer, on_closed);
+}
+
+/* Waits for the master's answer, since closing may discard what is still on its way. */
+static void stop(vk_backend *backend, bool succeeded)
+{
+    standalone *self = (standalone *)backend;
+    vk_channel *master = vk_uplink_channel(self->uplink);
+    self->stopping = true;
+    if (!master || !self->app_id) {
+        close_now(&self->closer);
+        return;
+    }
+    vk_cluster_send(
+        master, &(vk_cluster_message){VK_CLUSTER_UNREGISTER_APP, self->app_id,
+                                      succeeded ? "its driver stopped it" : "its program failed",
+                                      .life = succeeded ? VK_LIFE_FINISHED : VK_LIFE_FAILED});
+    uv_timer_start(&self->closer, close_now, UNREGISTRATION_PATIENCE_MS, 0);
 }
 
 static vk_backend *start(vk_backend_host *host, vk_error *err)

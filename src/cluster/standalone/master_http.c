@@ -4,6 +4,7 @@
 #include "base/os/clock.h"
 #include "base/text/text.h"
 #include "status/api/pages.h"
+#include "status/redact.h"
 
 #include <time.h>
 
@@ -26,6 +27,13 @@ static void put_date(vk_json_writer *json, const char *key, int64_t wall_ms)
     localtime_r(&(time_t){wall_ms / 1000}, &local);
     strftime(text, sizeof text, "%a %b %d %H:%M:%S %Z %Y", &local);
     vk_json_put_text(json, key, text);
+}
+
+static void put_redacted(vk_json_writer *json, const char *key, const char *text)
+{
+    vk_arena arena = {0};
+    vk_json_put_optional(json, key, vk_redact_urls(text, &arena));
+    vk_arena_free(&arena);
 }
 
 static vk_amounts used_on(const vk_master_worker *worker)
@@ -104,6 +112,8 @@ static void put_apps(vk_json_writer *json, const char *key, const vk_list *apps)
         vk_json_put_int(json, "duration", end_ms - app->started_wall_ms);
         if (!vk_life_is_over(app->life)) vk_json_put_optional(json, "uiurl", app->ui_url);
         vk_json_put_optional(json, "waiting", app->waiting);
+        put_redacted(json, "reason", app->reason);
+        vk_json_put_optional(json, "driverid", app->driver_id);
         vk_json_begin_array(json, "executors");
         put_executors(json, &app->executors);
         put_executors(json, &app->ended_executors);
@@ -127,9 +137,10 @@ static void put_drivers(vk_json_writer *json, const vk_master *master, const vk_
         put_custom(json, "resources", &driver->need);
         put_date(json, "submitdate", driver->submitted_wall_ms);
         vk_json_put_text(json, "worker", driver->worker_id ? driver->worker_id : "None");
-        vk_json_put_text(json, "mainclass", driver->program);
+        put_redacted(json, "mainclass", driver->program);
         vk_json_put_bool(json, "supervised", driver->supervised);
-        vk_json_put_optional(json, "error", driver->error);
+        put_redacted(json, "error", driver->error);
+        vk_json_put_int(json, "restarts", driver->restarts);
         vk_json_put_optional(json, "relaunchedas", driver->successor);
         if (driver->life == VK_LIFE_SUBMITTED) {
             why.size = 0;
@@ -175,6 +186,7 @@ void vk_master_server_json(const vk_master_server *server, vk_buf *out)
     vk_json_begin_array(json, "completeddrivers");
     put_drivers(json, master, &master->ended_drivers);
     vk_json_end_array(json);
+    vk_json_put_bool(json, "killenabled", server->may_kill);
     vk_json_put_text(json, "status", vk_master_status_name(master->status));
     vk_json_end_object(json);
 }
@@ -183,7 +195,7 @@ void vk_master_server_json(const vk_master_server *server, vk_buf *out)
 
 static const char *query(const vk_http_call *call, const char *name)
 {
-    const char *value = vk_http_call_query(call, name);
+    const char *value = vk_http_call_field(call, name);
     return value ? value : "";
 }
 
@@ -268,6 +280,15 @@ static void decommission_hosts(vk_master_server *server, vk_http_call *call)
     answer(call, refusal);
 }
 
+static void serve_kill(vk_master_server *server, vk_http_call *call, vk_master_event_kind kind)
+{
+    if (server->may_kill)
+        answer(call,
+               vk_master_server_step(server, (vk_master_event){kind, .id = query(call, "id")}));
+    else
+        vk_http_call_fail(call, 403, "spark.ui.killEnabled is false");
+}
+
 void vk_master_server_page(void *user, vk_http_call *call)
 {
     vk_master_server *server = user;
@@ -280,11 +301,10 @@ void vk_master_server_page(void *user, vk_http_call *call)
         redirect_to_log(server->master, call);
     } else if (vk_is_route(call, "POST", "/workers/kill")) {
         decommission_hosts(server, call);
-    } else if (vk_is_route(call, "POST", "/app/kill") ||
-               vk_is_route(call, "POST", "/driver/kill")) {
-        vk_master_event event = {call->path[1] == 'a' ? VK_MASTER_KILL_APP : VK_MASTER_KILL_DRIVER,
-                                 .id = query(call, "id")};
-        answer(call, vk_master_server_step(server, event));
+    } else if (vk_is_route(call, "POST", "/app/kill")) {
+        serve_kill(server, call, VK_MASTER_KILL_APP);
+    } else if (vk_is_route(call, "POST", "/driver/kill")) {
+        serve_kill(server, call, VK_MASTER_KILL_DRIVER);
     } else {
         vk_pages_serve(VK_SITE_MASTER, call);
     }

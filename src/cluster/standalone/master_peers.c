@@ -283,8 +283,7 @@ static bool serve_client(peer *from, const vk_cluster_message *message)
         return true;
     case VK_CLUSTER_SUBMIT: submit(from, message->driver); return true;
     case VK_CLUSTER_KILL_DRIVER: {
-        const char *refusal = vk_master_server_step(
-            from->server, (vk_master_event){VK_MASTER_KILL_DRIVER, .id = message->id});
+        const char *refusal = vk_master_server_kill(from->server, message->id);
         if (refusal)
             refuse(from, refusal);
         else
@@ -292,6 +291,12 @@ static bool serve_client(peer *from, const vk_cluster_message *message)
                             &(vk_cluster_message){VK_CLUSTER_DRIVER_STATE, message->id});
         return true;
     }
+    case VK_CLUSTER_UNREGISTER_APP:
+        vk_master_server_step(from->server,
+                              (vk_master_event){VK_MASTER_APP_ENDS, .id = message->id,
+                                                .ending = {message->life, message->text}});
+        vk_cluster_send(from->channel, &(vk_cluster_message){VK_CLUSTER_APP_REMOVED});
+        return true;
     case VK_CLUSTER_ASK_DRIVER: describe_driver(from, message->id); return true;
     case VK_CLUSTER_ASK_STATE: {
         if (vk_channel_is_full(from->channel)) return false; /* It has not read the last one. */
@@ -334,6 +339,10 @@ static bool serve_member(peer *from, const vk_cluster_message *message)
     } else if (!is_worker && message->type == VK_CLUSTER_UI_URL) {
         event.kind = VK_MASTER_APP_SHOWS_UI;
         event.ui_url = message->text;
+    } else if (!is_worker && message->type == VK_CLUSTER_UNREGISTER_APP) {
+        event.kind = VK_MASTER_APP_ENDS;
+        event.id = message->id;
+        event.ending = (vk_app_ending){message->life, message->text};
     } else {
         return false;
     }

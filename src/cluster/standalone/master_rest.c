@@ -108,15 +108,10 @@ static void status(exchange *x)
     vk_buf_free(&message);
 }
 
-static const char *kill_driver(exchange *x, const char *id)
-{
-    return vk_master_server_step(x->server, (vk_master_event){VK_MASTER_KILL_DRIVER, .id = id});
-}
-
 static void kill_one(exchange *x)
 {
     char *message = vk_format("Kill request for %s submitted", x->id);
-    conclude(x, "KillSubmissionResponse", kill_driver(x, x->id), message);
+    conclude(x, "KillSubmissionResponse", vk_master_server_kill(x->server, x->id), message);
     vk_json_put_text(&x->json, "submissionId", x->id);
     free(message);
 }
@@ -130,7 +125,7 @@ static void kill_all(exchange *x)
         if (!vk_life_is_over(((vk_master_driver *)entry->value)->life))
             VK_PUSH(&ids, vk_strdup(entry->key));
     VK_EACH (id, &ids)
-        if (!refusal) refusal = kill_driver(x, *id);
+        if (!refusal) refusal = vk_master_server_kill(x->server, *id);
     conclude(x, "KillAllSubmissionResponse", refusal, "Kill request for all drivers submitted");
     vk_strings_free(&ids);
 }

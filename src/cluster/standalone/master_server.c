@@ -23,6 +23,13 @@ static uint64_t random_number(void)
 
 /* Storage */
 
+const char *vk_master_server_kill(vk_master_server *server, const char *id)
+{
+    vk_master_event event = {
+        vk_starts_with(id, "app-") ? VK_MASTER_KILL_APP : VK_MASTER_KILL_DRIVER, .id = id};
+    return vk_master_server_step(server, event);
+}
+
 vk_piece_key vk_piece_key_of(uint64_t upload, uint32_t number)
 {
     vk_piece_key key;
@@ -197,6 +204,7 @@ static bool open_ports(vk_master_server *server, const vk_master_options *option
     server->address =
         vk_address_of(*name ? name : options->host, vk_listener_port(server->listener));
 
+    server->may_kill = vk_conf_bool(options->conf, VK_SET_UI_KILL);
     server->page = open_http(server, options, VK_SET_MASTER_UI_PORT, vk_master_server_page, err);
     if (!server->page) return false;
     if (!vk_conf_bool(options->conf, VK_SET_REST_ENABLED)) return true;

@@ -22,6 +22,7 @@ typedef struct vk_master_server {
     int64_t stepped_ms, listened_ms;
     vk_listener *listener;
     vk_http_server *page, *rest;
+    bool may_kill; /* From its page. */
     vk_list peers;
     vk_strmap workers, apps; /* Peers, by id. */
     vk_arena arena;          /* For the message in hand. */
@@ -31,6 +32,8 @@ typedef struct vk_master_server {
  * only steps and saves, so that the caller can bind a peer to its id before the second sends. */
 const char *vk_master_server_decide(vk_master_server *server, vk_master_event *event);
 const char *vk_master_server_step(vk_master_server *server, vk_master_event event);
+/* The step that kills a driver or an application, whichever has that id. */
+const char *vk_master_server_kill(vk_master_server *server, const char *id);
 
 typedef struct vk_piece_key {
     char text[48];

@@ -48,6 +48,7 @@ static void code_report(vk_coder *c, vk_tenant_report *report)
     code_amounts(c, &report->share);
     VK_CODE_AT_MOST(c, report->life, VK_LIFE_ERROR);
     VK_CODE(c, report->message);
+    VK_CODE_AT_MOST(c, report->restarts, INT32_MAX);
 }
 
 static void code_offer(vk_coder *c, vk_worker_offer *offer)
@@ -72,6 +73,7 @@ static void code_app(vk_coder *c, vk_cluster_message *message)
     VK_CODE_AT_MOST(c, message->app.max_cores, INT64_MAX);
     VK_CODE_AT_MOST(c, message->app.next_executor, NUMBER_LIMIT);
     VK_CODE(c, message->app.launch);
+    vk_code_optional_text(c, &message->app.driver_id);
 }
 
 static void code_demand(vk_coder *c, vk_demand_request *demand)
@@ -138,6 +140,12 @@ static void code_message(vk_coder *c, vk_cluster_message *message)
         VK_CODE(c, message->bytes);
         break;
     case VK_CLUSTER_REGISTER_APP: code_app(c, message); break;
+    case VK_CLUSTER_UNREGISTER_APP:
+        code_news(c, message);
+        vk_code_require(c,
+                        message->id && message->text &&
+                            (message->life == VK_LIFE_FINISHED || message->life == VK_LIFE_FAILED));
+        break;
     case VK_CLUSTER_DEMAND: code_demand(c, &message->demand); break;
     case VK_CLUSTER_EXECUTOR_JOINED:
     case VK_CLUSTER_KILL_EXECUTOR: code_index(c, &message->number); break;

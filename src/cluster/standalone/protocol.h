@@ -8,13 +8,13 @@
 #include "sched/master/master.h"
 
 enum {
-    VK_CLUSTER_PROTOCOL = 1,
+    VK_CLUSTER_PROTOCOL = 2,
     VK_CLUSTER_MESSAGE_LIMIT = 4 * 1024 * 1024, /* Of what a master receives. */
     VK_LAUNCH_LIMIT = 256 * 1024, /* A driver's settings, arguments and environment. */
     VK_PIECE_BYTES = 512 * 1024,  /* Of an uploaded file. */
 };
 
-/* The numbers are the protocol: add new ones at the end. */
+/* The numbers are the protocol: a change needs a new VK_CLUSTER_PROTOCOL. */
 typedef enum vk_cluster_type {
     VK_CLUSTER_HELLO,   /* greeting */
     VK_CLUSTER_WELCOME, /* greeting. A new leader sends it again, and to workers' own ports. */
@@ -34,12 +34,13 @@ typedef enum vk_cluster_type {
     VK_CLUSTER_RELEASE_APP, /* id */
     VK_CLUSTER_PIECE,       /* id, number, bytes */
 
-    /* From an application, which leaves by closing. */
+    /* From an application. */
     VK_CLUSTER_REGISTER_APP,    /* id or NULL, app */
     VK_CLUSTER_DEMAND,          /* demand */
     VK_CLUSTER_EXECUTOR_JOINED, /* number */
     VK_CLUSTER_KILL_EXECUTOR,   /* number */
     VK_CLUSTER_UI_URL,          /* text */
+    VK_CLUSTER_UNREGISTER_APP,  /* id, life, text. Also from a client. APP_REMOVED answers it. */
     /* To an application. */
     VK_CLUSTER_APP_ACCEPTED,     /* id, executors */
     VK_CLUSTER_EXECUTOR_CHANGED, /* number, life, text */
@@ -50,7 +51,7 @@ typedef enum vk_cluster_type {
     /* From a client. All but the first are answered, by REFUSED at worst. */
     VK_CLUSTER_UPLOAD,      /* bytes: a piece for the next SUBMIT */
     VK_CLUSTER_SUBMIT,      /* driver */
-    VK_CLUSTER_KILL_DRIVER, /* id */
+    VK_CLUSTER_KILL_DRIVER, /* id, which may be an application's too */
     VK_CLUSTER_ASK_DRIVER,  /* id */
     VK_CLUSTER_ASK_STATE,
     /* To a client. */
@@ -109,6 +110,8 @@ void vk_cluster_send(vk_channel *channel, const vk_cluster_message *message); /*
 vk_cluster_message vk_cluster_hello(void);
 /* The error gives both versions. */
 bool vk_greeting_check(const vk_greeting *greeting, const char *peer, vk_error *err);
+
+#define VK_ENV_DRIVER_ID "VONK_DRIVER_ID" /* Set for a driver that a worker runs. */
 
 /* What passes through the master unread */
 

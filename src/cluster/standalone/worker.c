@@ -121,11 +121,13 @@ static void send_registration(vk_worker *worker)
     VK_VEC(vk_tenant_report) tenants = {0};
     VK_VEC(const char *) apps = {0};
     VK_EACH (ended, &worker->ended_drivers)
-        VK_PUSH(&tenants, (vk_tenant_report){ended->id, VK_DRIVER_NUMBER, .life = ended->life,
-                                             .message = ended->message});
+        VK_PUSH(&tenants,
+                (vk_tenant_report){ended->id, VK_DRIVER_NUMBER, .life = ended->life,
+                                   .message = ended->message, .restarts = ended->restarts});
     VK_LIST_EACH (child, &worker->children, vk_child, link)
-        VK_PUSH(&tenants, (vk_tenant_report){child->owner, child->number, child->profile,
-                                             child->share, VK_LIFE_RUNNING});
+        VK_PUSH(&tenants,
+                (vk_tenant_report){child->owner, child->number, child->profile, child->share,
+                                   VK_LIFE_RUNNING, child->last_failure, child->restarts});
     VK_STRMAP_EACH (entry, &worker->apps) VK_PUSH(&apps, entry->key);
     vk_cluster_send(
         vk_uplink_channel(worker->uplink),

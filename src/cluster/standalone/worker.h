@@ -34,6 +34,8 @@ typedef struct vk_child {
     char *folder;
     vk_process *process; /* NULL while a driver is prepared, or waits for its restart. */
     bool kill_asked;
+    int32_t restarts;
+    char *last_failure;           /* Why it was last restarted, or NULL. */
     vk_guest_app *app;            /* An executor's. */
     struct vk_driver_run *driver; /* A driver's. */
 } vk_child;
@@ -41,6 +43,7 @@ typedef struct vk_child {
 typedef struct vk_ended_driver {
     char *id, *message;
     vk_life life;
+    int32_t restarts;
 } vk_ended_driver;
 
 struct vk_worker {
@@ -75,7 +78,8 @@ bool vk_child_take_resources(vk_child *child, vk_error *err);
  * Takes the contents of `words` and `environment`. */
 bool vk_child_start(vk_child *child, vk_strings *words, vk_strings *environment, int passed_fd,
                     vk_exit_handler *on_exit, vk_error *err);
-char *vk_child_describe_exit(const vk_child *child, vk_exit status);   /* The caller frees it. */
+char *vk_child_describe_exit(const vk_child *child, vk_exit status); /* The caller frees it. */
+void vk_child_report(const vk_child *child, vk_life life, const char *message); /* To the master. */
 void vk_child_end(vk_child *child, vk_life life, const char *message); /* Reports and frees it. */
 void vk_child_kill(vk_child *child);
 
@@ -98,6 +102,3 @@ void vk_worker_sweep(vk_worker *worker);
 
 /* worker_http.c */
 vk_http_handler vk_worker_page;
-/* Appends at most `limit` bytes from `offset`, or the last ones if it is negative. */
-bool vk_worker_read_log(const char *folder, const char *name, int64_t offset, int64_t limit,
-                        vk_buf *out, vk_error *err);

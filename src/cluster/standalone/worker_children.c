@@ -4,6 +4,7 @@
 #include "base/io/file.h"
 #include "base/log.h"
 #include "cluster/backend.h"
+#include "status/api/log_file.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -108,7 +109,7 @@ char *vk_child_describe_exit(const vk_child *child, vk_exit status)
     vk_buf tail = {0};
     vk_error err;
     if (status.code > 0)
-        vk_worker_read_log(child->folder, "stderr", -1, LAST_LINE_BYTES, &tail, &err);
+        vk_log_file_read(child->folder, "stderr", -1, LAST_LINE_BYTES, &tail, &err);
     vk_bytes line = vk_trim(vk_buf_bytes(&tail));
     const uint8_t *before = line.size ? memrchr(line.data, '\n', line.size) : NULL;
     if (before) line = (vk_bytes){before + 1, line.size - (size_t)(before + 1 - line.data)};
@@ -129,6 +130,14 @@ static void drop_app_if_unused(vk_worker *worker, vk_guest_app *app)
     free(app);
 }
 
+void vk_child_report(const vk_child *child, vk_life life, const char *message)
+{
+    vk_tenant_report report = {child->owner, child->number, .life = life, .message = message,
+                               .restarts = child->restarts};
+    vk_cluster_send(vk_uplink_channel(child->worker->uplink),
+                    &(vk_cluster_message){VK_CLUSTER_REPORT, .report = report});
+}
+
 void vk_child_end(vk_child *child, vk_life life, const char *message)
 {
     vk_worker *worker = child->worker;
@@ -137,16 +146,14 @@ void vk_child_end(vk_child *child, vk_life life, const char *message)
         snprintf(executor.text, sizeof executor.text, "executor %d of ", child->number);
     vk_log(VK_LOG_INFO, "%s%s is %s%s%s", executor.text, child->owner, vk_life_name(life),
            *message ? ": " : "", message);
-    vk_cluster_send(
-        vk_uplink_channel(worker->uplink),
-        &(vk_cluster_message){VK_CLUSTER_REPORT, .report = {child->owner, child->number,
-                                                            .life = life, .message = message}});
+    vk_child_report(child, life, message);
     if (child->app) {
         child->app->executors--;
         drop_app_if_unused(worker, child->app);
     }
     return_resources(child);
     vk_list_remove(&worker->children, &child->link);
+    free(child->last_failure);
     free(child->owner);
     free(child->folder);
     free(child);
@@ -238,7 +245,7 @@ static bool start_executor(vk_child *child, const vk_executor_plan *plan, vk_err
     vk_strings words = {0}, environment = {0};
     vk_executor_command(&launch, &words);
     VK_PUSH(&environment, vk_format(VK_ENV_APP_KEY "=%s", vk_key_to_hex(&plan->key).text));
-    const char *const log_form = "SPARK_LOG_URL_%s=%s/log/?appId=%s&executorId=%s&logType=%s";
+    const char *const log_form = "SPARK_LOG_URL_%s=%s/logPage/?appId=%s&executorId=%s&logType=%s";
     const char *page = child->worker->url;
     VK_PUSH(&environment, vk_format(log_form, "STDOUT", page, child->owner, id, "stdout"));
     VK_PUSH(&environment, vk_format(log_form, "STDERR", page, child->owner, id, "stderr"));

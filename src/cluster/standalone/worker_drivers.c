@@ -46,7 +46,7 @@ static void finish(vk_child *child, vk_life life, const char *message)
         VK_REMOVE(&worker->ended_drivers, 0);
     }
     VK_PUSH(&worker->ended_drivers,
-            (vk_ended_driver){vk_strdup(child->owner), vk_strdup(message), life});
+            (vk_ended_driver){vk_strdup(child->owner), vk_strdup(message), life, child->restarts});
     vk_worker_unlock_folder(child->driver->folder_lock);
     uv_close((uv_handle_t *)&child->driver->restart, on_run_closed);
     vk_child_end(child, life, message);
@@ -146,6 +146,7 @@ static void start(vk_child *child)
         VK_REMOVE(&words, 0);
         VK_STRMAP_EACH (entry, &plan->environment.entries)
             VK_PUSH(&environment, vk_format("%s=%s", entry->key, (const char *)entry->value));
+        VK_PUSH(&environment, vk_format(VK_ENV_DRIVER_ID "=%s", child->owner));
         vk_child_start(child, &words, &environment, settings, on_driver_exit, &err);
         close(settings);
     }
@@ -180,6 +181,10 @@ static void on_driver_exit(void *user, vk_exit status)
         vk_log(VK_LOG_WARN, "restarting %s in %s: it %s", child->owner,
                vk_show_time((int64_t)driver->delay_ms).text, message);
         uv_timer_start(&driver->restart, on_restart_due, driver->delay_ms, 0);
+        child->restarts++;
+        free(child->last_failure);
+        child->last_failure = vk_strdup(message);
+        vk_child_report(child, VK_LIFE_RUNNING, message);
     }
     free(message);
 }

@@ -1,62 +1,25 @@
-/* A worker's routes: the logs of its processes, and its state. */
+/* A worker's routes: its page, its state, and the logs of its processes. */
 #include "cluster/standalone/worker.h"
 
-#include "base/io/file.h"
 #include "base/text/json.h"
-
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-enum { USUAL_LOG_BYTES = 100 * 1024, MOST_LOG_BYTES = 8 * 1024 * 1024 };
-
-bool vk_worker_read_log(const char *folder, const char *name, int64_t offset, int64_t limit,
-                        vk_buf *out, vk_error *err)
-{
-    char *path = vk_format("%s/%s", folder, name);
-    int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    struct stat status = {0};
-    bool ok = (fd >= 0 && fstat(fd, &status) == 0) || vk_fail_errno(err, "cannot read %s", path);
-    int64_t start = offset < 0 ? VK_MAX(status.st_size - limit, 0) : VK_MIN(offset, status.st_size);
-    size_t size = (size_t)VK_MIN(limit, status.st_size - start);
-    ok = ok && vk_fd_read_at(fd, vk_buf_reserve(out, size), size, start, path, err);
-    if (ok) out->size += size;
-    if (fd >= 0) close(fd);
-    free(path);
-    return ok;
-}
-
-static bool read_count(const vk_http_call *call, const char *name, int64_t *value)
-{
-    const char *text = vk_http_call_query(call, name);
-    return !text || (vk_parse_int(text, value) && *value >= 0);
-}
+#include "base/text/text.h"
+#include "status/api/log_file.h"
+#include "status/api/pages.h"
 
 static void serve_log(const vk_worker *worker, vk_http_call *call)
 {
     const char *driver = vk_http_call_query(call, "driverId");
     const char *owner = driver ? driver : vk_http_call_query(call, "appId");
-    const char *name = vk_http_call_query(call, "logType");
-    int64_t number = -1, offset = -1, limit = USUAL_LOG_BYTES;
-    if (!owner || !vk_master_id_is_valid(owner) || !read_count(call, "executorId", &number) ||
-        (!driver && number < 0) || !read_count(call, "offset", &offset) ||
-        !read_count(call, "byteLength", &limit) || !name ||
-        (strcmp(name, "stdout") != 0 && strcmp(name, "stderr") != 0)) {
-        vk_http_call_fail(call, 400,
-                          "give driverId, or appId and executorId; logType=stdout or stderr; and "
-                          "perhaps offset and byteLength");
+    const char *executor = vk_http_call_query(call, "executorId");
+    int64_t number = 0;
+    if (!owner || !vk_master_id_is_valid(owner) ||
+        (!driver && !(executor && vk_parse_int(executor, &number)))) {
+        vk_http_call_fail(call, 400, "give driverId, or appId and executorId");
         return;
     }
     char *folder = driver ? vk_format("%s/%s", worker->work_dir, owner)
                           : vk_format("%s/%s/%lld", worker->work_dir, owner, (long long)number);
-    vk_error err;
-    if (vk_worker_read_log(folder, name, offset, VK_MIN(limit, MOST_LOG_BYTES), &call->reply,
-                           &err)) {
-        call->status = 200;
-        call->type = "text/plain; charset=utf-8";
-    } else {
-        vk_http_call_fail(call, 404, "%s", err.message);
-    }
+    vk_log_file_serve(folder, call);
     free(folder);
 }
 
@@ -70,6 +33,7 @@ static void put_children(vk_json_writer *json, const vk_worker *worker, bool dri
         if (!drivers) vk_json_put_int(json, "id", child->number);
         vk_json_put_int(json, "cores", child->share.cores);
         vk_json_put_int(json, "memory", child->share.memory_mib);
+        if (drivers) vk_json_put_int(json, "restarts", child->restarts);
         if (child->process) vk_json_put_int(json, "pid", vk_process_id(child->process));
         vk_json_end_object(json);
     }
@@ -91,13 +55,25 @@ static void serve_state(const vk_worker *worker, vk_http_call *call)
     vk_json_put_int(json, "memoryused", used.memory_mib);
     put_children(json, worker, false);
     put_children(json, worker, true);
+    vk_json_begin_array(json, "finisheddrivers");
+    VK_EACH (driver, &worker->ended_drivers) {
+        vk_json_begin_object(json, NULL);
+        vk_json_put_text(json, "id", driver->id);
+        vk_json_put_text(json, "state", vk_life_name(driver->life));
+        vk_json_put_int(json, "restarts", driver->restarts);
+        vk_json_end_object(json);
+    }
+    vk_json_end_array(json);
     vk_json_end_object(json);
     call->status = 200;
 }
 
 void vk_worker_page(void *user, vk_http_call *call)
 {
-    if (vk_is_route(call, "GET", "/log") || vk_is_route(call, "GET", "/logPage"))
+    if (vk_is_route(call, "GET", "/log"))
         serve_log(user, call);
-    if (vk_is_route(call, "GET", "/json") || vk_is_route(call, "GET", "")) serve_state(user, call);
+    else if (vk_is_route(call, "GET", "/json"))
+        serve_state(user, call);
+    else
+        vk_pages_serve(VK_SITE_WORKER, call);
 }

@@ -55,7 +55,7 @@ static void forget(vk_master *master, vk_master_app *ended)
 void vk_master_register_app(vk_master *master, const char *id, const vk_app_request *request)
 {
     vk_master_app *app = id ? vk_strmap_get(&master->apps, id) : NULL;
-    if (app && app->life == VK_LIFE_FINISHED) { /* Only its connection had ended. */
+    if (app && app->life == VK_LIFE_LOST) { /* Only its connection had ended. */
         forget(master, app);
         app = NULL;
     } else if (app && vk_life_is_over(app->life)) {
@@ -67,6 +67,7 @@ void vk_master_register_app(vk_master *master, const char *id, const vk_app_requ
     if (app->life == VK_LIFE_UNKNOWN)
         app->life = app->executors.count ? VK_LIFE_RUNNING : VK_LIFE_WAITING;
     vk_replace_text(&app->waiting, NULL);
+    vk_replace_text(&app->driver_id, request->driver_id);
     app->max_cores = request->max_cores;
     app->next_executor = VK_MAX(app->next_executor, request->next_executor);
     app->launch.size = 0;
@@ -178,6 +179,7 @@ void vk_master_end_executor(vk_master *master, vk_tenant *executor, vk_life life
 void vk_master_end_app(vk_master *master, vk_master_app *app, vk_life life, const char *reason)
 {
     app->life = life;
+    vk_replace_text(&app->reason, reason);
     app->ended_wall_ms = master->event->wall_ms;
     vk_list_remove(&master->active_apps, &app->link);
     vk_list_append(&master->ended_apps, &app->link);
@@ -221,5 +223,7 @@ void vk_master_free_app(vk_master_app *app)
     free(app->user);
     free(app->ui_url);
     free(app->waiting);
+    free(app->reason);
+    free(app->driver_id);
     free(app);
 }

@@ -153,7 +153,7 @@ static void complete_recovery(vk_master *master)
     }
     VK_LIST_EACH (app, &master->active_apps, vk_master_app, link) {
         if (app->life == VK_LIFE_UNKNOWN) {
-            vk_master_end_app(master, app, VK_LIFE_FINISHED, silent);
+            vk_master_end_app(master, app, VK_LIFE_LOST, silent);
             continue;
         }
         vk_master_shed_excess(master, app);
@@ -217,7 +217,20 @@ static void on_app_event(vk_master *master, const vk_master_event *event)
     else if (event->kind == VK_MASTER_KILL_APP)
         vk_master_end_app(master, app, VK_LIFE_KILLED, "an operator killed it");
     else
-        vk_master_end_app(master, app, VK_LIFE_FINISHED, "its driver left");
+        vk_master_end_app(master, app, VK_LIFE_LOST, "its driver went without stopping it");
+}
+
+static void on_app_end(vk_master *master, const char *id, vk_app_ending ending)
+{
+    vk_master_app *app = vk_strmap_get(&master->apps, id);
+    if (!app) {
+        vk_master_refuse(master, "application %s does not exist", id);
+    } else if (!vk_life_is_over(app->life)) {
+        vk_master_end_app(master, app, ending.life, ending.reason);
+    } else if (app->life != VK_LIFE_KILLED && ending.life == VK_LIFE_FAILED) {
+        app->life = VK_LIFE_FAILED;
+        vk_replace_text(&app->reason, ending.reason);
+    }
 }
 
 static void dispatch(vk_master *master, const vk_master_event *event)
@@ -244,6 +257,7 @@ static void dispatch(vk_master *master, const vk_master_event *event)
     case VK_MASTER_APP_SHOWS_UI:
     case VK_MASTER_APP_LEAVES:
     case VK_MASTER_KILL_APP: on_app_event(master, event); break;
+    case VK_MASTER_APP_ENDS: on_app_end(master, event->id, event->ending); break;
     case VK_MASTER_SUBMIT_DRIVER:
         if (is_alive_or_refuses(master)) vk_master_submit_driver(master, &event->driver);
         break;

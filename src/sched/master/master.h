@@ -15,7 +15,8 @@ typedef struct vk_tenant_report {
     uint32_t profile;
     vk_amounts share;
     vk_life life;
-    const char *message;
+    const char *message; /* Why it ended, or why a supervised driver last did. */
+    int32_t restarts;
 } vk_tenant_report;
 
 typedef struct vk_worker_offer {
@@ -34,7 +35,13 @@ typedef struct vk_app_request {
     int64_t max_cores;
     int32_t next_executor; /* Above every id that the application has heard of. */
     vk_bytes launch;
+    const char *driver_id; /* NULL in client mode. */
 } vk_app_request;
+
+typedef struct vk_app_ending {
+    vk_life life; /* FINISHED or FAILED. */
+    const char *reason;
+} vk_app_ending;
 
 typedef struct vk_demand_request {
     uint32_t profile;
@@ -70,7 +77,8 @@ typedef enum vk_master_event_kind {
     VK_MASTER_APP_GAINS_EXECUTOR, /* executor, which has registered with it */
     VK_MASTER_APP_KILLS_EXECUTOR, /* executor */
     VK_MASTER_APP_SHOWS_UI,       /* ui_url */
-    VK_MASTER_APP_LEAVES,
+    VK_MASTER_APP_ENDS,           /* ending. It may come again, when its program has exited. */
+    VK_MASTER_APP_LEAVES,         /* Its connection ended. */
     VK_MASTER_KILL_APP,
 
     VK_MASTER_SUBMIT_DRIVER, /* driver */
@@ -88,6 +96,7 @@ typedef struct vk_master_event {
         vk_worker_offer offer;
         vk_tenant_report report;
         vk_app_request app;
+        vk_app_ending ending;
         vk_demand_request demand;
         vk_driver_request driver;
         int32_t executor;

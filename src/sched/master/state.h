@@ -107,7 +107,9 @@ typedef struct vk_master_app {
     vk_list executors, ended_executors;
     int32_t next_executor;
     int64_t failures, resting_until_ms;
-    char *waiting; /* Why it lacks executors, or NULL. */
+    char *waiting;   /* Why it lacks executors, or NULL. */
+    char *reason;    /* Why it ended, or NULL. */
+    char *driver_id; /* NULL in client mode. */
 } vk_master_app;
 
 /* The files that came with a driver, as numbered pieces in the master's store. */
@@ -128,7 +130,8 @@ typedef struct vk_master_driver {
     int64_t submitted_wall_ms, started_wall_ms;
     vk_tenant *tenant;
     char *worker_id, *worker_address; /* Where it runs or ran, or NULL. */
-    char *error;                      /* Or NULL. */
+    char *error;                      /* Why it ended or was last restarted, or NULL. */
+    int32_t restarts;                 /* By its worker, under supervision. */
     char *successor;                  /* The id under which it was relaunched, or NULL. */
 } vk_master_driver;
 

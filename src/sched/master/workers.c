@@ -61,6 +61,10 @@ void vk_master_take_report(vk_master *master, vk_master_worker *worker,
                            const vk_tenant_report *report)
 {
     vk_tenant *tenant = find_tenant(worker, report);
+    if (tenant && tenant->driver && report->restarts) {
+        tenant->driver->restarts = report->restarts;
+        vk_replace_text(&tenant->driver->error, report->message);
+    }
     if (!tenant || !vk_life_is_over(report->life)) return;
     vk_master_driver *driver = evict(master, tenant, report->life, report->message);
     if (driver) vk_master_end_driver(master, driver, report->life, report->message);
@@ -101,12 +105,11 @@ static void reconcile(vk_master *master, vk_master_worker *worker, const vk_work
     for (size_t i = 0; i < offer->tenant_count; i++) {
         const vk_tenant_report *report = &offer->tenants[i];
         vk_tenant *tenant = find_tenant(worker, report);
-        if (vk_life_is_over(report->life))
-            vk_master_take_report(master, worker, report);
-        else if (tenant)
+        if (tenant)
             tenant->confirmed = true;
-        else
+        else if (!vk_life_is_over(report->life))
             adopt(master, worker, report);
+        vk_master_take_report(master, worker, report);
     }
     VK_LIST_EACH (tenant, &worker->tenants, vk_tenant, in_worker) {
         if (tenant->confirmed) {

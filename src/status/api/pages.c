@@ -48,8 +48,10 @@ static bool send_page(const vk_page *page, vk_http_call *call)
 
 static bool send_site(vk_site site, vk_http_call *call)
 {
-    static const char *const names[] = {
-        [VK_SITE_DRIVER] = "driver", [VK_SITE_HISTORY] = "history", [VK_SITE_MASTER] = "master"};
+    static const char *const names[] = {[VK_SITE_DRIVER] = "driver",
+                                        [VK_SITE_HISTORY] = "history",
+                                        [VK_SITE_MASTER] = "master",
+                                        [VK_SITE_WORKER] = "worker"};
     vk_json_writer json = {&call->reply};
     vk_json_begin_object(&json, NULL);
     vk_json_put_text(&json, "site", names[site]);
@@ -59,12 +61,14 @@ static bool send_site(vk_site site, vk_http_call *call)
     return true;
 }
 
-static bool is_spark_page(vk_site site, const char *path)
+static bool is_spark_page(vk_site site, const vk_http_call *call)
 {
-    static const char *const folders[] = {"/jobs", "/stages", "/storage", "/environment",
-                                          "/executors"};
+    const char *path = call->path;
+    static const char *const folders[] = {"/jobs",        "/stages",    "/storage",
+                                          "/environment", "/executors", "/logPage"};
     if (site == VK_SITE_HISTORY) return vk_starts_with(path, "/history/");
-    if (site == VK_SITE_MASTER) return strcmp(path, "/app") == 0 || strcmp(path, "/app/") == 0;
+    if (site == VK_SITE_MASTER) return vk_is_route(call, "GET", "/app");
+    if (site == VK_SITE_WORKER) return vk_is_route(call, "GET", "/logPage");
     for (size_t i = 0; i < VK_COUNT(folders); i++) {
         const char *rest = vk_starts_with(path, folders[i]) ? path + strlen(folders[i]) : "?";
         if (*rest == '\0' || *rest == '/') return true;
@@ -76,7 +80,8 @@ static bool is_spark_page(vk_site site, const char *path)
  */
 static bool lead_to_ours(vk_http_call *call)
 {
-    static const char *const kept[] = {"id", "attempt", "appId"};
+    static const char *const kept[] = {"id",         "attempt", "appId", "driverId",
+                                       "executorId", "logType", "taskId"};
     vk_buf target = {0};
     vk_buf_puts(&target, "./");
     for (const char *at = call->path + 1; *at; at++)
@@ -104,5 +109,5 @@ bool vk_pages_serve(vk_site site, vk_http_call *call)
     if (strcmp(path, "/") == 0) return send_page(find_page("index.html"), call);
     if (strcmp(path, "/ui/site.json") == 0) return send_site(site, call);
     if (vk_starts_with(path, "/ui/")) return send_page(find_page(path + 4), call);
-    return is_spark_page(site, path) && lead_to_ours(call);
+    return is_spark_page(site, call) && lead_to_ours(call);
 }

@@ -8,6 +8,7 @@ typedef enum vk_site {
     VK_SITE_DRIVER,
     VK_SITE_HISTORY,
     VK_SITE_MASTER,
+    VK_SITE_WORKER,
 } vk_site;
 
 /* Answers a GET of "/", of anything under /ui/, and of Spark's page addresses (/jobs/,

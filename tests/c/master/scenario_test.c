@@ -399,7 +399,7 @@ static void mst_10_a_finished_application_gives_way_and_history_is_bounded(void 
     join("a", 2);
     ask(0, 0);
     ask(0, 0);
-    expect(SEND(APP_LEAVES, .id = app_id(0).text), "app FINISHED; kill app0.0");
+    expect(SEND(APP_LEAVES, .id = app_id(0).text), "app LOST; kill app0.0");
     expect(ends("a", app_id(0), 0, VK_LIFE_KILLED), "app1.0 gets 2 on a");
     SEND(APP_LEAVES, .id = app_id(1).text);
     assert_null(app(0));
@@ -509,7 +509,7 @@ static void rec_3_the_silent_are_removed_at_the_timeout(void **state)
     restart();
     expect(join("b", 1), "accept b");
     expect(wait_ms(4999), "");
-    expect(wait_ms(1), "tell of a; app FINISHED; erase upload; driver2 gets 1 on b");
+    expect(wait_ms(1), "tell of a; app LOST; erase upload; driver2 gets 1 on b");
     assert_int_equal(driver(0)->life, VK_LIFE_RELAUNCHING);
     assert_int_equal(driver(1)->life, VK_LIFE_ERROR);
 }
