@@ -74,7 +74,7 @@ bool vk_fs_glob(const vk_conf *conf, const char *pattern, vk_file_infos *out, vk
     vk_conf hadoop = {0};
     vk_strings patterns = {0};
     size_t first = out->count;
-    bool ok = (vk_fs_local_path(pattern) || vk_hadoop_conf(conf, &hadoop, &own)) &&
+    bool ok = vk_hadoop_conf_for(pattern, conf, &hadoop, &own) &&
               vk_glob_expand_braces(pattern, &patterns, &own);
     VK_EACH (alternative, &patterns) ok = ok && match(&hadoop, *alternative, out, &own);
     vk_file_infos_sort(out, first);

@@ -191,8 +191,9 @@ bool vk_hadoop_conf(const vk_conf *conf, vk_conf *out, vk_error *err)
 bool vk_hadoop_conf_for(const char *path, const vk_conf *conf, vk_conf *out, vk_error *err)
 {
     if (!vk_fs_local_path(path)) return vk_hadoop_conf(conf, out, err);
-    const char *key = vk_settings[VK_SET_UMASK].key;
-    if (conf) vk_conf_set(out, key, vk_conf_get(conf, key));
+    const char *keys[] = {vk_settings[VK_SET_UMASK].key, VK_WORKING_FOLDER_KEY};
+    for (size_t i = 0; conf && i < VK_COUNT(keys); i++)
+        vk_conf_set(out, keys[i], vk_conf_get(conf, keys[i]));
     return true;
 }
 

@@ -4,6 +4,7 @@
 #include "base/text/text.h"
 #include "base/text/url.h"
 #include "fs/environment.h"
+#include "fs/hadoop_conf.h"
 
 #include <ctype.h>
 #include <unistd.h>
@@ -142,7 +143,8 @@ char *vk_path_qualify(const vk_conf *hadoop, const char *path, vk_error *err)
     bool ok = put_root(hadoop, path, &out, err);
     size_t root = out.size;
     if (ok && !scheme_length(path) && *path != '/') {
-        char *here = getcwd(NULL, 0);
+        const char *earlier = vk_conf_get(hadoop, VK_WORKING_FOLDER_KEY);
+        char *here = earlier ? vk_strdup(earlier) : getcwd(NULL, 0);
         ok = here || vk_fail_errno(err, "cannot find the working folder for %s", path);
         if (here) put_names(&out, root, here);
         free(here);

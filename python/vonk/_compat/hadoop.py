@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
 
 from vonk import _core
@@ -298,14 +298,16 @@ class FileSystem(Java):
         return streams.Input(copy)
 
     def create(self, path: Path, overwrite: object = True, *tuning: object) -> streams.Output:
-        """A remote file appears when the stream is closed."""
+        """A remote file is written to a scratch file, which is then uploaded whole."""
         whole = self._prepare_file(path, overwrite is not False)
         if whole._scheme == "file":
             self.mkdirs(Path(whole, ".."))
             return streams.Output(streams.open_file(whole._path, "wb"))
-        draft = streams.scratch_file()
+        draft = streams.scratch_file(named=False)
         return streams.Output(
-            draft, lambda: self._call(_core.fs_copy, Path(f"file:{draft.name}"), whole)
+            draft,
+            lambda: self._call(_core.fs_copy, _path_of(draft), whole),
+            appendable=whole._scheme not in ("s3", "s3a"),
         )
 
     def createNewFile(self, path: Path) -> bool:
@@ -336,6 +338,10 @@ class FileSystem(Java):
 
     def close(self) -> None:
         pass
+
+
+def _path_of(file: IO[bytes]) -> Path:
+    return Path(f"file:/proc/self/fd/{file.fileno()}")
 
 
 def _inside(folder: Path, namesake: Path) -> Path:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import shutil
 import tempfile
+import weakref
 from collections.abc import Callable
 from typing import IO, Any
 
@@ -20,10 +21,12 @@ def open_file(path: str, mode: str) -> IO[bytes]:
         raise VonkError(f"cannot open {path}: {error.strerror}") from None
 
 
-def scratch_file() -> IO[bytes]:
-    """It is removed when it is closed."""
+def scratch_file(named: bool = True) -> IO[bytes]:
+    """It is removed when it is closed. Only one with no name outlasts the context."""
+    make: Any = tempfile.NamedTemporaryFile if named else tempfile.TemporaryFile
     engine = _values.engine
-    return tempfile.NamedTemporaryFile(dir=engine.scratch_folder if engine else None)
+    file: IO[bytes] = make(dir=engine.scratch_folder if engine else None)
+    return file
 
 
 def _part(data: Any, start: int, length: int | None) -> Any:
@@ -74,14 +77,38 @@ class Input(Java):
         return self._file.seek(0, io.SEEK_END) - self._file.seek(here)
 
 
-class Output(Java):
-    """`publish` is called at the close, when the file holds all that was written."""
+def _publish_and_close(file: IO[bytes], publish: Callable[[], object]) -> None:
+    if not file.closed:
+        with file:
+            file.flush()
+            publish()
 
-    def __init__(self, file: IO[bytes], publish: Callable[[], object] = lambda: None) -> None:
+
+class Output(Java):
+    """`publish` is called at the close, when the file holds all that was written.
+
+    If the store is `appendable`, as HDFS is, what was synced or never closed is published too.
+    """
+
+    def __init__(
+        self,
+        file: IO[bytes],
+        publish: Callable[[], object] = lambda: None,
+        appendable: bool = False,
+    ) -> None:
         super().__init__("org.apache.hadoop.fs.FSDataOutputStream")
-        self._file, self._publish = file, publish
-        self.flush = self.hflush = self.hsync = file.flush
+        self._file, self._publish, self._appendable = file, publish, appendable
+        self.flush = file.flush
         self.getPos = self.size = file.tell
+        if appendable:
+            weakref.finalize(self, _publish_and_close, file, publish)
+
+    def hsync(self) -> None:
+        self._file.flush()
+        if self._appendable:
+            self._publish()
+
+    hflush = hsync
 
     def write(self, data: Any, start: int = 0, length: int | None = None) -> None:
         is_byte = isinstance(data, int)
@@ -100,10 +127,7 @@ class Output(Java):
         self._file.write(len(data).to_bytes(2, "big") + data)
 
     def close(self) -> None:
-        if not self._file.closed:
-            with self._file:
-                self._file.flush()
-                self._publish()
+        _publish_and_close(self._file, self._publish)
 
 
 class _Memory(Output):

@@ -142,6 +142,10 @@ class Sources(Base):
         engine, paths, parallelism = self._engine, os.fsdecode(path), self.defaultParallelism
         least = check_partitions(least or min(parallelism, 2))
         settings = engine.hadoop_settings(changes)
+        try:
+            settings["spark.hadoop.vonk.working.dir"] = os.getcwd()
+        except FileNotFoundError:
+            pass  # Only a relative path needs it, and the listing reports that.
         arguments = (paths, format, new_api, form, least, parallelism, record_length, settings)
         dataset = Dataset(
             engine, "FileRDD", (), None, lambda: _list_files(engine.driver, *arguments)
