@@ -15,12 +15,7 @@ from vonk import (
     _task,
     _values,
 )
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    import signal
-else:
-    import _signal as signal
+from vonk._stdlib import signal
 
 
 def main() -> None:

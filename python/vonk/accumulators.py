@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from _weakref import ref
-
 from vonk import _core, _task, _values
+from vonk._compat import misuse
+from vonk._stdlib import ref
 from vonk._typing import Generic, T
 
 TYPE_CHECKING = False
@@ -63,8 +63,10 @@ class Accumulator(Generic[T]):
 
     def _check_on_driver(self) -> None:
         if self._in_task:
-            raise RuntimeError(
-                "a task can add to an accumulator, but only the driver has its value"
+            raise misuse(
+                RuntimeError,
+                "VALUE_NOT_ACCESSIBLE",
+                "a task can add to an accumulator, but only the driver has its value",
             )
 
     @property

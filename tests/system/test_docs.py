@@ -227,6 +227,16 @@ def test_links_lead_somewhere(page):
             assert not anchor or anchor in PAGES[path.name].anchors(), target
 
 
+def test_troubleshooting_quotes_the_products_own_words():
+    files = [path for folder in ("src", "python") for path in (ROOT / folder).rglob("*")]
+    source = "".join(path.read_text() for path in files if path.suffix in (".c", ".py"))
+    joined = re.sub(r'"\s+f?"', "", source)
+    cells = re.findall(r"^\| (`.*?) \|", PAGES["troubleshooting.md"].prose, re.MULTILINE)
+    quoted = re.findall(r"`([^`]+)`", " ".join(cells))
+    assert len(quoted) > 15
+    assert [words for words in quoted if words not in joined] == []
+
+
 def test_the_readme_lists_every_page():
     listed = re.findall(r"\(docs/(?:internals/)?([\w-]+\.md)\)", PAGES["README.md"].prose)
     assert {"README.md", *listed} == PAGES.keys()

@@ -7,21 +7,18 @@ from itertools import chain, islice
 
 from vonk import _core
 from vonk._closures import is_constant
+from vonk._compat import misuse
 from vonk._lineage import Step
+from vonk._stdlib import add, index, reduce
 from vonk._typing import K, T, T_co, U, V
 from vonk.rdd._base import Base, check_callable, concatenate
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator
-    from functools import reduce
-    from operator import add, index
     from typing import Any
 
     from vonk._lineage import Dataset
-else:
-    from _functools import reduce
-    from _operator import add, index
 
 _MOST_RECORDS = 1 << 62
 
@@ -31,7 +28,9 @@ def on_driver(function: Callable[..., Any], *arguments: object) -> Any:
     try:
         return function(*arguments)
     except StopIteration as error:
-        raise RuntimeError("a function raised StopIteration") from error
+        raise misuse(
+            RuntimeError, "STOP_ITERATION_OCCURRED", "a function raised StopIteration"
+        ) from error
 
 
 def reduce_partition(f: Callable[[Any, Any], Any]) -> Callable[[Any], list[Any]]:
@@ -49,11 +48,11 @@ def _stream(dataset: Dataset, prefetch: bool) -> Iterator[Any]:
     engine, count = dataset.engine, dataset.count_partitions()
     ahead, version = None, 0
     try:
-        for index in range(count):
-            job = ahead or engine.submit(dataset, _core.JOB_COLLECT, [index])
+        for partition in range(count):
+            job = ahead or engine.submit(dataset, _core.JOB_COLLECT, [partition])
             ahead = None
-            if prefetch and index + 1 < count:
-                ahead = engine.submit(dataset, _core.JOB_COLLECT, [index + 1])
+            if prefetch and partition + 1 < count:
+                ahead = engine.submit(dataset, _core.JOB_COLLECT, [partition + 1])
             records = engine.finish(job)[0]
             version = job.check_inputs(version)
             yield from records
