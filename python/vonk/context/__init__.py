@@ -34,7 +34,7 @@ _HASH_SEED_SETTING = "spark.executorEnv.PYTHONHASHSEED"
 
 
 class _JavaShim:
-    """One of PySpark's private doors to the JVM, made at each use by _compat.jvm."""
+    """One of PySpark's private handles on the JVM, made at each use by _compat.jvm."""
 
     def __init__(self, name: str) -> None:
         self.name = name
