@@ -51,12 +51,12 @@ bool vk_local_check_version(const vk_file_info *listed, int fd, const struct sta
     /* What was empty has only grown. The files of /proc are so too. */
     if (!was->listed_ns || !listed->size) return true;
 
-    int64_t modified_ns = nanoseconds(status->st_mtim);
     bool same_inode = status->st_ino == was->id, grown = status->st_size > listed->size;
-    bool written = same_inode ? modified_ns != was->modified_ns
-                              : nanoseconds(status->st_ctim) >= was->listed_ns;
-    if (same_inode && !written && !grown) return true;
+    bool untouched = same_inode && nanoseconds(status->st_mtim) == was->modified_ns;
+    if (untouched && !grown) return true;
     if (was->sample && sample_of(fd, listed->size) != was->sample) return vk_fail_replaced(err);
+    /* A copy was there before the listing. On cloned hosts it may even have the same inode. */
+    bool written = !untouched && nanoseconds(status->st_ctim) >= was->listed_ns;
     bool all_compared = was->sample && listed->size <= SAMPLE_SIZE;
     bool appended = grown && (same_inode || !opening);
     return all_compared || !written || appended || vk_fail_replaced(err);
