@@ -98,7 +98,7 @@ static ssize_t read_or_resume(vk_remote_source *self, void *into, size_t size, v
         }
         if (got == 0) vk_fail(err, VK_IO, "the reply ended early");
         vk_http_reply_free(&self->reply);
-        if (!vk_may_pass(err) || !vk_try_again(&retries, self->lease->client, err)) {
+        if (!vk_is_transient(err) || !vk_try_again(&retries, self->lease->client, err)) {
             vk_error_wrap(err, "cannot read %s at byte %lld", self->file.path,
                           (long long)self->offset);
             return -1;

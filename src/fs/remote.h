@@ -19,10 +19,10 @@ typedef struct vk_retries {
     int failures, timeouts;
 } vk_retries;
 
-/* After a failure that may pass, described in `err`: true, after a wait, if a try is left. */
+/* After a transient failure, described in `err`: true, after a wait, if a try is left. */
 bool vk_try_again(vk_retries *retries, vk_http_client *client, vk_error *err);
 
-static inline bool vk_may_pass(const vk_error *err)
+static inline bool vk_is_transient(const vk_error *err)
 {
     return err->code == VK_IO || err->code == VK_TIMEOUT;
 }

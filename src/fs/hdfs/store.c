@@ -171,7 +171,7 @@ static bool ask_to_rename(vk_webhdfs *hdfs, const char *from, const char *to, bo
         return true;
     /* A first try may have worked although its reply was lost. */
     vk_error absent;
-    return !vk_may_pass(err) && !get_status(hdfs, from, &(vk_file_info){0}, &absent) &&
+    return !vk_is_transient(err) && !get_status(hdfs, from, &(vk_file_info){0}, &absent) &&
            absent.code == VK_NOT_FOUND && exists(hdfs, to);
 }
 
@@ -238,7 +238,7 @@ static bool hdfs_locate(const vk_conf *conf, const char *path, vk_block_location
     for (size_t i = 0; ok && !blocks && i < VK_COUNT(locators); i++) {
         ok = vk_webhdfs_call(&hdfs, &(vk_webhdfs_request){"GET", path, locators[i].operation},
                              err) ||
-             !vk_may_pass(err);
+             !vk_is_transient(err);
         blocks = vk_json_path(hdfs.json, locators[i].blocks);
         VK_JSON_EACH (block, blocks) {
             vk_block_location place = {.offset = vk_json_int(block, locators[i].offset, 0)};

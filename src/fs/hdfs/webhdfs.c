@@ -96,7 +96,8 @@ static bool refuse_login(const vk_webhdfs *hdfs, int status, vk_error *err)
 }
 
 /* `server` is for the error message. */
-static bool judge(vk_webhdfs *hdfs, const vk_http_reply *reply, const char *server, vk_error *err)
+static bool check_reply(vk_webhdfs *hdfs, const vk_http_reply *reply, const char *server,
+                        vk_error *err)
 {
     int status = reply->status;
     vk_arena_reset(&hdfs->arena);
@@ -151,7 +152,7 @@ static bool answer(vk_webhdfs *hdfs, const vk_webhdfs_request *request, vk_http_
                    vk_error *err)
 {
     return ask_namenode(hdfs, request, false, reply, err) &&
-           judge(hdfs, reply, hdfs->servers.items[hdfs->active], err) &&
+           check_reply(hdfs, reply, hdfs->servers.items[hdfs->active], err) &&
            check_answer(hdfs, request, reply, err);
 }
 
@@ -161,13 +162,13 @@ static bool download(vk_webhdfs *hdfs, vk_http_request *http, vk_http_reply *rep
 {
     http->follow_redirects = true;
     return vk_remote_open(hdfs->lease.client, http, reply, err) &&
-           judge(hdfs, reply, vk_url_show(http->url).text, err);
+           check_reply(hdfs, reply, vk_url_show(http->url).text, err);
 }
 
 static bool upload(vk_webhdfs *hdfs, vk_http_request *http, vk_http_reply *reply, vk_error *err)
 {
     return vk_http_fetch(hdfs->lease.client, http, reply, err) &&
-           judge(hdfs, reply, vk_url_show(http->url).text, err);
+           check_reply(hdfs, reply, vk_url_show(http->url).text, err);
 }
 
 static bool begin_upload(vk_webhdfs *hdfs, vk_http_request *http, vk_http_reply *reply,
@@ -205,7 +206,7 @@ static bool visit_datanode(vk_webhdfs *hdfs, const vk_webhdfs_request *request, 
     vk_http_request http = {request->method, vk_buf_text(&url), headers + (move == download),
                             request->body,   hdfs->timeout_ms,  .once = request->once};
     bool ok = move(hdfs, &http, reply, err);
-    if (!ok && vk_may_pass(err)) exclude_datanode(hdfs, http.url);
+    if (!ok && vk_is_transient(err)) exclude_datanode(hdfs, http.url);
     vk_buf_free(&url);
     return ok;
 }
@@ -223,7 +224,7 @@ static bool move_bytes(vk_webhdfs *hdfs, const vk_webhdfs_request *request, tran
     if (ok && reply->status / 100 == 3 && vk_http_reply_header(reply, "Location"))
         ok = visit_datanode(hdfs, request, move, reply, err);
     else if (ok) /* A gateway sends a file's bytes itself. */
-        ok = judge(hdfs, reply, hdfs->servers.items[hdfs->active], err) &&
+        ok = check_reply(hdfs, reply, hdfs->servers.items[hdfs->active], err) &&
              (move == download || vk_fail(err, VK_INVALID, "the NameNode named no DataNode"));
     if (ok) hdfs->excluded.size = 0;
     return ok;
@@ -260,8 +261,8 @@ static bool try_servers(vk_webhdfs *hdfs, const vk_webhdfs_request *request, tra
         vk_http_reply_free(reply);
         if (challenged && turn_to_tickets(hdfs, err)) continue;
         if (telling.code && is_from_standby(err->message)) *err = telling;
-        if (vk_may_pass(err)) telling = *err;
-        if (challenged || request->once || !vk_may_pass(err) ||
+        if (vk_is_transient(err)) telling = *err;
+        if (challenged || request->once || !vk_is_transient(err) ||
             (++failures % servers == 0 && !vk_try_again(&retries, hdfs->lease.client, err)))
             return vk_error_wrap(err, "%s", request->path);
         hdfs->active = (hdfs->active + 1) % servers;
@@ -271,8 +272,8 @@ static bool try_servers(vk_webhdfs *hdfs, const vk_webhdfs_request *request, tra
 }
 
 /* `reply` may be NULL. */
-static bool persist(vk_webhdfs *hdfs, const vk_webhdfs_request *request, transfer *move,
-                    vk_http_reply *reply, vk_error *err)
+static bool call_with_retries(vk_webhdfs *hdfs, const vk_webhdfs_request *request, transfer *move,
+                              vk_http_reply *reply, vk_error *err)
 {
     vk_error own;
     vk_http_reply unwanted = {0};
@@ -284,24 +285,24 @@ static bool persist(vk_webhdfs *hdfs, const vk_webhdfs_request *request, transfe
 
 bool vk_webhdfs_call(vk_webhdfs *hdfs, const vk_webhdfs_request *request, vk_error *err)
 {
-    return persist(hdfs, request, NULL, NULL, err);
+    return call_with_retries(hdfs, request, NULL, NULL, err);
 }
 
 bool vk_webhdfs_read(vk_webhdfs *hdfs, const vk_webhdfs_request *request, vk_http_reply *reply,
                      vk_error *err)
 {
-    return persist(hdfs, request, download, reply, err);
+    return call_with_retries(hdfs, request, download, reply, err);
 }
 
 bool vk_webhdfs_write(vk_webhdfs *hdfs, const vk_webhdfs_request *request, vk_error *err)
 {
-    return persist(hdfs, request, upload, NULL, err);
+    return call_with_retries(hdfs, request, upload, NULL, err);
 }
 
 bool vk_webhdfs_begin(vk_webhdfs *hdfs, const vk_webhdfs_request *request, vk_http_reply *reply,
                       vk_error *err)
 {
-    return persist(hdfs, request, begin_upload, reply, err);
+    return call_with_retries(hdfs, request, begin_upload, reply, err);
 }
 
 bool vk_webhdfs_send(vk_webhdfs *hdfs, vk_bytes bytes, vk_http_reply *reply, vk_error *err)
@@ -313,5 +314,6 @@ bool vk_webhdfs_send(vk_webhdfs *hdfs, vk_bytes bytes, vk_http_reply *reply, vk_
 
 bool vk_webhdfs_end(vk_webhdfs *hdfs, vk_http_reply *reply, vk_error *err)
 {
-    return vk_http_end(hdfs->lease.client, reply, err) && judge(hdfs, reply, "the DataNode", err);
+    return vk_http_end(hdfs->lease.client, reply, err) &&
+           check_reply(hdfs, reply, "the DataNode", err);
 }

@@ -26,12 +26,12 @@ char *vk_output_part_name(const vk_output_job *job, uint32_t partition);
 typedef struct vk_pending_part {
     char *name;
     uint64_t attempt;
-    vk_buf claim; /* What else the store needs to publish it. */
+    vk_buf commit_data; /* What else the store needs to publish it. */
 } vk_pending_part;
 
 typedef struct vk_committer {
     bool (*begin)(const vk_output_job *job, vk_error *err);
-    /* The sink fills `part->claim` when it is finished. */
+    /* The sink fills `part->commit_data` when it is finished. */
     vk_sink *(*open)(const vk_output_job *job, vk_pending_part *part, vk_error *err);
     /* After an unfinished sink was closed. May be NULL. */
     void (*discard)(const vk_output_job *job, const vk_pending_part *part);

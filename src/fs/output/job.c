@@ -177,11 +177,11 @@ void vk_output_add(vk_output *output, vk_bytes receipt)
     vk_cursor in = vk_cursor_over(receipt);
     const char *name = vk_read_string(&in);
     uint64_t attempt = vk_read_varint(&in);
-    vk_bytes claim = vk_read_bytes(&in);
+    vk_bytes commit_data = vk_read_bytes(&in);
     output->damaged |= in.failed;
     if (in.failed || vk_strmap_put(&output->added, name, output)) return;
     VK_PUSH(&output->parts, (vk_pending_part){vk_strdup(name), attempt});
-    vk_buf_put(&VK_LAST(&output->parts).claim, claim.data, claim.size);
+    vk_buf_put(&VK_LAST(&output->parts).commit_data, commit_data.data, commit_data.size);
 }
 
 bool vk_output_commit(vk_output *output, vk_error *err)
@@ -206,7 +206,7 @@ void vk_output_free(vk_output *output)
                err.message);
     VK_EACH (part, &output->parts) {
         free(part->name);
-        vk_buf_free(&part->claim);
+        vk_buf_free(&part->commit_data);
     }
     VK_VEC_FREE(&output->parts);
     vk_strmap_free(&output->added);

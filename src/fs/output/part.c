@@ -150,7 +150,7 @@ bool vk_part_finish(vk_part *part, vk_buf *receipt, vk_error *err)
     part->finished = true;
     vk_buf_put_string(receipt, part->file.name);
     vk_buf_put_varint(receipt, part->file.attempt);
-    vk_buf_put_bytes(receipt, vk_buf_bytes(&part->file.claim));
+    vk_buf_put_bytes(receipt, vk_buf_bytes(&part->file.commit_data));
     return true;
 }
 
@@ -170,7 +170,7 @@ void vk_part_close(vk_part *part)
     vk_sequence_writer_free(&part->sequence);
     vk_buf_free(&part->pending);
     vk_buf_free(&part->repaired);
-    vk_buf_free(&part->file.claim);
+    vk_buf_free(&part->file.commit_data);
     vk_conf_free(&part->hadoop);
     free(part->file.name);
     free(part->ticket);

@@ -296,7 +296,7 @@ static bool check_answer(const vk_s3_request *request, const vk_s3_reply *reply,
 }
 
 /* A copy or a completion can fail after its status line has said 200. */
-static bool judge(const vk_s3_request *request, vk_s3_reply *reply, vk_error *err)
+static bool check_reply(const vk_s3_request *request, vk_s3_reply *reply, vk_error *err)
 {
     vk_bytes body = vk_trim(vk_buf_bytes(&reply->http.body));
     int status = reply->http.status;
@@ -353,7 +353,8 @@ static bool call(vk_bucket *bucket, const vk_s3_request *request, vk_s3_reply *r
     vk_retries retries = {vk_conf_int(&bucket->conf, VK_SET_S3_RETRIES)};
     vk_retries throttled = {vk_conf_int(&bucket->conf, VK_SET_S3_THROTTLE_RETRIES)};
     for (int corrections = 0;; vk_s3_reply_free(reply)) {
-        if (exchange(bucket, request, &reply->http, err) && judge(request, reply, err)) return true;
+        if (exchange(bucket, request, &reply->http, err) && check_reply(request, reply, err))
+            return true;
         int status = reply->http.status;
         if (request == &first_byte && status == 416) return true; /* The object is empty. */
         if (corrections < MAX_CORRECTIONS &&
@@ -367,7 +368,7 @@ static bool call(vk_bucket *bucket, const vk_s3_request *request, vk_s3_reply *r
         reply->http.stream = NULL;
         vk_retries *budget =
             is_throttling(status, vk_xml_child_text(reply->xml, "Code")) ? &throttled : &retries;
-        if (vk_may_pass(err) ? !vk_try_again(budget, bucket->lease.client, err) : !unexplained)
+        if (vk_is_transient(err) ? !vk_try_again(budget, bucket->lease.client, err) : !unexplained)
             return false;
     }
 }

@@ -31,7 +31,7 @@ typedef struct vk_s3_request {
     vk_bytes body;
     const char *answer; /* The root element that a success must have, or NULL. */
     bool creates;       /* It makes an object, so the settings for new objects apply. */
-    /* If set, this judges a success, whose body is left in the reply's stream. */
+    /* If set, this checks a success, whose body is left in the reply's stream. */
     bool (*accept)(void *user, const vk_http_reply *reply, vk_error *err);
     void *user;
 } vk_s3_request;
@@ -50,14 +50,14 @@ void vk_s3_reply_free(vk_s3_reply *reply);
 /* The text of a listing's element that holds a key, unescaped if need be. The caller frees it. */
 char *vk_s3_listed_key(const vk_xml *listing, const vk_xml *element);
 
-/* An upload. With `claim`, finishing it does not make the object: it appends to `claim` what
- * vk_s3_publish needs to do so. */
-vk_sink *vk_s3_upload(const vk_conf *conf, const char *path, vk_buf *claim, vk_error *err);
+/* An upload. With `commit_data`, finishing it does not make the object: it appends to `commit_data`
+ * what vk_s3_complete needs to do so. */
+vk_sink *vk_s3_upload(const vk_conf *conf, const char *path, vk_buf *commit_data, vk_error *err);
 /* Unless it `replaces`, an object that is there already is VK_EXISTS. */
-bool vk_s3_publish(vk_bucket *bucket, const char *key, vk_bytes claim, bool replaces,
-                   vk_error *err);
+bool vk_s3_complete(vk_bucket *bucket, const char *key, vk_bytes commit_data, bool replaces,
+                    vk_error *err);
 /* Deletes the object, unless it came from another upload. */
-bool vk_s3_unpublish(vk_bucket *bucket, const char *key, vk_bytes claim, vk_error *err);
-bool vk_s3_abandon(vk_bucket *bucket, const char *key, const char *upload_id, vk_error *err);
+bool vk_s3_revert(vk_bucket *bucket, const char *key, vk_bytes commit_data, vk_error *err);
+bool vk_s3_abort(vk_bucket *bucket, const char *key, const char *upload_id, vk_error *err);
 
 extern const struct vk_committer vk_s3_committer;

@@ -1,5 +1,5 @@
 /* S3 cannot rename, but an upload in parts stays invisible until it is completed. So attempts
- * upload to the final keys, and the driver completes the uploads that won and abandons the rest. */
+ * upload to the final keys, and the driver completes the uploads that won and aborts the rest. */
 #include "fs/output/committer.h"
 
 #include "base/os/thread.h"
@@ -8,16 +8,16 @@
 
 #include <stdatomic.h>
 
-enum { PUBLISHERS = 12 }; /* A completion is mostly waiting. */
+enum { COMMIT_THREADS = 12 }; /* A completion is mostly waiting. */
 
-typedef struct publication {
+typedef struct completion {
     const vk_output_job *job;
     const vk_pending_part *parts;
     size_t count;
     atomic_size_t next;
     atomic_bool failed;
     vk_error failure; /* The first. */
-} publication;
+} completion;
 
 static bool begin(const vk_output_job *job, vk_error *err)
 {
@@ -28,21 +28,21 @@ static bool begin(const vk_output_job *job, vk_error *err)
 static vk_sink *open_part(const vk_output_job *job, vk_pending_part *part, vk_error *err)
 {
     char *path = vk_fs_join(job->folder, part->name);
-    vk_sink *sink = vk_s3_upload(job->conf, path, &part->claim, err);
+    vk_sink *sink = vk_s3_upload(job->conf, path, &part->commit_data, err);
     free(path);
     return sink;
 }
 
-static void *publish_some(void *user)
+static void *complete_some(void *user)
 {
-    publication *self = user;
+    completion *self = user;
     vk_bucket bucket;
     vk_error err;
     bool ok = vk_bucket_open(&bucket, self->job->conf, self->job->folder, &err);
     for (size_t i; ok && !self->failed && (i = self->next++) < self->count;) {
         char *path = vk_fs_join(self->job->folder, self->parts[i].name);
-        ok = vk_s3_publish(&bucket, vk_s3_key(path), vk_buf_bytes(&self->parts[i].claim),
-                           self->job->merges, &err);
+        ok = vk_s3_complete(&bucket, vk_s3_key(path), vk_buf_bytes(&self->parts[i].commit_data),
+                            self->job->merges, &err);
         free(path);
     }
     if (!ok && !atomic_exchange(&self->failed, true)) self->failure = err;
@@ -50,28 +50,28 @@ static void *publish_some(void *user)
     return NULL;
 }
 
-static bool publish_all(publication *self, vk_error *err)
+static bool complete_all(completion *self, vk_error *err)
 {
-    pthread_t helpers[PUBLISHERS - 1];
+    pthread_t helpers[COMMIT_THREADS - 1];
     size_t started = 0;
     while (started < VK_COUNT(helpers) && started + 1 < self->count &&
-           vk_thread_start(&helpers[started], publish_some, self, &(vk_error){0}))
+           vk_thread_start(&helpers[started], complete_some, self, &(vk_error){0}))
         started++;
-    publish_some(self);
+    complete_some(self);
     while (started) pthread_join(helpers[--started], NULL);
     if (self->failed) *err = self->failure;
     return !self->failed;
 }
 
-static void take_back(const publication *self)
+static void revert_all(const completion *self)
 {
     vk_error unreachable;
     vk_bucket bucket;
     bool ok = vk_bucket_open(&bucket, self->job->conf, self->job->folder, &unreachable);
     for (size_t i = 0; ok && i < VK_MIN(self->next, self->count); i++) {
         char *path = vk_fs_join(self->job->folder, self->parts[i].name);
-        ok = vk_s3_unpublish(&bucket, vk_s3_key(path), vk_buf_bytes(&self->parts[i].claim),
-                             &unreachable);
+        ok = vk_s3_revert(&bucket, vk_s3_key(path), vk_buf_bytes(&self->parts[i].commit_data),
+                          &unreachable);
         free(path);
     }
     vk_bucket_close(&bucket);
@@ -89,10 +89,11 @@ static bool commit(const vk_output_job *job, const vk_pending_part *parts, size_
                    vk_error *err)
 {
     if (!job->merges && !is_still_free(job, err)) return false;
-    publication self = {job, parts, count};
-    bool ok = vk_output_unmark_success(job, err) && publish_all(&self, err) &&
+    completion self = {job, parts, count};
+    bool ok = vk_output_unmark_success(job, err) && complete_all(&self, err) &&
               vk_output_mark_success(job, job->folder, err);
-    if (!ok && !job->merges) take_back(&self); /* Merged parts have replaced older ones for good. */
+    if (!ok && !job->merges)
+        revert_all(&self); /* Merged parts have replaced older ones for good. */
     return ok;
 }
 
@@ -103,22 +104,21 @@ static bool is_of_job(const vk_output_job *job, const char *key, const char *pre
     return job->tag ? strstr(rest, job->tag) != NULL : !strchr(rest, '/');
 }
 
-static bool abandon_page(const vk_output_job *job, vk_bucket *bucket, const vk_xml *page,
-                         const char *prefix, vk_error *err)
+static bool abort_page(const vk_output_job *job, vk_bucket *bucket, const vk_xml *page,
+                       const char *prefix, vk_error *err)
 {
     bool ok = true;
     VK_XML_EACH (upload, page, "Upload") {
         char *key = vk_s3_listed_key(page, vk_xml_child(upload, "Key"));
         const char *id = vk_xml_child_text(upload, "UploadId");
-        if (ok && id && *id && is_of_job(job, key, prefix))
-            ok = vk_s3_abandon(bucket, key, id, err);
+        if (ok && id && *id && is_of_job(job, key, prefix)) ok = vk_s3_abort(bucket, key, id, err);
         free(key);
     }
     return ok;
 }
 
-static bool abandon_uploads(const vk_output_job *job, vk_bucket *bucket, const char *prefix,
-                            vk_error *err)
+static bool abort_uploads(const vk_output_job *job, vk_bucket *bucket, const char *prefix,
+                          vk_error *err)
 {
     const char *filter = prefix;
     char *key = NULL, *id = NULL;
@@ -130,7 +130,7 @@ static bool abandon_uploads(const vk_output_job *job, vk_bucket *bucket, const c
                                  .answer = "ListMultipartUploadsResult"};
         vk_s3_reply reply;
         ok = vk_s3_call(bucket, &request, &reply, err) &&
-             abandon_page(job, bucket, reply.xml, prefix, err);
+             abort_page(job, bucket, reply.xml, prefix, err);
         const char *truncated = vk_xml_child_text(reply.xml, "IsTruncated");
         const char *next = vk_xml_child_text(reply.xml, "NextUploadIdMarker");
         const char *server = vk_http_reply_header(&reply.http, "Server");
@@ -158,7 +158,7 @@ static bool clean_up(const vk_output_job *job, bool committed, vk_error *err)
     char *parts = vk_fs_join(job->folder, job->tag ? "" : job->prefix);
     /* Many roles may write but not list uploads; after a success that is not worth a warning. */
     bool ok = (vk_bucket_open(&bucket, job->conf, job->folder, err) &&
-               abandon_uploads(job, &bucket, vk_s3_key(parts), err)) ||
+               abort_uploads(job, &bucket, vk_s3_key(parts), err)) ||
               (committed && err->code == VK_DENIED);
     vk_bucket_close(&bucket);
     free(parts);

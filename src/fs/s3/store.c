@@ -147,7 +147,7 @@ static bool s3_stat(const vk_conf *conf, const char *path, vk_file_info *info, v
     bool ok = vk_bucket_open(&bucket, conf, path, err), is_root = !*vk_s3_key(path);
     *info = (vk_file_info){.block_size = vk_conf_int(&bucket.conf, VK_SET_S3_BLOCK_SIZE)};
     if (ok && (is_root || !stat_object(&bucket, vk_s3_key(path), info, err))) {
-        ok = (is_root || !vk_may_pass(err)) && stat_folder(&bucket, path, err);
+        ok = (is_root || !vk_is_transient(err)) && stat_folder(&bucket, path, err);
         *info = (vk_file_info){.is_folder = true};
     }
     if (ok) info->path = vk_strdup(path);

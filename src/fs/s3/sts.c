@@ -129,7 +129,7 @@ static bool fetch_role(const void *user, vk_aws_keys *out, vk_error *err)
     bool ok = (!self->token_file || add_token(self->token_file, &form, err)) &&
               vk_lease_take(&lease, false, self->scope->ca_file, err);
     while (ok && !ask_once(self, vk_buf_bytes(&form), lease.client, out, err))
-        ok = vk_may_pass(err) && vk_try_again(&retries, lease.client, err);
+        ok = vk_is_transient(err) && vk_try_again(&retries, lease.client, err);
     vk_lease_return(&lease);
     vk_buf_free(&form);
     return ok;

@@ -20,7 +20,7 @@ typedef struct upload {
     vk_bucket bucket;
     char *key, *id;
     char mark[17];
-    vk_buf *claim;
+    vk_buf *commit_data;
     vk_buf part;
     size_t part_size;
     int parts;
@@ -87,29 +87,30 @@ static bool upload_flush(vk_sink *sink, vk_error *err)
     return true;
 }
 
-static bool finish_parts(upload *self, vk_buf *claim, vk_error *err)
+static bool finish_parts(upload *self, vk_buf *commit_data, vk_error *err)
 {
     if (!send_part(self, err)) return false;
     vk_buf_puts(&self->manifest, "</CompleteMultipartUpload>");
-    vk_buf_put_string(claim, self->id);
-    vk_buf_put_string(claim, self->mark);
-    vk_buf_put_bytes(claim, vk_buf_bytes(&self->manifest));
+    vk_buf_put_string(commit_data, self->id);
+    vk_buf_put_string(commit_data, self->mark);
+    vk_buf_put_bytes(commit_data, vk_buf_bytes(&self->manifest));
     return true;
 }
 
 static bool upload_finish(vk_sink *sink, vk_error *err)
 {
     upload *self = (upload *)sink;
-    vk_buf claim = {0};
+    vk_buf commit_data = {0};
     vk_s3_request whole = {"PUT", self->key, .body = vk_buf_bytes(&self->part), .creates = true};
-    if (self->claim)
-        self->finished = finish_parts(self, self->claim, err);
+    if (self->commit_data)
+        self->finished = finish_parts(self, self->commit_data, err);
     else if (self->id)
-        self->finished = finish_parts(self, &claim, err) &&
-                         vk_s3_publish(&self->bucket, self->key, vk_buf_bytes(&claim), true, err);
+        self->finished =
+            finish_parts(self, &commit_data, err) &&
+            vk_s3_complete(&self->bucket, self->key, vk_buf_bytes(&commit_data), true, err);
     else
         self->finished = vk_s3_call(&self->bucket, &whole, NULL, err);
-    vk_buf_free(&claim);
+    vk_buf_free(&commit_data);
     return self->finished;
 }
 
@@ -120,7 +121,7 @@ static void upload_close(vk_sink *sink)
         vk_error stays_invisible;
         vk_conf_set(&self->bucket.conf, vk_settings[VK_SET_S3_RETRIES].key, "1");
         vk_conf_set(&self->bucket.conf, vk_settings[VK_SET_S3_THROTTLE_RETRIES].key, "1");
-        vk_s3_abandon(&self->bucket, self->key, self->id, &stays_invisible);
+        vk_s3_abort(&self->bucket, self->key, self->id, &stays_invisible);
     }
     vk_bucket_close(&self->bucket);
     vk_buf_free(&self->part);
@@ -130,12 +131,12 @@ static void upload_close(vk_sink *sink)
     free(self);
 }
 
-vk_sink *vk_s3_upload(const vk_conf *conf, const char *path, vk_buf *claim, vk_error *err)
+vk_sink *vk_s3_upload(const vk_conf *conf, const char *path, vk_buf *commit_data, vk_error *err)
 {
     upload *self = VK_NEW(upload);
     self->sink = (vk_sink){upload_write, upload_flush, upload_finish, upload_close};
     self->key = vk_strdup(vk_s3_key(path));
-    self->claim = claim;
+    self->commit_data = commit_data;
     bool ok = vk_bucket_open(&self->bucket, conf, path, err) &&
               (*self->key || vk_fail(err, VK_INVALID, "%s is a bucket, not a file", path));
     int64_t part_size = vk_conf_int(&self->bucket.conf, VK_SET_S3_PART_SIZE);
@@ -157,10 +158,11 @@ static origin origin_of(vk_bucket *bucket, const char *key, const char *mark)
     return result;
 }
 
-bool vk_s3_publish(vk_bucket *bucket, const char *key, vk_bytes claim, bool replaces, vk_error *err)
+bool vk_s3_complete(vk_bucket *bucket, const char *key, vk_bytes commit_data, bool replaces,
+                    vk_error *err)
 {
     vk_error own;
-    vk_cursor in = vk_cursor_over(claim);
+    vk_cursor in = vk_cursor_over(commit_data);
     const char *id = vk_read_string(&in);
     const char *mark = vk_read_string(&in);
     vk_s3_request request = {"POST",
@@ -174,7 +176,7 @@ bool vk_s3_publish(vk_bucket *bucket, const char *key, vk_bytes claim, bool repl
     int status = reply.http.status;
     vk_s3_reply_free(&reply);
     if (status == 501 && !replaces) /* The server has no conditional writes. */
-        return vk_s3_publish(bucket, key, claim, true, err);
+        return vk_s3_complete(bucket, key, commit_data, true, err);
     if (status == 412)
         vk_fail(&own, VK_EXISTS, "something else has written %s since the job began", key);
     /* If an earlier try worked but its reply was lost, the upload has become the object. */
@@ -182,16 +184,16 @@ bool vk_s3_publish(vk_bucket *bucket, const char *key, vk_bytes claim, bool repl
     return vk_error_unless(ok || (perhaps_done && origin_of(bucket, key, mark) == OURS), &own, err);
 }
 
-bool vk_s3_unpublish(vk_bucket *bucket, const char *key, vk_bytes claim, vk_error *err)
+bool vk_s3_revert(vk_bucket *bucket, const char *key, vk_bytes commit_data, vk_error *err)
 {
-    vk_cursor in = vk_cursor_over(claim);
+    vk_cursor in = vk_cursor_over(commit_data);
     vk_read_string(&in);
     return origin_of(bucket, key, vk_read_string(&in)) == FOREIGN ||
            vk_s3_call(bucket, &(vk_s3_request){"DELETE", key}, NULL, err) ||
            err->code == VK_NOT_FOUND;
 }
 
-bool vk_s3_abandon(vk_bucket *bucket, const char *key, const char *upload_id, vk_error *err)
+bool vk_s3_abort(vk_bucket *bucket, const char *key, const char *upload_id, vk_error *err)
 {
     vk_s3_request request = {"DELETE", key, .query = {"uploadId", upload_id}};
     return vk_s3_call(bucket, &request, NULL, err) || err->code == VK_NOT_FOUND;
