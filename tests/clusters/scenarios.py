@@ -9,6 +9,8 @@ import os
 import re
 import shutil
 import signal
+import sys
+import tarfile
 import threading
 from pathlib import Path
 
@@ -86,6 +88,31 @@ def start_in_a_full_cluster(cluster, processes, mode):
         wait_for(lambda: warnings() >= 3 or job.poll(), "three warnings")
     assert job.poll() is None
     return job
+
+
+def run_from_an_archive(cluster, mode, around=(), env=None):
+    """Runs a job on nodes that have no Vonk. The archive's programs note that they were run, and
+    stand for a whole environment by handing over to ours."""
+    (programs := cluster.folder / "packed/bin").mkdir(parents=True)
+    for name, real in ("vonk", VONK), ("python", sys.executable):
+        note = f'echo {name} "$1" >>{cluster.folder}/ran'
+        (programs / name).write_text(f'#!/bin/sh\n{note}\nexec {real} "$@"\n')
+        (programs / name).chmod(0o755)
+    with tarfile.open(cluster.folder / "my env.tar.gz", "w:gz") as archive:
+        archive.add(programs, "bin")
+    shutil.rmtree(programs.parent)
+    options = [*cluster.options, f"--deploy-mode={mode}", f"--conf={cluster.wait_setting}=true"]
+    options += ["--archives=my env.tar.gz#environment", "--conf=vonk.cluster.command=/no/vonk"]
+    env = {**(env or {}), "PYSPARK_PYTHON": "./environment/bin/python"}
+    if mode == "client":
+        env["PYSPARK_DRIVER_PYTHON"] = sys.executable
+    command = [*around, VONK, "submit", *options, PROGRAMS / "echo.py", cluster.folder]
+    run(*command, env=env, cwd=cluster.folder, timeout=PATIENCE)
+    assert (cluster.folder / "echo").read_text().endswith("45)")
+    ran = (cluster.folder / "ran").read_text()
+    assert "vonk executor" in ran and "python" in ran
+    assert ("vonk submit" in ran) == (mode == "cluster")
+    cluster.assert_clean()
 
 
 def host_of(pid):

@@ -16,6 +16,7 @@ static const char executor_script[] =
 
 typedef struct batch {
     char *name, *name_filter;
+    char *cluster; /* At first the user's choices, and then the one that took the first job. */
     char *log_folder;
     bool keep_logs;
     bool any_tried; /* Even a submission that timed out may have made a job. */
@@ -46,13 +47,21 @@ static bool open_batch(vk_allocator *allocator, vk_error *err)
     jobs->name =
         submitted ? vk_format(VK_SLURM_EXECUTORS_OF, own_job) : vk_strdup(allocator->app_id);
     jobs->name_filter = vk_format("--name=%s", jobs->name);
+    jobs->cluster = vk_slurm_clusters(allocator->conf);
+    if (jobs->cluster && submitted && getenv("SLURM_CLUSTER_NAME")) {
+        free(jobs->cluster);
+        jobs->cluster = vk_strdup(getenv("SLURM_CLUSTER_NAME"));
+    }
     jobs->log_folder = log_folder(allocator);
     jobs->keep_logs = vk_conf_has(allocator->conf, VK_SET_SLURM_LOG_DIR);
 
-    const char *script = "for pause in 1 2 4 8; do scancel \"$0\" && break; sleep $pause; done; "
+    const char *script = "for pause in 1 2 4 8; do "
+                         "scancel --user=$(id -u) ${2:+\"--clusters=$2\"} \"$0\" && break; "
+                         "sleep $pause; done; "
                          "[ -z \"$1\" ] || rm -rf -- \"$1\"";
     const char *argv[] = {
-        "/bin/sh", "-c", script, jobs->name_filter, jobs->keep_logs ? "" : jobs->log_folder, NULL};
+        "/bin/sh",     "-c", script, jobs->name_filter, jobs->keep_logs ? "" : jobs->log_folder,
+        jobs->cluster, NULL};
     vk_strings changes = vk_slurm_environment(NULL);
     vk_process_options exit_hook = {argv, (const char *const *)changes.items};
     bool ok = vk_make_folders(jobs->log_folder, 0700, err) &&
@@ -62,13 +71,31 @@ static bool open_batch(vk_allocator *allocator, vk_error *err)
     return ok;
 }
 
+/* A limit on submitted jobs frees up as jobs end. One that is the user's own, and is reached
+ * without any job but the driver's, is how sites shut an account. */
+static bool limit_will_free_up(const batch *jobs, const vk_error *refusal)
+{
+    if (strstr(refusal->message, "GrpSubmitJobs") || strstr(refusal->message, "PerAccount"))
+        return true;
+    const char *own_job = getenv("SLURM_JOB_ID");
+    vk_slurm_jobs listed = {0};
+    bool any = false;
+    vk_slurm_list(jobs->cluster, NULL, &listed, &(vk_error){0});
+    VK_EACH (job, &listed)
+        any |= !vk_slurm_has_ended(job) && (!own_job || strcmp(job->id, own_job) != 0);
+    VK_VEC_FREE(&listed);
+    return any;
+}
+
 static bool launch(vk_allocator *allocator, vk_instance *instance, vk_error *err)
 {
     batch *jobs = allocator->state;
     vk_strings command = {0};
+    vk_slurm_add_bootstrap(allocator->conf, &command);
     vk_allocator_command(allocator, instance, allocator->host->vonk_path, &command);
     vk_slurm_request request = {
         .name = jobs->name,
+        .cluster = jobs->cluster,
         .shape = instance->shape,
         .memory_mib = vk_executor_total_mib(allocator->conf, instance->shape->memory_bytes),
         .log_folder = jobs->log_folder,
@@ -76,8 +103,10 @@ static bool launch(vk_allocator *allocator, vk_instance *instance, vk_error *err
         .script = vk_bytes_of(executor_script),
         .arguments = &command,
     };
-    instance->handle = vk_slurm_submit(allocator->conf, &request, err);
+    instance->handle = vk_slurm_submit(allocator->conf, &request, &jobs->cluster, err);
     vk_strings_free(&command);
+    if (!instance->handle && err->code == VK_LIMIT && limit_will_free_up(jobs, err))
+        vk_allocator_awaits_capacity(allocator, instance, err->message);
     jobs->any_tried |= instance->handle || err->code == VK_TIMEOUT;
     jobs->next_poll_ms = VK_MIN(jobs->next_poll_ms, vk_steady_ms() + EARLY_POLL_MS);
     return instance->handle != NULL;
@@ -85,7 +114,8 @@ static bool launch(vk_allocator *allocator, vk_instance *instance, vk_error *err
 
 static bool release(vk_allocator *allocator, vk_instance *instance, vk_error *err)
 {
-    if (!vk_slurm_cancel(instance->handle, err)) return false;
+    const batch *jobs = allocator->state;
+    if (!vk_slurm_cancel(jobs->cluster, instance->handle, err)) return false;
     vk_allocator_ended(allocator, instance, false,
                        "its Slurm job was cancelled at the driver's request");
     return true;
@@ -124,11 +154,12 @@ static void update(vk_allocator *allocator, vk_instance *instance, const vk_slur
 static void poll_jobs(vk_allocator *allocator)
 {
     batch *jobs = allocator->state;
-    if (vk_steady_ms() < jobs->next_poll_ms || !allocator->instances.count) return;
+    if (vk_steady_ms() < jobs->next_poll_ms || !jobs->any_tried || !allocator->instances.count)
+        return;
     vk_slurm_jobs listed = {0};
     int64_t pause_ms = vk_conf_int(allocator->conf, VK_SET_SLURM_POLL_INTERVAL);
     vk_error err;
-    if (vk_slurm_list(jobs->name_filter, &listed, &err)) {
+    if (vk_slurm_list(jobs->cluster, jobs->name_filter, &listed, &err)) {
         vk_strmap by_id = {0};
         VK_EACH (job, &listed) vk_strmap_put(&by_id, job->id, job);
         VK_LIST_EACH (instance, &allocator->instances, vk_instance, link) {
@@ -151,11 +182,12 @@ static void close_batch(vk_allocator *allocator)
 {
     batch *jobs = allocator->state;
     vk_error err;
-    if (jobs->any_tried && !vk_slurm_cancel(jobs->name_filter, &err))
+    if (jobs->any_tried && !vk_slurm_cancel(jobs->cluster, jobs->name_filter, &err))
         vk_log(VK_LOG_WARN, "jobs named %s may be left: %s", jobs->name, err.message);
     if (!jobs->keep_logs) vk_remove_tree(jobs->log_folder, &err);
     free(jobs->log_folder);
     free(jobs->name_filter);
+    free(jobs->cluster);
     free(jobs->name);
     free(jobs);
 }

@@ -1,10 +1,13 @@
 /* Running Slurm's commands and reading what they print. */
+#include "base/backoff.h"
 #include "base/conf/launch.h"
 #include "base/io/file.h"
 #include "base/os/clock.h"
+#include "cluster/environment.h"
 #include "cluster/remote.h"
 #include "cluster/slurm/slurm.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -19,9 +22,9 @@ bool vk_slurm_add_options(const vk_conf *conf, const vk_executor_demand *shape, 
     VK_PUSH(words, vk_strdup("--nodes=1"));
     VK_PUSH(words, vk_strdup("--ntasks=1"));
     VK_PUSH(words, vk_strdup("--export=ALL"));
-    VK_PUSH(words, vk_format("--cpus-per-task=%u", shape->cores));
+    if (shape) VK_PUSH(words, vk_format("--cpus-per-task=%u", shape->cores));
     vk_buf list = {0};
-    for (size_t i = 0; i < shape->resource_count; i++)
+    for (size_t i = 0; shape && i < shape->resource_count; i++)
         vk_buf_printf(&list, ",%s:%u", shape->resources[i].name, shape->resources[i].amount);
     if (list.size) VK_PUSH(words, vk_format("--gres=%s", vk_buf_text(&list) + 1));
     vk_buf_free(&list);
@@ -30,13 +33,54 @@ bool vk_slurm_add_options(const vk_conf *conf, const vk_executor_demand *shape, 
            vk_error_wrap(err, "%s", vk_settings[VK_SET_SLURM_OPTIONS].key);
 }
 
+bool vk_slurm_add_bootstrap(const vk_conf *conf, vk_strings *words)
+{
+    char *archive = vk_environment_archive(conf);
+    bool is_path = archive && *archive == '/';
+    if (is_path) vk_environment_bootstrap(archive, words);
+    free(archive);
+    return is_path;
+}
+
+/* The last value of an option, written in any of getopt's ways, or NULL. A long name may be cut
+ * short, down to `stem`. */
+static const char *last_value(const vk_strings *words, const char *letter, const char *name,
+                              const char *stem)
+{
+    const char *value = NULL;
+    VK_EACH (word, words) {
+        const char *next = word == &VK_LAST(words) ? NULL : word[1];
+        size_t length = strcspn(*word, "=");
+        if (vk_starts_with(*word, letter))
+            value = (*word)[strlen(letter)] ? *word + strlen(letter) : next;
+        else if (vk_starts_with(*word, stem) && strncmp(*word, name, length) == 0)
+            value = (*word)[length] ? *word + length + 1 : next;
+    }
+    return value;
+}
+
+char *vk_slurm_clusters(const vk_conf *conf)
+{
+    vk_strings words = {0};
+    const char *more = vk_conf_text(conf, VK_SET_SLURM_OPTIONS);
+    if (more) vk_split_words(more, &words, &(vk_error){0}); /* A submission reports it. */
+    const char *chosen = last_value(&words, "-M", "--clusters", "--cluster");
+    if (!chosen) chosen = getenv("SLURM_CLUSTERS");
+    if (!chosen) chosen = getenv("SBATCH_CLUSTERS");
+    char *clusters = chosen && *chosen ? vk_strdup(chosen) : NULL;
+    vk_strings_free(&words);
+    return clusters;
+}
+
 vk_strings vk_slurm_environment(const char *app_key)
 {
     static const char *const dropped[] = {
-        "SLURM_CPU_BIND",      "SLURM_CPUS_PER_TASK",  "SLURM_MEM_PER_CPU",     "SLURM_MEM_PER_GPU",
-        "SLURM_MEM_PER_NODE",  "SLURM_NPROCS",         "SLURM_NTASKS_PER_NODE", "SLURM_NTASKS",
-        "SLURM_TRES_PER_TASK", "SBATCH_WAIT",          "SBATCH_ARRAY_INX",      VK_ENV_SUBMITTED,
-        "SPARK_LOCAL_IP",      "SPARK_LOCAL_HOSTNAME",
+        "SLURM_CPU_BIND",        "SLURM_CPUS_PER_TASK",  "SLURM_MEM_PER_CPU",
+        "SLURM_MEM_PER_GPU",     "SLURM_MEM_PER_NODE",   "SLURM_NPROCS",
+        "SLURM_NTASKS_PER_NODE", "SLURM_NTASKS",         "SLURM_TRES_PER_TASK",
+        "SBATCH_WAIT",           "SBATCH_ARRAY_INX",     VK_ENV_SUBMITTED,
+        "SPARK_LOCAL_IP",        "SPARK_LOCAL_HOSTNAME", "SLURM_CPUS_PER_GPU",
+        "SRUN_CPUS_PER_TASK",    "SLURM_EXACT",          "SLURM_EXCLUSIVE",
     };
     vk_strings changes = {0};
     for (size_t i = 0; i < VK_COUNT(dropped); i++) VK_PUSH(&changes, vk_strdup(dropped[i]));
@@ -57,6 +101,8 @@ static bool run_once(const vk_process_options *options, vk_buf *out, vk_error *e
         err->code = VK_TIMEOUT;
     else if (strstr(err->message, "Unable to contact") || strstr(err->message, "temporarily"))
         err->code = VK_IO;
+    else if (strstr(err->message, "SubmitJob")) /* As in QOSMaxSubmitJobPerUserLimit. */
+        err->code = VK_LIMIT;
     else
         err->code = VK_INVALID;
     return false;
@@ -70,10 +116,12 @@ static bool run(const char *const *argv, const char *app_key, int script_fd, vk_
     vk_process_options options = {argv, (const char *const *)changes.items, .passed_fd = script_fd};
     int64_t give_up_ms = vk_steady_ms() + PATIENCE_MS;
     bool ok;
-    for (unsigned pause_ms = FIRST_PAUSE_MS; !(ok = run_once(&options, out, err)); pause_ms *= 2) {
+    for (vk_backoff backoff = {FIRST_PAUSE_MS, PATIENCE_MS};
+         !(ok = run_once(&options, out, err));) {
+        int64_t pause_ms = vk_backoff_next(&backoff);
         bool again = err->code == VK_IO || (err->code == VK_TIMEOUT && !script_fd);
         if (!again || vk_steady_ms() + pause_ms > give_up_ms) break;
-        uv_sleep(pause_ms);
+        uv_sleep((unsigned)pause_ms);
     }
     vk_strings_free(&changes);
     return ok;
@@ -95,17 +143,11 @@ static char *output_option(const char *folder)
 /* Only the last --exclude counts, so it names the user's nodes too. */
 static void add_exclusions(const vk_executor_demand *shape, vk_strings *words)
 {
-    const char *own = "=";
-    VK_EACH (word, words) {
-        if (vk_starts_with(*word, "--exclude=")) own = strchr(*word, '=');
-        bool apart = strcmp(*word, "-x") == 0 || strcmp(*word, "--exclude") == 0;
-        if (apart && word != &VK_LAST(words)) own = word[1];
-    }
+    const char *own = last_value(words, "-x", "--exclude", "--exclud");
     vk_buf option = {0};
-    vk_buf_printf(&option, "--exclude=%s", own + (*own == '='));
+    vk_buf_printf(&option, "--exclude=%s", own ? own : "");
     for (size_t i = 0; i < shape->excluded_host_count; i++)
-        vk_buf_printf(&option, "%s%s", i || strcmp(own, "=") != 0 ? "," : "",
-                      shape->excluded_hosts[i]);
+        vk_buf_printf(&option, "%s%s", i || (own && *own) ? "," : "", shape->excluded_hosts[i]);
     VK_PUSH(words, vk_buf_take_text(&option));
 }
 
@@ -125,6 +167,7 @@ static bool sbatch_words(const vk_conf *conf, const vk_slurm_request *request, v
         VK_PUSH(words, vk_format("--mem=%" PRId64 "M", request->memory_mib));
     if (!vk_slurm_add_options(conf, request->shape, words, err)) return false;
     if (request->shape->excluded_host_count) add_exclusions(request->shape, words);
+    if (request->cluster) VK_PUSH(words, vk_format("--clusters=%s", request->cluster));
     VK_PUSH(words, vk_format("--job-name=%s", request->name)); /* Last, as we find jobs by it. */
     VK_PUSH(words, vk_format("/dev/fd/%d", VK_PASSED_FD));
     VK_EACH (word, request->arguments) VK_PUSH(words, vk_strdup(*word));
@@ -132,7 +175,8 @@ static bool sbatch_words(const vk_conf *conf, const vk_slurm_request *request, v
     return true;
 }
 
-char *vk_slurm_submit(const vk_conf *conf, const vk_slurm_request *request, vk_error *err)
+char *vk_slurm_submit(const vk_conf *conf, const vk_slurm_request *request, char **cluster,
+                      vk_error *err)
 {
     vk_strings words = {0};
     vk_buf out = {0};
@@ -149,6 +193,10 @@ char *vk_slurm_submit(const vk_conf *conf, const vk_slurm_request *request, vk_e
             id = vk_strndup(line, digits);
         else
             vk_fail(err, VK_INVALID, "sbatch printed \"%s\" in place of a job's id", line);
+        if (id && line[digits]) {
+            free(*cluster);
+            *cluster = vk_strdup(line + digits + 1);
+        }
     }
     if (script >= 0) close(script);
     vk_buf_free(&out);
@@ -156,10 +204,27 @@ char *vk_slurm_submit(const vk_conf *conf, const vk_slurm_request *request, vk_e
     return id;
 }
 
-bool vk_slurm_cancel(const char *which, vk_error *err)
+/* Without --user or --jobs, squeue loads the table of all the site's jobs. */
+static bool run_on_jobs(const char *const *command, const char *id_option, const char *cluster,
+                        const char *which, vk_buf *out, vk_error *err)
+{
+    vk_strings words = {0};
+    for (; *command; command++) VK_PUSH(&words, vk_strdup(*command));
+    if (cluster) VK_PUSH(&words, vk_format("--clusters=%s", cluster));
+    bool is_id = which && *which != '-';
+    if (!is_id) VK_PUSH(&words, vk_format("--user=%u", (unsigned)getuid()));
+    if (which) VK_PUSH(&words, vk_format("%s%s", is_id ? id_option : "", which));
+    VK_PUSH(&words, NULL);
+    bool ok = run((const char *const *)words.items, NULL, 0, out, err);
+    vk_strings_free(&words);
+    return ok;
+}
+
+bool vk_slurm_cancel(const char *cluster, const char *which, vk_error *err)
 {
     vk_buf out = {0};
-    bool ok = run((const char *[]){"scancel", "--quiet", which, NULL}, NULL, 0, &out, err);
+    bool ok =
+        run_on_jobs((const char *[]){"scancel", "--quiet", NULL}, "", cluster, which, &out, err);
     vk_buf_free(&out);
     return ok;
 }
@@ -172,34 +237,48 @@ static void take_field(const char **line, char *into, size_t room)
     *line += size + ((*line)[size] == '|');
 }
 
+/* "CODE:SIGNAL" since Slurm 23.02, and before that the status as wait() gives it. A job that has
+ * none leaves the field empty. */
+static vk_exit read_exit(char *field)
+{
+    char *colon = strchr(field, ':');
+    int64_t number, signal;
+    if (colon) *colon = '\0';
+    if (!vk_parse_int(field, &number) || (colon && !vk_parse_int(colon + 1, &signal)))
+        return (vk_exit){-1, 0};
+    if (colon) return signal ? (vk_exit){-1, (int)signal} : vk_remote_exit((int)number);
+    int status = (int)number;
+    return WIFSIGNALED(status) ? (vk_exit){-1, WTERMSIG(status)}
+                               : vk_remote_exit(WEXITSTATUS(status));
+}
+
+/* Other lines, such as the name of a cluster or a site's notices, are passed over. */
 void vk_slurm_parse_jobs(const char *listing, vk_slurm_jobs *out)
 {
     vk_strings lines = {0};
     vk_split(listing, '\n', &lines);
     VK_EACH (line, &lines) {
         vk_slurm_job job;
-        char number[32];
-        int64_t status;
+        char exit_code[32];
         const char *at = *line;
         take_field(&at, job.id, sizeof job.id);
         take_field(&at, job.state, sizeof job.state);
-        take_field(&at, number, sizeof number);
+        take_field(&at, exit_code, sizeof exit_code);
         take_field(&at, job.node, sizeof job.node);
         take_field(&at, job.reason, sizeof job.reason);
-        if (!vk_parse_int(number, &status)) continue;
-        job.exit = WIFSIGNALED((int)status) ? (vk_exit){-1, WTERMSIG((int)status)}
-                                            : vk_remote_exit(WEXITSTATUS((int)status));
+        if (!isdigit((unsigned char)*job.id) || !*job.state) continue;
+        job.exit = read_exit(exit_code);
         VK_PUSH(out, job);
     }
     vk_strings_free(&lines);
 }
 
-bool vk_slurm_list(const char *filter, vk_slurm_jobs *out, vk_error *err)
+bool vk_slurm_list(const char *cluster, const char *which, vk_slurm_jobs *out, vk_error *err)
 {
     static const char format[] = "--Format=JobID:|,State:|,exit_code:|,NodeList:|,Reason:|";
-    const char *argv[] = {"squeue", "--noheader", "--all", "--states=all", format, filter, NULL};
+    const char *argv[] = {"squeue", "--noheader", "--all", "--states=all", format, NULL};
     vk_buf listing = {0};
-    bool ok = run(argv, NULL, 0, &listing, err);
+    bool ok = run_on_jobs(argv, "--jobs=", cluster, which, &listing, err);
     if (ok) vk_slurm_parse_jobs(vk_buf_text(&listing), out);
     vk_buf_free(&listing);
     return ok;

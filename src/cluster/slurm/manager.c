@@ -1,8 +1,11 @@
-/* --master slurm, and its cluster mode, where the driver is a batch job. */
+/* --master slurm, and its cluster mode, where the driver is a batch job. A submission's id is
+ * that job's number, followed by @CLUSTER if the user chose among clusters. */
 #include "base/io/file.h"
 #include "base/os/clock.h"
+#include "cluster/environment.h"
 #include "cluster/remote.h"
 #include "cluster/slurm/slurm.h"
+#include "fs/fs.h"
 
 #include <stdio.h>
 
@@ -16,18 +19,39 @@ static vk_backend *start(vk_backend_host *host, vk_error *err)
     return vk_allocator_start(host, steps ? &vk_slurm_steps : &vk_slurm_batch, err);
 }
 
-static bool find_job(const char *id, vk_slurm_job *job, vk_error *err)
+typedef struct job_name {
+    char *id;
+    char *cluster; /* Or NULL. */
+} job_name;
+
+static job_name read_name(const vk_conf *conf, const char *text)
 {
+    const char *at = strchr(text, '@');
+    return (job_name){vk_strndup(text, strcspn(text, "@")),
+                      at ? vk_strdup(at + 1) : vk_slurm_clusters(conf)};
+}
+
+static void free_name(job_name name)
+{
+    free(name.id);
+    free(name.cluster);
+}
+
+static bool find_job(job_name name, vk_slurm_job *job, vk_error *err)
+{
+    const char *id = name.id;
     if (!*id || id[strspn(id, "0123456789")])
         return vk_fail(err, VK_INVALID, "\"%s\" is not the number of a Slurm job", id);
+    if (name.cluster && (strchr(name.cluster, ',') || strcmp(name.cluster, "all") == 0))
+        return vk_fail(err, VK_INVALID,
+                       "each of the clusters %s may have a job %s; write %s@CLUSTER", name.cluster,
+                       id, id);
     vk_slurm_jobs jobs = {0};
-    char *filter = vk_format("--jobs=%s", id);
-    bool ok = vk_slurm_list(filter, &jobs, err);
+    bool ok = vk_slurm_list(name.cluster, id, &jobs, err);
     if (ok && jobs.count)
         *job = jobs.items[0];
     else if (ok || strstr(err->message, "Invalid job id"))
         ok = vk_fail(err, VK_NOT_FOUND, "Slurm knows no job %s; sacct may remember it", id);
-    free(filter);
     VK_VEC_FREE(&jobs);
     return ok;
 }
@@ -44,19 +68,19 @@ static void print_job(const vk_slurm_job *job)
 
 /* A driver that cannot start is cancelled, so that it does not run later, when nobody expects it.
  */
-static bool withdraw(const vk_slurm_job *job, vk_error *err)
+static bool withdraw(job_name name, const vk_slurm_job *job, vk_error *err)
 {
-    vk_slurm_cancel(job->id, err);
+    vk_slurm_cancel(name.cluster, name.id, err);
     return vk_fail(err, VK_INVALID, "the driver cannot start: Slurm job %s is pending: %s", job->id,
                    job->reason);
 }
 
-static bool check_start(const char *id, vk_error *err)
+static bool check_start(job_name name, vk_error *err)
 {
     vk_slurm_job job;
-    for (int64_t age_ms = 0; find_job(id, &job, err); age_ms += RECHECK_MS) {
+    for (int64_t age_ms = 0; find_job(name, &job, err); age_ms += RECHECK_MS) {
         vk_pending kind = vk_slurm_pending(&job, age_ms);
-        if (kind == VK_PENDING_FATAL) return withdraw(&job, err);
+        if (kind == VK_PENDING_FATAL) return withdraw(name, &job, err);
         if (kind == VK_PENDING_QUEUED || age_ms >= VK_SLURM_SETTLING_MS) break;
         uv_sleep(RECHECK_MS);
     }
@@ -72,12 +96,12 @@ static bool fail_as_ended(const vk_conf *conf, const vk_slurm_job *job, vk_error
     return false;
 }
 
-static bool await_end(const vk_conf *conf, const char *id, vk_error *err)
+static bool await_end(const vk_conf *conf, job_name name, vk_error *err)
 {
     vk_slurm_job job = {0}, shown = {0};
     for (int64_t well_ms = vk_steady_ms(); !vk_slurm_has_ended(&job); shown = job) {
         uv_sleep((unsigned)vk_conf_int(conf, VK_SET_SLURM_POLL_INTERVAL));
-        bool found = find_job(id, &job, err);
+        bool found = find_job(name, &job, err);
         bool overdue = vk_steady_ms() - well_ms > vk_conf_int(conf, VK_SET_REFUSAL_TIMEOUT);
         if (!found && (overdue || (err->code != VK_IO && err->code != VK_TIMEOUT))) return false;
         if (!found) continue;
@@ -86,12 +110,26 @@ static bool await_end(const vk_conf *conf, const char *id, vk_error *err)
         if (kind == VK_PENDING_QUEUED)
             well_ms = vk_steady_ms();
         else if (overdue || kind == VK_PENDING_FATAL)
-            return withdraw(&job, err);
+            return withdraw(name, &job, err);
     }
     return strcmp(job.state, "COMPLETED") == 0 || fail_as_ended(conf, &job, err);
 }
 
-static char *submit_driver(const vk_submission *submission, vk_error *err)
+/* The driver runs in the submitter's folder, where no archive is unpacked. So it always takes both
+ * Vonk and its Python from the bootstrap's copy, whose bin leads its PATH. */
+static void add_driver_command(const vk_submission *submission, vk_conf *conf, vk_strings *command)
+{
+    bool archived = vk_slurm_add_bootstrap(conf, command);
+    size_t vonk_at = command->count;
+    vk_remote_driver_command(submission, NULL, VK_SCRIPT_SETTINGS, submission->program, command);
+    if (!archived) return;
+    command->items[vonk_at][0] = '\0';
+    const char *python = vk_environment_python(submission->conf);
+    if (python && *python != '/' && !vk_conf_has(conf, VK_SET_DRIVER_PYTHON))
+        vk_conf_set(conf, vk_settings[VK_SET_DRIVER_PYTHON].key, vk_fs_name(python));
+}
+
+static char *submit_driver(const vk_submission *submission, char **cluster, vk_error *err)
 {
     vk_conf conf = {0};
     vk_buf script = {0};
@@ -99,8 +137,8 @@ static char *submit_driver(const vk_submission *submission, vk_error *err)
     vk_remote_driver_conf(submission, &conf);
     vk_conf_set(&conf, vk_settings[VK_SET_SLURM_LAUNCHER].key, "sbatch");
     vk_conf_set(&conf, VK_SLURM_SUBMITTED, "true");
+    add_driver_command(submission, &conf, &command);
     vk_remote_driver_script(&conf, &script);
-    vk_remote_driver_command(submission, NULL, VK_SCRIPT_SETTINGS, submission->program, &command);
     vk_executor_demand shape = vk_remote_driver_shape(&conf);
     vk_slurm_request request = {
         .name = vk_conf_text(&conf, VK_SET_APP_NAME),
@@ -112,7 +150,7 @@ static char *submit_driver(const vk_submission *submission, vk_error *err)
         .arguments = &command,
     };
     bool has_folder = !request.log_folder || vk_make_folders(request.log_folder, 0700, err);
-    char *id = has_folder ? vk_slurm_submit(&conf, &request, err) : NULL;
+    char *id = has_folder ? vk_slurm_submit(&conf, &request, cluster, err) : NULL;
     vk_strings_free(&command);
     vk_buf_free(&script);
     vk_conf_free(&conf);
@@ -122,37 +160,44 @@ static char *submit_driver(const vk_submission *submission, vk_error *err)
 static bool submit(const vk_submission *submission, vk_error *err)
 {
     const vk_conf *conf = submission->conf;
-    char *id = submit_driver(submission, err);
-    bool ok = id && check_start(id, err);
-    if (ok) printf("Submitted as %s\n", id);
+    job_name name = {0};
+    name.id = submit_driver(submission, &name.cluster, err);
+    bool ok = name.id && check_start(name, err);
+    if (ok)
+        printf("Submitted as %s%s%s\n", name.id, name.cluster ? "@" : "",
+               name.cluster ? name.cluster : "");
     fflush(stdout);
-    ok = ok && (!vk_conf_bool(conf, VK_SET_SLURM_WAIT) || await_end(conf, id, err));
-    free(id);
+    ok = ok && (!vk_conf_bool(conf, VK_SET_SLURM_WAIT) || await_end(conf, name, err));
+    free_name(name);
     return ok;
 }
 
 static bool kill_driver(const vk_conf *conf, const char *master, const char *id, vk_error *err)
 {
-    (void)conf, (void)master;
+    (void)master;
+    job_name name = read_name(conf, id);
     vk_slurm_job job;
-    char *executors = vk_format("--name=" VK_SLURM_EXECUTORS_OF, id);
-    bool ok =
-        find_job(id, &job, err) && vk_slurm_cancel(id, err) && vk_slurm_cancel(executors, err);
+    char *executors = vk_format("--name=" VK_SLURM_EXECUTORS_OF, name.id);
+    bool ok = find_job(name, &job, err) && vk_slurm_cancel(name.cluster, name.id, err) &&
+              vk_slurm_cancel(name.cluster, executors, err);
     if (ok && vk_slurm_has_ended(&job))
         print_job(&job);
     else if (ok)
         printf("Killed %s\n", id);
     free(executors);
+    free_name(name);
     return ok;
 }
 
 static bool show_status(const vk_conf *conf, const char *master, const char *id, vk_error *err)
 {
-    (void)conf, (void)master;
+    (void)master;
+    job_name name = read_name(conf, id);
     vk_slurm_job job;
-    if (!find_job(id, &job, err)) return false;
-    print_job(&job);
-    return true;
+    bool ok = find_job(name, &job, err);
+    if (ok) print_job(&job);
+    free_name(name);
+    return ok;
 }
 
 const vk_manager vk_manager_slurm = {"slurm",

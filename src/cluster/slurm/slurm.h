@@ -11,9 +11,15 @@
 extern const vk_provider vk_slurm_steps; /* Executors as steps of the driver's allocation. */
 extern const vk_provider vk_slurm_batch; /* Executors as batch jobs. */
 
-/* Appends the options for a task of that size, then the user's own. */
+/* Appends the options for one task, then the user's own. `shape` is NULL for a step. */
 bool vk_slurm_add_options(const vk_conf *conf, const vk_executor_demand *shape, vk_strings *words,
                           vk_error *err);
+/* Appends what lets a node without Vonk run the command that follows, if the application has an
+ * archived environment on the shared file system. Says whether it has. */
+bool vk_slurm_add_bootstrap(const vk_conf *conf, vk_strings *words);
+/* The clusters that sbatch is told to choose from (-M), to be freed. NULL means the usual one, here
+ * and below. */
+char *vk_slurm_clusters(const vk_conf *conf);
 /* Changes for vk_process_options, ending in NULL: they drop what describes the shape of the job
  * that we may be in and the user's filters for squeue and scancel, and pass `app_key` unless it is
  * NULL. */
@@ -21,6 +27,7 @@ vk_strings vk_slurm_environment(const char *app_key);
 
 typedef struct vk_slurm_request {
     const char *name;
+    const char *cluster; /* Overrides the user's choice, unless it is NULL. */
     const vk_executor_demand *shape;
     int64_t memory_mib;
     const char *log_folder; /* NULL for the current one. The file is slurm-ID.out. */
@@ -30,10 +37,12 @@ typedef struct vk_slurm_request {
     const vk_strings *arguments; /* Of the script. */
 } vk_slurm_request;
 
-/* The new job's id, which the caller frees. */
-char *vk_slurm_submit(const vk_conf *conf, const vk_slurm_request *request, vk_error *err);
+/* The new job's id. If Slurm names its cluster, that replaces `*cluster`. The caller frees both.
+ * VK_LIMIT means that no more jobs may be submitted for now. */
+char *vk_slurm_submit(const vk_conf *conf, const vk_slurm_request *request, char **cluster,
+                      vk_error *err);
 /* `which` is an id, or a filter such as --name=NAME, which covers the user's own jobs. */
-bool vk_slurm_cancel(const char *which, vk_error *err);
+bool vk_slurm_cancel(const char *cluster, const char *which, vk_error *err);
 
 typedef struct vk_slurm_job {
     char id[32], state[32], node[256], reason[256];
@@ -42,8 +51,9 @@ typedef struct vk_slurm_job {
 
 typedef VK_VEC(vk_slurm_job) vk_slurm_jobs;
 
-/* `filter` is an option of squeue. Slurm remembers a job for some minutes after its end. */
-bool vk_slurm_list(const char *filter, vk_slurm_jobs *out, vk_error *err);
+/* `which` is as above, or NULL for all of the user's jobs. Slurm remembers a job for some minutes
+ * after its end. */
+bool vk_slurm_list(const char *cluster, const char *which, vk_slurm_jobs *out, vk_error *err);
 void vk_slurm_parse_jobs(const char *listing, vk_slurm_jobs *out);
 bool vk_slurm_has_ended(const vk_slurm_job *job);
 /* Slurm's first reason for a job may be vague, and is given this long to become exact. */

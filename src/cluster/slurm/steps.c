@@ -1,13 +1,17 @@
 /* Inside an allocation each executor is a step, and lives as long as its srun.
  *
  * The steps overlap, so that they start even when the driver's own step holds the allocation's
- * CPUs. That leaves the counting of each node's free CPUs and GPUs to us. */
+ * CPUs. That leaves the counting of each node's free CPUs and GPUs to us.
+ *
+ * Each step gets all of the allocation's CPUs on its node. With --cpus-per-task srun would ignore
+ * --whole, and overlapping steps would all be confined to the same first cores. */
 #include "cluster/remote.h"
 #include "cluster/slurm/slurm.h"
 
 enum { GRACE_MS = 5000 };
 
 typedef struct step {
+    uv_timer_t grace;        /* Open once the allocator has closed. */
     vk_allocator *allocator; /* NULL once that has closed. */
     vk_instance *instance;
     vk_process *srun;
@@ -61,17 +65,24 @@ static bool open_steps(vk_allocator *allocator, vk_error *err)
     return true;
 }
 
+static void free_step(uv_handle_t *grace)
+{
+    free(VK_CONTAINER(grace, step, grace));
+}
+
 static void on_exit_of_srun(void *user, vk_exit status)
 {
     step *ended = user;
-    if (ended->allocator) {
-        allocation *nodes = ended->allocator->state;
-        nodes->free_cpus.items[ended->node] += ended->cores;
-        if (!status.signal) status = vk_remote_exit(status.code);
-        char *reason = vk_format("its Slurm step %s", vk_exit_describe(status).text);
-        vk_allocator_ended(ended->allocator, ended->instance, true, reason);
-        free(reason);
+    if (!ended->allocator) {
+        uv_close((uv_handle_t *)&ended->grace, free_step);
+        return;
     }
+    allocation *nodes = ended->allocator->state;
+    nodes->free_cpus.items[ended->node] += ended->cores;
+    if (!status.signal) status = vk_remote_exit(status.code);
+    char *reason = vk_format("its Slurm step %s", vk_exit_describe(status).text);
+    vk_allocator_ended(ended->allocator, ended->instance, true, reason);
+    free(reason);
     free(ended);
 }
 
@@ -129,9 +140,9 @@ static vk_process *start_srun(vk_allocator *allocator, step *wanted, vk_error *e
     for (size_t i = 0; i < VK_COUNT(fixed); i++) VK_PUSH(&words, vk_strdup(fixed[i]));
     VK_PUSH(&words, vk_format("--relative=%zu", wanted->node));
     VK_PUSH(&words, vk_format("--job-name=vonk-executor-%s", wanted->instance->id));
-    if (vk_slurm_add_options(allocator->conf, &(vk_executor_demand){.cores = wanted->cores}, &words,
-                             err)) {
+    if (vk_slurm_add_options(allocator->conf, NULL, &words, err)) {
         take_gpus(allocator, wanted, &words);
+        vk_slurm_add_bootstrap(allocator->conf, &words);
         vk_allocator_command(allocator, wanted->instance, allocator->host->vonk_path, &words);
         VK_PUSH(&words, NULL);
         vk_process_options options = {(const char *const *)words.items,
@@ -150,8 +161,11 @@ static bool launch(vk_allocator *allocator, vk_instance *instance, vk_error *err
     if (!choose_node(nodes, instance->shape, &node, err)) return false;
     free(instance->host);
     instance->host = nodes->names.count ? vk_strdup(nodes->names.items[node]) : NULL;
-    step *added =
-        vk_memdup(&(step){allocator, instance, NULL, node, instance->shape->cores}, sizeof(step));
+    step *added = vk_memdup(&(step){.allocator = allocator,
+                                    .instance = instance,
+                                    .node = node,
+                                    .cores = instance->shape->cores},
+                            sizeof(step));
     if (!(added->srun = start_srun(allocator, added, err))) {
         free(added);
         return false;
@@ -170,13 +184,20 @@ static bool release(vk_allocator *allocator, vk_instance *instance, vk_error *er
     return true;
 }
 
+static void on_grace_over(uv_timer_t *grace)
+{
+    vk_process_terminate(VK_CONTAINER(grace, step, grace)->srun, GRACE_MS);
+}
+
+/* The executors have been told to stop, and a kill would leave their scratch files on the nodes. */
 static void close_steps(vk_allocator *allocator)
 {
     VK_LIST_EACH (instance, &allocator->instances, vk_instance, link) {
         step *running = instance->data;
         if (!running) continue;
         running->allocator = NULL;
-        vk_process_terminate(running->srun, GRACE_MS);
+        uv_timer_init(allocator->loop, &running->grace);
+        uv_timer_start(&running->grace, on_grace_over, GRACE_MS, 0);
     }
     allocation *nodes = allocator->state;
     VK_VEC_FREE(&nodes->free_cpus);

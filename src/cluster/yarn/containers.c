@@ -1,4 +1,5 @@
 /* Executors as YARN containers. */
+#include "cluster/environment.h"
 #include "cluster/remote.h"
 #include "cluster/yarn/yarn.h"
 
@@ -10,7 +11,8 @@ enum { GOODBYE_MS = 20000 };
 typedef struct containers {
     uv_poll_t watch;
     vk_yarn_link link;
-    vk_buf excluded; /* As last sent. */
+    char *environment; /* The archive that carries Vonk, or NULL. */
+    vk_buf excluded;   /* As last sent. */
     bool watching, ready;
 } containers;
 
@@ -61,12 +63,14 @@ static bool open_containers(vk_allocator *allocator, vk_error *err)
 {
     containers *self = allocator->state = VK_NEW(containers);
     const char *pipes = getenv(VK_ENV_YARN_PIPES);
+    self->environment = vk_environment_archive(allocator->conf);
     if (!(pipes ? vk_yarn_link_join(&self->link, pipes, err)
                 : vk_yarn_link_start(&self->link, allocator->conf, allocator->host->vonk_path, true,
                                      err)))
         return false;
     if (!pipes)
-        vk_yarn_send_application(&self->link, allocator->conf, "serve", (const char *[3]){0});
+        vk_yarn_send_application(&self->link, allocator->conf, "serve",
+                                 (const char *[3]){self->environment});
     VK_YARN_SEND(&self->link, "hello");
     self->watching = uv_poll_init(allocator->loop, &self->watch, self->link.in) == 0;
     self->watch.data = allocator;
@@ -79,6 +83,8 @@ static char *executor_script(const vk_allocator *allocator, const vk_instance *i
 {
     vk_buf script = {0};
     vk_strings command = {0};
+    const containers *self = allocator->state;
+    if (self->environment) vk_environment_bootstrap(VK_YARN_ENVIRONMENT, &command);
     vk_allocator_command(allocator, instance, allocator->host->vonk_path, &command);
     vk_buf_printf(&script,
                   "export SPARK_LOCAL_DIRS=\"$LOCAL_DIRS\"\n"
@@ -167,6 +173,7 @@ static void close_containers(vk_allocator *allocator)
     }
     vk_yarn_link_close(&self->link, GOODBYE_MS);
     vk_buf_free(&self->excluded);
+    free(self->environment);
     if (!self->watching) free(self);
 }
 

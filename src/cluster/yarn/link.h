@@ -14,7 +14,9 @@
 
 #include <sys/types.h>
 
-#define VK_YARN_LINK_VERSION "2"
+#define VK_YARN_LINK_VERSION "3"
+/* The name of an archived environment in a container's folder. */
+#define VK_YARN_ENVIRONMENT "vonk-environment"
 /* In cluster mode: the folder of the pipes. */
 #define VK_ENV_YARN_PIPES "VONK_YARN_PIPES"
 

@@ -1,6 +1,7 @@
 /* --master yarn, and its cluster mode, where the driver shares the ApplicationMaster's container.
  */
 #include "base/conf/properties.h"
+#include "cluster/environment.h"
 #include "cluster/file_lists.h"
 #include "cluster/remote.h"
 #include "cluster/yarn/yarn.h"
@@ -20,6 +21,7 @@ typedef struct staged_files {
     vk_strings paths;
     vk_strmap by_name;
     vk_buf script;
+    char *environment; /* The archive that carries Vonk, or NULL. */
 } staged_files;
 
 static vk_backend *start(vk_backend_host *host, vk_error *err)
@@ -78,6 +80,11 @@ static bool pack(staged_files *self, const vk_submission *submission, vk_conf *c
                         "export " VK_ENV_YARN_PIPES "=\"$PWD\" SPARK_LOCAL_DIRS=\"$LOCAL_DIRS\"\n"
                         "mkdir driver\ncd driver\n");
     vk_yarn_put_exports(script, conf, "spark.yarn.appMasterEnv.");
+    self->environment = vk_environment_archive(conf);
+    if (self->environment) {
+        vk_environment_bootstrap("../" VK_YARN_ENVIRONMENT, &command);
+        vk_conf_set(conf, vk_settings[VK_SET_PYTHON].key, vk_environment_python(submission->conf));
+    }
     bool ok = stage_file(self, submission->program, &program, err) &&
               vk_rewrite_file_lists(conf, stage_file, self, err);
     vk_remote_driver_command(submission, NULL, "../" SETTINGS_FILE, vk_buf_text(&program),
@@ -117,6 +124,7 @@ static void send_submission(vk_yarn_link *link, const vk_conf *conf, staged_file
         snprintf(name, sizeof name, "vonk-file-%zu", i + 1);
         VK_YARN_SEND(link, "file", name, files->paths.items[i]);
     }
+    if (files->environment) VK_YARN_SEND(link, "file", VK_YARN_ENVIRONMENT, files->environment);
     VK_YARN_SEND(link, "end");
 }
 
@@ -137,6 +145,7 @@ static bool submit(const vk_submission *submission, vk_error *err)
     vk_strings_free(&files.paths);
     vk_strmap_free(&files.by_name);
     vk_buf_free(&files.script);
+    free(files.environment);
     vk_conf_free(&conf);
     return ok;
 }

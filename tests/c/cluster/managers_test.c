@@ -283,7 +283,28 @@ static void slurms_lists_are_read(void **state)
     assert_true(vk_slurm_has_ended(&jobs.items[0]) && jobs.items[0].exit.code == 3);
     assert_false(vk_slurm_has_ended(&jobs.items[1]));
     assert_string_equal(jobs.items[1].reason, "Priority");
+
+    /* Since 23.02. */
+    jobs.count = 0;
+    vk_slurm_parse_jobs("1|FAILED|3:0|n1||\n2|FAILED|0:9|n1||\n3|FAILED|137:0|n1||\n4|PENDING|||None|\n", &jobs);
+    assert_int_equal(jobs.count, 4);
+    assert_int_equal(jobs.items[0].exit.code, 3);
+    assert_true(jobs.items[1].exit.signal == 9 && jobs.items[2].exit.signal == 9);
     VK_VEC_FREE(&jobs);
+}
+
+static void slurms_clusters_are_found_however_the_option_is_written(void **state)
+{
+    (void)state;
+    static const char *const ways[] = {"-M far", "-Mfar", "--clusters=far", "--cluster far", "-M near --time=1 --clusters far --cluster-constraint=x"};
+    vk_conf conf = {0};
+    for (size_t i = 0; i < VK_COUNT(ways); i++) {
+        vk_conf_set(&conf, "vonk.slurm.options", ways[i]);
+        char *clusters = vk_slurm_clusters(&conf);
+        assert_string_equal(clusters, "far");
+        free(clusters);
+    }
+    vk_conf_free(&conf);
 }
 
 static void expect_nodes(const char *list, const char *expected)
@@ -383,6 +404,7 @@ int main(void)
         test_with_folder(kubeconfigs_merge_and_settings_outrank_them),
         cmocka_unit_test(base64_follows_the_rfc),
         cmocka_unit_test(slurms_lists_are_read),
+        cmocka_unit_test(slurms_clusters_are_found_however_the_option_is_written),
         cmocka_unit_test(slurms_node_lists_are_expanded),
         cmocka_unit_test(slurms_reasons_tell_a_queue_from_a_refusal),
         cmocka_unit_test(yarn_requests_share_executors_as_the_tasks_are_shared),

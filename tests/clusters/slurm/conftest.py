@@ -1,6 +1,6 @@
-"""A real Slurm: munged, slurmctld and two slurmds, with eight CPUs and two GPUs each on paper."""
+"""A real Slurm: munged, slurmctld and two slurmds, with eight CPUs and two GPUs each on paper.
+Every test runs on the system's own version, and on the 24.11 that `prepare` unpacks."""
 
-import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -11,6 +11,7 @@ from scenarios import Cluster
 from support import run, wait_for
 from support.processes import Processes
 
+NEWER = Path(__file__).parents[3] / "build/tools/slurm-24.11"
 CONFIGURATION = """
 ClusterName=vonk
 SlurmctldHost=node1
@@ -36,14 +37,20 @@ def live_jobs():
     return run("squeue", "--noheader", "--format=%i %j %T").stdout.splitlines()
 
 
-@pytest.fixture(scope="session")
-def slurm():
+@pytest.fixture(scope="session", params=["installed", "24.11"])
+def slurm(request):
     folder = Path(tempfile.mkdtemp(prefix="vonk-slurm-"))  # Short, because it holds a socket.
-    (folder / "slurm.conf").write_text(CONFIGURATION.format(folder=folder))
+    newer = request.param == "24.11"
+    plugins = f"PluginDir={NEWER}/plugins\n" if newer else ""
+    (folder / "slurm.conf").write_text(CONFIGURATION.format(folder=folder) + plugins)
     (folder / "gres.conf").write_text("Name=gpu File=/dev/null\nName=gpu File=/dev/zero\n")
-    os.environ["SLURM_CONF"] = str(folder / "slurm.conf")
     run("mungekey", "--create", f"--keyfile={folder}/munge.key")
-    with Processes(folder) as daemons:
+    with pytest.MonkeyPatch.context() as patch, Processes(folder) as daemons:
+        patch.setenv("SLURM_CONF", str(folder / "slurm.conf"))
+        if newer:
+            patch.setenv("PATH", f"{NEWER}/commands", prepend=":")
+            assert "24.11" in run("squeue", "--version").stdout
+        step_daemon = ["-d", NEWER / "commands/slurmstepd"] if newer else []
         files = [f"--{name}-file={folder}/munge.{name}" for name in ("key", "pid", "seed")]
         daemons.start(
             "munged", "--foreground", "--force", f"--socket={folder}/munge.socket", *files
@@ -51,7 +58,7 @@ def slurm():
         wait_for((folder / "munge.socket").exists, "munged")
         daemons.start("slurmctld", "-D")
         for node in ("n08", "n09"):
-            daemons.start("slurmd", "-D", "-N", node)
+            daemons.start("slurmd", "-D", "-N", node, *step_daemon)
         wait_for(lambda: run("sinfo", "-ho%t", check=False).stdout.strip() == "idle", "the nodes")
         yield
     shutil.rmtree(folder)

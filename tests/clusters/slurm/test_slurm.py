@@ -1,11 +1,21 @@
 import os
+import re
 import shutil
 import signal
 import time
 
 import pytest
 from scenarios import *  # noqa: F403
-from scenarios import ANSWER, AWAIT_REASONS, PATIENCE, PROGRAMS, await_executors, executors, host_of
+from scenarios import (
+    ANSWER,
+    AWAIT_REASONS,
+    PATIENCE,
+    PROGRAMS,
+    await_executors,
+    executors,
+    host_of,
+    run_from_an_archive,
+)
 
 from support import VONK, run, wait_for, write_program
 from support.exclusion import EXCLUDE_AT_ONCE, FAIL_ON_ONE_HOST
@@ -22,6 +32,8 @@ def test_in_an_allocation_executors_are_steps(cluster, processes, shuffle_progra
     first = await_executors("1", "2")["1"]
     assert sorted(steps()) == ["vonk-executor-1", "vonk-executor-2"]
     assert len(cluster.leftovers()) == 1
+    # Two steps of two CPUs would both be given the allocation's first two.
+    assert re.findall(r" CPUs=(\d+)", run("scontrol", "show", "step").stdout) == ["4", "4"]
 
     os.kill(first, signal.SIGKILL)
     await_executors("2", "3")
@@ -113,17 +125,120 @@ def test_an_excluded_node_gets_no_executor(cluster, processes, prefix, cores):
         assert {excluded, host_of(*executors().values())} == {"n08", "n09"}
 
 
+def wrap(folder, **scripts):
+    """Puts a shell script before each of those commands, and gives the environment for that."""
+    (folder / "bin").mkdir(exist_ok=True)
+    for command, script in scripts.items():
+        wrapper = folder / "bin" / command
+        wrapper.write_text(f'#!/bin/sh\nreal={shutil.which(command)}\n{script}\nexec $real "$@"\n')
+        wrapper.chmod(0o755)
+    return {"PATH": f"{folder}/bin:{os.environ['PATH']}"}
+
+
+# What sbatch prints where accounting enforces MaxSubmitJobs, for as long as the file "full" exists.
+AT_THE_LIMIT = """if [ -e full ]; then
+    date +%s.%N >>refused
+    echo "sbatch: error: QOSMaxSubmitJobPerUserLimit" >&2
+    echo "sbatch: error: Batch job submission failed: Job violates accounting/QOS policy" \\
+        "(job submit limit, user's size and/or time limits)" >&2
+    exit 1
+fi"""
+
+
+def test_a_submit_limit_is_waited_out_ever_more_slowly(cluster, processes):
+    cluster.open_gates("reduce", "full")
+    other = run("sbatch", "--parsable", "--hold", "--wrap=true").stdout.strip()
+    env = wrap(cluster.folder, sbatch=AT_THE_LIMIT)
+    options = ["--conf=vonk.cluster.refusalTimeout=1s", PROGRAMS / "shuffle.py", cluster.folder]
+    driver = cluster.start(processes, *options, env=env)
+    driver.wait_for_output("QOSMaxSubmitJobPerUserLimit")
+    refused = cluster.folder / "refused"
+    wait_for(lambda: len(refused.read_text().split()) == 2 or driver.poll(), "a second try")
+    (cluster.folder / "full").unlink()
+    assert driver.wait(PATIENCE) == 0
+    second = float(refused.read_text().split()[1])
+    assert (cluster.folder / "reducing").stat().st_mtime - second > 3.9
+    run("scancel", other)
+
+
+def test_a_submit_limit_that_no_job_holds_ends_the_application(cluster):
+    cluster.open_gates("full")
+    env = wrap(cluster.folder, sbatch=AT_THE_LIMIT)
+    said = cluster.refusal("--conf=vonk.cluster.refusalTimeout=1s", env=env)
+    assert "QOSMaxSubmitJobPerUserLimit" in said
+
+
+def test_squeue_is_asked_only_about_the_users_own_jobs(cluster):
+    cluster.open_gates("reduce")
+    env = wrap(cluster.folder, squeue='echo "$@" >>asked')
+    source = """
+        import os, time, pyspark
+        with pyspark.SparkContext():
+            while not os.path.exists("asked"):
+                time.sleep(0.05)
+    """
+    cluster.submit(write_program(cluster.folder, source), env=env)
+    asked = (cluster.folder / "asked").read_text().splitlines()
+    assert asked and all(f"--user={os.getuid()} " in line for line in asked)
+
+
+# A real -M needs an accounting database. These make our cluster the one called "far", which only
+# commands that name it can see.
+ONLY_WITH_A_CLUSTER = """for word; do
+    shift
+    case $word in --clusters=*far | -M*far) named=1 ;; *) set -- "$@" "$word" ;; esac
+done
+[ -n "$named" ] || exit 0"""
+ANOTHER_CLUSTER = {
+    "sbatch": ONLY_WITH_A_CLUSTER + '\necho "$($real "$@");far"; exit',
+    "squeue": ONLY_WITH_A_CLUSTER + "\necho CLUSTER: far",
+    "scancel": ONLY_WITH_A_CLUSTER,
+}
+FAR = "--conf=vonk.slurm.options=-Mnear,far"
+
+
+def test_jobs_on_another_cluster_are_followed_and_cancelled(cluster, processes):
+    options = [FAR, "--executor-cores=8", "--num-executors=3", AWAIT_REASONS]
+    env = wrap(cluster.folder, **ANOTHER_CLUSTER)
+    driver = cluster.start(processes, *options, PROGRAMS / "shuffle.py", cluster.folder, env=env)
+    cluster.await_mark("reducing", driver)
+    os.kill(await_executors("1", "2")["1"], signal.SIGKILL)
+    driver.wait_for_output(cluster.loss_reason)
+    held = wait_for(lambda: run("squeue", "-htPD", "-o%i", "--sort=-i").stdout.split(), "a job")
+    run("scontrol", "hold", held[0], check=False)
+    driver.kill()
+    cluster.assert_clean()
+
+
+def test_a_driver_on_another_cluster_is_found_by_its_id(cluster):
+    env = wrap(cluster.folder, **ANOTHER_CLUSTER)
+    options = ["--deploy-mode=cluster", f"{FAR} --hold", PROGRAMS / "echo.py"]
+    job = cluster.submit(*options, env=env).stdout.split()[-1]
+    assert job.endswith("@far")
+    assert "is PENDING" in cluster.submit("--status", job, env=env).stdout
+    said = cluster.submit(FAR, "--kill", job.removesuffix("@far"), env=env, check=False).stderr
+    assert "@CLUSTER" in said
+    cluster.submit("--kill", job, env=env)
+    cluster.assert_clean()
+
+
+@pytest.mark.parametrize(
+    ("around", "mode"), [([], "client"), (["salloc", "--nodes=2"], "client"), ([], "cluster")]
+)
+def test_an_archived_environment_carries_vonk(cluster, around, mode):
+    (scratch := cluster.folder / "scratch").mkdir()
+    run_from_an_archive(cluster, mode, around, {"TMPDIR": scratch})
+    if around:
+        assert not list(scratch.iterdir())
+
+
 def test_a_busy_controller_is_asked_again(cluster, tmp_path):
-    stub = tmp_path / "bin/sbatch"
-    stub.parent.mkdir()
-    stub.write_text(
-        f'#!/bin/sh\n[ -e "$0.tried" ] && exec {shutil.which("sbatch")} "$@"\n'
-        'touch "$0.tried"; echo "error: Resource temporarily unavailable" >&2; exit 1\n'
-    )
-    stub.chmod(0o755)
+    busy = """if [ ! -e tried ]; then
+        touch tried; echo "error: Resource temporarily unavailable" >&2; exit 1
+    fi"""
     options = ["--deploy-mode=cluster", f"--conf={cluster.wait_setting}=true"]
-    path = f"{stub.parent}:{os.environ['PATH']}"
-    done = cluster.submit(*options, PROGRAMS / "echo.py", tmp_path, env={"PATH": path})
+    env = wrap(tmp_path, sbatch=busy)
+    done = cluster.submit(*options, PROGRAMS / "echo.py", tmp_path, env=env)
     assert "is COMPLETED" in done.stdout
     assert "is COMPLETED" in cluster.submit("--kill", done.stdout.split()[2]).stdout
 

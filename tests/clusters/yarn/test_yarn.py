@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from scenarios import *  # noqa: F403
-from scenarios import PATIENCE, PROGRAMS, await_executors, executors, host_of
+from scenarios import PATIENCE, PROGRAMS, await_executors, executors, host_of, run_from_an_archive
 
 from support import run, wait_for, write_program
 from support.hadoop import HOME, USER, names_in, webhdfs
@@ -150,3 +150,8 @@ def test_a_resource_manager_that_does_not_answer_is_given_up(cluster):
     options = [f"--conf=spark.hadoop.yarn.resourcemanager.{each}" for each in settings]
     assert "Connection refused" in cluster.refusal(*options)
     assert "HADOOP_CONF_DIR" in cluster.refusal(env={"HADOOP_CONF_DIR": None})
+
+
+@pytest.mark.parametrize("mode", ["client", "cluster"])
+def test_an_archived_environment_carries_vonk(cluster, mode):
+    run_from_an_archive(cluster, mode)

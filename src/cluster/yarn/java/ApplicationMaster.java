@@ -50,7 +50,7 @@ import org.apache.hadoop.yarn.util.resource.Resources;
  * their ends. It decides nothing. All state belongs to the thread that calls serve.
  */
 public final class ApplicationMaster {
-    static final String ROOM_VARIABLE = "VONK_YARN_ROOM_MIB";
+    static final String CAPACITY_VARIABLE = "VONK_YARN_CAPACITY_MIB";
 
     private static final int EAGER_MS = 100;
     private static final int HEARTBEAT_MS = 1000;
@@ -67,10 +67,11 @@ public final class ApplicationMaster {
     private final Link link;
     private final ApplicationId application;
     private final Credentials credentials;
+    private final Map<String, LocalResource> executorFiles; // Or null.
     private final AMRMClient<ContainerRequest> manager = AMRMClient.createAMRMClient();
     private final NMClient nodes = NMClient.createNMClient();
     private final Resource largest;
-    private final long roomMib; // What the queue can ever give to executors.
+    private final long capacityMib; // What the queue can ever give to executors.
     private final ExecutorService launchers = Executors.newFixedThreadPool(LAUNCHERS);
     private final BlockingQueue<Runnable> inbox = new LinkedBlockingQueue<>();
     private final Map<Long, Executor> waiting = new HashMap<>();
@@ -81,9 +82,11 @@ public final class ApplicationMaster {
     private boolean driverGone;
 
     ApplicationMaster(YarnConfiguration conf, Link link, ApplicationId application,
-            Credentials credentials, long roomMib) throws IOException, YarnException {
+            Credentials credentials, long capacityMib, Map<String, LocalResource> executorFiles)
+            throws IOException, YarnException {
         this.link = link;
-        this.roomMib = roomMib;
+        this.executorFiles = executorFiles;
+        this.capacityMib = capacityMib;
         this.application = application;
         this.credentials = credentials;
         manager.init(conf);
@@ -118,7 +121,7 @@ public final class ApplicationMaster {
                 new FileInputStream(requests.getFD()), new FileOutputStream(events.getFD()));
         ApplicationMaster master = new ApplicationMaster(conf, link,
                 own.getApplicationAttemptId().getApplicationId(), credentials,
-                Long.parseLong(System.getenv(ROOM_VARIABLE)));
+                Long.parseLong(System.getenv(CAPACITY_VARIABLE)), new Staging(conf).forExecutors());
 
         File log = new File(System.getenv("LOG_DIRS").split(",")[0], "driver-stderr");
         Process driver = new ProcessBuilder("/bin/sh", "vonk-driver.sh")
@@ -157,7 +160,7 @@ public final class ApplicationMaster {
         Link.inBackground(this::readRequests);
         while (driver == null ? !driverStopped && !driverGone : driver.isAlive()) {
             AllocateResponse response = manager.allocate(0.1f);
-            response.getAllocatedContainers().forEach(this::place);
+            response.getAllocatedContainers().forEach(this::assign);
             response.getCompletedContainersStatuses().forEach(this::reportEnd);
             Runnable next =
                     inbox.poll(waiting.isEmpty() ? HEARTBEAT_MS : EAGER_MS, TimeUnit.MILLISECONDS);
@@ -226,9 +229,9 @@ public final class ApplicationMaster {
                 throw new IllegalArgumentException("an executor needs " + size
                         + ", but YARN's largest container is " + largest);
             }
-            if (size.getMemorySize() > roomMib && message[6].isEmpty()) {
+            if (size.getMemorySize() > capacityMib && message[6].isEmpty()) {
                 throw new IllegalArgumentException("an executor needs " + size
-                        + ", but the queue's maximum capacity leaves " + roomMib + " MiB");
+                        + ", but the queue's maximum capacity leaves " + capacityMib + " MiB");
             }
             // YARN takes either hosts or a label.
             boolean anywhere = message[5].isEmpty() || !message[6].isEmpty();
@@ -265,7 +268,7 @@ public final class ApplicationMaster {
         placed.values().removeIf(chosen);
     }
 
-    private void place(Container container) {
+    private void assign(Container container) {
         Executor executor = waiting.remove(container.getAllocationRequestId());
         if (executor == null) {
             manager.releaseAssignedContainer(container.getId());
@@ -291,7 +294,7 @@ public final class ApplicationMaster {
                     executor.script.getBytes(StandardCharsets.UTF_8));
             String command = "echo " + script
                     + " | base64 -d >vonk-executor.sh && exec /bin/sh vonk-executor.sh";
-            nodes.startContainer(container, launchContext(command, null, own));
+            nodes.startContainer(container, launchContext(command, executorFiles, own));
             return () -> {
                 if (placed.containsKey(id)) link.send("running", executor.id, host);
             };

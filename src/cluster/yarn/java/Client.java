@@ -1,7 +1,6 @@
 package vonk.yarn;
 
 import java.io.ByteArrayInputStream;
-import java.io.FileInputStream;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
@@ -84,8 +83,10 @@ final class Client {
         ApplicationSubmissionContext app = describe(message);
         Credentials credentials = delegate();
         ApplicationId id = app.getApplicationId();
-        Staging staging = UserGroupInformation.isSecurityEnabled() ? new Staging(conf, id) : null;
-        if (staging == null) {
+        String environment = message[5];
+        boolean standsIn = UserGroupInformation.isSecurityEnabled();
+        Staging staging = standsIn || !environment.isEmpty() ? new Staging(conf, id) : null;
+        if (!standsIn) {
             app.setUnmanagedAM(true);
             app.setAMContainerSpec(ApplicationMaster.launchContext(null, null, credentials));
             yarn.submitApplication(app);
@@ -94,9 +95,11 @@ final class Client {
             submitWithContainer(app, StandIn.class, staging, credentials);
         }
         try {
-            awaitToken(id, staging);
-            long roomMib = queueLimitMib(queueOf(id)) - (staging == null ? 0 : StandIn.MIB);
-            ApplicationMaster master = new ApplicationMaster(conf, link, id, credentials, roomMib);
+            if (!environment.isEmpty()) staging.addFile(Staging.ENVIRONMENT, environment);
+            awaitToken(id, standsIn ? staging : null);
+            long capacityMib = queueLimitMib(queueOf(id)) - (standsIn ? StandIn.MIB : 0);
+            ApplicationMaster master = new ApplicationMaster(conf, link, id, credentials, capacityMib,
+                    staging == null ? null : staging.forExecutors());
             master.finish(master.serve(null), "");
         } catch (Exception failure) {
             String reason = Link.explain(failure);
@@ -150,10 +153,12 @@ final class Client {
     /** Uploads each "file NAME PATH" and "text NAME CONTENT" until "end". */
     private void stageDriver(Staging staging) throws IOException {
         for (String[] item = link.receive(); !item[0].equals("end"); item = link.receive()) {
-            staging.add(item[1],
-                    item[0].equals("file")
-                            ? new FileInputStream(item[2])
-                            : new ByteArrayInputStream(item[2].getBytes(StandardCharsets.UTF_8)));
+            if (item[0].equals("file")) {
+                staging.addFile(item[1], item[2]);
+            } else {
+                byte[] text = item[2].getBytes(StandardCharsets.UTF_8);
+                staging.add(item[1], new ByteArrayInputStream(text));
+            }
         }
     }
 
@@ -161,8 +166,8 @@ final class Client {
             Staging staging, Credentials credentials) throws Exception {
         // Without a queue's name, placement rules will choose one.
         long limitMib = namedQueue.isEmpty() ? Long.MAX_VALUE : queueLimitMib(namedQueue);
-        long roomMib = limitMib - app.getResource().getMemorySize();
-        if (roomMib < 0) {
+        long capacityMib = limitMib - app.getResource().getMemorySize();
+        if (capacityMib < 0) {
             throw new YarnException("the first container needs " + app.getResource()
                     + ", but the queue's maximum capacity is " + limitMib + " MiB");
         }
@@ -173,7 +178,7 @@ final class Client {
                     "${JAVA_HOME:+$JAVA_HOME/bin/}java -Xmx192m -XX:+UseSerialGC"
                             + " -XX:TieredStopAtLevel=1 " + main.getName(),
                     staging.resources, credentials);
-            launch.setEnvironment(environment(staging, roomMib));
+            launch.setEnvironment(environment(staging, capacityMib));
             app.setAMContainerSpec(launch);
             yarn.submitApplication(app);
         } catch (Exception failure) {
@@ -182,13 +187,13 @@ final class Client {
         }
     }
 
-    private Map<String, String> environment(Staging staging, long roomMib) {
+    private Map<String, String> environment(Staging staging, long capacityMib) {
         String[] jars = conf.getTrimmedStrings(YarnConfiguration.YARN_APPLICATION_CLASSPATH,
                 YarnConfiguration.DEFAULT_YARN_CROSS_PLATFORM_APPLICATION_CLASSPATH);
         Map<String, String> environment = new HashMap<>();
         environment.put("CLASSPATH", JAR + ":" + String.join(":", jars));
         environment.put(Staging.VARIABLE, staging.folder.toUri().toASCIIString());
-        environment.put(ApplicationMaster.ROOM_VARIABLE, Long.toString(roomMib));
+        environment.put(ApplicationMaster.CAPACITY_VARIABLE, Long.toString(capacityMib));
         return environment;
     }
 

@@ -12,7 +12,7 @@ import java.util.concurrent.LinkedBlockingQueue;
 
 /** The lines to and from Vonk, as link.h describes them. One thread receives; any sends. */
 final class Link {
-    static final String VERSION = "2";
+    static final String VERSION = "3";
 
     private static final String[] END = {};
 
