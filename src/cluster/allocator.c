@@ -1,31 +1,41 @@
 #include "cluster/allocator.h"
 
+#include "base/backoff.h"
 #include "base/conf/properties.h"
 #include "base/io/file.h"
 #include "base/log.h"
 #include "base/os/clock.h"
+#include "base/os/inbox.h"
+#include "base/os/thread.h"
 #include "base/text/text.h"
-#include "cluster/demand.h"
-#include "cluster/postbox.h"
 #include "cluster/remote.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
 
-enum { TICK_MS = 200, RETRY_MS = 2000, LAUNCHES_A_TURN = 32, LEAST_FAILURES = 3 };
+enum {
+    TICK_MS = 200,
+    RETRY_MS = 2000,
+    LONGEST_RETRY_MS = 60000,
+    LAUNCHES_A_TURN = 32,
+    LEAST_FAILURES = 3
+};
 
 /* The demand for one resource profile, with its own copies of what the driver lent. */
 typedef struct profile {
     vk_executor_demand demand;
     vk_arena arena;
     size_t wanted, held;
+    vk_backoff backoff; /* After a refused launch. */
+    int64_t next_launch_ms;
 } profile;
 
 typedef struct tracked_instance {
     vk_instance instance;
     profile *profile;
     bool release_sent;
+    bool awaits_capacity; /* By the last word of it. */
     vk_pending pending;
     char *reason;       /* For that, or NULL. */
     int64_t refused_ms; /* Since when it has been worse than queued. */
@@ -37,7 +47,8 @@ typedef struct allocator_backend {
     vk_backend_host *host;
     const vk_provider *provider;
     pthread_t thread;
-    vk_postbox to_allocator, to_driver;
+    bool has_thread;
+    vk_inbox to_allocator, to_driver;
     atomic_bool stopping; /* Set early, so that a run of slow calls ends soon. */
 
     /* The allocator's thread only. */
@@ -67,6 +78,7 @@ static tracked_instance *tracked(vk_instance *instance)
 /* To the driver. */
 
 typedef struct notice {
+    vk_link link;
     enum { READY, FAILED, ENDED, WAITING, KILL, STOPPED } kind;
     char id[16];
     bool blame;
@@ -77,24 +89,28 @@ typedef struct notice {
 static void notify(allocator_backend *self, notice news, const char *text)
 {
     snprintf(news.text.message, sizeof news.text.message, "%s", text ? text : "");
-    vk_postbox_post(&self->to_driver, vk_memdup(&news, sizeof news));
+    notice *copy = vk_memdup(&news, sizeof news);
+    if (!vk_inbox_post(&self->to_driver, &copy->link)) free(copy);
 }
 
 static void on_closed(uv_handle_t *handle)
 {
     allocator_backend *self = VK_CONTAINER(handle, allocator_backend, to_driver);
     vk_backend_host *host = self->host;
+    bool started = self->has_thread;
+    vk_inbox_free(&self->to_allocator);
+    vk_inbox_free(&self->to_driver);
     free(self);
-    host->stopped(host);
+    if (started) host->stopped(host);
 }
 
 static vk_allocator_handler handle_kill;
 
-static void deliver_notice(vk_postbox *postbox, void *letter)
+static void deliver_notice(vk_inbox *inbox, vk_link *item)
 {
-    allocator_backend *self = VK_CONTAINER(postbox, allocator_backend, to_driver);
+    allocator_backend *self = VK_CONTAINER(inbox, allocator_backend, to_driver);
     vk_backend_host *host = self->host;
-    const notice *news = letter;
+    notice *news = VK_CONTAINER(item, notice, link);
     const char *text = news->text.message;
     if (news->kind == STOPPED || !self->stopping) switch (news->kind) {
         case READY:
@@ -111,16 +127,16 @@ static void deliver_notice(vk_postbox *postbox, void *letter)
             break;
         case STOPPED:
             pthread_join(self->thread, NULL);
-            vk_postbox_close(postbox, on_closed);
+            vk_inbox_close(inbox, on_closed);
             break;
         }
-    free(letter);
+    free(news);
 }
 
 void vk_allocator_fail(vk_allocator *allocator, const vk_error *why)
 {
     allocator_backend *self = backend_of(allocator);
-    if (!self->failed) notify(self, (notice){FAILED, .text.code = why->code}, why->message);
+    if (!self->failed) notify(self, (notice){.kind = FAILED, .text.code = why->code}, why->message);
     self->failed = true;
 }
 
@@ -156,7 +172,8 @@ void vk_allocator_ready(vk_allocator *allocator)
     allocator_backend *self = backend_of(allocator);
     if (!self->ready)
         notify(self,
-               (notice){READY, .planned_cores = planned_cores(allocator),
+               (notice){.kind = READY,
+                        .planned_cores = planned_cores(allocator),
                         .default_cores = allocator->default_cores},
                allocator->app_id);
     self->ready = true;
@@ -201,12 +218,14 @@ static void match_demand(allocator_backend *self, profile *group)
 static bool launch(allocator_backend *self, vk_instance *instance)
 {
     vk_error err;
+    tracked(instance)->awaits_capacity = false;
     if (self->provider->launch(&self->allocator, instance, &err)) {
         instance->launched_ms = vk_steady_ms();
         if (tracked(instance)->pending != VK_PENDING_QUEUED) /* An earlier try was refused. */
             vk_allocator_pending(&self->allocator, instance, VK_PENDING_QUEUED, NULL);
         return true;
     }
+    if (tracked(instance)->awaits_capacity) return false;
     bool may_pass = err.code == VK_IO || err.code == VK_TIMEOUT || err.code == VK_LIMIT;
     vk_allocator_pending(&self->allocator, instance,
                          may_pass ? VK_PENDING_REFUSED : VK_PENDING_FATAL, err.message);
@@ -240,17 +259,21 @@ static size_t launches_allowed(const allocator_backend *self, const profile *gro
 }
 
 /* One profile's refusal must not hold up the others, so each gets its own try. */
-static void send_launches(allocator_backend *self, const profile *group)
+static void send_launches(allocator_backend *self, profile *group)
 {
+    if (vk_steady_ms() < group->next_launch_ms) return;
     size_t left = launches_allowed(self, group);
     VK_LIST_EACH (each, &self->allocator.instances, tracked_instance, instance.link) {
         if (each->profile != group || each->instance.launched_ms || each->instance.released)
             continue;
         if (self->stopping || left-- == 0) return;
-        bool ok = launch(self, &each->instance);
-        int64_t pause_ms = ok ? self->allocator.batch_pause_ms : RETRY_MS;
-        self->next_call_ms = VK_MAX(self->next_call_ms, vk_steady_ms() + pause_ms);
-        if (!ok) return;
+        if (!launch(self, &each->instance)) {
+            group->next_launch_ms = vk_steady_ms() + vk_backoff_next(&group->backoff);
+            return;
+        }
+        group->backoff.tries = 0;
+        self->next_call_ms =
+            VK_MAX(self->next_call_ms, vk_steady_ms() + self->allocator.batch_pause_ms);
         tick_soon(self);
     }
 }
@@ -278,14 +301,15 @@ static void review_pending(allocator_backend *self)
     VK_LIST_EACH (each, &self->allocator.instances, tracked_instance, instance.link) {
         if (each->instance.released) continue;
         any_admitted |= each->instance.launched_ms && each->pending != VK_PENDING_FATAL;
-        any_progress |= each->instance.launched_ms && each->pending == VK_PENDING_QUEUED;
+        any_progress |= (each->instance.launched_ms || each->awaits_capacity) &&
+                        each->pending == VK_PENDING_QUEUED;
         if (each->reason && (!worst || each->pending > worst->pending)) worst = each;
     }
     const char *reason = worst ? worst->reason : "";
     if (strcmp(reason, self->shown_reason ? self->shown_reason : "") != 0) {
         free(self->shown_reason);
         self->shown_reason = vk_strdup(reason);
-        notify(self, (notice){WAITING}, reason);
+        notify(self, (notice){.kind = WAITING}, reason);
     }
     if (any_progress) self->progress_ms = vk_steady_ms();
     if (!any_progress && worst && worst->pending != VK_PENDING_QUEUED)
@@ -363,7 +387,7 @@ void vk_allocator_awaits_capacity(vk_allocator *allocator, vk_instance *instance
 {
     allocator_backend *self = backend_of(allocator);
     if (!self->said_full) vk_log(VK_LOG_WARN, VK_CLUSTER_IS_FULL ": %s", reason);
-    self->said_full = true;
+    self->said_full = tracked(instance)->awaits_capacity = true;
     vk_allocator_pending(allocator, instance, VK_PENDING_QUEUED, reason);
 }
 
@@ -405,10 +429,13 @@ void vk_allocator_ended(vk_allocator *allocator, vk_instance *instance, bool fai
                         const char *reason)
 {
     allocator_backend *self = backend_of(allocator);
-    notice news = {ENDED, .blame = failed && !instance->released};
+    notice news = {.kind = ENDED, .blame = failed && !instance->released};
     memcpy(news.id, instance->id, sizeof news.id);
     notify(self, news, reason);
     if (news.blame) count_failure(self, reason);
+    /* What it held may be what a refused launch lacked. */
+    VK_EACH (group, &self->profiles)
+        (*group)->next_launch_ms = VK_MIN((*group)->next_launch_ms, vk_steady_ms() + RETRY_MS);
     forget(self, tracked(instance));
     tick_soon(self);
 }
@@ -416,6 +443,7 @@ void vk_allocator_ended(vk_allocator *allocator, vk_instance *instance, bool fai
 /* From the driver. */
 
 typedef struct request {
+    vk_link link;
     vk_allocator_handler *handler;
     size_t size;
     uint8_t message[];
@@ -423,10 +451,10 @@ typedef struct request {
 
 void vk_allocator_post(vk_allocator *allocator, vk_allocator_handler *handler, vk_bytes message)
 {
-    request *letter = vk_alloc(sizeof *letter + message.size);
-    *letter = (request){handler, message.size};
-    if (message.size) memcpy(letter->message, message.data, message.size);
-    vk_postbox_post(&backend_of(allocator)->to_allocator, letter);
+    request *posted = vk_alloc(sizeof *posted + message.size);
+    *posted = (request){.handler = handler, .size = message.size};
+    if (message.size) memcpy(posted->message, message.data, message.size);
+    if (!vk_inbox_post(&backend_of(allocator)->to_allocator, &posted->link)) free(posted);
 }
 
 static void handle_failure(vk_allocator *allocator, vk_bytes message)
@@ -441,27 +469,31 @@ void vk_allocator_post_failure(vk_allocator *allocator, const vk_error *why)
     vk_allocator_post(allocator, handle_failure, (vk_bytes){(const uint8_t *)why, sizeof *why});
 }
 
-static void deliver_request(vk_postbox *postbox, void *letter)
+static void deliver_request(vk_inbox *inbox, vk_link *item)
 {
-    allocator_backend *self = VK_CONTAINER(postbox, allocator_backend, to_allocator);
-    const request *asked = letter;
+    allocator_backend *self = VK_CONTAINER(inbox, allocator_backend, to_allocator);
+    request *asked = VK_CONTAINER(item, request, link);
     if (!self->closed) asked->handler(&self->allocator, (vk_bytes){asked->message, asked->size});
-    free(letter);
+    free(asked);
 }
 
 static void handle_demand(vk_allocator *allocator, vk_bytes message)
 {
     allocator_backend *self = backend_of(allocator);
-    vk_arena arena = {0};
-    vk_executor_demand demand = vk_demand_unpack(message, &arena);
+    profile given; /* Its arena is taken over. */
+    memcpy(&given, message.data, sizeof given);
+    vk_executor_demand demand = given.demand;
     profile *group = NULL;
     VK_EACH (known, &self->profiles)
         if ((*known)->demand.profile == demand.profile) group = *known;
-    if (!group) VK_PUSH(&self->profiles, group = VK_NEW(profile));
+    if (!group) {
+        VK_PUSH(&self->profiles, group = VK_NEW(profile));
+        group->backoff = (vk_backoff){RETRY_MS, LONGEST_RETRY_MS};
+    }
 
     if (!demand.cores) demand.cores = allocator->default_cores;
     vk_arena_free(&group->arena);
-    group->arena = arena;
+    group->arena = given.arena;
     group->demand = demand;
     group->wanted =
         demand.count < 0 ? default_count(allocator, demand.cores) : (size_t)demand.count;
@@ -494,23 +526,24 @@ static void handle_stop(vk_allocator *allocator, vk_bytes nothing)
     self->provider->close(allocator);
     vk_exit_hook_cancel(&allocator->exit_hook);
     uv_close((uv_handle_t *)&self->timer, NULL);
-    vk_postbox_close(&self->to_allocator, NULL);
+    vk_inbox_close(&self->to_allocator, NULL);
 }
 
+/* None follows the stop, so the allocator's thread is sure to take the copy. */
 static void post_demand(vk_backend *backend, const vk_executor_demand *demand)
 {
-    vk_buf message = {0};
-    vk_demand_pack(demand, &message);
+    profile copy = {0};
+    copy.demand = vk_demand_copy(demand, &copy.arena);
     allocator_backend *self = VK_CONTAINER(backend, allocator_backend, backend);
-    vk_allocator_post(&self->allocator, handle_demand, vk_buf_bytes(&message));
-    vk_buf_free(&message);
+    vk_allocator_post(&self->allocator, handle_demand,
+                      (vk_bytes){(const uint8_t *)&copy, sizeof copy});
 }
 
 /* It goes round the driver's loop first. A demand from the same step, such as one that excludes
  * the executor's host, then arrives before a replacement is launched. */
 static void post_kill(vk_backend *backend, const char *id)
 {
-    notice order = {KILL};
+    notice order = {.kind = KILL};
     snprintf(order.id, sizeof order.id, "%s", id);
     notify(VK_CONTAINER(backend, allocator_backend, backend), order, NULL);
 }
@@ -551,8 +584,28 @@ static void *run(void *argument)
     VK_VEC_FREE(&self->failure_times);
     vk_strmap_free(&self->by_id);
     free(self->shown_reason);
-    notify(self, (notice){STOPPED}, NULL);
+    notify(self, (notice){.kind = STOPPED}, NULL);
     return NULL;
+}
+
+/* A failure frees the backend. */
+static bool start_thread(allocator_backend *self, vk_error *err)
+{
+    uv_timer_init(&self->loop, &self->timer);
+    bool hears = vk_inbox_open(&self->to_allocator, &self->loop, deliver_request, err);
+    bool tells = hears && vk_inbox_open(&self->to_driver, self->host->loop, deliver_notice, err);
+    self->has_thread = tells && vk_thread_start(&self->thread, run, self, err);
+    if (self->has_thread) return true;
+
+    uv_close((uv_handle_t *)&self->timer, NULL);
+    if (hears) vk_inbox_close(&self->to_allocator, NULL);
+    uv_run(&self->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&self->loop);
+    if (tells)
+        vk_inbox_close(&self->to_driver, on_closed);
+    else
+        on_closed((uv_handle_t *)&self->to_driver);
+    return false;
 }
 
 vk_backend *vk_allocator_start(vk_backend_host *host, const vk_provider *provider, vk_error *err)
@@ -583,9 +636,5 @@ vk_backend *vk_allocator_start(vk_backend_host *host, const vk_provider *provide
     self->backend = (vk_backend){post_demand, post_kill, post_stop, post_joined};
     self->host = host;
     self->provider = provider;
-    uv_timer_init(&self->loop, &self->timer);
-    vk_postbox_open(&self->to_allocator, &self->loop, deliver_request);
-    vk_postbox_open(&self->to_driver, host->loop, deliver_notice);
-    VK_ASSERT(pthread_create(&self->thread, NULL, run, self) == 0);
-    return &self->backend;
+    return start_thread(self, err) ? &self->backend : NULL;
 }

@@ -1,18 +1,17 @@
 /* A backend for managers that start executors one by one and are reached by blocking calls.
  * The allocator keeps the executors at the driver's demand, replaces those that end, and gives up
  * when too many fail or none can start. A provider only talks to its manager.
+ * Spark: ExecutorPodsAllocator and YarnAllocator.
  *
- * The provider's functions, and these unless they say otherwise, run on the allocator's own thread.
- */
+ * The provider's functions, and these unless they say otherwise, run on a thread of their own. */
 #pragma once
 
 #include "base/memory/list.h"
 #include "base/os/exit_hook.h"
 #include "cluster/backend.h"
 
-enum {
-    VK_ALLOCATOR_LIMIT = 100000
-}; /* Executors of one profile; a larger demand is cut to this. */
+/* Executors of one profile; a larger demand is cut to this. */
+enum { VK_ALLOCATOR_LIMIT = 100000 };
 
 typedef struct vk_allocator vk_allocator;
 
@@ -34,7 +33,8 @@ typedef struct vk_instance {
 typedef struct vk_provider {
     /* Checks that the manager can be used, and calls vk_allocator_ready then or later. */
     bool (*open)(vk_allocator *allocator, vk_error *err);
-    /* A failure is tried again. VK_IO, VK_TIMEOUT and VK_LIMIT mean that this may well help. */
+    /* A failure is tried again. VK_IO, VK_TIMEOUT and VK_LIMIT mean that this may well help.
+     * One that waits for a quota that others hold calls vk_allocator_awaits_capacity first. */
     bool (*launch)(vk_allocator *allocator, vk_instance *instance, vk_error *err);
     /* Must lead to vk_allocator_ended, now or later. A failure is tried again. */
     bool (*release)(vk_allocator *allocator, vk_instance *instance, vk_error *err);
@@ -86,8 +86,7 @@ void vk_allocator_command(const vk_allocator *allocator, const vk_instance *inst
  * or is queued. */
 typedef enum vk_pending {
     VK_PENDING_QUEUED,  /* Its turn will come, however long that takes. */
-    VK_PENDING_REFUSED, /* It may pass; if not, the application ends at vonk.cluster.refusalTimeout.
-                         */
+    VK_PENDING_REFUSED, /* It may pass, and has until vonk.cluster.refusalTimeout to do so. */
     VK_PENDING_FATAL,   /* The same, but at once if no executor has ever run. */
 } vk_pending;
 

@@ -37,6 +37,34 @@ const vk_manager *vk_manager_find(const char *master, vk_error *err)
     return NULL;
 }
 
+static const char *copy_text(vk_arena *arena, const char *text)
+{
+    return vk_arena_text(arena, text, strlen(text));
+}
+
+vk_executor_demand vk_demand_copy(const vk_executor_demand *demand, vk_arena *arena)
+{
+    vk_resource_amount *amounts = vk_arena_alloc(arena, demand->resource_count * sizeof *amounts);
+    for (size_t i = 0; i < demand->resource_count; i++) {
+        amounts[i] = demand->resources[i];
+        amounts[i].name = copy_text(arena, amounts[i].name);
+    }
+    vk_wanted_host *wanted = vk_arena_alloc(arena, demand->preferred_host_count * sizeof *wanted);
+    for (size_t i = 0; i < demand->preferred_host_count; i++) {
+        wanted[i] = demand->preferred_hosts[i];
+        wanted[i].name = copy_text(arena, wanted[i].name);
+    }
+    const char **excluded = vk_arena_alloc(arena, demand->excluded_host_count * sizeof *excluded);
+    for (size_t i = 0; i < demand->excluded_host_count; i++)
+        excluded[i] = copy_text(arena, demand->excluded_hosts[i]);
+
+    vk_executor_demand copy = *demand;
+    copy.resources = amounts;
+    copy.preferred_hosts = wanted;
+    copy.excluded_hosts = excluded;
+    return copy;
+}
+
 bool vk_demand_excludes(const vk_executor_demand *demand, const char *host)
 {
     for (size_t i = 0; i < demand->excluded_host_count; i++)

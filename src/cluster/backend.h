@@ -35,6 +35,7 @@ typedef struct vk_executor_demand {
     size_t excluded_host_count;
 } vk_executor_demand;
 
+vk_executor_demand vk_demand_copy(const vk_executor_demand *demand, vk_arena *arena);
 bool vk_demand_excludes(const vk_executor_demand *demand, const char *host);
 
 /* The driver, as a backend sees it. It outlives the backend. Callbacks run on the loop. */
@@ -50,6 +51,7 @@ struct vk_backend_host {
     const char *python_version; /* Such as "3.11"; NULL for a C program. */
     const char *ui_url;         /* NULL without a UI, and until `ready` has returned. */
     const char *scratch_folder; /* Private to the application, and removed when it stops. */
+    int64_t unique_ms;          /* About now, and no other application's on this machine. */
     /* The backend may set these before `ready`: the cores that it is going to ask for, and those of
      * an executor whose demand names none. */
     uint32_t planned_cores, default_cores;

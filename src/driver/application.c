@@ -153,6 +153,7 @@ static bool make_folders(vk_driver *driver, vk_error *err)
 bool vk_application_read(vk_driver *driver, const vk_driver_options *options, vk_error *err)
 {
     driver->app.start_ms = vk_wall_ms();
+    driver->app.unique_time = vk_unique_time_take();
     driver->app.key = vk_key_random();
     driver->app.key_text = vk_key_to_hex(&driver->app.key);
     vk_conf_merge(&driver->app.given, options->conf);

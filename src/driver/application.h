@@ -5,6 +5,7 @@
 
 #include "cluster/backend.h"
 #include "driver/driver.h"
+#include "driver/unique_time.h"
 #include "executor/executor.h"
 #include "executor/resources.h"
 #include "executor/scratch.h"
@@ -13,6 +14,7 @@ typedef struct vk_application {
     pid_t pid;
     char *id; /* NULL until the cluster has accepted it. */
     int64_t start_ms;
+    vk_unique_time unique_time;
     vk_conf given; /* As executors and the cluster manager first saw the settings. */
     vk_conf conf;  /* With spark.app.id and the like. */
     vk_sched_config config;

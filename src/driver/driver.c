@@ -89,6 +89,7 @@ void vk_driver_stop(vk_driver *driver, bool succeeded)
     vk_listeners_stop(driver, succeeded);
     vk_template_discard(&driver->app.runner.warm);
     vk_scratch_remove(&driver->app.scratch);
+    vk_unique_time_release(&driver->app.unique_time);
     pthread_mutex_unlock(&driver->engine.stop_lock);
 }
 

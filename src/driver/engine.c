@@ -3,7 +3,6 @@
 #include "base/log.h"
 #include "base/os/clock.h"
 
-#include <sys/eventfd.h>
 #include <unistd.h>
 
 static _Thread_local const vk_driver *engine_of_thread;
@@ -12,14 +11,7 @@ static _Thread_local const vk_driver *engine_of_thread;
 
 bool vk_engine_post(vk_driver *driver, vk_engine_call *call)
 {
-    if (driver->app.pid != getpid()) return false;
-    pthread_mutex_lock(&driver->engine.lock);
-    bool open = !driver->engine.closed;
-    if (open) vk_list_append(&driver->engine.calls, &call->link);
-    bool wake = open && driver->engine.calls.count == 1;
-    pthread_mutex_unlock(&driver->engine.lock);
-    if (wake) eventfd_write(driver->engine.wake_fd, 1);
-    return open;
+    return driver->app.pid == getpid() && vk_inbox_post(&driver->engine.inbox, &call->link);
 }
 
 typedef struct awaited_call {
@@ -53,22 +45,10 @@ bool vk_engine_run(vk_driver *driver, void (*function)(vk_driver *, void *), voi
     return true;
 }
 
-static void run_calls(vk_driver *driver, bool last)
+static void on_call(vk_inbox *inbox, vk_link *item)
 {
-    pthread_mutex_lock(&driver->engine.lock);
-    vk_list calls = driver->engine.calls;
-    driver->engine.calls = (vk_list){0};
-    driver->engine.closed = last;
-    pthread_mutex_unlock(&driver->engine.lock);
-    VK_LIST_EACH (call, &calls, vk_engine_call, link) call->run(driver, call);
-}
-
-static void on_wake(uv_poll_t *wake, int status, int events)
-{
-    (void)status, (void)events;
-    vk_driver *driver = wake->data;
-    eventfd_read(driver->engine.wake_fd, &(eventfd_t){0});
-    run_calls(driver, false);
+    vk_engine_call *call = VK_CONTAINER(item, vk_engine_call, link);
+    call->run(VK_CONTAINER(inbox, vk_driver, engine.inbox), call);
 }
 
 bool vk_engine_is_usable(vk_driver *driver, vk_error *err)
@@ -111,8 +91,6 @@ int64_t vk_engine_now(const vk_driver *driver)
 
 void vk_engine_init(vk_engine *engine)
 {
-    engine->closed = true;
-    engine->wake_fd = -1;
     pthread_mutex_init(&engine->lock, NULL);
     pthread_mutex_init(&engine->stop_lock, NULL);
     pthread_mutex_init(&engine->call_lock, NULL);
@@ -150,17 +128,21 @@ void vk_engine_stop(vk_driver *driver)
     vk_cluster_stop(driver);
 }
 
+static void close_handles(vk_engine *engine)
+{
+    vk_inbox_close(&engine->inbox, NULL);
+    uv_close((uv_handle_t *)&engine->before_sleep, NULL);
+    uv_close((uv_handle_t *)&engine->sched_timer, NULL);
+}
+
 /* The loop then runs on only until outputs have been committed or removed. */
 void vk_engine_close(vk_driver *driver)
 {
-    run_calls(driver, true);
+    close_handles(&driver->engine);
     vk_peers_close(driver);
     vk_stages_free(driver);
     vk_progress_close(driver);
     vk_cluster_close(&driver->cluster);
-    uv_close((uv_handle_t *)&driver->engine.wake, NULL);
-    uv_close((uv_handle_t *)&driver->engine.before_sleep, NULL);
-    uv_close((uv_handle_t *)&driver->engine.sched_timer, NULL);
 }
 
 static void *run_engine(void *user)
@@ -180,37 +162,39 @@ static void *run_engine(void *user)
 static void add_handles(vk_driver *driver)
 {
     uv_loop_t *loop = &driver->engine.loop;
-    /* Not a uv_async_t, whose receiver spins while a sender is preempted. */
-    VK_ASSERT(uv_poll_init(loop, &driver->engine.wake, driver->engine.wake_fd) == 0);
     uv_prepare_init(loop, &driver->engine.before_sleep);
     uv_timer_init(loop, &driver->engine.sched_timer);
-    driver->engine.wake.data = driver->engine.before_sleep.data = driver;
+    driver->engine.before_sleep.data = driver;
     driver->engine.sched_timer.data = driver;
-    uv_poll_start(&driver->engine.wake, UV_READABLE, on_wake);
     uv_prepare_start(&driver->engine.before_sleep, before_sleep);
 }
 
 bool vk_engine_launch(vk_driver *driver, vk_error *err)
 {
-    driver->engine.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (driver->engine.wake_fd < 0) return vk_fail_errno(err, "cannot start the engine");
     int code = uv_loop_init(&driver->engine.loop);
     if (code != 0) return vk_fail(err, VK_IO, "cannot start the engine: %s", uv_strerror(code));
+    if (!vk_inbox_open(&driver->engine.inbox, &driver->engine.loop, on_call, err)) {
+        uv_loop_close(&driver->engine.loop);
+        return vk_error_wrap(err, "cannot start the engine");
+    }
     add_handles(driver);
     driver->engine.clock_offset_ms = vk_wall_ms() - (int64_t)uv_now(&driver->engine.loop);
     driver->engine.timer_due_ms = VK_NEVER;
     driver->stages.outputs_stamp = 1;
     driver->sched = vk_sched_new(&driver->app.config, vk_engine_now(driver));
 
-    driver->engine.closed = false;
     driver->engine.running = vk_thread_start(&driver->engine.thread, run_engine, driver, err);
-    if (!driver->engine.running) driver->engine.closed = true;
-    return driver->engine.running;
+    if (driver->engine.running) return true;
+    close_handles(&driver->engine);
+    uv_run(&driver->engine.loop, UV_RUN_DEFAULT);
+    uv_loop_close(&driver->engine.loop);
+    vk_sched_free(driver->sched);
+    return false;
 }
 
 void vk_engine_free(vk_engine *engine)
 {
-    if (engine->wake_fd >= 0) close(engine->wake_fd);
+    vk_inbox_free(&engine->inbox);
     free(engine->failure);
     vk_buf_free(&engine->encoded);
     pthread_mutex_destroy(&engine->lock);

@@ -2,7 +2,7 @@
  * Spark: DAGSchedulerEventProcessLoop and the driver's RPC dispatcher, in one thread. */
 #pragma once
 
-#include "base/memory/list.h"
+#include "base/os/inbox.h"
 #include "base/os/thread.h"
 #include "driver/driver.h"
 
@@ -19,6 +19,7 @@ struct vk_engine_call {
 typedef struct vk_engine {
     /* Any thread. */
     pthread_t thread;
+    vk_inbox inbox; /* Of vk_engine_call. */
     _Atomic bool stop_asked;
     pthread_mutex_t call_lock; /* Stands in for the engine thread once that has closed. */
     pthread_mutex_t stop_lock; /* Of the next. */
@@ -26,15 +27,12 @@ typedef struct vk_engine {
 
     pthread_mutex_t lock; /* Of this group. */
     pthread_cond_t changed;
-    vk_list calls;
-    bool closed, started;
+    bool started;
     char *failure; /* Why the application cannot go on. Set once. */
     vk_code failure_code;
 
     /* The engine thread's. */
     uv_loop_t loop;
-    int wake_fd;
-    uv_poll_t wake;
     uv_prepare_t before_sleep;
     uv_timer_t sched_timer;
     int64_t clock_offset_ms, timer_due_ms;

@@ -347,7 +347,7 @@ static vk_backend *start(vk_backend_host *host, vk_error *err)
     for (uint32_t i = 0; i < self->size.workers; i++)
         self->workers[i] = (worker){names->items[i % names->count], false, self->size.cores,
                                     self->size.memory_bytes};
-    snprintf(self->app_id, sizeof self->app_id, "app-%" PRId64 "-%04u", vk_wall_ms(),
+    snprintf(self->app_id, sizeof self->app_id, "app-%" PRId64 "-%04u", host->unique_ms,
              applications++);
     uv_timer_init(host->loop, &self->turn);
     self->turn.data = self;

@@ -73,12 +73,8 @@ static void on_local_end(void *user, int exit_code, const vk_error *why)
 
 static void start_local(vk_driver *driver)
 {
-    /* Two contexts that start in the same millisecond must not share an event log. */
-    static _Atomic int64_t last_ms;
-    int64_t id_ms = VK_MAX(driver->app.start_ms, last_ms + 1);
-    last_ms = id_ms;
     char app_id[32];
-    snprintf(app_id, sizeof app_id, "local-%" PRId64, id_ms);
+    snprintf(app_id, sizeof app_id, "local-%" PRId64, driver->app.unique_time.ms);
     vk_conf_set(&driver->app.conf, "spark.driver.host", "localhost");
     on_ready(&driver->cluster.host, app_id, NULL);
     if (driver->engine.failure) return;
@@ -177,6 +173,7 @@ void vk_cluster_start(vk_driver *driver)
                           .vonk_path = driver->app.vonk_path,
                           .python_version = driver->app.python_version,
                           .scratch_folder = driver->app.scratch.path,
+                          .unique_ms = driver->app.unique_time.ms,
                           .ready = on_ready,
                           .failed = on_failed,
                           .executor_ended = on_executor_ended,

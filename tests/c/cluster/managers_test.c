@@ -286,7 +286,8 @@ static void slurms_lists_are_read(void **state)
 
     /* Since 23.02. */
     jobs.count = 0;
-    vk_slurm_parse_jobs("1|FAILED|3:0|n1||\n2|FAILED|0:9|n1||\n3|FAILED|137:0|n1||\n4|PENDING|||None|\n", &jobs);
+    vk_slurm_parse_jobs(
+        "1|FAILED|3:0|n1||\n2|FAILED|0:9|n1||\n3|FAILED|137:0|n1||\n4|PENDING|||None|\n", &jobs);
     assert_int_equal(jobs.count, 4);
     assert_int_equal(jobs.items[0].exit.code, 3);
     assert_true(jobs.items[1].exit.signal == 9 && jobs.items[2].exit.signal == 9);
@@ -296,7 +297,8 @@ static void slurms_lists_are_read(void **state)
 static void slurms_clusters_are_found_however_the_option_is_written(void **state)
 {
     (void)state;
-    static const char *const ways[] = {"-M far", "-Mfar", "--clusters=far", "--cluster far", "-M near --time=1 --clusters far --cluster-constraint=x"};
+    static const char *const ways[] = {"-M far", "-Mfar", "--clusters=far", "--cluster far",
+                                       "-M near --time=1 --clusters far --cluster-constraint=x"};
     vk_conf conf = {0};
     for (size_t i = 0; i < VK_COUNT(ways); i++) {
         vk_conf_set(&conf, "vonk.slurm.options", ways[i]);

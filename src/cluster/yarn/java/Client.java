@@ -98,8 +98,8 @@ final class Client {
             if (!environment.isEmpty()) staging.addFile(Staging.ENVIRONMENT, environment);
             awaitToken(id, standsIn ? staging : null);
             long capacityMib = queueLimitMib(queueOf(id)) - (standsIn ? StandIn.MIB : 0);
-            ApplicationMaster master = new ApplicationMaster(conf, link, id, credentials, capacityMib,
-                    staging == null ? null : staging.forExecutors());
+            ApplicationMaster master = new ApplicationMaster(conf, link, id, credentials,
+                    capacityMib, staging == null ? null : staging.forExecutors());
             master.finish(master.serve(null), "");
         } catch (Exception failure) {
             String reason = Link.explain(failure);
