@@ -1,5 +1,7 @@
 #include "driver/context.h"
 
+enum { ATTEMPTS_THAT_REPEAT_SPILLS = 3 };
+
 typedef struct table {
     uint64_t version;
     vk_buf message;
@@ -205,6 +207,9 @@ void vk_stages_send_task(vk_driver *driver, const vk_task_info *task, bool queue
     if (task->peers) put_peers(task, parts);
     size_t input_at = parts->size;
     vk_program_task_input(run->program, task->partition, parts);
+    /* A task that keeps failing may lack the memory that the first run had. */
+    if (task->number < ATTEMPTS_THAT_REPEAT_SPILLS)
+        vk_program_put_spill_points(run->program, task->partition, parts);
     vk_buf_reserve(parts, 0);
 
     vk_message message;

@@ -91,9 +91,17 @@ static void fetch_result(vk_peer *peer, const vk_task_ending *end)
                       large->path, on_result_here, large);
 }
 
+static void keep_spill_points(vk_driver *driver, const vk_task_ending *end)
+{
+    const vk_task_info *task = vk_sched_task(driver->sched, end->id);
+    const vk_stage_run *run = task ? task->attempt->user : NULL;
+    if (run) vk_program_keep_spill_points(run->program, task->partition, end->spill_points);
+}
+
 void vk_task_results_take(vk_peer *peer, const vk_task_ending *end)
 {
     vk_driver *driver = peer->driver;
+    if (end->spill_points.size) keep_spill_points(driver, end);
     if (!end->result_in_file || end->outcome != VK_TASK_SUCCEEDED) {
         conclude(driver, (vk_task_payload){end});
         return;
