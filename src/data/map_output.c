@@ -17,11 +17,19 @@ typedef struct placed_extent {
     vk_extent extent;
 } placed_extent;
 
+typedef struct reducer_block {
+    vk_buf bytes; /* Empty while no block is open. */
+    vk_open_block open;
+    uint32_t reducer;
+} reducer_block;
+
 struct vk_map_writer {
     int fd;
     char *draft;
-    uint32_t reducers;
-    vk_buf *blocks; /* The open block of each reducer. */
+    vk_block_writer blocks;
+    reducer_block **by_reducer; /* NULL until it gets a record, since most may get none. */
+    VK_VEC(reducer_block *) used;
+    vk_arena arena;
     int64_t buffered, memory;
     vk_buf batch; /* Small blocks, gathered into one write. */
     int64_t size; /* Of the file, with the batch. */
@@ -31,7 +39,7 @@ struct vk_map_writer {
 };
 
 vk_map_writer *vk_map_writer_open(const char *draft, uint32_t reducers, int64_t memory,
-                                  vk_error *err)
+                                  vk_block_writer blocks, vk_error *err)
 {
     int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (fd < 0) {
@@ -41,8 +49,8 @@ vk_map_writer *vk_map_writer_open(const char *draft, uint32_t reducers, int64_t 
     vk_map_writer *writer = vk_alloc(sizeof *writer);
     *writer = (vk_map_writer){.fd = fd,
                               .draft = vk_strdup(draft),
-                              .reducers = reducers,
-                              .blocks = VK_NEW_ARRAY(vk_buf, reducers),
+                              .blocks = blocks,
+                              .by_reducer = VK_NEW_ARRAY(reducer_block *, reducers),
                               .memory = memory};
     return writer;
 }
@@ -54,15 +62,14 @@ static bool write_batch(vk_map_writer *writer, vk_error *err)
     return vk_fd_write(writer->fd, bytes, writer->draft, err);
 }
 
-static bool write_block(vk_map_writer *writer, uint32_t reducer, vk_error *err)
+static bool write_block(vk_map_writer *writer, reducer_block *block, vk_error *err)
 {
-    vk_buf *block = &writer->blocks[reducer];
-    if (block->size == 0) return true;
-    vk_block_seal(block, 0);
-    vk_bytes bytes = vk_buf_bytes(block);
-    VK_PUSH(&writer->extents, (placed_extent){reducer, {writer->size, (int64_t)bytes.size}});
+    if (block->bytes.size == 0) return true;
+    vk_block_close(&writer->blocks, &block->open);
+    vk_bytes bytes = vk_buf_bytes(&block->bytes);
+    VK_PUSH(&writer->extents, (placed_extent){block->reducer, {writer->size, (int64_t)bytes.size}});
     writer->size += (int64_t)bytes.size;
-    block->size = 0;
+    block->bytes.size = 0;
 
     if (bytes.size >= WRITE_BATCH)
         return write_batch(writer, err) && vk_fd_write(writer->fd, bytes, writer->draft, err);
@@ -70,32 +77,49 @@ static bool write_block(vk_map_writer *writer, uint32_t reducer, vk_error *err)
     return writer->batch.size < WRITE_BATCH || write_batch(writer, err);
 }
 
+static int by_reducer(const void *left, const void *right)
+{
+    reducer_block *const *a = left, *const *b = right;
+    return (*a)->reducer < (*b)->reducer ? -1 : 1;
+}
+
 static bool write_all_blocks(vk_map_writer *writer, vk_error *err)
 {
-    for (uint32_t reducer = 0; reducer < writer->reducers; reducer++) {
-        if (!writer->blocks[reducer].data) continue;
-        if (!write_block(writer, reducer, err)) return false;
-        vk_buf_free(&writer->blocks[reducer]);
+    VK_SORT(&writer->used, by_reducer);
+    VK_EACH (block, &writer->used) {
+        if (!write_block(writer, *block, err)) return false;
+        vk_buf_free(&(*block)->bytes);
     }
     writer->buffered = 0;
     return true;
 }
 
+static reducer_block *add_reducer(vk_map_writer *writer, uint32_t reducer)
+{
+    reducer_block *block = vk_arena_alloc(&writer->arena, sizeof *block);
+    *block = (reducer_block){.reducer = reducer};
+    VK_PUSH(&writer->used, block);
+    return writer->by_reducer[reducer] = block;
+}
+
 bool vk_map_writer_add(vk_map_writer *writer, uint32_t reducer, const vk_record *encoded,
                        vk_error *err)
 {
-    vk_buf *block = &writer->blocks[reducer];
-    size_t capacity = block->capacity;
-    if (block->size == 0) vk_block_begin(block);
-    vk_record_put(block, encoded);
+    reducer_block *block = writer->by_reducer[reducer];
+    if (VK_UNLIKELY(!block)) block = add_reducer(writer, reducer);
+    vk_buf *bytes = &block->bytes;
+    size_t capacity = bytes->capacity;
+    if (bytes->size == 0) block->open = vk_block_open(bytes);
+    vk_record_put(bytes, encoded);
     /* Only the key and the value: whether a record carries its hash depends on its way here. */
-    size_t size = (encoded->paired ? encoded->key.size : 0) + encoded->value.size;
-    uint64_t hash = vk_hash_bytes((vk_bytes){block->data + block->size - size, size});
+    size_t size = vk_record_content_size(encoded);
+    uint64_t hash = vk_hash_bytes((vk_bytes){bytes->data + bytes->size - size, size});
     writer->checksum += hash * (2 * (uint64_t)reducer + 1);
+    vk_block_added(&writer->blocks, &block->open, size);
 
-    writer->buffered += (int64_t)(block->capacity - capacity);
+    writer->buffered += (int64_t)(bytes->capacity - capacity);
     if (VK_UNLIKELY(writer->buffered > writer->memory)) return write_all_blocks(writer, err);
-    return block->size < VK_BLOCK_TARGET || write_block(writer, reducer, err);
+    return !vk_block_is_full(&block->open) || write_block(writer, block, err);
 }
 
 static int by_reducer_and_offset(const void *left, const void *right)
@@ -137,9 +161,14 @@ void vk_map_writer_close(vk_map_writer *writer)
     if (!writer) return;
     close(writer->fd);
     if (!writer->finished) unlink(writer->draft);
-    for (uint32_t reducer = 0; reducer < writer->reducers; reducer++)
-        free(writer->blocks[reducer].data);
-    free(writer->blocks);
+    VK_EACH (block, &writer->used) {
+        vk_buf_free(&(*block)->bytes);
+        vk_buf_free(&(*block)->open.repeats);
+    }
+    VK_VEC_FREE(&writer->used);
+    vk_arena_free(&writer->arena);
+    free(writer->by_reducer);
+    vk_block_writer_free(&writer->blocks);
     vk_buf_free(&writer->batch);
     VK_VEC_FREE(&writer->extents);
     free(writer->draft);

@@ -3,7 +3,7 @@
  * extents, copied anywhere, can be read as records. */
 #pragma once
 
-#include "data/block.h"
+#include "data/block_writer.h"
 
 typedef struct vk_map_index {
     uint32_t count;     /* Of extents, ordered by reducer and then by position. */
@@ -28,9 +28,10 @@ typedef struct vk_map_summary {
 
 typedef struct vk_map_writer vk_map_writer;
 
-/* Writes at `draft`, and moves the file to `path` when it finishes. It buffers `memory` bytes. */
+/* Writes at `draft`, and moves the file to `path` when it finishes. It buffers `memory` bytes, and
+ * takes `blocks`. */
 vk_map_writer *vk_map_writer_open(const char *draft, uint32_t reducers, int64_t memory,
-                                  vk_error *err);
+                                  vk_block_writer blocks, vk_error *err);
 bool vk_map_writer_add(vk_map_writer *writer, uint32_t reducer, const vk_record *encoded,
                        vk_error *err);
 bool vk_map_writer_finish(vk_map_writer *writer, const char *path, vk_map_summary *summary,

@@ -51,7 +51,7 @@ bool vk_pile_store(vk_pile *pile, vk_bytes items, vk_spool **spool, const char *
 
     vk_spool *file = pile->spool;
     uint8_t header[VK_BLOCK_HEADER];
-    vk_block_header(items, header);
+    vk_block_header(items, VK_BLOCK_PLAIN, header);
     if (!vk_fd_write(file->fd, (vk_bytes){header, sizeof header}, file->name, err) ||
         !vk_fd_write(file->fd, items, file->name, err))
         return false;

@@ -89,6 +89,22 @@ VK_HOT_INLINE void vk_record_put(vk_buf *out, const vk_record *record)
     out->size = (size_t)(at - out->data);
 }
 
+static inline size_t vk_record_content_size(const vk_record *encoded)
+{
+    return (encoded->paired ? encoded->key.size : 0) + encoded->value.size;
+}
+
+/* The size of the stored record that starts `in`, by what it says itself; 0 if that is malformed.
+ */
+static inline size_t vk_record_stored_size(vk_cursor in)
+{
+    const uint8_t *start = in.at;
+    uint64_t head = vk_read_at_most(&in, VK_RECORD_LIMIT << 2 | 3);
+    uint64_t value_size = vk_read_at_most(&in, VK_RECORD_LIMIT);
+    size_t hash_size = head & 2 ? sizeof(uint64_t) : 0;
+    return in.failed ? 0 : (size_t)(in.at - start) + hash_size + (head >> 2) + value_size;
+}
+
 /* The record borrows the input. False if it is malformed. */
 VK_HOT_INLINE bool vk_record_read(vk_cursor *in, vk_record *out)
 {

@@ -6,6 +6,7 @@
  * `task->err`. All of it runs on the task's thread. */
 #pragma once
 
+#include "data/block_writer.h"
 #include "data/pile.h"
 #include "fs/writable.h"
 #include "ops/task.h"
@@ -73,6 +74,12 @@ struct vk_lang {
      * one is quick to decode and cannot be changed, so nobody can tell whether it is shared. */
     bool (*revive)(vk_task *task, vk_value value, vk_value *owned);
     bool (*is_slight)(vk_bytes encoded);
+
+    /* Optional, all or none. From a begin to its end, which nest, the language may remember large
+     * values that several records hold, so as to encode and decode each only once. */
+    void (*begin_sharing)(const vk_task *task);
+    void (*end_sharing)(void);
+    vk_part_finder *find_parts;
 
     /* Shapes. `split` is given only unpaired records; `whole` makes a record one value. */
     vk_value nothing;

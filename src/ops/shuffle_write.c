@@ -5,7 +5,9 @@
 
 typedef struct bound {
     vk_value key;
+    bool is_normal;
     vk_bytes normal;
+    uint64_t kind;
 } bound;
 
 typedef struct placer {
@@ -13,62 +15,55 @@ typedef struct placer {
     const vk_params *params;
     uint32_t partitions;
     uint32_t turn;
-    vk_slot slot;
-    VK_VEC(bound) bounds;
-    bool all_normal; /* Every bound is normalised, and of `kind`. */
-    uint64_t kind;
+    vk_slot slot, bound_slot;
+    /* NULL until a search meets it, so that a small task's cost does not grow with the bounds. */
+    bound **bounds;
+    VK_VEC(vk_value) revived;
 } placer;
 
-static bool add_bound(placer *self, vk_value key)
+static bound *prepare_bound(placer *self, size_t index)
 {
     vk_task *task = self->ordering.task;
-    bound added = {key};
-    uint64_t kind = 0;
-    int normal = vk_ordering_normalise(&self->ordering, key, &added.normal, &kind);
-    if (normal < 0) return false;
-    if (self->bounds.count == 0) self->kind = kind;
-    self->all_normal = self->all_normal && normal && kind == self->kind;
+    bound *at = vk_arena_alloc(&task->arena, sizeof *at);
+    *at = (bound){vk_value_of(task->program->bounds.items[index])};
+    int normal = task->lang->normalise(task, at->key, &self->bound_slot, &at->normal, &at->kind);
+    if (normal < 0) return NULL;
+    at->is_normal = normal;
     if (normal)
-        added.normal.data = (const uint8_t *)vk_arena_text(
-            &task->arena, (const char *)added.normal.data, added.normal.size);
-    if (task->lang->revive && !task->lang->revive(task, key, &added.key)) return false;
-    VK_PUSH(&self->bounds, added);
-    return true;
+        at->normal.data = (const uint8_t *)vk_arena_text(
+            &task->arena, (const char *)at->normal.data, at->normal.size);
+    return self->bounds[index] = at;
 }
 
-static bool read_bounds(placer *self)
+static int is_below(placer *self, bound *at, vk_value key)
 {
-    vk_error *err = &self->ordering.task->err;
-    vk_block_reader reader = {vk_cursor_over(self->params->data)};
-    vk_record record;
-    int more;
-    self->all_normal = true;
-    while ((more = vk_block_reader_next(&reader, &record, err)) > 0)
-        if (!add_bound(self, record.value)) return false;
-    if (more < 0) return false;
-    return self->bounds.count < self->partitions ||
-           vk_fail(err, VK_INVALID, "%zu bounds are too many for %u partitions", self->bounds.count,
-                   self->partitions);
+    vk_task *task = self->ordering.task;
+    if (!vk_value_is_live(at->key)) {
+        vk_value owned;
+        if (!task->lang->revive(task, at->key, &owned)) return -1;
+        VK_PUSH(&self->revived, at->key = owned);
+    }
+    return task->lang->less(task, at->key, key);
 }
 
 static bool place_in_range(placer *self, const vk_record *record, uint32_t *out)
 {
-    vk_task *task = self->ordering.task;
     vk_value key;
     vk_bytes normal = {0};
     uint64_t kind = 0;
     if (!vk_ordering_key(&self->ordering, record, &key)) return false;
-    int by_bytes =
-        self->all_normal ? vk_ordering_normalise(&self->ordering, key, &normal, &kind) : 0;
-    if (by_bytes < 0) return false;
-    by_bytes = by_bytes && kind == self->kind;
+    int is_normal = vk_ordering_normalise(&self->ordering, key, &normal, &kind);
+    if (is_normal < 0) return false;
 
-    size_t low = 0, high = self->bounds.count;
+    size_t low = 0, high = self->ordering.task->program->bounds.count;
     while (low < high) {
         size_t middle = (low + high) / 2;
-        const bound *at = &self->bounds.items[middle];
-        int below = by_bytes ? vk_bytes_compare(at->normal, normal) < 0
-                             : task->lang->less(task, at->key, key);
+        bound *at =
+            VK_LIKELY(self->bounds[middle]) ? self->bounds[middle] : prepare_bound(self, middle);
+        if (!at) return false;
+        int below = is_normal && at->is_normal && at->kind == kind
+                        ? vk_bytes_compare(at->normal, normal) < 0
+                        : is_below(self, at, key);
         if (below < 0) return false;
         low = below ? middle + 1 : low;
         high = below ? high : middle;
@@ -115,8 +110,10 @@ static bool write_records(vk_stream *records, placer *places, vk_map_writer *wri
 static bool write_output(vk_stream *records, placer *places)
 {
     vk_task *task = records->task;
+    vk_block_writer blocks = {task->lang->find_parts,
+                              vk_conf_bool(task->conf, VK_SET_SHUFFLE_COMPRESS)};
     vk_map_writer *writer = vk_map_writer_open(vk_scratch_path(task), places->partitions,
-                                               task->memory_budget / 8, &task->err);
+                                               task->memory_budget / 8, blocks, &task->err);
     bool ok = writer && write_records(records, places, writer);
     int64_t start = vk_steady_ns();
     ok = ok && vk_map_writer_finish(writer, task->map_output_path, &task->map_summary, &task->err);
@@ -134,14 +131,19 @@ bool vk_write_shuffle(vk_stream *records)
     /* Maps begin their turns at evenly spread reducers, so that small ones fill them all. */
     uint64_t first_turn =
         (uint64_t)task->partition * partitions / task->program->last->shape.partitions;
-    placer places = {{task}, &shuffle->params, partitions, (uint32_t)first_turn};
+    placer places = {{task},
+                     &shuffle->params,
+                     partitions,
+                     (uint32_t)first_turn,
+                     .bounds = VK_NEW_ARRAY(bound *, task->program->bounds.count)};
 
     bool ok = task->lang->load(task, shuffle->params.functions, task->partition,
                                &places.ordering.function, 1) &&
-              read_bounds(&places) && write_output(records, &places);
-    VK_EACH (at, &places.bounds)
-        if (vk_value_is_live(at->key)) task->lang->release(at->key);
-    VK_VEC_FREE(&places.bounds);
+              write_output(records, &places);
+    VK_EACH (key, &places.revived) task->lang->release(*key);
+    VK_VEC_FREE(&places.revived);
+    free(places.bounds);
+    vk_slot_free(task, &places.bound_slot);
     vk_slot_free(task, &places.slot);
     vk_ordering_free(&places.ordering);
     return ok;

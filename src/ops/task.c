@@ -67,11 +67,13 @@ static void reset(vk_task *task)
 bool vk_task_run(vk_task *task)
 {
     reset(task);
+    if (task->lang->begin_sharing) task->lang->begin_sharing(task);
     bool ok = index_payloads(task) && (!task->program->has_staged || vk_stage_ahead(task));
     vk_stream *records = ok ? vk_open(task, task->program->last, task->partition) : NULL;
     ok = records && finish(records);
     vk_close(records);
     vk_unstage(task);
+    if (task->lang->end_sharing) task->lang->end_sharing();
     vk_map_free(&task->payloads);
     vk_budget_end_task(task);
 

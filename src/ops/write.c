@@ -7,26 +7,33 @@ bool vk_write_blocks(vk_stream *records, uint64_t limit, vk_buf *out, vk_block_d
                      void *user)
 {
     vk_task *task = records->task;
+    const vk_lang *lang = task->lang;
+    /* The rest of a task must share alike whether it fills a cache or finds it full. */
+    if (lang->begin_sharing) lang->begin_sharing(task);
     vk_encoder encoder = {0};
+    vk_block_writer writer = {lang->find_parts};
+    vk_open_block block = vk_block_open(out);
     vk_record record;
-    size_t start = vk_block_begin(out);
     int more;
     while ((more = records->next(records, &record)) > 0 &&
            vk_encode_record(task, &record, &encoder)) {
         vk_record_put(out, &record);
+        vk_block_added(&writer, &block, vk_record_content_size(&record));
         if (--limit == 0) {
             more = 0;
             break;
         }
-        if (out->size - start < VK_BLOCK_TARGET) continue;
-        vk_block_seal(out, start);
-        if (!drain(task, out, user)) break;
-        start = vk_block_begin(out);
+        if (!vk_block_is_full(&block)) continue;
+        vk_block_close(&writer, &block);
+        bool drained = drain(task, out, user);
+        block = vk_block_open(out);
+        if (!drained) break;
     }
+    vk_block_close(&writer, &block);
+    vk_block_writer_free(&writer);
     vk_encoder_free(&encoder);
-    if (more != 0 || !vk_is_sound(task)) return false;
-    vk_block_seal(out, start);
-    return drain(task, out, user);
+    if (lang->end_sharing) lang->end_sharing();
+    return more == 0 && vk_is_sound(task) && drain(task, out, user);
 }
 
 static bool drain_to_part(vk_task *task, vk_buf *blocks, void *part)

@@ -2,6 +2,7 @@
  * `last`, or in a map stage the shuffle that reads it. A shuffle that is read keeps no parent. */
 #include "plan/program.h"
 
+#include "data/block.h"
 #include "plan/internal.h"
 
 /* Opening and pulling recurse through the nodes, and a per-partition function adds frames of the
@@ -160,11 +161,26 @@ static bool read_program(vk_program *program)
     return in.left == 0;
 }
 
+static bool read_bounds(vk_program *program, vk_error *err)
+{
+    if (!program->shuffle) return true;
+    vk_block_reader reader = {vk_cursor_over(program->shuffle->params.data)};
+    vk_record record;
+    int more;
+    while ((more = vk_block_reader_next(&reader, &record, err)) > 0) {
+        const char *key =
+            vk_arena_text(&program->arena, (const char *)record.value.data, record.value.size);
+        VK_PUSH(&program->bounds, (vk_bytes){(const uint8_t *)key, record.value.size});
+    }
+    vk_block_reader_free(&reader);
+    return more == 0 && program->bounds.count < program->shuffle->shape.partitions;
+}
+
 vk_program *vk_program_decode(vk_bytes bytes, vk_error *err)
 {
     vk_program *program = VK_NEW(vk_program);
     vk_buf_put(&program->bytes, bytes.data, bytes.size);
-    if (read_program(program)) return program;
+    if (read_program(program) && read_bounds(program, err)) return program;
     vk_program_free(program);
     vk_fail(err, VK_CORRUPT, "a stage's program is malformed");
     return NULL;
@@ -316,6 +332,8 @@ void vk_program_free(vk_program *program)
     VK_MAP_EACH (slot, &program->spills) vk_spill_history_release(slot->value);
     vk_map_free(&program->spills);
     free(program->nodes);
+    VK_VEC_FREE(&program->bounds);
+    vk_arena_free(&program->arena);
     vk_buf_free(&program->bytes);
     free(program);
 }

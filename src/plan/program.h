@@ -25,11 +25,13 @@ typedef struct vk_goal {
 
 typedef struct vk_program {
     vk_goal goal;
-    vk_node *last;    /* Whose partitions the tasks compute. */
-    vk_node *shuffle; /* The node that a map stage feeds; NULL in a result stage. */
+    vk_node *last;           /* Whose partitions the tasks compute. */
+    vk_node *shuffle;        /* The node that a map stage feeds; NULL in a result stage. */
+    VK_VEC(vk_bytes) bounds; /* In a runner: the encoded keys of that shuffle's ranges. */
 
     /* Private. */
     vk_buf bytes;
+    vk_arena arena;
     vk_node *nodes;
     uint32_t node_count;
     vk_map spills; /* In the driver: the histories of the nodes that may spill, by id. */

@@ -15,7 +15,8 @@ static void read_records(vk_bytes blocks)
     vk_record record;
     vk_error err;
     while (vk_block_reader_next(&reader, &record, &err) > 0)
-        VK_ASSERT(record.value.data + record.value.size <= blocks.data + blocks.size);
+        vk_hash_bytes(vk_value_bytes(record.value));
+    vk_block_reader_free(&reader);
 }
 
 static void read_index(vk_bytes file)
@@ -54,8 +55,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     vk_buf wrapped = {0};
     size_t start = vk_block_begin(&wrapped);
     vk_buf_put(&wrapped, data, size);
-    vk_block_seal(&wrapped, start);
-    read_records(vk_buf_bytes(&wrapped));
+    for (int format = VK_BLOCK_COMPRESSED; size && format >= VK_BLOCK_PLAIN; format--) {
+        vk_block_seal_as(&wrapped, start, (vk_block_format)format);
+        read_records(vk_buf_bytes(&wrapped));
+    }
     vk_buf_put_u64(&wrapped, 0);
     read_index(vk_buf_bytes(&wrapped));
     vk_buf_free(&wrapped);

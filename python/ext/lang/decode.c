@@ -1,5 +1,5 @@
 /* Bytes to Python values. */
-#include "packing.h"
+#include "sharing.h"
 
 enum { LONGEST_RECURRING = 55 }; /* With its size and its object, a cache line. */
 enum { PATIENCE = 64, SAMPLING = 31 };
@@ -106,6 +106,8 @@ static PyObject *read_sized(vk_cursor *in, tag kind)
 {
     vk_bytes bytes = vk_read_bytes(in);
     const char *data = (const char *)bytes.data;
+    if (VK_UNLIKELY(bytes.size >= VK_LARGE_PART && kind != TAG_PICKLE))
+        return py_read_large(kind, bytes);
     if (kind == TAG_STR)
         return is_short_and_foreign(bytes) ? decode_recurring(bytes) : decode_text(bytes);
     if (kind == TAG_BYTES) return PyBytes_FromStringAndSize(data, (Py_ssize_t)bytes.size);
@@ -130,6 +132,7 @@ PyObject *py_read_value(vk_cursor *in, int depth)
     case TAG_LIST: return read_items(in, kind, depth);
     case TAG_DICT: return read_dict(in, depth);
     case TAG_PACKED: return py_read_packed(in, depth);
+    case TAG_SHARED: return py_read_shared(in, depth);
     case TAG_GROUP: return py_result_iterable(read_items(in, kind, depth));
     }
     return py_malformed();
@@ -170,6 +173,7 @@ void py_skip(vk_cursor *in)
         case TAG_STR:
         case TAG_BYTES:
         case TAG_BIG:
+        case TAG_SHARED:
         case TAG_PICKLE: vk_read_bytes(in); break;
         case TAG_TUPLE:
         case TAG_LIST: left += vk_read_count(in); break;
@@ -182,18 +186,50 @@ void py_skip(vk_cursor *in)
     }
 }
 
+static void find_parts(vk_bytes values, vk_parts *out, int depth)
+{
+    if (values.size < VK_LARGE_PART || depth > DECODE_DEPTH_LIMIT) return;
+    for (vk_cursor in = vk_cursor_over(values); in.left >= VK_LARGE_PART;) {
+        vk_cursor whole = in;
+        tag kind = (tag)vk_read_u8(&in);
+        if (kind == TAG_TUPLE || kind == TAG_LIST || kind == TAG_DICT) {
+            vk_read_varint(&in);
+        } else if (kind == TAG_GROUP) {
+            vk_read_varint(&in);
+            for (vk_cursor items = vk_cursor_over(vk_read_bytes(&in)); items.left;)
+                find_parts(vk_read_bytes(&items), out, depth + 1);
+        } else if (kind == TAG_PACKED) {
+            vk_bytes recipe = vk_read_bytes(&in);
+            if (recipe.size >= VK_LARGE_PART) VK_PUSH(out, recipe);
+        } else {
+            in = whole;
+            py_skip(&in);
+            size_t size = whole.left - in.left;
+            if (size >= VK_LARGE_PART && !in.failed) VK_PUSH(out, (vk_bytes){whole.at, size});
+        }
+    }
+}
+
+void py_find_parts(vk_bytes values, vk_parts *out)
+{
+    find_parts(values, out, 0);
+}
+
 bool vk_python_decode_records(vk_bytes blocks, PyObject *list)
 {
     vk_block_reader reader = {vk_cursor_over(blocks)};
     vk_record record;
     vk_error err;
     int more;
+    py_begin_sharing(0, false);
     while ((more = vk_block_reader_next(&reader, &record, &err)) > 0) {
         PyObject *item = py_record(&record);
         int status = item ? PyList_Append(list, item) : -1;
         Py_XDECREF(item);
         if (status < 0) break;
     }
+    vk_block_reader_free(&reader);
+    py_end_sharing();
     py_forget_packers();
     if (more < 0) PyErr_Format(PyExc_RuntimeError, "a task's result is damaged: %s", err.message);
     return more == 0;

@@ -4,7 +4,7 @@
  *
  * Packing runs Python code, during which it or another thread can change any container. So each is
  * held while it is written, and one that no longer has the items counted for it is pickled too. */
-#include "packing.h"
+#include "sharing.h"
 
 #include <math.h>
 
@@ -70,11 +70,8 @@ bool py_put_items(py_encoder *self, tag kind, PyObject *sequence, int depth)
 static bool is_flat(PyObject *tuple)
 {
     bool flat = true;
-    for (Py_ssize_t i = 0; flat && i < Py_SIZE(tuple); i++) {
-        PyObject *item = PyTuple_GetItem(tuple, i);
-        flat = PyUnicode_CheckExact(item) || PyLong_CheckExact(item) || PyFloat_CheckExact(item) ||
-               PyBytes_CheckExact(item) || PyBool_Check(item) || item == Py_None;
-    }
+    for (Py_ssize_t i = 0; flat && i < Py_SIZE(tuple); i++)
+        flat = py_is_scalar(PyTuple_GetItem(tuple, i));
     return flat;
 }
 
@@ -178,6 +175,25 @@ static bool put_container(py_encoder *self, PyObject *object, int depth)
     return ok;
 }
 
+/* For an object that has other references, and so may be in other records too. */
+static bool put_perhaps_shared(py_encoder *self, PyObject *object, int depth)
+{
+    size_t start = self->out->size;
+    Py_INCREF(object);
+    bool ok = py_shared_count && py_put_shared(self, object, depth);
+    if (ok) {
+        ok = !PyTuple_CheckExact(object) || py_is_first_visit(self, object, depth);
+    } else if (!py_shared_count || !PyErr_Occurred()) {
+        ok = put_container(self, object, depth);
+        if (VK_UNLIKELY(ok && self->out->size - start >= VK_LARGE_PART)) {
+            py_note_large(self, object, start);
+            ok = !PyErr_Occurred();
+        }
+    }
+    Py_DECREF(object);
+    return ok;
+}
+
 bool py_put_value(py_encoder *self, PyObject *object, int depth)
 {
     PyTypeObject *type = Py_TYPE(object);
@@ -196,6 +212,8 @@ bool py_put_value(py_encoder *self, PyObject *object, int depth)
                                                      : TAG_FALSE);
     else if (type == &PyBytes_Type)
         py_put_sized(self->out, TAG_BYTES, PyBytes_AsString(object), (size_t)Py_SIZE(object));
+    else if (Py_REFCNT(object) > 1 && !self->key)
+        return put_perhaps_shared(self, object, depth);
     else
         return put_container(self, object, depth);
     return py_is_cheap_copy(self, object, start, depth);
@@ -244,9 +262,11 @@ bool py_encode(vk_task *task, vk_value value, vk_buf *out)
 bool vk_python_encode_records(PyObject *list, Py_ssize_t start, Py_ssize_t stop, vk_buf *out)
 {
     vk_buf value = {0};
-    size_t block = vk_block_begin(out);
+    vk_block_writer writer = {py_find_parts};
+    vk_open_block block = vk_block_open(out);
+    py_begin_sharing((uint64_t)start, true);
     bool ok = true;
-    for (Py_ssize_t i = start; ok && i < stop; i++) {
+    for (Py_ssize_t i = start; i < stop; i++) {
         PyObject *item = Py_XNewRef(PyList_GetItem(list, i));
         value.size = 0;
         ok = item && py_encode_object(item, &value);
@@ -256,10 +276,16 @@ bool vk_python_encode_records(PyObject *list, Py_ssize_t start, Py_ssize_t stop,
                          value.size, VK_RECORD_LIMIT);
             ok = false;
         }
-        if (ok) vk_record_put(out, &(vk_record){.value = vk_value_of(vk_buf_bytes(&value))});
-        block = vk_block_roll(out, block);
+        if (!ok) break;
+        vk_record_put(out, &(vk_record){.value = vk_value_of(vk_buf_bytes(&value))});
+        vk_block_added(&writer, &block, value.size);
+        if (!vk_block_is_full(&block)) continue;
+        vk_block_close(&writer, &block);
+        block = vk_block_open(out);
     }
-    vk_block_seal(out, block);
+    vk_block_close(&writer, &block);
+    vk_block_writer_free(&writer);
+    py_end_sharing();
     vk_buf_free(&value);
     py_forget_packers();
     return ok;

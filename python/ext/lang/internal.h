@@ -26,6 +26,7 @@ typedef enum tag {
     TAG_DICT,   /* A count, and each key and value. */
     TAG_GROUP,  /* A count, a size, and the values as a pile holds them. */
     TAG_PACKED, /* See packing.h. */
+    TAG_SHARED, /* A size, and in that many bytes an 8-byte id and one value. See sharing.h. */
 } tag;
 
 /* Deeper values, and so cycles, are pickled. Joins of joins can nest further when encoded. */
@@ -83,6 +84,7 @@ static inline void py_put_sized(vk_buf *out, tag kind, const void *data, size_t 
 PyObject *py_decode(vk_bytes bytes);
 PyObject *py_pair(vk_value key, vk_value value);
 void py_skip(vk_cursor *in);
+vk_part_finder py_find_parts;
 
 static inline PyObject *py_object(vk_value value)
 {

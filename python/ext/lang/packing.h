@@ -54,7 +54,19 @@ bool py_is_first_visit(py_encoder *encoder, PyObject *object, int depth);
  * each time could make a megabyte of memory into gigabytes. */
 static inline bool py_is_cheap_copy(py_encoder *encoder, PyObject *object, size_t start, int depth)
 {
-    return encoder->out->size - start < 1024 || py_is_first_visit(encoder, object, depth);
+    return encoder->out->size - start < VK_LARGE_PART || py_is_first_visit(encoder, object, depth);
+}
+
+static inline bool py_is_scalar(PyObject *object)
+{
+    return PyUnicode_CheckExact(object) || PyLong_CheckExact(object) ||
+           PyFloat_CheckExact(object) || PyBytes_CheckExact(object) || PyBool_Check(object) ||
+           object == Py_None;
+}
+
+static inline vk_bytes py_written_since(const py_encoder *encoder, size_t start)
+{
+    return (vk_bytes){encoder->out->data + start, encoder->out->size - start};
 }
 
 static inline void py_put_head(vk_buf *out, tag kind, uint64_t number)

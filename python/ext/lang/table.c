@@ -1,5 +1,5 @@
 /* The table itself, and its ties to the package. */
-#include "internal.h"
+#include "sharing.h"
 
 enum { SLIGHT_BYTES = 128 };
 
@@ -68,6 +68,11 @@ static bool is_slight(vk_bytes encoded)
     return true;
 }
 
+static void begin_sharing(const vk_task *task)
+{
+    py_begin_sharing(task->partition, true);
+}
+
 static vk_value from_integer(int64_t number, vk_slot *slot)
 {
     (void)slot;
@@ -94,6 +99,9 @@ const vk_lang vk_python_lang = {
     .encode = py_encode,
     .revive = revive,
     .is_slight = is_slight,
+    .begin_sharing = begin_sharing,
+    .end_sharing = py_end_sharing,
+    .find_parts = py_find_parts,
     .nothing = {.data = encoded_none, .size = sizeof encoded_none},
     .split = py_split,
     .whole = py_whole,

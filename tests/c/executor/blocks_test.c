@@ -146,7 +146,8 @@ static void write_map_output(const rig *self, uint32_t map, const char *text)
     char *path = vk_format("%s/%s", self->root, vk_map_output_name(5, map, 100 + map).text);
     vk_error err;
     vk_map_summary summary = {0};
-    vk_map_writer *writer = vk_map_writer_open(self->fetched, 3, VK_MIB, &err);
+    vk_map_writer *writer =
+        vk_map_writer_open(self->fetched, 3, VK_MIB, (vk_block_writer){0}, &err);
     assert_ok(writer);
     assert_ok(
         vk_map_writer_add(writer, 1, &(vk_record){.value = vk_value_of(vk_bytes_of(text))}, &err));

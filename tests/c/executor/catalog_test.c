@@ -22,7 +22,8 @@ static void write_output(const char *folder, uint32_t map, vk_rng *rng, vk_buf *
     vk_error err;
     vk_map_summary summary = {0};
     char *draft = vk_format("%s/draft", folder), *path = output_path(folder, map);
-    vk_map_writer *writer = vk_map_writer_open(draft, REDUCERS, map % 9 ? 1 << 30 : 1 << 15, &err);
+    vk_map_writer *writer = vk_map_writer_open(draft, REDUCERS, map % 9 ? 1 << 30 : 1 << 15,
+                                               (vk_block_writer){0}, &err);
     for (int i = 0; i < 2 * REDUCERS; i++) {
         size_t size = 1 + vk_rng_below(rng, i % 30 ? 900 : sizeof filler);
         memset(filler, (int)vk_rng_below(rng, 256), size);
