@@ -57,7 +57,7 @@ def measure_oversized() -> None:
 
 
 def measure_scaled(scale: float) -> None:
-    program = harness.reference_program("workloads.py")
+    program = harness.PROGRAMS / "workloads.py"
     answers = {1: harness.Answers(), scale: harness.Answers()}
 
     def run(set_up: tuple[str, str], size: float, name: str) -> tuple[float, str]:

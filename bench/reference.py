@@ -7,13 +7,15 @@ time counts. Other benchmarks are run by name: ./dev bench NAME.
 import argparse
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 import harness
-from harness import Engine, chart, json_lines, note, show_seconds
+from harness import Engine, Times, baseline, chart, note, show_seconds, verdict
 
+PROGRAM, HELLO = harness.PROGRAMS / "workloads.py", harness.PROGRAMS / "hello.py"
 SHARE_OF_TWIN = {"wordcount": 0.3, "sort": 0.4, "group": 0.4, "join": 0.6, "pagerank": 0.6}
 TIMES_SPARK = {"tasks": 500, "jobs": 150, "hello": 60}
 HELLO_MEMORY_MB = 60
@@ -29,47 +31,17 @@ with SparkContext() as sc:
         time.sleep(0.05)
 """
 
-Times = dict[str, float]
 
-
-class Workloads:
-    """Runs workloads.py, and holds every run to the answers of the first."""
-
-    def __init__(self, names: list[str], scale: float) -> None:
-        self.names = names
-        self.program = harness.reference_program("workloads.py")
-        needs_data = any(name in SHARE_OF_TWIN for name in names)
-        self.data = harness.reference_data(scale) if needs_data else harness.WORK
-        self.answers = harness.Answers()
-
-    def beside_twin(self, engine: Engine, options: Sequence[str], repeats: int) -> list[Times]:
-        """The twin's times and the engine's. They take turns, because a machine's speed drifts."""
-        plain: list[harness.Word] = [engine.python, self.program, "plain", self.data, *self.names]
-        turns = [
-            (self.medians("the twin", lambda: harness.run(*plain), 1), self.on(engine, options, 1))
-            for _ in range(repeats)
-        ]
-        return [{n: median(run[n] for run in runs) for n in self.names} for runs in zip(*turns)]
-
-    def on(self, engine: Engine, options: Sequence[str], repeats: int) -> Times:
-        arguments: list[harness.Word] = [*options, self.program, "run", self.data, *self.names]
-        return self.medians(engine.name, lambda: engine.run(*arguments), repeats)
-
-    def medians(self, who: str, run_once: Callable[[], str], repeats: int) -> Times:
-        results = []
-        for repeat in range(repeats if self.names else 0):
-            note(f"Running {who}" + f", {repeat + 1} of {repeats}" * (repeats > 1))
-            results += json_lines(run_once())
-        return self.answers.medians(who, results)
-
-
-def hello_seconds(engine: Engine, options: Sequence[str], repeats: int) -> float:
-    note(f"Running hello on {engine.name}")
-    command = (*engine.submit, *options, harness.reference_program("hello.py"))
-    runs = [harness.timed(*command, env=engine.env) for _ in range(repeats)]
-    if any(HELLO_ANSWER not in output.splitlines() for _, output in runs):
-        sys.exit(f"hello: {engine.name} gave {runs}, not {HELLO_ANSWER}")
-    return median(seconds for seconds, _ in runs)
+def hello_seconds(engines: Sequence[Engine], options: Sequence[str], repeats: int) -> Times:
+    """By engine. They take turns."""
+    note(f"Running hello on {' and '.join(engine.name for engine in engines)}")
+    times: dict[str, list[float]] = {engine.name: [] for engine in engines}
+    for engine in [*engines] * repeats:
+        seconds, output = harness.timed(*engine.submit, *options, HELLO, env=engine.env)
+        if HELLO_ANSWER not in output.splitlines():
+            sys.exit(f"hello: {engine.name} gave {output}, not {HELLO_ANSWER}")
+        times[engine.name].append(seconds)
+    return {name: median(seconds) for name, seconds in times.items()}
 
 
 def hello_megabytes(engine: Engine, options: Sequence[str]) -> float:
@@ -101,7 +73,7 @@ def row(name: str, ours: float, twin: float | None, spark: float | None) -> list
         f"{ours / twin:.2f}" if twin else "",
         f"{spark / ours:.1f}" if spark else "",
         target,
-        {True: "met", False: "MISSED", None: ""}[met],
+        "" if met is None else verdict(met),
     ]
 
 
@@ -120,31 +92,40 @@ def parse_arguments() -> argparse.Namespace:
     add("--master", default="local[2]", help="for both engines [local[2]]")
     add("--conf", action="append", default=[], metavar="KEY=VALUE", help="a setting for Vonk")
     add("--chart", type=Path, metavar="FILE", help="draw the data workloads' times as SVG")
+    baseline.add_option(parser)
     return parser.parse_args()
 
 
 def main() -> None:
     args = parse_arguments()
-    workloads = Workloads([name for name in args.only if name != "hello"], args.scale)
-    vonk = harness.vonk()
+    names = [name for name in args.only if name != "hello"]
+    needs_data = any(name in SHARE_OF_TWIN for name in names)
+    data = harness.reference_data(args.scale) if needs_data else harness.WORK
+    answers = harness.Answers()
     memory: dict[str, float] = {}
 
-    def with_hello(times: Times, engine: Engine, options: list[str], hellos: int) -> Times:
+    def measure(engines: list[Engine], options: list[str], is_vonk: bool) -> dict[str, Times]:
+        plain = partial(harness.run, engines[0].python, PROGRAM, "plain", data, *names)
+        runs = {"the twin": plain} if is_vonk else {}
+        for engine in engines:
+            runs[engine.name] = partial(engine.run, *options, PROGRAM, "run", data, *names)
+        repeats = args.repeats if is_vonk else args.spark_repeats
+        times = answers.in_turns(runs, repeats if names else 0)
         if "hello" in args.only:
-            times["hello"] = hello_seconds(engine, options, hellos)
-            held = hello_megabytes(engine, options)
-            memory[engine.name] = min(held, memory.get(engine.name, held))
+            for who, seconds in hello_seconds(engines, options, 15 if is_vonk else 3).items():
+                times[who]["hello"] = seconds
+            for engine in engines:
+                held = hello_megabytes(engine, options)
+                memory[engine.name] = min(held, memory.get(engine.name, held))
         return times
 
     master = f"--master={args.master}"
-    options = [master, *(f"--conf={pair}" for pair in args.conf)]
-    twin, ours = workloads.beside_twin(vonk, options, args.repeats)
-    ours = with_hello(ours, vonk, options, 15)
-    peers = []
-    for options in [] if args.no_spark else [[master], [master, *harness.SPARK_TUNING]]:
-        times = workloads.on(harness.spark(), options, args.spark_repeats)
-        peers.append(with_hello(times, harness.spark(), options, 3))
-    spark = {name: min(times[name] for times in peers) for name in ours if peers}
+    settings = [f"--conf={pair}" for pair in args.conf]
+    times = measure(baseline.engines(args.baseline), [master, *settings], is_vonk=True)
+    twin, ours = times["the twin"], times["Vonk"]
+    set_ups = [] if args.no_spark else [[master], [master, *harness.SPARK_TUNING]]
+    peers = [measure([harness.spark()], set_up, is_vonk=False)["Spark"] for set_up in set_ups]
+    spark = {name: min(peer[name] for peer in peers) for name in ours if peers}
 
     print(
         f"\n{harness.describe_machine()}; {args.master}, scale {args.scale:g}. All answers agree.\n"
@@ -153,10 +134,11 @@ def main() -> None:
         ["workload", "Vonk", "twin", "Spark", "Vonk / twin", "Spark / Vonk", "target", ""],
         [row(name, ours[name], twin.get(name), spark.get(name)) for name in args.only],
     )
+    baseline.print_comparison(times)
     if args.chart:
         everyone = {"Vonk": ours, "plain Python": twin, "Spark": spark}
         drawn = [name for name in args.only if name in SHARE_OF_TWIN]
-        groups = {n: {who: times[n] for who, times in everyone.items() if times} for n in drawn}
+        groups = {n: {who: each[n] for who, each in everyone.items() if each} for n in drawn}
         args.chart.write_text(chart.bars(groups))
     print()
     if "tasks" in ours:
@@ -165,10 +147,8 @@ def main() -> None:
         print(f"jobs: {show_seconds(ours['jobs'] / TINY_JOBS)} each")
     if memory:
         figures = ", ".join(f"{name} {held:.0f} MB" for name, held in memory.items())
-        verdict = "met" if memory["Vonk"] < HELLO_MEMORY_MB else "MISSED"
-        print(
-            f"hello, PSS of all processes: {figures}; target under {HELLO_MEMORY_MB} MB, {verdict}"
-        )
+        met = verdict(memory["Vonk"] < HELLO_MEMORY_MB)
+        print(f"hello, PSS of all processes: {figures}; target under {HELLO_MEMORY_MB} MB, {met}")
 
 
 if __name__ == "__main__":

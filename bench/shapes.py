@@ -2,13 +2,14 @@
 
 import argparse
 import json
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import harness
-from harness import json_lines, note, show_seconds
+from harness import baseline, show_seconds
 
-PROGRAM = harness.ROOT / "bench/programs/shapes.py"
+PROGRAM = harness.PROGRAMS / "shapes.py"
 NAMES = [
     *("tuple_keys", "dict_values", "class_values", "cached_namedtuples", "dates"),
     *("kmeans", "json_lines", "hot_key", "wide_shuffle", "broadcast", "shared_object"),
@@ -32,18 +33,18 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=NAMES, default=NAMES, metavar="W")
     parser.add_argument("--repeats", type=int, default=1, help="runs on each engine [1]")
     parser.add_argument("--no-spark", action="store_true", help="leave Spark out")
+    parser.add_argument("--scale", type=float, default=1.0, help="the size of the input files [1]")
+    baseline.add_option(parser)
     args = parser.parse_args()
-    data = harness.reference_data()
+    data = harness.reference_data(args.scale)
     write_events(data)
-    answers = harness.Answers()
 
-    def measure(engine: harness.Engine, *options: str) -> dict[str, float]:
-        note(f"Running {engine.name}")
-        output = engine.run("--master=local[2]", *options, PROGRAM, data, *args.only * args.repeats)
-        return answers.medians(engine.name, json_lines(output))
-
-    ours = measure(harness.vonk())
-    spark = {} if args.no_spark else measure(harness.spark(), *harness.SPARK_TUNING)
+    program: list[harness.Word] = ["--master=local[2]", PROGRAM, data, *args.only]
+    runs = {e.name: partial(e.run, *program) for e in baseline.engines(args.baseline)}
+    if not args.no_spark:
+        runs["Spark"] = partial(harness.spark().run, *harness.SPARK_TUNING, *program)
+    times = harness.Answers().in_turns(runs, args.repeats)
+    ours, spark = times["Vonk"], times.get("Spark", {})
     print(f"\n{harness.describe_machine()}. All answers agree.\n")
     harness.print_table(
         ["workload", "Vonk", "Spark", "Spark / Vonk"],
@@ -57,6 +58,7 @@ def main() -> None:
             for n in args.only
         ],
     )
+    baseline.print_comparison(times)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
@@ -21,6 +21,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 SHARED = ROOT.parent / "shared"
+PROGRAMS = ROOT / "bench" / "programs"
 WORK = ROOT / "build" / "bench"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "vonk"
 SPARK_VERSION = "4.1.2"
@@ -34,6 +35,7 @@ SPARK_TUNING = (
 )
 
 Word = str | Path
+Times = dict[str, float]  # Seconds, by workload.
 
 
 def note(text: str) -> None:
@@ -98,21 +100,25 @@ def python_environment(folder: Path, *packages: str) -> Path:
     return folder
 
 
-def build(*targets: str) -> Path:
+def build(*targets: str, tree: Path = ROOT) -> Path:
     """Builds with link-time optimisation, as the wheel does, and returns the build's folder."""
-    run(ROOT / "dev", "build", "release", *targets)
-    return ROOT / "build" / "release"
+    run(tree / "dev", "build", "release", *targets)
+    return tree / "build" / "release"
+
+
+def install(tree: Path) -> Path:
+    """Returns a Python environment that holds the optimised build of a source tree."""
+    folder = python_environment(tree / "build" / "bench" / "vonk", "cloudpickle", "numpy")
+    note(f"Building {tree} with link-time optimisation")
+    run(tree / "dev", "install", "release", folder)
+    return folder
 
 
 @functools.cache
 def vonk() -> Engine:
     """The optimised build, installed. Its command is `vonk().submit[0]`."""
-    folder = python_environment(WORK / "vonk", "cloudpickle", "numpy")
-    note("Building Vonk with link-time optimisation")
-    run(ROOT / "dev", "install", "release", folder)
-    engine = Engine("Vonk", folder, (folder / "bin" / "vonk", "submit"))
-    run(engine.python, "-m", "compileall", "-q", *folder.glob("lib/*/site-packages/vonk"))
-    return engine
+    folder = install(ROOT)
+    return Engine("Vonk", folder, (folder / "bin" / "vonk", "submit"))
 
 
 @functools.cache
@@ -139,21 +145,19 @@ def spark_history_server(folder: Path, port: int) -> tuple[Sequence[Word], dict[
     return command, {**engine.env, "SPARK_HISTORY_OPTS": settings}
 
 
-def reference_program(name: str) -> Path:
-    path = SHARED / "bench" / name
-    if not path.exists():
-        sys.exit(f"This benchmark needs {path}, which is kept outside the repository.")
-    return path
+def inputs(program: Path, scale: float) -> Path:
+    """The folder of the inputs that a program writes when it is told to `make` them."""
+    folder = CACHE / f"{program.stem}-{scale:g}"
+    if not (folder / "complete").exists():
+        note(f"Writing the inputs into {folder}")
+        run(sys.executable, program, "make", folder, str(scale))
+        (folder / "complete").touch()
+    return folder
 
 
 def reference_data(scale: float = 1.0) -> Path:
     """The folder of the reference workloads' inputs: text, records, users, orders and links."""
-    folder = CACHE / f"data-{scale:g}"
-    if not (folder / "complete").exists():
-        note(f"Writing the inputs into {folder}")
-        run(sys.executable, reference_program("workloads.py"), "make", folder, str(scale))
-        (folder / "complete").touch()
-    return folder
+    return inputs(PROGRAMS / "workloads.py", scale)
 
 
 def json_lines(output: str) -> list[Any]:
@@ -166,7 +170,7 @@ class Answers:
     def __init__(self) -> None:
         self.known: dict[str, Any] = {}
 
-    def medians(self, who: str, results: Iterable[Any]) -> dict[str, float]:
+    def medians(self, who: str, results: Iterable[Any]) -> Times:
         """The seconds of each workload, from the JSON lines that its runs printed."""
         times: dict[str, list[float]] = {}
         for result in results:
@@ -175,6 +179,15 @@ class Answers:
                 sys.exit(f"{name}: {who} gave {answer}, not {self.known[name]}")
             times.setdefault(name, []).append(result["seconds"])
         return {name: median(seconds) for name, seconds in times.items()}
+
+    def in_turns(self, runs: Mapping[str, Callable[[], str]], repeats: int) -> dict[str, Times]:
+        """The medians of each run's output. They take turns, because a machine's speed drifts."""
+        results: dict[str, list[Any]] = {who: [] for who in runs}
+        for repeat in range(repeats):
+            for who, run_once in runs.items():
+                note(f"Running {who}" + f", {repeat + 1} of {repeats}" * (repeats > 1))
+                results[who] += json_lines(run_once())
+        return {who: self.medians(who, found) for who, found in results.items()}
 
 
 def timed(*command: Word, **options: Any) -> tuple[float, str]:
@@ -216,6 +229,10 @@ def show_seconds(seconds: float | None) -> str:
     if seconds >= 0.1:
         return f"{seconds:.2f} s"
     return f"{seconds * 1e3:.3g} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.3g} us"
+
+
+def verdict(met: bool) -> str:
+    return "met" if met else "MISSED"
 
 
 def print_table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

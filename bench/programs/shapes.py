@@ -94,7 +94,6 @@ def broadcast(sc, _):
 
 
 def shared_object(sc, _):
-    """A known loss: Spark stores the table once for each batch, and Vonk once for each record."""
     table = {f"name {i}": i for i in range(1000)}
     rows = sc.range(100_000, numSlices=PARTITIONS).map(lambda i: (f"name {i % 1000}", table))
     return rows.cache().map(lambda row: row[1][row[0]]).sum()
