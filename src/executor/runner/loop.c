@@ -208,6 +208,7 @@ static bool leave_result(loop *self, vk_task *task)
 static bool describe_success(loop *self, const stage *owner, vk_task *task, vk_task_ending *end)
 {
     end->accumulators = vk_buf_bytes(&self->report.accumulators);
+    end->spill_points = vk_buf_bytes(&task->spill_points);
     if (owner->code.writes_shuffle) {
         end->checksum = task->map_summary.checksum;
         if (!owner->code.wants_sizes) return true;
