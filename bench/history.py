@@ -22,7 +22,7 @@ from typing import Any
 
 import harness
 from harness import Word, note, show_seconds
-from reference import SHARE_OF_TWIN, Workloads
+from reference import PROGRAM, SHARE_OF_TWIN
 
 LARGEST = harness.SHARED / "eventlogs" / "application_1640227485896_0002.zstd"
 COPIES = 10
@@ -166,18 +166,22 @@ def compare_servers(repeats: int, with_spark: bool) -> None:
 
 def measure_event_log(repeats: int, scale: float) -> None:
     """Runs with and without the log take turns to go first, since a machine drifts and warms up."""
-    workloads = Workloads(list(SHARE_OF_TWIN), scale)
+    data, answers = harness.reference_data(scale), harness.Answers()
+
+    def measure(options: list[str]) -> harness.Times:
+        output = harness.vonk().run(*options, PROGRAM, "run", data, *SHARE_OF_TWIN)
+        return answers.medians("Vonk", harness.json_lines(output))
+
     program = harness.build("bench_status") / "bench_status"
     with tempfile.TemporaryDirectory() as folder:
         plain = ["--master=local[2]", f"--conf=spark.eventLog.dir={folder}"]
         set_ups = plain, [*plain, "--conf=spark.eventLog.enabled=true"]
-        workloads.on(harness.vonk(), plain, 1)
+        measure(plain)
         turns = [
-            {i: workloads.on(harness.vonk(), set_ups[i], 1) for i in (turn % 2, 1 - turn % 2)}
-            for turn in range(repeats)
+            {i: measure(set_ups[i]) for i in (turn % 2, 1 - turn % 2)} for turn in range(repeats)
         ]
         bare, logged = (json.loads(harness.run(program, *where)) for where in ([], [folder]))
-    times = {n: [median(turn[i][n] for turn in turns) for i in (0, 1)] for n in workloads.names}
+    times = {n: [median(turn[i][n] for turn in turns) for i in (0, 1)] for n in SHARE_OF_TWIN}
     times["all"] = [sum(pair[i] for pair in times.values()) for i in (0, 1)]
     print()
     harness.print_table(

@@ -63,6 +63,7 @@ static void carry_out(vk_driver *driver, const vk_action *action)
                        action->end.payload);
         break;
     case VK_ACTION_DISCARD_RESULTS: vk_job_discard_results(action->job->user); break;
+    case VK_ACTION_TASK_ENDED: vk_task_results_keep_spill_points(action); break;
     case VK_ACTION_JOB_ENDED: vk_job_take_end(action->job_end.job->user, action); break;
     case VK_ACTION_STAGE_SUBMITTED: vk_stages_encode(driver, action->attempt); break;
     case VK_ACTION_STAGE_COMPLETED:
@@ -103,7 +104,6 @@ static void carry_out(vk_driver *driver, const vk_action *action)
     /* Only listeners care about these. */
     case VK_ACTION_JOB_STARTED:
     case VK_ACTION_TASK_STARTED:
-    case VK_ACTION_TASK_ENDED:
     case VK_ACTION_TASK_SPECULATED:
     case VK_ACTION_UNSCHEDULABLE:
     case VK_ACTION_SCHEDULABLE_AGAIN: break;

@@ -106,6 +106,7 @@ static inline void *vk_code_count(vk_coder *c, const void *items, size_t *count,
     static inline bool type##_next(vk_cursor *list, type *item) \
     {                                                           \
         if (!list->left) return false;                          \
+        *item = (type){0};                                      \
         vk_coder c = {.in = *list};                             \
         type##_code(&c, item);                                  \
         *list = c.in;                                           \

@@ -1,5 +1,7 @@
 #include "driver/context.h"
 
+#include "data/record.h"
+
 #include <unistd.h>
 
 static const uint64_t *spread_sizes(vk_driver *driver, const vk_task_ending *end)
@@ -37,10 +39,10 @@ static void conclude(vk_driver *driver, vk_task_payload payload)
 
 typedef struct large_result {
     vk_peer *peer;
-    vk_task_ending end; /* Borrows from `accumulators`. */
+    vk_task_ending end; /* Borrows from `copies`. */
     char *path;
     int64_t began_ms;
-    uint8_t accumulators[];
+    uint8_t copies[];
 } large_result;
 
 static void drop_file(vk_peer *peer, int64_t task)
@@ -72,14 +74,16 @@ static void on_result_here(void *user, const vk_error *failure, vk_bytes data)
 static void fetch_result(vk_peer *peer, const vk_task_ending *end)
 {
     vk_driver *driver = peer->driver;
-    large_result *large = vk_alloc(sizeof *large + end->accumulators.size);
+    large_result *large = vk_alloc(sizeof *large + end->accumulators.size + end->spill_points.size);
+    uint8_t *points = vk_copy(large->copies, end->accumulators.data, end->accumulators.size);
+    vk_copy(points, end->spill_points.data, end->spill_points.size);
     large->peer = peer;
     large->began_ms = vk_engine_now(driver);
     large->end = (vk_task_ending){.id = end->id,
                                   .metrics = end->metrics,
-                                  .accumulators = {large->accumulators, end->accumulators.size},
+                                  .accumulators = {large->copies, end->accumulators.size},
+                                  .spill_points = {points, end->spill_points.size},
                                   .message = ""};
-    memcpy(large->accumulators, end->accumulators.data, end->accumulators.size);
     vk_file_name name = vk_result_name(end->id);
     large->path = vk_format("%s/%s", peer->shares_folder ? peer->folder : driver->app.scratch.path,
                             name.text);
@@ -91,17 +95,19 @@ static void fetch_result(vk_peer *peer, const vk_task_ending *end)
                       large->path, on_result_here, large);
 }
 
-static void keep_spill_points(vk_driver *driver, const vk_task_ending *end)
+void vk_task_results_keep_spill_points(const vk_action *ended)
 {
-    const vk_task_info *task = vk_sched_task(driver->sched, end->id);
-    const vk_stage_run *run = task ? task->attempt->user : NULL;
-    if (run) vk_program_keep_spill_points(run->program, task->partition, end->spill_points);
+    const vk_task_payload *payload = ended->end.payload;
+    const vk_task_info *task = ended->end.task;
+    const vk_stage_run *run = task->attempt->user;
+    /* Of a map's attempts, only the one whose output is read may be the one to repeat. */
+    if (payload && run && (ended->end.registered || !run->program->shuffle))
+        vk_program_keep_spill_points(run->program, task->partition, payload->end->spill_points);
 }
 
 void vk_task_results_take(vk_peer *peer, const vk_task_ending *end)
 {
     vk_driver *driver = peer->driver;
-    if (end->spill_points.size) keep_spill_points(driver, end);
     if (!end->result_in_file || end->outcome != VK_TASK_SUCCEEDED) {
         conclude(driver, (vk_task_payload){end});
         return;

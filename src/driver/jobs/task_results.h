@@ -18,4 +18,5 @@ typedef struct vk_task_results {
 } vk_task_results;
 
 void vk_task_results_take(vk_peer *peer, const vk_task_ending *end);
+void vk_task_results_keep_spill_points(const vk_action *ended);
 void vk_task_results_free(vk_task_results *results);

@@ -68,6 +68,7 @@ static void drop_cached(vk_task *task, const vk_node *node, uint32_t partition)
 }
 
 static const vk_task_host host = {shuffle_input, find_cached, put_cached, drop_cached};
+static const vk_conf defaults;
 
 void test_engine_start(test_engine *engine, const char *folder, int64_t memory_budget)
 {
@@ -75,6 +76,7 @@ void test_engine_start(test_engine *engine, const char *folder, int64_t memory_b
     engine->task = (vk_task){&vk_c_lang,
                              &host,
                              engine,
+                             .conf = &defaults,
                              .scratch = folder,
                              .memory_budget = memory_budget,
                              .cancelled = &engine->cancelled};
