@@ -31,7 +31,7 @@ static bool carry_out(vk_spool *spool, const request *next, vk_error *err)
 {
     if (next->create) {
         vk_sink_close(spool->file);
-        spool->file = vk_fs_create(spool->conf, next->create, err);
+        spool->file = vk_fs_create_with_mode(spool->conf, next->create, VK_LOG_FILE_MODE, err);
     }
     vk_sink *file = spool->file;
     if (!file || (next->bytes.size && !file->write(file, vk_buf_bytes(&next->bytes), err)))

@@ -109,7 +109,8 @@ static void open_next_part(vk_log_writer *writer)
 
 static bool make_rolling_folder(vk_log_writer *writer, vk_error *err)
 {
-    if (!vk_fs_make_folders(writer->conf, writer->folder, err)) return false;
+    if (!vk_fs_make_folders_with_mode(writer->conf, writer->folder, VK_LOG_FOLDER_MODE, err))
+        return false;
     vk_sink *marker = vk_spool_create(writer->spool, writer->in_progress);
     return marker->finish(marker, err);
 }

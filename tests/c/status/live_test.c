@@ -143,6 +143,25 @@ static void a_full_disk_is_reported_and_the_store_goes_on(void **state)
     assert_int_equal(access("eventlog_v2_app-1/appstatus_app-1.inprogress", F_OK), 0);
 }
 
+static void only_the_owner_and_the_group_may_read_a_log(void **state)
+{
+    vk_error err;
+    mode_t before = umask(022);
+    assert_ok(vk_live_stop(start(*state, NULL, &err), 0, &err));
+    const char *const single[] = {"spark.eventLog.rolling.enabled", "false", NULL};
+    assert_ok(vk_live_stop(start(*state, single, &err), 0, &err));
+    umask(before);
+
+    static const char *const paths[] = {"eventlog_v2_app-1", "eventlog_v2_app-1/appstatus_app-1",
+                                        "eventlog_v2_app-1/events_1_app-1.zstd", "app-1.zstd"};
+    assert_int_equal(chdir(*state), 0);
+    for (size_t i = 0; i < VK_COUNT(paths); i++) {
+        struct stat status;
+        assert_int_equal(stat(paths[i], &status), 0);
+        assert_int_equal(status.st_mode & 0777, i ? 0660 : 0770);
+    }
+}
+
 /* A pipe that nobody reads stands in for storage that does not answer. */
 static void stalled_storage_holds_nobody_up_and_loses_nothing(void **state)
 {
@@ -219,6 +238,7 @@ int main(void)
         test_with_folder(a_plain_log_holds_no_secret),
         test_with_folder(a_log_that_cannot_be_made_stops_the_start),
         test_with_folder(a_full_disk_is_reported_and_the_store_goes_on),
+        test_with_folder(only_the_owner_and_the_group_may_read_a_log),
         test_with_folder(stalled_storage_holds_nobody_up_and_loses_nothing),
         cmocka_unit_test(listeners_get_every_event_up_to_the_end),
     };
