@@ -88,18 +88,18 @@ const char *vk_http_call_field(const vk_http_call *call, const char *name)
 
 typedef struct query_check {
     const char *const *known;
-    const char *stranger;
+    const char *unknown;
 } query_check;
 
-static enum MHD_Result find_stranger(void *user, enum MHD_ValueKind kind, const char *name,
-                                     const char *value)
+static enum MHD_Result find_unknown(void *user, enum MHD_ValueKind kind, const char *name,
+                                    const char *value)
 {
     (void)kind, (void)value;
     query_check *check = user;
     if (!*name || strcmp(name, "_") == 0) return MHD_YES; /* Clients add "_" to defeat caches. */
     for (const char *const *known = check->known; *known; known++)
         if (strcmp(name, *known) == 0) return MHD_YES;
-    check->stranger = name;
+    check->unknown = name;
     return MHD_NO;
 }
 
@@ -108,11 +108,11 @@ bool vk_http_call_check_query(vk_http_call *call, const char *const *known)
     query_check check = {known, NULL};
     if (call->exchange)
         mhd.MHD_get_connection_values(call->exchange->connection, MHD_GET_ARGUMENT_KIND,
-                                      find_stranger, &check);
-    if (!check.stranger) return true;
+                                      find_unknown, &check);
+    if (!check.unknown) return true;
     vk_buf names = {0};
     for (; *known; known++) vk_buf_printf(&names, "%s%s", names.size ? ", " : "", *known);
-    vk_http_call_fail(call, 400, "unknown parameter \"%.100s\": expected one of %s", check.stranger,
+    vk_http_call_fail(call, 400, "unknown parameter \"%.100s\": expected one of %s", check.unknown,
                       vk_buf_text(&names));
     vk_buf_free(&names);
     return false;

@@ -157,6 +157,13 @@ void vk_status_event_keep(vk_status_event *event, vk_arena *arena)
         keep_text(arena, &event->block.executor);
         keep_text(arena, &event->block.host);
         break;
+    case VK_STATUS_QUERY_START:
+    case VK_STATUS_QUERY_REPLANNED:
+    case VK_STATUS_QUERY_END:
+        keep_text(arena, &event->query.description);
+        keep_text(arena, &event->query.plan);
+        keep_text(arena, &event->query.failure);
+        break;
     case VK_STATUS_STAGE_PEAKS:
         keep_text(arena, &event->peaks.executor);
         (void)KEEP(arena, event->peaks.peaks, 1);

@@ -189,6 +189,14 @@ typedef struct vk_status_peaks {
     const vk_peaks *peaks;
 } vk_status_peaks;
 
+/* One of Spark SQL's queries. */
+typedef struct vk_status_query {
+    int32_t id;
+    const char *description; /* QUERY_START */
+    const char *plan;        /* QUERY_START and QUERY_REPLANNED */
+    const char *failure;     /* QUERY_END: "" for a success, and NULL before Spark 3.4. */
+} vk_status_query;
+
 /* Each kind names the member that it fills. */
 typedef enum vk_status_kind {
     VK_STATUS_LOG_START,        /* app */
@@ -209,7 +217,11 @@ typedef enum vk_status_kind {
     VK_STATUS_EXCLUSION,        /* exclusion */
     VK_STATUS_BLOCK_UPDATED,    /* block */
     VK_STATUS_UNPERSIST,        /* block */
-    VK_STATUS_STAGE_PEAKS,      /* peaks */
+    /* Only Spark's logs have the rest. */
+    VK_STATUS_STAGE_PEAKS,     /* peaks */
+    VK_STATUS_QUERY_START,     /* query */
+    VK_STATUS_QUERY_REPLANNED, /* query */
+    VK_STATUS_QUERY_END,       /* query */
 } vk_status_kind;
 
 typedef struct vk_status_event {
@@ -227,6 +239,7 @@ typedef struct vk_status_event {
         vk_status_exclusion exclusion;
         vk_status_block block;
         vk_status_peaks peaks;
+        vk_status_query query;
     };
 } vk_status_event;
 

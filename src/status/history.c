@@ -11,7 +11,7 @@
 #define APPS_PATH "/api/v1/applications/"
 
 enum {
-    SLICE_MS = 100,         /* Of looking through the folder, after which its news are shown. */
+    SLICE_MS = 100,         /* Of looking through the folder, after which what it found is shown. */
     REQUEST_WAIT_MS = 5000, /* For logs that are not outlined yet. */
     ROW_LIMIT = 10000000,   /* Tasks in all the stores, beyond those that are in use. */
     LOADS_AT_ONCE = 8,
@@ -59,11 +59,11 @@ static void unload(opened_log *log)
     log->store = NULL;
 }
 
-static void set_aside(vk_history *history, opened_log *log, vk_list *unwanted)
+static void evict(vk_history *history, opened_log *log, vk_list *evicted)
 {
     vk_strmap_remove(&history->opened, log->path);
     vk_list_remove(&history->by_use, &log->link);
-    vk_list_append(unwanted, &log->link);
+    vk_list_append(evicted, &log->link);
 }
 
 static void free_logs(const vk_list *logs)
@@ -76,7 +76,7 @@ static void free_logs(const vk_list *logs)
     }
 }
 
-static void make_room(vk_history *history, vk_list *unwanted)
+static void make_room(vk_history *history, vk_list *evicted)
 {
     size_t limit = (size_t)vk_conf_int(history->conf, VK_SET_HISTORY_RETAINED), rows = 0;
     VK_LIST_EACH (log, &history->by_use, opened_log, link) rows += log->rows;
@@ -84,19 +84,19 @@ static void make_room(vk_history *history, vk_list *unwanted)
         if (history->by_use.count < limit && rows <= ROW_LIMIT) break;
         if (log->users) continue;
         rows -= log->rows;
-        set_aside(history, log, unwanted);
+        evict(history, log, evicted);
     }
 }
 
 static opened_log *acquire(vk_history *history, const char *path)
 {
-    vk_list unwanted = {0};
+    vk_list evicted = {0};
     pthread_mutex_lock(&history->lock);
     opened_log *log = vk_strmap_get(&history->opened, path);
     if (log) {
         vk_list_remove(&history->by_use, &log->link);
     } else {
-        make_room(history, &unwanted);
+        make_room(history, &evicted);
         log = VK_NEW(opened_log);
         log->path = vk_strdup(path);
         pthread_mutex_init(&log->lock, NULL);
@@ -105,7 +105,7 @@ static opened_log *acquire(vk_history *history, const char *path)
     vk_list_append(&history->by_use, &log->link);
     log->users++;
     pthread_mutex_unlock(&history->lock);
-    free_logs(&unwanted);
+    free_logs(&evicted);
     pthread_mutex_lock(&log->lock);
     return log;
 }
@@ -120,18 +120,18 @@ static void release(vk_history *history, opened_log *log)
 
 static void forget_unlisted(vk_history *history, const vk_log_listing *listing)
 {
-    vk_list unwanted = {0};
+    vk_list evicted = {0};
     pthread_mutex_lock(&history->lock);
     VK_LIST_EACH (log, &history->by_use, opened_log, link)
         if (!log->users && !vk_strmap_get(&listing->listed, log->path))
-            set_aside(history, log, &unwanted);
+            evict(history, log, &evicted);
     for (vk_strmap_entry *entry = history->problems.first, *next; entry; entry = next) {
         next = entry->next;
         if (!vk_strmap_get(&listing->listed, entry->key))
             free(vk_strmap_remove(&history->problems, entry->key));
     }
     pthread_mutex_unlock(&history->lock);
-    free_logs(&unwanted);
+    free_logs(&evicted);
 }
 
 bool vk_history_refresh(vk_history *history)
@@ -158,7 +158,7 @@ static bool read_afresh(vk_history *history, opened_log *log, vk_error *err)
     return ok;
 }
 
-static void take_stock(vk_history *history, opened_log *log, const char *message)
+static void record_outcome(vk_history *history, opened_log *log, const char *message)
 {
     size_t rows = 0;
     if (log->store)
@@ -178,7 +178,7 @@ static bool catch_up(vk_history *history, opened_log *log, const vk_log_version 
     bool has_grown = log->reader && version->size > log->size;
     if (!(has_grown && vk_log_reader_advance(log->reader, err)) &&
         !read_afresh(history, log, err)) {
-        take_stock(history, log, err->message);
+        record_outcome(history, log, err->message);
         return false;
     }
     log->size = version->size;
@@ -188,7 +188,7 @@ static bool catch_up(vk_history *history, opened_log *log, const vk_log_version 
         vk_log_reader_free(log->reader);
         log->reader = NULL;
     }
-    take_stock(history, log, log->notes.malformed_lines ? log->notes.warnings.items[0] : NULL);
+    record_outcome(history, log, log->notes.malformed_lines ? log->notes.warnings.items[0] : NULL);
     return true;
 }
 

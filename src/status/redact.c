@@ -187,6 +187,10 @@ vk_pairs vk_redact(const vk_redactor *redactor, vk_pairs pairs, vk_arena *arena)
 void vk_redact_event(const vk_redactor *redactor, vk_status_event *event, vk_arena *arena)
 {
     if (event->properties.count) event->properties = vk_redact(redactor, event->properties, arena);
+    if (event->kind >= VK_STATUS_QUERY_START) {
+        event->query.description = vk_redact_urls(event->query.description, arena);
+        event->query.plan = vk_redact_urls(event->query.plan, arena);
+    }
     if (event->kind != VK_STATUS_ENVIRONMENT) return;
     for (size_t i = VK_SECTION_SPARK; i <= VK_SECTION_METRICS; i++)
         event->environment[i] = vk_redact(redactor, event->environment[i], arena);

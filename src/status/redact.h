@@ -16,5 +16,5 @@ void vk_redactor_free(vk_redactor *redactor);
 vk_pairs vk_redact(const vk_redactor *redactor, vk_pairs pairs, vk_arena *arena);
 /* `text`, which may be NULL, or a copy of it in `arena` without the passwords of its URLs. */
 const char *vk_redact_urls(const char *text, vk_arena *arena);
-/* Points the event's properties and environment at redacted copies in `arena`. */
+/* Points the event's properties, environment and query at redacted copies in `arena`. */
 void vk_redact_event(const vk_redactor *redactor, vk_status_event *event, vk_arena *arena);

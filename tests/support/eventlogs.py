@@ -126,6 +126,26 @@ class Log:
         }
         self.add("TaskEnd", fields)
 
+    def of(self, kind):
+        return [event for event in self.events if event["Event"] == f"SparkListener{kind}"]
+
+    def query(self, number, start, end, *stages, error=None):
+        """A query of Spark SQL's, with one job of the same number that runs `stages`."""
+
+        def add(kind, **fields):
+            name = f"org.apache.spark.sql.execution.ui.SparkListenerSQL{kind}"
+            self.events.append({"Event": name, "executionId": number, **fields})
+
+        tree = {"nodeName": 'Scan },"time":', "children": [{"metrics": []}]}
+        first = {"physicalPlanDescription": "first plan", "sparkPlanInfo": tree}
+        add("ExecutionStart", description=f"select {number}", **first, time=EPOCH + start)
+        last = "Scan postgres://ann:hunter2@db"
+        add("AdaptiveExecutionUpdate", physicalPlanDescription=last, sparkPlanInfo=tree)
+        self.job(number, *stages)
+        self.of("JobStart")[-1]["Properties"] = {"spark.sql.execution.id": str(number)}
+        add("ExecutionEnd", time=EPOCH + end, errorMessage=error or "")
+        return self
+
     def end(self, at):
         return self.add("ApplicationEnd", {"Timestamp": EPOCH + at})
 

@@ -3,6 +3,7 @@
 import gzip
 import json
 import signal
+import zipfile
 
 import pytest
 
@@ -175,7 +176,8 @@ def test_every_way_of_saving_a_log_reads_alike(serve, tmp_path):
     apps = ids(api.get("applications?status=completed"))
     assert set(apps) == {"plain", "spaced", "windows", "gzip", "rolling", "compacted", "spark-1.0"}
     for app in apps:
-        assert api.get(f"applications/{app}/vonk/summary")["warnings"] == []
+        notes = api.get(f"applications/{app}/vonk/summary")["warnings"]
+        assert ["was compacted" in note for note in notes] == [True] * (app == "compacted")
         for route in ("stages?details=true", "vonk/dag"):
             expected = api.get(f"applications/spaced/{route}")
             assert api.get(f"applications/{app}/{route}") == expected
@@ -232,3 +234,33 @@ def test_an_attempt_that_never_started_is_skipped_though_a_later_one_ran(serve, 
     assert states == {0: "SKIPPED", 1: "COMPLETE"}
     job = api.get(f"{APP}/jobs/1")
     assert (job["numSkippedStages"], job["numSkippedTasks"]) == (1, 7)
+
+
+def test_sql_queries_are_served_with_sparks_fields(serve, tmp_path):
+    log = Log().query(0, 0, 900, stage(0, 100, 500)).query(1, 1000, 1800, stage(1, 1100, 500))
+    log.end(2000).save(tmp_path / "app-1")
+    api = serve()
+    [second] = api.get(f"{APP}/sql?offset=1&planDescription=false")
+    assert (second["id"], second["duration"], second["planDescription"]) == (1, 800, "")
+    assert (second["successJobIds"], second["stageIds"]) == ([1], [1])
+    assert api.get(f"{APP}/sql/0")["planDescription"].startswith("Scan")
+    assert api.get(f"{APP}/vonk/jobs/1")["queryId"] == 1
+    api.get(f"{APP}/sql/2", 404)
+
+
+def test_a_downloaded_zip_is_listed(serve, tmp_path):
+    with zipfile.ZipFile(tmp_path / "eventLogs-app-1.zip", "w") as archive:
+        archive.writestr("app-1", "".join(simple_log().lines()))
+    assert serve().get(f"{APP}/jobs/0")["numCompletedTasks"] == 3
+
+
+def test_a_running_task_counts_in_its_stage_and_its_pool(serve, tmp_path):
+    log = Log(cores=4).job(0, stage(0, 0, *[500] * 11, 22_000))
+    del log.events[-3:]  # The ends of the slow task, the stage and the job.
+    log.add_executor("2", 0, at=22_000).save(tmp_path / "app-1")
+    api = serve()
+    figures = api.get(f"{APP}/vonk/stages/0/0")
+    assert (figures["slowestMs"], figures["medianMs"], figures["skewed"]) == (22_000, 500, True)
+    assert figures["verdict"] in [f["text"] for f in api.get(f"{APP}/vonk/report")["findings"]]
+    [pool] = api.get(f"{APP}/vonk/scheduler")["pools"]
+    assert (pool["taskMs"], pool["timeShare"], pool["slotShare"]) == (27_500, 1, 0.25)

@@ -3,11 +3,12 @@
 import gzip
 import json
 import lzma
+import shutil
 
 import pytest
 
 from support import vonk
-from support.eventlogs import Log, simple_log, stage
+from support.eventlogs import EPOCH, Log, simple_log, stage
 
 FAILURE = {
     "Reason": "ExceptionFailure",
@@ -97,6 +98,145 @@ def test_missing_events_are_reported(report, kind, words):
     assert not got["complete"] and words in " ".join(got["warnings"])
 
 
+def three_jobs():
+    log = Log().add_executor("2", 1)
+    for number in range(3):
+        log.job(number, stage(number, number * 2000, 1000, 1000))
+    return log.end(6000)
+
+
+@pytest.mark.parametrize(
+    ("kind", "words"),
+    [
+        ("JobEnd", "1 job has no end"),
+        ("JobStart", "1 stage belongs to no job"),
+        ("StageCompleted", "1 stage of a finished job has no end"),
+        ("ExecutorAdded", "1 executor runs tasks but is never added"),
+    ],
+)
+def test_one_dropped_event_is_noticed_and_shifts_no_time(report, kind, words):
+    log = three_jobs()
+    log.events.remove(log.of(kind)[0])
+    got = report(log)
+    [warning] = got["warnings"]
+    assert words in warning and (got["driverOnlyMs"], got["waitingMs"]) == (3000, 0)
+
+
+def test_what_compaction_removed_is_not_the_drivers_time(tmp_path):
+    log = three_jobs()
+    first, last = (log.events.index(log.of("JobStart")[n]) for n in (0, 2))
+    (tmp_path / "events_2_app-1.compact").write_text("".join(log.lines()[:first]))
+    (tmp_path / "events_3_app-1").write_text("".join(log.lines()[last:]))
+    got = json.loads(vonk("report", tmp_path, "--json").stdout)
+    assert "compacted" in got["warnings"][0] and not got["complete"]
+    assert got["driverOnlyMs"] == 1000
+
+
+def test_garbage_collection_is_a_share_of_the_whole_task(report):
+    log = Log().job(0, stage(0, 0, 10_000, 10_000)).end(10_000)
+    for event in log.of("TaskEnd"):
+        times = {"Executor Deserialize Time": 9900, "Executor Run Time": 100, "JVM GC Time": 3000}
+        event["Task Metrics"] |= times
+    assert "spent 30% of" in findings(report(log))["gc"]["text"]
+
+
+@pytest.mark.parametrize(
+    ("locality", "wait", "cost"),
+    [("NODE_LOCAL", "3s", 2010), ("NODE_LOCAL", "0", None), ("PROCESS_LOCAL", "3s", None)],
+)
+def test_tasks_that_queue_beside_idle_slots_wait_for_locality(report, locality, wait, cost):
+    in_turn = [{"start": n * 1000, "end": n * 1000 + 1000} for n in range(4)]
+    log = Log(cores=1, settings={"spark.locality.wait": wait}).add_executor("2", 2)
+    log.job(0, {"id": 0, "start": 0, "tasks": in_turn}).end(4000)
+    for event in log.of("TaskStart"):
+        event["Task Info"]["Locality"] = locality
+    assert findings(report(log)).get("locality", {}).get("costMs") == cost
+
+
+def test_speculation_and_exclusion_are_named(report):
+    slow = {"start": 0, "end": 3000, "reason": {"Reason": "TaskKilled"}, "executor": "2"}
+    log = Log().add_executor("2", 2)
+    log.job(0, {"id": 0, "start": 0, "tasks": [slow, {"start": 2000, "end": 3000}]})
+    for kind in ("TaskStart", "TaskEnd"):
+        log.of(kind)[1]["Task Info"]["Speculative"] = True
+    for name, at in (("Excluded", 1000), ("Unexcluded", 3000)):
+        event = f"org.apache.spark.scheduler.SparkListenerExecutor{name}"
+        log.events.append({"Event": event, "time": EPOCH + at, "executorId": "2"})
+    found = findings(report(log.end(3000)))
+    assert "1 extra attempt through speculation, of which 1 succ" in found["speculation"]["text"]
+    assert "Executor 2 on node2 was excluded for 2.0 s" in found["exclusion"]["text"]
+
+
+def test_the_last_of_chained_exceptions_is_the_summary(report):
+    trace = "Traceback (most recent call last):\n  File x\n{}\n"
+    chain = f"{trace.format('KeyError: 7')}\nDuring handling...\n\n{trace.format('OSError: full')}"
+    failed = {"start": 0, "end": 9, "reason": {**FAILURE, "Full Stack Trace": chain}}
+    log = Log().job(0, {"id": 0, "start": 0, "tasks": [failed, {"start": 9, "end": 10}]}).end(10)
+    assert findings(report(log))["retries"]["text"].endswith("OSError: full")
+
+
+def test_sql_queries_come_with_their_jobs_stages_and_last_plans(report, tmp_path):
+    log = Log().query(0, 0, 1500, stage(0, 100, 500), stage(1, 600, 500, parents=[0]))
+    log.query(1, 2000, 6000, stage(2, 2100, 500), error="no such column").end(6000)
+    first, second = report(log)["queries"]
+    assert (first["durationMs"], first["jobIds"], first["stageIds"]) == (1500, [0], [0, 1])
+    assert first["plan"] == "Scan postgres://ann:*********(redacted)@db"
+    assert (first["status"], second["status"]) == ("COMPLETED", "FAILED")
+    text = vonk("report", tmp_path / "log").stdout
+    assert text.index("4.0 s  Query 1 (select 1), 1 job and 1 stage, failed") < text.index(
+        "Query 0"
+    )
+
+
+@pytest.mark.parametrize("form", ["zip", "tar", "gztar", "bztar"])
+@pytest.mark.parametrize("rolling", [False, True])
+def test_an_archived_log_reads_like_the_log(report, tmp_path, form, rolling):
+    content, temporary = tmp_path / "content" / "deep", tmp_path / "temporary"
+    content.mkdir(parents=True)
+    temporary.mkdir()
+    lines = three_jobs().lines()
+    for number, part in enumerate(lines if rolling else ["".join(lines)], 1):
+        (content / (f"events_{number}_app-1" if rolling else "app-1")).write_text(part)
+    (content.parent / "README").write_text("Our slow run.")
+    archive = shutil.make_archive(tmp_path / "logs", form, content.parent)
+    got = vonk("report", archive, "--json", env={"TMPDIR": temporary}).stdout
+    assert json.loads(got) == report(three_jobs()) and not list(temporary.iterdir())
+
+
+def test_an_archive_of_no_log_of_several_or_of_too_much_says_so(tmp_path):
+    content = tmp_path / "content"
+    content.mkdir()
+    (content / "README").write_text("Our slow run.")
+
+    def read(*options):
+        archive = shutil.make_archive(tmp_path / "logs", "zip", content)
+        done = vonk("report", archive, *options, check=False)
+        return done.stdout + done.stderr
+
+    assert "holds no event log" in read()
+    for attempt in "12":
+        simple_log(attempt=attempt).save(content / f"app-1_{attempt}")
+    assert "holds 2 logs, and this is only app-1_2" in read()
+    assert "vonk.history.maxLogSize" in read("--conf=vonk.history.maxLogSize=1k")
+
+
+def test_a_databricks_folder_is_one_log_with_each_part_once(report, tmp_path):
+    folder, lines = tmp_path / "cluster", three_jobs().lines()
+    folder.mkdir()
+    names = ["eventlog-2023-11-14--23-00.gz", "eventlog-2023-11-15--00-00.gz", "eventlog"]
+    for number, part in enumerate([lines[:9], lines[9:20], lines[20:]]):
+        opening = {"Event": "DBCEventLoggingListenerMetadata", "Rollover Number": number}
+        text = "".join([json.dumps(opening), "\n", *part]).encode()
+        (folder / names[number]).write_bytes(gzip.compress(text) if number < 2 else text)
+    assert json.loads(vonk("report", folder, "--json").stdout) == report(three_jobs())
+
+    copy = shutil.copy(folder / names[1], folder / "eventlog-2023-11-15--00-01.gz")
+    assert "00-01.gz repeats part 1" in vonk("report", folder, check=False).stderr
+    copy.unlink()
+    (folder / names[1]).unlink()
+    assert "Part 1 is missing before eventlog," in vonk("report", folder).stdout
+
+
 def test_names_cannot_command_the_terminal(tmp_path):
     name = "\x1b[2J\x07\u009b\u202eé"
     log = Log(name=name).job(0, stage(0, 0, 10, 900, name=name)).end(900)
@@ -150,7 +290,7 @@ def test_long_and_deep_lines_are_skipped_by_number(tmp_path):
     [
         (lambda: b"", "a=b", "holds no events"),
         (lambda: b"\0\1\2\n" * 100, "a=b", "not an event log"),
-        (lambda: b"PK\3\4", "a=b", "is zip data; if it holds an event log, unpack it"),
+        (lambda: b"PK\3\4", "a=b", "cannot unpack"),
         (lambda: lzma.compress(b"{}"), "a=b", "is xz data"),
         (lambda: "".join(simple_log().lines() * 2).encode(), "a=b", "a second application"),
         (lambda: b" " * 5000, "vonk.history.maxLogSize=1k", "vonk.history.maxLogSize"),

@@ -66,13 +66,17 @@ void vk_api_jobs(const vk_api_request *request)
     VK_VEC_FREE(&jobs);
 }
 
-void vk_api_job(const vk_api_request *request)
+const vk_job_record *vk_api_find_job(const vk_api_request *request)
 {
     const vk_job_record *job = vk_store_job(request->store, request->ids[0]);
-    if (job)
-        put_job(request->json, job);
-    else
-        vk_http_call_fail(request->call, 404, "unknown job: %d", request->ids[0]);
+    if (!job) vk_http_call_fail(request->call, 404, "unknown job: %d", request->ids[0]);
+    return job;
+}
+
+void vk_api_job(const vk_api_request *request)
+{
+    const vk_job_record *job = vk_api_find_job(request);
+    if (job) put_job(request->json, job);
 }
 
 typedef struct stage_options {
@@ -120,7 +124,7 @@ static int64_t share_value(const vk_stage_share *share, size_t column)
     return share->peaks ? share->peaks->values[column - VK_COUNT(values)] : 0;
 }
 
-static bool has_news(const vk_stage_share *share)
+static bool has_results(const vk_stage_share *share)
 {
     return share->tasks.succeeded || share->tasks.failed || share->tasks.killed ||
            share->excluded || share->peaks;
@@ -131,7 +135,7 @@ static void put_shares(vk_json_writer *json, const vk_stage_record *stage)
     vk_json_begin_object(json, "executorSummary");
     VK_MAP_EACH (slot, &stage->shares) {
         const vk_stage_share *share = slot->value;
-        if (!has_news(share)) continue;
+        if (!has_results(share)) continue;
         vk_json_begin_object(json, share->executor->id);
         for (size_t i = 0; i < VK_COUNT(share_names); i++)
             vk_json_put_int(json, share_names[i], share_value(share, i));
@@ -153,7 +157,7 @@ static void put_share_spreads(vk_json_writer *json, const vk_stage_record *stage
     for (size_t column = 0; column < sums + VK_PEAK_COUNT; column++) {
         size_t count = 0;
         VK_MAP_EACH (slot, &stage->shares)
-            if (has_news(slot->value)) values[count++] = share_value(slot->value, column);
+            if (has_results(slot->value)) values[count++] = share_value(slot->value, column);
         if (column == sums) vk_json_begin_object(json, "peakMemoryMetrics");
         vk_api_put_spread(json, column < sums ? share_names[column] : vk_peak_names[column - sums],
                           quantiles, values, count);

@@ -64,8 +64,8 @@ static bool send_site(vk_site site, vk_http_call *call)
 static bool is_spark_page(vk_site site, const vk_http_call *call)
 {
     const char *path = call->path;
-    static const char *const folders[] = {"/jobs",        "/stages",    "/storage",
-                                          "/environment", "/executors", "/logPage"};
+    static const char *const folders[] = {"/jobs",      "/stages",  "/storage", "/environment",
+                                          "/executors", "/logPage", "/SQL"};
     if (site == VK_SITE_HISTORY) return vk_starts_with(path, "/history/");
     if (site == VK_SITE_MASTER) return vk_is_route(call, "GET", "/app");
     if (site == VK_SITE_WORKER) return vk_is_route(call, "GET", "/logPage");
@@ -78,7 +78,7 @@ static bool is_spark_page(vk_site site, const vk_http_call *call)
 
 /* Our addresses are Spark's, behind a "#". The way up is relative so that a proxy may add a prefix.
  */
-static bool lead_to_ours(vk_http_call *call)
+static bool redirect_to_page(vk_http_call *call)
 {
     static const char *const kept[] = {"id",         "attempt", "appId", "driverId",
                                        "executorId", "logType", "taskId"};
@@ -109,5 +109,5 @@ bool vk_pages_serve(vk_site site, vk_http_call *call)
     if (strcmp(path, "/") == 0) return send_page(find_page("index.html"), call);
     if (strcmp(path, "/ui/site.json") == 0) return send_site(site, call);
     if (vk_starts_with(path, "/ui/")) return send_page(find_page(path + 4), call);
-    return is_spark_page(site, call) && lead_to_ours(call);
+    return is_spark_page(site, call) && redirect_to_page(call);
 }

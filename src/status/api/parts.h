@@ -17,8 +17,9 @@ typedef void vk_api_route(const vk_api_request *request);
 vk_api_route vk_api_jobs, vk_api_job;
 vk_api_route vk_api_stages, vk_api_stage, vk_api_attempt, vk_api_task_list, vk_api_task_summary;
 vk_api_route vk_api_executors, vk_api_all_executors, vk_api_rdds, vk_api_rdd, vk_api_environment;
-vk_api_route vk_api_prometheus;
+vk_api_route vk_api_queries, vk_api_query, vk_api_prometheus;
 vk_api_route vk_api_summary, vk_api_timeline, vk_api_dag, vk_api_scheduler, vk_api_report;
+vk_api_route vk_api_job_figures, vk_api_stage_figures;
 
 /* Query parameters. Each leaves `*value` alone if the parameter is absent, and fails the call and
  * returns false if it is malformed. */
@@ -34,7 +35,8 @@ void vk_api_put_tally(vk_json_writer *json, const char *key, const vk_tally *tal
 void vk_api_put_peaks(vk_json_writer *json, const char *key, const vk_peaks *peaks,
                       vk_task_counts tasks);
 
-/* Fails the call and returns NULL if the path's stage attempt is unknown. */
+/* These fail the call and return NULL if the path's job or stage attempt is unknown. */
+const vk_job_record *vk_api_find_job(const vk_api_request *request);
 const vk_stage_record *vk_api_find_attempt(const vk_api_request *request);
 
 typedef struct vk_quantiles {

@@ -4,7 +4,7 @@
 #include "base/text/json.h"
 #include "status/event.h"
 
-/* Appends one line. STAGE_PEAKS, which Vonk never posts, appends nothing. */
+/* Appends one line. The kinds that Vonk never posts append nothing. */
 void vk_event_write(const vk_status_event *event, vk_buf *out);
 
 /* The kind for the value of a line's "Event". False if the store has no use for such events. */
@@ -15,10 +15,11 @@ bool vk_event_kind_named(vk_bytes name, vk_status_kind *kind);
 bool vk_event_parse(const vk_json *line, vk_arena *arena, vk_status_event *event, vk_error *err);
 
 /* The value of "Event" for each kind but EXCLUSION, which has several. */
-extern const char *const vk_event_names[VK_STATUS_STAGE_PEAKS + 1];
+extern const char *const vk_event_names[VK_STATUS_QUERY_END + 1];
 extern const char *const vk_section_names[VK_SECTION_COUNT];
 extern const char *const vk_usage_group_names[VK_USAGE_GROUP_COUNT];
 extern const char *const vk_determinism_names[3];
+#define VK_QUERY_EVENTS "org.apache.spark.sql.execution.ui.SparkListenerSQL"
 #define VK_EXCLUSION_EVENTS "org.apache.spark.scheduler.SparkListener"
 
 /* These look the same in a log and in the API. */

@@ -443,6 +443,15 @@ bool vk_event_parse(const vk_json *line, vk_arena *arena, vk_status_event *event
         break;
     case VK_STATUS_BLOCK_UPDATED: event->block = read_block(in, line); break;
     case VK_STATUS_UNPERSIST: event->block = (vk_status_block){need_id(in, line, "RDD ID")}; break;
+    case VK_STATUS_QUERY_START:
+    case VK_STATUS_QUERY_REPLANNED:
+    case VK_STATUS_QUERY_END:
+        event->time_ms = time_at(line, "time");
+        event->query = (vk_status_query){need_id(in, line, "executionId"),
+                                         vk_json_text(line, "description", NULL),
+                                         vk_json_text(line, "physicalPlanDescription", NULL),
+                                         vk_json_text(line, "errorMessage", NULL)};
+        break;
     case VK_STATUS_STAGE_PEAKS:
         event->peaks =
             (vk_status_peaks){need_text(in, line, "Executor ID"), small_at(line, "Stage ID", -1),

@@ -22,6 +22,9 @@ const char *const vk_event_names[] = {
     [VK_STATUS_BLOCK_UPDATED] = "SparkListenerBlockUpdated",
     [VK_STATUS_UNPERSIST] = "SparkListenerUnpersistRDD",
     [VK_STATUS_STAGE_PEAKS] = "SparkListenerStageExecutorMetrics",
+    [VK_STATUS_QUERY_START] = (VK_QUERY_EVENTS "ExecutionStart"),
+    [VK_STATUS_QUERY_REPLANNED] = (VK_QUERY_EVENTS "AdaptiveExecutionUpdate"),
+    [VK_STATUS_QUERY_END] = (VK_QUERY_EVENTS "ExecutionEnd"),
 };
 
 const char *const vk_section_names[] = {"JVM Information",    "Spark Properties",
@@ -384,7 +387,7 @@ static void put_app_start(vk_json_writer *json, const vk_status_event *event)
 
 void vk_event_write(const vk_status_event *event, vk_buf *out)
 {
-    if (event->kind == VK_STATUS_STAGE_PEAKS) return;
+    if (event->kind >= VK_STATUS_STAGE_PEAKS) return;
     vk_json_writer *json = &(vk_json_writer){out};
     vk_json_begin_object(json, NULL);
     if (event->kind != VK_STATUS_EXCLUSION)
@@ -424,7 +427,10 @@ void vk_event_write(const vk_status_event *event, vk_buf *out)
     case VK_STATUS_EXCLUSION: put_exclusion(json, event); break;
     case VK_STATUS_BLOCK_UPDATED: put_block(json, &event->block); break;
     case VK_STATUS_UNPERSIST: vk_json_put_int(json, "RDD ID", event->block.rdd); break;
-    case VK_STATUS_STAGE_PEAKS: break;
+    case VK_STATUS_STAGE_PEAKS:
+    case VK_STATUS_QUERY_START:
+    case VK_STATUS_QUERY_REPLANNED:
+    case VK_STATUS_QUERY_END: break;
     }
     vk_json_end_object(json);
     vk_buf_put_u8(out, '\n');

@@ -35,7 +35,7 @@ struct vk_log_folder {
     uint64_t changes;
     int64_t relist_after_ms;
     char *problem;
-    bool has_news;
+    bool needs_publishing;
 
     pthread_mutex_t listing_lock; /* Of the next. */
     vk_log_listing *listing;
@@ -66,7 +66,7 @@ static void forget(vk_log_folder *folder, event_log *log)
 {
     vk_strmap_remove(&folder->logs, log->path);
     folder->stale_count -= log->stale;
-    folder->has_news = true;
+    folder->needs_publishing = true;
     stop_following(log);
     vk_arena_free(&log->texts);
     free(log->problem);
@@ -74,7 +74,7 @@ static void forget(vk_log_folder *folder, event_log *log)
     free(log);
 }
 
-static void notice(vk_log_folder *folder, const vk_file_info *entry)
+static void check_for_change(vk_log_folder *folder, const vk_file_info *entry)
 {
     const char *name = vk_fs_name(entry->path);
     vk_file_infos files = {0};
@@ -116,7 +116,7 @@ static bool list_folder(vk_log_folder *folder, vk_error *err)
     bool listed =
         vk_fs_list(folder->conf, vk_conf_text(folder->conf, VK_SET_HISTORY_DIR), &entries, err);
     if (listed) {
-        VK_EACH (entry, &entries) notice(folder, entry);
+        VK_EACH (entry, &entries) check_for_change(folder, entry);
         for (vk_strmap_entry *entry = folder->logs.first, *next; entry; entry = next) {
             event_log *log = entry->value;
             next = entry->next;
@@ -183,7 +183,7 @@ static void outline_log(vk_log_folder *folder, event_log *log)
     if (!ok || log->outline.completed || !log->changed_ms) stop_following(log);
     log->stale = false;
     folder->stale_count--;
-    folder->has_news = true;
+    folder->needs_publishing = true;
 }
 
 /* Listings */
@@ -284,7 +284,7 @@ static void publish(vk_log_folder *folder)
     add_problem(listing, vk_conf_text(folder->conf, VK_SET_HISTORY_DIR), folder->problem);
     VK_STRMAP_EACH (entry, &folder->logs)
         add_problem(listing, entry->key, ((event_log *)entry->value)->problem);
-    folder->has_news = false;
+    folder->needs_publishing = false;
 
     pthread_mutex_lock(&folder->listing_lock);
     vk_log_listing *old = folder->listing;
@@ -298,7 +298,7 @@ static void scan(vk_log_folder *folder, int64_t budget_ms)
     if (!folder->stale_count && vk_steady_ms() >= folder->relist_after_ms) {
         vk_error err;
         bool listed = list_folder(folder, &err);
-        folder->has_news |= !listed || folder->problem;
+        folder->needs_publishing |= !listed || folder->problem;
         vk_log_set_problem(&folder->problem, listed ? NULL : err.message);
     }
     int64_t listed_ms = vk_steady_ms();
@@ -307,7 +307,7 @@ static void scan(vk_log_folder *folder, int64_t budget_ms)
         if (!folder->stale_count || vk_steady_ms() - listed_ms > budget_ms) break;
         if (log->stale) outline_log(folder, log);
     }
-    if (!folder->has_news) return;
+    if (!folder->needs_publishing) return;
     publish(folder);
     /* Logs that keep growing must not take all the server's time. */
     int64_t now_ms = vk_steady_ms();

@@ -3,7 +3,7 @@
 enum { LARGEST_TEXT = 64 << 10, MOST_DIGITS = 18 };
 
 /* False if a key cannot be written as it is. */
-static bool cast(vk_json_template *template, vk_json_writer *json, const vk_json *value)
+static bool build(vk_json_template *template, vk_json_writer *json, const vk_json *value)
 {
     if (value->key && strlen(value->key) != value->key_size) return false;
     if (value->type == VK_JSON_NULL || value->type == VK_JSON_REAL) {
@@ -15,14 +15,14 @@ static bool cast(vk_json_template *template, vk_json_writer *json, const vk_json
         bool is_array = value->type == VK_JSON_ARRAY;
         (is_array ? vk_json_begin_array : vk_json_begin_object)(json, value->key);
         VK_JSON_EACH (item, value)
-            if (!cast(template, json, item)) return false;
+            if (!build(template, json, item)) return false;
         (is_array ? vk_json_end_array : vk_json_end_object)(json);
     }
     return true;
 }
 
 /* These three take only the plainest spelling, and return what follows it or else NULL. */
-static const uint8_t *pour_whole(vk_json *value, const uint8_t *at, const uint8_t *end)
+static const uint8_t *match_int(vk_json *value, const uint8_t *at, const uint8_t *end)
 {
     bool negative = *at == '-';
     const uint8_t *first = at += negative;
@@ -33,7 +33,7 @@ static const uint8_t *pour_whole(vk_json *value, const uint8_t *at, const uint8_
     return at == first || (*first == '0' && at - first > 1) ? NULL : at;
 }
 
-static const uint8_t *pour_boolean(vk_json *value, const uint8_t *at, const uint8_t *end)
+static const uint8_t *match_bool(vk_json *value, const uint8_t *at, const uint8_t *end)
 {
     value->boolean = *at == 't';
     vk_bytes word = vk_bytes_of(value->boolean ? "true" : "false");
@@ -42,8 +42,8 @@ static const uint8_t *pour_boolean(vk_json *value, const uint8_t *at, const uint
                : NULL;
 }
 
-static const uint8_t *pour_text(vk_json *value, const uint8_t *at, const uint8_t *end,
-                                vk_arena *arena)
+static const uint8_t *match_text(vk_json *value, const uint8_t *at, const uint8_t *end,
+                                 vk_arena *arena)
 {
     if (*at != '"') return NULL;
     const uint8_t *first = ++at;
@@ -54,7 +54,7 @@ static const uint8_t *pour_text(vk_json *value, const uint8_t *at, const uint8_t
     return at + 1;
 }
 
-static bool pour(const vk_json_template *template, vk_bytes text, vk_arena *arena)
+static bool match(const vk_json_template *template, vk_bytes text, vk_arena *arena)
 {
     const uint8_t *at = text.data, *end = at + text.size;
     size_t matched = 0;
@@ -64,9 +64,9 @@ static bool pour(const vk_json_template *template, vk_bytes text, vk_arena *aren
             return false;
         matched = slot->offset;
         vk_json *value = slot->value;
-        at = value->type == VK_JSON_INT    ? pour_whole(value, at + size, end)
-             : value->type == VK_JSON_TEXT ? pour_text(value, at + size, end, arena)
-                                           : pour_boolean(value, at + size, end);
+        at = value->type == VK_JSON_INT    ? match_int(value, at + size, end)
+             : value->type == VK_JSON_TEXT ? match_text(value, at + size, end, arena)
+                                           : match_bool(value, at + size, end);
         if (!at) return false;
     }
     return vk_bytes_equal(
@@ -78,13 +78,13 @@ const vk_json *vk_json_template_parse(vk_json_template *template, vk_bytes text,
                                       vk_error *err)
 {
     if (!text.size || text.size > LARGEST_TEXT) return vk_json_parse(text, arena, err);
-    if (template->tree && pour(template, text, arena)) return template->tree;
+    if (template->tree && match(template, text, arena)) return template->tree;
     vk_arena_reset(&template->memory);
     template->frame.size = template->slots.count = 0;
     const vk_json *tree = vk_json_parse(text, &template->memory, err);
     template->tree =
-        vk_json_first(tree) && cast(template, &(vk_json_writer){&template->frame}, tree) ? tree
-                                                                                         : NULL;
+        vk_json_first(tree) && build(template, &(vk_json_writer){&template->frame}, tree) ? tree
+                                                                                          : NULL;
     return tree;
 }
 

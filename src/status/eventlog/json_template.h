@@ -1,6 +1,6 @@
 /* Parses a series of JSON texts that mostly differ only in their values, such as the task events
  * of a log. A text with the keys and layout of the one before is matched against it, and its values
- * are poured into the same tree, several times faster than parsing. One thread at a time. */
+ * are read into the same tree, several times faster than parsing. One thread at a time. */
 #pragma once
 
 #include "base/memory/vec.h"

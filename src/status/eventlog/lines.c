@@ -15,7 +15,7 @@ enum {
 
 vk_log_lines vk_log_lines_new(const vk_log_reading *reading, vk_log_notes *notes)
 {
-    const vk_conf *conf = reading->conf ? reading->conf : &(vk_conf){0};
+    const vk_conf *conf = reading->conf;
     return (vk_log_lines){
         .reading = reading,
         .notes = notes,
@@ -50,6 +50,20 @@ static bool is_outline(vk_status_kind kind)
     return kind == VK_STATUS_LOG_START || kind == VK_STATUS_APP_START || kind == VK_STATUS_APP_END;
 }
 
+/* Each part of a Databricks log opens with its number. */
+static void begin_databricks_part(vk_log_lines *lines, const vk_json *tree)
+{
+    int64_t part = vk_json_int(tree, "Rollover Number", lines->next_part);
+    if (part < lines->next_part)
+        vk_fail(&lines->refusal, VK_INVALID,
+                "%s repeats part %" PRId64 " of the log; remove one copy", lines->name, part);
+    else if (part > lines->next_part && !lines->reading->outline_only)
+        vk_log_note(lines->notes,
+                    "Part %" PRId64 " is missing before %s, so the log is incomplete.",
+                    lines->next_part, lines->name);
+    lines->next_part = vk_add_capped(part, 1);
+}
+
 static bool deliver(vk_log_lines *lines, vk_bytes line, vk_error *err)
 {
     const vk_json *tree = vk_log_parse(&lines->parser, line, &lines->arena, err);
@@ -59,16 +73,22 @@ static bool deliver(vk_log_lines *lines, vk_bytes line, vk_error *err)
 
     vk_status_event event;
     lines->events++;
+    if (strcmp(name, "DBCEventLoggingListenerMetadata") == 0) {
+        begin_databricks_part(lines, tree);
+        return true;
+    }
     if (!vk_event_kind_named(vk_bytes_of(name), &event.kind)) {
         lines->notes->unknown_events++;
         return true;
     }
     if (lines->reading->outline_only && !is_outline(event.kind)) return true;
     if (!vk_event_parse(tree, &lines->arena, &event, err)) return false;
-    if (event.kind == VK_STATUS_ENVIRONMENT)
+    if (event.kind == VK_STATUS_ENVIRONMENT || event.kind >= VK_STATUS_QUERY_START)
         vk_redact_event(lines->redactor, &event, &lines->arena);
     if (event.kind == VK_STATUS_APP_START && lines->app_started) {
-        lines->starts_again = true;
+        vk_fail(&lines->refusal, VK_INVALID,
+                "a second application starts in line %" PRId64 " of %s; a log may hold only one",
+                lines->line, lines->name);
         return true;
     }
     lines->app_started |= event.kind == VK_STATUS_APP_START;
@@ -134,10 +154,7 @@ static bool take_line(vk_log_lines *lines, vk_bytes line, vk_error *err)
     vk_error fault;
     if (!line.size || can_skip(lines, line)) return true;
     if (!deliver_line(lines, line, &fault)) return note_malformed(lines, fault.message, err);
-    return !lines->starts_again ||
-           vk_fail(err, VK_INVALID,
-                   "a second application starts in line %" PRId64 " of %s; a log may hold only one",
-                   lines->line, lines->name);
+    return vk_error_unless(lines->refusal.code == VK_OK, &lines->refusal, err);
 }
 
 /* What follows the last line end. Unless it is a whole event, it is kept for the rest to arrive. */

@@ -13,7 +13,8 @@ typedef struct vk_log_lines {
     int64_t size_limit; /* Of the whole log. */
     int64_t size, events;
     bool app_started;
-    bool starts_again; /* Two logs were joined, and their ids would get mixed up. */
+    int64_t next_part; /* Of a Databricks log. */
+    vk_error refusal;  /* A sound line showed that events would get mixed up or counted twice. */
     vk_buf text;
     vk_log_parser parser;
     vk_arena arena;

@@ -2,9 +2,11 @@
  * JSON string, and a line laid out in any other way is simply parsed whole. */
 #include "status/eventlog/parser.h"
 
+#include "status/eventlog/event_json.h"
+
 #define LITERAL(text) ((vk_bytes){(const uint8_t *)(text), sizeof(text) - 1})
 #define MEMORY_LIMIT VK_MIB
-#define STAND_IN "\"\\u0001\"" /* Marks where a recalled tree goes. */
+#define PLACEHOLDER "\"\\u0001\"" /* Marks where a cached tree goes. */
 
 typedef struct known_part {
     vk_bytes text;
@@ -41,8 +43,8 @@ static void cut_until(scan *in, const uint8_t *stop)
     in->copied = in->at = stop;
 }
 
-/* Replaces the value that ends at `stop` with a stand-in. False if it is not one whole value. */
-static bool recall_until(scan *in, const uint8_t *stop)
+/* Replaces the value that ends at `stop` with a placeholder. False if it is not one whole value. */
+static bool cache_until(scan *in, const uint8_t *stop)
 {
     if (!stop) return false;
     vk_log_parser *parser = in->parser;
@@ -60,8 +62,8 @@ static bool recall_until(scan *in, const uint8_t *stop)
         vk_map_put(&parser->known, hash, part);
     }
     cut_until(in, stop);
-    vk_buf_puts(&parser->shorter, STAND_IN);
-    VK_PUSH(&parser->recalled, part->tree);
+    vk_buf_puts(&parser->shorter, PLACEHOLDER);
+    VK_PUSH(&parser->cached, part->tree);
     return true;
 }
 
@@ -101,21 +103,21 @@ static bool shorten_stage(scan *in)
     if (!pass(in, LITERAL("\"RDD Info\":["))) return false;
     while (is_at(in, LITERAL("{\"RDD ID\":"))) {
         const uint8_t *last_field = find(in->at, in->end, LITERAL(",\"Disk Size\":"));
-        if (!recall_until(in, find(last_field, in->end, LITERAL("}")))) return false;
+        if (!cache_until(in, find(last_field, in->end, LITERAL("}")))) return false;
         in->at += is_at(in, LITERAL(","));
     }
     return pass(in, LITERAL("\"Details\":")) && is_at(in, LITERAL("\"")) &&
-           recall_until(in, end_of_string(in)) && cut_accumulators(in);
+           cache_until(in, end_of_string(in)) && cut_accumulators(in);
 }
 
-/* Fills the stand-ins in order, and counts them. The tree is this file's own to change. */
-static void graft(const vk_log_parser *parser, const vk_json *tree, size_t *count)
+/* Fills the placeholders in order, and counts them. The tree is this file's own to change. */
+static void fill_placeholders(const vk_log_parser *parser, const vk_json *tree, size_t *count)
 {
     for (vk_json *item = (vk_json *)tree->first; item; item = (vk_json *)item->next) {
-        if (item->type >= VK_JSON_ARRAY) graft(parser, item, count);
+        if (item->type >= VK_JSON_ARRAY) fill_placeholders(parser, item, count);
         if (item->type != VK_JSON_TEXT || item->size != 1 || item->text[0] != 1) continue;
-        if (++*count > parser->recalled.count) continue;
-        vk_json whole = *parser->recalled.items[*count - 1];
+        if (++*count > parser->cached.count) continue;
+        vk_json whole = *parser->cached.items[*count - 1];
         whole.key = item->key;
         whole.key_size = item->key_size;
         whole.next = item->next;
@@ -131,6 +133,17 @@ static vk_bytes finish(scan *in)
     return vk_buf_bytes(shorter);
 }
 
+/* A query's plan comes as text and as a far larger tree, which only its time follows. */
+static const vk_json *parse_query(scan *in, vk_arena *arena, vk_error *err)
+{
+    if (!pass(in, LITERAL("\"sparkPlanInfo\":{")) || in->end[-1] != '}' || in->at == in->end)
+        return NULL;
+    const vk_bytes next = LITERAL("},\"time\":");
+    const uint8_t *after = find(in->at, in->end, next);
+    cut_until(in, after ? after - next.size : VK_MAX(in->end - 2, in->at));
+    return vk_json_parse(finish(in), arena, err);
+}
+
 static const vk_json *parse_stages(scan *in, vk_arena *arena, vk_error *err)
 {
     vk_log_parser *parser = in->parser;
@@ -138,12 +151,12 @@ static const vk_json *parse_stages(scan *in, vk_arena *arena, vk_error *err)
         vk_map_free(&parser->known);
         vk_arena_reset(&parser->memory);
     }
-    parser->recalled.count = 0;
+    parser->cached.count = 0;
     while (shorten_stage(in)) continue;
     const vk_json *tree = vk_json_parse(finish(in), arena, err);
     size_t count = 0;
-    if (tree && parser->recalled.count) graft(parser, tree, &count);
-    return count == parser->recalled.count ? tree : NULL;
+    if (tree && parser->cached.count) fill_placeholders(parser, tree, &count);
+    return count == parser->cached.count ? tree : NULL;
 }
 
 const vk_json *vk_log_parse(vk_log_parser *parser, vk_bytes line, vk_arena *arena, vk_error *err)
@@ -159,8 +172,10 @@ const vk_json *vk_log_parse(vk_log_parser *parser, vk_bytes line, vk_arena *aren
     } else if (is_at(&in, LITERAL("{\"Event\":\"SparkListenerStage")) ||
                is_at(&in, LITERAL("{\"Event\":\"SparkListenerJobStart\""))) {
         tree = parse_stages(&in, arena, err);
+    } else if (is_at(&in, LITERAL("{\"Event\":\"" VK_QUERY_EVENTS))) {
+        tree = parse_query(&in, arena, err);
     }
-    /* Only the whole line gives a fault's position, or a text that looked like a stand-in. */
+    /* Only the whole line gives a fault's position, or a text that looked like a placeholder. */
     return tree ? tree : vk_json_parse(line, arena, err);
 }
 
@@ -171,5 +186,5 @@ void vk_log_parser_free(vk_log_parser *parser)
     vk_buf_free(&parser->shorter);
     vk_map_free(&parser->known);
     vk_arena_free(&parser->memory);
-    VK_VEC_FREE(&parser->recalled);
+    VK_VEC_FREE(&parser->cached);
 }

@@ -3,6 +3,7 @@
 
 #include "base/text/text.h"
 #include "fs/magic.h"
+#include "status/eventlog/archived.h"
 #include "status/eventlog/growing_file.h"
 #include "status/eventlog/lines.h"
 
@@ -42,10 +43,25 @@ void vk_log_notes_free(vk_log_notes *notes)
     *notes = (vk_log_notes){0};
 }
 
-/* Spark names the parts events_N_APP; before 1.3 a log was a folder with EVENT_LOG_N. */
+/* Databricks writes `eventlog`, and renames it to eventlog-DATE--TIME.gz every hour. */
+static bool is_current_databricks_part(const char *name)
+{
+    return strcmp(name, "eventlog") == 0 || vk_starts_with(name, "eventlog.");
+}
+
+static bool is_databricks_part(const vk_file_info *file)
+{
+    const char *name = vk_fs_name(file->path);
+    return !file->is_folder &&
+           (is_current_databricks_part(name) || vk_starts_with(name, "eventlog-2"));
+}
+
+/* Spark names the parts events_N_APP; before 1.3 a log was a folder with EVENT_LOG_N. Databricks'
+ * parts have their numbers inside, and are in order of name. -1 for any other file. */
 static int64_t part_number(const vk_file_info *file)
 {
     const char *name = vk_fs_name(file->path);
+    if (is_databricks_part(file)) return is_current_databricks_part(name);
     const char *digits = vk_starts_with(name, "events_")      ? name + strlen("events_")
                          : vk_starts_with(name, "EVENT_LOG_") ? name + strlen("EVENT_LOG_")
                                                               : "";
@@ -122,12 +138,16 @@ static bool find_codec(const vk_conf *conf, const char *path, vk_codec *codec, b
     return got >= 0;
 }
 
+int64_t vk_log_unpacked_limit(const vk_conf *conf, int64_t size)
+{
+    double limit = (double)size * (double)vk_conf_int(conf, VK_SET_LOG_MAX_RATIO);
+    return (int64_t)VK_MIN(limit, 1e18) + ALWAYS_UNPACKED;
+}
+
 static bool read_on(vk_log_reader *self, const vk_file_info *file, vk_error *err)
 {
-    const vk_conf *conf = self->reading.conf ? self->reading.conf : &(vk_conf){0};
-    double limit = (double)file->size * (double)vk_conf_int(conf, VK_SET_LOG_MAX_RATIO);
     self->lines.file_limit =
-        self->lines.is_packed ? (int64_t)VK_MIN(limit, 1e18) + ALWAYS_UNPACKED : INT64_MAX;
+        self->lines.is_packed ? vk_log_unpacked_limit(self->reading.conf, file->size) : INT64_MAX;
     return vk_log_lines_read(&self->lines, self->text, err);
 }
 
@@ -159,20 +179,35 @@ static bool read_file(vk_log_reader *self, const vk_file_info *file, bool near_e
            read_from(self, file, codec, file->size - TAIL_SIZE, err);
 }
 
+/* `before` is NULL for the first part. */
+static bool check_order(vk_log_notes *notes, const vk_file_info *before, const vk_file_info *file,
+                        vk_error *err)
+{
+    int64_t previous = before ? part_number(before) : 0;
+    if (before && part_number(file) == previous)
+        return vk_fail(err, VK_INVALID, "%s and %s are the same part of the log; remove one",
+                       vk_fs_name(before->path), vk_fs_name(file->path));
+    if (part_number(file) - 1 > previous && !is_compacted(file))
+        vk_log_note(notes, "Part %" PRId64 " is missing before %s, so the log is incomplete.",
+                    previous + 1, vk_fs_name(file->path));
+    return true;
+}
+
 static bool read_new_files(vk_log_reader *self, const vk_file_infos *files, bool is_folder,
                            vk_error *err)
 {
+    vk_log_notes *notes = self->lines.notes;
     for (size_t at = self->begun.count; at < files->count; at++) {
         const vk_file_info *file = &files->items[at];
         if (at && at == files->count - 1 && !file->size) break; /* Its codec is yet to be seen. */
-        int64_t previous = at ? part_number(file - 1) : 0;
-        if (at && part_number(file) == previous)
-            return vk_fail(err, VK_INVALID, "%s and %s are the same part of the log; remove one",
-                           vk_fs_name(file[-1].path), vk_fs_name(file->path));
-        if (is_folder && part_number(file) - 1 > previous && !is_compacted(file))
-            vk_log_note(self->lines.notes,
-                        "Part %" PRId64 " is missing before %s, so the log is incomplete.",
-                        previous + 1, vk_fs_name(file->path));
+        if (is_folder && !is_databricks_part(file) &&
+            !check_order(notes, at ? file - 1 : NULL, file, err))
+            return false;
+        if (is_compacted(file)) {
+            notes->is_compacted = true;
+            vk_log_note(notes, "The log was compacted, which removed the jobs that had finished by "
+                               "then. Figures cover only what is left.");
+        }
         VK_PUSH(&self->begun, vk_strdup(file->path));
         /* The end is in the last part, unless a few late events spilled into a new one. */
         if (!read_file(self, file, files->count - at <= 2, err)) return false;
@@ -209,7 +244,9 @@ vk_log_reader *vk_log_reader_new(const char *path, vk_log_reading reading, vk_lo
 {
     vk_log_reader *reader = VK_NEW(vk_log_reader);
     reader->path = vk_strdup(path);
+    static const vk_conf defaults;
     reader->reading = reading;
+    if (!reading.conf) reader->reading.conf = &defaults;
     reader->lines = vk_log_lines_new(&reader->reading, notes);
     return reader;
 }
@@ -224,15 +261,36 @@ void vk_log_reader_free(vk_log_reader *reader)
     free(reader);
 }
 
+static bool read_log(vk_log_reader *self, const vk_file_info *log, vk_error *err)
+{
+    vk_file_infos files = {0};
+    bool ok = vk_log_files(self->reading.conf, log, &files, err) && resume(self, &files, err) &&
+              read_new_files(self, &files, log->is_folder, err) &&
+              check_events(&self->lines, vk_fs_name(log->path), err);
+    vk_file_infos_free(&files);
+    return ok;
+}
+
+/* The unpacked files go at once, so a later call finds that the log has been replaced. */
+static bool read_archive(vk_log_reader *self, const vk_file_info *archive, vk_error *err)
+{
+    const vk_conf *conf = self->reading.conf;
+    vk_unpacked_log unpacked = {0};
+    vk_file_info log = {0};
+    bool ok = vk_log_unpack(conf, archive, &unpacked, self->lines.notes, err) &&
+              vk_fs_stat(conf, unpacked.path, &log, err) && read_log(self, &log, err);
+    vk_unpacked_log_remove(&unpacked);
+    free(log.path);
+    return ok;
+}
+
 bool vk_log_reader_advance(vk_log_reader *reader, vk_error *err)
 {
+    const vk_conf *conf = reader->reading.conf;
     vk_file_info log;
-    if (!vk_fs_stat(reader->reading.conf, reader->path, &log, err)) return false;
-    vk_file_infos files = {0};
-    bool ok = vk_log_files(reader->reading.conf, &log, &files, err) &&
-              resume(reader, &files, err) && read_new_files(reader, &files, log.is_folder, err) &&
-              check_events(&reader->lines, vk_fs_name(log.path), err);
-    vk_file_infos_free(&files);
+    if (!vk_fs_stat(conf, reader->path, &log, err)) return false;
+    bool is_archive = !reader->begun.count && !log.is_folder && vk_log_is_archived(conf, log.path);
+    bool ok = is_archive ? read_archive(reader, &log, err) : read_log(reader, &log, err);
     free(log.path);
     return ok;
 }
@@ -250,10 +308,11 @@ vk_store *vk_log_store_new(const vk_conf *conf)
     });
 }
 
-static void note_gap(vk_log_notes *notes, int64_t count, const char *one, const char *many)
+static void note_gap(vk_log_notes *notes, const char *kind, int64_t count, const char *one,
+                     const char *many)
 {
     if (count)
-        add_note(notes, vk_format("Task events are missing: %" PRId64 " %s.", count,
+        add_note(notes, vk_format("%s events are missing: %" PRId64 " %s.", kind, count,
                                   count == 1 ? one : many));
 }
 
@@ -268,12 +327,20 @@ void vk_log_note_gaps(const vk_store *store, vk_log_notes *notes)
         add_note(notes, vk_strdup("The log is incomplete: the application is still running, or "
                                   "stopped without recording its end."));
     vk_gaps gaps = vk_store_gaps(store);
-    note_gap(notes, gaps.absent_tasks, "task of a completed stage has no successful end",
+    note_gap(notes, "Task", gaps.absent_tasks, "task of a completed stage has no successful end",
              "tasks of completed stages have no successful end");
-    note_gap(notes, gaps.unstarted_tasks, "task ends but never starts",
+    note_gap(notes, "Task", gaps.unstarted_tasks, "task ends but never starts",
              "tasks end but never start");
-    note_gap(notes, gaps.stray_tasks, "task is left out because its stage is unknown",
+    note_gap(notes, "Task", gaps.stray_tasks, "task is left out because its stage is unknown",
              "tasks are left out because their stages are unknown");
+    note_gap(notes, "Stage", gaps.unended_stages, "stage of a finished job has no end",
+             "stages of finished jobs have no end");
+    note_gap(notes, "Job", gaps.unended_jobs, "job has no end, though its last stage has",
+             "jobs have no end, though their last stages have");
+    note_gap(notes, "Job", gaps.stray_stages, "stage belongs to no job", "stages belong to no job");
+    note_gap(notes, "Executor", gaps.unadded_executors,
+             "executor runs tasks but is never added, so its slots are left out",
+             "executors run tasks but are never added, so their slots are left out");
 }
 
 vk_store *vk_log_load(const vk_conf *conf, const char *path, vk_log_notes *notes, vk_error *err)

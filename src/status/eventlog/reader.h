@@ -1,5 +1,5 @@
-/* Reads the event logs of Spark 1.0 to 4.1 and of Vonk: one file, plain or compressed, or a
- * rolling folder. Blocks; any thread. */
+/* Reads the event logs of Spark 1.0 to 4.1 and of Vonk: one file, plain or compressed, a
+ * rolling folder, or either in an archive. Blocks; any thread. */
 #pragma once
 
 #include "fs/fs.h"
@@ -9,6 +9,7 @@
 typedef struct vk_log_notes {
     vk_strings warnings; /* Sentences that name the file and line; the first 20. */
     int64_t malformed_lines, unknown_events;
+    bool is_compacted;
 } vk_log_notes;
 
 void vk_log_note(vk_log_notes *notes, const char *format, ...) VK_PRINTF(2, 3);
@@ -27,6 +28,9 @@ typedef struct vk_log_reading {
 bool vk_log_files(const vk_conf *conf, const vk_file_info *log, vk_file_infos *files,
                   vk_error *err);
 
+/* The most that a packed file of that size may hold. */
+int64_t vk_log_unpacked_limit(const vk_conf *conf, int64_t size);
+
 typedef struct vk_log_reader vk_log_reader;
 
 /* Borrows `reading.conf` and `notes`. */
@@ -41,7 +45,7 @@ bool vk_log_reader_advance(vk_log_reader *reader, vk_error *err);
 
 /* A store for a log, which keeps everything unless `conf` sets spark.ui.retained*. */
 vk_store *vk_log_store_new(const vk_conf *conf);
-/* Notes an application that has not ended, and missing task events, until the next advance. */
+/* Notes an application that has not ended, and missing events, until the next advance. */
 void vk_log_note_gaps(const vk_store *store, vk_log_notes *notes);
 /* Reads a whole log into such a store, and notes its gaps. */
 vk_store *vk_log_load(const vk_conf *conf, const char *path, vk_log_notes *notes, vk_error *err);

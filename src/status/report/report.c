@@ -1,5 +1,5 @@
 /* Measures an application: its time by what was running, and its critical path. */
-#include "status/report/report.h"
+#include "status/report/findings.h"
 
 typedef enum level { JOBS, SLOTS, TASKS, LEVEL_COUNT } level;
 
@@ -38,7 +38,7 @@ static void list_changes(vk_report *report, change_list *changes)
     const vk_store *store = report->store;
     VK_LIST_EACH (job, &store->jobs, vk_job_record, link)
         if (job->submitted_ms)
-            add_span(report, changes, JOBS, 1, job->submitted_ms, job->completed_ms);
+            add_span(report, changes, JOBS, 1, job->submitted_ms, vk_job_end_ms(store, job));
     VK_LIST_EACH (executor, &store->executors, vk_executor_record, link)
         add_span(report, changes, SLOTS, vk_store_slots(store, executor), executor->added_ms,
                  executor->removed_ms);
@@ -90,6 +90,9 @@ static void divide_time(vk_report *report)
             count_job_time(report, levels, next->at_ms - at_ms);
             idle_from_ms = next->at_ms;
         }
+        if (next->at_ms > at_ms || !report->slot_use.count)
+            VK_PUSH(&report->slot_use,
+                    (vk_slot_use){next->at_ms, report->slot_ms, report->slot_ms - report->busy_ms});
         at_ms = next->at_ms;
         levels[next->level] += next->by;
         knows_slots |= next->level == SLOTS;
@@ -97,6 +100,26 @@ static void divide_time(vk_report *report)
     if (idle_from_ms < report->end_ms) count_gap(report, idle_from_ms, report->end_ms);
     if (!knows_slots && report->working_ms) report->no_slots_ms = 0; /* Spark 1.2 again. */
     VK_VEC_FREE(&changes);
+}
+
+/* Tasks and stages start at changes, so the last change up to `ms` will do. */
+static vk_slot_use slot_use_at(const vk_report *report, int64_t ms)
+{
+    size_t low = 0, high = report->slot_use.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (report->slot_use.items[middle].at_ms <= ms)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low ? report->slot_use.items[low - 1] : (vk_slot_use){0};
+}
+
+vk_slot_use vk_slot_use_between(const vk_report *report, int64_t from_ms, int64_t to_ms)
+{
+    vk_slot_use from = slot_use_at(report, from_ms), to = slot_use_at(report, to_ms);
+    return (vk_slot_use){to_ms, to.slot_ms - from.slot_ms, to.idle_ms - from.idle_ms};
 }
 
 static int by_end(const void *a, const void *b)
@@ -114,7 +137,7 @@ static bool is_parent(const vk_stage_record *stage, const vk_stage_record *child
 }
 
 /* What `steps[at]` waited for: the last stage to end before it began, and among those that ended
- * at about that moment, one of its parents. Returns its place plus one, or 0. */
+ * at about that moment, one of its parents. Returns its position plus one, or 0. */
 static size_t find_cause(const vk_path_step *steps, size_t at)
 {
     enum { ABOUT_MS = 100, CANDIDATES = 64 };
@@ -143,8 +166,9 @@ static void trace_path(vk_report *report)
         VK_PUSH(&steps, (vk_path_step){stage, start_ms, VK_MAX(end_ms, start_ms)});
     }
     VK_SORT(&steps, by_end);
-    for (size_t place = steps.count; place; place = find_cause(steps.items, place - 1)) {
-        vk_path_step step = steps.items[place - 1];
+    for (size_t position = steps.count; position;
+         position = find_cause(steps.items, position - 1)) {
+        vk_path_step step = steps.items[position - 1];
         VK_PUSH(&report->path, step);
         report->path_ms += step.end_ms - step.start_ms;
     }
@@ -153,10 +177,11 @@ static void trace_path(vk_report *report)
 }
 
 /* Once jobs are forgotten, only the time since the first that is left can be explained. */
-static int64_t known_start(const vk_store *store, int64_t end_ms)
+static int64_t known_start(const vk_report *report)
 {
-    if (store->start_ms && !store->dropped_jobs && !store->dropped_stages) return store->start_ms;
-    int64_t start_ms = end_ms;
+    const vk_store *store = report->store;
+    if (store->start_ms && !report->is_partial) return store->start_ms;
+    int64_t start_ms = report->end_ms;
     VK_LIST_EACH (stage, &store->stages, vk_stage_record, link)
         if (stage->submitted_ms) start_ms = VK_MIN(start_ms, stage->submitted_ms);
     return start_ms;
@@ -166,10 +191,13 @@ vk_report vk_report_make(const vk_store *store, const vk_log_notes *notes, int64
 {
     vk_report report = {.store = store, .notes = notes};
     report.end_ms = store->completed && store->end_ms ? store->end_ms : now_ms;
-    report.start_ms = VK_MIN(known_start(store, report.end_ms), report.end_ms);
+    report.totals = vk_store_totals(store, now_ms);
+    report.is_partial =
+        store->dropped_jobs || store->dropped_stages || (notes && notes->is_compacted);
+    report.start_ms = VK_MIN(known_start(&report), report.end_ms);
     divide_time(&report);
     trace_path(&report);
-    vk_report_find(&report);
+    vk_find_all(&report);
     return report;
 }
 
@@ -177,5 +205,6 @@ void vk_report_free(vk_report *report)
 {
     VK_EACH (finding, &report->findings) free(finding->text);
     VK_VEC_FREE(&report->findings);
+    VK_VEC_FREE(&report->slot_use);
     VK_VEC_FREE(&report->path);
 }

@@ -2,11 +2,10 @@
 #pragma once
 
 #include "status/eventlog/reader.h"
+#include "status/store/totals.h"
 
 typedef struct vk_finding {
-    /* "driver_only", "no_executors", "idle_slots", "few_tasks", "skew", "spill", "retries",
-     * "stage_retry", "lost_executor", "failed_job", "gc" or "fetch_wait". */
-    const char *kind;
+    const char *kind; /* docs/monitoring.md lists them. */
     int64_t cost_ms;  /* Roughly the wall-clock time that it cost. Costs overlap. */
     int32_t stage_id; /* -1 if it is not about one stage. */
     char *text;
@@ -18,10 +17,18 @@ typedef struct vk_path_step {
     int64_t start_ms, end_ms;
 } vk_path_step;
 
+/* Slots, and idle ones, summed over the time that jobs ran up to `at_ms`. */
+typedef struct vk_slot_use {
+    int64_t at_ms;
+    double slot_ms, idle_ms;
+} vk_slot_use;
+
 typedef struct vk_report {
     const vk_store *store;
     const vk_log_notes *notes; /* May be NULL. */
+    vk_totals totals;
     int64_t start_ms, end_ms;
+    bool is_partial; /* Earlier jobs are unknown, so it starts later than the application. */
 
     /* These three divide the whole duration. */
     int64_t driver_ms;  /* No job ran. */
@@ -32,6 +39,7 @@ typedef struct vk_report {
     int64_t longest_gap_ms, longest_gap_end_ms;
     int64_t no_slots_ms;     /* A part of waiting_ms. */
     double slot_ms, busy_ms; /* Slots, and tasks in them, summed over the time that jobs ran. */
+    VK_VEC(vk_slot_use) slot_use; /* At each change. */
     int64_t peak_slots;
     int64_t dropped_tasks;
 
@@ -49,9 +57,6 @@ void vk_report_write_text(const vk_report *report, vk_buf *out);
 
 /* Appends text for a terminal: control characters and invalid bytes become escapes such as \x1b. */
 void vk_put_printable(vk_buf *out, const char *text);
-
-/* For vk_report_make, once the times are measured. */
-void vk_report_find(vk_report *report);
 
 /* For printf: "1 task", "2 tasks". */
 #define VK_COUNTED_FORMAT "%lld %s%s"

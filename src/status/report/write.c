@@ -1,33 +1,12 @@
 /* A report as JSON, and as text for a terminal. */
-#include "status/report/report.h"
+#include "status/report/findings.h"
 
-#include "base/text/json.h"
-#include "base/text/text.h"
+#include "status/eventlog/event_json.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { WIDTH = 100, SHOWN_STEPS = 5, SHOWN_OF_A_KIND = 3 };
-
-typedef struct totals {
-    int64_t stages, skipped, succeeded, failed, killed, executors, spilled_bytes;
-} totals;
-
-static totals add_up(const vk_store *store)
-{
-    totals sum = {0};
-    VK_LIST_EACH (stage, &store->stages, vk_stage_record, link) {
-        sum.stages += stage->submitted_ms != 0;
-        sum.skipped += stage->status == VK_STAGE_STATUS_SKIPPED;
-        sum.succeeded += stage->tasks.succeeded;
-        sum.failed += stage->tasks.failed;
-        sum.killed += stage->tasks.killed;
-        sum.spilled_bytes = vk_add_capped(sum.spilled_bytes, stage->usage.spill_disk_bytes);
-    }
-    VK_LIST_EACH (executor, &store->executors, vk_executor_record, link)
-        sum.executors += executor->cores || executor->total_tasks;
-    return sum;
-}
+enum { WIDTH = 100, SHOWN_STEPS = 5, SHOWN_QUERIES = 10, SHOWN_OF_A_KIND = 3 };
 
 static bool is_complete(const vk_report *report)
 {
@@ -41,7 +20,7 @@ static void list_warnings(const vk_report *report, vk_strings *warnings)
     if (report->dropped_tasks || report->store->dropped_stages)
         VK_PUSH(warnings,
                 vk_strdup("Older stages or tasks are no longer retained (spark.ui.retained*), "
-                          "so this covers only what is left."));
+                          "so findings cover only what is left."));
 }
 
 static void put_path(vk_json_writer *json, const vk_report *report)
@@ -74,10 +53,33 @@ static void put_findings(vk_json_writer *json, const vk_report *report)
     vk_json_end_array(json);
 }
 
+static void put_queries(vk_json_writer *json, const vk_report *report)
+{
+    vk_json_begin_array(json, "queries");
+    VK_EACH (item, &report->store->queries) {
+        const vk_query_record *query = *item;
+        vk_id_vec stages = {0};
+        vk_query_stages(report->store, query, &stages);
+        vk_json_begin_object(json, NULL);
+        vk_json_put_int(json, "id", query->id);
+        vk_json_put_text(json, "description", query->description);
+        vk_json_put_text(json, "status", vk_query_status_name(report->store, query));
+        vk_json_put_int(json, "startMs", query->submitted_ms - report->start_ms);
+        vk_json_put_int(json, "durationMs", vk_query_ms(query, report->end_ms));
+        vk_ids_write(json, "jobIds", (vk_ids){query->job_ids.items, query->job_ids.count});
+        vk_ids_write(json, "stageIds", (vk_ids){stages.items, stages.count});
+        vk_json_put_text(json, "plan", query->plan);
+        vk_json_end_object(json);
+        VK_VEC_FREE(&stages);
+    }
+    vk_json_end_array(json);
+}
+
 void vk_report_write_json(const vk_report *report, vk_buf *out)
 {
     const vk_store *store = report->store;
-    totals sum = add_up(store);
+    const vk_totals *totals = &report->totals;
+    const vk_stage_sums *work = &totals->work;
     const struct {
         const char *key;
         int64_t value;
@@ -90,14 +92,16 @@ void vk_report_write_json(const vk_report *report, vk_buf *out)
         {"slotMs", (int64_t)VK_MIN(report->slot_ms, 1e18)},
         {"idleSlotMs", (int64_t)VK_MIN(report->slot_ms - report->busy_ms, 1e18)},
         {"peakSlots", report->peak_slots},
-        {"jobs", (int64_t)store->jobs.count},
-        {"stages", sum.stages},
-        {"skippedStages", sum.skipped},
-        {"succeededTasks", sum.succeeded},
-        {"failedTasks", sum.failed},
-        {"killedTasks", sum.killed},
-        {"executors", sum.executors},
-        {"spilledBytes", sum.spilled_bytes},
+        {"jobs", totals->jobs},
+        {"failedJobs", totals->failed_jobs},
+        {"taskMs", work->task_ms},
+        {"stages", work->stages},
+        {"skippedStages", work->skipped_stages},
+        {"succeededTasks", work->succeeded_tasks},
+        {"failedTasks", work->failed_tasks},
+        {"killedTasks", work->killed_tasks},
+        {"executors", totals->executors},
+        {"spilledBytes", work->spilled_bytes},
     };
     vk_json_writer *json = &(vk_json_writer){out};
     vk_json_begin_object(json, NULL);
@@ -115,6 +119,7 @@ void vk_report_write_json(const vk_report *report, vk_buf *out)
         vk_json_put_int(json, figures[i].key, figures[i].value);
     put_findings(json, report);
     put_path(json, report);
+    put_queries(json, report);
     vk_json_end_object(json);
     vk_buf_put_u8(out, '\n');
 }
@@ -162,20 +167,21 @@ static void put_paragraph(vk_buf *out, const char *lead, char *text)
 static void write_summary(const vk_report *report, vk_buf *out)
 {
     const vk_store *store = report->store;
-    totals sum = add_up(store);
+    const vk_totals *totals = &report->totals;
+    const vk_stage_sums *work = &totals->work;
     put_paragraph(out, "",
                   vk_format("%.200s (%.200s)", store->name ? store->name : "Unnamed",
                             store->id ? store->id : "no id"));
-    put_paragraph(out, "",
-                  vk_format("It ran for %s%s: " VK_COUNTED_FORMAT ", " VK_COUNTED_FORMAT
-                            " and " VK_COUNTED_FORMAT " on " VK_COUNTED_FORMAT
-                            " with up to " VK_COUNTED_FORMAT ".",
-                            vk_show_time(report->end_ms - report->start_ms).text,
-                            store->completed ? "" : " as far as the log goes",
-                            VK_COUNTED(store->jobs.count, "job"), VK_COUNTED(sum.stages, "stage"),
-                            VK_COUNTED(sum.succeeded + sum.failed + sum.killed, "task"),
-                            VK_COUNTED(sum.executors, "executor"),
-                            VK_COUNTED(report->peak_slots, "slot")));
+    put_paragraph(
+        out, "",
+        vk_format(
+            "%s for %s%s: " VK_COUNTED_FORMAT ", " VK_COUNTED_FORMAT " and " VK_COUNTED_FORMAT
+            " on " VK_COUNTED_FORMAT " with up to " VK_COUNTED_FORMAT ".",
+            report->is_partial ? "From its first known job, it ran" : "It ran",
+            vk_show_time(report->end_ms - report->start_ms).text,
+            store->completed ? "" : " as far as the log goes", VK_COUNTED(totals->jobs, "job"),
+            VK_COUNTED(work->stages, "stage"), VK_COUNTED(vk_stage_sums_tasks(work), "task"),
+            VK_COUNTED(totals->executors, "executor"), VK_COUNTED(report->peak_slots, "slot")));
     put_paragraph(out, "",
                   vk_format("Tasks ran for %s of that, jobs waited with no task running for %s, "
                             "and %s was driver-only time.",
@@ -245,9 +251,50 @@ static void write_path(const vk_report *report, vk_buf *out)
     free(steps);
 }
 
+typedef struct timed_query {
+    const vk_query_record *query;
+    int64_t ms;
+} timed_query;
+
+static int by_query_time(const void *a, const void *b)
+{
+    const timed_query *left = a, *right = b;
+    return left->ms != right->ms ? (left->ms < right->ms ? 1 : -1)
+                                 : left->query->id - right->query->id;
+}
+
+static void write_query(const vk_report *report, timed_query timed, vk_buf *out)
+{
+    const vk_query_record *query = timed.query;
+    vk_id_vec stages = {0};
+    vk_query_stages(report->store, query, &stages);
+    bool failed = strcmp(vk_query_status_name(report->store, query), "FAILED") == 0;
+    put_timed(out, timed.ms,
+              vk_format("Query %d (%s), " VK_COUNTED_FORMAT " and " VK_COUNTED_FORMAT "%s",
+                        query->id, vk_short_name(query->description).text,
+                        VK_COUNTED(query->job_ids.count, "job"), VK_COUNTED(stages.count, "stage"),
+                        failed ? ", failed" : ""));
+    VK_VEC_FREE(&stages);
+}
+
+static void write_queries(const vk_report *report, vk_buf *out)
+{
+    VK_VEC(timed_query) queries = {0};
+    VK_EACH (query, &report->store->queries)
+        VK_PUSH(&queries, (timed_query){*query, vk_query_ms(*query, report->end_ms)});
+    VK_SORT(&queries, by_query_time);
+    if (queries.count)
+        vk_buf_printf(out, "\nSQL queries, longest first (--json has all %zu, with their plans):\n",
+                      queries.count);
+    for (size_t i = 0; i < VK_MIN(queries.count, SHOWN_QUERIES); i++)
+        write_query(report, queries.items[i], out);
+    VK_VEC_FREE(&queries);
+}
+
 void vk_report_write_text(const vk_report *report, vk_buf *out)
 {
     write_summary(report, out);
     write_findings(report, out);
+    write_queries(report, out);
     write_path(report, out);
 }

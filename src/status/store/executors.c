@@ -67,6 +67,7 @@ static void remove_executor(vk_store *store, const vk_status_event *event)
     if (!vk_store_over(retired->count, index->retention.dead_executors)) return;
     vk_executor_record *oldest = VK_LIST_ITEM(retired->first, vk_executor_record, retired);
     vk_list_remove(retired, &oldest->retired);
+    vk_store_count_forgotten_executor(store, oldest);
     oldest->listed = false;
     vk_store_release_executor(store, oldest);
 }
@@ -97,10 +98,15 @@ void vk_store_executor_changed(vk_store *store, const vk_status_event *event)
     vk_store_set_pairs(&executor->resources, info->resources);
 }
 
-static void exclude(vk_store *store, vk_executor_record *executor,
-                    const vk_status_exclusion *exclusion)
+static void exclude(vk_store *store, vk_executor_record *executor, const vk_status_event *event)
 {
+    const vk_status_exclusion *exclusion = &event->exclusion;
     if (!exclusion->for_stage) {
+        if (executor->excluded)
+            executor->excluded_before_ms =
+                vk_add_capped(executor->excluded_before_ms,
+                              VK_MAX(event->time_ms - executor->excluded_since_ms, 0));
+        executor->excluded_since_ms = event->time_ms;
         executor->excluded = !exclusion->lifted;
         return;
     }
@@ -113,17 +119,18 @@ static void exclude(vk_store *store, vk_executor_record *executor,
         VK_PUSH(&executor->excluded_stages, stage->id);
 }
 
-void vk_store_exclusion(vk_store *store, const vk_status_exclusion *exclusion)
+void vk_store_exclusion(vk_store *store, const vk_status_event *event)
 {
+    const vk_status_exclusion *exclusion = &event->exclusion;
     if (exclusion->executor) {
         vk_executor_record *executor = vk_strmap_get(&store->index->executors, exclusion->executor);
-        if (executor) exclude(store, executor, exclusion);
+        if (executor) exclude(store, executor, event);
         return;
     }
     VK_LIST_EACH (executor, &store->executors, vk_executor_record, link)
         if (executor->active && exclusion->host && strcmp(executor->host, exclusion->host) == 0 &&
             strcmp(executor->id, "driver") != 0)
-            exclude(store, executor, exclusion);
+            exclude(store, executor, event);
 }
 
 void vk_store_stage_peaks(vk_store *store, const vk_status_peaks *peaks)

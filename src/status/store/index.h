@@ -1,7 +1,7 @@
 /* What the store's own files share. */
 #pragma once
 
-#include "status/store/store.h"
+#include "status/store/totals.h"
 
 struct vk_store_index {
     vk_retention retention;
@@ -15,6 +15,8 @@ struct vk_store_index {
     int32_t executor_count;
     vk_list retired_jobs, retired_stages, retired_executors; /* The first to end, first. */
     int64_t task_rows;
+    vk_map queries;      /* By id. */
+    vk_totals forgotten; /* Of the stages and executors that are no longer retained. */
     vk_gaps gaps;
     vk_arena profiles;
 };
@@ -23,7 +25,6 @@ struct vk_store_index {
 void vk_store_set_text(vk_store *store, const char **field, const char *text);
 void vk_store_set_pairs(vk_pairs *field, vk_pairs pairs);
 void vk_store_set_ids(vk_id_vec *field, vk_ids ids);
-bool vk_ids_hold(const vk_id_vec *ids, int32_t id);
 void vk_ids_remove(vk_id_vec *ids, int32_t id);
 void vk_accumulators_write(vk_status_accumulators list, vk_buf *out);
 
@@ -57,8 +58,15 @@ vk_executor_record *vk_store_need_executor(vk_store *store, const char *id);
 void vk_store_release_executor(vk_store *store, vk_executor_record *executor);
 void vk_store_free_executor(vk_store *store, vk_executor_record *executor);
 void vk_store_executor_changed(vk_store *store, const vk_status_event *event);
-void vk_store_exclusion(vk_store *store, const vk_status_exclusion *exclusion);
+void vk_store_exclusion(vk_store *store, const vk_status_event *event);
 void vk_store_stage_peaks(vk_store *store, const vk_status_peaks *peaks);
+
+void vk_store_count_forgotten_stage(vk_store *store, const vk_stage_record *stage);
+void vk_store_count_forgotten_executor(vk_store *store, const vk_executor_record *executor);
+
+void vk_store_query_changed(vk_store *store, const vk_status_event *event);
+void vk_store_link_query(vk_store *store, vk_job_record *job, vk_pairs properties);
+void vk_store_free_queries(vk_store *store);
 
 vk_rdd_record *vk_store_hold_rdd(vk_store *store, const vk_status_rdd *info);
 void vk_store_release_rdd(vk_store *store, vk_rdd_record *rdd);

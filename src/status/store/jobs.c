@@ -95,8 +95,9 @@ void vk_store_settle_stage(vk_store *store, vk_stage_record *stage)
     vk_list_append(retired, &stage->retired);
     while (retired->first != &stage->retired &&
            vk_store_over(store->stages.count, index->retention.stages)) {
-        vk_store_drop_stage(store, VK_LIST_ITEM(retired->first, vk_stage_record, retired));
-        store->dropped_stages++;
+        vk_stage_record *oldest = VK_LIST_ITEM(retired->first, vk_stage_record, retired);
+        vk_store_count_forgotten_stage(store, oldest);
+        vk_store_drop_stage(store, oldest);
     }
 }
 
@@ -214,6 +215,7 @@ void vk_store_job_start(vk_store *store, const vk_status_event *event)
     vk_store_set_text(store, &job->description, vk_pairs_get(properties, "spark.job.description"));
     vk_store_set_text(store, &job->group, vk_pairs_get(properties, "spark.jobGroup.id"));
     vk_store_set_text(store, &job->tags, vk_pairs_get(properties, "spark.job.tags"));
+    vk_store_link_query(store, job, properties);
 }
 
 /* True if another running job lists the stage. */

@@ -145,6 +145,9 @@ void vk_store_free(vk_store *store)
     VK_LIST_EACH (executor, &store->executors, vk_executor_record, link)
         vk_store_free_executor(store, executor);
     for (size_t i = 0; i < VK_SECTION_COUNT; i++) free((void *)store->environment[i].items);
+    vk_store_free_queries(store);
+    VK_STRMAP_EACH (entry, &store->forgotten_by_pool) free(entry->value);
+    vk_strmap_free(&store->forgotten_by_pool);
     describe_app(store, &(vk_status_app){0});
     vk_store_set_text(store, &store->version, NULL);
     VK_ASSERT(index->texts.count == 0 && store->rdds.count == 0);
@@ -223,10 +226,13 @@ void vk_store_apply(void *user, const vk_status_event *event)
     case VK_STATUS_EXECUTOR_REMOVED:
     case VK_STATUS_STORAGE_ADDED: vk_store_executor_changed(store, event); break;
     case VK_STATUS_STORAGE_REMOVED: break; /* The executor's removal says the same. */
-    case VK_STATUS_EXCLUSION: vk_store_exclusion(store, &event->exclusion); break;
+    case VK_STATUS_EXCLUSION: vk_store_exclusion(store, event); break;
     case VK_STATUS_BLOCK_UPDATED: vk_store_block_updated(store, &event->block); break;
     case VK_STATUS_UNPERSIST: vk_store_unpersist(store, event->block.rdd); break;
     case VK_STATUS_STAGE_PEAKS: vk_store_stage_peaks(store, &event->peaks); break;
+    case VK_STATUS_QUERY_START:
+    case VK_STATUS_QUERY_REPLANNED:
+    case VK_STATUS_QUERY_END: vk_store_query_changed(store, event); break;
     }
 }
 
@@ -267,16 +273,6 @@ int32_t vk_store_slots(const vk_store *store, const vk_executor_record *executor
         }
     }
     return cpus >= 1 ? (int32_t)(executor->cores / cpus) : executor->cores;
-}
-
-vk_gaps vk_store_gaps(const vk_store *store)
-{
-    vk_gaps gaps = store->index->gaps;
-    /* A later attempt may finish on the strength of an earlier one's tasks. */
-    VK_LIST_EACH (stage, &store->stages, vk_stage_record, link)
-        if (stage->status == VK_STAGE_STATUS_COMPLETE && stage->attempt == 0)
-            gaps.absent_tasks += VK_MAX(stage->task_count - stage->completed_indices, 0);
-    return gaps;
 }
 
 const char *vk_job_status_name(vk_job_status status)

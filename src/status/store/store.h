@@ -10,6 +10,8 @@
 
 typedef VK_VEC(int32_t) vk_id_vec;
 
+bool vk_ids_hold(const vk_id_vec *ids, int32_t id);
+
 /* Counts by a text, such as kills by their reason. The counts are the map's values. */
 typedef vk_strmap vk_tally;
 #define VK_TALLY_COUNT(entry) ((int64_t)(uintptr_t)(entry)->value)
@@ -27,6 +29,8 @@ typedef struct vk_executor_record {
     bool listed; /* False if only tasks mention it, or it died and is no longer retained. */
     bool active;
     bool excluded;
+    int64_t excluded_since_ms,
+        excluded_before_ms; /* The present exclusion, and the earlier ones' sum. */
     vk_id_vec excluded_stages;
     int64_t added_ms, removed_ms;
     const char *remove_reason;
@@ -55,7 +59,6 @@ typedef struct vk_task_record {
 } vk_task_record;
 
 typedef struct vk_task_detail {
-
     vk_usage usage;
     int64_t getting_result_ms;
     vk_bytes accumulators; /* As the API's JSON array; may be empty. */
@@ -139,6 +142,14 @@ typedef enum vk_job_status {
     VK_JOB_STATUS_UNKNOWN,
 } vk_job_status;
 
+typedef struct vk_query_record {
+    int32_t id;
+    const char *description, *plan; /* Never NULL. The plan is the last one. */
+    const char *failure;            /* As in vk_status_query. */
+    int64_t submitted_ms, completed_ms;
+    vk_id_vec job_ids;
+} vk_query_record;
+
 struct vk_job_record {
     vk_link link, retired;
     int32_t id;
@@ -148,6 +159,7 @@ struct vk_job_record {
     const char *tags; /* Separated by commas. */
     int64_t submitted_ms, completed_ms;
     vk_id_vec stage_ids;
+    const vk_query_record *query; /* Or NULL. */
     int64_t task_count, skipped_tasks, completed_indices;
     vk_task_counts tasks;
     int32_t active_stages, completed_stages, skipped_stages, failed_stages;
@@ -167,7 +179,22 @@ typedef struct vk_gaps {
     int64_t unstarted_tasks; /* An end without a start. */
     int64_t absent_tasks;    /* Successes that a completed stage lacks. */
     int64_t stray_tasks;     /* Of a stage that was never submitted. */
+    int64_t unended_stages, stray_stages;
+    int64_t unended_jobs;
+    int64_t unadded_executors;
 } vk_gaps;
+
+/* As in Spark's API, a task whose output was lost counts again, as failed. */
+typedef struct vk_stage_sums {
+    int64_t stages, skipped_stages;
+    int64_t running_tasks, succeeded_tasks, failed_tasks, killed_tasks;
+    int64_t task_ms, shuffled_bytes, spilled_bytes;
+} vk_stage_sums;
+
+static inline int64_t vk_stage_sums_tasks(const vk_stage_sums *sums)
+{
+    return sums->running_tasks + sums->succeeded_tasks + sums->failed_tasks + sums->killed_tasks;
+}
 
 typedef struct vk_store {
     /* The application. `id` is NULL until APP_START; `version` is "" if no event gave one. */
@@ -182,6 +209,8 @@ typedef struct vk_store {
     vk_map rdds;                     /* Of vk_rdd_record, by id. */
     int64_t jobs_ended[2];           /* Succeeded and failed, retained or not. */
     int64_t dropped_jobs, dropped_stages;
+    vk_strmap forgotten_by_pool;       /* The vk_stage_sums of the dropped stages. */
+    VK_VEC(vk_query_record *) queries; /* In order of their start. */
 
     struct vk_store_index *index;
 } vk_store;
@@ -194,11 +223,19 @@ vk_status_listener vk_store_apply; /* `user` is the store. Any event in any orde
 const vk_job_record *vk_store_job(const vk_store *store, int32_t id);
 const vk_stage_record *vk_store_stage(const vk_store *store, int32_t id); /* Its last attempt. */
 const vk_stage_record *vk_store_attempt(const vk_store *store, int32_t id, int32_t attempt);
+const vk_query_record *vk_store_query(const vk_store *store, int32_t id);
 const char *vk_store_setting(const vk_store *store, const char *key);
 
 vk_task_detail vk_task_detail_of(const vk_stage_record *stage, const vk_task_record *task);
 int32_t vk_store_slots(const vk_store *store, const vk_executor_record *executor);
 vk_gaps vk_store_gaps(const vk_store *store);
+/* Its last stage's end, if its own is not recorded; 0 while it runs. */
+int64_t vk_job_end_ms(const vk_store *store, const vk_job_record *job);
+
+int64_t vk_query_ms(const vk_query_record *query, int64_t now_ms);
+/* Appends the stages that its jobs ran. */
+void vk_query_stages(const vk_store *store, const vk_query_record *query, vk_id_vec *ids);
+const char *vk_query_status_name(const vk_store *store, const vk_query_record *query);
 
 const char *vk_job_status_name(vk_job_status status);
 const char *vk_stage_status_name(vk_stage_status status);

@@ -1,32 +1,7 @@
-/* The routes under vonk/, which give the pages what /api/v1 lacks or spreads too thin. */
+/* The routes under vonk/ that the pages draw from: the timeline, and the graph of stages. */
 #include "status/api/parts.h"
 
-#include "status/report/report.h"
-
-void vk_api_summary(const vk_api_request *request)
-{
-    vk_json_writer *json = request->json;
-    const vk_api_app *app = request->app;
-    const vk_store *store = request->store;
-    vk_json_begin_object(json, NULL);
-    vk_json_put_text(json, "id", app->outline->id);
-    vk_json_put_text(json, "attemptId", app->outline->attempt);
-    vk_json_put_text(json, "name", app->outline->name);
-    vk_json_put_text(json, "user", app->outline->user);
-    vk_json_put_text(json, "version", store->version);
-    vk_json_put_bool(json, "live", app->view != NULL);
-    vk_json_put_bool(json, "completed", store->completed);
-    vk_json_put_int(json, "startMs", store->start_ms);
-    vk_json_put_int(json, "endMs", store->end_ms);
-    vk_json_put_int(json, "nowMs", app->now_ms);
-    vk_json_begin_array(json, "warnings");
-    for (size_t i = 0; app->notes && i < app->notes->warnings.count; i++)
-        vk_json_put_text(json, NULL, app->notes->warnings.items[i]);
-    vk_json_end_array(json);
-    vk_json_put_int(json, "droppedJobs", store->dropped_jobs);
-    vk_json_put_int(json, "droppedStages", store->dropped_stages);
-    vk_json_end_object(json);
-}
+#include "status/store/totals.h"
 
 typedef VK_VEC(const vk_stage_record *) stage_list;
 
@@ -70,14 +45,15 @@ static bool choose_stages(const vk_api_request *request, stage_list *stages)
     return true;
 }
 
-/* Also maps each executor's number to its place in the list, plus one. */
-static void put_lanes(const vk_api_request *request, vk_map *places)
+/* Also maps each executor's number to its position in the list, plus one. */
+static void put_executors(const vk_api_request *request, vk_map *positions)
 {
     vk_json_writer *json = request->json;
     vk_json_begin_array(json, "executors");
     VK_LIST_EACH (executor, &request->store->executors, vk_executor_record, link) {
         if (!executor->cores && !executor->total_tasks) continue;
-        vk_map_put(places, (uint32_t)executor->number, (void *)(uintptr_t)(places->count + 1));
+        vk_map_put(positions, (uint32_t)executor->number,
+                   (void *)(uintptr_t)(positions->count + 1));
         vk_json_begin_object(json, NULL);
         vk_json_put_text(json, "id", executor->id);
         vk_json_put_text(json, "host", executor->host);
@@ -91,7 +67,7 @@ static void put_lanes(const vk_api_request *request, vk_map *places)
 }
 
 static void put_task_columns(const vk_api_request *request, const stage_list *stages,
-                             const vk_map *places)
+                             const vk_map *positions)
 {
     static const char *const names[] = {"id", "stage", "executor", "start", "duration", "state"};
     vk_buf columns[VK_COUNT(names)] = {0};
@@ -102,13 +78,12 @@ static void put_task_columns(const vk_api_request *request, const stage_list *st
     }
     VK_EACH (stage, stages)
         VK_EACH (task, &(*stage)->task_rows) {
-            int64_t end_ms = task->ended ? task->finished_ms : request->app->now_ms;
             const int64_t values[VK_COUNT(names)] = {
                 task->id,
                 stage - stages->items,
-                (intptr_t)vk_map_get(places, (uint32_t)task->executor->number) - 1,
+                (intptr_t)vk_map_get(positions, (uint32_t)task->executor->number) - 1,
                 task->launched_ms - request->store->start_ms,
-                VK_MAX(end_ms - task->launched_ms, 0),
+                vk_task_ms(*stage, task, request->app->now_ms),
                 !task->ended                      ? 3
                 : vk_ending_is_kill(task->ending) ? 2
                                                   : task->ending != VK_ENDING_SUCCESS,
@@ -141,12 +116,12 @@ void vk_api_timeline(const vk_api_request *request)
     vk_json_writer *json = request->json;
     stage_list stages = {0};
     if (!choose_stages(request, &stages)) return;
-    vk_map places = {0};
+    vk_map positions = {0};
     int64_t dropped = 0;
     vk_json_begin_object(json, NULL);
     vk_json_put_int(json, "startMs", request->store->start_ms);
     vk_json_put_int(json, "nowMs", request->app->now_ms);
-    put_lanes(request, &places);
+    put_executors(request, &positions);
     vk_json_begin_array(json, "stages");
     VK_EACH (stage, &stages) {
         begin_stage(json, *stage);
@@ -155,9 +130,9 @@ void vk_api_timeline(const vk_api_request *request)
     }
     vk_json_end_array(json);
     vk_json_put_int(json, "droppedTasks", dropped);
-    put_task_columns(request, &stages, &places);
+    put_task_columns(request, &stages, &positions);
     vk_json_end_object(json);
-    vk_map_free(&places);
+    vk_map_free(&positions);
     VK_VEC_FREE(&stages);
 }
 
@@ -196,86 +171,4 @@ void vk_api_dag(const vk_api_request *request)
     vk_json_end_array(json);
     vk_json_end_object(json);
     VK_VEC_FREE(&stages);
-}
-
-typedef struct pool_row {
-    const vk_live_pool *live; /* NULL in a log, which records only the names of pools. */
-    int64_t stages, running_tasks, task_ms;
-    vk_id_vec active_stages;
-} pool_row;
-
-static pool_row *need_pool(vk_strmap *pools, const char *name)
-{
-    pool_row *pool = vk_strmap_get(pools, name);
-    if (!pool) vk_strmap_put(pools, name, pool = VK_NEW(pool_row));
-    return pool;
-}
-
-static void put_pool(vk_json_writer *json, const char *name, const pool_row *pool)
-{
-    vk_json_begin_object(json, NULL);
-    vk_json_put_text(json, "name", name);
-    if (pool->live) {
-        vk_json_put_text(json, "mode", pool->live->mode);
-        vk_json_put_int(json, "minShare", pool->live->min_share);
-        vk_json_put_int(json, "weight", pool->live->weight);
-    }
-    vk_json_put_int(json, "runningTasks", pool->running_tasks);
-    vk_api_put_ids(json, "activeStages", pool->active_stages.items, pool->active_stages.count);
-    vk_json_put_int(json, "stages", pool->stages);
-    vk_json_put_int(json, "taskMs", pool->task_ms);
-    vk_json_end_object(json);
-}
-
-static void put_pools(const vk_api_request *request, const vk_live_view *view)
-{
-    vk_strmap pools = {0};
-    VK_EACH (pool, &view->pools) need_pool(&pools, pool->name)->live = pool;
-    VK_LIST_EACH (stage, &request->store->stages, vk_stage_record, link) {
-        if (!stage->submitted_ms && stage->status != VK_STAGE_STATUS_ACTIVE) continue;
-        pool_row *pool = need_pool(&pools, stage->pool);
-        pool->stages++;
-        pool->running_tasks += stage->tasks.active;
-        VK_MAP_EACH (slot, &stage->shares)
-            pool->task_ms = vk_add_capped(pool->task_ms, ((vk_stage_share *)slot->value)->task_ms);
-        if (stage->status == VK_STAGE_STATUS_ACTIVE) VK_PUSH(&pool->active_stages, stage->id);
-    }
-    vk_json_begin_array(request->json, "pools");
-    VK_STRMAP_EACH (entry, &pools) {
-        pool_row *pool = entry->value;
-        put_pool(request->json, entry->key, pool);
-        VK_VEC_FREE(&pool->active_stages);
-        free(pool);
-    }
-    vk_json_end_array(request->json);
-    vk_strmap_free(&pools);
-}
-
-void vk_api_scheduler(const vk_api_request *request)
-{
-    vk_json_writer *json = request->json;
-    const vk_live_view *view = request->app->view ? request->app->view : &(vk_live_view){0};
-    const char *mode = vk_store_setting(request->store, "spark.scheduler.mode");
-    vk_json_begin_object(json, NULL);
-    vk_json_put_text(json, "mode", mode && strcasestr(mode, "FAIR") ? "FAIR" : "FIFO");
-    vk_json_begin_array(json, "waits");
-    VK_EACH (wait, &view->waits) {
-        vk_json_begin_object(json, NULL);
-        vk_json_put_int(json, "stageId", wait->stage);
-        vk_json_put_int(json, "attemptId", wait->attempt);
-        vk_json_put_int(json, "pending", wait->pending);
-        vk_json_put_text(json, "kind", wait->kind);
-        vk_json_put_text(json, "reason", wait->reason);
-        vk_json_end_object(json);
-    }
-    vk_json_end_array(json);
-    put_pools(request, view);
-    vk_json_end_object(json);
-}
-
-void vk_api_report(const vk_api_request *request)
-{
-    vk_report report = vk_report_make(request->store, request->app->notes, request->app->now_ms);
-    vk_report_write_json(&report, &request->call->reply);
-    vk_report_free(&report);
 }
