@@ -35,7 +35,7 @@ vk_exit vk_remote_exit(int code)
     return by_signal ? (vk_exit){-1, code - VK_SHELL_SIGNAL_BASE} : (vk_exit){code, 0};
 }
 
-void vk_remote_last_words(int fd, vk_buf *out)
+void vk_remote_log_tail(int fd, vk_buf *out)
 {
     uint8_t tail[LOG_TAIL];
     ssize_t got = pread(fd, tail, sizeof tail, VK_MAX(lseek(fd, 0, SEEK_END) - LOG_TAIL, 0));

@@ -21,7 +21,7 @@ enum { VK_SHELL_SIGNAL_BASE = 128 };
 vk_exit vk_remote_exit(int code);
 
 /* Appends the last few lines of a log, if it has any. */
-void vk_remote_last_words(int fd, vk_buf *out);
+void vk_remote_log_tail(int fd, vk_buf *out);
 
 /* The body of a refusal, also if the reply was opened as a stream. It ends with the reply. */
 const char *vk_remote_refusal(vk_http_reply *reply);

@@ -16,6 +16,14 @@ enum {
     GOOD_RUN_MS = 5000, /* After one this long the pauses start again from the first (DRV-4). */
 };
 
+int64_t vk_restart_delay_ms(const vk_conf *conf, vk_backoff *restarts, int64_t ran_ms)
+{
+    if (!vk_conf_bool(conf, VK_SET_SUPERVISE)) return -1;
+    if (!restarts->tries || ran_ms > GOOD_RUN_MS)
+        *restarts = (vk_backoff){FIRST_PAUSE_MS, LONGEST_PAUSE_MS};
+    return vk_backoff_next(restarts);
+}
+
 typedef struct supervisor {
     sigset_t signals; /* Blocked, and taken one by one. */
     pid_t driver;     /* 0 once it has ended. */
@@ -73,8 +81,7 @@ bool vk_supervise_driver(const vk_conf *conf, vk_error *err)
     sigprocmask(SIG_BLOCK, &self.signals, &before);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 
-    for (int64_t pause_ms = FIRST_PAUSE_MS; !self.stopping;
-         pause_ms = VK_MIN(pause_ms * 2, LONGEST_PAUSE_MS)) {
+    for (vk_backoff restarts = {0}; !self.stopping;) {
         int64_t began_ms = vk_steady_ms();
         if ((self.driver = fork()) < 0) return vk_fail_errno(err, "cannot start the driver");
         if (self.driver == 0) {
@@ -83,8 +90,8 @@ bool vk_supervise_driver(const vk_conf *conf, vk_error *err)
             return true;
         }
         await_driver_and_exit_hooks(&self);
-        if (!self.status || self.stopping || !vk_conf_bool(conf, VK_SET_SUPERVISE)) break;
-        if (vk_steady_ms() - began_ms > GOOD_RUN_MS) pause_ms = FIRST_PAUSE_MS;
+        int64_t pause_ms = vk_restart_delay_ms(conf, &restarts, vk_steady_ms() - began_ms);
+        if (!self.status || self.stopping || pause_ms < 0) break;
         pause_before_restart(&self, pause_ms);
     }
     _exit(self.status);

@@ -331,7 +331,7 @@ bool vk_slurm_add_log_tail(const char *log_folder, const char *id, vk_buf *out)
     vk_buf words = {0};
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd >= 0) {
-        vk_remote_last_words(fd, &words);
+        vk_remote_log_tail(fd, &words);
         close(fd);
     }
     bool any = words.size > 0;

@@ -7,7 +7,7 @@
 #include "base/text/text.h"
 #include "cluster/standalone/client.h"
 #include "cluster/standalone/exit_notice.h"
-#include "cluster/standalone/uplink.h"
+#include "cluster/standalone/master_link.h"
 
 #include <stdio.h>
 
@@ -23,7 +23,7 @@ typedef struct standalone {
     vk_backend base;
     vk_backend_host *host;
     vk_access access;
-    vk_uplink *uplink;
+    vk_master_link *master_link;
     vk_buf plan;
     char *app_id; /* NULL until a master has accepted it. */
     int32_t next_executor;
@@ -42,12 +42,13 @@ static vk_label id_of(int32_t number)
 
 static void tell_master(standalone *self, vk_cluster_type type, int32_t number)
 {
-    vk_cluster_send(vk_uplink_channel(self->uplink), &(vk_cluster_message){type, .number = number});
+    vk_cluster_send(vk_master_link_channel(self->master_link),
+                    &(vk_cluster_message){type, .number = number});
 }
 
 static void send_demand(standalone *self, const vk_buf *encoded)
 {
-    vk_channel *channel = vk_uplink_channel(self->uplink);
+    vk_channel *channel = vk_master_link_channel(self->master_link);
     if (channel) vk_channel_send(channel, VK_CLUSTER_DEMAND, vk_buf_bytes(encoded));
 }
 
@@ -62,8 +63,8 @@ static void fail(void *user, const vk_error *why)
     }
     vk_exit_notice_set(&self->access, NULL); /* The master has a better reason, or is gone. */
     vk_error kept = *why;
-    vk_uplink_close(self->uplink);
-    self->uplink = NULL;
+    vk_master_link_close(self->master_link);
+    self->master_link = NULL;
     self->host->failed(self->host, &kept);
 }
 
@@ -104,7 +105,7 @@ static void on_accepted(standalone *self, const vk_cluster_message *message)
         self->host->ready(self->host, self->app_id, NULL);
     }
     if (self->host->ui_url)
-        vk_cluster_send(vk_uplink_channel(self->uplink),
+        vk_cluster_send(vk_master_link_channel(self->master_link),
                         &(vk_cluster_message){VK_CLUSTER_UI_URL, .text = self->host->ui_url});
     VK_MAP_EACH (slot, &self->executors) ((executor *)slot->value)->listed = false;
     for (size_t i = 0; i < message->executors.count; i++) {
@@ -113,13 +114,13 @@ static void on_accepted(standalone *self, const vk_cluster_message *message)
         known->listed = true;
         if (known->joined) tell_master(self, VK_CLUSTER_EXECUTOR_JOINED, state.number);
         if (known->doomed) tell_master(self, VK_CLUSTER_KILL_EXECUTOR, state.number);
-        if (self->uplink) on_executor_changed(self, state.number, state.life, "");
+        if (self->master_link) on_executor_changed(self, state.number, state.life, "");
     }
     VK_VEC(int32_t) gone = {0};
     VK_MAP_EACH (slot, &self->executors)
         if (!((executor *)slot->value)->listed) VK_PUSH(&gone, (int32_t)slot->key);
     VK_EACH (number, &gone)
-        if (self->uplink)
+        if (self->master_link)
             on_executor_changed(self, *number, VK_LIFE_LOST, "the new master does not have it");
     VK_VEC_FREE(&gone);
 }
@@ -150,7 +151,7 @@ static void on_message(void *user, const vk_cluster_message *message)
                 message->type == VK_CLUSTER_REFUSED ? "refused" : "removed", text);
         fail(self, &err);
         break;
-    default: vk_uplink_restart(self->uplink, "it sent a message out of turn"); break;
+    default: vk_master_link_restart(self->master_link, "it sent a message out of turn"); break;
     }
 }
 
@@ -166,7 +167,7 @@ static void on_linked(void *user)
                           self->next_executor,
                           vk_buf_bytes(&self->plan),
                           getenv(VK_ENV_DRIVER_ID)};
-    vk_cluster_send(vk_uplink_channel(self->uplink),
+    vk_cluster_send(vk_master_link_channel(self->master_link),
                     &(vk_cluster_message){VK_CLUSTER_REGISTER_APP, self->app_id, .app = app});
     free(name);
     VK_MAP_EACH (slot, &self->demands) send_demand(self, slot->value);
@@ -245,8 +246,8 @@ static void on_closed(uv_handle_t *closer)
 static void close_now(uv_timer_t *closer)
 {
     standalone *self = closer->data;
-    vk_uplink_close(self->uplink);
-    self->uplink = NULL;
+    vk_master_link_close(self->master_link);
+    self->master_link = NULL;
     uv_close((uv_handle_t *)closer, on_closed);
 }
 
@@ -254,7 +255,7 @@ static void close_now(uv_timer_t *closer)
 static void stop(vk_backend *backend, bool succeeded)
 {
     standalone *self = (standalone *)backend;
-    vk_channel *master = vk_uplink_channel(self->uplink);
+    vk_channel *master = vk_master_link_channel(self->master_link);
     self->stopping = true;
     if (!master || !self->app_id) {
         close_now(&self->closer);
@@ -269,7 +270,7 @@ static void stop(vk_backend *backend, bool succeeded)
 
 static vk_backend *start(vk_backend_host *host, vk_error *err)
 {
-    static const vk_uplink_handlers handlers = {on_linked, on_message, fail};
+    static const vk_master_link_handlers handlers = {on_linked, on_message, fail};
     standalone *self = VK_NEW(standalone);
     vk_executor_plan plan = {host->driver_address, .uses_shuffle_service = vk_conf_bool(
                                                        host->conf, VK_SET_SHUFFLE_SERVICE)};
@@ -285,8 +286,8 @@ static vk_backend *start(vk_backend_host *host, vk_error *err)
     vk_executor_plan_encode(&plan, &self->plan);
     uv_timer_init(host->loop, &self->closer);
     self->closer.data = self;
-    self->uplink = vk_uplink_open(host->loop, &self->access, REGISTRATION_PATIENCE_MS,
-                                  VK_UPLINK_FOREVER, &handlers, self);
+    self->master_link = vk_master_link_open(host->loop, &self->access, REGISTRATION_PATIENCE_MS,
+                                            VK_MASTER_LINK_FOREVER, &handlers, self);
     return &self->base;
 }
 

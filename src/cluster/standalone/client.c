@@ -1,5 +1,6 @@
 #include "cluster/standalone/client.h"
 
+#include "base/backoff.h"
 #include "base/log.h"
 #include "base/os/clock.h"
 #include "base/text/text.h"
@@ -11,9 +12,9 @@
 #include <unistd.h>
 
 enum {
-    GLANCE_MS = 5000, /* SUB-5 */
+    BRIEF_WATCH_MS = 5000, /* SUB-5 */
     FIRST_PAUSE_MS = 10,
-    LONGEST_PAUSE_MS = 1000,
+    LONGEST_PAUSE_MS = 250,
     OUTAGE_MS = 10 * 60 * 1000,
 };
 
@@ -65,63 +66,58 @@ static bool prepare_for_rest(const vk_session *session, vk_driver_plan *plan, vk
     return qualified != NULL;
 }
 
-static void print_news(const vk_driver_news *news)
+static void print_status(const vk_submission_status *report)
 {
-    printf("State of %s is %s\n", news->id, news->state);
-    if (news->worker_id)
-        printf("  worker: %s (%s)\n", news->worker_id,
-               news->worker_address ? news->worker_address : "?");
-    if (news->message)
-        printf("  %s: %s\n", strcmp(news->state, "SUBMITTED") == 0 ? "waiting" : "reason",
-               news->message);
-    if (news->successor) printf("  relaunched as: %s\n", news->successor);
+    printf("State of %s is %s\n", report->id, report->state);
+    if (report->worker_id)
+        printf("  worker: %s (%s)\n", report->worker_id,
+               report->worker_address ? report->worker_address : "?");
+    if (report->message)
+        printf("  %s: %s\n", strcmp(report->state, "SUBMITTED") == 0 ? "waiting" : "reason",
+               report->message);
+    if (report->successor) printf("  relaunched as: %s\n", report->successor);
     fflush(stdout);
 }
 
 /* Rides out a change of master. */
-static bool ask_patiently(vk_session *session, const char *id, vk_driver_news *news, vk_error *err)
+static bool ask_patiently(vk_session *session, const char *id, vk_submission_status *report,
+                          vk_error *err)
 {
     int64_t started_ms = vk_steady_ms();
-    while (!vk_session_status(session, id, news, err)) {
+    while (!vk_session_status(session, id, report, err)) {
         if (err->code == VK_INVALID && !vk_ends_with(err->message, "not ALIVE")) return false;
         do {
             if (vk_steady_ms() - started_ms >= OUTAGE_MS) return false;
-            poll(NULL, 0, LONGEST_PAUSE_MS / 4);
+            poll(NULL, 0, LONGEST_PAUSE_MS);
         } while (!vk_session_find_master(session, true, err));
     }
     return true;
 }
 
-static bool is_active(const vk_driver_news *news)
+static bool is_active(const vk_submission_status *report)
 {
-    return is_in(news->state, (const char *[]){"SUBMITTED", "RUNNING", "UNKNOWN", NULL});
+    return is_in(report->state, (const char *[]){"SUBMITTED", "RUNNING", "UNKNOWN", NULL});
 }
 
-static bool fail_with(const vk_driver_news *news, vk_error *err)
+static bool fail_with(const vk_submission_status *report, vk_error *err)
 {
-    return vk_fail(err, VK_JOB, "%s ended as %s%s%s", news->id, news->state,
-                   news->message ? ": " : "", news->message ? news->message : "");
-}
-
-/* Sleeps, and returns the next pause. */
-static int64_t pause_for(int64_t ms)
-{
-    poll(NULL, 0, (int)ms);
-    return VK_MIN(ms * 5 / 4, LONGEST_PAUSE_MS);
+    return vk_fail(err, VK_JOB, "%s ended as %s%s%s", report->id, report->state,
+                   report->message ? ": " : "", report->message ? report->message : "");
 }
 
 /* The submission stands, whatever becomes of the master meanwhile. */
-static bool glance_at(vk_session *session, const char *id, vk_error *err)
+static bool watch_briefly(vk_session *session, const char *id, vk_error *err)
 {
-    int64_t deadline_ms = vk_steady_ms() + GLANCE_MS, pause_ms = FIRST_PAUSE_MS;
-    vk_driver_news news;
-    while (vk_session_status(session, id, &news, err)) {
+    int64_t deadline_ms = vk_steady_ms() + BRIEF_WATCH_MS;
+    vk_backoff backoff = {FIRST_PAUSE_MS, LONGEST_PAUSE_MS};
+    vk_submission_status report;
+    while (vk_session_status(session, id, &report, err)) {
         int64_t left_ms = deadline_ms - vk_steady_ms();
-        if (!is_active(&news) || news.hopeless || left_ms <= 0) {
-            print_news(&news);
-            return strcmp(news.state, "ERROR") != 0 || fail_with(&news, err);
+        if (!is_active(&report) || report.hopeless || left_ms <= 0) {
+            print_status(&report);
+            return strcmp(report.state, "ERROR") != 0 || fail_with(&report, err);
         }
-        pause_ms = pause_for(VK_MIN(pause_ms, VK_MAX(left_ms, FIRST_PAUSE_MS)));
+        poll(NULL, 0, (int)vk_backoff_next(&backoff));
     }
     vk_log(VK_LOG_WARN, "%s was submitted, but its state is unknown: %s", id, err->message);
     return true;
@@ -130,14 +126,15 @@ static bool glance_at(vk_session *session, const char *id, vk_error *err)
 /* Follows relaunches, and so replaces `*id`. */
 static bool wait_for_end(vk_session *session, char **id, vk_error *err)
 {
-    vk_driver_news news;
-    for (int64_t pause_ms = FIRST_PAUSE_MS; ask_patiently(session, *id, &news, err);
-         pause_ms = pause_for(pause_ms)) {
-        if (is_active(&news)) continue;
-        print_news(&news);
-        if (!news.successor) return strcmp(news.state, "FINISHED") == 0 || fail_with(&news, err);
+    vk_submission_status report;
+    for (vk_backoff backoff = {FIRST_PAUSE_MS, LONGEST_PAUSE_MS};
+         ask_patiently(session, *id, &report, err); poll(NULL, 0, (int)vk_backoff_next(&backoff))) {
+        if (is_active(&report)) continue;
+        print_status(&report);
+        if (!report.successor)
+            return strcmp(report.state, "FINISHED") == 0 || fail_with(&report, err);
         free(*id);
-        *id = vk_strdup(news.successor);
+        *id = vk_strdup(report.successor);
     }
     return vk_error_wrap(err, "%s was submitted, but its state is unknown", *id);
 }
@@ -146,21 +143,21 @@ bool vk_standalone_submit(const vk_submission *submission, vk_error *err)
 {
     vk_session session = {0};
     vk_driver_plan plan = {0};
-    vk_driver_news news;
+    vk_submission_status report;
     make_plan(submission, &plan);
     bool ok = vk_session_open(&session, submission->conf, submission->master, err) &&
               vk_session_find_master(&session, true, err) &&
               (session.wire ? vk_upload_files(&session, &plan, err)
                             : prepare_for_rest(&session, &plan, err)) &&
-              vk_session_submit(&session, &plan, &news, err);
+              vk_session_submit(&session, &plan, &report, err);
     if (ok) {
-        printf("Driver successfully submitted as %s\n", news.id);
+        printf("Driver successfully submitted as %s\n", report.id);
         fflush(stdout);
-        if (news.hopeless) vk_log(VK_LOG_WARN, "%s waits: %s", news.id, news.message);
-        char *id = vk_strdup(news.id);
+        if (report.hopeless) vk_log(VK_LOG_WARN, "%s waits: %s", report.id, report.message);
+        char *id = vk_strdup(report.id);
         ok = vk_conf_bool(submission->conf, VK_SET_STANDALONE_WAIT)
                  ? wait_for_end(&session, &id, err)
-                 : glance_at(&session, id, err);
+                 : watch_briefly(&session, id, err);
         free(id);
     }
     vk_driver_plan_free(&plan);
@@ -181,11 +178,11 @@ bool vk_standalone_kill(const vk_conf *conf, const char *master, const char *id,
 bool vk_standalone_status(const vk_conf *conf, const char *master, const char *id, vk_error *err)
 {
     vk_session session = {0};
-    vk_driver_news news;
+    vk_submission_status report;
     bool ok = vk_session_open(&session, conf, master, err) &&
               vk_session_find_master(&session, true, err) &&
-              vk_session_status(&session, id, &news, err);
-    if (ok) print_news(&news);
+              vk_session_status(&session, id, &report, err);
+    if (ok) print_status(&report);
     vk_session_close(&session);
     return ok;
 }

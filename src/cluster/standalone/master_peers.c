@@ -76,8 +76,8 @@ static vk_cluster_message welcome(const vk_master_server *server)
 {
     return (vk_cluster_message){
         VK_CLUSTER_WELCOME,
-        .greeting = {VK_CLUSTER_PROTOCOL, VK_VERSION, server->master->status, server->address.text,
-                     server->instance, server->master->config.worker_timeout_ms}};
+        .handshake = {VK_CLUSTER_PROTOCOL, VK_VERSION, server->master->status, server->address.text,
+                      server->instance, server->master->config.worker_timeout_ms}};
 }
 
 void vk_master_server_announce(vk_master_server *server)
@@ -243,7 +243,7 @@ static void describe_driver(const peer *to, const char *id)
             &(vk_cluster_message){
                 VK_CLUSTER_DRIVER_STATE, id, text.size ? vk_buf_text(&text) : driver->error,
                 .life = driver->life, .flag = hopeless,
-                .whereabouts = {driver->worker_id, driver->worker_address, driver->successor}});
+                .location = {driver->worker_id, driver->worker_address, driver->successor}});
     }
     vk_buf_free(&text);
 }
@@ -357,7 +357,7 @@ static bool greet(peer *from, const vk_cluster_message *hello)
     vk_cluster_send(from->channel, &answer);
     from->role = CLIENT;
     vk_error err;
-    if (!vk_greeting_check(&hello->greeting, "it", &err)) throw_out(from, err.message);
+    if (!vk_handshake_check(&hello->handshake, "it", &err)) throw_out(from, err.message);
     return true;
 }
 

@@ -26,18 +26,18 @@ static void code_amounts(vk_coder *c, vk_amounts *amounts)
         vk_amounts_decode(amounts, &c->in);
 }
 
-static void code_greeting(vk_coder *c, vk_greeting *greeting)
+static void code_handshake(vk_coder *c, vk_handshake *handshake)
 {
-    VK_CODE_AT_MOST(c, greeting->protocol, UINT32_MAX);
-    VK_CODE(c, greeting->release);
-    if (greeting->protocol != VK_CLUSTER_PROTOCOL) {
+    VK_CODE_AT_MOST(c, handshake->protocol, UINT32_MAX);
+    VK_CODE(c, handshake->release);
+    if (handshake->protocol != VK_CLUSTER_PROTOCOL) {
         vk_read_raw(&c->in, c->in.left);
         return;
     }
-    VK_CODE_AT_MOST(c, greeting->status, VK_MASTER_ALIVE);
-    VK_CODE(c, greeting->address);
-    VK_CODE_AT_MOST(c, greeting->instance, UINT64_MAX);
-    VK_CODE_AT_MOST(c, greeting->timeout_ms, INT64_MAX);
+    VK_CODE_AT_MOST(c, handshake->status, VK_MASTER_ALIVE);
+    VK_CODE(c, handshake->address);
+    VK_CODE_AT_MOST(c, handshake->instance, UINT64_MAX);
+    VK_CODE_AT_MOST(c, handshake->timeout_ms, INT64_MAX);
 }
 
 static void code_report(vk_coder *c, vk_tenant_report *report)
@@ -100,7 +100,7 @@ static void code_driver(vk_coder *c, vk_driver_request *driver)
     vk_code_require(c, driver->need.cores > 0 && driver->launch.size <= VK_LAUNCH_LIMIT);
 }
 
-static void code_news(vk_coder *c, vk_cluster_message *message)
+static void code_change(vk_coder *c, vk_cluster_message *message)
 {
     vk_code_optional_text(c, &message->id);
     code_index(c, &message->number);
@@ -118,7 +118,7 @@ static void code_message(vk_coder *c, vk_cluster_message *message)
     case VK_CLUSTER_REGISTER_AGAIN:
     case VK_CLUSTER_ASK_STATE: break;
     case VK_CLUSTER_HELLO:
-    case VK_CLUSTER_WELCOME: code_greeting(c, &message->greeting); break;
+    case VK_CLUSTER_WELCOME: code_handshake(c, &message->handshake); break;
     case VK_CLUSTER_UI_URL:
     case VK_CLUSTER_REFUSED: VK_CODE(c, message->text); break;
     case VK_CLUSTER_REGISTER_WORKER:
@@ -141,7 +141,7 @@ static void code_message(vk_coder *c, vk_cluster_message *message)
         break;
     case VK_CLUSTER_REGISTER_APP: code_app(c, message); break;
     case VK_CLUSTER_UNREGISTER_APP:
-        code_news(c, message);
+        code_change(c, message);
         vk_code_require(c,
                         message->id && message->text &&
                             (message->life == VK_LIFE_FINISHED || message->life == VK_LIFE_FAILED));
@@ -154,17 +154,17 @@ static void code_message(vk_coder *c, vk_cluster_message *message)
         VK_CODE_ARRAY(c, message->executors.items, message->executors.count, code_executor);
         break;
     case VK_CLUSTER_DRIVER_STATE:
-        vk_code_optional_text(c, &message->whereabouts.worker_id);
-        vk_code_optional_text(c, &message->whereabouts.worker_address);
-        vk_code_optional_text(c, &message->whereabouts.successor);
+        vk_code_optional_text(c, &message->location.worker_id);
+        vk_code_optional_text(c, &message->location.worker_address);
+        vk_code_optional_text(c, &message->location.successor);
         __attribute__((fallthrough));
     case VK_CLUSTER_WORKER_LOST:
-        code_news(c, message);
+        code_change(c, message);
         vk_code_require(c, message->id != NULL);
         break;
     case VK_CLUSTER_EXECUTOR_CHANGED:
     case VK_CLUSTER_APP_WAITS:
-    case VK_CLUSTER_APP_REMOVED: code_news(c, message); break;
+    case VK_CLUSTER_APP_REMOVED: code_change(c, message); break;
     case VK_CLUSTER_UPLOAD:
     case VK_CLUSTER_STATE: VK_CODE(c, message->bytes); break;
     case VK_CLUSTER_SUBMIT: code_driver(c, &message->driver); break;
@@ -200,14 +200,14 @@ void vk_cluster_send(vk_channel *channel, const vk_cluster_message *message)
 
 vk_cluster_message vk_cluster_hello(void)
 {
-    return (vk_cluster_message){VK_CLUSTER_HELLO, .greeting = {VK_CLUSTER_PROTOCOL, VK_VERSION}};
+    return (vk_cluster_message){VK_CLUSTER_HELLO, .handshake = {VK_CLUSTER_PROTOCOL, VK_VERSION}};
 }
 
-bool vk_greeting_check(const vk_greeting *greeting, const char *peer, vk_error *err)
+bool vk_handshake_check(const vk_handshake *handshake, const char *peer, vk_error *err)
 {
-    return greeting->protocol == VK_CLUSTER_PROTOCOL ||
+    return handshake->protocol == VK_CLUSTER_PROTOCOL ||
            vk_fail(
                err, VK_UNSUPPORTED,
                "%s speaks protocol %u (Vonk %.40s), but this process speaks protocol %d (Vonk %s)",
-               peer, greeting->protocol, greeting->release, VK_CLUSTER_PROTOCOL, VK_VERSION);
+               peer, handshake->protocol, handshake->release, VK_CLUSTER_PROTOCOL, VK_VERSION);
 }

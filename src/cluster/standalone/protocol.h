@@ -16,8 +16,8 @@ enum {
 
 /* The numbers are the protocol: a change needs a new VK_CLUSTER_PROTOCOL. */
 typedef enum vk_cluster_type {
-    VK_CLUSTER_HELLO,   /* greeting */
-    VK_CLUSTER_WELCOME, /* greeting. A new leader sends it again, and to workers' own ports. */
+    VK_CLUSTER_HELLO,   /* handshake */
+    VK_CLUSTER_WELCOME, /* handshake. A new leader sends it again, and to workers' own ports. */
     VK_CLUSTER_REFUSED, /* text */
     VK_CLUSTER_BEAT,    /* The master sends each one back. */
 
@@ -55,18 +55,18 @@ typedef enum vk_cluster_type {
     VK_CLUSTER_ASK_DRIVER,  /* id */
     VK_CLUSTER_ASK_STATE,
     /* To a client. */
-    VK_CLUSTER_DRIVER_STATE, /* id, life, whereabouts, text (why it waits or failed), flag */
+    VK_CLUSTER_DRIVER_STATE, /* id, life, location, text (why it waits or failed), flag */
     VK_CLUSTER_STATE,        /* bytes: what /json/ gives */
 } vk_cluster_type;
 
-typedef struct vk_greeting {
+typedef struct vk_handshake {
     uint32_t protocol; /* If it is not ours, only `release` has been read besides. */
     const char *release;
     vk_master_status status;
     const char *address;
     uint64_t instance; /* Tells one run of a master from another. */
     int64_t timeout_ms;
-} vk_greeting;
+} vk_handshake;
 
 typedef struct vk_executor_state {
     int32_t number;
@@ -81,7 +81,7 @@ typedef struct vk_cluster_message {
     bool flag;
     vk_bytes bytes;
     union {
-        vk_greeting greeting;
+        vk_handshake handshake;
         vk_worker_offer offer;
         vk_tenant_report report;
         vk_app_request app;
@@ -97,7 +97,7 @@ typedef struct vk_cluster_message {
         } executors;
         struct {
             const char *worker_id, *worker_address, *successor;
-        } whereabouts;
+        } location;
     };
 } vk_cluster_message;
 
@@ -109,7 +109,7 @@ void vk_cluster_send(vk_channel *channel, const vk_cluster_message *message); /*
 
 vk_cluster_message vk_cluster_hello(void);
 /* The error gives both versions. */
-bool vk_greeting_check(const vk_greeting *greeting, const char *peer, vk_error *err);
+bool vk_handshake_check(const vk_handshake *handshake, const char *peer, vk_error *err);
 
 #define VK_ENV_DRIVER_ID "VONK_DRIVER_ID" /* Set for a driver that a worker runs. */
 

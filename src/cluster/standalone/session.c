@@ -46,18 +46,18 @@ bool vk_session_ask(vk_session *session, const vk_cluster_message *question,
     return vk_session_send(session, question, err) && receive(session, expected, answer, err);
 }
 
-static bool ask_about_driver(vk_session *session, vk_cluster_message question, vk_driver_news *news,
-                             vk_error *err)
+static bool ask_about_driver(vk_session *session, vk_cluster_message question,
+                             vk_submission_status *report, vk_error *err)
 {
     vk_cluster_message answer;
     if (!vk_session_ask(session, &question, VK_CLUSTER_DRIVER_STATE, &answer, err)) return false;
-    *news = (vk_driver_news){answer.id,
-                             vk_life_name(answer.life),
-                             answer.whereabouts.worker_id,
-                             answer.whereabouts.worker_address,
-                             answer.whereabouts.successor,
-                             answer.text,
-                             answer.flag};
+    *report = (vk_submission_status){answer.id,
+                                     vk_life_name(answer.life),
+                                     answer.location.worker_id,
+                                     answer.location.worker_address,
+                                     answer.location.successor,
+                                     answer.text,
+                                     answer.flag};
     return true;
 }
 
@@ -96,33 +96,33 @@ static const vk_json *call_rest(vk_session *session, const char *method, const c
 }
 
 static bool ask_rest(vk_session *session, const char *method, const char *route, const char *id,
-                     vk_bytes body, vk_driver_news *news, vk_error *err)
+                     vk_bytes body, vk_submission_status *report, vk_error *err)
 {
     const vk_json *answer = call_rest(session, method, route, id, body, err);
     if (!answer) return false;
-    *news = (vk_driver_news){
+    *report = (vk_submission_status){
         vk_json_text(answer, "submissionId", id), vk_json_text(answer, "driverState", "SUBMITTED"),
         vk_json_text(answer, "workerId", NULL), vk_json_text(answer, "workerHostPort", NULL),
         .message = vk_json_text(answer, "message", NULL)};
     if (vk_json_bool(answer, "success", false)) return true;
-    return news->message ? vk_fail(err, VK_INVALID, "%s", news->message)
-                         : vk_fail(err, VK_INVALID, "Driver %s does not exist", id);
+    return report->message ? vk_fail(err, VK_INVALID, "%s", report->message)
+                           : vk_fail(err, VK_INVALID, "Driver %s does not exist", id);
 }
 
 /* Either */
 
-bool vk_session_submit(vk_session *session, const vk_driver_plan *plan, vk_driver_news *news,
-                       vk_error *err)
+bool vk_session_submit(vk_session *session, const vk_driver_plan *plan,
+                       vk_submission_status *report, vk_error *err)
 {
     vk_buf encoded = {0};
     vk_cluster_message message = {VK_CLUSTER_SUBMIT};
     bool ok = vk_driver_plan_request(plan, &encoded, &message.driver, err);
     if (ok && session->wire) {
-        ok = ask_about_driver(session, message, news, err);
+        ok = ask_about_driver(session, message, report, err);
     } else if (ok) {
         encoded.size = 0;
         vk_rest_write_request(plan, &encoded);
-        ok = ask_rest(session, "POST", "create", "", vk_buf_bytes(&encoded), news, err);
+        ok = ask_rest(session, "POST", "create", "", vk_buf_bytes(&encoded), report, err);
     }
     vk_buf_free(&encoded);
     return ok;
@@ -130,18 +130,20 @@ bool vk_session_submit(vk_session *session, const vk_driver_plan *plan, vk_drive
 
 bool vk_session_kill(vk_session *session, const char *id, vk_error *err)
 {
-    vk_driver_news news;
+    vk_submission_status report;
     return session->wire
-               ? ask_about_driver(session, (vk_cluster_message){VK_CLUSTER_KILL_DRIVER, id}, &news,
-                                  err)
-               : ask_rest(session, "POST", "kill/", id, (vk_bytes){0}, &news, err);
+               ? ask_about_driver(session, (vk_cluster_message){VK_CLUSTER_KILL_DRIVER, id},
+                                  &report, err)
+               : ask_rest(session, "POST", "kill/", id, (vk_bytes){0}, &report, err);
 }
 
-bool vk_session_status(vk_session *session, const char *id, vk_driver_news *news, vk_error *err)
+bool vk_session_status(vk_session *session, const char *id, vk_submission_status *report,
+                       vk_error *err)
 {
-    return session->wire ? ask_about_driver(
-                               session, (vk_cluster_message){VK_CLUSTER_ASK_DRIVER, id}, news, err)
-                         : ask_rest(session, "GET", "status/", id, (vk_bytes){0}, news, err);
+    return session->wire
+               ? ask_about_driver(session, (vk_cluster_message){VK_CLUSTER_ASK_DRIVER, id}, report,
+                                  err)
+               : ask_rest(session, "GET", "status/", id, (vk_bytes){0}, report, err);
 }
 
 /* Finding the master */
@@ -188,8 +190,8 @@ static bool try_master(vk_session *session, const char *address, vk_master_statu
     if (!session->wire) return try_rest(session, status, err);
     vk_cluster_message hello = vk_cluster_hello(), welcome;
     if (!vk_session_ask(session, &hello, VK_CLUSTER_WELCOME, &welcome, err)) return false;
-    *status = welcome.greeting.status;
-    return vk_greeting_check(&welcome.greeting, address, err);
+    *status = welcome.handshake.status;
+    return vk_handshake_check(&welcome.handshake, address, err);
 }
 
 bool vk_session_find_master(vk_session *session, bool needs_alive, vk_error *err)

@@ -18,11 +18,11 @@ typedef struct vk_session {
 } vk_session;
 
 /* Borrowed until the session's next call. All but `id` and `state` may be NULL. */
-typedef struct vk_driver_news {
+typedef struct vk_submission_status {
     const char *id, *state, *worker_id, *worker_address, *successor;
     const char *message; /* Why it waits or failed. */
     bool hopeless;       /* No worker could ever take it. */
-} vk_driver_news;
+} vk_submission_status;
 
 bool vk_session_open(vk_session *session, const vk_conf *conf, const char *url, vk_error *err);
 void vk_session_close(vk_session *session);
@@ -36,7 +36,8 @@ bool vk_session_send(vk_session *session, const vk_cluster_message *message, vk_
 bool vk_session_ask(vk_session *session, const vk_cluster_message *question,
                     vk_cluster_type expected, vk_cluster_message *answer, vk_error *err);
 
-bool vk_session_submit(vk_session *session, const vk_driver_plan *plan, vk_driver_news *news,
-                       vk_error *err);
+bool vk_session_submit(vk_session *session, const vk_driver_plan *plan,
+                       vk_submission_status *report, vk_error *err);
 bool vk_session_kill(vk_session *session, const char *id, vk_error *err);
-bool vk_session_status(vk_session *session, const char *id, vk_driver_news *news, vk_error *err);
+bool vk_session_status(vk_session *session, const char *id, vk_submission_status *report,
+                       vk_error *err);

@@ -33,8 +33,8 @@ static void on_summons(void *user, vk_channel *channel, uint8_t type, vk_bytes p
     vk_arena arena = {0};
     vk_error err;
     if (type == VK_CLUSTER_WELCOME && vk_cluster_decode(type, payload, &arena, &message, &err) &&
-        vk_greeting_check(&message.greeting, "the new master", &err))
-        vk_uplink_follow(from->worker->uplink, &message.greeting);
+        vk_handshake_check(&message.handshake, "the new master", &err))
+        vk_master_link_follow(from->worker->master_link, &message.handshake);
     vk_arena_free(&arena);
     dismiss(from);
 }
@@ -51,7 +51,7 @@ static void on_accept(void *user, vk_channel *channel)
     vk_worker *worker = user;
     const vk_key *key = vk_channel_key(channel);
     VK_STRMAP_EACH (entry, &worker->apps) {
-        const vk_guest_app *app = entry->value;
+        const vk_worker_app *app = entry->value;
         if (app->released || !vk_key_equal(key, &app->key)) continue;
         vk_block_server_serve(worker->blocks, channel, app->scratch.path);
         return;
@@ -99,7 +99,8 @@ static bool open_ports(vk_worker *worker, vk_error *err)
     if (given && !vk_host_is_wildcard(given)) {
         if (!vk_address_split(vk_address_of(given, 0).text, -1, &worker->endpoint, err))
             return false;
-    } else if (!vk_channel_local_endpoint(vk_uplink_channel(worker->uplink), &worker->endpoint)) {
+    } else if (!vk_channel_local_endpoint(vk_master_link_channel(worker->master_link),
+                                          &worker->endpoint)) {
         return vk_fail_errno(err, "cannot find this machine's address; give --host");
     }
     const char *host = worker->endpoint.host, *bound_host = given ? given : host;
@@ -130,7 +131,7 @@ static void send_registration(vk_worker *worker)
                                    VK_LIFE_RUNNING, child->last_failure, child->restarts});
     VK_STRMAP_EACH (entry, &worker->apps) VK_PUSH(&apps, entry->key);
     vk_cluster_send(
-        vk_uplink_channel(worker->uplink),
+        vk_master_link_channel(worker->master_link),
         &(vk_cluster_message){VK_CLUSTER_REGISTER_WORKER, worker->id,
                               .offer = {worker->endpoint.host, worker->url, worker->endpoint.port,
                                         worker->total, worker->decommissioned, tenants.items,
@@ -156,7 +157,7 @@ static void on_refused(vk_worker *worker, const char *reason)
     vk_error err;
     vk_fail(&err, VK_DENIED, "the master refused this worker: %s", reason);
     if (worker->is_accepted)
-        vk_uplink_restart(worker->uplink, reason);
+        vk_master_link_restart(worker->master_link, reason);
     else
         vk_daemon_stop(&worker->daemon, &err);
 }
@@ -171,10 +172,12 @@ static void on_message(void *user, const vk_cluster_message *message)
     case VK_CLUSTER_WORKER_ACCEPTED:
         worker->is_accepted = true;
         vk_log(VK_LOG_INFO, "%s registered with the master at %s; logs at %s", worker->id,
-               vk_channel_peer(vk_uplink_channel(worker->uplink)), worker->url);
+               vk_channel_peer(vk_master_link_channel(worker->master_link)), worker->url);
         break;
     case VK_CLUSTER_REFUSED: on_refused(worker, message->text); break;
-    case VK_CLUSTER_REGISTER_AGAIN: vk_uplink_restart(worker->uplink, "it had given us up"); break;
+    case VK_CLUSTER_REGISTER_AGAIN:
+        vk_master_link_restart(worker->master_link, "it had given us up");
+        break;
     case VK_CLUSTER_DECOMMISSION: worker->decommissioned = true; break;
     case VK_CLUSTER_RELEASE_APP: vk_worker_release_app(worker, message->id); break;
     case VK_CLUSTER_LAUNCH:
@@ -188,7 +191,7 @@ static void on_message(void *user, const vk_cluster_message *message)
     case VK_CLUSTER_PIECE:
         if (child) vk_driver_run_take_piece(child, message);
         break;
-    default: vk_uplink_restart(worker->uplink, "it sent a message out of turn"); break;
+    default: vk_master_link_restart(worker->master_link, "it sent a message out of turn"); break;
     }
 }
 
@@ -207,7 +210,7 @@ static void on_power_failing(uv_signal_t *handle, int number)
     }
     vk_log(VK_LOG_INFO, "decommissioning this worker");
     worker->decommissioned = true;
-    vk_cluster_send(vk_uplink_channel(worker->uplink),
+    vk_cluster_send(vk_master_link_channel(worker->master_link),
                     &(vk_cluster_message){VK_CLUSTER_DECOMMISSION});
 }
 
@@ -258,7 +261,7 @@ static int64_t patience_ms(const vk_conf *conf)
 
 static bool start(vk_worker *worker, vk_error *err)
 {
-    static const vk_uplink_handlers handlers = {on_linked, on_message, on_failed};
+    static const vk_master_link_handlers handlers = {on_linked, on_message, on_failed};
     const vk_conf *conf = worker->options->conf;
     if (!vk_access_load(&worker->access, conf, worker->options->master, err) ||
         !find_paths(worker, err) || !find_resources(worker, err))
@@ -269,8 +272,9 @@ static bool start(vk_worker *worker, vk_error *err)
     vk_buf_free(&has);
 
     worker->blocks = vk_block_server_new(&worker->daemon.loop);
-    worker->uplink = vk_uplink_open(&worker->daemon.loop, &worker->access, patience_ms(conf),
-                                    patience_ms(conf), &handlers, worker);
+    worker->master_link =
+        vk_master_link_open(&worker->daemon.loop, &worker->access, patience_ms(conf),
+                            patience_ms(conf), &handlers, worker);
     uv_signal_start(&worker->power, on_power_failing, SIGPWR);
     uint64_t interval_ms = (uint64_t)vk_conf_int(conf, VK_SET_WORKER_CLEANUP_INTERVAL);
     if (vk_conf_bool(conf, VK_SET_WORKER_CLEANUP))
@@ -282,8 +286,8 @@ static bool start(vk_worker *worker, vk_error *err)
 static void stop(vk_daemon *daemon)
 {
     vk_worker *worker = VK_CONTAINER(daemon, vk_worker, daemon);
-    vk_uplink_close(worker->uplink);
-    worker->uplink = NULL;
+    vk_master_link_close(worker->master_link);
+    worker->master_link = NULL;
     VK_LIST_EACH (from, &worker->callers, caller, link) dismiss(from);
     VK_LIST_EACH (child, &worker->children, vk_child, link) vk_child_kill(child);
     for (vk_strmap_entry *entry = worker->apps.first, *next; entry; entry = next) {

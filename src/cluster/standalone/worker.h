@@ -3,7 +3,7 @@
 
 #include "base/os/process.h"
 #include "cluster/standalone/daemon.h"
-#include "cluster/standalone/uplink.h"
+#include "cluster/standalone/master_link.h"
 #include "executor/block_server.h"
 #include "executor/resources.h"
 #include "executor/scratch.h"
@@ -12,7 +12,7 @@
 typedef struct vk_worker vk_worker;
 
 /* An application that has had executors here, until the master releases it. */
-typedef struct vk_guest_app {
+typedef struct vk_worker_app {
     char *id;
     vk_scratch
         scratch; /* Its executors' files, which the shuffle service may serve after their end. */
@@ -20,7 +20,7 @@ typedef struct vk_guest_app {
     vk_key key;
     bool uses_shuffle_service, released;
     size_t executors;
-} vk_guest_app;
+} vk_worker_app;
 
 /* An executor or a driver, from the master's order until its end. */
 typedef struct vk_child {
@@ -36,7 +36,7 @@ typedef struct vk_child {
     bool kill_asked;
     int32_t restarts;
     char *last_failure;           /* Why it was last restarted, or NULL. */
-    vk_guest_app *app;            /* An executor's. */
+    vk_worker_app *app;           /* An executor's. */
     struct vk_driver_run *driver; /* A driver's. */
 } vk_child;
 
@@ -54,7 +54,7 @@ struct vk_worker {
     vk_amounts total;
     vk_resources free_resources;
 
-    vk_uplink *uplink;
+    vk_master_link *master_link;
     char *id, *url; /* NULL, like the ports, until a master has been reached. */
     vk_endpoint endpoint;
     vk_listener *listener;

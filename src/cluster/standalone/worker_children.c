@@ -120,7 +120,7 @@ char *vk_child_describe_exit(const vk_child *child, vk_exit status)
     return text;
 }
 
-static void drop_app_if_unused(vk_worker *worker, vk_guest_app *app)
+static void drop_app_if_unused(vk_worker *worker, vk_worker_app *app)
 {
     if (!app->released || app->executors) return;
     vk_strmap_remove(&worker->apps, app->id);
@@ -134,7 +134,7 @@ void vk_child_report(const vk_child *child, vk_life life, const char *message)
 {
     vk_tenant_report report = {child->owner, child->number, .life = life, .message = message,
                                .restarts = child->restarts};
-    vk_cluster_send(vk_uplink_channel(child->worker->uplink),
+    vk_cluster_send(vk_master_link_channel(child->worker->master_link),
                     &(vk_cluster_message){VK_CLUSTER_REPORT, .report = report});
 }
 
@@ -171,7 +171,7 @@ void vk_child_kill(vk_child *child)
 
 /* Executors */
 
-static vk_guest_app *new_app(vk_worker *worker, const char *id, vk_error *err)
+static vk_worker_app *new_app(vk_worker *worker, const char *id, vk_error *err)
 {
     char *folder = vk_format("%s/%s", worker->work_dir, id);
     int lock = vk_worker_lock_folder(folder, err);
@@ -184,15 +184,15 @@ static vk_guest_app *new_app(vk_worker *worker, const char *id, vk_error *err)
         vk_worker_unlock_folder(lock);
         return NULL;
     }
-    vk_guest_app *app = VK_NEW(vk_guest_app);
-    *app = (vk_guest_app){vk_strdup(id), scratch, lock, .released = true};
+    vk_worker_app *app = VK_NEW(vk_worker_app);
+    *app = (vk_worker_app){vk_strdup(id), scratch, lock, .released = true};
     vk_strmap_put(&worker->apps, id, app);
     return app;
 }
 
 static bool admit_app(vk_child *child, const vk_executor_plan *plan, vk_error *err)
 {
-    vk_guest_app *app = vk_strmap_get(&child->worker->apps, child->owner);
+    vk_worker_app *app = vk_strmap_get(&child->worker->apps, child->owner);
     if (!app && !(app = new_app(child->worker, child->owner, err))) return false;
     if (app->released) {
         app->released = false;
@@ -207,7 +207,7 @@ static bool admit_app(vk_child *child, const vk_executor_plan *plan, vk_error *e
 
 void vk_worker_release_app(vk_worker *worker, const char *id)
 {
-    vk_guest_app *app = vk_strmap_get(&worker->apps, id);
+    vk_worker_app *app = vk_strmap_get(&worker->apps, id);
     if (!app || app->released) return;
     app->released = true;
     if (app->uses_shuffle_service) vk_listener_remove_key(worker->listener, &app->key);

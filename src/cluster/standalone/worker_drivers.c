@@ -7,13 +7,14 @@
 #include "base/log.h"
 #include "base/text/json.h"
 #include "cluster/remote.h"
+#include "cluster/supervisor.h"
 #include "fs/fs.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { FIRST_DELAY_MS = 1000, GOOD_RUN_MS = 5000, RETAINED_DRIVERS = 1000 };
+enum { RETAINED_DRIVERS = 1000 };
 
 typedef struct vk_driver_run {
     uv_timer_t restart;
@@ -26,7 +27,8 @@ typedef struct vk_driver_run {
     bool downloading; /* A pool thread reads `plan` and `program`, and writes `download_failure`. */
     vk_error download_failure;
 
-    uint64_t started_ms, delay_ms;
+    uint64_t started_ms;
+    vk_backoff restarts;
 } run;
 
 static void on_run_closed(uv_handle_t *timer)
@@ -96,7 +98,7 @@ static int open_settings(const vk_child *child, const vk_submission *submission,
     const vk_worker *worker = child->worker;
     vk_conf conf = {0};
     vk_remote_driver_conf(submission, &conf);
-    char *masters = vk_uplink_url(worker->uplink);
+    char *masters = vk_master_link_url(worker->master_link);
     vk_conf_set(&conf, vk_settings[VK_SET_MASTER].key, masters);
     vk_conf_set(&conf, vk_settings[VK_SET_CLUSTER_KEY_FILE].key, worker->access.key_file);
     vk_conf_set(&conf, vk_settings[VK_SET_DRIVER_HOST].key, worker->endpoint.host);
@@ -169,18 +171,18 @@ static void on_driver_exit(void *user, vk_exit status)
     run *driver = child->driver;
     child->process = NULL;
     char *message = vk_child_describe_exit(child, status);
+    int64_t ran_ms = (int64_t)(uv_now(driver->restart.loop) - driver->started_ms);
+    int64_t delay_ms = vk_restart_delay_ms(&driver->plan.conf, &driver->restarts, ran_ms);
     if (status.code == 0) {
         finish(child, VK_LIFE_FINISHED, "");
     } else if (child->kill_asked) {
         finish(child, VK_LIFE_KILLED, "");
-    } else if (!vk_conf_bool(&driver->plan.conf, VK_SET_SUPERVISE)) {
+    } else if (delay_ms < 0) {
         finish(child, VK_LIFE_FAILED, message);
     } else {
-        bool ran_well = uv_now(driver->restart.loop) - driver->started_ms > GOOD_RUN_MS;
-        driver->delay_ms = ran_well || !driver->delay_ms ? FIRST_DELAY_MS : 2 * driver->delay_ms;
-        vk_log(VK_LOG_WARN, "restarting %s in %s: it %s", child->owner,
-               vk_show_time((int64_t)driver->delay_ms).text, message);
-        uv_timer_start(&driver->restart, on_restart_due, driver->delay_ms, 0);
+        vk_log(VK_LOG_WARN, "restarting %s in %s: it %s", child->owner, vk_show_time(delay_ms).text,
+               message);
+        uv_timer_start(&driver->restart, on_restart_due, (uint64_t)delay_ms, 0);
         child->restarts++;
         free(child->last_failure);
         child->last_failure = vk_strdup(message);
@@ -222,7 +224,7 @@ void vk_driver_run_resume(vk_child *child)
 {
     run *driver = child->driver;
     if (driver->next_piece == driver->pieces) return;
-    vk_cluster_send(vk_uplink_channel(child->worker->uplink),
+    vk_cluster_send(vk_master_link_channel(child->worker->master_link),
                     &(vk_cluster_message){VK_CLUSTER_FETCH_PIECE, child->owner,
                                           .number = (int32_t)driver->next_piece});
 }

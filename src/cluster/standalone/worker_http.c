@@ -44,7 +44,7 @@ static void serve_state(const vk_worker *worker, vk_http_call *call)
 {
     vk_amounts used = {0};
     VK_LIST_EACH (child, &worker->children, vk_child, link) vk_amounts_add(&used, &child->share, 1);
-    const vk_channel *master = vk_uplink_channel(worker->uplink);
+    const vk_channel *master = vk_master_link_channel(worker->master_link);
     vk_json_writer *json = &(vk_json_writer){&call->reply};
     vk_json_begin_object(json, NULL);
     vk_json_put_text(json, "id", worker->id);

@@ -170,7 +170,7 @@ void vk_yarn_send_application(vk_yarn_link *link, const vk_conf *conf, const cha
 static bool report_death(const vk_yarn_link *link, vk_error *err)
 {
     vk_buf words = {0};
-    vk_remote_last_words(link->log, &words);
+    vk_remote_log_tail(link->log, &words);
     vk_fail(err, VK_IO, "the Java process that speaks to YARN has ended: %s", vk_buf_text(&words));
     vk_buf_free(&words);
     return false;

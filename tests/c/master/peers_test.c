@@ -2,8 +2,8 @@
 #include "support/test.h"
 
 #include "cluster/standalone/daemon.h"
+#include "cluster/standalone/master_link.h"
 #include "cluster/standalone/session.h"
-#include "cluster/standalone/uplink.h"
 
 #include <poll.h>
 #include <sys/prctl.h>
@@ -86,9 +86,9 @@ static void another_protocol_is_told_both_versions(void **state)
     vk_wire_close(master.session.wire);
     assert_ok(master.session.wire =
                   vk_wire_connect(master.address.text, &master.session.access.key, 60000, &err));
-    vk_cluster_message hello = {VK_CLUSTER_HELLO, .greeting = {99, "9.9.9"}}, answer;
+    vk_cluster_message hello = {VK_CLUSTER_HELLO, .handshake = {99, "9.9.9"}}, answer;
     assert_ok(vk_session_ask(&master.session, &hello, VK_CLUSTER_WELCOME, &answer, &err));
-    assert_int_equal(answer.greeting.protocol, VK_CLUSTER_PROTOCOL);
+    assert_int_equal(answer.handshake.protocol, VK_CLUSTER_PROTOCOL);
     assert_false(vk_session_ask(&master.session, &(vk_cluster_message){VK_CLUSTER_ASK_STATE},
                                 VK_CLUSTER_STATE, &answer, &err));
     assert_contains(err.message, "protocol 99 (Vonk 9.9.9)");
@@ -154,18 +154,18 @@ static void keep_failure(void *user, const vk_error *why)
 static void mst_3_rec_4_the_search_for_a_master_ends(void **state)
 {
     (void)state;
-    static const vk_uplink_handlers handlers = {.on_failed = keep_failure};
+    static const vk_master_link_handlers handlers = {.on_failed = keep_failure};
     vk_access access = {.key = vk_key_random()};
     pick_address();
     VK_PUSH(&access.masters, vk_strdup(master.address.text));
     uv_loop_t loop;
     uv_loop_init(&loop);
     vk_error err = {0};
-    vk_uplink *uplink = vk_uplink_open(&loop, &access, 100, 100, &handlers, &err);
+    vk_master_link *master_link = vk_master_link_open(&loop, &access, 100, 100, &handlers, &err);
     uv_run(&loop, UV_RUN_DEFAULT);
     assert_contains(err.message, "no master took us within");
     assert_contains(err.message, master.address.text);
-    vk_uplink_close(uplink);
+    vk_master_link_close(master_link);
     uv_run(&loop, UV_RUN_DEFAULT);
     assert_int_equal(uv_loop_close(&loop), 0);
     vk_access_free(&access);
