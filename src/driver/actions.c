@@ -27,12 +27,6 @@ static void answer_barrier(vk_driver *driver, const vk_action *action)
                  &(vk_message){VK_MSG_ANSWER, .answer = answer});
 }
 
-static void resolve_rack(vk_driver *driver, const char *host)
-{
-    vk_engine_step(driver,
-                   &(vk_event){VK_EVENT_HOST_RACK, .host = {host, vk_racks_find(driver, host)}});
-}
-
 static void dismiss(const vk_action *action)
 {
     vk_peer *peer = peer_of(action->dismiss.executor);
@@ -67,7 +61,7 @@ static void carry_out(vk_driver *driver, const vk_action *action)
     case VK_ACTION_JOB_ENDED: vk_job_take_end(action->job_end.job->user, action); break;
     case VK_ACTION_STAGE_SUBMITTED: vk_stages_encode(driver, action->attempt); break;
     case VK_ACTION_STAGE_COMPLETED:
-        if (action->attempt->stage->shuffle) driver->stages.outputs_stamp++;
+        vk_stages_complete(driver, action->attempt);
         vk_progress_clear(driver);
         break;
     case VK_ACTION_STAGE_RELEASED: vk_stages_release(driver, action->attempt->user); break;
@@ -93,7 +87,7 @@ static void carry_out(vk_driver *driver, const vk_action *action)
                              (int32_t)VK_MIN(action->target.executors, (uint32_t)INT32_MAX));
         break;
     case VK_ACTION_PROFILE_MERGED: vk_demand_add_profile(driver, action->profile); break;
-    case VK_ACTION_RESOLVE_RACK: resolve_rack(driver, action->text); break;
+    case VK_ACTION_RESOLVE_RACK: vk_racks_resolve(driver, action->text); break;
     case VK_ACTION_DROP_CACHE:
         vk_peers_send(driver, &(vk_message){VK_MSG_DROP_DATASET, .id = action->id});
         break;

@@ -125,6 +125,7 @@ void vk_engine_stop(vk_driver *driver)
 {
     driver->engine.stopping = true;
     vk_engine_tell(driver, VK_EVENT_STOP, 0);
+    vk_racks_stop(&driver->racks);
     vk_cluster_stop(driver);
 }
 

@@ -4,9 +4,15 @@
 #include "base/log.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <unistd.h>
 
-enum { TABLE_LIMIT = 64 << 20, SCRIPT_TIMEOUT_MS = 10000 };
+enum {
+    TABLE_LIMIT = 64 << 20,
+    SCRIPT_TIMEOUT_MS = 60000,
+    SCRIPTS_AT_ONCE = 8,
+    ANSWER_LIMIT = 1024
+};
 
 #define BLANKS " \t\r\n"
 
@@ -63,33 +69,150 @@ bool vk_racks_load(vk_driver *driver, vk_error *err)
     return ok || vk_error_wrap(err, "%s", vk_settings[VK_SET_TOPOLOGY_TABLE].key);
 }
 
-/* The engine waits for it, but only once for each host. */
-static char *ask_script(const char *script, const char *host)
+const char *vk_racks_find(const vk_driver *driver, const char *host)
 {
-    vk_buf printed = {0};
-    vk_error err;
-    vk_process_options options = {.argv = (const char *[]){script, host, NULL}};
-    if (!vk_process_run(&options, SCRIPT_TIMEOUT_MS, &printed, &err)) {
-        vk_log(VK_LOG_WARN, "No rack is known for %s: %s", host, err.message);
-        printed.size = 0;
-    }
-    const char *rack = vk_buf_text(&printed);
-    rack += strspn(rack, BLANKS);
-    char *kept = vk_strndup(rack, strcspn(rack, BLANKS));
-    vk_buf_free(&printed);
-    return kept;
-}
-
-const char *vk_racks_find(vk_driver *driver, const char *host)
-{
-    if (!driver->app.config.resolve_racks) return NULL;
-    const char *script = vk_conf_text(&driver->app.given, VK_SET_TOPOLOGY_SCRIPT);
     char *key = host_key(host);
-    char *rack = vk_strmap_get(&driver->racks.by_host, key);
-    if (!rack && script)
-        vk_strmap_put(&driver->racks.by_host, key, rack = ask_script(script, host));
+    const char *rack = vk_strmap_get(&driver->racks.by_host, key);
     free(key);
     return rack && *rack ? rack : NULL;
+}
+
+/* The script */
+
+typedef struct lookup {
+    vk_link link;
+    vk_driver *driver;
+    char *host;
+    vk_process *script; /* NULL until it runs. */
+    int output;
+    uv_timer_t deadline;
+} lookup;
+
+static void tell_rack(vk_driver *driver, const char *host)
+{
+    vk_engine_step(driver,
+                   &(vk_event){VK_EVENT_HOST_RACK, .host = {host, vk_racks_find(driver, host)}});
+}
+
+static void on_lookup_closed(uv_handle_t *deadline)
+{
+    lookup *self = deadline->data;
+    free(self->host);
+    free(self);
+}
+
+static void close_lookup(lookup *self)
+{
+    vk_list_remove(&self->driver->racks.lookups, &self->link);
+    uv_close((uv_handle_t *)&self->deadline, on_lookup_closed);
+}
+
+static void conclude(lookup *self, const char *printed)
+{
+    vk_driver *driver = self->driver;
+    const char *rack = printed + strspn(printed, BLANKS);
+    char *key = host_key(self->host);
+    free(vk_strmap_put(&driver->racks.by_host, key, vk_strndup(rack, strcspn(rack, BLANKS))));
+    free(key);
+    close_lookup(self);
+    if (!driver->engine.stopping) tell_rack(driver, self->host);
+}
+
+static void start_scripts(vk_driver *driver);
+
+static void on_script_exit(void *user, vk_exit status)
+{
+    lookup *self = user;
+    vk_driver *driver = self->driver;
+    char printed[ANSWER_LIMIT] = "";
+    if (status.code == 0 && read(self->output, printed, sizeof printed - 1) < 0) *printed = '\0';
+    if (status.code != 0 && !driver->engine.stopping)
+        vk_log(VK_LOG_WARN, "No rack is known for %s: the topology script %s", self->host,
+               vk_exit_describe(status).text);
+    close(self->output);
+    driver->racks.running--;
+    conclude(self, printed);
+    start_scripts(driver);
+}
+
+static void on_script_overdue(uv_timer_t *deadline)
+{
+    const lookup *self = deadline->data;
+    vk_log(VK_LOG_WARN, "The topology script gave no rack for %s within %s", self->host,
+           vk_show_time(SCRIPT_TIMEOUT_MS).text);
+    vk_process_kill(self->script);
+}
+
+static bool start_script(lookup *self, vk_error *err)
+{
+    vk_driver *driver = self->driver;
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0) return vk_fail_errno(err, "cannot make a pipe");
+    const char *argv[] = {vk_conf_text(&driver->app.given, VK_SET_TOPOLOGY_SCRIPT), self->host,
+                          NULL};
+    self->script =
+        vk_process_start(&driver->engine.loop, &(vk_process_options){argv, .stdout_fd = ends[1]},
+                         on_script_exit, self, err);
+    close(ends[1]);
+    if (!self->script) {
+        close(ends[0]);
+        return false;
+    }
+    self->output = ends[0];
+    driver->racks.running++;
+    uv_timer_start(&self->deadline, on_script_overdue, SCRIPT_TIMEOUT_MS, 0);
+    return true;
+}
+
+static lookup *first_waiting(const vk_racks *racks)
+{
+    VK_LIST_EACH (each, &racks->lookups, lookup, link)
+        if (!each->script) return each;
+    return NULL;
+}
+
+static void start_scripts(vk_driver *driver)
+{
+    vk_racks *racks = &driver->racks;
+    for (lookup *next; racks->running < SCRIPTS_AT_ONCE && (next = first_waiting(racks));) {
+        vk_error err;
+        if (start_script(next, &err)) continue;
+        vk_log(VK_LOG_WARN, "No rack is known for %s: %s", next->host, err.message);
+        conclude(next, "");
+    }
+    vk_stages_release_held(driver);
+}
+
+void vk_racks_resolve(vk_driver *driver, const char *host)
+{
+    char *key = host_key(host);
+    bool known = vk_strmap_get(&driver->racks.by_host, key) != NULL;
+    free(key);
+    if (known || !vk_conf_text(&driver->app.given, VK_SET_TOPOLOGY_SCRIPT) ||
+        driver->engine.stopping) {
+        tell_rack(driver, host);
+        return;
+    }
+    lookup *added = VK_NEW(lookup);
+    *added = (lookup){.driver = driver, .host = vk_strdup(host), .deadline.data = added};
+    uv_timer_init(&driver->engine.loop, &added->deadline);
+    vk_list_append(&driver->racks.lookups, &added->link);
+    start_scripts(driver);
+}
+
+bool vk_racks_are_resolved(const vk_racks *racks)
+{
+    return !racks->lookups.count;
+}
+
+void vk_racks_stop(vk_racks *racks)
+{
+    VK_LIST_EACH (each, &racks->lookups, lookup, link) {
+        if (each->script)
+            vk_process_kill(each->script);
+        else
+            close_lookup(each);
+    }
 }
 
 void vk_racks_free(vk_racks *racks)

@@ -81,9 +81,38 @@ void vk_stages_encode(vk_driver *driver, const vk_attempt_info *attempt)
     if (fits && task_bytes > (int64_t)VK_FRAME_LIMIT - VK_MIB)
         fits = vk_fail(&err, VK_LIMIT, "a task takes %s, but the limit is %s; use more partitions",
                        vk_show_size(task_bytes).text, vk_show_size(VK_FRAME_LIMIT).text);
-    vk_engine_step(driver, &(vk_event){VK_EVENT_STAGE_ENCODED,
-                                       .encoded = {attempt->stage->id, attempt->number, run,
-                                                   fits ? NULL : err.message, task_bytes}});
+    vk_event answer = {VK_EVENT_STAGE_ENCODED, .encoded = {attempt->stage->id, attempt->number, run,
+                                                           fits ? NULL : err.message, task_bytes}};
+    if (fits && !vk_racks_are_resolved(&driver->racks))
+        VK_PUSH(&driver->stages.held, answer);
+    else
+        vk_engine_step(driver, &answer);
+}
+
+static void release_held_at(vk_driver *driver, size_t index)
+{
+    vk_event answer = driver->stages.held.items[index];
+    VK_REMOVE(&driver->stages.held, index);
+    vk_engine_step(driver, &answer);
+}
+
+void vk_stages_release_held(vk_driver *driver)
+{
+    while (driver->stages.held.count && vk_racks_are_resolved(&driver->racks))
+        release_held_at(driver, 0);
+}
+
+void vk_stages_complete(vk_driver *driver, const vk_attempt_info *attempt)
+{
+    if (attempt->stage->shuffle) driver->stages.outputs_stamp++;
+    /* One that was cancelled while it was held needs no racks any more. */
+    VK_EACH (answer, &driver->stages.held) {
+        if (answer->encoded.stage != attempt->stage->id ||
+            answer->encoded.attempt != attempt->number)
+            continue;
+        release_held_at(driver, (size_t)(answer - driver->stages.held.items));
+        return;
+    }
 }
 
 void vk_stages_release(vk_driver *driver, vk_stage_run *run)
@@ -231,4 +260,5 @@ void vk_stages_free(vk_driver *driver)
     VK_LIST_EACH (run, &driver->stages.runs, vk_stage_run, link) vk_stages_release(driver, run);
     VK_MAP_EACH (slot, &driver->stages.tables) free_table(slot->value);
     vk_map_free(&driver->stages.tables);
+    VK_VEC_FREE(&driver->stages.held);
 }

@@ -23,12 +23,15 @@ typedef struct vk_stage_run {
 
 typedef struct vk_stages {
     vk_list runs;
+    VK_VEC(vk_event) held; /* Answers to the scheduler that wait for hosts' racks. */
     uint64_t next_key;
     uintptr_t outputs_stamp; /* Rises when a table of map outputs may have become complete. */
     vk_map tables;           /* Each shuffle's, encoded. */
 } vk_stages;
 
 void vk_stages_encode(vk_driver *driver, const vk_attempt_info *attempt);
+void vk_stages_release_held(vk_driver *driver); /* If the racks are known by now. */
+void vk_stages_complete(vk_driver *driver, const vk_attempt_info *attempt);
 void vk_stages_release(vk_driver *driver, vk_stage_run *run);
 void vk_stages_send_task(vk_driver *driver, const vk_task_info *task, bool queued);
 void vk_stages_forget_table(vk_driver *driver, uint32_t shuffle_id);
