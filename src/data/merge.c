@@ -1,4 +1,5 @@
 #include "data/merge.h"
+#include "base/memory/heap.h"
 
 /* Each run that is being read holds a few blocks, so more than this many take several passes. */
 enum { FAN_IN = 48 };
@@ -36,8 +37,10 @@ bool vk_runs_end(vk_runs *runs)
 }
 
 /* Heads lie in the order of their runs, so the lower address wins a tie. */
-static int goes_first(const vk_runs *runs, const vk_run_head *a, const vk_run_head *b)
+static int goes_first(const void *one, const void *other, void *user)
 {
+    const vk_runs *runs = user;
+    const vk_run_head *a = *(vk_run_head *const *)one, *b = *(vk_run_head *const *)other;
     if (a > b) return runs->order->precedes(runs->user, a, b);
     int later = runs->order->precedes(runs->user, b, a);
     return later < 0 ? later : !later;
@@ -45,19 +48,7 @@ static int goes_first(const vk_runs *runs, const vk_run_head *a, const vk_run_he
 
 static bool sift_down(vk_runs *runs, size_t at)
 {
-    vk_run_head **heap = runs->heap.items;
-    for (size_t child; (child = 2 * at + 1) < runs->heap.count; at = child) {
-        int right =
-            child + 1 < runs->heap.count ? goes_first(runs, heap[child + 1], heap[child]) : 0;
-        if (right < 0) return false;
-        child += (size_t)right;
-        int rises = goes_first(runs, heap[child], heap[at]);
-        if (rises <= 0) return rises == 0;
-        vk_run_head *sinking = heap[at];
-        heap[at] = heap[child];
-        heap[child] = sinking;
-    }
-    return true;
+    return vk_heap_sift_down(VK_HEAP_OF(&runs->heap, goes_first, runs), at);
 }
 
 static int advance(vk_runs *runs, vk_run_head *head)

@@ -1,28 +1,13 @@
 /* Second copies of slow tasks (SPEC-1 to SPEC-5, DEC-4). Running tasks are kept in order of launch,
  * so a check stops at the first that is too young (COST-6). */
+#include "base/memory/heap.h"
 #include "sched/executors/executors.h"
 #include "sched/tasks/tasks.h"
 
-static void heap_push(vk_time_list *heap, int64_t value)
+static int is_less(const void *a, const void *b, void *user)
 {
-    size_t at = heap->count;
-    VK_PUSH(heap, value);
-    for (; at && heap->items[(at - 1) / 2] > value; at = (at - 1) / 2)
-        heap->items[at] = heap->items[(at - 1) / 2];
-    heap->items[at] = value;
-}
-
-static int64_t heap_pop(vk_time_list *heap)
-{
-    int64_t least = heap->items[0], value = VK_POP(heap);
-    size_t at = 0;
-    for (size_t child = 1; child < heap->count; at = child, child = child * 2 + 1) {
-        child += child + 1 < heap->count && heap->items[child + 1] < heap->items[child];
-        if (heap->items[child] >= value) break;
-        heap->items[at] = heap->items[child];
-    }
-    heap->items[at] = value;
-    return least;
+    (void)user;
+    return *(const int64_t *)a < *(const int64_t *)b;
 }
 
 static int64_t records_read(const vk_task_metrics *metrics)
@@ -35,10 +20,10 @@ void vk_speculation_note_success(vk_sched *sched, const struct task *task,
                                  const vk_task_metrics *metrics)
 {
     struct durations *durations = &task->set->durations;
-    heap_push(&durations->upper, sched->now_ms - task->info.launched_ms);
-    heap_push(&durations->lower, -heap_pop(&durations->upper));
+    VK_HEAP_PUSH(&durations->upper, is_less, sched->now_ms - task->info.launched_ms);
+    VK_HEAP_PUSH(&durations->lower, is_less, -VK_HEAP_POP(&durations->upper, is_less));
     if (durations->lower.count > durations->upper.count)
-        heap_push(&durations->upper, -heap_pop(&durations->lower));
+        VK_HEAP_PUSH(&durations->upper, is_less, -VK_HEAP_POP(&durations->lower, is_less));
     if (!metrics) return;
     durations->records += records_read(metrics);
     durations->run_ns += metrics->run_ns;
