@@ -12,6 +12,12 @@ import atexit
 import os
 import sys
 
+if "t" in sys.abiflags:  # Loading the extension would crash it.
+    raise ImportError(
+        f"Vonk does not run on free-threaded Python, which {sys.executable} is; "
+        "use an ordinary build of Python 3.10 or later"
+    )
+
 from vonk import _core, _launch
 from vonk._launch import as_pyspark as as_pyspark
 

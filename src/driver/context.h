@@ -20,6 +20,7 @@
 #include "driver/status/listeners.h"
 #include "driver/status/progress.h"
 #include "driver/storage/blocks.h"
+#include "driver/storage/broadcasts.h"
 #include "driver/storage/files.h"
 
 struct vk_driver {
@@ -42,7 +43,7 @@ struct vk_driver {
 
     vk_blocks blocks;
     vk_added_files files;
-    _Atomic uint64_t next_broadcast;
+    vk_broadcast_tracker broadcasts;
 
     vk_listeners listeners;
     vk_progress_bar bar;

@@ -1,6 +1,8 @@
 /* An executor's life: greeting, the driver's messages, heartbeats and the end. */
 #include "executor/state.h"
 
+#include "executor/tasks/stacks.h"
+
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -170,6 +172,8 @@ static bool handle_message(vk_executor *self, const vk_message *message, vk_byte
     case VK_MSG_COPY:
         (message->copy.is_map_output ? vk_shuffles_copy : vk_cache_copy)(self, &message->copy);
         break;
+    case VK_MSG_BROADCAST_SOURCE: vk_broadcasts_fetch(self, &message->broadcast); break;
+    case VK_MSG_GET_STACK: vk_task_stack_ask(self, (int64_t)message->id); break;
     case VK_MSG_ANSWER: vk_calls_take_answer(self, &message->answer); break;
     case VK_MSG_SERVER_GONE: vk_fetcher_give_up(self->store.fetcher, message->text); break;
     case VK_MSG_HEARTBEAT: self->life.unanswered_heartbeats = 0; break;

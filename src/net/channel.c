@@ -412,6 +412,33 @@ vk_channel *vk_channel_adopt(uv_loop_t *loop, int fd)
     return channel;
 }
 
+struct vk_detached_channel {
+    vk_socket socket;
+    char *peer;
+    vk_frame_reader in;
+};
+
+vk_detached_channel *vk_channel_detach(vk_channel *channel)
+{
+    VK_ASSERT(channel->socket.fd >= 0 && !queued(channel));
+    vk_detached_channel *detached = VK_NEW(vk_detached_channel);
+    *detached = (vk_detached_channel){channel->socket, vk_strdup(channel->peer), channel->in};
+    uv_close((uv_handle_t *)&channel->poll, on_handle_closed);
+    channel->socket = (vk_socket){.fd = -1};
+    channel->in = (vk_frame_reader){0};
+    vk_channel_abort(channel);
+    return detached;
+}
+
+vk_channel *vk_channel_attach(uv_loop_t *loop, vk_detached_channel *detached)
+{
+    vk_channel *channel = vk_channel_accepted(loop, detached->socket, detached->peer);
+    channel->in = detached->in;
+    free(detached->peer);
+    free(detached);
+    return channel;
+}
+
 void vk_channel_pair(uv_loop_t *loop, vk_channel **one, vk_channel **other)
 {
     *one = new_channel(loop, "the other end", 0);

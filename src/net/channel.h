@@ -43,6 +43,13 @@ void vk_channel_start(vk_channel *channel, const vk_channel_handlers *handlers, 
 void vk_channel_close(vk_channel *channel); /* Still sends what is queued. Takes NULL. */
 void vk_channel_abort(vk_channel *channel); /* Drops it, for a peer given up on. Takes NULL. */
 
+/* Moves a socket's channel, on which nothing has been sent, to another loop and so to another
+ * thread. Detaching stands for its close, and may be done from a handler. Frames that were not yet
+ * handed over go with it. */
+typedef struct vk_detached_channel vk_detached_channel;
+vk_detached_channel *vk_channel_detach(vk_channel *channel);
+vk_channel *vk_channel_attach(uv_loop_t *loop, vk_detached_channel *detached); /* Takes it. */
+
 /* Append the payload to the buffer returned, which already holds other bytes, and then end it. */
 vk_buf *vk_channel_begin(vk_channel *channel, uint8_t type);
 void vk_channel_end(vk_channel *channel);

@@ -24,6 +24,7 @@ static void code_welcome(vk_coder *c, vk_welcome *welcome)
     VK_CODE(c, welcome->argv);
     VK_CODE(c, welcome->env);
     VK_CODE(c, welcome->identity);
+    VK_CODE(c, welcome->driver_program);
     VK_CODE(c, welcome->setup);
     VK_CODE(c, welcome->program);
     VK_CODE(c, welcome->folder);
@@ -128,6 +129,7 @@ static void code_setup(vk_coder *c, vk_runner_setup *setup)
     VK_CODE(c, setup->conf);
     VK_CODE(c, setup->language);
     VK_CODE(c, setup->identity);
+    VK_CODE(c, setup->driver_program);
     VK_CODE(c, setup->executor_id);
     VK_CODE(c, setup->folder);
     VK_CODE(c, setup->scratch);
@@ -189,6 +191,8 @@ static void code_message(vk_coder *c, vk_message *message)
     case VK_MSG_DROP_DATASET:
     case VK_MSG_DROP_BROADCAST:
     case VK_MSG_DROP_RESULT:
+    case VK_MSG_FIND_BROADCAST:
+    case VK_MSG_GET_STACK:
     case VK_MSG_DECOMMISSION:
     case VK_MSG_TASK_RUNNING:
     case VK_MSG_TASK_REVOKED: VK_CODE(c, message->id); break;
@@ -200,6 +204,13 @@ static void code_message(vk_coder *c, vk_message *message)
     case VK_MSG_COPY:
     case VK_MSG_OFFER:
     case VK_MSG_COPIED: code_copy(c, &message->copy); break;
+    case VK_MSG_BROADCAST_SOURCE:
+    case VK_MSG_BROADCAST_FETCHED:
+        VK_CODE(c, message->broadcast.id);
+        vk_location_code(c, &message->broadcast.from);
+        VK_CODE(c, message->broadcast.arrived);
+        VK_CODE(c, message->broadcast.source_failed);
+        break;
     case VK_MSG_STOP:
     case VK_MSG_HEARTBEAT:
     case VK_MSG_DRAINED:
@@ -219,6 +230,7 @@ static void code_message(vk_coder *c, vk_message *message)
     case VK_MSG_FIND_CACHED:
     case VK_MSG_BARRIER: code_call(c, &message->call); break;
     case VK_MSG_ANSWER:
+    case VK_MSG_STACK:
     case VK_MSG_DONE: code_answer(c, &message->answer); break;
     case VK_MSG_GET_FILE:
     case VK_MSG_GET_SHUFFLE:
@@ -296,6 +308,13 @@ vk_file_name vk_result_name(int64_t task)
     vk_file_name name;
     snprintf(name.text, sizeof name.text, "result_%" PRId64, task);
     return name;
+}
+
+vk_packed_name vk_archive_name(const char *name)
+{
+    vk_packed_name packed;
+    snprintf(packed.text, sizeof packed.text, ".%s.archive", name);
+    return packed;
 }
 
 bool vk_name_is_inside(const char *name)

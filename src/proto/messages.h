@@ -12,9 +12,11 @@
 #include "net/wire.h"
 #include "proto/items.h"
 
+#include <limits.h>
+
 /* Raise it with any change. HELLO, OPEN and REFUSED keep their numbers and layouts for good, so
  * that peers of any two versions can tell each other so. */
-enum { VK_PROTOCOL = 6 };
+enum { VK_PROTOCOL = 7 };
 
 /* After each type comes the member of vk_message that it uses. */
 typedef enum vk_message_type {
@@ -23,19 +25,21 @@ typedef enum vk_message_type {
     VK_MSG_REFUSED,   /* text: why the sender is about to close. */
 
     /* Driver to executor. Those marked * go on to runners. */
-    VK_MSG_WELCOME,        /* welcome */
-    VK_MSG_FILE,           /* file * */
-    VK_MSG_STAGE,          /* stage * */
-    VK_MSG_MAP_TABLE,      /* table */
-    VK_MSG_TASK,           /* task * */
-    VK_MSG_REVOKE,         /* id of a task */
-    VK_MSG_KILL,           /* kill */
-    VK_MSG_DROP_STAGE,     /* id: its key * */
-    VK_MSG_DROP_SHUFFLE,   /* id */
-    VK_MSG_DROP_DATASET,   /* id */
-    VK_MSG_DROP_BROADCAST, /* id * */
-    VK_MSG_DROP_RESULT,    /* id of a task */
-    VK_MSG_COPY,           /* copy */
+    VK_MSG_WELCOME,          /* welcome */
+    VK_MSG_FILE,             /* file * */
+    VK_MSG_STAGE,            /* stage * */
+    VK_MSG_MAP_TABLE,        /* table */
+    VK_MSG_TASK,             /* task * */
+    VK_MSG_REVOKE,           /* id of a task */
+    VK_MSG_KILL,             /* kill */
+    VK_MSG_DROP_STAGE,       /* id: its key * */
+    VK_MSG_DROP_SHUFFLE,     /* id */
+    VK_MSG_DROP_DATASET,     /* id */
+    VK_MSG_DROP_BROADCAST,   /* id * */
+    VK_MSG_DROP_RESULT,      /* id of a task */
+    VK_MSG_COPY,             /* copy */
+    VK_MSG_BROADCAST_SOURCE, /* broadcast: where to fetch it. */
+    VK_MSG_GET_STACK,        /* id of a task */
     VK_MSG_STOP,
 
     /* Both ways. */
@@ -44,15 +48,18 @@ typedef enum vk_message_type {
     VK_MSG_SERVER_GONE,  /* text: an address. The driver sends the question back if it is so. */
 
     /* Executor to driver. */
-    VK_MSG_REGISTER,      /* registration */
-    VK_MSG_TASK_RUNNING,  /* id */
-    VK_MSG_TASK_REVOKED,  /* id */
-    VK_MSG_TASK_PROGRESS, /* end: only the id and metrics. */
-    VK_MSG_TASK_ENDED,    /* end, as a rule from a runner. */
-    VK_MSG_BLOCK,         /* block: its state has changed. */
-    VK_MSG_OFFER,         /* copy: peers should take copies. */
-    VK_MSG_COPIED,        /* copy */
-    VK_MSG_DRAINED,       /* Its tasks have ended, and it has offered all that it holds. */
+    VK_MSG_REGISTER,          /* registration */
+    VK_MSG_TASK_RUNNING,      /* id */
+    VK_MSG_TASK_REVOKED,      /* id */
+    VK_MSG_TASK_PROGRESS,     /* end: only the id and metrics. */
+    VK_MSG_TASK_ENDED,        /* end, as a rule from a runner. */
+    VK_MSG_BLOCK,             /* block: its state has changed. */
+    VK_MSG_OFFER,             /* copy: peers should take copies. */
+    VK_MSG_COPIED,            /* copy */
+    VK_MSG_FIND_BROADCAST,    /* id */
+    VK_MSG_BROADCAST_FETCHED, /* broadcast: how that went. */
+    VK_MSG_STACK,             /* answer, with the text as its data. */
+    VK_MSG_DRAINED,           /* Its tasks have ended, and it has offered all that it holds. */
 
     /* Between an executor and a runner. */
     VK_MSG_SETUP, /* setup */
@@ -82,7 +89,7 @@ typedef struct vk_welcome {
     const char *app_id;
     vk_bytes conf;
     vk_bytes argv, env; /* String lists. */
-    const char *identity;
+    const char *identity, *driver_program;
     vk_bytes setup;
     const char *program;   /* The added file that stands for argv[0], or "". */
     const char *folder;    /* The driver's. */
@@ -162,9 +169,15 @@ typedef struct vk_block_transfer {
     vk_location from;
 } vk_block_transfer;
 
+typedef struct vk_broadcast_fetch {
+    uint64_t id;
+    vk_location from;            /* From the driver. An empty address means the driver itself. */
+    bool arrived, source_failed; /* From the executor. */
+} vk_broadcast_fetch;
+
 typedef struct vk_runner_setup {
     vk_bytes conf, language;
-    const char *identity, *executor_id;
+    const char *identity, *driver_program, *executor_id;
     const char *folder, *scratch, *files;
     int64_t memory_budget;
 } vk_runner_setup;
@@ -218,6 +231,7 @@ typedef struct vk_message {
         vk_task_ending end;
         vk_block_state block;
         vk_block_transfer copy;
+        vk_broadcast_fetch broadcast;
         vk_runner_setup setup;
         vk_call call;
         vk_answer answer;
@@ -275,6 +289,13 @@ vk_file_name vk_broadcast_name(uint64_t id);
 vk_file_name vk_result_name(int64_t task);
 #define VK_MAP_OUTPUT_PREFIX "shuffle_"
 #define VK_FILES_FOLDER "files"
+
+/* Within the files folder, the packed form of the archive that is unpacked as `name`. */
+typedef struct vk_packed_name {
+    char text[NAME_MAX + 1];
+} vk_packed_name;
+
+vk_packed_name vk_archive_name(const char *name);
 
 /* True for a relative path that stays within its folder. */
 bool vk_name_is_inside(const char *name);

@@ -65,8 +65,7 @@ static const struct {
     {"spark.executor.{failuresValidityInterval,maxNumFailures}", "{" MANAGERS "}"},
     {"spark.driver.{memoryOverhead*,minMemoryOverhead}", "{" MANAGERS "}"},
     {"spark.driver.{cores,supervise}", "{spark:*," MANAGERS "}"},
-    {"spark.executor.{cores,instances,memoryOverhead*,minMemoryOverhead,pyspark.memory}",
-     "{" CLUSTERS "}"},
+    {"spark.executor.{cores,instances,memoryOverhead*,minMemoryOverhead}", "{" CLUSTERS "}"},
     {"spark.{cores.max,dynamicAllocation.*,locality.*,shuffle.service.*,speculation*}",
      "{" CLUSTERS "}"},
 };

@@ -3,6 +3,7 @@
 #include "base/memory/list.h"
 #include "base/os/clock.h"
 #include "base/os/process.h"
+#include "cluster/local/tee.h"
 #include "executor/block_server.h"
 
 #include <inttypes.h>
@@ -59,6 +60,7 @@ typedef struct executor {
     uint32_t cores;
     int64_t memory_bytes;
     vk_process *process;
+    vk_tee *output; /* NULL if it goes only to our standard error. */
     bool joined, dismissed;
 } executor;
 
@@ -140,8 +142,21 @@ static void on_exit_of(void *user, vk_exit status)
                       FAILED_STARTS, ended->id);
         give_up(self, &why);
     }
+    vk_tee_finish(ended->output, self->host->loop);
     free(ended);
     uv_timer_start(&self->turn, take_turn, 0, 0);
+}
+
+/* Only the UI reads the logs, and an executor does without one that cannot be made. */
+static int open_output(const cluster *self, executor *added)
+{
+    int fd = STDERR_FILENO;
+    if (!vk_conf_bool(self->host->conf, VK_SET_UI_ENABLED)) return fd;
+    char *folder =
+        vk_format("%s/" VK_LOCAL_CLUSTER_LOGS "/%s", self->host->scratch_folder, added->id);
+    added->output = vk_tee_start(folder, &fd, &(vk_error){0});
+    free(folder);
+    return fd;
 }
 
 static bool spawn(cluster *self, executor *added, vk_error *err)
@@ -161,9 +176,12 @@ static bool spawn(cluster *self, executor *added, vk_error *err)
     VK_PUSH(&argv, vk_strdup(host->vonk_path));
     vk_executor_command(&launch, &argv);
     VK_PUSH(&argv, NULL);
-    vk_process_options options = {.argv = (const char *const *)argv.items,
-                                  .stdout_fd = STDERR_FILENO};
+    int output = open_output(self, added);
+    vk_process_options options = {
+        .argv = (const char *const *)argv.items, .stdout_fd = output, .stderr_fd = output};
     added->process = vk_process_start(host->loop, &options, on_exit_of, added, err);
+    if (added->output) close(output);
+    if (!added->process) vk_tee_finish(added->output, host->loop);
     vk_strings_free(&argv);
     return added->process != NULL;
 }

@@ -4,6 +4,9 @@
 
 #include "cluster/backend.h"
 
+/* In the driver's scratch folder. With the UI on, it has each executor's output as ID/stderr. */
+#define VK_LOCAL_CLUSTER_LOGS "logs"
+
 typedef struct vk_local_cluster_size {
     uint32_t workers, cores;
     int64_t memory_bytes;

@@ -97,7 +97,6 @@ static void on_doubt(void *user, const char *address)
 bool vk_peers_listen(vk_driver *driver, vk_error *err)
 {
     if (!listen_for_executors(driver, err)) return false;
-    driver->peers.server = vk_block_server_new(&driver->engine.loop);
     driver->peers.fetcher = vk_fetcher_new(&driver->engine.loop, &driver->app.key,
                                            &driver->app.given, on_doubt, driver);
     return true;

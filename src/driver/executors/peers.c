@@ -2,6 +2,7 @@
 #include "driver/context.h"
 
 #include "base/log.h"
+#include "driver/executors/stacks.h"
 
 #include <inttypes.h>
 
@@ -59,13 +60,14 @@ static void close_peer(vk_peer *peer)
     vk_driver *driver = peer->driver;
     if (!vk_list_holds(&driver->peers.connections, &peer->link)) return;
     vk_list_remove(&driver->peers.connections, &peer->link);
-    if (peer->added)
+    if (peer->added && !peer->dismissed)
         vk_channel_abort(peer->channel); /* It may be frozen, and would never take the rest. */
     else
         vk_channel_close(peer->channel);
     peer->channel = NULL;
     peer->added = false;
     vk_map_free(&peer->tables);
+    vk_broadcast_tracker_forget(peer);
     uv_close((uv_handle_t *)&peer->deadline, on_deadline_closed);
 
     vk_map transfers_in = peer->transfers_in;
@@ -91,7 +93,9 @@ void vk_peers_close(vk_driver *driver)
     while (driver->peers.connections.first)
         send_stop(VK_LIST_ITEM(driver->peers.connections.first, vk_peer, link));
     vk_listener_close(driver->peers.listener);
-    vk_block_server_free(driver->peers.server);
+    vk_stacks_close(driver);
+    vk_file_server_stop(driver->peers.server);
+    vk_broadcast_tracker_free(&driver->broadcasts);
 }
 
 void vk_peers_free(vk_peers *peers)
@@ -144,6 +148,7 @@ void vk_peer_lose(vk_peer *peer, vk_loss_cause cause, const char *reason)
 void vk_peer_dismiss(vk_peer *peer, const char *reason)
 {
     peer->dismissed = true;
+    vk_peer_send(peer, &(vk_message){VK_MSG_STOP}); /* Or it would report a lost driver. */
     end_process(peer);
     vk_peer_lose(peer, VK_LOSS_BLAMELESS, reason);
 }
@@ -218,6 +223,11 @@ static bool take_message(vk_peer *peer, const vk_message *message)
     case VK_MSG_OFFER: vk_blocks_take_offer(peer, &message->copy); break;
     case VK_MSG_COPIED: vk_blocks_take_copied(peer, &message->copy); break;
     case VK_MSG_BARRIER: call_barrier(peer, &message->call); break;
+    case VK_MSG_FIND_BROADCAST: vk_broadcast_tracker_find(peer, message->id); break;
+    case VK_MSG_BROADCAST_FETCHED:
+        vk_broadcast_tracker_take_fetched(peer, &message->broadcast);
+        break;
+    case VK_MSG_STACK: vk_stacks_take_answer(driver, &message->answer); break;
     case VK_MSG_DRAINED:
         peer->drained = true;
         release_if_done(peer);
@@ -234,6 +244,7 @@ static bool take_preliminary(vk_peer *peer, const vk_message *message)
     switch (message->type) {
     case VK_MSG_HEARTBEAT:
         vk_peer_send(peer, message);
+        vk_broadcast_tracker_review(driver);
         if (peer->added)
             vk_engine_tell(driver, VK_EVENT_HEARTBEAT, peer->number);
         else
@@ -264,7 +275,10 @@ static bool take_first(vk_peer *peer, const vk_message *message, vk_error *err)
     if (message->type == VK_MSG_HELLO) return vk_peer_take_hello(peer, message, err);
     if (message->type != VK_MSG_OPEN) return vk_fail(err, VK_CORRUPT, "it did not say hello");
     if (!vk_protocol_check(message, "the reader", err)) return false;
-    vk_block_server_serve(driver->peers.server, peer->channel, driver->app.scratch.path);
+    vk_peers *peers = &driver->peers;
+    if (!peers->server) peers->server = vk_file_server_start(driver->app.scratch.path, err);
+    if (!peers->server) return vk_error_wrap(err, "the driver cannot serve files");
+    vk_file_server_serve(peers->server, peer->channel);
     peer->channel = NULL;
     close_peer(peer);
     return true;

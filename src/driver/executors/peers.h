@@ -4,7 +4,7 @@
 
 #include "base/memory/list.h"
 #include "driver/driver.h"
-#include "executor/block_server.h"
+#include "driver/storage/file_server.h"
 #include "executor/fetcher.h"
 
 /* A connection, and the executor at its other end. One that has said hello is kept for good, since
@@ -35,12 +35,13 @@ typedef struct vk_peer {
 typedef struct vk_peers {
     vk_listener *listener; /* These four are NULL under a local master. */
     char *address;
-    vk_block_server *server; /* Of added files and broadcasts. */
-    vk_fetcher *fetcher;     /* Of large results. */
+    vk_file_server *server; /* Started for its first reader. */
+    vk_fetcher *fetcher;    /* Of large results. */
     vk_list connections;
     VK_VEC(vk_peer *) by_number;
     vk_strmap by_name;
     char *last_complaint;
+    vk_list stack_requests; /* stacks.c, under the engine's lock. */
 } vk_peers;
 
 /* listen.c */

@@ -2,9 +2,12 @@
 #include "driver/context.h"
 
 #include "base/log.h"
+#include "executor/identity.h"
 #include "fs/fs.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <unistd.h>
 
 static void send_welcome(vk_peer *peer, const vk_profile *profile)
 {
@@ -17,11 +20,13 @@ static void send_welcome(vk_peer *peer, const vk_profile *profile)
     for (const vk_resource_need *need = profile->resources;
          need < profile->resources + profile->resource_count; need++)
         if (need->per_executor) vk_buf_printf(&needs, "%s=%u;", need->name, need->per_executor);
+    char *own_program = vk_program_path(program_invocation_name, getpid());
     vk_welcome welcome = {.app_id = driver->app.id,
                           .conf = vk_buf_bytes(&conf),
                           .argv = vk_buf_bytes(&driver->app.runner.argv),
                           .env = vk_buf_bytes(&driver->app.runner.env),
                           .identity = driver->app.runner.identity,
+                          .driver_program = own_program,
                           .setup = vk_buf_bytes(&driver->app.runner.setup),
                           .program = driver->app.runner.program,
                           .folder = driver->app.scratch.path,
@@ -32,6 +37,7 @@ static void send_welcome(vk_peer *peer, const vk_profile *profile)
         vk_message message = vk_added_files_message(file);
         vk_peer_send(peer, &message);
     }
+    free(own_program);
     vk_buf_free(&conf);
     vk_buf_free(&needs);
 }

@@ -3,6 +3,8 @@
 
 #include "base/log.h"
 #include "base/os/user.h"
+#include "cluster/local/local_cluster.h"
+#include "driver/executors/stacks.h"
 #include "status/live.h"
 
 static void fill_view(vk_driver *driver, void *user)
@@ -39,17 +41,27 @@ static void cancel(void *driver, bool is_stage, int32_t id)
                                                 (uint32_t)id, .reason = "killed via Web UI"});
 }
 
+static bool task_stack(void *driver, int64_t task_id, vk_buf *out, vk_error *err)
+{
+    return vk_stacks_read(driver, task_id, out, err);
+}
+
 bool vk_listeners_start(vk_driver *driver, const char *attempt_id, vk_error *err)
 {
     char *user = vk_user_name();
+    char *log_folder = driver->app.manager == &vk_manager_local_cluster
+                           ? vk_format("%s/" VK_LOCAL_CLUSTER_LOGS, driver->app.scratch.path)
+                           : NULL;
     vk_live_options options = {.conf = &driver->app.conf,
                                .app_id = driver->app.id,
                                .app_attempt = attempt_id,
                                .app_name = driver->cluster.host.app_name,
                                .user = user,
                                .start_ms = driver->app.start_ms,
-                               .engine = {inspect, cancel, .user = driver}};
+                               .engine = {inspect, cancel, task_stack, driver},
+                               .log_folder = log_folder};
     vk_live *live = vk_live_start(&options, err);
+    free(log_folder);
     free(user);
     if (!live) return false;
     driver->listeners.ui_url = vk_strdup(vk_live_ui_url(live));

@@ -97,7 +97,7 @@ static bool install(const vk_driver *driver, const vk_file_entry *file, vk_file_
         ok = vk_archive_unpack(draft, path, err) || vk_error_wrap(err, "%s", file->source);
         if (!ok) vk_remove_tree(path, &(vk_error){0});
         free(path);
-        shipped.name = vk_format(".%s.archive", file->name);
+        shipped.name = vk_strdup(vk_archive_name(file->name).text);
         shipped.unpack = vk_strdup(file->name);
         path = vk_format("%s/%s", driver->files.folder, shipped.name);
     } else {
@@ -110,16 +110,47 @@ static bool install(const vk_driver *driver, const vk_file_entry *file, vk_file_
     return ok;
 }
 
+/* As in Spark, the archive's folder takes the place of the file. */
+static bool unpack_in_place(const vk_driver *driver, const vk_file_entry *file, const char *draft,
+                            listing *out, vk_error *err)
+{
+    char *path = vk_format("%s/%s", driver->files.folder, file->name);
+    char *archive = vk_format("%s/%s", driver->files.folder, vk_archive_name(file->name).text);
+    bool ok = (vk_archive_unpack(path, draft, err) || vk_error_wrap(err, "%s", file->source)) &&
+              ((rename(path, archive) == 0 && rename(draft, path) == 0) ||
+               vk_fail_errno(err, "cannot replace %s", path));
+    if (ok) {
+        VK_PUSH(out, (vk_shipped_file){vk_strdup(vk_archive_name(file->name).text),
+                                       vk_strdup(file->name)});
+        expand(driver, out);
+    }
+    free(archive);
+    free(path);
+    return ok;
+}
+
 static bool admit_duplicate(const vk_driver *driver, const vk_file_entry *file, vk_file_kind kind,
                             const vk_file_source *taken, const char *draft, listing *out,
                             vk_error *err)
 {
-    char *path = vk_format("%s/%s", driver->files.folder, file->name);
+    bool was_unpacked = taken->kind == VK_FILE_ARCHIVE;
+    char *path = vk_format("%s/%s", driver->files.folder,
+                           was_unpacked ? vk_archive_name(file->name).text : file->name);
     bool same = strcmp(taken->source, file->source) == 0 || same_contents(draft, path);
     free(path);
     if (!same)
         return vk_fail(err, VK_EXISTS, "cannot add %s: %s was already added under the name %s",
                        file->source, taken->source, file->name);
+    bool unpacks = kind == VK_FILE_ARCHIVE && !was_unpacked;
+    if ((unpacks && taken->kind == VK_FILE_CODE) || (was_unpacked && kind != VK_FILE_ARCHIVE))
+        return vk_fail(err, VK_EXISTS,
+                       "cannot add %s both packed and unpacked under one name; give the archive "
+                       "another, as in %s#unpacked",
+                       file->name, file->name);
+    if (unpacks) {
+        unlink(draft);
+        return unpack_in_place(driver, file, draft, out, err);
+    }
     /* The file is there, but runners do not yet know that it is code. */
     if (kind == VK_FILE_CODE && taken->kind != VK_FILE_CODE)
         VK_PUSH(out, (vk_shipped_file){vk_strdup(file->name), .is_code = true});

@@ -175,7 +175,7 @@ static bool find_cached(vk_task *task, const vk_node *node, uint32_t partition, 
     bool ok = ask(VK_MSG_FIND_CACHED, node->shape.id, partition, &answer, &task->err);
     vk_cursor in = vk_cursor_over(vk_buf_bytes(&answer));
     *path = NULL;
-    vk_cached_copy found;
+    vk_cached_copy found = {0};
     if (ok && vk_cached_copy_next(&in, &found)) {
         *path = keep_text(task, found.path);
         if (found.fetched) VK_PUSH(&runner->fetched, vk_strdup(*path));

@@ -49,11 +49,11 @@ static void on_interrupt(int signal)
 static bool start_language(const vk_runner_setup *setup, vk_error *err)
 {
     const vk_runner_hooks *hooks = runner->hooks;
-    const char *identity = hooks->identity ? hooks->identity : "";
-    if (strcmp(identity, setup->identity) != 0)
-        return vk_fail(err, VK_UNSUPPORTED, "the runners have %s, but the driver has %s", identity,
-                       setup->identity);
-    return vk_make_folders(runner->scratch, 0700, err) &&
+    char *program = vk_program_path(program_invocation_name, getpid());
+    bool matches = vk_identity_check(hooks->identity ? hooks->identity : "", program,
+                                     setup->identity, setup->driver_program, err);
+    free(program);
+    return matches && vk_make_folders(runner->scratch, 0700, err) &&
            (!hooks->start || hooks->start(setup->language, err));
 }
 

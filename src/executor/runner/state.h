@@ -1,6 +1,7 @@
 /* What the parts of a runner share. There is one runner in a process. */
 #pragma once
 
+#include "executor/identity.h"
 #include "executor/runner/mailbox.h"
 #include "executor/template.h"
 #include "proto/messages.h"

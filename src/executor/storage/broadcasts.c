@@ -4,12 +4,14 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <unistd.h>
 
 typedef struct broadcast {
     vk_executor *executor;
     uint64_t id;
-    bool arrived, dropped;
+    char *partial_path; /* Once it has a source. Peers must never be served a part of it. */
+    bool from_peer, source_failed, arrived, dropped;
     VK_VEC(vk_open_call *) waiting;
 } broadcast;
 
@@ -44,18 +46,65 @@ static void answer_with_path(vk_open_call *call, const vk_error *failure)
     free(path);
 }
 
-static void on_broadcast_fetched(void *user, const vk_error *failure, vk_bytes data)
+static void free_broadcast(broadcast *known)
 {
-    (void)data;
-    broadcast *fetched = user;
+    VK_EACH (call, &known->waiting) vk_call_release(*call);
+    VK_VEC_FREE(&known->waiting);
+    free(known->partial_path);
+    free(known);
+}
+
+static void finish_fetch(broadcast *fetched, const vk_error *failure)
+{
     vk_executor *self = fetched->executor;
+    vk_broadcast_fetch report = {fetched->id, .arrived = !failure && !fetched->dropped,
+                                 .source_failed = fetched->source_failed};
+    vk_send(self->driver, &(vk_message){VK_MSG_BROADCAST_FETCHED, .broadcast = report});
     VK_EACH (call, &fetched->waiting) {
         answer_with_path(*call, failure);
         vk_call_release(*call);
     }
     VK_VEC_FREE(&fetched->waiting);
     fetched->arrived = true;
-    if (failure || fetched->dropped) vk_broadcasts_drop(self, fetched->id);
+    if (!report.arrived) vk_broadcasts_drop(self, fetched->id);
+}
+
+static void on_fetched(void *user, const vk_error *failure, vk_bytes data);
+
+static void fetch(broadcast *wanted, vk_location from)
+{
+    vk_fetch_file(wanted->executor->store.fetcher, from, vk_broadcast_name(wanted->id).text,
+                  wanted->partial_path, on_fetched, wanted);
+}
+
+static void on_fetched(void *user, const vk_error *failure, vk_bytes data)
+{
+    (void)data;
+    broadcast *fetched = user;
+    vk_executor *self = fetched->executor;
+    if (failure && failure->code == VK_FETCH && fetched->from_peer) {
+        fetched->from_peer = false;
+        fetched->source_failed = true;
+        fetch(fetched, vk_executor_driver_location(self));
+        return;
+    }
+    char *path = vk_executor_path(self, vk_broadcast_name(fetched->id));
+    vk_error err;
+    if (!failure && rename(fetched->partial_path, path) != 0) {
+        vk_fail_errno(&err, "cannot create %s", path);
+        failure = &err;
+    }
+    free(path);
+    finish_fetch(fetched, failure);
+}
+
+void vk_broadcasts_fetch(vk_executor *self, const vk_broadcast_fetch *order)
+{
+    broadcast *wanted = vk_map_get(&self->broadcasts.by_id, order->id);
+    if (!wanted || wanted->partial_path) return;
+    wanted->partial_path = vk_format("%s/partial_%" PRIu64, self->store.folder, ++self->serial);
+    wanted->from_peer = *order->from.address;
+    fetch(wanted, wanted->from_peer ? order->from : vk_executor_driver_location(self));
 }
 
 void vk_broadcasts_find(vk_open_call *call)
@@ -71,11 +120,7 @@ void vk_broadcasts_find(vk_open_call *call)
         known = VK_NEW(broadcast);
         *known = (broadcast){self, id};
         vk_map_put(&self->broadcasts.by_id, id, known);
-        vk_file_name name = vk_broadcast_name(id);
-        char *path = vk_executor_path(self, name);
-        vk_fetch_file(self->store.fetcher, vk_executor_driver_location(self), name.text, path,
-                      on_broadcast_fetched, known);
-        free(path);
+        vk_send_id(self->driver, VK_MSG_FIND_BROADCAST, id);
     }
     known->dropped = false;
     VK_PUSH(&known->waiting, vk_call_hold(call));
@@ -90,11 +135,11 @@ void vk_broadcasts_drop(vk_executor *self, uint64_t id)
     known->dropped = true;
     if (!known->arrived) return;
     vk_executor_remove_file(self, vk_broadcast_name(id));
-    free(vk_map_remove(&self->broadcasts.by_id, id));
+    free_broadcast(vk_map_remove(&self->broadcasts.by_id, id));
 }
 
 void vk_broadcasts_free(vk_executor *self)
 {
-    VK_MAP_EACH (slot, &self->broadcasts.by_id) free(slot->value);
+    VK_MAP_EACH (slot, &self->broadcasts.by_id) free_broadcast(slot->value);
     vk_map_free(&self->broadcasts.by_id);
 }

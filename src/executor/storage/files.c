@@ -13,6 +13,7 @@ typedef struct vk_executor_file {
     char *name, *unpack;
     uint32_t mode;
     bool is_code;
+    vk_error *failure; /* Of its fetch, while it is sought as an archive. */
 } vk_executor_file;
 
 typedef struct unpacking {
@@ -36,6 +37,7 @@ static void finish_file(vk_executor *self, const vk_error *failure)
 static void unpack(void *user)
 {
     unpacking *job = user;
+    unlink(job->folder); /* It may have been added as a plain file before. */
     job->ok = vk_archive_unpack(job->archive, job->folder, &job->err);
     unlink(job->archive);
 }
@@ -55,11 +57,34 @@ static char *path_of(const vk_executor_file *file)
     return vk_format("%s/%s", file->executor->files.folder, file->name);
 }
 
+static void fetch_as(vk_executor_file *file, const char *name, const char *to_path,
+                     vk_fetch_handler *on_done)
+{
+    vk_executor *self = file->executor;
+    char *source = vk_format(VK_FILES_FOLDER "/%s", name);
+    vk_fetch_file(self->store.fetcher, vk_executor_driver_location(self), source, to_path, on_done,
+                  file);
+    free(source);
+}
+
+static void on_archive_sought(void *user, const vk_error *failure, vk_bytes data)
+{
+    (void)data;
+    vk_executor_file *file = user;
+    finish_file(file->executor, failure ? file->failure : NULL);
+}
+
 static void on_file_fetched(void *user, const vk_error *failure, vk_bytes data)
 {
     (void)data;
     vk_executor_file *file = user;
     vk_executor *self = file->executor;
+    /* A file that has since been added as an archive is gone, and its folder will follow. */
+    if (failure && failure->code == VK_FETCH && !*file->unpack && !self->life.stopping) {
+        file->failure = vk_memdup(failure, sizeof *failure);
+        fetch_as(file, vk_archive_name(file->name).text, NULL, on_archive_sought);
+        return;
+    }
     char *path = path_of(file);
     if (failure || !*file->unpack) {
         if (!failure) chmod(path, file->mode & 0777);
@@ -85,11 +110,8 @@ static bool fetch(vk_executor_file *file, vk_error *err)
     if (S_ISDIR(file->mode)) {
         ok = vk_make_folders(path, 0700, err);
     } else {
-        char *name = vk_format(VK_FILES_FOLDER "/%s", file->name);
         self->files.missing++;
-        vk_fetch_file(self->store.fetcher, vk_executor_driver_location(self), name, path,
-                      on_file_fetched, file);
-        free(name);
+        fetch_as(file, file->name, path, on_file_fetched);
     }
     free(path);
     return ok;
@@ -123,6 +145,7 @@ void vk_files_free(vk_executor *self)
     VK_EACH (file, &self->files.list) {
         free((*file)->name);
         free((*file)->unpack);
+        free((*file)->failure);
         free(*file);
     }
     VK_VEC_FREE(&self->files.list);

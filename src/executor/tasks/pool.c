@@ -3,7 +3,9 @@
 #include "base/io/file.h"
 #include "base/log.h"
 #include "base/os/capacity.h"
+#include "executor/identity.h"
 #include "executor/state.h"
+#include "executor/tasks/stacks.h"
 
 #include <inttypes.h>
 #include <sys/socket.h>
@@ -77,6 +79,7 @@ static void remove_runner(vk_executor *self, size_t index, vk_task_outcome outco
     vk_slots_collect(runner, NULL);
     VK_REMOVE(&self->pool.runners, index);
     vk_slots_runner_lost(runner, outcome, why);
+    vk_task_stack_abandon(runner);
     vk_error ignored;
     vk_remove_tree(runner->scratch, &ignored);
     free_runner(runner);
@@ -165,6 +168,7 @@ static void connect_runner(vk_runner *runner, int tasks_fd, int calls_fd)
     vk_runner_setup setup = {.conf = self->startup.welcome.conf,
                              .language = self->startup.welcome.setup,
                              .identity = self->startup.welcome.identity,
+                             .driver_program = self->startup.welcome.driver_program,
                              .executor_id = self->options.id,
                              .folder = self->store.folder,
                              .scratch = runner->scratch,
@@ -249,6 +253,22 @@ static void unlink_template(vk_executor *self)
     self->pool.template = NULL;
 }
 
+static const char *first_word(const vk_executor *self)
+{
+    vk_cursor words = vk_cursor_over(self->startup.welcome.argv);
+    return vk_read_string(&words);
+}
+
+static bool matches_driver(const vk_executor *self, const char *identity, vk_error *err)
+{
+    const vk_welcome *welcome = &self->startup.welcome;
+    vk_process *template = self->pool.template_process;
+    char *program = vk_program_path(first_word(self), template ? vk_process_id(template) : 0);
+    bool ok = vk_identity_check(identity, program, welcome->identity, welcome->driver_program, err);
+    free(program);
+    return ok;
+}
+
 static void on_template_ready(vk_executor *self, const vk_note *note)
 {
     vk_error err;
@@ -260,10 +280,7 @@ static void on_template_ready(vk_executor *self, const vk_note *note)
                 ", speaks protocol %d",
                 note->number, VK_PROTOCOL);
         vk_executor_fail(self, &err);
-    } else if (!self->startup.registered &&
-               strcmp(note->identity, self->startup.welcome.identity) != 0) {
-        vk_fail(&err, VK_UNSUPPORTED, "the runners have %s, but the driver has %s", note->identity,
-                self->startup.welcome.identity);
+    } else if (!self->startup.registered && !matches_driver(self, note->identity, &err)) {
         vk_executor_fail(self, &err);
     } else {
         vk_startup_advance(self);
@@ -294,12 +311,6 @@ static void on_template_socket(uv_poll_t *poll, int status, int events)
     send_notes(link);
     read_notes(self);
     if (self->startup.registered && !self->life.stopping) vk_slots_dispatch(self);
-}
-
-static const char *first_word(const vk_executor *self)
-{
-    vk_cursor words = vk_cursor_over(self->startup.welcome.argv);
-    return vk_read_string(&words);
 }
 
 static void on_template_lost(vk_executor *self, vk_exit status)
@@ -352,6 +363,18 @@ static char *library_path(const vk_executor *self)
     return vk_buf_take_text(&path);
 }
 
+/* Spark's recipe names an interpreter in an added archive, as ./environment/bin/python. That is
+ * relative to the added files, also where runners work in the driver's folder. NULL for others. */
+static char *added_program(const vk_executor *self, const char *command)
+{
+    if (!command || *command == '/' || !strchr(command, '/')) return NULL;
+    char *path =
+        vk_format("%s/%s", self->files.folder, command + (vk_starts_with(command, "./") ? 2 : 0));
+    if (access(path, F_OK) == 0) return path;
+    free(path);
+    return NULL;
+}
+
 static bool spawn_template(vk_executor *self, vk_template *started, vk_error *err)
 {
     vk_words argv = {0}, env = {0};
@@ -363,6 +386,7 @@ static bool spawn_template(vk_executor *self, vk_template *started, vk_error *er
                      ? vk_format("%s/%s", self->files.folder, self->startup.welcome.program)
                      : NULL;
     char *libraries = copy ? library_path(self) : NULL;
+    if (!copy) copy = added_program(self, argv.items[0]);
     if (copy) argv.items[0] = copy;
     if (libraries) VK_PUSH(&env, libraries);
     VK_PUSH(&env, NULL);

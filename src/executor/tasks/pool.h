@@ -9,6 +9,11 @@
 #include "executor/runner/mailbox.h"
 #include "proto/messages.h"
 
+typedef struct vk_stack_request {
+    bool wanted, signalled;
+    int64_t task_id;
+} vk_stack_request;
+
 typedef struct vk_runner {
     vk_executor *executor;
     uint32_t number;
@@ -26,9 +31,10 @@ typedef struct vk_runner {
     VK_VEC(uint64_t) stale_stages; /* It hears of these with its next task, not woken for them. */
     bool has_run;
 
-    size_t files_told; /* storage/files.c */
-    vk_list calls;     /* calls.c */
-    int64_t frozen_ms; /* watchdog.c */
+    size_t files_told;      /* storage/files.c */
+    vk_list calls;          /* calls.c */
+    int64_t frozen_ms;      /* watchdog.c */
+    vk_stack_request stack; /* stacks.c */
 } vk_runner;
 
 typedef struct vk_runner_pool {

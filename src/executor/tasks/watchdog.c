@@ -2,6 +2,7 @@
 
 #include "base/io/file.h"
 #include "executor/state.h"
+#include "executor/tasks/stacks.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -125,7 +126,10 @@ static void on_tick(uv_timer_t *timer)
     vk_executor *self = timer->data;
     if (!self->slots.busy_cpus) uv_timer_stop(timer);
     if (!self->pool.template_process) return;
-    VK_EACH (runner, &self->pool.runners) check_runner(self, *runner);
+    VK_EACH (runner, &self->pool.runners) {
+        vk_task_stack_poll(*runner);
+        check_runner(self, *runner);
+    }
     pid_t template = vk_process_id(self->pool.template_process);
     if (self->memory.runners_bytes) enforce_memory(self, template);
     if (stays_frozen(self, template, &self->watchdog.template_frozen_ms))
