@@ -10,13 +10,13 @@
 #include <lz4.h>
 #include <unistd.h>
 
-enum { FIRST_DOUBT_MS = 20, LONGEST_DOUBT_MS = 5000 };
+enum { FIRST_INQUIRY_MS = 20, LONGEST_INQUIRY_MS = 5000 };
 
 struct vk_fetcher {
     uv_loop_t *loop;
     vk_key key;
     int64_t timeout_ms, retries, retry_wait_ms;
-    vk_doubt_handler *on_doubt;
+    vk_unreachable_handler *on_unreachable;
     void *user;
     vk_strmap servers;
     vk_buf plain;
@@ -39,8 +39,8 @@ typedef struct server {
     char *address;
     vk_channel *channel; /* NULL between two tries. */
     uv_timer_t timer;    /* For its silence, or for the pause between two tries. */
-    char *trouble;       /* Why its last connection failed, until it answers again. */
-    uint64_t retry_at_ms, doubt_ms;
+    char *last_failure;  /* Why its last connection failed, until it answers again. */
+    uint64_t retry_at_ms, inquiry_ms;
     vk_list fetches; /* In the order of their answers. */
 } server;
 
@@ -72,7 +72,7 @@ static void on_closed(uv_handle_t *timer)
 {
     server *peer = timer->data;
     free(peer->address);
-    free(peer->trouble);
+    free(peer->last_failure);
     free(peer);
 }
 
@@ -95,10 +95,10 @@ static void on_pause(uv_timer_t *timer)
     if (now_ms >= peer->retry_at_ms) {
         connect_to(peer);
     } else {
-        uv_timer_start(timer, on_pause, VK_MIN(peer->doubt_ms, peer->retry_at_ms - now_ms), 0);
-        peer->doubt_ms = VK_MIN(2 * peer->doubt_ms, LONGEST_DOUBT_MS);
+        uv_timer_start(timer, on_pause, VK_MIN(peer->inquiry_ms, peer->retry_at_ms - now_ms), 0);
+        peer->inquiry_ms = VK_MIN(2 * peer->inquiry_ms, LONGEST_INQUIRY_MS);
     }
-    peer->fetcher->on_doubt(peer->fetcher->user, peer->address);
+    peer->fetcher->on_unreachable(peer->fetcher->user, peer->address);
 }
 
 /* Answers come in order, so only the first fetch can have stored anything. */
@@ -120,20 +120,20 @@ static void lose_connection(server *peer, const char *reason)
         drop_server(peer, VK_FETCH, reason);
         return;
     }
-    free(peer->trouble);
-    peer->trouble = vk_strdup(reason);
+    free(peer->last_failure);
+    peer->last_failure = vk_strdup(reason);
     vk_channel_abort(peer->channel);
     peer->channel = NULL;
     start_over(first);
     peer->retry_at_ms = uv_now(fetcher->loop) + (uint64_t)fetcher->retry_wait_ms;
-    peer->doubt_ms = FIRST_DOUBT_MS;
+    peer->inquiry_ms = FIRST_INQUIRY_MS;
     uv_timer_start(&peer->timer, on_pause, 0, 0);
 }
 
 void vk_fetcher_give_up(vk_fetcher *fetcher, const char *address)
 {
     server *peer = vk_strmap_get(&fetcher->servers, address);
-    if (peer && peer->trouble) drop_server(peer, VK_FETCH, peer->trouble);
+    if (peer && peer->last_failure) drop_server(peer, VK_FETCH, peer->last_failure);
 }
 
 static void on_silence(uv_timer_t *timer)
@@ -180,8 +180,8 @@ static void on_frame(void *user, vk_channel *channel, uint8_t type, vk_bytes pay
     server *peer = user;
     fetch *first = VK_LIST_ITEM(peer->fetches.first, fetch, link);
     expect_answer(peer);
-    free(peer->trouble);
-    peer->trouble = NULL;
+    free(peer->last_failure);
+    peer->last_failure = NULL;
     vk_message message;
     vk_error err;
     if (!vk_message_decode(type, payload, &message, &err))
@@ -212,7 +212,7 @@ static void connect_to(server *peer)
 {
     static const vk_channel_handlers handlers = {on_frame, on_end};
     const vk_fetcher *fetcher = peer->fetcher;
-    if (peer->trouble) vk_log(VK_LOG_WARN, "Trying again to fetch: %s", peer->trouble);
+    if (peer->last_failure) vk_log(VK_LOG_WARN, "Trying again to fetch: %s", peer->last_failure);
     peer->channel =
         vk_channel_connect(fetcher->loop, peer->address, &fetcher->key, fetcher->timeout_ms);
     vk_channel_start(peer->channel, &handlers, peer);
@@ -259,7 +259,7 @@ void vk_fetch_file(vk_fetcher *fetcher, vk_location from, const char *name, cons
 }
 
 vk_fetcher *vk_fetcher_new(uv_loop_t *loop, const vk_key *key, const vk_conf *conf,
-                           vk_doubt_handler *on_doubt, void *user)
+                           vk_unreachable_handler *on_unreachable, void *user)
 {
     vk_fetcher *fetcher = VK_NEW(vk_fetcher);
     *fetcher = (vk_fetcher){.loop = loop,
@@ -267,7 +267,7 @@ vk_fetcher *vk_fetcher_new(uv_loop_t *loop, const vk_key *key, const vk_conf *co
                             .timeout_ms = vk_conf_int(conf, VK_SET_NETWORK_TIMEOUT),
                             .retries = vk_conf_int(conf, VK_SET_FETCH_RETRIES),
                             .retry_wait_ms = vk_conf_int(conf, VK_SET_FETCH_RETRY_WAIT),
-                            .on_doubt = on_doubt,
+                            .on_unreachable = on_unreachable,
                             .user = user};
     return fetcher;
 }

@@ -14,12 +14,12 @@ typedef void vk_fetch_handler(void *user, const vk_error *failure, vk_bytes data
 
 /* Called now and then while fetches wait to try a server again. If it is known to be gone, answer
  * with vk_fetcher_give_up, at once or later. */
-typedef void vk_doubt_handler(void *user, const char *address);
+typedef void vk_unreachable_handler(void *user, const char *address);
 
 /* A connection that fails, or is silent for spark.network.timeout, is made again as
  * spark.shuffle.io.* says. What a server itself refuses is final. */
 vk_fetcher *vk_fetcher_new(uv_loop_t *loop, const vk_key *key, const vk_conf *conf,
-                           vk_doubt_handler *on_doubt, void *user);
+                           vk_unreachable_handler *on_unreachable, void *user);
 /* Fails what waits for a server whose last connection failed. */
 void vk_fetcher_give_up(vk_fetcher *fetcher, const char *address);
 void vk_fetcher_free(vk_fetcher *fetcher); /* Fails what is under way as VK_CANCELLED. */

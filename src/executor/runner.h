@@ -30,6 +30,7 @@ typedef struct vk_task_context {
     uint32_t attempt;               /* Earlier attempts at this task. */
     uint32_t cpus;
     const vk_conf *properties; /* The job's. */
+    const vk_conf *conf;       /* The settings, with the job's own over them. */
     const vk_task_resource *resources;
     uint32_t resource_count;
     const char *const *peers; /* In a barrier stage, each task's "host:port"; otherwise NULL. */

@@ -156,6 +156,7 @@ static void prepare(loop *self, const stage *owner, const vk_task_order *order)
         .attempt = order->attempt,
         .cpus = order->cpus,
         .properties = &owner->properties,
+        .conf = owner->conf.entries.count ? &owner->conf : &runner->conf,
         .resources = self->resources.items,
         .resource_count = (uint32_t)self->resources.count,
         .peers = self->peers.count ? self->peers.items : NULL,
@@ -164,7 +165,7 @@ static void prepare(loop *self, const stage *owner, const vk_task_order *order)
     };
 
     vk_task *task = &runner->mailbox->task;
-    task->conf = owner->conf.entries.count ? &owner->conf : &runner->conf;
+    task->conf = runner->context.conf;
     task->program = owner->program;
     task->input = order->input;
     task->partition = order->partition;

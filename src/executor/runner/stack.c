@@ -18,6 +18,8 @@ static struct sigaction earlier[VK_COUNT(fatal_signals)];
 static void (*write_language_stack)(int signal);
 static terminate_handler *earlier_terminate;
 static int text_fd;
+static void *start_frames[FRAMES]; /* How the runner came to its loop, which tells nobody much. */
+static int start_count;
 
 static void put_text(const char *text, size_t size)
 {
@@ -35,6 +37,7 @@ __attribute__((noinline)) static void write_stack(void)
     if (write_language_stack) write_language_stack(VK_STACK_SIGNAL);
     void *frames[FRAMES];
     int count = backtrace(frames, FRAMES);
+    for (int i = start_count; i && count && frames[count - 1] == start_frames[i - 1]; i--) count--;
     put_text(heading, sizeof heading - 1);
     if (count > OWN_FRAMES) backtrace_symbols_fd(frames + OWN_FRAMES, count - OWN_FRAMES, text_fd);
     if (!runner->forked) put_text("", 1);
@@ -94,6 +97,7 @@ void vk_stack_watch(int mailbox_fd)
 {
     static char signal_stack[SIGNAL_STACK_BYTES]; /* The usual one may be what overflowed. */
     text_fd = mailbox_fd;
+    start_count = backtrace(start_frames, FRAMES);
     const vk_runner_hooks *hooks = runner->hooks;
     bool has_stack = hooks->trace_on_signal && hooks->trace_on_signal(VK_STACK_SIGNAL, text_fd);
     struct sigaction language;
