@@ -258,6 +258,14 @@ static size_t launches_allowed(const allocator_backend *self, const profile *gro
     return VK_MIN(left, self->allocator.batch_size);
 }
 
+/* A refusal that counts towards the time limit gets several more tries within it. */
+static int64_t pause_after_refusal(const allocator_backend *self, tracked_instance *refused)
+{
+    int64_t pause_ms = vk_backoff_next(&refused->profile->backoff);
+    int64_t limit_ms = vk_conf_int(self->allocator.conf, VK_SET_REFUSAL_TIMEOUT);
+    return refused->awaits_capacity ? pause_ms : VK_MIN(pause_ms, VK_MAX(limit_ms / 4, RETRY_MS));
+}
+
 /* One profile's refusal must not hold up the others, so each gets its own try. */
 static void send_launches(allocator_backend *self, profile *group)
 {
@@ -268,7 +276,7 @@ static void send_launches(allocator_backend *self, profile *group)
             continue;
         if (self->stopping || left-- == 0) return;
         if (!launch(self, &each->instance)) {
-            group->next_launch_ms = vk_steady_ms() + vk_backoff_next(&group->backoff);
+            group->next_launch_ms = vk_steady_ms() + pause_after_refusal(self, each);
             return;
         }
         group->backoff.tries = 0;
@@ -297,14 +305,17 @@ static void review_pending(allocator_backend *self)
 {
     const tracked_instance *worst = NULL;
     bool any_progress = false; /* Some executor runs, or is on its way. */
-    bool any_admitted = false;
+    bool any_admitted = false, any_launched = false, any_awaits_capacity = false;
     VK_LIST_EACH (each, &self->allocator.instances, tracked_instance, instance.link) {
         if (each->instance.released) continue;
         any_admitted |= each->instance.launched_ms && each->pending != VK_PENDING_FATAL;
-        any_progress |= (each->instance.launched_ms || each->awaits_capacity) &&
-                        each->pending == VK_PENDING_QUEUED;
+        any_progress |= each->instance.launched_ms && each->pending == VK_PENDING_QUEUED;
+        any_launched |= each->instance.launched_ms != 0;
+        any_awaits_capacity |= each->awaits_capacity;
         if (each->reason && (!worst || each->pending > worst->pending)) worst = each;
     }
+    /* A quota frees up only if it is not held by a stuck executor of our own. */
+    any_progress |= any_awaits_capacity && !any_launched;
     const char *reason = worst ? worst->reason : "";
     if (strcmp(reason, self->shown_reason ? self->shown_reason : "") != 0) {
         free(self->shown_reason);

@@ -40,6 +40,7 @@ static void read_as_text(const char *text)
     vk_strings nodes = {0};
     vk_buf decoded = {0};
     vk_error err;
+    vk_kube_quota_could_admit(text, NULL);
     vk_slurm_parse_jobs(text, &jobs);
     vk_slurm_parse_cpus(text, &cpus, &err);
     vk_slurm_parse_nodes(text, &nodes);

@@ -35,6 +35,9 @@ class ApiServer(http.server.ThreadingHTTPServer):
         self.on_pod = self.run  # What becomes of a new pod.
         self.events = []  # Of every pod.
         self.refuse = lambda method, kind, name: None  # Or a status.
+        self.refusal = "refused by the test"
+        self.nodes = None  # They may not be listed.
+        self.token = None  # Or the one that it wants.
         self.numbers = itertools.count(1)
         self.closed = False
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -108,6 +111,8 @@ class ApiServer(http.server.ThreadingHTTPServer):
         return gone
 
     def answer(self, method, kind, name, query, body):
+        if kind == "nodes":
+            return {"items": self.nodes}
         if kind == "events":
             return {"items": self.events}
         if method == "POST":
@@ -135,12 +140,18 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     def respond(self):
         url = urlsplit(self.path)
-        kind, _, name = url.path.removeprefix("/api/v1/namespaces/default/").partition("/")
+        kind, _, name = (
+            url.path.removeprefix("/api/v1/").removeprefix("namespaces/default/").partition("/")
+        )
         query = dict(parse_qsl(url.query))
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         with self.server.changed, contextlib.suppress(ConnectionError):
-            if status := self.server.refuse(self.command, kind, name):
-                self.send(status, {"kind": "Status", "message": "refused by the test"})
+            if self.server.token and self.headers["Authorization"] != f"Bearer {self.server.token}":
+                self.send(401, {"kind": "Status", "message": "Unauthorized"})
+            elif status := self.server.refuse(self.command, kind, name):
+                self.send(status, {"kind": "Status", "message": self.server.refusal})
+            elif kind == "nodes" and self.server.nodes is None:
+                self.send(403, {"kind": "Status", "message": "nodes is forbidden"})
             elif "watch" in query:
                 self.watch(int(query["resourceVersion"]), query["labelSelector"])
             elif name and name not in self.server.objects[kind]:

@@ -125,7 +125,7 @@ static _Noreturn void become_program(const launch *plan)
 {
     const vk_process_options *options = plan->options;
     int report_fd = fcntl(plan->report_fd, F_DUPFD_CLOEXEC, VK_PASSED_FD + 1);
-    setpgid(0, 0);
+    if (!options->in_our_group) setpgid(0, 0);
     if (!options->outlives_parent) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         if (getppid() != plan->parent) _exit(1);
@@ -251,7 +251,7 @@ static bool see_through(pid_t pid, const char *name, const int fds[2], int64_t t
     vk_buf errors = {0};
     vk_error cause;
     bool ok = gather_output(pid, fds, timeout_ms, out, &errors, &cause);
-    if (!ok) kill(-pid, SIGKILL);
+    if (!ok) kill(pid, SIGKILL);
     vk_exit status = vk_reap(pid);
     if (ok && (status.signal || status.code > 0))
         ok = vk_fail(&cause, VK_IO, "%s", vk_exit_describe(status).text);
@@ -288,7 +288,7 @@ bool vk_process_run(const vk_process_options *options, int64_t timeout_ms, vk_bu
     if (pipe2(output, O_CLOEXEC) == 0 && pipe2(errors, O_CLOEXEC) == 0) {
         vk_process_options piped = *options;
         piped.stdout_fd = output[1];
-        piped.stderr_fd = errors[1];
+        if (!piped.stderr_fd) piped.stderr_fd = errors[1];
         pid = vk_spawn(&piped, err);
         if (pid < 0 && errno == ENOEXEC) pid = spawn_as_script(piped, err);
     } else {

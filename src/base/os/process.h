@@ -22,6 +22,7 @@ typedef struct vk_process_options {
     int stdout_fd;           /* Otherwise ours. */
     int stderr_fd;
     int passed_fd;        /* Becomes VK_PASSED_FD. All other descriptors are closed. */
+    bool in_our_group;    /* So that it may read the terminal. What it starts is then not killed. */
     bool outlives_parent; /* It sees to its own end. */
 } vk_process_options;
 
@@ -44,7 +45,8 @@ vk_exit vk_reap(pid_t pid);
 int vk_pidfd_open(pid_t pid); /* Readable once the process has ended; -1 before Linux 5.3. */
 
 /* Runs a program to its end and appends its standard output to `out`. A failure, over 64 MiB of
- * output or a time-out is an error, which quotes the end of its standard error. */
+ * output or a time-out is an error, which quotes the end of its standard error unless that was
+ * given. */
 bool vk_process_run(const vk_process_options *options, int64_t timeout_ms, vk_buf *out,
                     vk_error *err);
 

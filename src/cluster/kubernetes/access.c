@@ -1,15 +1,16 @@
 #include "cluster/kubernetes/access.h"
 
 #include "base/io/file.h"
-#include "base/os/process.h"
 #include "base/text/base64.h"
+#include "base/text/text.h"
+#include "cluster/kubernetes/login.h"
 #include "cluster/kubernetes/yaml.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
 #define ACCOUNT_FOLDER "/var/run/secrets/kubernetes.io/serviceaccount/"
-enum { PLUG_IN_TIMEOUT_MS = 120000, TOKEN_LIMIT = 1 << 20 };
+enum { TOKEN_LIMIT = 1 << 20 };
 
 /* A kubeconfig file, or a named part of one. */
 typedef struct part {
@@ -126,39 +127,25 @@ static bool read_pem(vk_kube_access *access, part from, const char *key, const c
     return ok || vk_fail(err, VK_INVALID, "%s: %s is not base64", from.file, data_key);
 }
 
-/* The protocol of client.authentication.k8s.io, by which cloud providers hand out tokens. */
-static bool run_plug_in(vk_kube_access *access, part user, vk_error *err)
+static bool use_plug_in(vk_kube_access *access, part user, part cluster, vk_buf *answer,
+                        vk_error *err)
 {
     const vk_json *exec = vk_json_get(user.tree, "exec");
+    if (!vk_json_count(exec)) return true;
     const char *command = vk_json_text(exec, "command", "");
-    VK_VEC(const char *) argv = {0}, env = {0};
-    VK_PUSH(&argv, strchr(command, '/') ? resolve(access, user, command) : command);
-    VK_JSON_EACH (word, vk_json_get(exec, "args")) VK_PUSH(&argv, vk_json_as_text(word, ""));
-    VK_PUSH(&argv, NULL);
-    VK_JSON_EACH (pair, vk_json_get(exec, "env"))
-        VK_PUSH(&env, keep(access, vk_format("%s=%s", vk_json_text(pair, "name", ""),
-                                             vk_json_text(pair, "value", ""))));
-    vk_buf text = {0};
-    vk_buf_puts(
-        &text,
-        "KUBERNETES_EXEC_INFO={\"kind\":\"ExecCredential\",\"spec\":{\"interactive\":false},");
-    vk_json_put_text(&(vk_json_writer){&text}, "apiVersion", vk_json_text(exec, "apiVersion", ""));
-    vk_buf_puts(&text, "}");
-    VK_PUSH(&env, keep(access, vk_buf_take_text(&text)));
-    VK_PUSH(&env, NULL);
-
-    const vk_json *reply = NULL;
-    if (vk_process_run(&(vk_process_options){argv.items, env.items}, PLUG_IN_TIMEOUT_MS, &text,
-                       err))
-        reply = vk_json_parse(vk_buf_bytes(&text), &access->arena, err);
+    vk_kube_plug_in plug_in = {strchr(command, '/') ? resolve(access, user, command) : command,
+                               exec, cluster.tree, &access->tls};
+    const vk_json *reply = answer->size || vk_kube_log_in(&plug_in, answer, err)
+                               ? vk_json_parse(vk_buf_bytes(answer), &access->arena, err)
+                               : NULL;
     const vk_json *status = vk_json_get(reply, "status");
     access->token = vk_json_text(status, "token", NULL);
     access->tls.cert_pem = vk_json_text(status, "clientCertificateData", access->tls.cert_pem);
     access->tls.key_pem = vk_json_text(status, "clientKeyData", access->tls.key_pem);
-    vk_buf_free(&text);
-    VK_VEC_FREE(&argv);
-    VK_VEC_FREE(&env);
-    return reply || vk_error_wrap(err, "the credential plug-in in %s", user.file);
+    if (access->token || vk_json_get(status, "clientCertificateData")) return true;
+    if (reply) vk_fail(err, VK_INVALID, "it gave neither a token nor a certificate");
+    answer->size = 0;
+    return vk_error_wrap(err, "the credential plug-in in %s", user.file);
 }
 
 static void add_header(vk_kube_access *access, const char *name, const char *value)
@@ -180,11 +167,11 @@ static bool use_user(vk_kube_access *access, part user, vk_error *err)
             vk_json_as_text(vk_json_path(user.tree, "auth-provider.config.id-token"), NULL);
     return read_pem(access, user, "client-certificate", &tls->cert_file, &tls->cert_pem, err) &&
            read_pem(access, user, "client-key", &tls->key_file, &tls->key_pem, err) &&
-           (!token_file || read_line(access, token_file, &access->token, err)) &&
-           (!vk_json_count(vk_json_get(user.tree, "exec")) || run_plug_in(access, user, err));
+           (!token_file || read_line(access, token_file, &access->token, err));
 }
 
-static bool use_kubeconfig(vk_kube_access *access, const char *name, bool needs_user, vk_error *err)
+/* `answer` is NULL if the settings say who we are. */
+static bool use_kubeconfig(vk_kube_access *access, const char *name, vk_buf *answer, vk_error *err)
 {
     parts files = {0};
     part context, cluster, user;
@@ -203,7 +190,8 @@ static bool use_kubeconfig(vk_kube_access *access, const char *name, bool needs_
     access->tls.insecure = vk_json_bool(cluster.tree, "insecure-skip-tls-verify", false);
     return read_pem(access, cluster, "certificate-authority", &access->tls.ca_file,
                     &access->tls.ca_pem, err) &&
-           (!needs_user || !user.file || use_user(access, user, err));
+           (!answer || !user.file ||
+            (use_user(access, user, err) && use_plug_in(access, user, cluster, answer, err)));
 }
 
 static bool use_service_account(vk_kube_access *access, vk_error *err)
@@ -218,7 +206,7 @@ static bool use_service_account(vk_kube_access *access, vk_error *err)
 }
 
 /* Spark spells these keys with "submission." in cluster mode. */
-static const char *credential(const vk_conf *conf, vk_setting_id id)
+static const char *auth_setting(const vk_conf *conf, vk_setting_id id)
 {
     char *key =
         vk_format(VK_KUBE_AUTHENTICATE "submission.%s", strrchr(vk_settings[id].key, '.') + 1);
@@ -237,15 +225,15 @@ static void override_pem(const char *path, const char **file, const char **pem)
 static bool use_settings(vk_kube_access *access, const vk_conf *conf, vk_error *err)
 {
     vk_http_client_options *tls = &access->tls;
-    override_pem(credential(conf, VK_SET_K8S_CA_FILE), &tls->ca_file, &tls->ca_pem);
-    override_pem(credential(conf, VK_SET_K8S_CERT_FILE), &tls->cert_file, &tls->cert_pem);
-    override_pem(credential(conf, VK_SET_K8S_KEY_FILE), &tls->key_file, &tls->key_pem);
+    override_pem(auth_setting(conf, VK_SET_K8S_CA_FILE), &tls->ca_file, &tls->ca_pem);
+    override_pem(auth_setting(conf, VK_SET_K8S_CERT_FILE), &tls->cert_file, &tls->cert_pem);
+    override_pem(auth_setting(conf, VK_SET_K8S_KEY_FILE), &tls->key_file, &tls->key_pem);
     tls->insecure |= vk_conf_bool(conf, VK_SET_K8S_TRUST);
     if (vk_conf_has(conf, VK_SET_K8S_NAMESPACE))
         access->namespace = vk_conf_text(conf, VK_SET_K8S_NAMESPACE);
     if (!access->namespace || !*access->namespace) access->namespace = "default";
-    if (credential(conf, VK_SET_K8S_TOKEN)) access->token = credential(conf, VK_SET_K8S_TOKEN);
-    const char *token_file = credential(conf, VK_SET_K8S_TOKEN_FILE);
+    if (auth_setting(conf, VK_SET_K8S_TOKEN)) access->token = auth_setting(conf, VK_SET_K8S_TOKEN);
+    const char *token_file = auth_setting(conf, VK_SET_K8S_TOKEN_FILE);
     if (token_file && !read_line(access, token_file, &access->token, err)) return false;
     if (!access->token) return true;
     vk_bytes token = vk_trim(vk_bytes_of(access->token)); /* A YAML block ends in a newline. */
@@ -285,14 +273,15 @@ static bool choose_server(vk_kube_access *access, const char *master, vk_error *
     return true;
 }
 
-bool vk_kube_access_load(const vk_conf *conf, const char *master, vk_kube_access *access,
-                         vk_error *err)
+bool vk_kube_access_load(const vk_conf *conf, const char *master, vk_buf *credential,
+                         vk_kube_access *access, vk_error *err)
 {
     *access = (vk_kube_access){0};
-    bool needs_user = !credential(conf, VK_SET_K8S_TOKEN) &&
-                      !credential(conf, VK_SET_K8S_TOKEN_FILE) &&
-                      !credential(conf, VK_SET_K8S_CERT_FILE);
-    return use_kubeconfig(access, vk_conf_text(conf, VK_SET_K8S_CONTEXT), needs_user, err) &&
+    bool needs_user = !auth_setting(conf, VK_SET_K8S_TOKEN) &&
+                      !auth_setting(conf, VK_SET_K8S_TOKEN_FILE) &&
+                      !auth_setting(conf, VK_SET_K8S_CERT_FILE);
+    return use_kubeconfig(access, vk_conf_text(conf, VK_SET_K8S_CONTEXT),
+                          needs_user ? credential : NULL, err) &&
            (access->server || use_service_account(access, err)) &&
            use_settings(access, conf, err) && choose_server(access, master, err);
 }

@@ -20,8 +20,8 @@ typedef struct vk_kube_access {
     vk_http_client_options tls;
 } vk_kube_access;
 
-/* Blocks if the kubeconfig names a credential plug-in. Load again for a fresh token. Free it
- * whatever the outcome. */
-bool vk_kube_access_load(const vk_conf *conf, const char *master, vk_kube_access *access,
-                         vk_error *err);
+/* If the kubeconfig names a credential plug-in, `credential` keeps its answer, and an empty one
+ * makes it run. Load again for a fresh token. Free the access whatever the outcome. */
+bool vk_kube_access_load(const vk_conf *conf, const char *master, vk_buf *credential,
+                         vk_kube_access *access, vk_error *err);
 void vk_kube_access_free(vk_kube_access *access);

@@ -17,9 +17,18 @@ enum {
     EVENT_LIMIT = 16 << 20,
 };
 
+/* A plug-in may ask the user to log in, so it runs once for all of an application's clients. */
+typedef struct login {
+    pthread_mutex_t lock;
+    vk_buf credential;
+    unsigned renewals;
+} login;
+
 struct vk_kube {
     const vk_conf *conf;
     const char *master;
+    login own_login, *login;
+    unsigned renewals; /* Of the login, when `access` was loaded. */
     vk_kube_access access;
     vk_arena reply;
     int status; /* Of the last reply; 0 if none came. */
@@ -27,7 +36,7 @@ struct vk_kube {
     struct {
         vk_buf requests; /* Of the pod that the nodes were last listed for. */
         int64_t until_ms;
-        bool fits;
+        bool listed, fits;
     } node_fit;
 
     pthread_mutex_t lock; /* Guards a change of client against a cancel. */
@@ -39,9 +48,16 @@ struct vk_kube {
 static bool sign_in(vk_kube *kube, vk_error *err)
 {
     vk_kube_access fresh;
-    vk_http_client *client = vk_kube_access_load(kube->conf, kube->master, &fresh, err)
-                                 ? vk_http_client_new(&fresh.tls, err)
-                                 : NULL;
+    login *shared = kube->login;
+    pthread_mutex_lock(&shared->lock);
+    if (kube->client && kube->renewals == shared->renewals) {
+        shared->credential.size = 0;
+        shared->renewals++;
+    }
+    kube->renewals = shared->renewals;
+    bool ok = vk_kube_access_load(kube->conf, kube->master, &shared->credential, &fresh, err);
+    pthread_mutex_unlock(&shared->lock);
+    vk_http_client *client = ok ? vk_http_client_new(&fresh.tls, err) : NULL;
     if (!client) {
         vk_kube_access_free(&fresh);
         return false;
@@ -56,13 +72,28 @@ static bool sign_in(vk_kube *kube, vk_error *err)
     return true;
 }
 
-vk_kube *vk_kube_new(const vk_conf *conf, const char *master, vk_error *err)
+static vk_kube *new_client(const vk_conf *conf, const char *master, login *shared, vk_error *err)
 {
     vk_kube *kube = VK_NEW(vk_kube);
-    *kube = (vk_kube){conf, master, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *kube = (vk_kube){conf,
+                      master,
+                      {PTHREAD_MUTEX_INITIALIZER},
+                      shared ? shared : &kube->own_login,
+                      .lock = PTHREAD_MUTEX_INITIALIZER};
     if (sign_in(kube, err)) return kube;
+    vk_buf_free(&kube->own_login.credential);
     free(kube);
     return NULL;
+}
+
+vk_kube *vk_kube_new(const vk_conf *conf, const char *master, vk_error *err)
+{
+    return new_client(conf, master, NULL, err);
+}
+
+vk_kube *vk_kube_new_sibling(vk_kube *first, vk_error *err)
+{
+    return new_client(first->conf, first->master, first->login, err);
 }
 
 void vk_kube_free(vk_kube *kube)
@@ -71,6 +102,7 @@ void vk_kube_free(vk_kube *kube)
     vk_http_client_free(kube->client);
     vk_kube_access_free(&kube->access);
     vk_arena_free(&kube->reply);
+    vk_buf_free(&kube->own_login.credential);
     vk_buf_free(&kube->node_fit.requests);
     free(kube);
 }
@@ -183,11 +215,36 @@ const vk_json *vk_kube_get(vk_kube *kube, const char *kind, const char *name, vk
     return fetch(kube, &(call){"GET", kind, name}, err);
 }
 
+/* It ends with `arena`. NULL for a driver outside the cluster. */
+static const vk_json *driver_spec(vk_kube *kube, vk_arena *arena)
+{
+    vk_error ignored;
+    vk_buf text = {0};
+    const char *name = vk_conf_text(kube->conf, VK_SET_K8S_DRIVER_POD);
+    const vk_json *spec =
+        name ? vk_json_get(vk_kube_get(kube, "pods", name, &ignored), "spec") : NULL;
+    if (!spec) return NULL;
+    vk_json_put_tree(&(vk_json_writer){&text}, NULL, spec);
+    spec = vk_json_parse(vk_buf_bytes(&text), arena, &ignored);
+    vk_buf_free(&text);
+    return spec;
+}
+
+static bool quota_may_free_up(vk_kube *kube, const char *refusal)
+{
+    if (kube->status != 403 || !strstr(refusal, "exceeded quota")) return false;
+    vk_arena arena = {0};
+    bool fits = vk_kube_quota_could_admit(refusal, driver_spec(kube, &arena));
+    vk_arena_free(&arena);
+    return fits;
+}
+
 const vk_json *vk_kube_create(vk_kube *kube, const char *kind, const char *name, vk_bytes object,
                               vk_error *err)
 {
     const vk_json *made = fetch(kube, &(call){"POST", kind, .body = object}, err);
     bool exists = !made && kube->status == 409 && strstr(err->message, "already exists");
+    if (!made && quota_may_free_up(kube, err->message)) err->code = VK_LIMIT;
     return exists ? vk_kube_get(kube, kind, name, err) : made;
 }
 
@@ -265,21 +322,6 @@ static void weigh_events(vk_kube *kube, const vk_json *pod, const char *name, vk
     vk_buf_free(&query);
 }
 
-/* It ends with `arena`. NULL for a driver outside the cluster. */
-static const vk_json *driver_spec(vk_kube *kube, vk_arena *arena)
-{
-    vk_error ignored;
-    vk_buf text = {0};
-    const char *name = vk_conf_text(kube->conf, VK_SET_K8S_DRIVER_POD);
-    const vk_json *spec =
-        name ? vk_json_get(vk_kube_get(kube, "pods", name, &ignored), "spec") : NULL;
-    if (!spec) return NULL;
-    vk_json_put_tree(&(vk_json_writer){&text}, NULL, spec);
-    spec = vk_json_parse(vk_buf_bytes(&text), arena, &ignored);
-    vk_buf_free(&text);
-    return spec;
-}
-
 static bool any_node_could_hold(vk_kube *kube, const vk_json *spec, const vk_json *driver)
 {
     vk_error ignored;
@@ -304,12 +346,13 @@ void vk_kube_weigh_nodes(vk_kube *kube, vk_bytes spec, vk_kube_state *state)
     if (vk_steady_ms() >= kube->node_fit.until_ms ||
         !vk_bytes_equal(vk_buf_bytes(&requests), vk_buf_bytes(&kube->node_fit.requests))) {
         kube->node_fit.fits = any_node_could_hold(kube, tree, driver_spec(kube, &arena));
+        kube->node_fit.listed = kube->status == 200;
         kube->node_fit.until_ms = vk_steady_ms() + NODES_MEMORY_MS;
     }
     vk_buf_free(&kube->node_fit.requests);
     kube->node_fit.requests = requests;
     vk_arena_free(&arena);
-    if (!kube->node_fit.fits) return;
+    if (!kube->node_fit.fits && (kube->node_fit.listed || !state->in_queue)) return;
     state->capacity = VK_CAPACITY_AWAITED;
     state->pending = VK_PENDING_QUEUED;
 }

@@ -8,6 +8,8 @@ typedef struct vk_kube vk_kube;
 
 /* Borrows both arguments. Contacts nothing yet. */
 vk_kube *vk_kube_new(const vk_conf *conf, const char *master, vk_error *err);
+/* A client for another thread, which shares the login. Free it first. */
+vk_kube *vk_kube_new_sibling(vk_kube *first, vk_error *err);
 void vk_kube_free(vk_kube *kube);   /* Accepts NULL. */
 void vk_kube_cancel(vk_kube *kube); /* From any thread: this call and all later ones fail. */
 const char *vk_kube_namespace(const vk_kube *kube);
@@ -15,7 +17,8 @@ const char *vk_kube_namespace(const vk_kube *kube);
 /* `kind` is "pods" or "secrets". Replies are borrowed until the next call. A refusal quotes the
  * server: VK_NOT_FOUND, VK_DENIED or VK_INVALID, and VK_IO where a later try may succeed. */
 
-/* The object must have a name that nobody else uses: if it exists, an earlier try made it. */
+/* The object must have a name that nobody else uses: if it exists, an earlier try made it.
+ * VK_LIMIT means that others are using a quota that could admit it. */
 const vk_json *vk_kube_create(vk_kube *kube, const char *kind, const char *name, vk_bytes object,
                               vk_error *err);
 const vk_json *vk_kube_get(vk_kube *kube, const char *kind, const char *name, vk_error *err);

@@ -160,7 +160,7 @@ static void *watch(void *user)
     return NULL;
 }
 
-static bool make_secret(pods *self, vk_error *err)
+static bool find_owner(pods *self, vk_error *err)
 {
     const char *driver_pod = vk_conf_text(self->allocator->conf, VK_SET_K8S_DRIVER_POD);
     if (driver_pod) {
@@ -168,10 +168,13 @@ static bool make_secret(pods *self, vk_error *err)
         if (!driver) return vk_error_wrap(err, "%s", vk_settings[VK_SET_K8S_DRIVER_POD].key);
         self->owner = vk_kube_owner_of("Pod", driver);
     }
-    if (vk_conf_bool(self->allocator->conf, VK_SET_K8S_DELETE_ENDED) &&
-        !vk_allocator_add_exit_hook(self->allocator, err))
-        return false;
+    return !vk_conf_bool(self->allocator->conf, VK_SET_K8S_DELETE_ENDED) ||
+           vk_allocator_add_exit_hook(self->allocator, err);
+}
 
+/* If a quota keeps it out at first, each launch tries again. */
+static bool make_secret(pods *self, vk_error *err)
+{
     const char *name = self->allocator->app_id;
     vk_buf text = {0};
     vk_conf files = {0};
@@ -180,7 +183,7 @@ static bool make_secret(pods *self, vk_error *err)
     text.size = 0;
     vk_kube_write_secret(name, name, &self->owner, &files, &text);
     const vk_json *secret = vk_kube_create(self->api, "secrets", name, vk_buf_bytes(&text), err);
-    if (secret && !driver_pod && vk_conf_bool(self->allocator->conf, VK_SET_K8S_DELETE_ENDED))
+    if (secret && !self->owner.kind && vk_conf_bool(self->allocator->conf, VK_SET_K8S_DELETE_ENDED))
         self->owner = vk_kube_owner_of("Secret", secret);
     vk_conf_free(&files);
     vk_buf_free(&text);
@@ -204,8 +207,9 @@ static bool open_pods(vk_allocator *allocator, vk_error *err)
     if (!(self->template =
               vk_kube_template(allocator->conf, VK_KUBE_EXECUTOR, &self->arena, err)) ||
         !(self->api = vk_kube_new(allocator->conf, allocator->host->master, err)) ||
-        !(self->watch_api = vk_kube_new(allocator->conf, allocator->host->master, err)) ||
-        !make_secret(self, err) || !vk_thread_start(&self->watcher, watch, self, err))
+        !(self->watch_api = vk_kube_new_sibling(self->api, err)) || !find_owner(self, err) ||
+        (!make_secret(self, err) && err->code != VK_LIMIT) ||
+        !vk_thread_start(&self->watcher, watch, self, err))
         return false;
     self->watching = true;
     vk_allocator_ready(allocator);
@@ -230,7 +234,7 @@ static const char *node_of(const pods *self, const char *host)
     return vk_conf_get(&self->nodes, host);
 }
 
-static bool launch(vk_allocator *allocator, vk_instance *instance, vk_error *err)
+static bool create_pod(vk_allocator *allocator, vk_instance *instance, vk_error *err)
 {
     pods *self = allocator->state;
     vk_strings command = {0}, excluded = {0};
@@ -262,6 +266,15 @@ static bool launch(vk_allocator *allocator, vk_instance *instance, vk_error *err
     vk_strings_free(&excluded);
     vk_strings_free(&command);
     return made && is_ours(allocator, made, err);
+}
+
+static bool launch(vk_allocator *allocator, vk_instance *instance, vk_error *err)
+{
+    pods *self = allocator->state;
+    if ((self->has_secret || make_secret(self, err)) && create_pod(allocator, instance, err))
+        return true;
+    if (err->code == VK_LIMIT) vk_allocator_awaits_capacity(allocator, instance, err->message);
+    return false;
 }
 
 static bool release(vk_allocator *allocator, vk_instance *instance, vk_error *err)

@@ -1,5 +1,6 @@
 /* --master k8s://, and its cluster mode, where the driver is a pod. A submission's id is
  * NAMESPACE:POD. */
+#include "base/backoff.h"
 #include "base/os/clock.h"
 #include "base/text/glob.h"
 #include "cluster/kubernetes/api.h"
@@ -9,11 +10,24 @@
 
 #include <stdio.h>
 
-enum { POLL_MS = 500 };
+enum { POLL_MS = 500, LONGEST_PAUSE_MS = 30000 };
 
 static vk_backend *start(vk_backend_host *host, vk_error *err)
 {
     return vk_allocator_start(host, &vk_kube_executors, err);
+}
+
+/* Waits for as long as others use up a quota. */
+static const vk_json *create_when_admitted(vk_kube *api, const char *kind, const char *name,
+                                           vk_bytes object, vk_error *err)
+{
+    for (vk_backoff backoff = {POLL_MS, LONGEST_PAUSE_MS};;) {
+        const vk_json *made = vk_kube_create(api, kind, name, object, err);
+        if (made || err->code != VK_LIMIT) return made;
+        if (!backoff.tries) printf(VK_CLUSTER_IS_FULL ": %s\n", err->message);
+        fflush(stdout);
+        uv_sleep((unsigned)vk_backoff_next(&backoff));
+    }
 }
 
 static bool create_pod(vk_kube *api, const vk_submission *submission, vk_kube_pod pod,
@@ -30,9 +44,10 @@ static bool create_pod(vk_kube *api, const vk_submission *submission, vk_kube_po
     pod.memory_mib = vk_driver_total_mib(conf);
     pod.command = &command;
     pod.template = vk_kube_template(conf, VK_KUBE_DRIVER, &arena, err);
-    const vk_json *reply = pod.template && vk_kube_write_pod(conf, &pod, &object, err)
-                               ? vk_kube_create(api, "pods", pod.name, vk_buf_bytes(&object), err)
-                               : NULL;
+    const vk_json *reply =
+        pod.template && vk_kube_write_pod(conf, &pod, &object, err)
+            ? create_when_admitted(api, "pods", pod.name, vk_buf_bytes(&object), err)
+            : NULL;
     *made = vk_kube_owner_of("Pod", reply);
     const char *app = vk_json_text(vk_json_path(reply, "metadata.labels"), VK_KUBE_APP_LABEL, "");
     vk_buf_free(&object);
@@ -56,7 +71,7 @@ static bool create_driver(vk_kube *api, const vk_submission *submission, const c
     if (ok) {
         vk_error ignored;
         vk_kube_write_secret(id, id, &owner, &dependencies.files, &secret);
-        ok = vk_kube_create(api, "secrets", id, vk_buf_bytes(&secret), err) != NULL;
+        ok = create_when_admitted(api, "secrets", id, vk_buf_bytes(&secret), err) != NULL;
         if (!ok) vk_kube_delete(api, "pods", name, &ignored);
     }
     vk_buf_free(&secret);

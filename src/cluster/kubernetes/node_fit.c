@@ -10,12 +10,11 @@ static bool same(const vk_json *one, const vk_json *other, const char *key)
     return strcmp(vk_json_text(one, key, ""), vk_json_text(other, key, "")) == 0;
 }
 
-double vk_kube_thousandths(const vk_json *quantity)
+static double thousandths(const char *text)
 {
     static const char units[] = "numkMGTPE";
     static const double decimal[] = {1e-6, 1e-3, 1, 1e6, 1e9, 1e12, 1e15, 1e18, 1e21};
     static const char binary[] = "KMGTPE";
-    const char *text = vk_json_as_text(quantity, "");
     size_t size = strlen(text);
     const char *unit;
     double scale = 1000, number;
@@ -30,6 +29,11 @@ double vk_kube_thousandths(const vk_json *quantity)
     bool ok = vk_parse_real(digits, &number);
     free(digits);
     return ok ? round(number * scale) : 0;
+}
+
+double vk_kube_thousandths(const vk_json *quantity)
+{
+    return thousandths(vk_json_as_text(quantity, ""));
 }
 
 static const vk_json *requests_of(const vk_json *container)
@@ -110,4 +114,52 @@ bool vk_kube_could_hold(const vk_json *node, const vk_json *spec, const vk_json 
     return !vk_json_as_bool(vk_json_path(node, "spec.unschedulable"), false) &&
            is_selected(vk_json_path(node, "metadata.labels"), spec) &&
            is_large_enough(node, spec, has_driver ? driver : NULL);
+}
+
+/* Quotas */
+
+/* What the driver's own pod and Secret take of a quota's resource. */
+static double share_of_driver(const vk_json *driver, const char *resource)
+{
+    if (!driver) return 0;
+    if (vk_ends_with(resource, "pods") || vk_ends_with(resource, "secrets"))
+        return thousandths("1");
+    if (vk_starts_with(resource, "requests."))
+        return need_of(driver, resource + strlen("requests."));
+    if (!vk_starts_with(resource, "limits.")) return need_of(driver, resource);
+    double sum = 0;
+    VK_JSON_EACH (container, vk_json_get(driver, "containers"))
+        sum += vk_kube_thousandths(
+            vk_json_get(vk_json_path(container, "resources.limits"), resource + strlen("limits.")));
+    return sum;
+}
+
+/* Reads the "a=1,b=2Gi" after `label`. */
+static void read_amounts(const char *refusal, const char *label, vk_conf *out)
+{
+    const char *at = strstr(refusal, label);
+    if (!at) return;
+    at += strlen(label);
+    char *list = vk_strndup(at, strcspn(at, " "));
+    for (char *rest = list, *amount; (amount = strsep(&rest, ","));) {
+        const char *resource = strsep(&amount, "=");
+        vk_conf_set(out, resource, amount);
+    }
+    free(list);
+}
+
+bool vk_kube_quota_could_admit(const char *refusal, const vk_json *driver)
+{
+    vk_conf requested = {0}, limited = {0};
+    read_amounts(refusal, ", requested: ", &requested);
+    read_amounts(refusal, ", limited: ", &limited);
+    bool fits = requested.entries.count > 0;
+    VK_STRMAP_EACH (entry, &requested.entries) {
+        const char *limit = vk_conf_get(&limited, entry->key);
+        fits &= limit && thousandths(entry->value) + share_of_driver(driver, entry->key) <=
+                             thousandths(limit);
+    }
+    vk_conf_free(&requested);
+    vk_conf_free(&limited);
+    return fits;
 }

@@ -61,7 +61,8 @@ typedef struct vk_kube_state {
     vk_pending pending; /* While it waits. */
     /* The scheduler says only that room is lacking. The nodes' sizes tell whether it can come. */
     enum { VK_CAPACITY_NO_MATTER, VK_CAPACITY_LACKING, VK_CAPACITY_AWAITED } capacity;
-    bool failed; /* It ended by itself, and was not taken away. */
+    bool in_queue; /* Of a batch scheduler, where waiting for a turn is the usual thing. */
+    bool failed;   /* It ended by itself, and was not taken away. */
     bool succeeded;
     char reason[600];
 } vk_kube_state;

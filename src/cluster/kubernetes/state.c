@@ -4,6 +4,8 @@
 
 #include <stdio.h>
 
+#define USUAL_SCHEDULER "default-scheduler"
+
 const char *vk_kube_name_of(const vk_json *object)
 {
     return vk_json_as_text(vk_json_path(object, "metadata.name"), "");
@@ -32,7 +34,8 @@ static void explain(vk_kube_state *state, const char *pod, const char *what, con
              (int)VK_MIN(message.size, sizeof state->reason), (const char *)message.data);
 }
 
-/* A pull that failed may have met a registry's bad moment, unless the registry said otherwise. */
+/* A pull that failed may have met a registry's bad moment, unless the registry said otherwise.
+ * The kubelet says ImagePullBackOff after the first failure already. */
 static vk_pending judge_wait(const vk_json *waiting)
 {
     static const char *const answers[] = {"not found", "manifest unknown", "denied",
@@ -41,10 +44,11 @@ static vk_pending judge_wait(const vk_json *waiting)
     if (!*reason || vk_kube_says(waiting, "reason", "ContainerCreating") ||
         vk_kube_says(waiting, "reason", "PodInitializing"))
         return VK_PENDING_QUEUED;
-    bool hopeless = strcmp(reason, "ImagePullBackOff") == 0 ||
-                    strcmp(reason, "ErrImageNeverPull") == 0 ||
-                    strcmp(reason, "InvalidImageName") == 0;
-    for (size_t i = 0; i < VK_COUNT(answers) && strcmp(reason, "ErrImagePull") == 0; i++)
+    bool hopeless =
+        strcmp(reason, "ErrImageNeverPull") == 0 || strcmp(reason, "InvalidImageName") == 0;
+    bool pull_failed =
+        strcmp(reason, "ErrImagePull") == 0 || strcmp(reason, "ImagePullBackOff") == 0;
+    for (size_t i = 0; i < VK_COUNT(answers) && pull_failed; i++)
         hopeless |= strcasestr(vk_json_text(waiting, "message", ""), answers[i]) != NULL;
     return hopeless ? VK_PENDING_FATAL : VK_PENDING_REFUSED;
 }
@@ -57,7 +61,11 @@ static vk_kube_state waiting_state(const vk_json *pod, const vk_json *status)
     const vk_json *cause = vk_kube_says(placing, "status", "False") ? placing : NULL;
     if (vk_kube_says(cause, "reason", "Unschedulable")) state.pending = VK_PENDING_REFUSED;
     const char *said = vk_json_text(cause, "message", "");
-    if (strstr(said, "Insufficient ") || strstr(said, "Too many pods"))
+    /* YuniKorn and Volcano call a pod that awaits its turn unschedulable, in words of their own. */
+    const char *scheduler =
+        vk_json_as_text(vk_json_path(pod, "spec.schedulerName"), USUAL_SCHEDULER);
+    state.in_queue = state.pending == VK_PENDING_REFUSED && strcmp(scheduler, USUAL_SCHEDULER) != 0;
+    if (state.in_queue || strstr(said, "Insufficient ") || strstr(said, "Too many pods"))
         state.capacity = VK_CAPACITY_LACKING;
     for (size_t i = 0; i < VK_COUNT(lists); i++)
         VK_JSON_EACH (container, vk_json_get(status, lists[i])) {
@@ -128,11 +136,12 @@ void vk_kube_weigh_events(vk_kube_state *state, const char *pod, const vk_json *
     const vk_json *latest = NULL;
     VK_JSON_EACH (event, events)
         if (is_telling(event) && strcmp(time_of(event), time_of(latest)) >= 0) latest = event;
-    bool node_coming = vk_kube_says(latest, "reason", "TriggeredScaleUp") ||
-                       vk_kube_says(latest, "reason", "Nominated");
+    bool under_way = vk_kube_says(latest, "reason", "TriggeredScaleUp") ||
+                     vk_kube_says(latest, "reason", "Nominated") ||
+                     vk_kube_says(latest, "reason", "Pulling");
     bool stuck = vk_kube_says(latest, "type", "Warning") &&
                  vk_starts_with(vk_json_text(latest, "reason", ""), "Failed");
-    if (state->pending == VK_PENDING_REFUSED && node_coming)
+    if (state->pending == VK_PENDING_REFUSED && under_way)
         state->pending = VK_PENDING_QUEUED;
     else if (state->pending == VK_PENDING_QUEUED && stuck)
         state->pending = VK_PENDING_REFUSED;

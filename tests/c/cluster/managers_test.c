@@ -98,6 +98,8 @@ static void a_pods_status_gives_the_reason(void **state)
                     "message: denied}}}]");
     assert_true(seen.phase == VK_POD_WAITING && seen.pending == VK_PENDING_FATAL);
     assert_string_equal(seen.reason, "pod p is pending: ImagePullBackOff: denied");
+    seen = pod_with("containerStatuses: [{name: c, state: {waiting: {reason: ImagePullBackOff}}}]");
+    assert_int_equal(seen.pending, VK_PENDING_REFUSED);
 
     seen =
         pod_with("containerStatuses: [{name: c, state: {waiting: {reason: ContainerCreating}}}]");
@@ -130,6 +132,21 @@ static void a_waiting_pods_latest_event_can_change_the_verdict(void **state)
 #define REQUIRES(rule)                                                           \
     "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: " \
     "{nodeSelectorTerms: [{matchExpressions: [" rule "]}]}}}"
+
+static void a_quota_is_judged_by_its_limit_and_the_drivers_share(void **state)
+{
+    (void)state;
+    const char *refusal =
+        "pods \"p\" is forbidden: exceeded quota: q, requested: pods=1,requests.cpu=1500m, "
+        "used: pods=2,requests.cpu=2, limited: pods=2,requests.cpu=2";
+    assert_true(vk_kube_quota_could_admit(refusal, NULL));
+    assert_true(vk_kube_quota_could_admit(refusal, yaml("{containers: [{" ASKS("500m") "}]}")));
+    assert_false(vk_kube_quota_could_admit(refusal, yaml("{" SMALL "}")));
+    assert_false(vk_kube_quota_could_admit("exceeded quota: q, requested: limits.memory=3Gi, used: "
+                                           "limits.memory=0, limited: limits.memory=2Gi",
+                                           NULL));
+    assert_false(vk_kube_quota_could_admit("exceeded quota", NULL));
+}
 
 static void a_node_is_judged_by_its_size_labels_and_taints(void **state)
 {
@@ -229,7 +246,7 @@ static void kubeconfigs_merge_and_settings_outrank_them(void **state)
 
     vk_conf conf = {0};
     vk_kube_access access;
-    assert_ok(vk_kube_access_load(&conf, "k8s://", &access, &err));
+    assert_ok(vk_kube_access_load(&conf, "k8s://", &(vk_buf){0}, &access, &err));
     assert_string_equal(access.server, "https://host:1");
     assert_string_equal(access.namespace, "space");
     assert_string_equal(access.token, "one");
@@ -238,7 +255,7 @@ static void kubeconfigs_merge_and_settings_outrank_them(void **state)
     vk_kube_access_free(&access);
 
     vk_conf_set(&conf, "spark.kubernetes.authenticate.submission.oauthToken", "three");
-    assert_ok(vk_kube_access_load(&conf, "k8s://other:2", &access, &err));
+    assert_ok(vk_kube_access_load(&conf, "k8s://other:2", &(vk_buf){0}, &access, &err));
     assert_string_equal(access.server, "https://other:2");
     assert_string_equal(access.token, "three");
     vk_kube_access_free(&access);
@@ -401,6 +418,7 @@ int main(void)
         cmocka_unit_test(bad_yaml_is_refused_with_its_line),
         cmocka_unit_test(objects_merge_by_key_and_lists_by_name),
         cmocka_unit_test(a_pods_status_gives_the_reason),
+        cmocka_unit_test(a_quota_is_judged_by_its_limit_and_the_drivers_share),
         cmocka_unit_test(a_node_is_judged_by_its_size_labels_and_taints),
         cmocka_unit_test(mesos_is_full_only_if_an_agent_could_hold_the_task),
         test_with_folder(kubeconfigs_merge_and_settings_outrank_them),

@@ -145,7 +145,8 @@ def test_kubernetes_accepts_a_shunned_node_and_a_claim_on_demand(cluster, proces
 def test_an_image_that_cannot_be_pulled(cluster):
     with serving(cluster.folder) as url:  # It is no registry.
         image = f"--conf=spark.kubernetes.container.image={url.removeprefix('http://')}/absent:1"
-        said = cluster.refusal(image, "--conf=spark.kubernetes.container.image.pullPolicy=Always")
+        policy = "--conf=spark.kubernetes.container.image.pullPolicy=Always"
+        said = cluster.refusal(image, policy, "--conf=vonk.cluster.refusalTimeout=2s")
     assert "ErrImagePull" in said or "ImagePullBackOff" in said
     cluster.assert_clean()
 
@@ -263,6 +264,23 @@ def test_a_driver_that_cannot_start_is_deleted(cluster):
     ]
     assert "ErrImageNeverPull" in cluster.refusal(*options)
     cluster.assert_clean()
+
+
+@pytest.mark.parametrize("mode", ["client", "cluster"])
+def test_a_quota_that_another_pod_uses_is_waited_for(cluster, processes, mode):
+    others = [f"other-{number}" for number in (1, 2)]
+    for name in others:
+        cluster.kubectl("run", name, f"--image={IMAGE}", "--image-pull-policy=Never")
+    cluster.kubectl("create", "quota", "two", "--hard=pods=2")
+    probe = ["run", "probe", "--image=none", "--dry-run=server"]
+    wait_for(lambda: "exceeded" in cluster.kubectl(*probe, check=False).stderr, "the quota")
+    cluster.open_gates("reduce")
+    options = ["--num-executors=1", f"--deploy-mode={mode}"]
+    job = cluster.start(processes, *options, PROGRAMS / "shuffle.py", cluster.folder)
+    job.wait_for_output(FULL, PATIENCE)
+    assert "exceeded quota" in job.output()
+    cluster.kubectl("delete", "pod", *others, "--grace-period=1")
+    assert job.wait(PATIENCE) == 0
 
 
 def test_a_quota_that_admits_nothing_fails_and_a_tight_one_does_not(cluster):
