@@ -184,11 +184,11 @@ static bool get_ready(vk_executor *self, vk_error *err)
     if (self->files.list.count < self->startup.welcome.file_count || self->files.missing)
         return true;
     if (!self->pool.template) {
-        if (!vk_pool_start_template(self, err)) return false;
+        if (!vk_template_link_start(self, err)) return false;
         for (uint32_t i = 0; i < VK_MIN(self->options.cores, (uint32_t)EARLY_RUNNERS); i++)
             if (!vk_pool_add(self, err)) return false;
     }
-    if (!self->local && !vk_pool_template_is_ready(self)) return true;
+    if (!self->local && !vk_template_link_is_ready(self)) return true;
     return register_with_driver(self, err);
 }
 

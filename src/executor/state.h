@@ -18,6 +18,7 @@
 #include "executor/storage/files.h"
 #include "executor/storage/shuffles.h"
 #include "executor/tasks/slots.h"
+#include "executor/tasks/template_link.h"
 #include "executor/tasks/watchdog.h"
 
 /* Where its blocks are, and how they travel. Set once, by startup.c. Within the driver only

@@ -1,4 +1,4 @@
-/* The runner pool: an executor's processes. It starts the template, has it fork and signal runners,
+/* The runner pool: an executor's processes. It has the template fork and signal runners,
  * and passes their messages to the slots and to calls.c. A runner is freed only when the template
  * reports its end, so a pointer to one stays good for the rest of the loop's turn.
  * Spark: PythonWorkerFactory, with the template as pyspark.daemon. */
@@ -38,7 +38,7 @@ typedef struct vk_runner {
 } vk_runner;
 
 typedef struct vk_runner_pool {
-    vk_process *template_process;
+    vk_process *template_process; /* These two are template_link.c's. */
     struct vk_template_link *template;
     VK_VEC(vk_runner *) runners;
     uint32_t next_number;
@@ -48,10 +48,6 @@ typedef struct vk_runner_pool {
 } vk_runner_pool;
 
 void vk_pool_init(vk_executor *self); /* Once the settings and the cores are known. */
-bool vk_pool_start_template(vk_executor *self, vk_error *err);
-bool vk_pool_template_is_ready(const vk_executor *self);
-/* Counts time for which tasks have waited on the template, and kills one that takes too long. */
-void vk_pool_await_template(vk_executor *self, int64_t waited_ms);
 
 /* False while the template is behind with its forks, or, unless the runner is `essential`, while
  * another would leave the process too few descriptors. The slots are dispatched when that ends. */
@@ -62,3 +58,7 @@ void vk_pool_interrupt(vk_runner *runner);
 void vk_pool_ask_for_stack(vk_runner *runner); /* It arrives in the mailbox. */
 void vk_pool_retire(vk_runner *runner);        /* Has it killed. It may be repeated. */
 void vk_pool_stop(vk_executor *self);
+
+/* From the template: a note about a runner, whose descriptor this may take; and its own end. */
+void vk_pool_take_note(vk_executor *self, const vk_note *note, vk_note_fds *fds);
+void vk_pool_lose_runners(vk_executor *self, vk_task_outcome outcome, const char *why);

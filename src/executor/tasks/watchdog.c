@@ -135,7 +135,7 @@ static void on_tick(uv_timer_t *timer)
     if (stays_frozen(self, template, &self->watchdog.template_frozen_ms))
         vk_process_kill(self->pool.template_process);
     else
-        vk_pool_await_template(self, PERIOD_MS);
+        vk_template_link_await(self, PERIOD_MS);
 }
 
 void vk_watchdog_start(vk_executor *self)
