@@ -87,7 +87,7 @@ def test_a_file_may_grow_or_change_its_mode(sc, path):
 def test_another_hosts_copy_is_the_same_file(sc, path, tmp_path):
     """A link that moves to the copy shows a task what it would see on that host."""
     copy = shutil.copy(path, tmp_path / "copy")
-    wait_for(lambda: path.chmod(0o644) or path.stat().st_ctime_ns > copy.stat().st_ctime_ns + 10**7)
+    wait_for(lambda: path.chmod(0o644) or path.stat().st_ctime_ns > copy.stat().st_ctime_ns + 10**8)
     link = tmp_path / "link"
     link.symlink_to(path)
     lines = sc.textFile(str(link), 3)
