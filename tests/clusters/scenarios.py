@@ -106,9 +106,9 @@ def run_from_an_archive(cluster, mode, around=(), env=None):
     env = {**(env or {}), "PYSPARK_PYTHON": "./environment/bin/python"}
     if mode == "client":
         env["PYSPARK_DRIVER_PYTHON"] = sys.executable
-    command = [*around, VONK, "submit", *options, PROGRAMS / "echo.py", cluster.folder]
+    source = "import pyspark; assert pyspark.SparkContext().range(10).sum() == 45"
+    command = [*around, VONK, "submit", *options, write_program(cluster.folder, source)]
     run(*command, env=env, cwd=cluster.folder, timeout=PATIENCE)
-    assert (cluster.folder / "echo").read_text().endswith("45)")
     ran = (cluster.folder / "ran").read_text()
     assert "vonk executor" in ran and "python" in ran
     assert ("vonk submit" in ran) == (mode == "cluster")
