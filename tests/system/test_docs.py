@@ -18,6 +18,7 @@ from support.eventlogs import simple_log
 NOT_RUN = {
     "README.md#Working on it": "runs these tests",
     "README.md#Install": "tests/slow/test_packaging.py installs with pip",
+    "cluster-managers.md": "./dev test-clusters slurm and yarn run from an archive",
     "cluster.md#systemd": "changes the machine",
     "cluster.md#Surviving the master": "./dev test-clusters standalone has ZooKeeper",
     "development.md": "builds Vonk",
