@@ -2,7 +2,8 @@
  *
  * Mesos has nothing that runs a driver, so `vonk submit` becomes a framework with one task and then
  * leaves. The submission's id is the framework's with a prefix. --status and --kill come back as
- * that framework, which the master keeps for a week after each visit. */
+ * that framework, which the master is asked to keep for good: forgetting it would kill the driver.
+ */
 #include "base/os/clock.h"
 #include "base/text/text.h"
 #include "cluster/allocator.h"
@@ -15,14 +16,14 @@
 #define TASK_ID "driver"
 #define ID_PREFIX "driver-"
 #define SCRIPT_VARIABLE "VONK_DRIVER_SCRIPT"
-enum { WEEK_SECONDS = 7 * 24 * 3600, ANSWER_TIMEOUT_MS = 60000 };
+enum { FAILOVER_SECONDS = 50 * 365 * 24 * 3600, ANSWER_TIMEOUT_MS = 60000 };
 
 static vk_backend *start(vk_backend_host *host, vk_error *err)
 {
     return vk_allocator_start(host, &vk_mesos_executors, err);
 }
 
-typedef struct visit {
+typedef struct connection {
     const vk_conf *conf;
     vk_mesos *calls, *events;
     vk_mesos_framework framework;
@@ -31,33 +32,33 @@ typedef struct visit {
     vk_error pending;
     bool heard; /* `state` is the task's. */
     vk_mesos_state state;
-} visit;
+} connection;
 
-static bool arrive(visit *self, const char *master, const char *user, vk_error *err)
+static bool subscribe(connection *self, const char *master, const char *user, vk_error *err)
 {
-    self->framework = (vk_mesos_framework){"vonk driver", user, WEEK_SECONDS};
+    self->framework = (vk_mesos_framework){"vonk driver", user, FAILOVER_SECONDS};
     return (self->calls = vk_mesos_new(self->conf, master, err)) &&
            (self->events = vk_mesos_new(self->conf, master, err)) &&
            vk_mesos_subscribe(self->events, &self->framework, &self->link, err);
 }
 
-static void leave(visit *self)
+static void disconnect(connection *self)
 {
     vk_mesos_free(self->events);
     vk_mesos_free(self->calls);
 }
 
-static bool call(visit *self, const char *type, const char *details, vk_error *err)
+static bool call(connection *self, const char *type, const char *details, vk_error *err)
 {
     return vk_mesos_call(self->calls, &self->link, type, vk_bytes_of(details), err);
 }
 
-static bool ask_state(visit *self, vk_error *err)
+static bool ask_state(connection *self, vk_error *err)
 {
     return call(self, "RECONCILE", "{\"tasks\":[{\"task_id\":{\"value\":\"" TASK_ID "\"}}]}", err);
 }
 
-static bool take_offer(visit *self, const vk_json *tree, vk_error *err)
+static bool take_offer(connection *self, const vk_json *tree, vk_error *err)
 {
     vk_mesos_offer offer = {tree};
     bool suits = self->to_launch &&
@@ -71,7 +72,7 @@ static bool take_offer(visit *self, const vk_json *tree, vk_error *err)
 }
 
 /* The last update is never acknowledged, so the master keeps it for a later --status. */
-static bool take_event(visit *self, vk_error *err)
+static bool take_event(connection *self, vk_error *err)
 {
     const vk_json *event = vk_mesos_next(self->events, err);
     if (!event)
@@ -90,7 +91,7 @@ static bool take_event(visit *self, vk_error *err)
                                 err);
 }
 
-static bool is_full(visit *self, vk_error *why)
+static bool is_full(connection *self, vk_error *why)
 {
     vk_arena arena = {0};
     *why = self->pending;
@@ -101,7 +102,7 @@ static bool is_full(visit *self, vk_error *why)
 }
 
 /* The master's heartbeats keep each wait for an event short. */
-static bool await_start(visit *self, vk_error *err)
+static bool await_start(connection *self, vk_error *err)
 {
     int64_t limit = vk_conf_int(self->conf, VK_SET_REFUSAL_TIMEOUT);
     int64_t deadline = vk_steady_ms() + limit,
@@ -126,7 +127,7 @@ static bool await_start(visit *self, vk_error *err)
     return true;
 }
 
-static bool see_through(visit *self, vk_error *err)
+static bool follow_driver(connection *self, vk_error *err)
 {
     vk_error ignored;
     bool waits = vk_conf_bool(self->conf, VK_SET_MESOS_WAIT), ok = await_start(self, err);
@@ -171,10 +172,10 @@ static bool submit(const vk_submission *submission, vk_error *err)
         .variable = SCRIPT_VARIABLE,
         .value = vk_buf_text(&script),
     };
-    visit self = {submission->conf, .to_launch = &driver};
-    bool ok =
-        arrive(&self, submission->master, submission->proxy_user, err) && see_through(&self, err);
-    leave(&self);
+    connection self = {submission->conf, .to_launch = &driver};
+    bool ok = subscribe(&self, submission->master, submission->proxy_user, err) &&
+              follow_driver(&self, err);
+    disconnect(&self);
     free(program);
     vk_strings_free(&command);
     vk_buf_free(&script);
@@ -184,12 +185,12 @@ static bool submit(const vk_submission *submission, vk_error *err)
 
 /* The master accepts any id as a framework's, so only its answer about the task tells a wrong one.
  * That framework is then torn down, which is also how an exit hook ends a dead driver's. */
-static bool find_driver(visit *self, const char *master, const char *id, vk_error *err)
+static bool find_driver(connection *self, const char *master, const char *id, vk_error *err)
 {
     const char *framework = vk_starts_with(id, ID_PREFIX) ? id + strlen(ID_PREFIX) : id;
     if (!*framework) return vk_fail(err, VK_INVALID, "the submission's id is empty");
     snprintf(self->link.framework_id, sizeof self->link.framework_id, "%s", framework);
-    if (!arrive(self, master, NULL, err) || !ask_state(self, err)) return false;
+    if (!subscribe(self, master, NULL, err) || !ask_state(self, err)) return false;
     for (int64_t deadline = vk_steady_ms() + ANSWER_TIMEOUT_MS; !self->heard;) {
         if (vk_steady_ms() > deadline)
             return vk_fail(err, VK_TIMEOUT, "Mesos does not say how driver %s is", id);
@@ -204,10 +205,10 @@ static bool find_driver(visit *self, const char *master, const char *id, vk_erro
 
 static bool kill_driver(const vk_conf *conf, const char *master, const char *id, vk_error *err)
 {
-    visit self = {conf};
+    connection self = {conf};
     bool ok = find_driver(&self, master, id, err) && call(&self, "TEARDOWN", "", err);
     if (ok) printf("Killed %s\n", id);
-    leave(&self);
+    disconnect(&self);
     return ok;
 }
 
@@ -217,10 +218,10 @@ static bool show_status(const vk_conf *conf, const char *master, const char *id,
     if (!vk_starts_with(id, ID_PREFIX))
         return vk_fail(err, VK_NOT_FOUND,
                        "Mesos knows no driver %s: a submission's id begins with " ID_PREFIX, id);
-    visit self = {conf};
+    connection self = {conf};
     bool ok = find_driver(&self, master, id, err);
     if (ok) printf("Driver %s is %s\n", id, self.state.reason);
-    leave(&self);
+    disconnect(&self);
     return ok;
 }
 

@@ -21,7 +21,8 @@ enum {
 
 struct vk_mesos {
     const vk_conf *conf;
-    vk_strings urls; /* One for each master. */
+    vk_strings urls;   /* One for each master. */
+    bool may_be_plain; /* The user wrote http://. */
     char *authorization;
     vk_http_client *client;
     vk_http_reply subscription;
@@ -31,12 +32,31 @@ struct vk_mesos {
     vk_arena event;
 };
 
+/* Calls carry the application's key, a driver's settings and the principal's secret. */
+static bool check_encrypted(const vk_mesos *mesos, const char *url, vk_error *err)
+{
+    if (mesos->may_be_plain || vk_url_has_scheme(url, "https")) return true;
+    char *authority = vk_text_of(vk_url_parse(url).authority);
+    vk_endpoint master, local;
+    bool ok = vk_address_split(authority, USUAL_PORT, &master, err);
+    if (ok && !vk_host_is_loopback(master.host) &&
+        !(vk_route_to(vk_address_of(master.host, master.port).text, &local) &&
+          strcmp(local.host, master.host) == 0))
+        ok = vk_fail(err, VK_INVALID,
+                     "secrets would cross the network to %s in the clear; write "
+                     "mesos://https://%s, or mesos://http://%s on a network that you trust",
+                     authority, authority, authority);
+    free(authority);
+    return ok;
+}
+
 static bool add_master(vk_mesos *mesos, const char *address, vk_error *err)
 {
     if (vk_url_has_scheme(address, "zk"))
         return vk_fail(err, VK_UNSUPPORTED,
                        "list the Mesos masters themselves, as mesos://HOST:PORT,HOST:PORT, not "
                        "their ZooKeeper");
+    mesos->may_be_plain |= vk_url_has_scheme(address, "http");
     const char *scheme = vk_url_has_scheme(address, "https") ? "https://" : "http://";
     char *authority = vk_text_of(vk_url_parse(address).authority);
     vk_endpoint endpoint;
@@ -71,6 +91,7 @@ vk_mesos *vk_mesos_new(const vk_conf *conf, const char *master, vk_error *err)
     bool ok = addresses.count || vk_fail(err, VK_INVALID, "expected mesos://HOST:PORT");
     VK_EACH (address, &addresses) ok = ok && add_master(mesos, *address, err);
     vk_strings_free(&addresses);
+    VK_EACH (url, &mesos->urls) ok = ok && check_encrypted(mesos, *url, err);
     if (ok && (mesos->client = vk_http_client_new(&(vk_http_client_options){0}, err))) return mesos;
     vk_mesos_free(mesos);
     vk_error_wrap(err, "the master %s", master);
@@ -251,6 +272,7 @@ static bool open_stream(vk_mesos *mesos, vk_mesos_link *link, vk_error *err)
     };
     for (int hops = 0; hops < REDIRECTS; hops++) {
         vk_http_reply_free(reply);
+        if (!check_encrypted(mesos, link->url, err)) return false;
         if (!vk_http_open(mesos->client, &request, reply, err))
             return vk_error_wrap(err, "cannot reach Mesos");
         const char *location = vk_http_reply_header(reply, "Location");

@@ -15,8 +15,8 @@ typedef struct vk_mesos_link {
 
 typedef struct vk_mesos vk_mesos;
 
-/* `master` is mesos://HOST:PORT, or several separated by commas; a host may start with https://.
- * Borrows `conf`. */
+/* `master` is mesos://HOST:PORT, or several separated by commas; a host may start with https:// or
+ * http://. Borrows `conf`. */
 vk_mesos *vk_mesos_new(const vk_conf *conf, const char *master, vk_error *err);
 void vk_mesos_free(vk_mesos *mesos);   /* Accepts NULL. */
 void vk_mesos_cancel(vk_mesos *mesos); /* From any thread: this call and all later ones fail. */

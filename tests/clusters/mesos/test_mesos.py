@@ -85,6 +85,8 @@ def test_executors_outlive_a_dropped_subscription(cluster, processes):
         (["--deploy-mode=cluster", "--name=caf\udce9"], "spark.app.name is not UTF-8"),
         (["--conf=vonk.cluster.command=/no/vonk"], "No such file"),
         (["--master=mesos://10.77.0.1:1"], "cannot reach Mesos"),
+        (["--master=mesos://10.77.0.2"], "in the clear; write mesos://https://10.77.0.2:5050"),
+        (["--master=mesos://http://10.77.0.1:1,10.77.0.1:2"], "cannot reach Mesos"),
         (["--master=mesos://zk://node1:2181/mesos"], "not their ZooKeeper"),
     ],
 )
@@ -173,3 +175,10 @@ def test_a_task_that_was_taken_for_lost_is_killed_when_it_turns_up(cluster, proc
         for state in ("TASK_LOST", "TASK_RUNNING"):
             framework.send("UPDATE", {"status": {**task.latest, "state": state}})
     wait_for(lambda: "1" in cluster.master.kills and executors().keys() == {"2"}, "the kill")
+
+
+def test_a_driver_that_nobody_asks_about_is_kept_for_years(cluster):
+    cluster.submit("--deploy-mode=cluster", PROGRAMS / "shuffle.py", cluster.folder)
+    frameworks = [each.info for each in list(cluster.master.frameworks.values())]
+    (driver,) = [info for info in frameworks if info["name"] == "vonk driver"]
+    assert driver["failover_timeout"] > 10 * 365 * 24 * 3600
