@@ -21,6 +21,9 @@ void vk_sched_step(vk_sched *sched, const vk_event *event);
 bool vk_sched_poll(vk_sched *sched, vk_action *action);
 int64_t vk_sched_next_timer(const vk_sched *sched); /* VK_NEVER if nothing is due. */
 
+/* Asserts every invariant. It reads the whole state, so it is for tests, between steps. */
+void vk_sched_check(const vk_sched *sched);
+
 /* Look-ups give NULL for what is unknown. Results last until the next step. */
 const vk_shuffle_info *vk_sched_shuffle(const vk_sched *sched, uint32_t shuffle_id);
 const vk_task_info *vk_sched_task(const vk_sched *sched, vk_task_id id);

@@ -53,6 +53,7 @@ static void deliver(vk_sched *sched, const struct task *task, vk_action ended)
     ended.kind = VK_ACTION_RESULT;
     ended.end.position = position_of(task);
     VK_PUSH(&sched->queue.actions, ended);
+    VK_ASSERT(!job->is_delivered[ended.end.position]);
     job->is_delivered[ended.end.position] = true;
     tell_live_set(sched, task);
     if (++job->delivered == job->positions) vk_dag_finish_stage(sched, task->set->stage);

@@ -53,7 +53,8 @@ static struct job *new_job(vk_sched *sched, const vk_job_spec *spec)
         if (spec->partitions)
             job->partitions = vk_memdup(spec->partitions, job->positions * sizeof(uint32_t));
     }
-    VK_ASSERT(!vk_map_put(&sched->dag.jobs_by_id, spec->id, job));
+    VK_ASSERT(!vk_map_get(&sched->dag.jobs_by_id, spec->id));
+    vk_map_put(&sched->dag.jobs_by_id, spec->id, job);
     vk_list_append(&sched->dag.jobs, &job->link);
     return job;
 }
@@ -92,6 +93,8 @@ static uint64_t last_change_under(const struct job *job)
 
 void vk_dag_end_job(vk_sched *sched, struct job *job, vk_code code, const char *reason)
 {
+    VK_ASSERT(vk_map_get(&sched->dag.jobs_by_id, job->info.id) == job);
+    VK_ASSERT(code != VK_OK || job->delivered == job->positions);
     const struct shuffle *output = job->map_stage && code == VK_OK ? job->final->output : NULL;
     uint64_t *reducer_bytes = NULL;
     if (output && output->sized == output->info.maps && output->reducer_bytes) {

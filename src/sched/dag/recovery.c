@@ -59,6 +59,7 @@ void vk_dag_ignore_attempts(vk_sched *sched, struct stage *stage, const char *re
 
 static void fail_attempt(vk_sched *sched, struct stage *stage, const char *reason, bool counted)
 {
+    VK_ASSERT(stage->live);
     if (stage->info.barrier) vk_dag_ignore_attempts(sched, stage, reason);
     vk_dag_end_attempt(sched, stage, reason);
     if (stage->info.barrier && stage->output) vk_dag_lose_all_outputs(sched, stage->output);

@@ -45,6 +45,7 @@ static void abort_for_seen_results(vk_sched *sched, struct stage *stage, const c
 /* FAIL-16 */
 static void discard_results(vk_sched *sched, struct job *job)
 {
+    VK_ASSERT(!job->streams_results);
     job->delivered = 0;
     memset(job->is_delivered, 0, job->positions * sizeof *job->is_delivered);
     VK_EMIT(sched, VK_ACTION_DISCARD_RESULTS, .job = &job->info);

@@ -62,6 +62,7 @@ static struct task_entry *missing_tasks(const struct stage *stage, uint32_t *cou
         VK_NEW_ARRAY(struct task_entry, stage->info.partitions - finished + 1);
     for (uint32_t position = 0; position < stage->info.partitions; position++)
         if (!is_finished(stage, position)) entries[(*count)++].position = position;
+    VK_ASSERT(*count == stage->info.partitions - finished);
     return entries;
 }
 
@@ -100,6 +101,7 @@ static struct task_set *new_task_set(vk_sched *sched, struct stage *stage)
 
 static void run_attempt(vk_sched *sched, struct stage *stage)
 {
+    VK_ASSERT(stage->state == STAGE_IDLE && !stage->live && stage->jobs.count);
     uint32_t limit =
         VK_MAX(sched->config->max_stage_attempts, sched->config->max_consecutive_stage_attempts);
     if (stage->info.attempts >= limit) {
@@ -165,6 +167,7 @@ static void submit_oldest_first(vk_sched *sched, vk_stage_list *stages)
 
 void vk_dag_retry_stage_later(vk_sched *sched, struct stage *stage)
 {
+    VK_ASSERT(stage->state == STAGE_IDLE);
     set_state(sched, stage, STAGE_RETRYING);
     VK_PUSH(&sched->dag.to_retry, stage->info.id);
     vk_sched_arm(sched, TIMER_RETRY, RETRY_DELAY_MS);
@@ -213,6 +216,7 @@ void vk_dag_end_attempt(vk_sched *sched, struct stage *stage, const char *failur
 
 void vk_dag_finish_stage(vk_sched *sched, struct stage *stage)
 {
+    VK_ASSERT(stage->state != STAGE_FORGOTTEN);
     vk_dag_end_attempt(sched, stage, NULL);
     stage->failures = 0;
     if (stage->output) {

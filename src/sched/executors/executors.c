@@ -79,6 +79,7 @@ static struct executor *record_for(vk_sched *sched, uint32_t id, struct location
 
 static void activate(vk_sched *sched, struct executor *executor)
 {
+    VK_ASSERT(!executor->alive && vk_executor_is_idle(executor));
     executor->alive = executor->active = true;
     executor->dismissed = executor->decommissioned = false;
     executor->free_cores = (int32_t)executor->info.cores;
@@ -112,6 +113,7 @@ struct executor *vk_executor_add(vk_sched *sched, const vk_event *event, struct 
 
 void vk_executor_deactivate(vk_sched *sched, struct executor *executor)
 {
+    VK_ASSERT(executor->active);
     executor->active = false;
     leave_location(executor->self, executor);
     leave_location(executor->host, executor);
@@ -125,6 +127,7 @@ void vk_executor_deactivate(vk_sched *sched, struct executor *executor)
 
 void vk_executor_remove(vk_sched *sched, struct executor *executor)
 {
+    VK_ASSERT(executor->alive);
     executor->alive = false;
     if (executor->active) vk_executor_deactivate(sched, executor);
     vk_list_remove(&sched->executors.alive, &executor->link);

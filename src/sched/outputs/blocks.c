@@ -9,6 +9,7 @@ struct cache {
 void vk_outputs_add_block(vk_sched *sched, uint32_t dataset, uint32_t partition,
                           struct executor *executor, uint64_t as_of)
 {
+    VK_ASSERT(executor->alive);
     if (vk_map_put(&executor->blocks, vk_map_key(dataset, partition), executor)) return;
     struct cache *cache = vk_map_get(&sched->outputs.caches, dataset);
     if (!cache) {

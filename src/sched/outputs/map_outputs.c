@@ -70,6 +70,7 @@ void vk_outputs_drop_shuffle(vk_sched *sched, uint32_t id)
 static struct output_group *add_to_group(struct shuffle *shuffle, uint32_t map, vk_task_id writer,
                                          struct executor *executor)
 {
+    VK_ASSERT(shuffle->outputs[map].writer == VK_NO_TASK);
     struct output_group *group = vk_map_get(&shuffle->output_groups, executor->info.id);
     if (!group) {
         group = VK_NEW(struct output_group);
@@ -89,6 +90,7 @@ static struct output_group *add_to_group(struct shuffle *shuffle, uint32_t map, 
 /* Returns who held it. */
 static struct executor *remove_from_group(struct shuffle *shuffle, uint32_t map)
 {
+    VK_ASSERT(shuffle->outputs[map].writer != VK_NO_TASK);
     struct output_group *group =
         vk_map_get(&shuffle->output_groups, shuffle->outputs[map].executor);
     struct executor *executor = group->executor;

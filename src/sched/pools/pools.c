@@ -111,6 +111,7 @@ static void refresh(struct schedulable *schedulable)
         return;
     if (schedulable->listed) {
         size_t at = position_for(schedulable);
+        VK_ASSERT(order->items[at] == schedulable);
         VK_REMOVE(order, at);
     }
     schedulable->sorted_running = schedulable->running;

@@ -120,6 +120,8 @@ void vk_tasks_free(vk_sched *sched)
 struct task *vk_task_assign(vk_sched *sched, struct task_set *set, struct executor *executor,
                             struct choice choice)
 {
+    VK_ASSERT(set->encoded && !set->zombie && executor->takes_tasks);
+    VK_ASSERT(!set->entries[choice.index].done);
     struct task *task = vk_task_new(sched, set, choice.index, executor);
     task->info.locality = choice.locality;
     task->info.speculative = choice.speculative;
@@ -162,6 +164,7 @@ static void leave_set(vk_sched *sched, struct task *task)
 
 void vk_task_unassign(vk_sched *sched, struct task *task)
 {
+    VK_ASSERT(task->info.id == VK_NO_TASK);
     struct task_set *set = task->set;
     int64_t waiting_since_ms = set->waiting_since_ms;
     return_cores(sched, task);
@@ -207,6 +210,7 @@ static void start(vk_sched *sched, struct task *task, enum task_state state)
 
 void vk_task_launch(vk_sched *sched, struct task *task)
 {
+    VK_ASSERT(task->info.id == VK_NO_TASK);
     assign_id(sched, task);
     VK_EMIT(sched, VK_ACTION_LAUNCH, .task = &task->info);
     start(sched, task, TASK_LAUNCHING);
@@ -214,6 +218,7 @@ void vk_task_launch(vk_sched *sched, struct task *task)
 
 void vk_task_queue(vk_sched *sched, struct task *task)
 {
+    VK_ASSERT(!task->info.speculative && !task->info.resources);
     struct executor *executor = task->executor;
     assign_id(sched, task);
     task->state = TASK_QUEUED;
@@ -275,6 +280,7 @@ void vk_task_remove(vk_sched *sched, struct task *task)
 
 void vk_task_take_back(vk_sched *sched, struct task *task)
 {
+    VK_ASSERT(task->state == TASK_QUEUED);
     vk_task_remove(sched, task);
     vk_task_set_requeue(sched, task->set, task->info.index);
     vk_task_set_release_if_over(sched, task->set);

@@ -4,6 +4,7 @@
 
 void vk_barrier_end_sync(vk_sched *sched, struct task_set *set, const char *failure)
 {
+    VK_ASSERT(set->sync.arrived && (failure || set->sync.arrived == set->info.tasks));
     struct barrier_sync *sync = &set->sync;
     for (uint32_t index = 0; index < set->info.tasks; index++) {
         struct task *task = set->entries[index].copies;

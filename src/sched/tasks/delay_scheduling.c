@@ -30,6 +30,7 @@ static uint8_t valid_levels(const vk_sched *sched, struct task_set *set)
 /* The nearest of `levels` that is no nearer than `level`. */
 static vk_locality first_from(unsigned levels, unsigned level)
 {
+    VK_ASSERT(levels >> level);
     return (vk_locality)(level + (unsigned)__builtin_ctz(levels >> level));
 }
 

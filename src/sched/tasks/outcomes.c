@@ -73,6 +73,7 @@ const char *vk_task_describe_failure(vk_sched *sched, const struct task *task, c
 /* FAIL-1 */
 const char *vk_task_retry(vk_sched *sched, const struct task *task, const vk_action *ended)
 {
+    VK_ASSERT(!task->set->zombie && !task->set->entries[task->info.index].done);
     struct task_set *set = task->set;
     struct task_entry *entry = &set->entries[task->info.index];
     entry->failures += ended->end.counted;

@@ -3,6 +3,7 @@
 
 void vk_task_revoke(vk_sched *sched, struct task *task)
 {
+    VK_ASSERT(task->state == TASK_QUEUED);
     if (task->revoked || !task->executor->alive) return;
     task->revoked = true;
     VK_EMIT(sched, VK_ACTION_REVOKE, .task = &task->info);

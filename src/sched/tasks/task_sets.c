@@ -96,6 +96,7 @@ void vk_task_set_update_pending(vk_sched *sched, struct task_set *set)
 
 void vk_task_set_make_zombie(vk_sched *sched, struct task_set *set)
 {
+    VK_ASSERT(!set->zombie);
     set->zombie = true;
     vk_task_set_update_pending(sched, set);
     vk_tasks_revoke_set(sched, set);

@@ -331,6 +331,7 @@ TELL(a_lineage_may_be_100000_deep)
 TELL(a_job_may_have_100000_stages)
 {
     given("", "a");
+    story.unchecked = true;
     vk_dataset *chain = source(1);
     for (int i = 0; i < 100000; i++) chain = shuffled(chain, 1);
     submit(chain);

@@ -34,6 +34,7 @@ static void step(vk_event event)
 {
     event.now_ms = story.now_ms;
     vk_sched_step(story.sched, &event);
+    if (!story.unchecked) vk_sched_check(story.sched);
 }
 
 static void remember(const vk_task_info *task)

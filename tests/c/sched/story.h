@@ -17,6 +17,7 @@
 extern struct story {
     bool listening;                /* Show listener events, results and locality too. */
     bool manual;                   /* Leave stages unencoded and tasks launching. */
+    bool unchecked;                /* It is too large for vk_sched_check after each step. */
     vk_conf properties;            /* Of the next job. */
     bool streams_results;          /* Of all later ones. */
     vk_task_metrics metrics;       /* Of the tasks that end or report from now on, */

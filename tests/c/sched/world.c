@@ -56,6 +56,7 @@ void world_step(world *w, vk_event event)
     event.now_ms = w->now_ms;
     if (w->trace) trace_event(w, &event);
     vk_sched_step(w->sched, &event);
+    vk_sched_check(w->sched);
     for (vk_action action; vk_sched_poll(w->sched, &action);) {
         if (w->trace) trace_action(w, &action);
         uint32_t where = action.kind == VK_ACTION_LAUNCH ? action.task->executor->id : 0;
@@ -63,7 +64,7 @@ void world_step(world *w, vk_event event)
         w->seen[action.kind]++;
         world_carry_out(w, &action);
     }
-    if (event.kind != VK_EVENT_HEARTBEAT) world_check(w);
+    if (event.kind != VK_EVENT_HEARTBEAT && w->order % 8 == 0) world_check_waits(w);
 }
 
 static void set_sometimes(world *w, vk_conf *conf, uint32_t odds, const char *key,

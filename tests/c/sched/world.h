@@ -158,4 +158,4 @@ void world_strike(world *w);
 
 /* world_driver.c */
 void world_carry_out(world *w, const vk_action *action);
-void world_check(world *w);
+void world_check_waits(world *w);

@@ -234,22 +234,8 @@ void world_carry_out(world *w, const vk_action *action)
     }
 }
 
-static void check_outputs(world *w, const vk_shuffle_info *shuffle)
-{
-    uint32_t available = 0;
-    for (uint32_t map = 0; map < shuffle->maps; map++) {
-        vk_map_output output = shuffle->outputs[map];
-        if (output.writer == VK_NO_TASK) continue;
-        available++;
-        world_require(w,
-                      w->config.shuffle_service || w->executors.items[output.executor]->registered,
-                      "an output is listed on executor %u, which is lost", output.executor);
-    }
-    world_require(w, available == shuffle->available, "a shuffle miscounts its outputs");
-}
-
 /* Without locality waits, no slot may idle while a task could use it. */
-static void check_waits(world *w)
+void world_check_waits(world *w)
 {
     vk_waits waits = {0};
     vk_sched_waits(w->sched, w->now_ms, &waits);
@@ -259,13 +245,4 @@ static void check_waits(world *w)
                       "stage %u leaves a slot idle: %s", wait->stage, wait->text);
     }
     VK_VEC_FREE(&waits);
-}
-
-void world_check(world *w)
-{
-    for (uint32_t id = 0; id < w->dataset_count; id++) {
-        const vk_shuffle_info *shuffle = vk_sched_shuffle(w->sched, id);
-        if (shuffle) check_outputs(w, shuffle);
-    }
-    if (w->order % 8 == 0) check_waits(w);
 }
