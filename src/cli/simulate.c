@@ -1,5 +1,6 @@
 /* `vonk simulate`: what a recorded application would do under other settings. */
 #include "base/conf/properties.h"
+#include "base/text/text.h"
 #include "cli/command.h"
 #include "fs/fs.h"
 #include "sim/study.h"
@@ -57,10 +58,40 @@ static bool answer(const char *path, const vk_sim_question *question, bool as_js
     return answered;
 }
 
+static void print_line(vk_bytes line)
+{
+    fwrite(line.data, 1, line.size, stdout);
+}
+
+static bool read_filter(const vk_args *args, const char *option, bool *given, uint32_t *id,
+                        vk_error *err)
+{
+    const char *text = vk_args_get(args, option);
+    int64_t number = 0;
+    *given = text != NULL;
+    if (text && (!vk_parse_int(text, &number) || number < 0 || number > INT32_MAX))
+        return vk_fail(err, VK_INVALID, "%s is \"%s\"; expected an id, such as 0", option, text);
+    *id = (uint32_t)number;
+    return true;
+}
+
+/* Each of the options that refine a trace also asks for one. */
+static bool read_trace(const vk_args *args, vk_sim_trace *trace, vk_error *err)
+{
+    if (!read_filter(args, "--job", &trace->by_job, &trace->job, err) ||
+        !read_filter(args, "--stage", &trace->by_stage, &trace->stage, err))
+        return false;
+    trace->with_offers = vk_args_get(args, "--offers");
+    if (vk_args_get(args, "--trace") || trace->by_job || trace->by_stage || trace->with_offers)
+        trace->write = print_line;
+    return !trace->write || !vk_args_get(args, "--json") ||
+           vk_fail(err, VK_INVALID, "a trace is text, so it cannot go with --json");
+}
+
 static int run(const vk_args *args, vk_error *err)
 {
     vk_sim_question question = {.may_read_files = true};
-    int status = 0;
+    int status = read_trace(args, &question.trace, err) ? 0 : VK_EXIT_USAGE;
     VK_EACH (given, &args->options)
         if (!status && !vk_sim_question_set(&question, given->option->name, given->value, err))
             status = VK_EXIT_USAGE;
@@ -86,6 +117,10 @@ const vk_command vk_command_simulate = {
             {"--deadline", "TIME", "Find the cheapest size that ends within this, such as 10m."},
             {"--lose-executor-at", "TIME",
              "Lose the busiest executor this long after the first job began."},
+            {"--trace", NULL, "First print each decision of the scheduler, with its reason."},
+            {"--job", "ID", "Trace only this job."},
+            {"--stage", "ID", "Trace only this stage."},
+            {"--offers", NULL, "Also trace offers, refusals and the order of pools."},
             {"--json", NULL, "Write JSON."},
             {0},
         },

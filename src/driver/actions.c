@@ -1,6 +1,6 @@
 #include "driver/context.h"
 
-#include "base/log.h"
+#include "driver/status/decisions.h"
 
 static vk_peer *peer_of(const vk_executor_info *executor)
 {
@@ -40,13 +40,6 @@ static void note_exclusion(vk_driver *driver, const vk_action *action)
 {
     if (!action->exclusion.executor && !action->exclusion.attempt)
         vk_demand_exclude_host(driver, action->exclusion.host, action->kind == VK_ACTION_EXCLUDED);
-}
-
-static void warn(const vk_driver *driver, const char *text)
-{
-    bool starved = driver->cluster.why_waiting && !vk_sched_count(driver->sched).executors;
-    vk_log(VK_LOG_WARN, "%s%s%s", text, starved ? "; the cluster manager says: " : "",
-           starved ? driver->cluster.why_waiting : "");
 }
 
 static void carry_out(vk_driver *driver, const vk_action *action)
@@ -93,7 +86,7 @@ static void carry_out(vk_driver *driver, const vk_action *action)
         break;
     case VK_ACTION_EXCLUDED:
     case VK_ACTION_UNEXCLUDED: note_exclusion(driver, action); break;
-    case VK_ACTION_WARNING: warn(driver, action->text); break;
+    case VK_ACTION_LOG: vk_decisions_log(driver, action); break;
 
     /* Only listeners care about these. */
     case VK_ACTION_JOB_STARTED:
@@ -107,6 +100,7 @@ static void carry_out(vk_driver *driver, const vk_action *action)
 void vk_engine_step(vk_driver *driver, vk_event *event)
 {
     event->now_ms = vk_engine_now(driver);
+    vk_decisions_follow_level(driver);
     vk_sched_step(driver->sched, event);
     if (driver->actions.running) return;
 

@@ -54,7 +54,7 @@ typedef enum vk_action_kind {
     VK_ACTION_UNEXCLUDED,        /* exclusion */
     VK_ACTION_UNSCHEDULABLE,     /* attempt: exclusions leave a task nowhere to run (EXC-6). */
     VK_ACTION_SCHEDULABLE_AGAIN, /* attempt */
-    VK_ACTION_WARNING,           /* text, for the log. */
+    VK_ACTION_LOG,               /* log, text: a decision and its reason, or a warning. */
 } vk_action_kind;
 
 /* Which of a task's accumulator updates to merge, before listeners hear of its end. */
@@ -64,6 +64,17 @@ typedef enum vk_merge {
     VK_MERGE_ALL,              /* ACC-1 */
     VK_MERGE_AT_END,           /* All, when the job ends, unless its results are discarded first. */
 } vk_merge;
+
+typedef enum vk_sched_log_level {
+    VK_SCHED_DEBUG, /* Offers, refusals and the order of pools. */
+    VK_SCHED_INFO,  /* Every decision. */
+    VK_SCHED_WARN,
+} vk_sched_log_level;
+
+/* The labels of what a line concerns, each of which may be VK_NO_LABEL. */
+typedef struct vk_log_subject {
+    uint32_t job, stage;
+} vk_log_subject;
 
 typedef struct vk_action {
     vk_action_kind kind;
@@ -128,5 +139,10 @@ typedef struct vk_action {
             const vk_attempt_info *attempt; /* NULL if it holds for the whole application. */
             uint32_t failures;              /* Failed tasks, or for a host excluded executors. */
         } exclusion;
+        struct {
+            vk_sched_log_level level;
+            const char *source; /* The class that would say it in Spark, such as "DAGScheduler". */
+            vk_log_subject subject;
+        } log;
     };
 } vk_action;

@@ -29,13 +29,14 @@ struct vk_dataset {
     vk_layout layout;
     uint32_t parent_count;
     vk_dataset **parents;
-    uint32_t *starts;           /* CONCAT: parent_count + 1 of them. GROUPED: partitions + 1. */
-    uint32_t shuffle_id;        /* SHUFFLE only. */
-    vk_strings *locations;      /* NULL, or each partition's own preferences (LOC-4). */
-    vk_determinism determinism; /* Including what it inherits. */
-    uint32_t profile;           /* A resource profile's id; 0 is the default (RES-4). */
-    bool persisted;             /* Executors may hold its partitions. */
-    bool barrier;               /* Its own tasks must all start together. */
+    uint32_t *starts;            /* CONCAT: parent_count + 1 of them. GROUPED: partitions + 1. */
+    uint32_t shuffle_id;         /* SHUFFLE only. */
+    vk_strings *locations;       /* NULL, or each partition's own preferences (LOC-4). */
+    vk_determinism determinism;  /* Including what it inherits. */
+    uint32_t profile;            /* A resource profile's id; 0 is the default (RES-4). */
+    bool persisted;              /* Executors may hold its partitions. */
+    bool barrier;                /* Its own tasks must all start together. */
+    const uint32_t *stage_label; /* Of the stage that ends in it (records.h); usually NULL. */
 };
 
 typedef struct vk_partition_ref {

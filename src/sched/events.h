@@ -19,7 +19,8 @@ typedef struct vk_job_spec {
     uint32_t partition_count;
     const vk_conf *properties; /* May be NULL. */
     void *user;
-    bool streams_results; /* The program sees each as it comes, so none can be taken back. */
+    bool streams_results;  /* The program sees each as it comes, so none can be taken back. */
+    const uint32_t *label; /* See records.h; usually NULL. */
 } vk_job_spec;
 
 /* A job must pass this before it is given an id and submitted (DAG-2, DAG-11). Any thread. */

@@ -22,8 +22,12 @@ typedef struct vk_executor_info {
     void *user;
 } vk_executor_info;
 
+/* A label is what messages call a job or a stage: its id, unless `vonk simulate` supplies the id
+ * that it had in the recording. */
+#define VK_NO_LABEL UINT32_MAX
+
 typedef struct vk_stage_info {
-    uint32_t id;
+    uint32_t id, label;
     const vk_dataset *dataset; /* What its tasks compute. */
     const vk_dataset *shuffle; /* The SHUFFLE dataset that it writes for; NULL in a result stage. */
     const vk_dataset *const *datasets; /* All that it holds, `dataset` first. */
@@ -37,7 +41,7 @@ typedef struct vk_stage_info {
 } vk_stage_info;
 
 typedef struct vk_job_info {
-    uint32_t id;
+    uint32_t id, label;
     void *user;
     vk_conf properties;
     const vk_stage_info *const *stages; /* By rising id, skipped ones too. */

@@ -13,6 +13,7 @@ vk_sched *vk_sched_new(const vk_sched_config *config, int64_t now_ms)
 {
     vk_sched *sched = VK_NEW(vk_sched);
     sched->config = config;
+    sched->log_level = VK_SCHED_WARN;
     sched->now_ms = sched->born_ms = now_ms;
     sched->placement.rng.state = config->seed;
     sched->executors.fewest_task_cpus = UINT32_MAX;

@@ -17,6 +17,9 @@ typedef struct vk_sched vk_sched;
 vk_sched *vk_sched_new(const vk_sched_config *config, int64_t now_ms);
 void vk_sched_free(vk_sched *sched);
 
+/* The lowest level of VK_ACTION_LOG to emit; VK_SCHED_WARN at first. It changes no decision. */
+void vk_sched_set_log_level(vk_sched *sched, vk_sched_log_level level);
+
 void vk_sched_step(vk_sched *sched, const vk_event *event);
 bool vk_sched_poll(vk_sched *sched, vk_action *action);
 int64_t vk_sched_next_timer(const vk_sched *sched); /* VK_NEVER if nothing is due. */

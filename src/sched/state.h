@@ -57,6 +57,7 @@ struct revive {
 
 struct vk_sched {
     const vk_sched_config *config;
+    vk_sched_log_level log_level;
     int64_t now_ms, born_ms;
     int64_t due_ms[TIMER_COUNT];
     struct action_queue queue;

@@ -3,9 +3,13 @@
 #include "sched/waits.h"
 #include "base/text/text.h"
 #include "sched/executors/executors.h"
+#include "sched/log.h"
 #include "sched/tasks/tasks.h"
 
+#include <inttypes.h>
 #include <stdio.h>
+
+static const char logger[] = "TaskSchedulerImpl";
 
 const char *vk_wait_cause_name(vk_wait_cause cause)
 {
@@ -229,10 +233,8 @@ void vk_sched_warn_of_starvation(vk_sched *sched)
     vk_waits waits = {0};
     vk_sched_waits(sched, sched->now_ms, &waits);
     const vk_wait *wait = &waits.items[0];
-    VK_EMIT(sched, VK_ACTION_WARNING,
-            vk_sched_text(sched, "Initial job has not accepted any resources for %s. Stage %u: %s",
-                          vk_show_time(sched->now_ms - wait->since_ms).text, wait->stage,
-                          wait->text));
+    VK_WARN(sched, NULL, "Initial job has not accepted any resources for %s. Stage %u: %s",
+            vk_show_time(sched->now_ms - wait->since_ms).text, wait->stage, wait->text);
     VK_VEC_FREE(&waits);
     vk_sched_arm(sched, TIMER_STARVATION, sched->config->starvation_ms);
 }

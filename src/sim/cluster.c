@@ -1,6 +1,8 @@
 /* The virtual cluster manager. It grants every request, after a delay. */
 #include "sim/world.h"
 
+#include <stdio.h>
+
 /* Executors take the recorded ones' hosts, and further ones fill new hosts just as densely. */
 static uint32_t next_host(const vk_sim_world *world)
 {
@@ -107,6 +109,15 @@ void vk_sim_offer_spare(vk_sim_world *world)
         start_executor(world, 0);
 }
 
+static const char *executor_name(vk_sim_world *world, uint32_t number)
+{
+    const vk_sim_workload *workload = world->workload;
+    if (number < workload->executors.count) return workload->executors.items[number].name;
+    char name[32];
+    return vk_arena_text(&world->arena, name,
+                         (size_t)snprintf(name, sizeof name, "new %u", number));
+}
+
 void vk_sim_executor_arrives(vk_sim_world *world, uint32_t number)
 {
     vk_sim_outcome *outcome = world->outcome;
@@ -118,8 +129,8 @@ void vk_sim_executor_arrives(vk_sim_world *world, uint32_t number)
     outcome->peak_executors = VK_MAX(outcome->peak_executors, world->alive);
     if (world->setup->supply == VK_SIM_TIMING_STARTS && world->now_ms > 0) time_start(world);
 
-    vk_executor_info info = {number, vk_sim_name(world, number), vk_sim_name(world, executor->host),
-                             executor->cores};
+    vk_executor_info info = {number, executor_name(world, number),
+                             vk_sim_host_name(world, executor->host), executor->cores};
     VK_SIM_TELL(
         world, VK_EVENT_EXECUTOR_ADDED,
         .executor = {info, NULL, resources_of(world), world->setup->config.profile.resource_count});

@@ -3,6 +3,7 @@
 
 #include "base/conf/conf.h"
 #include "base/memory/vec.h"
+#include "sim/trace.h"
 
 enum { VK_SIM_MAX_SWEEP = 1000 };
 
@@ -16,6 +17,7 @@ typedef struct vk_sim_question {
     int64_t loss_at_ms;
     uint32_t sweep_from, sweep_to, sweep_step;
     int64_t deadline_ms;
+    vk_sim_trace trace; /* Of the prediction. */
 } vk_sim_question;
 
 /* `option` is the command's, such as "--sweep". One that is not about the question is ignored. */

@@ -67,7 +67,8 @@ bool vk_sim_rebuild_executors(vk_sim_rebuild *rebuild, vk_error *err)
                    vk_sim_position_value(workload->executors.count));
         uint32_t host = host_position(workload, &hosts, record->host);
         uint32_t cores = (uint32_t)VK_MIN(record->cores, MOST_CORES);
-        VK_PUSH(&workload->executors, (vk_sim_executor){host, cores, arrival, departure});
+        VK_PUSH(&workload->executors,
+                (vk_sim_executor){host, cores, arrival, departure, record->id});
     }
 
     /* The first executor was asked for as the application started. */

@@ -15,6 +15,7 @@ typedef struct driver {
     size_t unfinished;
     uint32_t *by_number; /* The scheduler's job ids follow the order of submission here. */
     uint32_t submitted;
+    vk_sim_tracer tracer;
 } driver;
 
 static void submit(driver *d, uint32_t position)
@@ -33,10 +34,12 @@ static void submit(driver *d, uint32_t position)
     bool map_stage = world->workload->stages.items[job->stage].writes_shuffle;
     vk_conf properties = {0};
     vk_conf_set(&properties, VK_PROPERTY_POOL, job->record->pool);
+    vk_conf_set(&properties, "callSite.short", job->record->name);
     d->by_number[d->submitted] = position;
     VK_SIM_TELL(world, VK_EVENT_JOB_SUBMITTED,
                 .job = {d->submitted++, map_stage ? &node->output : &node->dataset, map_stage, NULL,
-                        node->dataset.partitions, &properties});
+                        node->dataset.partitions, &properties,
+                        .label = (const uint32_t *)&job->record->id});
     vk_conf_free(&properties);
 }
 
@@ -75,6 +78,7 @@ static bool end_job(driver *d, const vk_action *action, vk_error *err)
 static bool carry_out(driver *d, const vk_action *action, vk_error *err)
 {
     vk_sim_world *world = &d->world;
+    if (d->tracer.trace) vk_sim_trace_action(&d->tracer, world->now_ms, action);
     switch (action->kind) {
     case VK_ACTION_LAUNCH: vk_sim_launch(world, action->task); break;
     case VK_ACTION_TASK_ENDED:
@@ -195,6 +199,11 @@ bool vk_sim_run(const vk_sim_workload *workload, const vk_sim_setup *setup, vk_s
                 VK_NEW_ARRAY(job_state, count),
                 count,
                 VK_NEW_ARRAY(uint32_t, count)};
+    if (setup->trace.write) {
+        d.tracer.trace = &setup->trace;
+        vk_sched_set_log_level(d.world.sched,
+                               setup->trace.with_offers ? VK_SCHED_DEBUG : VK_SCHED_INFO);
+    }
     link_jobs(&d);
     vk_sim_shape_datasets(&d.world);
     vk_sim_open_cluster(&d.world);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sched/config.h"
+#include "sim/trace.h"
 #include "sim/workload.h"
 
 enum { VK_SIM_MAX_EXECUTORS = 100000, VK_SIM_MAX_CORES = 4096 };
@@ -30,6 +31,7 @@ typedef struct vk_sim_setup {
     bool arrive_as_recorded; /* Otherwise those `executors` are there from the start. */
     const vk_sim_grants *grants;
     int64_t loss_at_ms; /* When the busiest executor is lost, or VK_SIM_NEVER. */
+    vk_sim_trace trace;
 } vk_sim_setup;
 
 typedef enum vk_sim_ending {

@@ -23,6 +23,15 @@ char *vk_sim_name(vk_sim_world *world, uint32_t number)
     return vk_arena_text(&world->arena, name, (size_t)snprintf(name, sizeof name, "%u", number));
 }
 
+char *vk_sim_host_name(vk_sim_world *world, uint32_t host)
+{
+    const vk_sim_workload *workload = world->workload;
+    char name[32] = "another host";
+    if (host != VK_SIM_NONE) snprintf(name, sizeof name, "new host %u", host);
+    const char *text = host < workload->hosts.count ? workload->hosts.items[host] : name;
+    return vk_arena_text(&world->arena, text, strlen(text));
+}
+
 /* A task that found its input also had it on the next of the stage's hosts. One that did not had it
  * on those alone, or else on none of ours. */
 static void place_inputs(vk_sim_world *world, const vk_sim_stage *stage, vk_dataset *dataset)
@@ -31,11 +40,11 @@ static void place_inputs(vk_sim_world *world, const vk_sim_stage *stage, vk_data
     char **names = NEW(world, char *, count + REPLICAS + 1);
     vk_map positions = {0};
     for (size_t i = 0; i < count + REPLICAS; i++)
-        names[i] = vk_sim_name(world, stage->input_hosts.items[i % count]);
+        names[i] = vk_sim_host_name(world, stage->input_hosts.items[i % count]);
     for (size_t i = 0; i < count; i++)
         vk_map_put(&positions, stage->input_hosts.items[i], names + i);
     char **elsewhere = names + count + REPLICAS;
-    *elsewhere = vk_sim_name(world, VK_SIM_NONE);
+    *elsewhere = vk_sim_host_name(world, VK_SIM_NONE);
 
     dataset->locations = NEW(world, vk_strings, stage->tasks.count);
     for (size_t i = 0; i < stage->tasks.count; i++) {
@@ -67,6 +76,7 @@ static void shape_stage(vk_sim_world *world, uint32_t position, uint32_t *next_i
     vk_dataset *dataset = &node->dataset;
     *dataset = (vk_dataset){position, (uint32_t)stage->tasks.count};
     dataset->barrier = stage->record && stage->record->barrier;
+    if (stage->record) dataset->stage_label = (const uint32_t *)&stage->record->id;
     dataset->parents = NEW(world, vk_dataset *, stage->parents.count + 1);
     if (stage->cache != VK_SIM_NONE)
         dataset->parents[dataset->parent_count++] = &world->caches[stage->cache];
@@ -111,7 +121,7 @@ static void draw_readers(vk_sim_world *world, vk_sim_node *node)
     VK_MAP_EACH (slot, &node->written)
         if ((uintptr_t)slot->value * SHARE_DIVISOR >= total)
             hosts.items[hosts.count++] =
-                vk_sim_name(world, world->outcome->executors.items[slot->key].host);
+                vk_sim_host_name(world, world->outcome->executors.items[slot->key].host);
 
     for (vk_sim_edge *edge = node->readers; edge && hosts.count; edge = edge->next_reader) {
         edge->dataset.locations = NEW(world, vk_strings, edge->dataset.partitions);

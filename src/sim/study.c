@@ -34,6 +34,7 @@ static bool simulate(inquiry *in, const vk_sim_question *question, uint32_t exec
                            &in->study->warnings, err))
         return false;
     setup.grants = &in->grants;
+    if (result == &in->study->prediction) setup.trace = question->trace;
     bool ended = vk_sim_run(workload, &setup, &result->outcome, err);
 
     const vk_sched_config *config = &setup.config;
@@ -230,11 +231,25 @@ static bool predict(inquiry *in, vk_error *err)
     return !question->loses_executor || weigh_loss(in, executors, err);
 }
 
+static bool check_trace_filter(const vk_sim_workload *workload, const vk_sim_trace *trace,
+                               vk_error *err)
+{
+    bool has_job = !trace->by_job, has_stage = !trace->by_stage;
+    VK_EACH (job, &workload->jobs) has_job |= (uint32_t)job->record->id == trace->job;
+    VK_EACH (stage, &workload->stages)
+        has_stage |= stage->record && (uint32_t)stage->record->id == trace->stage;
+    if (!has_job) return vk_fail(err, VK_NOT_FOUND, "the log has no finished job %u", trace->job);
+    return has_stage ||
+           vk_fail(err, VK_NOT_FOUND, "the log has no stage %u that ran", trace->stage);
+}
+
 bool vk_sim_study_make(vk_sim_study *study, const vk_store *store, const vk_log_notes *notes,
                        const vk_sim_question *question, vk_error *err)
 {
     *study = (vk_sim_study){question};
-    if (!vk_sim_workload_build(&study->workload, store, err)) return false;
+    if (!vk_sim_workload_build(&study->workload, store, err) ||
+        !check_trace_filter(&study->workload, &question->trace, err))
+        return false;
     if (notes && notes->malformed_lines) {
         VK_EACH (warning, &notes->warnings) vk_sim_warn(&study->warnings, "%s", *warning);
     }

@@ -18,6 +18,7 @@ typedef struct vk_sim_executor {
     uint32_t host, cores;
     int64_t arrival_ms;   /* 0 if it was there already. */
     int64_t departure_ms; /* VK_SIM_NEVER if it outlasted the jobs. */
+    const char *name;     /* In the recording, or NULL. */
 } vk_sim_executor;
 
 typedef struct vk_sim_task {

@@ -89,7 +89,8 @@ static inline void vk_sim_after(vk_sim_world *world, int64_t delay_ms, vk_sim_ha
 /* shapes.c */
 void vk_sim_shape_datasets(vk_sim_world *world);
 void vk_sim_note_output(vk_sim_world *world, const vk_sim_attempt *attempt);
-char *vk_sim_name(vk_sim_world *world, uint32_t number); /* For a host, executor or address. */
+char *vk_sim_name(vk_sim_world *world, uint32_t number); /* The number as a text. */
+char *vk_sim_host_name(vk_sim_world *world, uint32_t host);
 
 /* cluster.c */
 void vk_sim_open_cluster(vk_sim_world *world);

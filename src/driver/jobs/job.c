@@ -146,7 +146,6 @@ void vk_job_begin(vk_job *job)
     }
     job->scheduled = true;
     job->arrival = driver->jobs.next_arrival++;
-    job->started_ms = vk_engine_now(driver);
     if (job->output) job->goal.output = vk_output_ticket(job->output);
     if (vk_log_enabled(VK_LOG_INFO) && vk_conf_bool(&driver->app.given, VK_SET_LOG_LINEAGE))
         log_lineage(job);
@@ -252,8 +251,6 @@ static void finish(vk_job *job)
 {
     vk_driver *driver = job->driver;
     vk_list_remove(&driver->jobs.active, &job->link);
-    vk_log(VK_LOG_INFO, "Job %u %s after %s", job->id, job->failure ? "failed" : "finished",
-           vk_show_time(vk_engine_now(driver) - job->started_ms).text);
     if (job->parent) vk_checkpoint_conclude(job);
     vk_progress_clear(driver);
     if (job->request.on_end) job->request.on_end(job->request.user, job);

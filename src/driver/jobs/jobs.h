@@ -21,7 +21,6 @@ struct vk_job {
 
     vk_link link; /* Among the active jobs. */
     uint64_t arrival;
-    int64_t started_ms;
     uint32_t live_attempts;
     bool scheduled; /* The scheduler still has it. */
     bool waking;    /* It is among `driver->jobs.to_wake`. */

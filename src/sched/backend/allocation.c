@@ -3,14 +3,17 @@
 #include "base/text/text.h"
 #include "sched/backend/backend.h"
 #include "sched/executors/executors.h"
+#include "sched/log.h"
 #include "sched/placement/placement.h"
 #include "sched/tasks/tasks.h"
 
 #include <math.h>
 
+static const char logger[] = "ExecutorAllocationManager";
+
 enum { TICK_MS = 100 };
 
-static void set_target(vk_sched *sched, struct profile *profile, uint64_t wanted)
+static void set_target(vk_sched *sched, struct profile *profile, uint64_t wanted, const char *why)
 {
     const vk_allocation_config *config = &sched->config->allocation;
     uint32_t target =
@@ -18,13 +21,16 @@ static void set_target(vk_sched *sched, struct profile *profile, uint64_t wanted
     if (profile->requested && target == profile->target) return;
     profile->requested = true;
     profile->target = target;
+    VK_INFO(sched, NULL, "Requesting a total of %u executors for resource profile %u because %s",
+            target, profile->spec.id, why);
     VK_EMIT(sched, VK_ACTION_SET_TARGET, .target = {&profile->spec, target});
 }
 
 static void request_profile(vk_sched *sched, struct profile *profile)
 {
     profile->step = 1;
-    set_target(sched, profile, sched->config->allocation.initial_executors);
+    set_target(sched, profile, sched->config->allocation.initial_executors,
+               "that is the initial number");
     vk_sched_arm(sched, TIMER_ALLOCATION, TICK_MS);
 }
 
@@ -100,11 +106,12 @@ static bool adjust_target(vk_sched *sched, struct profile *profile)
     uint64_t need = executors_needed(sched, profile);
     uint32_t before = profile->target;
     if (need < before) {
-        set_target(sched, profile, need);
+        set_target(sched, profile, need, "the tasks that are left need no more");
         profile->step = 1;
     } else if (sched->now_ms >= sched->allocation.add_executors_ms) {
         set_target(sched, profile,
-                   VK_MIN(need, (uint64_t)VK_MAX(before, profile->active) + profile->step));
+                   VK_MIN(need, (uint64_t)VK_MAX(before, profile->active) + profile->step),
+                   "tasks are backlogged");
         profile->step = profile->target - before == profile->step ? profile->step * 2 : 1;
     }
     return profile->target > before;

@@ -3,8 +3,11 @@
 #include "sched/backend/backend.h"
 #include "sched/dag/dag.h"
 #include "sched/executors/executors.h"
+#include "sched/log.h"
 #include "sched/placement/placement.h"
 #include "sched/tasks/tasks.h"
+
+static const char logger[] = "SchedulerBackend";
 
 /* REG-1 */
 static const char *refusal(vk_sched *sched, const vk_executor_info *info,
@@ -31,6 +34,7 @@ void vk_backend_register_executor(vk_sched *sched, const vk_event *event)
     vk_health_lift_exclusions(sched);
     const char *reason = refusal(sched, info, name, host);
     if (reason) {
+        VK_INFO(sched, NULL, "Refusing executor %s: %s", info->name, reason);
         VK_EMIT(sched, VK_ACTION_EXECUTOR_REFUSED, reason, .refused = {info->id, info->user});
         return;
     }
@@ -38,6 +42,8 @@ void vk_backend_register_executor(vk_sched *sched, const vk_event *event)
     struct executor *earlier = vk_map_get(&sched->executors.by_id, info->id);
     if (earlier && earlier->host != host) vk_dag_lose_outputs_of(sched, earlier);
     struct executor *executor = vk_executor_add(sched, event, name, host);
+    VK_INFO(sched, NULL, "Registered executor %s on %s with %u cores and resource profile %u",
+            name->name, host->name, info->cores, info->profile);
     VK_EMIT(sched, VK_ACTION_EXECUTOR_ADDED, .executor = &executor->info);
     if (!sched->config->local && sched->config->silence_ms != VK_NEVER)
         vk_sched_arm(sched, TIMER_HEARTBEATS, sched->config->silence_check_ms);
@@ -50,6 +56,8 @@ void vk_backend_remove_executor(vk_sched *sched, struct executor *executor, vk_l
 {
     bool blamed = cause == VK_LOSS_CRASH && !executor->dismissed && !executor->decommissioned;
     reason = vk_sched_text(sched, "%s", reason ? reason : "no reason given");
+    VK_INFO(sched, NULL, "Removing executor %s on %s, with %u running tasks: %s",
+            executor->info.name, executor->info.host, executor->running, reason);
     vk_executor_remove(sched, executor);
     vk_dag_executor_lost(sched, executor, cause == VK_LOSS_WORKER);
 

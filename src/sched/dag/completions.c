@@ -1,7 +1,10 @@
 /* What the end of a task means for its stage and its job. Spark: handleTaskCompletion. */
 #include "sched/dag/dag.h"
+#include "sched/log.h"
 #include "sched/outputs/outputs.h"
 #include "sched/tasks/tasks.h"
+
+static const char logger[] = "DAGScheduler";
 
 /* Whether a success of this set can still be used (FAIL-12). */
 static bool is_wanted(const struct task_set *set)
@@ -86,7 +89,12 @@ static void succeed(vk_sched *sched, const struct task *task, const vk_task_end 
         deliver(sched, task, ended);
         return;
     }
-    if (ended.end.registered) register_output(sched, task, end);
+    if (ended.end.registered)
+        register_output(sched, task, end);
+    else
+        VK_INFO(sched, set,
+                "Ignoring the map output of %s: there is one already, or it may be stale",
+                vk_task_name(sched, &task->info));
     struct task_set *live = set->stage->live;
     if (live && live->info.succeeded == live->info.tasks) vk_dag_finish_stage(sched, set->stage);
 }
@@ -116,6 +124,7 @@ static void fail(vk_sched *sched, const struct task *task, const vk_task_end *en
     }
     VK_PUSH(&sched->queue.actions, ended);
     set->info.failed += end->outcome != VK_TASK_KILLED;
+    if (!ended.end.counted) vk_task_log_uncounted(sched, task, ended.text);
 
     if (!needed)
         vk_task_set_requeue(sched, set, task->info.index); /* If the winner's output was lost. */

@@ -2,7 +2,10 @@
  * and visit each node once, so neither depth nor diamonds cost more than size (COST-5). */
 #include "sched/dag/dag.h"
 #include "sched/executors/executors.h"
+#include "sched/log.h"
 #include "sched/outputs/outputs.h"
+
+static const char logger[] = "DAGScheduler";
 
 struct dataset_frame {
     const vk_dataset *dataset;
@@ -150,9 +153,26 @@ static void sort_distinct(vk_id_list *ids)
     ids->count = kept;
 }
 
+static void log_new_stage(vk_sched *sched, const struct stage *stage)
+{
+    vk_buf text = {0};
+    if (stage->output) vk_buf_printf(&text, ", writes shuffle %u", stage->output->info.id);
+    vk_buf_puts(&text, stage->parent_ids.count ? " and has the parents" : " and has no parents");
+    VK_EACH (id, &stage->parent_ids) {
+        const struct stage *parent = vk_map_get(&sched->dag.stages, *id);
+        vk_buf_printf(&text, "%s %s", id == stage->parent_ids.items ? "" : ",",
+                      vk_stage_name(sched, &parent->info));
+    }
+    VK_INFO(sched, stage, "Registering %s, which computes %u partitions%s",
+            vk_stage_name(sched, &stage->info), stage->info.partitions,
+            vk_sched_keep_text(sched, &text));
+}
+
 static void register_stage(vk_sched *sched, struct stage *stage)
 {
     stage->info.id = sched->dag.next_stage_id++;
+    const uint32_t *label = stage->info.dataset->stage_label;
+    stage->info.label = label ? *label : stage->info.id;
     vk_map_put(&sched->dag.stages, stage->info.id, stage);
     VK_EACH (dataset, &stage->datasets) {
         if ((*dataset)->layout != VK_LAYOUT_SHUFFLE) continue;
@@ -163,6 +183,7 @@ static void register_stage(vk_sched *sched, struct stage *stage)
     sort_distinct(&stage->parent_ids);
     stage->info.parent_ids = stage->parent_ids.items;
     stage->info.parent_count = (uint32_t)stage->parent_ids.count;
+    if (VK_LOGS(sched, VK_SCHED_INFO)) log_new_stage(sched, stage);
 }
 
 static int compare_stages(const void *left, const void *right)

@@ -1,6 +1,9 @@
 /* A job from its submission to its end, and the ways to cancel it. */
 #include "base/text/text.h"
 #include "sched/dag/dag.h"
+#include "sched/log.h"
+
+static const char logger[] = "DAGScheduler";
 
 bool vk_job_check(const vk_job_spec *job, vk_error *err)
 {
@@ -41,6 +44,7 @@ static struct job *new_job(vk_sched *sched, const vk_job_spec *spec)
 {
     struct job *job = VK_NEW(struct job);
     job->info = (vk_job_info){.id = spec->id, .user = spec->user, .submitted_ms = sched->now_ms};
+    job->info.label = spec->label ? *spec->label : spec->id;
     if (spec->properties) vk_conf_merge(&job->info.properties, spec->properties);
     job->references = 1;
     job->dataset = spec->dataset;
@@ -106,6 +110,10 @@ void vk_dag_end_job(vk_sched *sched, struct job *job, vk_code code, const char *
     vk_list_remove(&sched->dag.jobs, &job->link);
     stop_waiting_for_slots(sched, job);
     leave_stages(sched, job, reason ? reason : "the job has finished");
+    VK_INFO(sched, job, "Job %u %s after %s%s%s", job->info.label,
+            code == VK_OK ? "finished" : "failed",
+            vk_show_time(sched->now_ms - job->info.submitted_ms).text, reason ? ": " : "",
+            reason ? reason : "");
     VK_EMIT(sched, VK_ACTION_JOB_ENDED, reason,
             .job_end = {&job->info, code, job->started, reducer_bytes, input_version});
     vk_sched_free_later(sched, job, vk_dag_release_job);
@@ -133,9 +141,7 @@ static void wait_for_slots(vk_sched *sched, struct job *job, const char *shortag
             return;
         }
         job->slot_check_ms = vk_time_after(sched->now_ms, config->barrier_check_ms);
-        if (waiting)
-            VK_EMIT(sched, VK_ACTION_WARNING,
-                    vk_sched_text(sched, "Job %u is waiting: %s", job->info.id, shortage));
+        if (waiting) VK_WARN(sched, job, "Job %u is waiting: %s", job->info.label, shortage);
     }
     if (!waiting) vk_list_append(&sched->dag.awaiting_slots, &job->slot_link);
     vk_sched_arm(sched, TIMER_BARRIER_JOBS, job->slot_check_ms - sched->now_ms);
@@ -155,6 +161,7 @@ static void start(vk_sched *sched, struct job *job)
         return;
     }
     announce(sched, job);
+    VK_INFO(sched, job, "Final stage: %s", vk_stage_name(sched, &job->final->info));
     const struct shuffle *output = job->final->output;
     if (output && output->info.available == output->info.maps) {
         vk_dag_end_job(sched, job, VK_OK, NULL);
@@ -181,6 +188,10 @@ static const char stopped_text[] = " because SparkContext was shut down";
 void vk_dag_submit_job(vk_sched *sched, const vk_job_spec *spec)
 {
     struct job *job = new_job(sched, spec);
+    const char *call_site = property(job, "callSite.short");
+    VK_INFO(sched, job, "Got job %u (%s) with %u output partitions", job->info.label,
+            call_site ? call_site : "no call site",
+            job->map_stage ? job->dataset->parents[0]->partitions : job->positions);
     const char *group = property(job, VK_PROPERTY_GROUP);
     if (sched->dag.stopped) {
         cancel_job(sched, job, stopped_text, NULL);

@@ -2,13 +2,16 @@
 #include "base/text/text.h"
 #include "sched/dag/dag.h"
 #include "sched/executors/executors.h"
+#include "sched/log.h"
 #include "sched/outputs/outputs.h"
 #include "sched/tasks/tasks.h"
+
+static const char logger[] = "DAGScheduler";
 
 #define EXECUTOR_PREFIX "executor_"
 #define HDFS_CACHE_PREFIX "hdfs_cache_"
 
-enum { REDUCER_SHARE_DIVISOR = 5 };
+enum { REDUCER_SHARE_DIVISOR = 5, MOST_TASKS_LOGGED = 15 };
 
 static void add_executor(vk_location_list *out, const struct executor *executor)
 {
@@ -120,6 +123,19 @@ static bool may_have_preferences(const vk_sched *sched, const struct stage *stag
     return false;
 }
 
+static void log_preferences(vk_sched *sched, const struct task_set *set)
+{
+    vk_buf text = {0};
+    for (uint32_t index = 0; index < VK_MIN(set->info.tasks, MOST_TASKS_LOGGED); index++) {
+        const char *names = vk_preference_names(sched, set, index);
+        vk_buf_printf(&text, "%s%u: %s", index ? "; " : "", vk_task_set_partition_of(set, index),
+                      names ? names : "none");
+    }
+    VK_INFO(sched, set, "Preferred locations of %s, by partition: %s%s",
+            vk_stage_name(sched, set->info.stage), vk_sched_keep_text(sched, &text),
+            set->info.tasks > MOST_TASKS_LOGGED ? "; ..." : "");
+}
+
 void vk_dag_locate_tasks(vk_sched *sched, struct task_set *set)
 {
     if (!may_have_preferences(sched, set->stage)) return;
@@ -129,8 +145,10 @@ void vk_dag_locate_tasks(vk_sched *sched, struct task_set *set)
         vk_dag_preferred_locations(sched, task, &set->preferences);
         starts[index + 1] = (uint32_t)set->preferences.count;
     }
-    if (set->preferences.count)
-        set->preference_starts = starts;
-    else
+    if (!set->preferences.count) {
         free(starts);
+        return;
+    }
+    set->preference_starts = starts;
+    if (VK_LOGS(sched, VK_SCHED_INFO)) log_preferences(sched, set);
 }

@@ -1,9 +1,14 @@
 /* What stages do when map outputs vanish: fetch failures and lost executors (FAIL-5 to FAIL-11),
  * and the failure of a barrier task (BAR-4). */
 #include "sched/dag/dag.h"
+#include "sched/log.h"
 #include "sched/outputs/outputs.h"
 #include "sched/placement/placement.h"
 #include "sched/tasks/tasks.h"
+
+#include <inttypes.h>
+
+static const char logger[] = "DAGScheduler";
 
 /* FAIL-11 */
 static void resubmit_lost_outputs(vk_sched *sched)
@@ -23,7 +28,13 @@ void vk_dag_lose_all_outputs(vk_sched *sched, struct shuffle *shuffle)
 
 void vk_dag_lose_outputs_of(vk_sched *sched, struct executor *executor)
 {
+    uint64_t before = sched->outputs.losses;
     vk_outputs_unregister_executor(sched, executor);
+    if (sched->outputs.losses > before)
+        VK_INFO(sched, NULL,
+                "Shuffle files lost for executor: %s (%" PRIu64
+                " map outputs; the epoch is now %" PRIu64 ")",
+                executor->info.name, sched->outputs.losses - before, sched->outputs.epoch);
     resubmit_lost_outputs(sched);
 }
 
@@ -45,6 +56,8 @@ void vk_dag_lose_host_outputs(vk_sched *sched, struct location *host)
 void vk_dag_executor_lost(vk_sched *sched, struct executor *executor, bool with_worker)
 {
     executor->failed_epoch = (int64_t)sched->outputs.epoch;
+    VK_INFO(sched, NULL, "Executor lost: %s (epoch %" PRIu64 "), with %zu cached blocks",
+            executor->info.name, sched->outputs.epoch, executor->blocks.count);
     vk_outputs_remove_blocks_of(sched, executor);
     if (with_worker || !sched->config->shuffle_service)
         lose_files(sched, executor, (int64_t)sched->outputs.epoch);
@@ -74,10 +87,9 @@ static void fail_attempt(vk_sched *sched, struct stage *stage, const char *reaso
         reason = vk_sched_text(sched,
                                "stage %u has failed the maximum allowable number of times: "
                                "%u. Most recent failure reason: %s",
-                               stage->info.id, limit, reason);
+                               stage->info.label, limit, reason);
     else {
-        VK_EMIT(sched, VK_ACTION_WARNING,
-                vk_sched_text(sched, "Stage %u will run again. %s", stage->info.id, reason));
+        VK_WARN(sched, stage, "Stage %u will run again. %s", stage->info.label, reason);
         vk_dag_retry_stage_later(sched, stage);
         return;
     }
@@ -97,6 +109,8 @@ static void drop_unreadable_output(vk_sched *sched, const vk_fetch_failure *fetc
     if (output.writer == VK_NO_TASK || output.executor != fetch->executor) return;
     if (fetch->writer != VK_NO_TASK && fetch->writer != output.writer) return;
     vk_outputs_unregister(sched, shuffle, fetch->map);
+    VK_INFO(sched, NULL, "Unregistering map output %u of shuffle %u; the epoch is now %" PRIu64,
+            fetch->map, fetch->shuffle_id, sched->outputs.epoch);
     resubmit_lost_outputs(sched);
 }
 
@@ -116,9 +130,18 @@ void vk_dag_fetch_failed(vk_sched *sched, struct task_set *set, const vk_fetch_f
 {
     struct stage *stage = set->stage;
     bool latest = set->info.number + 1 == stage->info.attempts;
-    if (!latest || stage->state == STAGE_FORGOTTEN || (set->zombie && !set->failed)) return;
+    if (!latest || stage->state == STAGE_FORGOTTEN || (set->zombie && !set->failed)) {
+        VK_INFO(sched, set,
+                "Ignoring a fetch failure from %s attempt %u, which has been superseded",
+                vk_stage_name(sched, &stage->info), set->info.number);
+        return;
+    }
 
     struct executor *server = vk_map_get(&sched->executors.by_id, fetch->executor);
+    VK_INFO(sched, set, "Marking %s as failed due to a fetch failure from shuffle %u (%s%s)",
+            vk_stage_name(sched, &stage->info), fetch->shuffle_id,
+            server ? "served by executor " : "a map output has no location",
+            server ? server->info.name : "");
     drop_unreadable_output(sched, fetch);
     if (server) blame_server(sched, server, (int64_t)set->info.epoch);
     bool excused =

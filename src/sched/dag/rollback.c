@@ -1,7 +1,10 @@
 /* What stages do when a rerun makes other outputs than those that were already read (FAIL-14 to
  * FAIL-16). */
 #include "sched/dag/dag.h"
+#include "sched/log.h"
 #include "sched/outputs/outputs.h"
+
+static const char logger[] = "DAGScheduler";
 
 static bool reads_marked_shuffle(const vk_sched *sched, const struct stage *stage)
 {
@@ -38,14 +41,16 @@ static void abort_for_seen_results(vk_sched *sched, struct stage *stage, const c
         "%s, and the program has already seen results of stage %u that came from the earlier "
         "output. Going on would lose or repeat records. Make the work before the shuffle "
         "deterministic, or checkpoint the RDD before it, and run the job again",
-        cause, stage->info.id);
+        cause, stage->info.label);
     vk_dag_abort_stage(sched, stage, reason);
 }
 
 /* FAIL-16 */
-static void discard_results(vk_sched *sched, struct job *job)
+static void discard_results(vk_sched *sched, struct job *job, const char *cause)
 {
     VK_ASSERT(!job->streams_results);
+    VK_WARN(sched, job, "Job %u discards %u results and computes them again: %s", job->info.label,
+            job->delivered, cause);
     job->delivered = 0;
     memset(job->is_delivered, 0, job->positions * sizeof *job->is_delivered);
     VK_EMIT(sched, VK_ACTION_DISCARD_RESULTS, .job = &job->info);
@@ -59,8 +64,9 @@ static void roll_back_stage(vk_sched *sched, struct stage *stage, const char *ca
             abort_for_seen_results(sched, stage, cause);
             return;
         }
-        discard_results(sched, job);
+        discard_results(sched, job, cause);
     }
+    VK_INFO(sched, stage, "Rolling back %s: %s", vk_stage_name(sched, &stage->info), cause);
     vk_dag_ignore_attempts(sched, stage, cause);
     stage->stale_caches |= stage->info.attempts > 0;
     if (stage->live) {
@@ -81,7 +87,7 @@ void vk_dag_roll_back(vk_sched *sched, struct stage *changed)
         sched->config->output_checksums
             ? "stage %u is indeterminate: a lost output of shuffle %u differed when recomputed"
             : "stage %u is indeterminate and must recompute lost outputs of shuffle %u",
-        changed->info.id, shuffle->info.id);
+        changed->info.label, shuffle->info.id);
     vk_id_list dependents = {0};
     find_dependents(sched, changed, &dependents);
     VK_EACH (id, &dependents) {
@@ -121,6 +127,9 @@ bool vk_dag_drop_stale_caches(vk_sched *sched, struct stage *stage)
         if (change && has_stale_tasks(sched)) return false;
         if (!vk_outputs_cached_before(sched, (*dataset)->id, change)) continue;
         vk_outputs_drop_cache(sched, (*dataset)->id);
+        VK_INFO(sched, stage,
+                "Dropping the cache of RDD %u, which came from map outputs that have changed",
+                (*dataset)->id);
         VK_EMIT(sched, VK_ACTION_DROP_CACHE, .id = (*dataset)->id);
     }
     stage->stale_caches = false;

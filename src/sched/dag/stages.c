@@ -1,9 +1,15 @@
 /* A stage's life: idle, waiting for parents, running an attempt, or about to be retried.
  * A waiting stage is on the waiter list of each shuffle that it lacks (COST-6). */
+#include "base/text/text.h"
 #include "sched/dag/dag.h"
+#include "sched/log.h"
 #include "sched/outputs/outputs.h"
 #include "sched/placement/placement.h"
 #include "sched/tasks/tasks.h"
+
+#include <inttypes.h>
+
+static const char logger[] = "DAGScheduler";
 
 enum {
     RETRY_DELAY_MS = 200,
@@ -23,6 +29,19 @@ static int compare_falling(const void *left, const void *right)
     return (a < b) - (a > b);
 }
 
+static void log_parent(vk_sched *sched, const struct stage *stage, const struct shuffle *input)
+{
+    const vk_shuffle_info *info = &input->info;
+    const struct stage *parent = input->stage;
+    if (info->available < info->maps)
+        VK_INFO(sched, stage, "Missing parent of %s: %s, which lacks %u of %u map outputs",
+                vk_stage_name(sched, &stage->info), vk_stage_name(sched, &parent->info),
+                info->maps - info->available, info->maps);
+    else if (stage->serial == 1 && parent && !parent->info.attempts)
+        VK_INFO(sched, parent, "Skipping %s: all %u map outputs of shuffle %u are there already",
+                vk_stage_name(sched, &parent->info), info->maps, info->id);
+}
+
 /* Makes the stage wait for the parents that it lacks, if any, and has them submitted (DAG-7). */
 static bool wait_for_parents(vk_sched *sched, struct stage *stage)
 {
@@ -35,11 +54,15 @@ static bool wait_for_parents(vk_sched *sched, struct stage *stage)
     VK_EACH (dataset, &needed) {
         if ((*dataset)->layout != VK_LAYOUT_SHUFFLE) continue;
         struct shuffle *shuffle = vk_outputs_shuffle_for(sched, *dataset);
+        log_parent(sched, stage, shuffle);
         if (shuffle->info.available == shuffle->info.maps) continue;
         VK_PUSH(&shuffle->waiters, ((struct waiter){stage->info.id, stage->serial}));
         VK_PUSH(&sched->dag.to_submit, shuffle->stage->info.id);
         stage->awaited++;
     }
+    if (needed.count < stage->datasets.count)
+        VK_INFO(sched, stage, "%s reads a fully cached RDD, so the stages behind that are skipped",
+                vk_stage_name(sched, &stage->info));
     VK_VEC_FREE(&needed);
     if (!stage->awaited) return false;
     qsort(sched->dag.to_submit.items + sched->dag.to_submit.count - stage->awaited, stage->awaited,
@@ -87,6 +110,10 @@ static struct task_set *new_task_set(vk_sched *sched, struct stage *stage)
         .submitted_ms = sched->now_ms,
     };
     struct task_entry *entries = missing_tasks(stage, &attempt.tasks);
+    VK_INFO(sched, stage,
+            "Submitting %u missing tasks from %s, which has no missing parents (attempt %u, epoch "
+            "%" PRIu64 ")",
+            attempt.tasks, vk_stage_name(sched, &stage->info), attempt.number, attempt.epoch);
     struct task_set *set = vk_task_set_new(sched, &attempt, entries, stage->profile);
     set->stage = stage;
     set->job = job;
@@ -107,7 +134,7 @@ static void run_attempt(vk_sched *sched, struct stage *stage)
     if (stage->info.attempts >= limit) {
         const char *reason = vk_sched_text(
             sched, "stage %u has used all %u attempts that spark.stage.maxAttempts allows",
-            stage->info.id, limit);
+            stage->info.label, limit);
         vk_dag_abort_stage(sched, stage, reason);
         return;
     }
@@ -180,6 +207,7 @@ void vk_dag_resubmit_failed_stages(vk_sched *sched)
         struct stage *stage = vk_map_get(&sched->dag.stages, *id);
         if (!stage || stage->state != STAGE_RETRYING) continue;
         set_state(sched, stage, STAGE_IDLE);
+        VK_INFO(sched, stage, "Resubmitting failed stage %s", vk_stage_name(sched, &stage->info));
         VK_PUSH(&due, stage);
     }
     sched->dag.to_retry.count = 0;
@@ -208,6 +236,10 @@ void vk_dag_end_attempt(vk_sched *sched, struct stage *stage, const char *failur
     stage->live = NULL;
     set_state(sched, stage, STAGE_IDLE);
     set->failed = failure != NULL;
+    VK_INFO(sched, set, "%s %s in %s%s%s", vk_stage_name(sched, &stage->info),
+            failure ? "failed" : "finished",
+            vk_show_time(sched->now_ms - set->info.submitted_ms).text, failure ? " due to " : "",
+            failure ? failure : "");
     vk_task_set_make_zombie(sched, set);
     if (!failure) vk_health_charge_failures(sched, set);
     VK_EMIT(sched, VK_ACTION_STAGE_COMPLETED, failure, .attempt = &set->info);
@@ -222,6 +254,10 @@ void vk_dag_finish_stage(vk_sched *sched, struct stage *stage)
     if (stage->output) {
         sched->outputs.epoch++;
         if (!is_complete(stage)) {
+            VK_INFO(sched, stage,
+                    "Resubmitting %s because %u of its map outputs were lost meanwhile",
+                    vk_stage_name(sched, &stage->info),
+                    stage->output->info.maps - stage->output->info.available);
             VK_PUSH(&sched->dag.to_submit, stage->info.id);
             return;
         }

@@ -54,6 +54,37 @@ static void sort_by_policy(candidates *workers, vk_worker_order order)
     VK_SORT(workers, descending ? by_rank_reversed : by_rank);
 }
 
+enum { MOST_HOLDERS_NAMED = 5 };
+
+static void name_holder(vk_buf *out, size_t *count, const char *id, const char *name, int64_t cores)
+{
+    if (cores && ++*count <= MOST_HOLDERS_NAMED)
+        vk_buf_printf(out, "%s %s (%.60s) holds %" PRId64 " core%s", *count == 1 ? ";" : ",", id,
+                      name, cores, cores == 1 ? "" : "s");
+}
+
+/* What is free, and who holds the rest. */
+static void describe_holders(const vk_master *master, vk_buf *out)
+{
+    const vk_master_worker *freest = NULL;
+    VK_STRMAP_EACH (entry, &master->workers) {
+        const vk_master_worker *worker = entry->value;
+        if (worker->life == VK_LIFE_ALIVE && (!freest || worker->free.cores > freest->free.cores))
+            freest = worker;
+    }
+    if (!freest) return;
+    vk_buf_puts(out, ": the one with most free cores has ");
+    vk_amounts_describe(&freest->free, out);
+
+    size_t holders = 0;
+    VK_LIST_EACH (app, &master->active_apps, vk_master_app, link)
+        name_holder(out, &holders, app->id, app->name, vk_master_app_cores(app));
+    VK_LIST_EACH (driver, &master->placed_drivers, vk_master_driver, link)
+        name_holder(out, &holders, driver->id, driver->name, driver->need.cores);
+    if (holders > MOST_HOLDERS_NAMED)
+        vk_buf_printf(out, ", and %zu others hold the rest", holders - MOST_HOLDERS_NAMED);
+}
+
 /* True if no worker could take `need` even when idle. */
 static bool explain(const vk_master *master, const char *what, const vk_amounts *need,
                     const vk_master_demand *demand, vk_buf *out)
@@ -77,9 +108,11 @@ static bool explain(const vk_master *master, const char *what, const vk_amounts 
     if (!big_enough) {
         vk_buf_puts(out, ", which no worker can ever satisfy: the largest has ");
         vk_amounts_describe(&largest->total, out);
+    } else if (!allowed) {
+        vk_buf_puts(out, ", and every worker that is large enough is excluded");
     } else {
-        vk_buf_puts(out, allowed ? ", and no worker has that much free"
-                                 : ", and every worker that is large enough is excluded");
+        vk_buf_puts(out, ", and no worker has that much free");
+        describe_holders(master, out);
     }
     return !big_enough;
 }

@@ -1,7 +1,10 @@
 /* Executors that are to take no more tasks (REG-2, DEC-1, DYN-4). */
 #include "sched/executors/executors.h"
+#include "sched/log.h"
 #include "sched/placement/placement.h"
 #include "sched/tasks/tasks.h"
+
+static const char logger[] = "TaskSchedulerImpl";
 
 void vk_placement_withdraw(vk_sched *sched, struct executor *executor)
 {
@@ -16,6 +19,8 @@ void vk_placement_decommission(vk_sched *sched, struct executor *executor)
     executor->decommissioned = true;
     executor->decommissioned_ms = sched->now_ms;
     sched->executors.decommissioning++;
+    VK_INFO(sched, NULL, "Decommissioning executor %s, which gets no more tasks",
+            executor->info.name);
     vk_placement_withdraw(sched, executor);
 }
 
@@ -23,6 +28,8 @@ void vk_placement_ask_to_leave(vk_sched *sched, struct executor *executor, bool 
                                bool decommission, const char *reason)
 {
     executor->dismissed = true;
+    VK_INFO(sched, NULL, "Requesting to %s executor %s: %s", replace ? "replace" : "remove",
+            executor->info.name, reason);
     vk_placement_withdraw(sched, executor);
     if (decommission) vk_placement_decommission(sched, executor);
     VK_EMIT(sched, VK_ACTION_DISMISS_EXECUTOR, reason,

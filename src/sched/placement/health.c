@@ -1,8 +1,11 @@
 /* Executors and hosts that the whole application avoids, and sets that exclusion leaves nowhere to
  * run (EXC-3 to EXC-6). Spark: HealthTracker. */
 #include "sched/executors/executors.h"
+#include "sched/log.h"
 #include "sched/placement/placement.h"
 #include "sched/tasks/tasks.h"
+
+static const char logger[] = "HealthTracker";
 
 static void apply(vk_sched *sched, struct executor *executor)
 {
@@ -19,6 +22,14 @@ static void set_excluded(vk_sched *sched, const struct exclusion *entry, bool ex
 {
     struct executor *executor = entry->executor;
     *(executor ? &executor->excluded : &entry->host->excluded) = excluded;
+    const char *name = executor ? executor->info.name : entry->host->name;
+    if (excluded)
+        VK_INFO(sched, NULL, "Excluding %s %s for the whole application, because %u %s",
+                executor ? "executor" : "node", name, failures,
+                executor ? "tasks or fetches failed there" : "of its executors are excluded");
+    else
+        VK_INFO(sched, NULL, "Admitting %s %s again, because its exclusion has timed out",
+                executor ? "executor" : "node", name);
     VK_EMIT(
         sched, excluded ? VK_ACTION_EXCLUDED : VK_ACTION_UNEXCLUDED,
         .exclusion = {executor ? executor->info.name : NULL, entry->host->name, NULL, failures});
@@ -126,6 +137,8 @@ static uint32_t check_set(vk_sched *sched, struct task_set *set)
         set->unschedulable_until_ms =
             vk_time_after(sched->now_ms, sched->config->exclusion.unschedulable_timeout_ms);
         sched->tasks.unschedulable_sets++;
+        VK_INFO(sched, set, "Task %u of %s is excluded from every executor; waiting for a new one",
+                index, set->name);
         VK_EMIT(sched, VK_ACTION_UNSCHEDULABLE, .attempt = &set->info);
         /* Once for each attempt. If the host is what is barred, a second replacement would only
          * lose map outputs, whose reruns would restart the timer for ever. */
@@ -154,7 +167,7 @@ bool vk_health_find_unschedulable(vk_sched *sched, struct set_failure *out)
             sched,
             "task %u (partition %u) of stage %u.%u cannot run anywhere, because failures have "
             "excluded every executor (spark.excludeOnFailure.*). Most recent failure: %s",
-            index, vk_task_set_partition_of(set, index), set->info.stage->id, set->info.number,
+            index, vk_task_set_partition_of(set, index), set->info.stage->label, set->info.number,
             last_error);
         *out = (struct set_failure){set, reason};
         return true;

@@ -4,9 +4,12 @@
  * when it runs out of either. The offers are shuffled as they are drawn, so placing two tasks on
  * a large idle cluster costs two draws (COST-2). */
 #include "sched/executors/executors.h"
+#include "sched/log.h"
 #include "sched/placement/placement.h"
 #include "sched/pools/pools.h"
 #include "sched/tasks/tasks.h"
+
+static const char logger[] = "TaskSchedulerImpl";
 
 /* One set's part in a round. */
 struct turn {
@@ -49,8 +52,12 @@ static bool offer(struct turn *turn, struct executor *executor)
     vk_locality max_locality = max_locality_of(turn);
     struct choice choice;
     if (!vk_pending_choose(sched, set, &set->pending, executor, max_locality, &choice) &&
-        !vk_pending_choose(sched, set, &set->speculatable, executor, max_locality, &choice))
+        !vk_pending_choose(sched, set, &set->speculatable, executor, max_locality, &choice)) {
+        VK_DEBUG(sched, set,
+                 "%s refuses executor %s on %s: no pending task may run there within %s", set->name,
+                 executor->info.name, executor->info.host, vk_locality_name(max_locality));
         return false;
+    }
 
     struct task *task = vk_task_assign(sched, set, executor, choice);
     if (set->info.stage->barrier)
@@ -221,7 +228,11 @@ static void take_turn(vk_sched *sched, struct task_set *set, struct executor *on
     if (delay->topology != sched->executors.topology) vk_delay_recompute(sched, set);
 
     if (set->info.stage->barrier) {
-        if (!has_room_for_all(sched, set)) return;
+        if (!has_room_for_all(sched, set)) {
+            VK_DEBUG(sched, set, "Skipping barrier %s, which needs %u free slots at once",
+                     set->name, set->info.tasks);
+            return;
+        }
         sweep_levels(&turn);
         launch_all_or_none(&turn);
     } else if (only) {
@@ -252,10 +263,41 @@ static void serve_pool(vk_sched *sched, const struct pool *pool, struct executor
         take_turn(sched, VK_CONTAINER(pool->order.items[i], struct task_set, schedulable), only);
 }
 
+static void log_order(vk_sched *sched, const struct pool *pool)
+{
+    VK_EACH (child, &pool->order) {
+        const struct task_set *set = VK_CONTAINER(*child, struct task_set, schedulable);
+        const struct schedulable *parent = &pool->schedulable;
+        VK_DEBUG(
+            sched, set, "Next in line: %s with %u running tasks%s", set->name, set->info.running,
+            parent->name
+                ? vk_sched_text(sched, ", in pool %s (%u running, minShare %u, weight %u)",
+                                parent->name, parent->running, parent->min_share, parent->weight)
+                : "");
+    }
+}
+
+static void log_round(vk_sched *sched, const struct executor *only)
+{
+    const struct pool *root = &sched->pools.root;
+    if (only)
+        VK_DEBUG(sched, NULL, "Offering %d free cores of executor %s", only->free_cores,
+                 only->info.name);
+    else
+        VK_DEBUG(sched, NULL, "Offering all %zu executors that have free cores",
+                 sched->executors.free.count);
+    if (root->mode == VK_FIFO)
+        log_order(sched, root);
+    else
+        VK_EACH (child, &root->order)
+            log_order(sched, VK_CONTAINER(*child, struct pool, schedulable));
+}
+
 static void run_round(vk_sched *sched, struct executor *only)
 {
     const struct pool *root = &sched->pools.root;
     vk_pools_sort(sched);
+    if (VK_LOGS(sched, VK_SCHED_DEBUG)) log_round(sched, only);
     if (root->mode == VK_FIFO)
         serve_pool(sched, root, only);
     else

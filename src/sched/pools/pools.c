@@ -1,6 +1,9 @@
 /* The order in which task sets are served (FAIR-2 to FAIR-6). Each pool keeps the children that
  * have pending tasks sorted, and moves only those whose share has changed (COST-1). */
 #include "sched/pools/pools.h"
+#include "sched/log.h"
+
+static const char logger[] = "FairSchedulableBuilder";
 
 uint64_t vk_pools_name_prefix(const char *name)
 {
@@ -54,11 +57,10 @@ struct pool *vk_pool_for_job(vk_sched *sched, const vk_job_info *job)
     if (!name) name = "default";
     struct pool *pool = vk_strmap_get(&sched->pools.by_name, name);
     if (pool) return pool;
-    VK_EMIT(sched, VK_ACTION_WARNING,
-            vk_sched_text(sched,
-                          "Job %u names the pool %s, which no pool file defines; "
-                          "it gets FIFO order, minShare 0 and weight 1",
-                          job->id, name));
+    VK_WARN(sched, NULL,
+            "Job %u names the pool %s, which no pool file defines; "
+            "it gets FIFO order, minShare 0 and weight 1",
+            job->label, name);
     return add_pool(sched, &(vk_pool_spec){(char *)name, VK_FIFO, 0, 1});
 }
 

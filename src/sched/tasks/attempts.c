@@ -1,7 +1,10 @@
 /* A task attempt's bookkeeping, from the slot that it takes to the one that it frees. */
 #include "sched/executors/executors.h"
+#include "sched/log.h"
 #include "sched/pools/pools.h"
 #include "sched/tasks/tasks.h"
+
+static const char logger[] = "TaskSetManager";
 
 enum { CACHE_LINE = 64, FIRST_BUCKETS = 64 };
 
@@ -194,6 +197,29 @@ static void leave_slot(const struct task *task)
     executor->running--;
 }
 
+static const char *why_there(vk_sched *sched, const struct task *task)
+{
+    const struct task_set *set = task->set;
+    const char *names = vk_preference_names(sched, set, task->info.index);
+    if (!names) return "it has no preference";
+    if (task->info.locality <= VK_NODE_LOCAL) return vk_sched_text(sched, "it prefers %s", names);
+    if (task->info.locality == VK_RACK_LOCAL)
+        return vk_sched_text(sched, "it prefers %s, on the same rack", names);
+    bool could_wait = set->delay.valid & ~(1U << VK_ANY | 1U << VK_NO_PREF);
+    return vk_sched_text(sched, "it prefers %s, %s", names,
+                         could_wait ? "but the locality wait is over"
+                                    : "where there is no executor");
+}
+
+static void log_start(vk_sched *sched, const struct task *task)
+{
+    const vk_task_info *info = &task->info;
+    VK_INFO(sched, task->set, "Starting %s (%s, executor %s, partition %u, %s%s): %s",
+            vk_task_name(sched, info), info->executor->host, info->executor->name, info->partition,
+            vk_locality_name(info->locality), info->speculative ? ", speculative" : "",
+            why_there(sched, task));
+}
+
 static void start(vk_sched *sched, struct task *task, enum task_state state)
 {
     struct task_set *set = task->set;
@@ -205,6 +231,7 @@ static void start(vk_sched *sched, struct task *task, enum task_state state)
         vk_list_append(&set->durations.running, &task->running_link);
     set->info.running++;
     vk_pools_count_running(sched, &set->schedulable, 1);
+    log_start(sched, task);
     VK_EMIT(sched, VK_ACTION_TASK_STARTED, .task = &task->info);
 }
 
@@ -227,6 +254,8 @@ void vk_task_queue(vk_sched *sched, struct task *task)
         executor->advanced_ms = sched->now_ms;
     }
     vk_list_append(&executor->queued, &task->link);
+    VK_DEBUG(sched, task->set, "Queueing %s behind the busy slots of executor %s",
+             vk_task_name(sched, &task->info), executor->info.name);
     VK_EMIT(sched, VK_ACTION_QUEUE, .task = &task->info);
 }
 
@@ -250,10 +279,13 @@ void vk_task_running(vk_sched *sched, struct task *task)
 
 void vk_task_kill(vk_sched *sched, struct task *task, bool interrupt, const char *reason)
 {
-    if (task->state == TASK_QUEUED)
+    if (task->state == TASK_QUEUED) {
         vk_task_revoke(sched, task);
-    else if (task->executor->alive && task->state != TASK_FETCHING)
+    } else if (task->executor->alive && task->state != TASK_FETCHING) {
+        VK_INFO(sched, task->set, "Killing %s on executor %s: %s", vk_task_name(sched, &task->info),
+                task->executor->info.name, reason);
         VK_EMIT(sched, VK_ACTION_KILL, reason, .kill = {&task->info, interrupt});
+    }
 }
 
 void vk_task_remove(vk_sched *sched, struct task *task)

@@ -1,7 +1,11 @@
 /* Delay scheduling: how far from its data a set will run just now (DLY-2 to DLY-7). A set catches
  * up with the clock and the cluster when it is next offered something, so neither the passing of
  * time nor a new executor costs work for each set (COST-3). */
+#include "base/text/text.h"
+#include "sched/log.h"
 #include "sched/tasks/tasks.h"
+
+static const char logger[] = "TaskSetManager";
 
 const char *vk_locality_name(vk_locality level)
 {
@@ -39,10 +43,23 @@ static int levels_before(unsigned levels, vk_locality level)
     return __builtin_popcount(levels & ((1U << level) - 1));
 }
 
+static const char *level_names(vk_sched *sched, unsigned levels)
+{
+    vk_buf names = {0};
+    for (vk_locality level = VK_PROCESS_LOCAL; level <= VK_ANY; level++)
+        if (levels >> level & 1)
+            vk_buf_printf(&names, "%s%s", names.size ? ", " : "", vk_locality_name(level));
+    return vk_sched_keep_text(sched, &names);
+}
+
 void vk_delay_restart(vk_sched *sched, struct task_set *set, vk_locality level)
 {
     struct delay *delay = &set->delay;
-    delay->level = first_from(delay->valid, level);
+    level = first_from(delay->valid, level);
+    if (level < delay->level)
+        VK_INFO(sched, set, "Moving %s back to locality level %s after a launch there", set->name,
+                vk_locality_name(level));
+    delay->level = level;
     delay->swept = VK_MIN(delay->swept, delay->level);
     delay->since_ms = sched->now_ms;
 }
@@ -51,6 +68,8 @@ void vk_delay_start(vk_sched *sched, struct task_set *set)
 {
     set->delay.valid = valid_levels(sched, set);
     set->delay.topology = sched->executors.topology;
+    VK_INFO(sched, set, "Valid locality levels for %s: %s", set->name,
+            level_names(sched, set->delay.valid));
     vk_delay_restart(sched, set, VK_PROCESS_LOCAL);
 }
 
@@ -61,6 +80,11 @@ void vk_delay_recompute(vk_sched *sched, struct task_set *set)
     vk_locality level = first_from(valid, delay->level);
     if (levels_before(valid, level) > levels_before(delay->valid, delay->level))
         level = first_from(valid & ~delay->valid, 0);
+    if (valid != delay->valid)
+        VK_INFO(
+            sched, set,
+            "Valid locality levels for %s are now %s, since executors came or went; it is at %s",
+            set->name, level_names(sched, valid), vk_locality_name(level));
     delay->level = level;
     delay->valid = valid;
     delay->topology = sched->executors.topology;
@@ -72,13 +96,18 @@ vk_locality vk_delay_allowed_level(vk_sched *sched, struct task_set *set)
     struct delay *delay = &set->delay;
     while (delay->level != VK_ANY) {
         int64_t wait_ms = sched->config->locality_wait_ms[delay->level];
-        if (!delay->pending_at[delay->level])
-            delay->since_ms = sched->now_ms;
-        else if (sched->now_ms - delay->since_ms >= wait_ms)
-            delay->since_ms += wait_ms;
-        else
-            break;
-        delay->level = first_from(delay->valid, delay->level + 1);
+        bool empty = !delay->pending_at[delay->level];
+        if (!empty && sched->now_ms - delay->since_ms < wait_ms) break;
+        vk_locality next = first_from(delay->valid, delay->level + 1);
+        if (!empty && delay->level != VK_NO_PREF)
+            VK_INFO(sched, set, "Moving %s to locality level %s after waiting for %s at %s",
+                    set->name, vk_locality_name(next), vk_show_time(wait_ms).text,
+                    vk_locality_name(delay->level));
+        else if (empty)
+            VK_INFO(sched, set, "No tasks of %s are left at locality level %s, so moving to %s",
+                    set->name, vk_locality_name(delay->level), vk_locality_name(next));
+        delay->since_ms = empty ? sched->now_ms : delay->since_ms + wait_ms;
+        delay->level = next;
     }
     return delay->level;
 }

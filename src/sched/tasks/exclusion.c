@@ -1,5 +1,8 @@
 /* Keeping one set's tasks away from where they have failed (EXC-2). Spark: TaskSetExcludelist. */
+#include "sched/log.h"
 #include "sched/tasks/tasks.h"
+
+static const char logger[] = "TaskSetExcludelist";
 
 static uint32_t failures_at(const struct task_set *set, uint32_t index,
                             const struct location *location)
@@ -27,10 +30,15 @@ static void count_against_stage(vk_sched *sched, struct task_set *set,
     const char *host = executor->info.host;
     uint32_t tasks = tally(set, executor->self);
     if (tasks != config->stage_tasks_per_executor) return;
+    VK_INFO(sched, set,
+            "Excluding executor %s for stage %u, since %u of its tasks have failed there",
+            executor->info.name, set->info.stage->label, tasks);
     VK_EMIT(sched, VK_ACTION_EXCLUDED, .exclusion = {executor->info.name, host, &set->info, tasks});
     uint32_t executors = tally(set, executor->host);
-    if (executors == config->stage_executors_per_host)
-        VK_EMIT(sched, VK_ACTION_EXCLUDED, .exclusion = {NULL, host, &set->info, executors});
+    if (executors != config->stage_executors_per_host) return;
+    VK_INFO(sched, set, "Excluding node %s for stage %u, since %u of its executors are excluded",
+            host, set->info.stage->label, executors);
+    VK_EMIT(sched, VK_ACTION_EXCLUDED, .exclusion = {NULL, host, &set->info, executors});
 }
 
 /* The history also tells speculation where a task has been. */
@@ -45,8 +53,12 @@ void vk_exclusion_note_failure(vk_sched *sched, const struct task *task, bool co
         vk_map_put(&set->history, task->info.index, past);
     }
     VK_PUSH(past, ((struct past_attempt){task->executor, sched->now_ms, counted}));
-    if (counted && config->in_stage &&
-        failures_at(set, task->info.index, task->executor->self) == 1)
+    if (!counted || !config->in_stage) return;
+    if (vk_exclusion_bars_task(sched, set, task->info.index, task->executor))
+        VK_INFO(sched, set, "Task %u in stage %u.%u may not run on executor %s again",
+                task->info.index, set->info.stage->label, set->info.number,
+                task->executor->info.name);
+    if (failures_at(set, task->info.index, task->executor->self) == 1)
         count_against_stage(sched, set, task->executor);
 }
 

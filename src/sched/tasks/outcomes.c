@@ -1,7 +1,12 @@
 /* What the end of a task means for its set: the first success wins, and a failure is retried until
  * there have been too many. */
 #include "base/text/text.h"
+#include "sched/log.h"
 #include "sched/tasks/tasks.h"
+
+#include <inttypes.h>
+
+static const char logger[] = "TaskSetManager";
 
 /* A moving average that forgets quickly. */
 static void time_task(struct task_set *set, const vk_task_metrics *metrics)
@@ -19,6 +24,10 @@ static void win(vk_sched *sched, const struct task *task)
     if (entry->done) return;
     vk_task_set_mark_done(sched, set, task->info.index);
     entry->done_here = true;
+    VK_INFO(sched, set, "Finished %s in %" PRId64 " ms on %s (executor %s) (%u/%u)",
+            vk_task_name(sched, &task->info), sched->now_ms - task->info.launched_ms,
+            task->info.executor->host, task->info.executor->name, set->info.succeeded,
+            set->info.tasks);
     for (struct task *copy = entry->copies; copy; copy = copy->sibling) {
         copy->superseded = true;
         vk_task_kill(sched, copy, true, "another attempt succeeded");
@@ -40,10 +49,15 @@ struct seen_error {
 
 static const char *name_attempt(vk_sched *sched, const struct task *task)
 {
-    const vk_task_info *info = &task->info;
-    return vk_sched_text(sched, "Lost task %u.%u in stage %u.%u (TID %lld) (%s executor %s)",
-                         info->index, info->number, info->attempt->stage->id, info->attempt->number,
-                         (long long)info->id, info->executor->host, info->executor->name);
+    const vk_executor_info *executor = task->info.executor;
+    return vk_sched_text(sched, "Lost %s (%s executor %s)", vk_task_name(sched, &task->info),
+                         executor->host, executor->name);
+}
+
+void vk_task_log_uncounted(vk_sched *sched, const struct task *task, const char *message)
+{
+    VK_INFO(sched, task->set, "%s, which does not count towards spark.task.maxFailures: %s",
+            name_attempt(sched, task), message);
 }
 
 /* FAIL-4 */
@@ -52,8 +66,7 @@ static void log_failure(vk_sched *sched, const struct task *task, const char *me
     struct seen_error *seen = vk_strmap_get(&task->set->errors, message);
     const char *name = name_attempt(sched, task);
     if (seen && sched->now_ms - seen->logged_ms < sched->config->error_log_interval_ms) {
-        VK_EMIT(sched, VK_ACTION_WARNING,
-                vk_sched_text(sched, "%s: the same error [duplicate %u]", name, ++seen->repeats));
+        VK_WARN(sched, task->set, "%s: the same error [duplicate %u]", name, ++seen->repeats);
         return;
     }
     if (!seen) {
@@ -61,7 +74,7 @@ static void log_failure(vk_sched *sched, const struct task *task, const char *me
         vk_strmap_put(&task->set->errors, message, seen);
     }
     *seen = (struct seen_error){sched->now_ms, 0};
-    VK_EMIT(sched, VK_ACTION_WARNING, vk_sched_text(sched, "%s: %s", name, message));
+    VK_WARN(sched, task->set, "%s: %s", name, message);
 }
 
 const char *vk_task_describe_failure(vk_sched *sched, const struct task *task, const char *message)
@@ -80,9 +93,12 @@ const char *vk_task_retry(vk_sched *sched, const struct task *task, const vk_act
     if (entry->failures >= sched->config->max_task_failures || ended->end.outcome == VK_TASK_FATAL)
         return vk_sched_text(sched,
                              "Task %u in stage %u.%u failed %u times, most recent failure: %s",
-                             task->info.index, set->info.stage->id, set->info.number,
+                             task->info.index, set->info.stage->label, set->info.number,
                              entry->failures, vk_task_describe_failure(sched, task, ended->text));
     if (ended->end.counted) log_failure(sched, task, ended->text);
+    VK_INFO(sched, set, "Retrying task %u in stage %u.%u, which has used %u of its %u failures",
+            task->info.index, set->info.stage->label, set->info.number, entry->failures,
+            sched->config->max_task_failures);
     vk_exclusion_note_failure(sched, task, ended->end.counted);
     vk_task_set_requeue(sched, set, task->info.index);
     return NULL;

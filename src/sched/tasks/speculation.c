@@ -1,8 +1,12 @@
 /* Second copies of slow tasks (SPEC-1 to SPEC-5, DEC-4). Running tasks are kept in order of launch,
  * so a check stops at the first that is too young (COST-6). */
 #include "base/memory/heap.h"
+#include "base/text/text.h"
 #include "sched/executors/executors.h"
+#include "sched/log.h"
 #include "sched/tasks/tasks.h"
+
+static const char logger[] = "TaskSetManager";
 
 static int is_less(const void *a, const void *b, void *user)
 {
@@ -81,7 +85,8 @@ static bool outlasts_its_executor(const vk_sched *sched, const struct task *task
                vk_time_after(executor->decommissioned_ms, sched->config->decommission_kill_ms);
 }
 
-static void want_copy(vk_sched *sched, const struct task *task)
+/* `threshold_ms` is negative if it is not the task's age that calls for a copy. */
+static void want_copy(vk_sched *sched, const struct task *task, double threshold_ms)
 {
     struct task_set *set = task->set;
     const struct task_entry *entry = &set->entries[task->info.index];
@@ -89,6 +94,10 @@ static void want_copy(vk_sched *sched, const struct task *task)
         vk_pending_holds(&set->speculatable, task->info.index))
         return;
     vk_pending_add(set, &set->speculatable, task->info.index);
+    VK_INFO(sched, set, "Marking %s on executor %s as speculatable because %s",
+            vk_task_name(sched, &task->info), task->executor->info.name,
+            threshold_ms < 0 ? "its executor will be gone before it ends"
+                             : vk_sched_text(sched, "it ran more than %.0f ms", threshold_ms));
     vk_task_set_update_pending(sched, set);
     sched->revive.all = true;
     VK_EMIT(sched, VK_ACTION_TASK_SPECULATED,
@@ -102,9 +111,10 @@ static void check_set(vk_sched *sched, struct task_set *set)
     VK_LIST_EACH (task, &set->durations.running, struct task, running_link) {
         bool old = (double)(sched->now_ms - task->info.launched_ms) > threshold.threshold_ms;
         if (!old && !sched->executors.decommissioning) break;
-        if ((old && !is_efficient(sched, task, &threshold)) ||
-            outlasts_its_executor(sched, task, threshold.median_ms))
-            want_copy(sched, task);
+        if (old && !is_efficient(sched, task, &threshold))
+            want_copy(sched, task, threshold.threshold_ms);
+        else if (outlasts_its_executor(sched, task, threshold.median_ms))
+            want_copy(sched, task, -1);
     }
 }
 

@@ -1,9 +1,12 @@
 /* The tasks of one stage attempt: which are pending and which are done. */
 #include "base/text/text.h"
+#include "sched/log.h"
 #include "sched/pools/pools.h"
 #include "sched/tasks/tasks.h"
 
 #include <stdio.h>
+
+static const char logger[] = "TaskSetManager";
 
 enum { LARGE_TASK_BYTES = 1000 << 10 };
 
@@ -18,7 +21,7 @@ struct task_set *vk_task_set_new(vk_sched *sched, const vk_attempt_info *attempt
     set->entries = entries;
     set->profile = profile;
     set->encoded = !attempt->tasks;
-    snprintf(set->name, sizeof set->name, "TaskSet_%u.%u", stage, attempt->number);
+    snprintf(set->name, sizeof set->name, "TaskSet_%u.%u", attempt->stage->label, attempt->number);
     set->schedulable =
         (struct schedulable){.weight = 1,
                              .parent = pool,
@@ -26,6 +29,9 @@ struct task_set *vk_task_set_new(vk_sched *sched, const vk_attempt_info *attempt
                              .name_prefix = vk_pools_name_prefix(set->name + strlen("TaskSet_")),
                              .name = set->name};
     pool->task_sets++;
+    VK_INFO(sched, set, "Adding task set %u.%u with %u tasks and resource profile %u to %s%s",
+            attempt->stage->label, attempt->number, attempt->tasks, profile->spec.id,
+            set->info.pool ? "pool " : "the FIFO queue", set->info.pool ? set->info.pool : "");
     vk_list_append(&sched->tasks.sets, &set->link);
     vk_map_put(&sched->tasks.sets_by_id, vk_map_key(stage, attempt->number), set);
     return set;
@@ -106,7 +112,7 @@ void vk_task_set_make_zombie(vk_sched *sched, struct task_set *set)
 /* LIM-1. Returns why the tasks cannot be sent, or NULL. */
 static const char *check_task_size(vk_sched *sched, const struct task_set *set, int64_t bytes)
 {
-    uint32_t stage = set->info.stage->id;
+    uint32_t stage = set->info.stage->label;
     int64_t limit = sched->config->max_message_bytes;
     if (bytes >= limit)
         return vk_sched_text(sched,
@@ -115,10 +121,8 @@ static const char *check_task_size(vk_sched *sched, const struct task_set *set, 
                              "partitions, or broadcast large values",
                              stage, (long long)bytes, (long long)limit);
     if (bytes > LARGE_TASK_BYTES)
-        VK_EMIT(sched, VK_ACTION_WARNING,
-                vk_sched_text(sched, "Stage %u has a very large task (%s); over %s is slow to send",
-                              stage, vk_show_size(bytes).text,
-                              vk_show_size(LARGE_TASK_BYTES).text));
+        VK_WARN(sched, set, "Stage %u has a very large task (%s); over %s is slow to send", stage,
+                vk_show_size(bytes).text, vk_show_size(LARGE_TASK_BYTES).text);
     return NULL;
 }
 
@@ -199,6 +203,9 @@ void vk_task_set_output_lost(vk_sched *sched, struct task_set *set, uint32_t map
         VK_EMIT(sched, VK_ACTION_TASK_ENDED, "its output was lost",
                 .end = {&task->info, VK_TASK_RESUBMITTED});
     }
+    VK_INFO(sched, set,
+            "Resubmitting task %u in stage %u.%u, whose map output on executor %s was lost", index,
+            set->info.stage->label, set->info.number, executor->info.name);
     entry->done = entry->done_here = false;
     set->info.succeeded--;
     vk_task_set_requeue(sched, set, index);

@@ -111,6 +111,8 @@ void vk_task_succeeded(vk_sched *sched, const struct task *task, const vk_task_m
 /* Counts a failure in a live set, and makes the task pending again. Returns why the set must be
  * aborted instead, or NULL. Spark: handleFailedTask. */
 const char *vk_task_retry(vk_sched *sched, const struct task *task, const vk_action *ended);
+/* Tells of an end that is not held against the task. */
+void vk_task_log_uncounted(vk_sched *sched, const struct task *task, const char *message);
 /* "Lost task 1.0 in stage 2.0 ...", which lasts as long as the actions. */
 const char *vk_task_describe_failure(vk_sched *sched, const struct task *task, const char *message);
 /* Adds up its result's size. Returns why the set must be aborted, or NULL. */

@@ -50,8 +50,10 @@ static void remember(const vk_task_info *task)
 
 static void carry_out(const vk_action *action)
 {
-    if (action->kind == VK_ACTION_WARNING) {
-        vk_buf_printf(&story.warnings, "%s\n", action->text);
+    if (action->kind == VK_ACTION_LOG) {
+        if (action->log.level == VK_SCHED_WARN)
+            vk_buf_printf(&story.warnings, "%s\n", action->text);
+        vk_buf_printf(&story.log, "%s: %s\n", action->log.source, action->text);
     } else if (story.listening || !is_for_listeners(action->kind)) {
         if (hand.did.size) vk_buf_puts(&hand.did, "; ");
         story_describe(action, &hand.did);
@@ -137,6 +139,7 @@ int story_end(void **state)
     vk_sched_config_free(&story.config);
     vk_conf_free(&story.properties);
     vk_buf_free(&story.warnings);
+    vk_buf_free(&story.log);
     vk_buf_free(&story.failure);
     story_free_datasets();
     VK_VEC_FREE(&hand.executors);

@@ -30,6 +30,7 @@ extern struct story {
     vk_sched *sched;
     int64_t now_ms;
     vk_buf warnings;
+    vk_buf log;             /* Those, and whatever else vk_sched_set_log_level lets through. */
     vk_buf failure;         /* Why the last job failed. */
     uint64_t input_version; /* Of the last job that ended. */
 } story;

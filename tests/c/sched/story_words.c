@@ -122,6 +122,6 @@ void story_describe(const vk_action *action, vk_buf *out)
     case VK_ACTION_UNEXCLUDED: describe_exclusion(action, out); break;
     case VK_ACTION_UNSCHEDULABLE: name_attempt(out, action->attempt, "is stuck"); break;
     case VK_ACTION_SCHEDULABLE_AGAIN: name_attempt(out, action->attempt, "is free"); break;
-    case VK_ACTION_WARNING: break;
+    case VK_ACTION_LOG: vk_buf_puts(out, action->log.source); break;
     }
 }

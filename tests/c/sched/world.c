@@ -59,9 +59,10 @@ void world_step(world *w, vk_event event)
     vk_sched_check(w->sched);
     for (vk_action action; vk_sched_poll(w->sched, &action);) {
         if (w->trace) trace_action(w, &action);
+        w->seen[action.kind]++;
+        if (action.kind == VK_ACTION_LOG) continue;
         uint32_t where = action.kind == VK_ACTION_LAUNCH ? action.task->executor->id : 0;
         w->digest = vk_mix(w->digest ^ vk_map_key(action.kind, where)) + (uint64_t)w->now_ms;
-        w->seen[action.kind]++;
         world_carry_out(w, &action);
     }
     if (event.kind != VK_EVENT_HEARTBEAT && w->order % 8 == 0) world_check_waits(w);
@@ -149,6 +150,7 @@ static void make_scheduler(world *w)
         VK_PUSH(&w->config.pools, ((vk_pool_spec){vk_format("p%u", i), world_below(w, 2),
                                                   world_below(w, 4), 1 + world_below(w, 3)}));
     w->sched = vk_sched_new(&w->config, 0);
+    if (w->logs) vk_sched_set_log_level(w->sched, VK_SCHED_DEBUG);
     const vk_profile wide = {.id = 1, .task_only = true, .task_cpus = VK_MIN(w->cores, 2)};
     world_step(w, (vk_event){VK_EVENT_PROFILE_ADDED, .profile = &wide});
 }
@@ -268,12 +270,13 @@ static void free_world(world *w)
     free(w);
 }
 
-uint64_t world_run(uint64_t seed, bool trace, uint32_t *actions_seen)
+uint64_t world_run(uint64_t seed, world_voice voice, uint32_t *actions_seen)
 {
     world *w = VK_NEW(world);
     w->seed = seed;
     w->rng.state = vk_mix(seed);
-    w->trace = trace;
+    w->logs = voice >= WORLD_LOGS;
+    w->trace = voice == WORLD_PRINTS;
     w->seen = actions_seen;
     draw_world(w);
     if (world_one_in(w, 20)) {

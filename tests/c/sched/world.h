@@ -94,7 +94,7 @@ typedef struct world_faults {
 
 typedef struct world {
     uint64_t seed;
-    bool trace;
+    bool logs, trace;
     vk_rng rng;
     int64_t now_ms, calm_ms; /* No fault strikes from calm_ms on. */
     uint64_t order, digest;
@@ -118,9 +118,12 @@ typedef struct world {
     uint32_t *seen; /* Counts of each kind of action, across seeds. */
 } world;
 
+/* Whether the scheduler makes its DEBUG log, and whether that is printed with the actions. */
+typedef enum world_voice { WORLD_QUIET, WORLD_LOGS, WORLD_PRINTS } world_voice;
+
 /* world.c */
-/* Runs one seed and returns a digest of every action. */
-uint64_t world_run(uint64_t seed, bool trace, uint32_t *actions_seen);
+/* Runs one seed and returns a digest of every action but the log's lines. */
+uint64_t world_run(uint64_t seed, world_voice voice, uint32_t *actions_seen);
 void world_require(const world *w, bool condition, const char *format, ...) VK_PRINTF(3, 4);
 world_item *world_plan(world *w, int64_t at_ms, world_happening what, void *subject);
 void world_step(world *w, vk_event event);
