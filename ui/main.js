@@ -1,47 +1,66 @@
 // Finds the page for the address, draws the top bar, and keeps live pages fresh.
 //
 // A page is a function that adds its parts to `page` and returns the function that loads them.
+import { address } from "./lib/address.js";
 import { App, get } from "./lib/api.js";
 import { fill, h, hideTip } from "./lib/dom.js";
+import { clock } from "./lib/format.js";
+import { update } from "./lib/update.js";
 import { applications } from "./pages/history.js";
 import { job, jobs } from "./pages/jobs.js";
+import { log } from "./pages/log.js";
 import { cluster, clusterApp } from "./pages/master.js";
 import { overview, timelinePage } from "./pages/overview.js";
+import { queries, sqlQuery } from "./pages/queries.js";
 import { executors, rdd, settings, storage } from "./pages/resources.js";
+import { taskStack } from "./pages/stack.js";
 import { stage } from "./pages/stage.js";
 import { pools, stages } from "./pages/stages.js";
 import { whatIf } from "./pages/whatif.js";
+import { worker } from "./pages/worker.js";
 import { dropCharts } from "./parts/charts.js";
 import { badge, notice, slot } from "./parts/widgets.js";
 
 const LIVE_MS = 1500;
-const INCOMPLETE_MS = 10_000;
+const INCOMPLETE_MS = 5000;
+const LONGEST_PAUSE_MS = 10_000;
+const OVERDUE_MS = 3000;
 
 // These are Spark's addresses where it has the page. Each has its function and its tab.
 const APP_PAGES = new Map([
   ["", [overview, "Overview"]],
+  ["SQL", [queries, "SQL"]],
+  ["SQL/execution", [sqlQuery, "SQL"]],
   ["jobs", [jobs, "Jobs"]],
   ["jobs/job", [job, "Jobs"]],
   ["stages", [stages, "Stages"]],
   ["stages/stage", [stage, "Stages"]],
+  ["stages/taskThreadDump", [taskStack, "Stages"]],
   ["timeline", [timelinePage, "Timeline"]],
   ["stages/pool", [pools, "Pools"]],
   ["executors", [executors, "Executors"]],
+  ["logPage", [log, "Executors"]],
   ["storage", [storage, "Storage"]],
   ["storage/rdd", [rdd, "Storage"]],
   ["environment", [settings, "Settings"]],
   ["whatif", [whatIf, "What if"]],
 ]);
-const MASTER_PAGES = new Map([
-  ["", [cluster]],
-  ["app", [clusterApp]],
-]);
+const DAEMON_PAGES = {
+  master: new Map([
+    ["", [cluster]],
+    ["app", [clusterApp]],
+  ]),
+  worker: new Map([
+    ["", [worker]],
+    ["logPage", [log]],
+  ]),
+};
 
 const { site, version } = await get("ui/site.json");
 
 /** What the address names: a page, and perhaps an application. */
 async function resolve(parts) {
-  if (site === "master") return { route: MASTER_PAGES.get(parts.join("/")) };
+  if (site in DAEMON_PAGES) return { route: DAEMON_PAGES[site].get(parts.join("/")) };
   if (site === "driver") {
     const [{ id, attempts }] = await get("api/v1/applications");
     const app = new App([id, attempts[0].attemptId].filter(Boolean), false);
@@ -64,14 +83,19 @@ function switchTheme() {
   visit();
 }
 
-function drawTop(app, currentTab) {
+function hasTab(tab, { totals }) {
+  return tab === "SQL" ? totals.queries > 0 : tab !== "What if" || site === "history";
+}
+
+/** `lag` is what to say in place of the application's state, if the page may be out of date. */
+function drawTop(app, currentTab, lag) {
   const tabs = new Map();
   for (const [route, [, tab]] of app?.summary ? APP_PAGES : [])
-    if (!tabs.has(tab) && (route !== "whatif" || site === "history"))
-      tabs.set(tab, app.link(route));
+    if (!tabs.has(tab) && hasTab(tab, app.summary)) tabs.set(tab, app.link(route));
   const { name, live, completed } = app?.summary ?? {};
+  const state = lag ?? (name !== undefined && (live ? "LIVE" : completed ? "COMPLETE" : "INCOMPLETE"));
   document.title = [currentTab, name, "Vonk"].filter(Boolean).join(" · ");
-  fill(
+  update(
     document.getElementById("top"),
     h(
       "a.brand",
@@ -86,10 +110,8 @@ function drawTop(app, currentTab) {
         h("a", { href, "aria-current": tab === currentTab && "page" }, tab),
       ),
     ),
-    app?.summary && [
-      h("span.clip.quiet", name),
-      badge(live ? "LIVE" : completed ? "COMPLETE" : "INCOMPLETE"),
-    ],
+    h("span.clip.quiet", name),
+    state && badge(state),
     h("button.theme", {
       onclick: switchTheme,
       title: "Light or dark",
@@ -99,57 +121,81 @@ function drawTop(app, currentTab) {
 }
 
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
-const isBeingRead = () => document.hidden || !getSelection().isCollapsed;
 
-function refreshMs(app) {
-  if (site !== "history") return LIVE_MS;
-  return app?.summary?.completed ? Infinity : INCOMPLETE_MS;
+/** A page keeps its server busy about a tenth of the time. One slow answer does not count. */
+function pauseMs(app, tookMs) {
+  const least = site === "history" ? INCOMPLETE_MS : LIVE_MS;
+  if (app?.summary?.completed && !app.summary.live) return Infinity;
+  return Math.min(Math.max(least, Math.min(...tookMs) * 9), LONGEST_PAUSE_MS);
+}
+
+/** Nothing is known to be running any more. The next refresh, if there is one, undoes this. */
+function markStale(page) {
+  for (const running of page.querySelectorAll(".badge.busy")) {
+    running.className = "badge plain";
+    running.textContent = `was ${running.textContent}`;
+  }
+  for (const button of page.querySelectorAll("button.kill")) button.disabled = true;
 }
 
 /** Shows the page in the address until the next visit. `data-state` tells when it has loaded. */
 async function visit() {
   const [trouble, warnings] = [slot(), slot()];
   const page = h(".page", { "data-state": "loading" }, trouble, warnings);
+  const { path, query } = address();
+  const scrolled = history.state?.scrollY ?? 0;
   dropCharts();
   hideTip();
   fill(document.getElementById("page"), page);
 
-  const [, path, search] = location.hash.match(/^#?([^?]*)\??(.*)$/);
-  let app, route, load;
+  let app, route, load, loadedMs;
+  const showTop = (lag) => page.isConnected && drawTop(app, route?.[1], lag);
+
   async function refresh() {
-    if (!route)
-      ({ app, route } = await resolve(path.split("/").filter(Boolean).map(decodeURIComponent)));
+    const found = await resolve(path.split("/").filter(Boolean).map(decodeURIComponent));
+    if (!page.isConnected) return;
+    if (app && found.app.base !== app.base) return void visit(); // Another run has the port now.
+    [app, route] = [app ?? found.app, found.route];
     if (app) app.summary = await app.get("vonk/summary");
     if (!page.isConnected) return;
-    if (!load) drawTop(app, route?.[1]);
+    showTop();
     if (!route) throw new Error("There is no such page.");
     warnings.show(app?.summary.warnings.map((warning) => notice("warn", warning)));
-    load ??= route[0]({ app, page, query: new URLSearchParams(search) });
+    load ??= route[0]({ app, page, query });
     await load();
+    if (!page.isConnected) return;
+    if (!loadedMs) scrollTo(0, scrolled);
+    loadedMs = Date.now();
   }
 
-  while (page.isConnected) {
+  for (let tookMs = [0]; page.isConnected; ) {
     const began = performance.now();
+    const overdue = loadedMs && setTimeout(showTop, OVERDUE_MS, "UPDATING");
     try {
       await refresh();
+      showTop();
       trouble.show();
       page.dataset.state = "ready";
     } catch (error) {
-      if (page.isConnected && !app?.summary) drawTop();
-      trouble.show(notice(error.gone ? "warn" : "bad", error.message));
-      if (page.dataset.state !== "ready") page.dataset.state = "failed";
+      const since = loadedMs && ` This is how things stood at ${clock(loadedMs)}.`;
+      showTop(error.gone ? "NO ANSWER" : undefined);
+      trouble.show(notice(error.gone ? "warn" : "bad", error.message, since));
+      markStale(page);
+      if (!loadedMs) page.dataset.state = "failed";
     }
-    if (refreshMs(app) === Infinity || route?.[0] === whatIf) return;
-    // However large the application, a page keeps its server busy a tenth of the time at most.
-    await pause(Math.max(refreshMs(app), (performance.now() - began) * 9));
-    while (page.isConnected && isBeingRead()) await pause(250);
+    clearTimeout(overdue);
+    tookMs = [tookMs.at(-1), performance.now() - began];
+    if (pauseMs(app, tookMs) === Infinity || route?.[0] === whatIf) return;
+    await pause(pauseMs(app, tookMs));
+    while (page.isConnected && document.hidden) await pause(250);
   }
 }
 
 if (localStorage.theme) document.documentElement.dataset.theme = localStorage.theme;
-addEventListener("hashchange", () => {
-  scrollTo(0, 0);
-  visit();
+history.scrollRestoration = "manual"; // A page has no height until it has loaded.
+addEventListener("scrollend", () => {
+  if (document.querySelector(".page[data-state=ready]")) history.replaceState({ scrollY }, "");
 });
+addEventListener("hashchange", visit);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", visit);
 visit();

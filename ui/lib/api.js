@@ -12,17 +12,20 @@ export function withQuery(path, query = {}) {
 export const unanswered = () =>
   Object.assign(new Error("The server does not answer. It may have ended."), { gone: true });
 
-export async function get(path, query) {
+/** The response, or else an error with the server's message. */
+export async function request(path, query, method = "GET") {
   // fetch() refuses an address that inherits a user and password from the page's.
   const address = new URL(withQuery(path, query), location.origin + location.pathname);
-  const response = await fetch(address, { cache: "no-store" }).catch(() => {
+  const response = await fetch(address, { method, cache: "no-store" }).catch(() => {
     throw unanswered();
   });
+  if (response.ok) return response;
   const text = await response.text();
-  if (response.ok) return JSON.parse(text);
   const isJson = response.headers.get("Content-Type")?.includes("json");
   throw new Error((isJson ? JSON.parse(text).message : text) || `HTTP ${response.status}`);
 }
+
+export const get = async (path, query) => (await request(path, query)).json();
 
 /** One application: where its data and its pages are. `ids` is its id and perhaps its attempt's. */
 export class App {
@@ -45,6 +48,10 @@ export class App {
 
   jobLink(id) {
     return this.link("jobs/job", { id });
+  }
+
+  queryLink(id) {
+    return this.link("SQL/execution", { id });
   }
 
   stageLink(id, attempt) {

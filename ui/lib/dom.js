@@ -4,9 +4,12 @@ import { unanswered } from "./api.js";
 
 const isShown = (child) => child !== null && child !== undefined && child !== false && child !== "";
 
-/** Replaces an element's children. Arrays are flattened, and null, false and "" are left out. */
+/** Arrays are flattened, and null, false and "" are left out. */
+export const childrenOf = (content) => content.flat(Infinity).filter(isShown);
+
+/** Replaces an element's children. */
 export function fill(element, ...children) {
-  element.replaceChildren(...children.flat(Infinity).filter(isShown));
+  element.replaceChildren(...childrenOf(children));
   return element;
 }
 
@@ -16,7 +19,7 @@ function build(create, selector, rest) {
   element.classList.add(...classes);
   const properties = rest[0]?.constructor === Object ? rest.shift() : {};
   for (const [name, value] of Object.entries(properties)) {
-    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    if (name.startsWith("on")) element[name] = value;
     else if (name === "style") Object.assign(element.style, value);
     else if (isShown(value) || value === "")
       element.setAttribute(name, value === true ? "" : value);

@@ -42,11 +42,25 @@ export const size = known((bytes) => {
   return `${(bytes / 1024 ** power).toFixed(power ? 1 : 0)} ${units[power]}`;
 });
 
+export const mebibytes = (value) => size(value * 2 ** 20);
+
 /** The API writes "2021-08-10T23:30:26.123GMT". NaN if there is none. */
 export const epoch = (text) => (text ? Date.parse(text.replace("GMT", "Z")) : NaN);
 
-export const date = known((ms) => new Date(ms).toLocaleString("sv-SE"));
-export const clock = known((ms) => new Date(ms).toLocaleTimeString("sv-SE"));
+const zoned = (options) => {
+  const format = new Intl.DateTimeFormat("sv-SE", { ...options, timeZoneName: "short" });
+  return known((ms) => format.format(ms));
+};
+const CLOCK = { hour: "2-digit", minute: "2-digit", second: "2-digit" };
+export const clock = zoned(CLOCK);
+export const date = zoned({ year: "numeric", month: "2-digit", day: "2-digit", ...CLOCK });
+
+/** Joins the remarks under a figure. Each is [number, words], and is left out if that is 0. */
+export const remarks = (...counts) =>
+  counts
+    .filter(([number]) => number > 0)
+    .map(([number, words]) => `${count(number)} ${words}`)
+    .join(", ");
 
 /** The server's messages are clauses. One that starts with a setting's or file's name keeps its case. */
 export const sentence = (clause) =>

@@ -25,7 +25,12 @@ export function applications({ page }) {
       number("Started", (row) => row.startTimeEpoch, date),
       number("Duration", (row) => (row.completed ? row.duration : NaN), time),
     ],
-    { sortBy: 5, descending: true, none: "The folder holds no event log yet." },
+    {
+      sortBy: 5,
+      descending: true,
+      keyOf: (row) => `${row.id}/${row.attemptId}`,
+      none: "The folder holds no event log yet.",
+    },
   );
   const unread = slot();
   page.append(card("Applications", "The event logs in this server's folder.", table.node), unread);

@@ -1,9 +1,17 @@
 // The list of jobs, and one job.
-import { count, date, epoch, size, sum, time } from "../lib/format.js";
+import { count, date, epoch, remarks, size, time } from "../lib/format.js";
 import { Graph, stageNodes } from "../parts/graph.js";
-import { durationOf, jobSpans, jobTable, stageTable, tasksOf, waitsCard } from "../parts/lists.js";
+import {
+  cancelButton,
+  durationOf,
+  jobSpans,
+  jobTable,
+  stageTable,
+  tasksOf,
+  waitsCard,
+} from "../parts/lists.js";
 import { Timeline } from "../parts/timeline.js";
-import { badge, card, heading, notice, slot, tiles } from "../parts/widgets.js";
+import { badge, card, failure, heading, link, notice, slot, tiles } from "../parts/widgets.js";
 
 export function jobs({ app, page }) {
   const [waits, table] = [slot(), jobTable(app)];
@@ -30,7 +38,8 @@ export function job({ app, page, query }) {
   );
   return async () => {
     const data = await app.get(`jobs/${id}`);
-    const [dag, tasks, all] = await Promise.all([
+    const [figures, dag, tasks, all] = await Promise.all([
+      app.get(`vonk/jobs/${id}`),
       app.get("vonk/dag", { job: id }),
       app.get("vonk/timeline", { job: id }),
       app.get("stages"),
@@ -41,13 +50,16 @@ export function job({ app, page, query }) {
       badge(data.status),
       data.description && data.name,
       data.jobGroup && `group ${data.jobGroup}`,
+      figures.queryId >= 0 && link(app.queryLink(figures.queryId), `query ${figures.queryId}`),
     ];
     top.show(
       heading(
         `Job ${id}: ${data.description || data.name}`,
         ...facts,
         date(epoch(data.submissionTime)),
+        cancelButton(app, data),
       ),
+      failure(figures.failureReason),
       tiles(
         ["Duration", time(durationOf(app, data))],
         [
@@ -58,10 +70,10 @@ export function job({ app, page, query }) {
         [
           "Tasks",
           `${count(data.numCompletedIndices)} / ${count(tasksOf(data))}`,
-          data.numFailedTasks > 0 && `${count(data.numFailedTasks)} failed`,
+          remarks([data.numActiveTasks, "running"], [data.numFailedTasks, "failed"]),
         ],
-        ["Task time", time(sum(tasks.tasks.duration, Number))],
-        ["Shuffled", size(sum(stages, (stage) => stage.shuffleWriteBytes))],
+        ["Task time", time(figures.taskMs)],
+        ["Shuffled", size(figures.shuffledBytes)],
       ),
       await waitsCard(app, (stage) => ids.has(stage)),
     );

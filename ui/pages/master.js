@@ -1,13 +1,15 @@
 // The standalone master: its workers, applications and drivers.
 import { get, withQuery } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, date, size, sum, time } from "../lib/format.js";
+import { count, date, mebibytes, remarks, sentence, time } from "../lib/format.js";
 import { Table, name, number, optional, text } from "../parts/table.js";
 import {
   badge,
   card,
   heading,
+  killButton,
   link,
+  logLinks,
   meter,
   notice,
   outsideLink,
@@ -15,17 +17,44 @@ import {
   tiles,
 } from "../parts/widgets.js";
 
-const mebibytes = (value) => size(value * 2 ** 20);
 const state = text("State", (row) => row.state, badge);
-const logLinks = (query) =>
-  ["stderr", "stdout"].map((logType) => [
-    link(withQuery("log/", { ...query, logType }), logType),
-    " ",
-  ]);
-const appsOf = (master) => [...master.activeapps, ...master.completedapps];
+const appLink = (appId) => withQuery("#/app", { appId });
+const byStart = (a, b) => a.starttime - b.starttime;
+const isLoopback = (address) => /^\w+:\/\/(localhost|127\.[\d.]+|\[::1\])[:/]/.test(address);
+
+/** The master's state, with each row's worker, application and right to be killed filled in. */
+async function loadMaster() {
+  const master = await get("json/");
+  for (const row of [...master.activeapps, ...master.activedrivers])
+    row.canKill = master.killenabled;
+  master.apps = [...master.activeapps, ...master.completedapps];
+  master.drivers = [...master.activedrivers, ...master.completeddrivers];
+  const workers = new Map(master.workers.map((worker) => [worker.id, worker]));
+  for (const row of [...master.drivers, ...master.apps.flatMap((app) => app.executors)])
+    row.host = workers.get(row.worker);
+  const newestApps = new Map(master.apps.toSorted(byStart).map((app) => [app.driverid, app.id]));
+  for (const driver of master.drivers) driver.appid = newestApps.get(driver.id);
+  return master;
+}
+
+const kill = (row, kind) => row.canKill && killButton("Kill", row.id, `${kind}/kill/`, row.id);
+
+const logs = (queryOf) =>
+  text(
+    "Logs",
+    (row) => row.id,
+    (_, row) =>
+      row.host?.webuiaddress && row.host.state !== "DEAD"
+        ? logLinks(row.host.webuiaddress, queryOf(row))
+        : h("span.quiet", row.worker === "None" ? "none yet" : "its worker is gone"),
+  );
 
 const workerColumns = [
-  name("Worker", (worker) => worker.id),
+  name(
+    "Worker",
+    (worker) => worker.id,
+    (id, worker) => (worker.state === "DEAD" ? id : outsideLink(worker.webuiaddress, id)),
+  ),
   text("Address", (worker) => `${worker.host}:${worker.port}`),
   state,
   number(
@@ -46,12 +75,16 @@ const appColumns = [
     "Name",
     (app) => app.name,
     (title, app) => [
-      h("a.clip", { href: withQuery("#/app", { appId: app.id }) }, title),
-      app.waiting && h(".quiet", app.waiting),
+      h("a.clip", { href: appLink(app.id) }, title),
+      app.state !== "FINISHED" && h(".quiet", app.waiting ?? app.reason),
     ],
   ),
   text("User", (app) => app.user),
-  state,
+  text(
+    "State",
+    (app) => app.state,
+    (value, app) => [badge(value), " ", kill(app, "app")],
+  ),
   number("Cores", (app) => app.cores),
   number("Memory each", (app) => app.memoryperexecutor, mebibytes),
   number("Submitted", (app) => app.starttime, date),
@@ -62,30 +95,58 @@ const driverColumns = [
   text("Driver", (driver) => driver.id),
   name(
     "Program",
-    (d) => d.name ?? d.mainclass,
-    (title, d) => [title, (d.error ?? d.waiting) && h(".quiet", d.error ?? d.waiting)],
+    (driver) => driver.name ?? driver.mainclass,
+    (title, { appid, error, waiting, relaunchedas }) => [
+      appid ? link(appLink(appid), title) : title,
+      h(".quiet", error ?? waiting, relaunchedas && `; relaunched as ${relaunchedas}`),
+    ],
   ),
-  optional(text("Worker", (driver) => driver.worker)),
-  state,
+  optional(text("Worker", (driver) => (driver.worker === "None" ? "" : driver.worker))),
+  text(
+    "State",
+    (driver) => (driver.state === "RUNNING" && driver.restarts ? "RESTARTED" : driver.state),
+    (value, driver) => [badge(value), " ", kill(driver, "driver")],
+  ),
+  optional(number("Restarts", (driver) => driver.restarts)),
   number("Cores", (driver) => driver.cores),
   number("Memory", (driver) => driver.memory, mebibytes),
-  text(
-    "Logs",
-    (driver) => driver.id,
-    (driverId) => logLinks({ driverId }),
-  ),
+  logs((driver) => ({ driverId: driver.id })),
 ];
+
+function clusterTiles(master) {
+  const apps = (...states) => master.apps.filter((app) => states.includes(app.state)).length;
+  return tiles(
+    [
+      "Workers",
+      count(master.aliveworkers),
+      remarks([master.workers.length - master.aliveworkers, "more not alive"]),
+    ],
+    ["Cores in use", count(master.coresused), `of ${count(master.cores)}`],
+    ["Memory in use", mebibytes(master.memoryused), `of ${mebibytes(master.memory)}`],
+    [
+      "Running applications",
+      count(apps("RUNNING")),
+      remarks(
+        [apps("WAITING", "UNKNOWN"), "waiting"],
+        [apps("FINISHED"), "finished"],
+        [apps("FAILED", "LOST"), "failed or lost"],
+        [apps("KILLED"), "killed"],
+      ),
+    ],
+  );
+}
 
 export function cluster({ page }) {
   const top = slot();
   const workers = new Table(workerColumns, {
+    id: "workers",
     none: "No worker has registered. Start one with vonk worker.",
   });
   const apps = new Table(appColumns, {
     descending: true,
     none: "No application has been submitted.",
   });
-  const drivers = new Table(driverColumns, { descending: true });
+  const drivers = new Table(driverColumns, { id: "drivers", descending: true });
   const driverCard = card("Drivers", "Programs submitted in cluster mode.", drivers.node);
   page.append(
     top,
@@ -94,28 +155,21 @@ export function cluster({ page }) {
     driverCard,
   );
   return async () => {
-    const master = await get("json/");
-    const alive = master.workers.filter((worker) => worker.state === "ALIVE");
-    const total = (field) => sum(alive, (worker) => worker[field]);
-    const others = master.workers.length - alive.length;
-    top.show(
-      heading(master.url, badge(master.status)),
-      tiles(
-        ["Workers", count(alive.length), others > 0 && `${count(others)} more not alive`],
-        ["Cores in use", count(total("coresused")), `of ${count(total("cores"))}`],
-        ["Memory in use", mebibytes(total("memoryused")), `of ${mebibytes(total("memory"))}`],
-        [
-          "Applications",
-          count(master.activeapps.length),
-          `running; ${count(master.completedapps.length)} ended`,
-        ],
-      ),
-    );
+    const master = await loadMaster();
+    top.show(heading(master.url, badge(master.status)), clusterTiles(master));
     workers.show(master.workers);
-    apps.show(appsOf(master));
-    drivers.show([...master.activedrivers, ...master.completeddrivers]);
-    driverCard.hidden = !master.activedrivers.length && !master.completeddrivers.length;
+    apps.show(master.apps);
+    drivers.show(master.drivers);
+    driverCard.hidden = !master.drivers.length;
   };
+}
+
+/** From another machine, a link to loopback would lead to nothing, or to somebody else's jobs. */
+function jobsLink(master, { uiurl }) {
+  if (!uiurl) return null;
+  return isLoopback(uiurl) && !isLoopback(master.url)
+    ? `Its jobs are at ${uiurl} on its driver's machine only (vonk.ui.host).`
+    : outsideLink(uiurl, "Open its jobs");
 }
 
 export function clusterApp({ page, query }) {
@@ -127,28 +181,29 @@ export function clusterApp({ page, query }) {
     state,
     number("Cores", (executor) => executor.cores),
     number("Memory", (executor) => executor.memory, mebibytes),
-    text(
-      "Logs",
-      (executor) => executor.id,
-      (executorId) => logLinks({ appId, executorId }),
-    ),
+    logs((executor) => ({ appId, executorId: executor.id })),
   ]);
-  page.append(top, card("Executors", null, executors.node));
+  const drivers = new Table(driverColumns, { id: "drivers" });
+  const driverCard = card("Driver", null, drivers.node);
+  page.append(top, driverCard, card("Executors", null, executors.node));
   return async () => {
-    const master = await get("json/");
-    const app = appsOf(master).find(({ id }) => id === appId);
+    const master = await loadMaster();
+    const app = master.apps.find(({ id }) => id === appId);
     if (!app) throw new Error(`The master knows no application ${appId}.`);
-    const ui =
-      master.activeapps.includes(app) && app.uiurl && outsideLink(app.uiurl, "Open its jobs");
+    const facts = [badge(app.state), app.id, app.user, date(app.starttime)];
     top.show(
-      heading(app.name, badge(app.state), app.id, app.user, date(app.starttime), ui),
-      app.waiting && notice("warn", app.waiting),
+      heading(app.name, ...facts, jobsLink(master, app), kill(app, "app")),
+      app.waiting && notice("warn", sentence(app.waiting)),
+      app.reason && app.state !== "FINISHED" && notice("bad", sentence(app.reason)),
       tiles(
         ["Duration", time(app.duration)],
         ["Cores", count(app.cores)],
         ["Memory each", mebibytes(app.memoryperexecutor)],
       ),
     );
-    executors.show(app.executors ?? []);
+    const own = master.drivers.filter((driver) => driver.id === app.driverid);
+    drivers.show(own);
+    driverCard.hidden = !own.length;
+    executors.show(app.executors);
   };
 }

@@ -1,13 +1,16 @@
 // An application at a glance: its totals, where its time went, and its timeline.
 import { h } from "../lib/dom.js";
-import { count, date, percent, plural, sum, time } from "../lib/format.js";
+import { count, date, percent, plural, remarks, time } from "../lib/format.js";
 import { jobSpans, jobTable, waitsCard } from "../parts/lists.js";
 import { Timeline } from "../parts/timeline.js";
-import { breakdown, card, empty, heading, link, slot, tiles } from "../parts/widgets.js";
+import { breakdown, card, empty, heading, link, notice, slot, tiles } from "../parts/widgets.js";
 
 const FINDINGS_SHOWN = 6;
+const FINDINGS_LISTED = 200;
 
+/** The costliest findings, and lost executors however cheap. The others are folded away. */
 function findingList(app, findings) {
+  if (!findings.length) return empty("Nothing stands out.");
   const item = ({ kind, costMs, text, stageId }) =>
     h(
       "li",
@@ -15,57 +18,49 @@ function findingList(app, findings) {
       h("span.badge.plain", kind.replaceAll(/[_-]/g, " ")),
       h("span", text, stageId >= 0 && [" ", link(app.stageLink(stageId), "Open\u00a0stage")]),
     );
-  return findings.length
-    ? h("ul.reasons", findings.slice(0, FINDINGS_SHOWN).map(item))
-    : empty("Nothing stands out.");
+  const losses = findings.filter(({ kind }) => kind === "lost_executor");
+  const shown = new Set([findings, losses].flatMap((list) => list.slice(0, FINDINGS_SHOWN)));
+  const others = findings.filter((finding) => !shown.has(finding)).slice(0, FINDINGS_LISTED);
+  return [
+    h("ul.reasons", [...shown].map(item)),
+    others.length > 0 &&
+      h(
+        "details.quiet",
+        h("summary", `The next ${count(others.length)}`),
+        h("ul.reasons", others.map(item)),
+      ),
+  ];
 }
 
-function totals(app, jobs, { executors, tasks }) {
-  const { startMs, endMs, nowMs, completed } = app.summary;
-  const end = completed ? endMs : nowMs;
-  const workers = executors.filter((executor) => executor.cores > 0);
-  const slotMs = sum(
-    workers,
-    (e) => e.slots * (Math.min(e.removedMs || end, end) - Math.max(e.addedMs, startMs)),
-  );
-  const taskMs = sum(tasks.duration, Number);
-  const tally = (items, word, matches) =>
-    items.some(matches) && `${count(items.filter(matches).length)} ${word}`;
-  const notes = (...parts) => parts.filter(Boolean).join(", ");
+function totalTiles({ startMs, endMs, nowMs, completed, totals }) {
   return tiles(
-    ["Duration", time(end - startMs), completed ? "start to end" : "so far"],
+    ["Duration", time((completed ? endMs : nowMs) - startMs), completed ? "start to end" : "so far"],
+    totals.queries > 0 && ["SQL queries", count(totals.queries)],
     [
       "Jobs",
-      count(jobs.length + app.summary.droppedJobs),
-      notes(
-        tally(jobs, "running", (job) => job.status === "RUNNING"),
-        tally(jobs, "failed", (job) => job.status === "FAILED"),
-      ) || "none failed",
+      count(totals.jobs),
+      remarks([totals.runningJobs, "running"], [totals.failedJobs, "failed"]) || "none failed",
     ],
     [
       "Tasks",
-      count(tasks.id.length),
-      notes(
-        ...["failed", "killed", "running"].map((word, i) =>
-          tally(tasks.state, word, (state) => state === i + 1),
-        ),
+      count(totals.tasks),
+      remarks(
+        [totals.runningTasks, "running"],
+        [totals.failedTasks, "failed"],
+        [totals.killedTasks, "killed"],
       ) || "none failed",
     ],
-    workers.length > 0 && [
+    totals.slotShare >= 0 && [
       "Executors",
-      count(workers.length),
-      notes(
-        plural(
-          sum(workers, (e) => e.cores),
-          "core",
-        ),
-        tally(workers, "removed", (e) => e.removedMs > 0),
-      ),
+      count(totals.executors),
+      [plural(totals.cores, "core"), remarks([totals.removedExecutors, "removed"])]
+        .filter(Boolean)
+        .join(", "),
     ],
     [
       "Task time",
-      time(taskMs),
-      slotMs > 0 && `${percent(Math.min(taskMs / slotMs, 1))} of the slots' time`,
+      time(totals.taskMs),
+      totals.slotShare >= 0 && `${percent(totals.slotShare)} of the slots' time`,
     ],
   );
 }
@@ -94,7 +89,7 @@ export function overview({ app, page }) {
         !live && version && `Spark ${version}`,
         date(startMs),
       ),
-      totals(app, jobs, tasks),
+      totalTiles(app.summary),
     );
     waits.show(await waitsCard(app));
     const parts = [
@@ -102,7 +97,12 @@ export function overview({ app, page }) {
       ["Jobs with no task running", report.waitingMs, "series-1"],
       ["Only the driver", report.driverOnlyMs, "faint"],
     ];
-    findings.show(breakdown(parts), findingList(app, report.findings));
+    const limits = report.warnings.filter((warning) => !app.summary.warnings.includes(warning));
+    findings.show(
+      limits.map((limit) => notice("plain", limit)),
+      breakdown(parts),
+      findingList(app, report.findings),
+    );
     timeline.show(tasks, jobSpans(app, jobs), startMs || null);
     table.show(jobs);
   };

@@ -1,6 +1,6 @@
 // Executors, storage and settings.
 import { h } from "../lib/dom.js";
-import { clock, count, epoch, most, percent, size, sum, time } from "../lib/format.js";
+import { clock, count, epoch, most, percent, remarks, size, time } from "../lib/format.js";
 import { Table, name, number, optional, text } from "../parts/table.js";
 import {
   badge,
@@ -17,8 +17,14 @@ import {
 const bytes = (title, field) => optional(number(title, (row) => row[field], size));
 const stateOf = (executor) =>
   !executor.isActive ? "REMOVED" : executor.isExcluded ? "EXCLUDED" : "ALIVE";
-const logLinks = (logs) =>
-  Object.entries(logs ?? {}).map(([log, href]) => [outsideLink(href, log), " "]);
+
+/** Executors that no worker runs have their logs served by the driver. */
+function logsOf(app, { id, executorLogs }) {
+  if (app.summary.servesLogs && id !== "driver")
+    return link(app.link("logPage", { executorId: id, logType: "stderr" }), "output");
+  const logs = Object.entries(executorLogs);
+  return logs.length > 0 && logs.map(([log, href]) => [outsideLink(href, log), " "]);
+}
 
 export function executors({ app, page }) {
   let busiest = 0;
@@ -48,15 +54,15 @@ export function executors({ app, page }) {
       (ms) => meter(time(ms), ms, busiest),
     ),
     optional(number("GC", (e) => e.totalGCTime / e.totalDuration || 0, percent)),
-    bytes("Cached", "memoryUsed"),
+    optional(number("Cached", (e) => e.memoryUsed + e.diskUsed, size)),
     bytes("Input", "totalInputBytes"),
     bytes("Shuffle read", "totalShuffleRead"),
     bytes("Shuffle write", "totalShuffleWrite"),
     optional(
       text(
         "Logs",
-        (e) => Object.keys(e.executorLogs ?? {}).length,
-        (_, e) => logLinks(e.executorLogs),
+        (e) => Number(Boolean(logsOf(app, e))),
+        (_, e) => logsOf(app, e),
       ),
     ),
   ]);
@@ -64,25 +70,20 @@ export function executors({ app, page }) {
   page.append(top, card("Executors", null, table.node));
   return async () => {
     const all = await app.get("allexecutors");
-    const workers = all.filter((e) => e.totalCores > 0 || e.totalTasks > 0);
-    for (const e of all) if (!e.totalTasks) e.totalDuration = 0; // For a driver, the API gives its uptime.
-    const alive = workers.filter((e) => e.isActive);
-    const total = (field) => sum(all, (e) => e[field]);
+    const { totals } = app.summary;
+    // For the driver the API gives its uptime. If it runs tasks, it runs them all.
+    for (const e of all) if (e.id === "driver") e.totalDuration = e.totalTasks && totals.taskMs;
     top.show(
       tiles(
+        ["Executors", count(totals.executors), remarks([totals.removedExecutors, "removed"])],
+        ["Cores", count(totals.cores), remarks([totals.runningTasks, "running"])],
+        ["Task time", time(totals.taskMs)],
         [
-          "Executors",
-          count(alive.length),
-          workers.length > alive.length && `${count(workers.length - alive.length)} removed`,
+          "Cached",
+          size(totals.cachedMemoryBytes + totals.cachedDiskBytes),
+          `${size(totals.cachedMemoryBytes)} of ${size(totals.cacheCapacity)} in memory`,
         ],
-        [
-          "Cores",
-          count(sum(alive, (e) => e.totalCores)),
-          app.summary.live && `${count(total("activeTasks"))} tasks running`,
-        ],
-        ["Task time", time(total("totalDuration"))],
-        ["Cached", size(total("memoryUsed")), `of ${size(sum(alive, (e) => e.maxMemory))}`],
-        ["Shuffled", size(total("totalShuffleWrite"))],
+        ["Shuffled", size(totals.shuffledBytes)],
       ),
     );
     busiest = most(all, (e) => e.totalDuration);
@@ -124,7 +125,9 @@ export function storage({ app, page }) {
 
 export function rdd({ app, page, query }) {
   const top = slot();
-  const holders = new Table([name("Executor", (row) => row.address), ...footprint]);
+  const holders = new Table([name("Executor", (row) => row.address), ...footprint], {
+    id: "executors",
+  });
   const blocks = new Table([
     text("Block", (row) => row.blockName),
     name("Held by", (row) => row.executors.join(", ")),
@@ -169,7 +172,7 @@ export function settings({ app, page }) {
     environment.runtime = Object.entries(environment.runtime ?? {}).filter(([, value]) => value);
     for (const [section, title] of Object.entries(SECTIONS)) {
       if (!environment[section]?.length) continue;
-      const table = new Table(columns);
+      const table = new Table(columns, { id: section });
       table.node.classList.add("settings");
       table.show(environment[section]);
       page.append(

@@ -1,65 +1,37 @@
 // One attempt of a stage: how its work is spread, where its time went, and its tasks.
 import { h } from "../lib/dom.js";
 import {
-  clock,
   count,
   date,
   digits,
   epoch,
   plural,
   quantile,
+  remarks,
   size,
   sum,
   time,
 } from "../lib/format.js";
 import { Plot, histogram, ranking } from "../parts/charts.js";
 import { Graph, rddNodes } from "../parts/graph.js";
-import { FAILED } from "../parts/lanes.js";
-import { durationOf, waitsCard } from "../parts/lists.js";
-import {
-  PAGE_ROWS,
-  Table,
-  name,
-  number,
-  optional,
-  pager,
-  plainTable,
-  text,
-} from "../parts/table.js";
+import { FAILED, KILLED } from "../parts/lanes.js";
+import { cancelButton, durationOf, waitsCard } from "../parts/lists.js";
+import { Table, name, number, optional, plainTable, text } from "../parts/table.js";
+import { taskList } from "../parts/tasks.js";
 import { Timeline } from "../parts/timeline.js";
 import {
   badge,
   breakdown,
   card,
-  empty,
+  failure,
   heading,
   link,
-  longText,
   notice,
-  select,
   slot,
   tiles,
 } from "../parts/widgets.js";
 
-const SLOW_FACTOR = 3;
-const SLOW_EXCESS_MS = 100;
 const QUANTILES = { Least: 0, "25%": 0.25, Median: 0.5, "75%": 0.75, "95%": 0.95, Most: 1 };
-
-const slowFrom = (sorted) =>
-  Math.max(quantile(sorted, 0.5) * SLOW_FACTOR, quantile(sorted, 0.5) + SLOW_EXCESS_MS);
-
-/** Says whether slow tasks had more data, which tells skew from a slow machine or a cold start. */
-function verdict(sorted, summary) {
-  const slow = sorted.filter((ms) => ms >= slowFrom(sorted)).length;
-  if (!slow) return "The work is even: no task stands far out from the median.";
-  const read = (q) => summary.inputMetrics.bytesRead[q] + summary.shuffleReadMetrics.readBytes[q];
-  const [median, largest] = summary ? [read(2), read(5)] : [0, 0];
-  const cause =
-    largest > 2 * median
-      ? `The data is uneven too: up to ${size(largest)} a task, against a median of ${size(median)}.`
-      : "No task read much more data than the median, so look for a cold start, a slow executor or costly records.";
-  return `${plural(slow, "task")} took ${SLOW_FACTOR} times the median or more. ${cause}`;
-}
 
 function summaryTable(summary) {
   const {
@@ -88,39 +60,28 @@ function summaryTable(summary) {
       (value, row) => row[2](value),
     ),
   );
-  return plainTable([name("For each task", (row) => row[0]), ...columns], rows);
+  return plainTable([name("For each task that succeeded", (row) => row[0]), ...columns], rows);
 }
 
-function timeParts(stage, { duration, state }) {
-  const taskMs = sum(duration, Number);
-  const isUnbroken = state.every((ending) => ending === 0); // Other tasks may have no metrics.
-  const writeMs = stage.shuffleWriteTime / 1e6;
-  const measured =
-    stage.executorRunTime + stage.executorDeserializeTime + stage.resultSerializationTime;
+function timeParts({ parts, runningTasks, failedTasks, killedTasks }) {
+  const isUnbroken = runningTasks + failedTasks + killedTasks === 0; // Those may have no metrics.
   return [
-    [
-      "Running",
-      stage.executorRunTime - stage.jvmGcTime - stage.shuffleFetchWaitTime - writeMs,
-      "busy",
-    ],
-    ["Waiting for shuffle data", stage.shuffleFetchWaitTime, "series-1"],
-    ["Writing shuffle data", writeMs, "series-2"],
-    ["Garbage collection", stage.jvmGcTime, "series-3"],
-    ["Loading the task", stage.executorDeserializeTime, "series-4"],
+    ["Running", parts.runMs, "busy"],
+    ["Waiting for shuffle data", parts.fetchMs, "series-1"],
+    ["Writing shuffle data", parts.writeMs, "series-2"],
+    ["Garbage collection", parts.gcMs, "series-3"],
+    ["Loading the task", parts.loadMs, "series-4"],
     [
       isUnbroken ? "Launch and result" : "Launch, result and unfinished tasks",
-      stage.status === "ACTIVE" ? 0 : taskMs - measured + stage.resultSerializationTime,
+      parts.otherMs,
       "faint",
     ],
   ];
 }
 
-function executorRows({ executors, tasks }) {
-  const rows = executors.map((executor) => ({ ...executor, times: [], failed: 0 }));
-  tasks.executor.forEach((executor, task) => {
-    rows[executor].times.push(tasks.duration[task]);
-    rows[executor].failed += tasks.state[task] === FAILED;
-  });
+function executorRows({ executors, tasks }, summaries) {
+  const rows = executors.map((executor) => ({ ...executor, ...summaries[executor.id], times: [] }));
+  tasks.executor.forEach((executor, task) => rows[executor].times.push(tasks.duration[task]));
   for (const row of rows) row.times.sort((a, b) => a - b);
   return rows.filter((row) => row.times.length);
 }
@@ -129,91 +90,13 @@ const executorColumns = [
   text("Executor", (row) => row.id),
   name("Host", (row) => row.host),
   number("Tasks", (row) => row.times.length),
-  optional(number("Failed", (row) => row.failed)),
+  optional(number("Failed", (row) => row.failedTasks)),
   number("Task time", (row) => sum(row.times, Number), time),
   number("Median", (row) => quantile(row.times, 0.5), time),
   number("Slowest", (row) => row.times.at(-1), time),
 ];
 
-const metric = (title, value, show = size) =>
-  optional(number(title, (task) => task.taskMetrics && value(task.taskMetrics), show));
-
-const taskColumns = [
-  text("Task", (task) => task.taskId),
-  text("Index", (task) => `${task.index}${task.attempt ? `, attempt ${task.attempt + 1}` : ""}`),
-  text(
-    "Status",
-    (task) => task.status,
-    (status, task) => [badge(status), task.speculative && badge("SPECULATIVE")],
-  ),
-  text(
-    "Executor",
-    (task) => task.executorId,
-    (id, task) => h("span", { title: task.host }, id),
-  ),
-  text("Locality", (task) => task.taskLocality.toLowerCase().replace("_", " ")),
-  number("Started", (task) => epoch(task.launchTime), clock),
-  number("Time", (task) => task.duration, time),
-  metric("GC", (metrics) => metrics.jvmGcTime, time),
-  metric("Input", (metrics) => metrics.inputMetrics.bytesRead),
-  metric(
-    "Shuffle read",
-    ({ shuffleReadMetrics: read }) => read.remoteBytesRead + read.localBytesRead,
-  ),
-  metric("Shuffle write", (metrics) => metrics.shuffleWriteMetrics.bytesWritten),
-  metric("Spilled", (metrics) => metrics.diskBytesSpilled),
-  optional(
-    name(
-      "Error",
-      (task) => task.errorMessage,
-      (message) => h(".failure", longText(message)),
-    ),
-  ),
-];
-
-/** The server sorts and pages these, since a stage can have millions. */
-function taskList(app) {
-  let [route, offset] = [null, 0];
-  const rows = slot();
-  const onchange = () => go(0);
-  const orders = [
-    ["-duration", "Slowest first"],
-    ["duration", "Quickest first"],
-    ["ID", "In order of launch"],
-  ];
-  const states = [
-    ["", "All tasks"],
-    ["running", "Running"],
-    ["success", "Succeeded"],
-    ["failed", "Failed"],
-    ["killed", "Killed"],
-  ];
-  const [order, status] = [
-    select({ "aria-label": "Order", onchange }, orders),
-    select({ "aria-label": "Status", onchange }, states),
-  ];
-
-  async function go(to) {
-    offset = to;
-    const query = { offset, length: PAGE_ROWS + 1, sortBy: order.value, status: status.value };
-    const tasks = await app.get(`${route}/taskList`, query);
-    const shown = tasks.slice(0, PAGE_ROWS);
-    const total = tasks.length > PAGE_ROWS ? Infinity : offset + tasks.length;
-    rows.show(
-      shown.length ? plainTable(taskColumns, shown) : empty("None."),
-      pager(offset, shown.length, total, go),
-    );
-  }
-  return {
-    node: h(".table", h(".search", status, order), rows),
-    async show(stageRoute) {
-      route = stageRoute;
-      if (!rows.querySelector("details[open]")) await go(offset);
-    },
-  };
-}
-
-function head(app, stage, attempts, jobIds, sorted) {
+function head(app, stage, attempts, jobIds, figures) {
   const jobs = jobIds.slice(0, 10).map((id) => link(app.jobLink(id), `job ${id}`));
   const attempt = stage.attemptId > 0 && `attempt ${stage.attemptId + 1}`;
   const others = attempts
@@ -222,7 +105,8 @@ function head(app, stage, attempts, jobIds, sorted) {
     .sort((a, b) => a - b)
     .slice(-10)
     .map((other) => link(app.stageLink(stage.stageId, other), `see attempt ${other + 1}`));
-  const median = quantile(sorted, 0.5);
+  const { medianMs, slowestMs, slowestRuns } = figures;
+  const ratio = medianMs > 0 && `${digits(slowestMs / medianMs)} times the median`;
   const bytes = (label, field, records) =>
     stage[field] > 0 && [label, size(stage[field]), records && plural(stage[records], "record")];
   return [
@@ -232,9 +116,10 @@ function head(app, stage, attempts, jobIds, sorted) {
       attempt,
       ...others,
       ...jobs,
-      date(epoch(stage.submissionTime)),
+      stage.submissionTime && date(epoch(stage.submissionTime)),
+      cancelButton(app, stage),
     ),
-    stage.failureReason && notice("bad", longText(stage.failureReason)),
+    failure(stage.failureReason),
     stage.status === "SKIPPED" &&
       notice("plain", "This stage did not run: its output was already there, or not needed."),
     tiles(
@@ -242,13 +127,13 @@ function head(app, stage, attempts, jobIds, sorted) {
       [
         "Tasks",
         `${count(stage.numCompletedIndices)} / ${count(stage.numTasks)}`,
-        stage.numFailedTasks > 0 && `${count(stage.numFailedTasks)} failed`,
+        remarks([stage.numActiveTasks, "running"], [stage.numFailedTasks, "failed"]),
       ],
-      ["Median task", time(median)],
+      ["Median task", time(medianMs)],
       [
         "Slowest task",
-        time(sorted.at(-1)),
-        median > 0 && `${digits(sorted.at(-1) / median)} times the median`,
+        time(slowestMs),
+        [slowestRuns && "still running", ratio].filter(Boolean).join(", "),
       ],
       bytes("Input", "inputBytes", "inputRecords"),
       bytes("Shuffle read", "shuffleReadBytes", "shuffleReadRecords"),
@@ -267,7 +152,7 @@ export function stage({ app, page, query }) {
     new Timeline(app, { room: 220 }),
     new Graph(),
   ];
-  const [executors, tasks] = [new Table(executorColumns), taskList(app)];
+  const [executors, tasks] = [new Table(executorColumns, { id: "executors" }), taskList(app)];
   const spread = card("Task times", finding, h(".pair", bins.node, ranks.node), quantiles);
   const work = [
     card("Timeline", "This stage's tasks.", timeline.node, parts),
@@ -287,9 +172,9 @@ export function stage({ app, page, query }) {
       ? Number(query.get("attempt"))
       : Math.max(...attempts.map((a) => a.attemptId));
     const route = `stages/${id}/${attempt}`;
-    const data =
-      attempts.find((a) => a.attemptId === attempt) ?? (await app.get(route, { details: false }));
-    const [dag, runs, summary] = await Promise.all([
+    const data = await app.get(route, { taskStatus: "UNKNOWN" }); // With its executors, but no task.
+    const [figures, dag, runs, summary] = await Promise.all([
+      app.get(`vonk/${route}`),
       app.get("vonk/dag", { stage: id }),
       app.get("vonk/timeline", { stage: id, attempt }),
       data.numCompleteTasks > 0 &&
@@ -299,25 +184,25 @@ export function stage({ app, page, query }) {
     ]);
     const shape = dag.stages.find((candidate) => candidate.id === id);
     const sorted = runs.tasks.duration
-      .filter((ms, task) => runs.tasks.state[task] === 0 && ms >= 0)
+      .filter((_, task) => ![FAILED, KILLED].includes(runs.tasks.state[task]))
       .sort((a, b) => a - b);
 
     top.show(
-      head(app, data, attempts, shape?.jobIds ?? [], sorted),
+      head(app, data, attempts, shape?.jobIds ?? [], figures),
       await waitsCard(app, (waiting) => waiting === id),
     );
     for (const section of work) section.hidden = runs.tasks.id.length === 0;
     spread.hidden = sorted.length < 2;
     if (!spread.hidden) {
-      finding.show(verdict(sorted, summary));
+      finding.show(figures.verdict);
       quantiles.show(summary && summaryTable(summary));
-      await bins.show("Tasks by their time", () => histogram(sorted, slowFrom(sorted)));
+      await bins.show("Tasks by their time", () => histogram(sorted, figures.slowMs));
       await ranks.show("Task times in order", () => ranking(sorted));
     }
     timeline.show(runs);
-    parts.show(breakdown(timeParts(data, runs.tasks)));
-    executors.show(executorRows(runs));
-    if (data.details && !callSite.hasChildNodes())
+    parts.show(breakdown(timeParts(figures)));
+    executors.show(executorRows(runs, data.executorSummary));
+    if (data.details)
       callSite.show(h("details", h("summary", "Call site"), h("pre", data.details)));
     await Promise.all([tasks.show(route), graph.show(rddNodes(shape?.rdds ?? []))]);
   };

@@ -1,5 +1,5 @@
 // The list of stages, and the scheduler's pools.
-import { percent, sum, time } from "../lib/format.js";
+import { percent, time } from "../lib/format.js";
 import { stageTable, waitsCard } from "../parts/lists.js";
 import { Table, name, number, optional, text } from "../parts/table.js";
 import { card, link, meter, slot } from "../parts/widgets.js";
@@ -19,7 +19,7 @@ const MODES = {
 };
 
 export function pools({ app, page }) {
-  let taskMs = 0;
+  const showShare = (share) => meter(percent(share), share, 1);
   const stageLinks = (ids) => ids.map((id) => [link(app.stageLink(id), id), " "]);
   const table = new Table(
     [
@@ -28,6 +28,7 @@ export function pools({ app, page }) {
       optional(number("Minimum share", (pool) => pool.minShare)),
       optional(number("Weight", (pool) => pool.weight)),
       optional(number("Running tasks", (pool) => pool.runningTasks)),
+      optional(number("Share of the slots now", (pool) => pool.slotShare, showShare)),
       optional(
         text(
           "Active stages",
@@ -37,11 +38,7 @@ export function pools({ app, page }) {
       ),
       number("Stages", (pool) => pool.stages),
       number("Task time", (pool) => pool.taskMs, time),
-      number(
-        "Share",
-        (pool) => pool.taskMs / taskMs,
-        (share) => meter(percent(share), share, 1),
-      ),
+      number("Share of the task time", (pool) => pool.timeShare, showShare),
     ],
     { none: "No stage has been submitted." },
   );
@@ -49,7 +46,6 @@ export function pools({ app, page }) {
   page.append(card("Pools", mode, table.node), waits);
   return async () => {
     const scheduler = await app.get("vonk/scheduler");
-    taskMs = sum(scheduler.pools, (pool) => pool.taskMs);
     mode.show(MODES[scheduler.mode.toUpperCase()]);
     table.show(scheduler.pools);
     waits.show(await waitsCard(app));

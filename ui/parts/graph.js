@@ -1,6 +1,7 @@
 // Graphs of stages and of RDDs, laid out by dagre.
-import { fill, h, loadLibrary, seriesOf, svg } from "../lib/dom.js";
+import { h, loadLibrary, seriesOf, svg } from "../lib/dom.js";
 import { count, time } from "../lib/format.js";
+import { update } from "../lib/update.js";
 import { empty } from "./widgets.js";
 
 const NODE_LIMIT = 400;
@@ -43,9 +44,9 @@ export class Graph {
   async show(nodes) {
     const drawn = JSON.stringify(nodes);
     if (drawn === this.#drawn) return;
-    this.#drawn = drawn;
-    if (!nodes.length) return void fill(this.node, empty("The log does not describe this graph."));
+    if (!nodes.length) return void update(this.node, empty("The log does not describe this graph."));
     await loadLibrary("dagre");
+    this.#drawn = drawn;
 
     const shown = new Map(
       nodes
@@ -65,7 +66,7 @@ export class Graph {
     const isFirst = !this.node.querySelector("svg");
     const { width, height } = graph.graph();
     const fitted = { width: `${width}px`, maxWidth: "100%", minWidth: `${width * 0.75}px` };
-    fill(
+    update(
       this.node,
       nodes.length > NODE_LIMIT &&
         empty(`The last ${NODE_LIMIT} of ${count(nodes.length)} are drawn.`),

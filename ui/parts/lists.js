@@ -2,7 +2,7 @@
 import { h, seriesOf } from "../lib/dom.js";
 import { clock, date, epoch, most, plural, size, time } from "../lib/format.js";
 import { Table, name, number, optional, text } from "./table.js";
-import { badge, card, link, longText, meter, progress, swatch } from "./widgets.js";
+import { badge, card, killButton, link, longText, meter, progress, swatch } from "./widgets.js";
 
 /** A job may also run tasks of a stage that it skipped, to replace lost output. */
 export const tasksOf = (job) =>
@@ -20,6 +20,14 @@ export const jobSpans = (app, jobs) =>
     failed: job.status === "FAILED",
   }));
 
+/** The button that cancels a job or a stage, if it is under way and the driver allows that. */
+export function cancelButton(app, { jobId, stageId, status }) {
+  if (!app.summary.killEnabled || !["RUNNING", "ACTIVE"].includes(status)) return null;
+  return jobId >= 0
+    ? killButton("Cancel", `job ${jobId}`, "jobs/job/kill/", jobId)
+    : killButton("Cancel", `stage ${stageId}`, "stages/stage/kill/", stageId);
+}
+
 const titled = (href, row) => [
   h(
     "a.clip",
@@ -34,7 +42,11 @@ const titled = (href, row) => [
 class TimedTable extends Table {
   constructor(app, before, after, options) {
     const columns = [
-      text("Status", (row) => row.status, badge),
+      text(
+        "Status",
+        (row) => row.status,
+        (status, row) => [badge(status), " ", cancelButton(app, row)],
+      ),
       number(
         "Started",
         (row) => epoch(row.submissionTime),
@@ -126,7 +138,7 @@ export const stageTable = (app, options) =>
       bytes("Shuffle write", "shuffleWriteBytes"),
       bytes("Spilled", "diskBytesSpilled"),
     ],
-    { none: "No stage has been submitted.", ...options },
+    { none: "No stage has been submitted.", keyOf: (s) => `${s.stageId}.${s.attemptId}`, ...options },
   );
 
 /** Why stages wait. Nothing if none does, as in a log. */

@@ -1,8 +1,9 @@
 // Tables. A column is { title, value(row), show(value, row), kind, optional }: `value` is what it
-// is sorted and searched by, `kind` is "number" or "name", and an optional column goes if no row has
-// a value for it.
-import { fill, h } from "../lib/dom.js";
+// is sorted by, `kind` is "number" or "name", and an optional column goes if no row has a value for it.
+import { address, remember } from "../lib/address.js";
+import { h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
+import { update } from "../lib/update.js";
 import { empty } from "./widgets.js";
 
 export const PAGE_ROWS = 50;
@@ -24,14 +25,24 @@ const inUse = (columns, rows) =>
 function cell(column, row) {
   const value = column.value(row);
   const isBlank = column.optional && !value;
-  return h(`td.${column.kind}`, isBlank ? "" : (column.show?.(value, row) ?? value));
+  const content = isBlank ? "" : (column.show?.(value, row) ?? value);
+  return h(`td.${column.kind}`, { "data-key": column.title }, content);
 }
 
-function render(columns, rows, title) {
+/** What a reader sees of a node: neither buttons nor what is folded away. */
+function visibleText(node) {
+  if (node instanceof Text) return node.data;
+  return node.matches("pre, button") ? "" : [...node.childNodes].map(visibleText).join(" ");
+}
+
+const normalised = (words) => words.replaceAll(/\s+/g, " ").trim().toLowerCase();
+
+function render(columns, rows, title, keyOf = columns[0].value) {
   const head = h("tr", columns.map(title));
   const body = rows.map((row) =>
     h(
       "tr",
+      { "data-key": keyOf(row) },
       columns.map((column) => cell(column, row)),
     ),
   );
@@ -41,6 +52,9 @@ function render(columns, rows, title) {
 /** Rows exactly as given. */
 export const plainTable = (columns, rows) =>
   render(inUse(columns, rows), rows, (column) => h(`th.${column.kind}`, column.title));
+
+/** The first row of the page that an address names. */
+export const pageOffset = (page) => (Math.max(Number.parseInt(page) || 1, 1) - 1) * PAGE_ROWS;
 
 export function pager(offset, shown, total, go) {
   if (offset === 0 && shown >= total) return null;
@@ -54,48 +68,73 @@ export function pager(offset, shown, total, go) {
   );
 }
 
-/** A table that sorts, searches and pages, and keeps those choices when its rows are replaced. */
+/** A table that filters, sorts and pages, and keeps those choices in the address. */
 export class Table {
   #rows = [];
-  #offset = 0;
+  #texts = new WeakMap();
+  #offset;
   #body = h("div");
   #search = h("input.search", {
     type: "search",
     placeholder: "Filter",
     "aria-label": "Filter rows",
+    oninput: () => this.#choose(0),
   });
 
-  constructor(columns, { none = "None.", sortBy = 0, descending = false } = {}) {
-    Object.assign(this, { columns, none, descending, sorted: columns[sortBy] });
-    this.#search.addEventListener("input", () => this.#go(0));
+  /** `id` tells a page's tables apart. `keyOf` does so for rows, if the first column does not. */
+  constructor(columns, { id, keyOf, none = "None.", sortBy = 0, descending = false } = {}) {
+    Object.assign(this, { columns, keyOf, none, descending, sorted: columns[sortBy] });
+    this.prefix = id ? `${id}.` : "";
+    this.usualOrder = this.#order();
     this.node = h(".table", this.#search, this.#body);
+
+    const chosen = (choice) => address().query.get(this.prefix + choice) ?? "";
+    const column = columns.find(({ title }) => title === chosen("sort").replace(/^-/, ""));
+    if (column) [this.sorted, this.descending] = [column, chosen("sort").startsWith("-")];
+    this.#search.value = chosen("filter");
+    this.#offset = pageOffset(chosen("page"));
   }
 
   show(rows) {
     this.#rows = rows;
-    this.#search.hidden = rows.length <= 12;
-    if (!this.#body.querySelector("details[open]")) this.#go(this.#offset);
+    const isInUse = this.#search.value || this.#search === document.activeElement;
+    this.#search.hidden = rows.length <= 12 && !isInUse;
+    this.#draw();
   }
 
-  #go(offset) {
-    const wanted = this.#search.value.trim().toLowerCase();
-    const matches = (row) =>
-      this.columns.some((c) =>
-        String(c.value(row) ?? "")
-          .toLowerCase()
-          .includes(wanted),
-      );
+  #order() {
+    return `${this.descending ? "-" : ""}${this.sorted.title}`;
+  }
+
+  #choose(offset) {
+    this.#offset = offset;
+    remember({
+      [`${this.prefix}filter`]: this.#search.value,
+      [`${this.prefix}sort`]: this.#order() !== this.usualOrder && this.#order(),
+      [`${this.prefix}page`]: offset && offset / PAGE_ROWS + 1,
+    });
+    this.#draw();
+  }
+
+  #textOf(row) {
+    const read = (column) => normalised(visibleText(cell(column, row)));
+    if (!this.#texts.has(row)) this.#texts.set(row, this.columns.map(read).join("\n"));
+    return this.#texts.get(row);
+  }
+
+  #draw() {
+    const wanted = normalised(this.#search.value);
     const sign = this.descending ? -1 : 1;
     const rows = this.#rows
-      .filter((row) => !wanted || matches(row))
+      .filter((row) => !wanted || this.#textOf(row).includes(wanted))
       .sort((a, b) => sign * compare(this.sorted.value(a), this.sorted.value(b)));
-    this.#offset = offset < rows.length ? offset : 0;
-    const page = rows.slice(this.#offset, this.#offset + PAGE_ROWS);
-    if (!page.length) return fill(this.#body, empty(wanted ? "Nothing matches." : this.none));
-    return fill(
+    const offset = this.#offset < rows.length ? this.#offset : 0;
+    const page = rows.slice(offset, offset + PAGE_ROWS);
+    if (!page.length) return update(this.#body, empty(wanted ? "Nothing matches." : this.none));
+    return update(
       this.#body,
-      render(inUse(this.columns, this.#rows), page, (column) => this.#title(column)),
-      pager(this.#offset, page.length, rows.length, (to) => this.#go(to)),
+      render(inUse(this.columns, this.#rows), page, (column) => this.#title(column), this.keyOf),
+      pager(offset, page.length, rows.length, (to) => this.#choose(to)),
     );
   }
 
@@ -103,9 +142,13 @@ export class Table {
     const onclick = () => {
       this.descending = column === this.sorted ? !this.descending : column.kind === "number";
       this.sorted = column;
-      this.#go(0);
+      this.#choose(0);
     };
     const order = column === this.sorted && (this.descending ? "descending" : "ascending");
-    return h(`th.${column.kind}`, { "aria-sort": order }, h("button", { onclick }, column.title));
+    return h(
+      `th.${column.kind}`,
+      { "aria-sort": order, "data-key": column.title },
+      h("button", { onclick }, column.title),
+    );
   }
 }

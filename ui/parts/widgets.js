@@ -1,15 +1,22 @@
 // The small pieces that pages are made of.
-import { fill, h } from "../lib/dom.js";
-import { count, percent, sum, time } from "../lib/format.js";
+import { request, withQuery } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { count, percent, sentence, sum, time } from "../lib/format.js";
+import { update } from "../lib/update.js";
 
-/** Content that a page replaces each time it loads. It takes no room of its own. */
+/** Content that a page updates each time it loads. It takes no room of its own. */
 export function slot() {
   const node = h(".slot");
-  return Object.assign(node, { show: (...content) => fill(node, content) });
+  return Object.assign(node, { show: (...content) => update(node, content) });
 }
 
 export const card = (title, hint, ...content) =>
-  h("section.card", h(".card-head", h("h2", title), hint && h("p", hint)), content);
+  h(
+    "section.card",
+    { "data-key": title },
+    h(".card-head", h("h2", title), hint && h("p", hint)),
+    content,
+  );
 
 export const heading = (title, ...facts) =>
   h(
@@ -42,11 +49,30 @@ export const outsideLink = (href, text) =>
     ? h("a", { href, rel: "noreferrer" }, text)
     : h("span", { title: href }, text);
 
+/** Links to a process's two logs on the worker at `origin`, which is "" for this server. */
+export const logLinks = (origin, query) =>
+  ["stderr", "stdout"].map((logType) => {
+    const href = withQuery("#/logPage", { ...query, logType });
+    return [origin ? outsideLink(`${origin}/${href}`, logType) : link(href, logType), " "];
+  });
+
+/** Asks first, and then posts `id` to `route`. The next refresh shows the effect. */
+export function killButton(verb, what, route, id) {
+  async function onclick() {
+    if (!confirm(`${verb} ${what}?`)) return;
+    await request(route, { id }, "POST").catch((error) => alert(sentence(error.message)));
+  }
+  return h("button.kill", { onclick, "aria-label": `${verb} ${what}` }, verb);
+}
+
 const TONES = {
-  good: ["SUCCEEDED", "SUCCESS", "COMPLETE", "FINISHED", "ALIVE"],
+  good: ["SUCCEEDED", "SUCCESS", "COMPLETE", "COMPLETED", "FINISHED", "ALIVE"],
   busy: ["RUNNING", "ACTIVE", "LIVE", "LAUNCHING"],
   bad: ["FAILED", "DEAD", "LOST", "ERROR"],
-  warn: ["INCOMPLETE", "WAITING", "EXCLUDED", "DECOMMISSIONED", "STANDBY", "RECOVERING"],
+  warn: [
+    ...["INCOMPLETE", "WAITING", "EXCLUDED", "DECOMMISSIONED", "STANDBY", "RECOVERING"],
+    ...["RESTARTED", "RELAUNCHING", "NO ANSWER", "UPDATING"],
+  ],
 };
 
 export function badge(status) {
@@ -95,11 +121,15 @@ export function breakdown(parts) {
 
 export const swatch = (name) => h("i.swatch", { style: { background: `var(--${name})` } });
 
-/** The first line, which opens to show the rest. */
+/** One line, which opens to show the rest: the exception of a Python traceback, or else the first. */
 export function longText(text) {
-  const first = text.trim().split("\n", 1)[0].slice(0, 160);
-  return first === text.trim() ? first : h("details", h("summary", first), h("pre", text));
+  const raised = [...text.matchAll(/Traceback \(most recent call last\):\n(?:[ \t].*\n|\n)*(\S.*)/g)];
+  const line = (raised.at(-1)?.[1] ?? text.trim().split("\n", 1)[0]).slice(0, 160);
+  return line === text.trim() ? line : h("details", h("summary", line), h("pre", text));
 }
+
+/** Nothing if there is no `reason`. */
+export const failure = (reason) => reason && notice("bad", longText(reason));
 
 /** Each choice is [value, label]. */
 export const select = (properties, choices) =>
