@@ -211,9 +211,10 @@ static bool take_port(vk_http_server *server, const vk_http_server_options *opti
                    server->host);
 }
 
-static char *url_of(const vk_http_server *server)
+static char *url_of(const vk_http_server *server, const char *public_host)
 {
-    const char *host = vk_host_is_wildcard(server->host) ? server->machine_name : server->host;
+    if (!public_host || vk_host_is_loopback(public_host)) public_host = server->machine_name;
+    const char *host = vk_host_is_wildcard(server->host) ? public_host : server->host;
     return vk_format(strchr(host, ':') ? "http://[%s]:%d" : "http://%s:%d", host, server->port);
 }
 
@@ -235,7 +236,7 @@ vk_http_server *vk_http_server_open(const vk_http_server_options *options, vk_er
     vk_split(options->viewers ? options->viewers : "", ',', &server->daemon.viewers);
 
     if (take_port(server, options, err)) {
-        server->url = url_of(server);
+        server->url = url_of(server, options->public_host);
         if (server->loop ? join_loop(server, err) : start_thread(server, err)) return server;
     }
     destroy(server);

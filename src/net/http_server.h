@@ -56,11 +56,12 @@ void vk_http_call_fail(vk_http_call *call, int status, const char *format, ...) 
 typedef void vk_http_handler(void *user, vk_http_call *call);
 
 typedef struct vk_http_server_options {
-    const char *host;    /* The name or address to listen on; NULL is 127.0.0.1. */
-    int port;            /* 0 is any free port. */
-    int port_retries;    /* How many of the following ports to try if it is taken. */
-    const char *token;   /* Copied. With NULL, `host` must be loopback. */
-    const char *viewers; /* spark.ui.view.acls, or NULL. Copied. */
+    const char *host;        /* The name or address to listen on; NULL is 127.0.0.1. */
+    const char *public_host; /* Names it in its URL if it listens on all addresses. May be NULL. */
+    int port;                /* 0 is any free port. */
+    int port_retries;        /* How many of the following ports to try if it is taken. */
+    const char *token;       /* Copied. With NULL, `host` must be loopback. */
+    const char *viewers;     /* spark.ui.view.acls, or NULL. Copied. */
     bool pages_change; /* Its owner, and its own pages, may change things without a bearer token. */
     /* The handler runs on this libuv loop, whose thread also opens and closes the server. With NULL
      * it runs on a thread that the server owns, and any other thread may close it. */

@@ -135,6 +135,7 @@ vk_driver_ui *vk_driver_ui_open(vk_live *live, const vk_conf *conf, const vk_liv
                          options->engine.cancel && vk_conf_bool(conf, VK_SET_UI_KILL)};
     vk_http_server_options http = {
         .host = vk_conf_text(conf, VK_SET_UI_HOST),
+        .public_host = vk_conf_text(conf, VK_SET_DRIVER_HOST),
         .port = (int)VK_MIN(vk_conf_int(conf, VK_SET_UI_PORT), INT32_MAX),
         .port_retries = (int)VK_MIN(vk_conf_int(conf, VK_SET_PORT_RETRIES), UINT16_MAX),
         .token = vk_conf_text(conf, VK_SET_UI_TOKEN),

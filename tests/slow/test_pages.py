@@ -1,99 +1,24 @@
-"""Every page of the web UI in headless Chromium: live, from Vonk's log and from Spark's."""
+"""The history server's pages in headless Chromium."""
 
-import json
 import re
-import shutil
 import statistics
 
 import pytest
-from selenium import webdriver
 from selenium.webdriver import ActionChains
 
-from support import VONK, wait_for, write_program
-from support.eventlogs import Log, real_logs, repaired_log, serve_history, stage
+from support import wait_for
+from support.browser import TABS, chromium
+from support.eventlogs import Api, Log, real_logs, repaired_log, serve_history, simple_log, stage
 from support.processes import Processes
-from support.standalone import Cluster
 
 MARKUP = "<img src=x onerror=\"document.title='hit'\"></script>"
-TABS = ["", "jobs", "stages", "timeline", "stages/pool", "executors", "storage", "environment"]
-GO_TO = "history.pushState(null, '', arguments[0]); dispatchEvent(new Event('hashchange'))"
 QUERY = "history/application_1751493828576_0001"
-
-
-class Browser:
-    def __init__(self, driver):
-        self.driver = driver
-        self.script = driver.execute_script
-
-    def open(self, url, route="", state="ready"):
-        """Returns the page's text. It must load without a word in the console."""
-        if self.driver.current_url.startswith(f"{url}/#"):
-            self.driver.get_log("browser")
-            self.script(GO_TO, f"#/{route}")
-        else:
-            self.driver.get("about:blank")
-            self.driver.get_log("browser")
-            self.driver.get(f"{url}/#/{route}")
-        return self.loaded(state)
-
-    def loaded(self, state="ready"):
-        now = "return document.querySelector('.page')?.dataset.state"
-        wait_for(lambda: self.script(now) in ("ready", "failed"), "the page")
-        text = self.text()
-        assert self.script(now) == state, text
-        assert state == "failed" or self.driver.get_log("browser") == []
-        assert not re.search(r"\bNaN\b|\bundefined\b|\[object |Infinity", text), text
-        return text
-
-    def text(self, selector="body"):
-        return "\n".join(self.texts(selector))
-
-    def texts(self, selector):
-        code = """
-            const elements = [...document.querySelectorAll(arguments[0])];
-            return elements.map((element) => element.innerText ?? element.textContent);"""
-        return self.script(code, selector)
-
-    def find(self, selector):
-        return self.driver.find_element("css selector", selector)
-
-    def click(self, selector):
-        """In one step, since a live page may replace the element at any moment."""
-        self.script("document.querySelector(arguments[0]).click()", selector)
-
-    def address_of(self, selector):
-        return self.script("return document.querySelector(arguments[0]).href", selector)
-
-    def wait_for_text(self, text):
-        wait_for(lambda: text in self.text(), repr(text))
-
-    def colours(self, selector):
-        """How many colours a canvas shows, once it shows any."""
-        code = """
-            const canvas = document.querySelector(arguments[0]);
-            const image = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
-            return new Set(new Uint32Array(image.data.buffer)).size - 1;"""
-        return wait_for(lambda: self.script(code, selector), selector)
 
 
 @pytest.fixture(scope="module")
 def browser():
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    for flag in (
-        "--headless=new",
-        "--no-sandbox",  # Chromium's own sandbox does not start as root or in a container.
-        "--disable-gpu",
-        "--disable-dev-shm-usage",
-        "--disable-background-networking",
-        "--no-proxy-server",
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-        "--window-size=1400,1000",
-    ):
-        options.add_argument(flag)
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
-        yield Browser(driver)
+    with chromium() as opened:
+        yield opened
 
 
 @pytest.fixture(scope="module")
@@ -156,9 +81,10 @@ def test_failed_tasks_can_be_picked_out(browser, history):
     browser.open(history, "history/app-20161115172038-0000/stages/stage?id=0")
     browser.find("select[aria-label=Status]").send_keys("Failed")
     wait_for(lambda: "success" not in browser.texts("td .badge"))
-    assert browser.texts("td .badge") == ["failed"] * 10 and "bad exec" in browser.text(
-        "td .failure"
-    )
+    assert browser.texts("td .badge") == ["failed"] * 10
+    browser.driver.refresh()
+    browser.loaded()
+    assert len(browser.texts("td .badge")) == 10 and "bad exec" in browser.text("td .failure")
 
 
 def test_sparks_addresses_work_and_wrong_ones_say_so(browser, history):
@@ -214,9 +140,7 @@ def test_names_from_a_log_stay_text(browser, processes, tmp_path):
 def test_every_tab_is_in_view_beside_a_long_name(browser, processes, tmp_path, width):
     Log(name="nightly " * 40).job(0, stage(0, 100, 30)).end(200).save(tmp_path / "app-1")
     url = serve_history(processes, tmp_path).url
-    screen = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
-    browser.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
-    try:
+    with browser.window(width):
         browser.open(url, "history/app-1")
         in_view = """
             return [...document.querySelectorAll("nav a, .theme")].map((tab) => {
@@ -224,8 +148,6 @@ def test_every_tab_is_in_view_beside_a_long_name(browser, processes, tmp_path, w
               return document.elementFromPoint(right - 4, top + height / 2) === tab;
             });"""
         assert browser.script(in_view) == [True] * (len(TABS) + 2)
-    finally:
-        browser.driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
 
 
 def test_a_repaired_job_adds_up_and_attempts_lead_to_each_other(browser, processes, tmp_path):
@@ -292,94 +214,112 @@ def test_the_timeline_zooms_and_picks_among_100000_tasks(browser, processes, tmp
     assert "100,000 / 100,000" in browser.loaded()
 
 
-HELD_UP = """
-import os, sys, time
-from pyspark import SparkContext
-
-def hold(pair):
-    while not os.path.exists(gate):
-        time.sleep(0.02)
-    return pair
-
-def wait_for(name):
-    while not os.path.exists(gate + name):
-        time.sleep(0.02)
-
-gate = os.path.abspath("gate")
-with SparkContext(appName="Held up") as sc:
-    pairs = sc.parallelize(range(600), 6).map(lambda n: (n % 7, n)).setName("pairs").cache()
-    pairs.count()
-    print(sc.uiWebUrl, pairs.id(), "is ready", flush=True)
-    sc.setLocalProperty("spark.scheduler.pool", "nightly")
-    pairs.map(hold).reduceByKey(max, 3).collect()
-    wait_for("-end")
-"""
+def shows_time(text, ms):
+    """Whether `text` is `ms`, to the last digit that it has."""
+    units = {"ms": 1, "s": 1000, "min": 60_000, "h": 3_600_000}
+    parts = re.findall(r"([\d.,]+) (\w+)", text)
+    shown = sum(float(number.replace(",", "")) * units[unit] for number, unit in parts)
+    return abs(shown - ms) <= units[parts[-1][1]] * (0.051 if "." in text else 0.51)
 
 
-def test_every_page_live_and_then_from_vonks_log(browser, processes, tmp_path):
-    (tmp_path / "events").mkdir()
-    settings = ["ui.port=0", "scheduler.mode=FAIR", "eventLog.enabled=true", "eventLog.dir=events"]
-    driver = processes.start(
-        *(VONK, "submit", "--master=local-cluster[2,1,1024]"),
-        *(f"--conf=spark.{setting}" for setting in settings),
-        write_program(tmp_path, HELD_UP),
-        cwd=tmp_path,
-    )
-    url, rdd = re.search(
-        r"(http://\S+) (\d+) is ready", driver.wait_for_output("is ready")
-    ).groups()
+def test_totals_are_the_apis_and_tables_fit_on_every_real_log(browser, history):
+    api = Api(history)
+    with browser.window(1024):
+        for app in (row["id"] for row in api.get("applications")):
+            routes = ("jobs", "stages", "allexecutors")
+            jobs, stages, executors = (api.get(f"applications/{app}/{route}") for route in routes)
+            kinds = ("Active", "Complete", "Failed", "Killed")
+            tasks = {kind: sum(row[f"num{kind}Tasks"] for row in stages) for kind in kinds}
+            failed_jobs = sum(job["status"] == "FAILED" for job in jobs)
+            workers = [row for row in executors if row["totalCores"]]
+            present = f"{sum(row['isActive'] for row in workers)}"
 
-    browser.open(url)
-    browser.wait_for_text("4 tasks waiting for a slot")
-    assert "parent" in browser.texts(".reasons .badge.warn") and "live" in browser.text("#top")
-    routes = [*TABS, "jobs/job?id=1", "stages/stage?id=0", f"storage/rdd?id={rdd}"]
-    wanted = ["Held up", "running", "pending", "Drag", "nightly", "alive", "6 / 6", "FAIR"]
-    for route, text in zip(routes, [*wanted, "Waiting now", "Median task", "pairs"]):
-        assert text in browser.open(url, route)
+            browser.open(history, f"history/{app}")
+            overview = browser.tiles()
+            assert overview["Jobs"][0] == f"{len(jobs):,}"
+            assert (f"{failed_jobs:,} failed" in overview["Jobs"][1]) == (failed_jobs > 0)
+            assert overview["Tasks"][0] == f"{sum(tasks.values()):,}"
+            assert (f"{tasks['Failed']:,} failed" in overview["Tasks"][1]) == (tasks["Failed"] > 0)
+            assert browser.hidden_columns() == []
 
-    browser.open(url, "jobs/job?id=1")
-    assert len(browser.texts(".node.active")) == len(browser.texts(".node.pending")) == 1
-    (tmp_path / "gate").touch()
-    wait_for(lambda: len(browser.texts(".node.complete")) == 2, "the page to follow the job")
-    (tmp_path / "gate-end").touch()
-    assert driver.wait(60) == 0
-    browser.wait_for_text("The server does not answer")
-    assert len(browser.texts(".node")) == 2
+            browser.open(history, f"history/{app}/executors")
+            tiles = browser.tiles()
+            assert tiles["Task time"][0] == overview["Task time"][0]
+            assert not workers or tiles["Executors"][0] == overview["Executors"][0] == present
+            if not tasks["Active"] and workers and workers[-1]["id"] != "driver":
+                task_ms = sum(row["totalDuration"] for row in workers)
+                assert shows_time(tiles["Task time"][0], task_ms)
+            assert browser.hidden_columns() == []
 
-    api = serve_history(processes, tmp_path / "events")
-    [app] = api.get("applications")
-    for route in [*routes[:-1], "whatif"]:
-        assert "Waiting now" not in browser.open(api.url, f"history/{app['id']}/{route}")
-    assert json.loads(api.fetch("/ui/site.json")[1])["site"] == "history"
-
-
-TALKS = """
-import sys, time
-from pyspark import SparkContext
-
-with SparkContext(appName="Talks") as sc:
-    greet = lambda _: print("hello from a task", file=sys.stderr, flush=True)
-    sc.parallelize([1], 1).foreach(greet)
-    print(sc.uiWebUrl, "is ready", flush=True)
-    time.sleep(600)
-"""
+            busiest = max(stages, key=lambda row: (row["numFailedTasks"], row["numCompleteTasks"]))
+            query = f"id={busiest['stageId']}&attempt={busiest['attemptId']}"
+            browser.open(history, f"history/{app}/stages/stage?{query}")
+            done = f"{busiest['numCompletedIndices']:,} / {busiest['numTasks']:,}"
+            assert browser.tiles()["Tasks"][0] == done and browser.hidden_columns() == []
+            browser.open(history, f"history/{app}/stages")
+            assert browser.hidden_columns() == []
 
 
-def test_the_masters_pages_lead_to_jobs_and_executor_logs(browser, processes, tmp_path):
-    cluster = Cluster(processes, tmp_path)
-    page = cluster.start_master().page
-    assert "No worker has registered" in browser.open(page)
-    worker = cluster.start_worker()
-    driver = cluster.start_app(cluster.program(TALKS), "--conf=spark.ui.port=0")
-    url = re.search(r"(http://\S+) is ready", driver.wait_for_output("is ready"))[1]
-    browser.wait_for_text("2 / 2")
-    assert worker.id in browser.text()
+def test_the_overview_and_the_stage_give_one_verdict_on_skew(browser, history):
+    app = "history/application_1472176676028_407508/1"
+    browser.open(history, f"{app}/stages/stage?id=0")
+    verdict = browser.text(".card[data-key='Task times'] .card-head p")
+    assert "is skewed" in verdict and verdict in browser.open(history, app)
 
-    browser.click("td a")
-    browser.wait_for_text("Open its jobs")
-    assert browser.address_of(".facts a").rstrip("/") == url
-    for _ in ("the master's link", "the driver's"):
-        browser.driver.get(browser.address_of("td a"))
-        assert "hello from a task" in browser.text()
-        browser.open(url, "executors")
-    assert "knows no application" in browser.open(page, "app?appId=none", "failed")
+
+def test_both_lost_executors_and_a_failed_jobs_reason_are_shown(browser, history):
+    app = "history/application_1603128018386_7846"
+    text = browser.open(history, app)
+    assert text.count("was lost after") == 2 and "had 53 task attempts fail" in text
+    browser.open(history, f"{app}/jobs/job?id=79")
+    assert "SparkContext was shut down" in browser.text(".notice.bad")
+
+
+def test_queries_lead_to_their_jobs_and_plans(browser, history):
+    browser.driver.get(f"{history}/history/application_1707709865217_0493/SQL/")
+    browser.loaded()
+    assert len(browser.texts("tbody tr")) == 5
+    assert "SortMergeJoin" in browser.follow("tbody a") and browser.tiles()["Jobs"][0] == "4"
+    assert "query 4" in browser.follow("tbody a")
+
+
+def test_a_filter_matches_what_is_shown_and_times_name_their_zone(browser, history):
+    browser.open(history, f"{QUERY}/stages?filter=14")
+    rows = browser.texts("tbody tr")
+    assert rows and all("14" in row for row in rows)
+    browser.open(history)
+    started = browser.texts("td[data-key=Started]")[0]
+    assert re.fullmatch(r"\d{4}-\d\d-\d\d [\d:]{8} \S+", started)
+    browser.find("input.search").send_keys(started[:10])
+    assert {cell[:10] for cell in browser.texts("td[data-key=Started]")} == {started[:10]}
+
+
+def test_back_and_reload_keep_the_filter_order_page_and_scrolling(browser, history):
+    browser.open(history, f"{QUERY}/stages")
+    browser.find("input.search").send_keys("e")
+    browser.click("th[data-key=Time] button")
+    browser.click(".pager button:last-child")
+    rows = browser.texts("tbody tr")
+    assert browser.driver.current_url.endswith("?filter=e&sort=-Time&page=2")
+    browser.driver.refresh()
+    browser.loaded()
+    assert browser.texts("tbody tr") == rows
+
+    browser.click(".pager button")
+    rows = browser.texts("tbody tr")
+    browser.script("scrollTo(0, 300)")
+    wait_for(lambda: browser.script("return history.state?.scrollY") == 300, "the scrolling")
+    browser.click("tbody a")
+    browser.wait_for_text("Median task")
+    browser.driver.back()
+    wait_for(lambda: browser.texts("tbody tr") == rows, "the same rows")
+    wait_for(lambda: browser.script("return scrollY") == 300, "the same place")
+
+
+def test_a_log_that_finishes_loses_its_incomplete_badge(browser, processes, tmp_path):
+    lines = simple_log().lines()
+    (tmp_path / "app-1").write_text("".join(lines[:-1]))
+    browser.open(serve_history(processes, tmp_path).url, "history/app-1")
+    assert browser.text("#top .badge") == "incomplete"
+    (tmp_path / "app-1").write_text("".join(lines))
+    wait_for(lambda: browser.text("#top .badge") == "complete", "the badge to change")

@@ -25,7 +25,10 @@ export async function request(path, query, method = "GET") {
   throw new Error((isJson ? JSON.parse(text).message : text) || `HTTP ${response.status}`);
 }
 
-export const get = async (path, query) => (await request(path, query)).json();
+export async function get(path, query) {
+  const response = await request(path, query);
+  return response.json().catch(() => Promise.reject(unanswered())); // It was cut off.
+}
 
 /** One application: where its data and its pages are. `ids` is its id and perhaps its attempt's. */
 export class App {

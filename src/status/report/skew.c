@@ -87,7 +87,8 @@ char *vk_skew_describe(const vk_stage_record *stage, const vk_skew *skew)
     const vk_task_record *slowest = skew->slowest;
     if (skew->median_ms < 0) return vk_strdup("No task has succeeded yet.");
     if (skew->slowest_ms < skew->slow_ms)
-        return vk_strdup("The work is even: no task stands far out from the median.");
+        return vk_format("The work is even: no task took both twice the median and %s more.",
+                         VK_TIME(VK_NOTICEABLE_MS));
     if (!skew->is_skewed)
         return vk_format("The slowest task took %s against a median of %s, but slow tasks did not "
                          "hold the stage up.",

@@ -44,23 +44,34 @@ static void find_overheads(vk_report *report, const vk_stage_record *stage)
     }
 }
 
-static void find_retries(vk_report *report, const vk_stage_record *stage)
+/* As everywhere in Spark, a task whose output was lost counts as failed. */
+static void find_failures(vk_report *report, const vk_stage_record *stage)
 {
-    int64_t failures = 0, wasted_ms = 0;
+    int64_t failures = 0, lost = 0, wasted_ms = 0;
     const char *error = NULL;
     VK_EACH (task, &stage->task_rows) {
-        if (!task->error || vk_ending_is_kill(task->ending)) continue;
+        if (!task->resubmitted && (!task->error || vk_ending_is_kill(task->ending))) continue;
         failures++;
+        lost += task->resubmitted;
         wasted_ms = vk_add_capped(wasted_ms, vk_task_ms(stage, task, report->end_ms));
         if (!error) error = task->error;
     }
-    if (failures)
-        vk_finding_add(report, "retries", vk_spread_over(report, wasted_ms, failures), stage,
-                       vk_format("%s had " VK_COUNTED_FORMAT
-                                 " fail%s, wasting %s of task time. The first error: %s",
-                                 vk_stage_title(stage).text, VK_COUNTED(failures, "task attempt"),
-                                 stage->status == VK_STAGE_STATUS_COMPLETE ? " and be retried" : "",
-                                 VK_TIME(wasted_ms), vk_error_summary(error).text));
+    if (!failures) return;
+    vk_buf text = {0};
+    vk_buf_printf(&text, "%s had " VK_COUNTED_FORMAT " fail%s, wasting %s of task time.",
+                  vk_stage_title(stage).text, VK_COUNTED(failures, "task attempt"),
+                  stage->status == VK_STAGE_STATUS_COMPLETE ? " and be retried" : "",
+                  VK_TIME(wasted_ms));
+    if (lost)
+        vk_buf_printf(&text, " Of those, %lld had succeeded and then lost their output.",
+                      (long long)lost);
+    if (error) vk_buf_printf(&text, " The first error: %s", vk_error_summary(error).text);
+    vk_finding_add(report, "retries", vk_spread_over(report, wasted_ms, failures), stage,
+                   vk_buf_take_text(&text));
+}
+
+static void find_stage_retry(vk_report *report, const vk_stage_record *stage)
+{
     if (stage->attempt && stage->submitted_ms) {
         int64_t ms = VK_MAX(
             (stage->completed_ms ? stage->completed_ms : report->end_ms) - stage->submitted_ms, 0);
@@ -159,7 +170,8 @@ void vk_find_in_stage(vk_report *report, const vk_stage_record *stage)
 {
     find_skew(report, stage);
     find_overheads(report, stage);
-    find_retries(report, stage);
+    find_failures(report, stage);
+    find_stage_retry(report, stage);
     find_speculation(report, stage);
     find_refused_slots(report, stage);
 }
