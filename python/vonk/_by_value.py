@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import io
+import marshal
 import pickle
+from types import CodeType
 from typing import Any
 
 import cloudpickle
@@ -11,12 +13,21 @@ import cloudpickle
 from vonk import _values
 
 _HEAP_TYPE = 1 << 9
+_STEADY_MARSHAL = 2  # Later versions write other bytes for other reference counts.
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def __init__(self) -> None:
         self.file = io.BytesIO()
         super().__init__(self.file, _values.PROTOCOL)
+
+    def reducer_override(self, value: object) -> Any:
+        if type(value) is CodeType:  # Recent cloudpickles drop its file, which tracebacks need.
+            try:
+                return marshal.loads, (marshal.dumps(value, _STEADY_MARSHAL),)
+            except ValueError:
+                pass  # Somebody has put an object among its constants.
+        return super().reducer_override(value)
 
     def dumps(self, value: object, what: str) -> bytes:
         try:

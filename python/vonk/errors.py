@@ -41,8 +41,24 @@ class Unsupported(VonkError, NotImplementedError):
     """The request needs a JVM, or a part of Spark other than its core."""
 
 
+def _with_source_lines(message: str) -> str:
+    """Fills a task's traceback with the lines that only the driver has, such as a notebook's."""
+    import linecache
+    import re
+
+    def filled(frame: re.Match[str]) -> str:
+        source = linecache.getline(frame["file"], int(frame["line"])).strip()
+        return f"{frame[0]}{frame['margin']}  {source}\n" if source else frame[0]
+
+    bare_frame = (
+        r'(?m)^(?P<margin>[ |]*)File "(?P<file>.+)", line (?P<line>\d{1,9}), in .+\n'
+        r"(?!(?P=margin)  )"
+    )
+    return re.sub(bare_frame, filled, message)
+
+
 def _from_engine(code: str, message: str) -> VonkError:
     classes = {"JOB": JobError, "CANCELLED": JobCancelled, "UNSUPPORTED": Unsupported}
-    error = classes.get(code, VonkError)(message)
+    error = classes.get(code, VonkError)(_with_source_lines(message) if code == "JOB" else message)
     error.code = code
     return error

@@ -68,5 +68,7 @@ size_t vk_input_pass(vk_input *input);
 /* The latest entry as Hadoop's key and value, for every format; borrowed like the entry. */
 bool vk_input_decode(vk_input *input, const vk_input_entry *entry, vk_writable *key,
                      vk_writable *value, vk_error *err);
+/* Appends where the latest entry is, such as "line 2 of PATH". False if no file is being read. */
+bool vk_input_describe_entry(const vk_input *input, vk_buf *out);
 int64_t vk_input_bytes_read(const vk_input *input); /* From storage, so far. */
 void vk_input_close(vk_input *input);

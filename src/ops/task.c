@@ -55,7 +55,7 @@ static bool index_payloads(vk_task *task)
 
 static void reset(vk_task *task)
 {
-    task->result.size = task->spill_points.size = 0;
+    task->result.size = task->spill_points.size = task->last_read.size = 0;
     task->map_summary.sizes.count = 0;
     task->metrics = (vk_task_metrics){0};
     task->err.code = VK_OK;
@@ -88,6 +88,7 @@ void vk_task_free(vk_task *task)
 {
     vk_buf_free(&task->result);
     vk_buf_free(&task->spill_points);
+    vk_buf_free(&task->last_read);
     VK_VEC_FREE(&task->map_summary.sizes);
     vk_arena_free(&task->arena);
 }

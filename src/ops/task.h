@@ -55,7 +55,8 @@ struct vk_task {
     vk_map_summary map_summary;
     vk_buf spill_points; /* For vk_program_keep_spill_points. */
     vk_task_metrics metrics;
-    vk_error err; /* For VK_USER, the language still holds the details. */
+    vk_error err;     /* For VK_USER, the language still holds the details. */
+    vk_buf last_read; /* For VK_USER, a line for each input file that was being read. */
     struct {
         uint32_t shuffle_id, map, reducer;
     } failed_fetch;

@@ -176,7 +176,7 @@ void py_note_large(py_encoder *encoder, PyObject *object, size_t start)
 
 /* Decoding */
 
-static bool is_unchanged(const shared *entry)
+static bool is_unchanged(shared *entry)
 {
     vk_buf bytes = {0};
     py_encoder encoder = {&bytes, .lists = true};
@@ -191,7 +191,7 @@ static PyObject *recall(uint64_t id, vk_bytes content)
 {
     scope *self = py_shared_count ? enter() : NULL;
     if (!self) return NULL;
-    const shared *entry = vk_map_get(&self->by_id, id);
+    shared *entry = vk_map_get(&self->by_id, id);
     bool found = entry && vk_bytes_equal(vk_buf_bytes(&entry->content), content) &&
                  (!self->checks || is_unchanged(entry));
     leave(self);

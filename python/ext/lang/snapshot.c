@@ -2,6 +2,32 @@
 
 typedef enum container { NO_CONTAINER, TUPLE, LIST, DICT } container;
 
+/* Outside the stable ABI, and exported from 3.12; NULL before. */
+typedef int dict_watcher(int event, PyObject *dict, PyObject *key, PyObject *value);
+extern int PyDict_AddWatcher(dict_watcher *callback) __attribute__((weak, visibility("default")));
+extern int PyDict_Watch(int watcher, PyObject *dict) __attribute__((weak, visibility("default")));
+extern int PyDict_Unwatch(int watcher, PyObject *dict) __attribute__((weak, visibility("default")));
+
+/* The GIL guards these. */
+static int watcher = -1;
+static uint64_t watched_changes;
+
+static int count_change(int event, PyObject *dict, PyObject *key, PyObject *value)
+{
+    (void)event, (void)dict, (void)key, (void)value;
+    watched_changes++;
+    return 0;
+}
+
+static void watch(py_snapshot *snapshot, PyObject *dict)
+{
+    if (!PyDict_AddWatcher) return;
+    if (watcher < 0) watcher = PyDict_AddWatcher(count_change);
+    snapshot->watched = watcher >= 0 && PyDict_Watch(watcher, dict) == 0 ? dict : NULL;
+    snapshot->compared_at = watched_changes;
+    if (!snapshot->watched) PyErr_Clear(); /* There are only a few watchers to be had. */
+}
+
 static container container_of(PyObject *object)
 {
     if (PyTuple_CheckExact(object)) return TUPLE;
@@ -80,7 +106,12 @@ static bool hash_encoding(PyObject *object, py_encoder *encoder, int depth, uint
 bool py_snapshot_take(py_snapshot *snapshot, PyObject *object)
 {
     *snapshot = (py_snapshot){0};
-    if (list_items(snapshot, object, 0)) return true;
+    if (list_items(snapshot, object, 0)) {
+        size_t containers = 0;
+        VK_EACH (item, &snapshot->items) containers += *item & 1;
+        if (containers == 1 && PyDict_CheckExact(object)) watch(snapshot, object);
+        return true;
+    }
     py_snapshot_free(snapshot);
     vk_buf bytes = {0};
     py_encoder encoder = {&bytes, .lists = true};
@@ -90,16 +121,24 @@ bool py_snapshot_take(py_snapshot *snapshot, PyObject *object)
     return ok;
 }
 
-bool py_snapshot_matches(const py_snapshot *snapshot, PyObject *object, py_encoder *encoder,
-                         int depth)
+bool py_snapshot_matches(py_snapshot *snapshot, PyObject *object, py_encoder *encoder, int depth)
 {
-    if (snapshot->items.count) return match(snapshot->items.items, object, encoder, depth) != NULL;
+    if (snapshot->watched && snapshot->compared_at == watched_changes)
+        return py_is_first_visit(encoder, object, depth);
     uint64_t hash;
-    return hash_encoding(object, encoder, depth, &hash) && hash == snapshot->hash;
+    if (!snapshot->items.count)
+        return hash_encoding(object, encoder, depth, &hash) && hash == snapshot->hash;
+    if (!match(snapshot->items.items, object, encoder, depth)) return false;
+    if (snapshot->watched) watch(snapshot, object);
+    return true;
 }
 
 void py_snapshot_free(py_snapshot *snapshot)
 {
+    if (snapshot->watched) {
+        PyDict_Unwatch(watcher, snapshot->watched);
+        watched_changes++; /* So another snapshot of that dict watches it anew. */
+    }
     VK_EACH (item, &snapshot->items)
         if (!(*item & 1)) Py_DECREF((PyObject *)*item);
     VK_VEC_FREE(&snapshot->items);

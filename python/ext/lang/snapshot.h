@@ -9,11 +9,15 @@
 typedef struct py_snapshot {
     VK_VEC(uintptr_t) items;
     uint64_t hash; /* If there are no items. */
+    /* A dict of only numbers and texts is watched, and compared only after some such has changed.
+     */
+    PyObject *watched;
+    uint64_t compared_at;
 } py_snapshot;
 
-/* These two may run Python code, and leave an exception set only if that was interrupted. */
+/* The caller holds the object while it has the snapshot.
+ * These two may run Python code, and leave an exception set only if that was interrupted. */
 bool py_snapshot_take(py_snapshot *snapshot, PyObject *object);
 /* `encoder` learns of the object's mutable parts, as if it had written them at `depth`. */
-bool py_snapshot_matches(const py_snapshot *snapshot, PyObject *object, py_encoder *encoder,
-                         int depth);
+bool py_snapshot_matches(py_snapshot *snapshot, PyObject *object, py_encoder *encoder, int depth);
 void py_snapshot_free(py_snapshot *snapshot);

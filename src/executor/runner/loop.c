@@ -247,6 +247,10 @@ static void describe_failure(loop *self, vk_task *task, vk_task_ending *end)
 {
     vk_task_report *report = &self->report;
     report->message.size = VK_MIN(report->message.size, (size_t)MESSAGE_LIMIT);
+    if (task->err.code == VK_USER && task->last_read.size) {
+        if (!report->message.size) vk_buf_puts(&report->message, task->err.message);
+        vk_buf_put(&report->message, task->last_read.data, task->last_read.size);
+    }
     *end = (vk_task_ending){.id = end->id,
                             .outcome = report->fatal ? VK_TASK_FATAL : VK_TASK_FAILED,
                             .message = report->message.size ? vk_buf_text(&report->message)

@@ -15,6 +15,7 @@ struct vk_input {
     vk_reading reading;
     uint8_t *encoded;
     vk_cursor splits;
+    int64_t entries, offset; /* How many of this split were given, and where the latest is. */
     vk_arena decoded;
     vk_error failure; /* The caller hears of it only if it is not ignored. */
 };
@@ -184,6 +185,7 @@ static __attribute__((noinline)) int next_split(vk_input *input, int found, vk_i
         if (!input->splits.left) return 0;
         decode_split(&input->splits, &input->reading.split);
         input->reading.storage_failed = false;
+        input->entries = 0;
         vk_reader *reader = open_reader(&input->reading, own);
         if (reader) input->reader = reader;
         found = reader ? reader->next(reader, entry, own) : -1;
@@ -194,7 +196,29 @@ static __attribute__((noinline)) int next_split(vk_input *input, int found, vk_i
 int vk_input_next(vk_input *input, vk_input_entry *entry, vk_error *err)
 {
     int found = input->reader->next(input->reader, entry, &input->failure);
-    return VK_LIKELY(found > 0) ? 1 : next_split(input, found, entry, err);
+    if (VK_UNLIKELY(found <= 0) && (found = next_split(input, found, entry, err)) <= 0)
+        return found;
+    input->entries++;
+    input->offset = entry->offset;
+    return 1;
+}
+
+bool vk_input_describe_entry(const vk_input *input, vk_buf *out)
+{
+    if (input->reader == &idle) return false;
+    const vk_input_layout *layout = &input->reading.layout;
+    const vk_file_split *split = &input->reading.split;
+    bool is_line = layout->format <= VK_INPUT_SQL_LINES && !layout->delimiter.size;
+    /* A later split does not know how many lines came before it. */
+    if (is_line && split->start == 0 && !layout->line_limit)
+        vk_buf_printf(out, "line %lld of ", (long long)input->entries);
+    else if (layout->format == VK_INPUT_SEQUENCE || layout->format == VK_INPUT_PICKLES)
+        vk_buf_printf(out, "a record near byte %lld of ", (long long)input->offset);
+    else if (layout->format != VK_INPUT_WHOLE_TEXT && layout->format != VK_INPUT_WHOLE_BINARY)
+        vk_buf_printf(out, "the %s at byte %lld of ", is_line ? "line" : "record",
+                      (long long)input->offset);
+    vk_buf_puts(out, split->path);
+    return true;
 }
 
 size_t vk_input_pass(vk_input *input)
