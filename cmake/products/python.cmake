@@ -14,6 +14,12 @@ if(extension_sources)
   add_dependencies(products _core)
   install(TARGETS _core DESTINATION vonk)
 endif()
+add_library(sail_gate MODULE python/sail_gate/gate.c)
+set_target_properties(sail_gate PROPERTIES PREFIX "")
+target_compile_definitions(sail_gate PRIVATE _GNU_SOURCE)
+target_link_libraries(sail_gate PRIVATE Threads::Threads)
+add_dependencies(products sail_gate)
+install(TARGETS sail_gate DESTINATION vonk/_sql)
 install(DIRECTORY python/vonk/ DESTINATION vonk OPTIONAL PATTERN __pycache__ EXCLUDE)
 
 # The command on PATH is the binary itself, so that no interpreter starts in front of it.

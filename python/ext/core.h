@@ -29,6 +29,9 @@ static inline vk_driver *vk_py_driver_of(PyObject *object)
 /* Takes `node`. */
 PyObject *vk_py_wrap_node(vk_py_driver *owner, vk_node *node);
 
+/* vk_py_as_conf, but in a task the executor's settings, with their credentials, lie beneath. */
+int vk_py_as_storage_conf(PyObject *dict, void *conf);
+
 /* A list of (name, address). */
 PyObject *vk_py_resource_list(const vk_task_resource *held, size_t count);
 
@@ -41,3 +44,5 @@ bool vk_py_add_status(PyObject *module);
 bool vk_py_add_storage(PyObject *module);
 bool vk_py_add_runner(PyObject *module);
 bool vk_py_add_loops(PyObject *module);
+bool vk_py_add_columns(PyObject *module);
+bool vk_py_add_file_streams(PyObject *module);

@@ -149,7 +149,8 @@ PyMODINIT_FUNC PyInit__core(void)
     bool ok = add_constants(module) && vk_python_lang_init(module) && vk_py_add_driver(module) &&
               vk_py_add_nodes(module) && vk_py_add_sources(module) && vk_py_add_jobs(module) &&
               vk_py_add_status(module) && vk_py_add_storage(module) && vk_py_add_runner(module) &&
-              vk_py_add_loops(module);
+              vk_py_add_loops(module) && vk_py_add_columns(module) &&
+              vk_py_add_file_streams(module);
     if (!ok) Py_CLEAR(module);
     return module;
 }

@@ -13,6 +13,13 @@ typedef struct request {
 
 typedef bool operation(request *self, vk_error *err);
 
+int vk_py_as_storage_conf(PyObject *dict, void *conf)
+{
+    const vk_task_context *task = vk_runner_task();
+    if (task) vk_conf_merge(conf, task->conf);
+    return vk_py_as_conf(dict, conf);
+}
+
 static bool qualify(const vk_conf *hadoop, char **path, vk_error *err)
 {
     char *whole = vk_fs_qualify_data(hadoop, *path, err);
@@ -39,7 +46,7 @@ static PyObject *perform(PyObject *args, operation *act)
     vk_conf conf = {0};
     request self = {0};
     PyObject *result = NULL;
-    if (PyArg_ParseTuple(args, "O&O&|O&", vk_py_as_conf, &conf, vk_py_as_text, &self.path,
+    if (PyArg_ParseTuple(args, "O&O&|O&", vk_py_as_storage_conf, &conf, vk_py_as_text, &self.path,
                          vk_py_as_text, &self.goal)) {
         vk_error err;
         bool ok;

@@ -45,6 +45,7 @@ class Engine:
             self._driver.describe()
         )
         self.stopped = False
+        self.at_stop: list[Callable[[], None]] = []  # Run before the scratch folder goes.
         self.process = os.getpid()
         self.hash_seed = _launch.hash_seed()
         self.thread = _ThreadState()
@@ -83,6 +84,8 @@ class Engine:
     def stop(self, succeeded: bool) -> None:
         self.stopped = True
         if self.process == os.getpid():
+            while self.at_stop:
+                self.at_stop.pop()()
             with self.stopping:
                 self._driver.stop(succeeded)
         if _values.engine is self:

@@ -5,7 +5,7 @@ import os
 from vonk import SparkContext  # noqa: F401
 
 try:
-    from pyspark.sql import SparkSession, SQLContext  # type: ignore[import-not-found]
+    from pyspark.sql import SparkSession, SQLContext
 
     spark = SparkSession.builder.getOrCreate()
 except Exception as error:

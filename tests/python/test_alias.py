@@ -1,6 +1,7 @@
 """`import pyspark`, and what real programs touch beyond the RDD API. Each runs in a process."""
 
 import sys
+from importlib.util import find_spec
 
 import pytest
 
@@ -97,6 +98,7 @@ def test_the_session_shell(tmp_path):
     )
 
 
+@pytest.mark.skipif(find_spec("pysail") is not None, reason="the sql extra is installed")
 def test_other_parts_of_spark_import_and_fail_on_use(tmp_path):
     passes(
         tmp_path,
@@ -114,12 +116,13 @@ def test_other_parts_of_spark_import_and_fail_on_use(tmp_path):
         spark = SparkSession.builder.getOrCreate()
         old = SQLContext(spark.sparkContext)
         assert not isinstance(spark, DataFrame) and issubclass(AnalysisException, Exception)
-        for use in (F.col, StructType, Vectors.dense, StreamingContext, Window.orderBy, spark.sql,
-                    spark.read.csv, old.createDataFrame, pyspark.ml.feature.Tokenizer):
+        in_extra = (F.col, StructType, Vectors.dense, Window.orderBy, spark.sql, spark.read.csv,
+                    old.createDataFrame, spark.sparkContext.range(1).toDF)
+        for use in (*in_extra, StreamingContext, pyspark.ml.feature.Tokenizer):
             try:
                 use("x")
             except NotImplementedError as error:
-                assert "Vonk runs RDDs only" in str(error)
+                assert ('pip install "vonk[sql]"' if use in in_extra else "no JVM") in str(error)
             else:
                 raise SystemExit(use)""",
     )

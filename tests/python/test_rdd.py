@@ -124,7 +124,6 @@ def test_jobs_and_accumulators_from_many_threads(sc):
         (lambda rdd: rdd.take(1.0), TypeError, "'float' object cannot be interpreted"),
         (lambda rdd: vonk.SparkContext(vonk.SparkConf()), TypeError, "conf=conf"),
         (lambda rdd: vonk.SparkContext(conf={"a": "b"}), TypeError, "must be a SparkConf"),
-        (lambda rdd: rdd.toDF(), NotImplementedError, "RDDs only"),
     ],
 )
 def test_bad_arguments_are_refused_by_name(sc, action, error, words):

@@ -7,7 +7,8 @@ def misuse(kind: type[Exception], condition: str | None, message: str) -> Except
     """A builtin error. In a PySpark program it is PySpark's subclass of it, with that condition."""
     if "pyspark" not in sys.modules:
         return kind(message)
-    from vonk._compat import exceptions
-
-    error: Exception = getattr(exceptions, f"PySpark{kind.__name__}")(message, condition)
+    __import__("pyspark.errors")
+    error: Exception = getattr(sys.modules["pyspark.errors"], f"PySpark{kind.__name__}")(
+        message, condition
+    )
     return error

@@ -1,4 +1,4 @@
-"""Stand-ins for SQL, streaming and MLlib: they import, and fail when they are used."""
+"""Stand-ins for streaming, MLlib, and SQL without its extra: they import, and fail when used."""
 
 from __future__ import annotations
 
@@ -6,12 +6,27 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, NoReturn
 
+_IN_EXTRA = (
+    *("pyspark.sql", "pyspark.testing", "pyspark.ml.linalg", "pyspark.mllib.linalg"),
+    *(
+        "pyspark.mllib.regression.LabeledPoint",
+        "Catalog",
+        "DataFrame",
+        "SparkSession",
+        "SQLContext",
+    ),
+)
+
 
 def refuse(name: str) -> NoReturn:
+    from vonk._sql import installed
     from vonk.errors import Unsupported
 
+    if name.startswith(_IN_EXTRA) and not installed.client_folder():
+        raise Unsupported(f'{name} needs DataFrames, which pip install "vonk[sql]" adds')
     raise Unsupported(
-        f"{name} is not available: Vonk runs RDDs only, without Spark's SQL, streaming or MLlib"
+        f"{name} is not available: Vonk has no JVM, and so none of MLlib's algorithms, "
+        "no streaming and no pandas API"
     )
 
 

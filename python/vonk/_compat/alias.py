@@ -1,10 +1,14 @@
-"""The submodules of the `pyspark` alias. Each is a view of some of Vonk's modules."""
+"""The submodules of the `pyspark` alias.
+
+Each is a view of some of Vonk's modules or, with the `sql` extra, the installed client's own.
+"""
 
 from __future__ import annotations
 
 import sys
 
 import vonk
+from vonk._sql import installed
 from vonk._stdlib import ModuleSpec
 
 TYPE_CHECKING = False
@@ -48,6 +52,21 @@ _SOURCES: dict[str, tuple[str, ...]] = {
     "sql.types": (_ROW,),
     "sql.utils": (_ERRORS, _EXTRAS),
 }
+# With the extra, the modules of pyspark.sql that hold its classes.
+_SQL_HOMES = {
+    "catalog": "Catalog",
+    "column": "Column",
+    "dataframe": "DataFrame DataFrameNaFunctions DataFrameStatFunctions",
+    "group": "GroupedData",
+    "merge": "MergeIntoWriter",
+    "observation": "Observation",
+    "pandas.group_ops": "PandasCogroupedOps",
+    "readwriter": "DataFrameReader DataFrameWriter DataFrameWriterV2",
+    "types": "Geography Geometry VariantVal",
+    "udf": "UDFRegistration",
+    "udtf": "UDTFRegistration",
+    "window": "Window WindowSpec",
+}
 _ABSENT = ("sql", "streaming", "ml", "mllib", "pandas", "pipelines", "testing")
 # PySpark's own machinery. Programs import it by mistake, or for branches that need the JVM.
 _INTERNAL = """
@@ -67,18 +86,38 @@ def _is_absent(path: str) -> bool:
 def _is_absent_module(path: str) -> bool:
     """`mock.patch` tries to import each part of a dotted name, and a class must not succeed."""
     is_class = any(part[:1].isupper() for part in path.split("."))
+    if installed.serves_below(path):
+        return False
     return _is_absent(path) and (not is_class or path == "mllib.stat.KernelDensity")
 
 
-def _look_up(path: str, name: str) -> Any:
-    """The member `name` of the submodule pyspark.`path`."""
-    sources = _SOURCES.get(path, ())
+def _sources(path: str, name: str, asker: str) -> tuple[str, ...]:
+    """Of a module that both have, the client's code gets its own, and all others Vonk's first."""
+    ours = _SOURCES.get(path, ())
+    if path in installed.SHARED and installed.client_folder():
+        theirs = installed.own_name(path)
+        if installed.is_client_code(asker):
+            return theirs, *ours
+        return *(source for source in ours if source != _ERRORS), theirs
+    if path == "sql" and name != "__all__":
+        for home, names in _SQL_HOMES.items():
+            if name in names.split() and installed.client_folder():
+                return (f"pyspark.sql.{home}",)
+    if (path, name) == ("mllib.regression", "LabeledPoint") and installed.client_folder():
+        return ("vonk._sql.labeled_point",)
+    return ours
+
+
+def _look_up(path: str, name: str, asker: str = __name__) -> Any:
+    """The member `name` of the submodule pyspark.`path`, for code of the module `asker`."""
+    is_special = name.startswith("__") and name not in ("__all__", "__version__")
+    sources = () if is_special else _sources(path, name, asker)
     if name == "__all__":
         from vonk._compat.extras import star_names
 
         return star_names(path, [_module(source) for source in sources[:1]])
-    if not name.startswith("__") or name == "__version__":
-        if f"{path}.{name}" in _SOURCES:
+    if not is_special:
+        if f"{path}.{name}" in _SOURCES or installed.file_of(f"{path}.{name}"):
             return _module(f"pyspark.{path}.{name}")
         for source in sources:
             if hasattr(_module(source), name):
@@ -95,11 +134,21 @@ def _look_up(path: str, name: str) -> Any:
     raise AttributeError(f"module 'pyspark.{path}' has no attribute {name!r}")
 
 
+def _asker() -> str:
+    """The module whose code has asked a module's `__getattr__`. There is none for native code."""
+    frame = sys._getframe(1).f_back
+    return str(frame.f_globals.get("__name__")) if frame else ""
+
+
 def top_level_name(name: str) -> Any:
     if name in PUBLIC_NAMES or name == "Row":
         return getattr(vonk, name)
-    if name in _SOURCES or _is_absent(name):
+    if name in _SOURCES or _is_absent(name) or installed.file_of(name):
         return _module(f"pyspark.{name}")
+    if name.startswith("_No") and installed.client_folder():
+        from vonk._sql import private
+
+        return private.top_level_name(name)
     if name in ("SQLContext", "HiveContext", "keyword_only", "since"):
         return _look_up("sql", name)
     raise AttributeError(f"module 'pyspark' has no attribute {name!r}")
@@ -110,6 +159,8 @@ class Finder:
 
     def find_spec(self: Any, name: str, path: object, target: object = None) -> ModuleSpec | None:
         package, _, rest = name.partition(".")
+        if package == "pyspark" and (file := installed.file_of(rest)):
+            return installed.spec_of(name, file)
         if package == "pyspark" and (rest in _SOURCES or _is_absent_module(rest)):
             return ModuleSpec(name, self, is_package=True)
         return None
@@ -127,5 +178,5 @@ class Finder:
 
     def exec_module(self, module: ModuleType) -> None:
         path = module.__name__.partition(".")[2]
-        vars(module)["__getattr__"] = lambda name: _look_up(path, name)
+        vars(module)["__getattr__"] = lambda name: _look_up(path, name, _asker())
         vars(module)["__dir__"] = lambda: _look_up(path, "__all__")

@@ -1,19 +1,21 @@
-"""As much of SparkSession as programs use on their way to RDDs."""
+"""SparkSession. What programs use on their way to RDDs is here, and the rest is in `vonk._sql`."""
 
 from __future__ import annotations
 
 import os
+import sys
 
-from vonk import _core
+from vonk import _core, _launch
 from vonk._compat.absent import refuse, stand_in
 from vonk._compat.row import Row
+from vonk._sql import installed
 from vonk._stdlib import partial
 from vonk.conf import SparkConf
 from vonk.context import SparkContext
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Callable, Mapping, Sequence
     from typing import Any, ClassVar, NoReturn
 
     from typing_extensions import Self
@@ -27,23 +29,12 @@ def _as_setting(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-class _OtherwiseAbsent:
-    """Every member that a subclass lacks fails when it is called."""
-
-    _spark_name = ""
-    _spark_members: list[str] | None = None  # If they are listed, no other name exists.
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name not in (self._spark_members or [name]):
-            raise AttributeError(f"{self._spark_name} has no attribute {name!r}")
-        return stand_in(f"{self._spark_name}.{name}")
-
-
 class RuntimeConfig:
-    """`spark.conf`. What is set here can be read back, and does not reach the running context."""
+    """`spark.conf`. What is set here reaches DataFrames, and not the running context."""
 
-    def __init__(self, conf: SparkConf) -> None:
-        self._settings = dict(conf.getAll())
+    def __init__(self, session: SparkSession) -> None:
+        self._session = session
+        self._settings = dict(session.sparkContext.getConf().getAll())
 
     def set(self, key: str, value: object) -> None:
         self._settings[key] = _as_setting(value)
@@ -55,6 +46,10 @@ class RuntimeConfig:
         if key not in self._settings and default is _UNSET:
             if key == "spark.sql.shuffle.partitions":  # RDD programs size their shuffles by it.
                 return "200"
+            if key.startswith("spark.sql.") and installed.client_folder():
+                value: str | None = self._session._bridged("service").connection.setting(key)
+                if value is not None:
+                    return value
             from vonk.errors import VonkError
 
             raise VonkError(f"the setting {key} has no value")
@@ -116,71 +111,130 @@ class _NewBuilder:
         return Builder()
 
 
-class TextFrame(_OtherwiseAbsent):
-    """What `read.text` returns in place of a DataFrame: only a way to its `rdd`."""
+class TextFrame:
+    """What `read.text` returns. It becomes a DataFrame only if more than its `rdd` is wanted."""
 
-    _spark_name = "DataFrame"
-
-    def __init__(self, rows: RDD[Row]) -> None:
+    def __init__(self, rows: RDD[Row], in_full: Callable[[], Any]) -> None:
         self.rdd = rows
+        self._in_full, self._made = in_full, None
+
+    def _frame(self) -> Any:
+        if self._made is None:
+            self._made = self._in_full()
+        return self._made
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") or (name.startswith("_") and not installed.client_folder()):
+            raise AttributeError(name)
+        return getattr(self._frame(), name)
+
+    def __getitem__(self, item: object) -> Any:
+        return self._frame()[item]
+
+    def __repr__(self) -> str:
+        return "DataFrame[value: string]"
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """For `isinstance`, which only a program that has imported DataFrame can ask."""
+        module = sys.modules.get("pyspark.sql.dataframe")
+        return module.DataFrame if module else TextFrame
 
 
-class DataFrameReader(_OtherwiseAbsent):
-    """`spark.read`."""
+class DataFrameReader:
+    """`spark.read`. It has plain text itself, and the bridge has the rest."""
 
-    _spark_name = "DataFrameReader"
+    def __init__(self, session: SparkSession) -> None:
+        self._session = session
+        self._full: Any = None
 
-    def __init__(self, context: SparkContext) -> None:
-        self._context = context
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        self._full = self._full or self._session._bridged("read")
+        return getattr(self._full, name)
+
+    def _has_folders(self, paths: list[str]) -> bool:
+        """Or a missing path, for which the bridge has Spark's error."""
+        engine = self._session._sc._engine
+        settings = {**engine.conf, **engine.hadoop_changes}
+        found = [_core.fs_glob(settings, path)[1] for path in paths]
+        inside = (_core.fs_list(settings, each[0])[1] for hits in found for each in hits if each[3])
+        return not all(found) or any(entry[3] for entries in inside for entry in entries)
 
     def text(
         self,
         paths: str | Sequence[str],
-        wholetext: bool = False,
+        wholetext: bool | None = None,
         lineSep: str | None = None,
         **options: object,
-    ) -> TextFrame:
+    ) -> Any:
         """A Row, with the one field `value`, for each line or, with `wholetext`, each file."""
-        for option, value in options.items():
-            if value is not None:
-                refuse(f"The option {option} of DataFrameReader.text")
-        listed = [paths] if isinstance(paths, (str, os.PathLike)) else paths
-        joined = ",".join(map(os.fsdecode, listed))
+        listed = [*map(os.fsdecode, [paths] if isinstance(paths, (str, os.PathLike)) else paths)]
+
+        def in_full() -> Any:
+            return self.__getattr__("text")(listed, wholetext, lineSep, **options)
+
+        if self._full or any(value is not None for value in options.values()):
+            return in_full()
+        if installed.client_folder() and self._has_folders(listed):
+            return in_full()
+        context, joined = self._session._sc, ",".join(listed)
         if wholetext:
-            texts = self._context.wholeTextFiles(joined).values()
+            texts = context.wholeTextFiles(joined).values()
         else:
             changes = {"spark.hadoop.textinputformat.record.delimiter": lineSep} if lineSep else {}
-            texts = self._context._files(
-                joined, _core.INPUT_SQL_LINES, _core.ENTRY_TEXT, changes=changes
-            )
+            texts = context._files(joined, _core.INPUT_SQL_LINES, _core.ENTRY_TEXT, changes=changes)
         texts.getNumPartitions()  # Spark SQL refuses a missing path at once.
-        return TextFrame(texts.map(partial(_core.one_field_tuple, Row, {"__fields__": ["value"]})))
+        as_row = partial(_core.one_field_tuple, Row, {"__fields__": ["value"]})
+        return TextFrame(texts.map(as_row), in_full)
 
 
-class Catalog(_OtherwiseAbsent):
+class Catalog:
     """`spark.catalog`."""
 
-    _spark_name = "Catalog"
+    def __init__(self, session: SparkSession) -> None:
+        self._session = session
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._session._bridged("catalog"), name)
 
     def clearCache(self) -> None:
-        """Fixtures call it between tests. It drops tables, of which there are none, and no RDD."""
+        """Fixtures call it between tests. It drops cached DataFrames, and no RDD."""
+        if self._session._bridge:
+            self._session._bridge.catalog.clearCache()
 
 
-class SparkSession(_OtherwiseAbsent):
-    """A shell around a SparkContext. Get one from `SparkSession.builder.getOrCreate()`."""
+class _Bridged:
+    """A member of SparkSession that the bridge has."""
 
-    _spark_name = "SparkSession"
-    _spark_members = """
-        Builder active addArtifact addArtifacts addTag builder catalog clearProgressHandlers
-        clearTags client conf copyFromLocalToFs createDataFrame dataSource getActiveSession
-        getTags interruptAll interruptOperation interruptTag newSession profile range read
-        readStream registerProgressHandler removeProgressHandler removeTag sparkContext sql stop
-        streams table tvf udf udtf version
-    """.split()  # noqa: SIM905
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, session: SparkSession | None, owner: type) -> Any:
+        return self if session is None else session._bridged(self._name)
+
+    def __call__(self, session: SparkSession, *args: Any, **kwargs: Any) -> Any:
+        return session._bridged(self._name)(*args, **kwargs)
+
+
+class SparkSession:
+    """A SparkContext and, with the `sql` extra, DataFrames.
+
+    Get one from `SparkSession.builder.getOrCreate()`. Its bridge is made at first use.
+    """
+
     _instantiatedSession: ClassVar[SparkSession | None] = None
     builder = _NewBuilder()
     Builder = Builder
-    catalog = Catalog()
+    createDataFrame, range, sql, table = _Bridged(), _Bridged(), _Bridged(), _Bridged()
+    dataSource, tvf, udf, udtf = _Bridged(), _Bridged(), _Bridged(), _Bridged()
+    profile, readStream, streams = _Bridged(), _Bridged(), _Bridged()
+    addTag, clearTags, getTags, removeTag = _Bridged(), _Bridged(), _Bridged(), _Bridged()
+    interruptAll, interruptOperation, interruptTag = _Bridged(), _Bridged(), _Bridged()
+    _bridge: Any = None
 
     def __init__(
         self,
@@ -189,11 +243,26 @@ class SparkSession(_OtherwiseAbsent):
         options: Mapping[str, object] | None = None,
     ) -> None:
         self._sc = sparkContext
-        self.conf = RuntimeConfig(sparkContext.getConf())
+        self.conf = RuntimeConfig(self)
+        self.catalog = Catalog(self)
         for key, value in (options or {}).items():
             self.conf.set(key, value)
         if SparkSession.getActiveSession() is None:
             SparkSession._instantiatedSession = self
+
+    def _bridged(self, name: str) -> Any:
+        if not installed.client_folder():
+            return stand_in(f"SparkSession.{name}")
+        with SparkContext._lock:
+            if self._bridge is None:
+                from vonk._sql.sail import Sail
+
+                _launch.as_pyspark()
+                Sail.of(self._sc._engine)  # It starts while the client is being imported.
+                from vonk._sql.session import Bridge
+
+                self._bridge = Bridge(self)
+        return getattr(self._bridge, name)
 
     @classmethod
     def getActiveSession(cls) -> SparkSession | None:
@@ -220,7 +289,7 @@ class SparkSession(_OtherwiseAbsent):
 
     @property
     def read(self) -> DataFrameReader:
-        return DataFrameReader(self._sc)
+        return DataFrameReader(self)
 
     @property
     def _jvm(self) -> Any:
@@ -244,18 +313,52 @@ class SparkSession(_OtherwiseAbsent):
         return self._sc._repr_html_()
 
 
-class SQLContext(_OtherwiseAbsent):
-    """Old programs make one at the top, often without using it."""
+def active_bridge() -> Any:
+    """For the client, which asks for its active session to parse a type or to read a setting."""
+    context = SparkContext._active_spark_context
+    return context and SparkSession.builder.getOrCreate()._bridged("face")._bridge
 
-    _spark_name = "SQLContext"
+
+class SQLContext:
+    """What programs had before SparkSession. Old ones make it at the top, often for nothing."""
 
     def __init__(self, sparkContext: SparkContext, sparkSession: SparkSession | None = None):
-        self.sparkSession = sparkSession or SparkSession(sparkContext)
-        self.read = self.sparkSession.read
+        self._sc = sparkContext
+        self.sparkSession = sparkSession or SparkSession.builder.getOrCreate()
 
     @classmethod
     def getOrCreate(cls, sc: SparkContext) -> SQLContext:
         return cls(sc)
 
+    def newSession(self) -> SQLContext:
+        return SQLContext(self._sc, self.sparkSession.newSession())
 
+    def __getattr__(self, name: str) -> Any:
+        if name not in _OLD_NAMES:
+            raise AttributeError(f"SQLContext has no attribute {name!r}")
+        member: Any = self.sparkSession
+        for part in _OLD_NAMES[name].split("."):
+            member = getattr(member, part)
+        return member
+
+    def registerDataFrameAsTable(self, df: Any, tableName: str) -> None:
+        df.createOrReplaceTempView(tableName)
+
+    def tables(self, dbName: str | None = None) -> Any:
+        return self.sparkSession.sql(f"SHOW TABLES IN `{dbName}`" if dbName else "SHOW TABLES")
+
+    def tableNames(self, dbName: str | None = None) -> list[str]:
+        return [table.name for table in self.sparkSession.catalog.listTables(dbName)]
+
+
+_OLD_NAMES = {
+    **{name: name for name in ("createDataFrame", "range", "read", "sql", "table", "udf", "udtf")},
+    **{name: name for name in ("readStream", "streams")},
+    **{name: f"catalog.{name}" for name in ("cacheTable", "clearCache", "uncacheTable")},
+    "createExternalTable": "catalog.createTable",
+    "dropTempTable": "catalog.dropTempView",
+    "getConf": "conf.get",
+    "registerFunction": "udf.register",
+    "setConf": "conf.set",
+}
 HiveContext = SQLContext

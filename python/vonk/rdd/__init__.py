@@ -22,7 +22,7 @@ from vonk.rdd._storage import Storage
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator
-    from typing import Any, NoReturn
+    from typing import Any
 
 __all__ = ["RDD", "BoundedFloat", "Partitioner", "RDDBarrier", "portable_hash"]
 
@@ -47,11 +47,11 @@ class RDD(
         """Prepares a stage whose tasks all start together, and are all rerun if one fails."""
         return RDDBarrier(self)
 
-    def toDF(self, schema: object = None, sampleRatio: float | None = None) -> NoReturn:
-        """Raises `Unsupported`: there are no DataFrames."""
-        from vonk._compat.absent import refuse
+    def toDF(self, schema: object = None, sampleRatio: float | None = None) -> Any:
+        """`SparkSession.createDataFrame` of this RDD. It needs the `sql` extra."""
+        from vonk._compat.session import SparkSession
 
-        refuse("RDD.toDF")
+        return SparkSession.builder.getOrCreate().createDataFrame(self, schema, sampleRatio)
 
     @property
     def _jrdd(self) -> Any:

@@ -1,0 +1,187 @@
+"""The names of views and tables. Sail has likenesses with no rows, only to list and describe."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+from pyspark.sql.connect import proto
+from pyspark.sql.connect.proto import Relation
+from pyspark.sql.types import StructType
+
+from vonk._sql import binding, plans, tokens
+from vonk._sql.errors import refusal
+from vonk._sql.files import formats, reading
+from vonk._sql.files.options import Options
+from vonk._sql.files.storage import Storage
+from vonk._sql.queries import Queries
+
+GLOBAL = "global_temp"
+_CATALOG = "spark_catalog"
+Key = tuple[str, str]  # A database, or "" for a temporary view, and a name. In lower case.
+
+
+@dataclasses.dataclass(frozen=True)
+class Closed:
+    """A plan that names no view or table, with all that it needs kept alive."""
+
+    relation: Relation
+    needs: object
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    format: str
+    path: str
+    schema: StructType
+    partition_by: Sequence[str]
+    options: Mapping[str, str]
+    is_managed: bool  # Its files go when it is dropped.
+
+
+def not_found(name: str) -> Exception:
+    return refusal("TABLE_OR_VIEW_NOT_FOUND", f"The table or view `{name}` cannot be found.")
+
+
+class Catalog:
+    """One session's. `shared` has the tables and the global views of all sessions."""
+
+    def __init__(self, queries: Queries, shared: dict[Key, Closed | Table]) -> None:
+        self.queries, self._connection = queries, queries.connection
+        self.shared = shared
+        self._views: dict[Key, Closed | Table] = {}
+        self._database: str | None = "default"
+
+    def options(self, given: Mapping[str, str]) -> Options:
+        zone = "spark.sql.session.timeZone"
+        settings = {**self._connection.settings, zone: self._connection.setting(zone) or "UTC"}
+        return Options(given, settings)
+
+    def storage(self) -> Storage:
+        return reading.storage_of(self.queries.context, self.options({}))
+
+    def files(
+        self, format: str, paths: Sequence[str], schema: StructType | None, given: Mapping[str, str]
+    ) -> reading.Table:
+        name = formats.canonical(format, self._connection.settings)
+        return reading.Table(self.queries.context, name, paths, schema, self.options(given))
+
+    def tell_sail(self, statement: str) -> Relation:
+        """Runs a command on Sail's own catalog, and returns its result."""
+        command = {"sql_command": {"input": plans.relation(sql={"query": statement})}}
+        responses = [*self._connection.execute(proto.Plan(command=command))]
+        self.database_may_have_changed()
+        results = (each for each in responses if each.HasField("sql_command_result"))
+        return next(results).sql_command_result.relation
+
+    def database_may_have_changed(self) -> None:
+        self._database = None
+
+    # Finding
+
+    def table_key(self, parts: Sequence[str]) -> Key:
+        if len(parts) == 1 and self._database is None:
+            asked = self._connection.table(plans.relation(catalog={"current_database": {}}))
+            self._database = asked[0][0].as_py()
+        database = parts[-2] if len(parts) > 1 else str(self._database)
+        return database.lower(), parts[-1].lower()
+
+    def home(self, key: Key) -> dict[Key, Closed | Table]:
+        return self.shared if key[0] else self._views
+
+    def find(self, parts: Sequence[str]) -> Key | None:
+        if len(parts) == 1 and ("", parts[0].lower()) in self._views:
+            return "", parts[0].lower()
+        if not self.shared or [*map(str.lower, parts[:-2])] not in ([], [_CATALOG]):
+            return None
+        return key if (key := self.table_key(parts)) in self.shared else None
+
+    def key_of(self, name: str) -> Key:
+        if key := self.find(tokens.name_parts(name) or [name]):
+            return key
+        raise not_found(name)
+
+    def plan_of(self, key: Key) -> Closed:
+        entry = self.home(key)[key]
+        if isinstance(entry, Closed):
+            return entry
+        paths = [entry.path] if self.storage().stat(entry.path) else []
+        source = self.files(entry.format, paths, entry.schema, entry.options)
+        return Closed(binding.leaf(source), source)
+
+    # Closing plans
+
+    def _names_in(self, text: str) -> tuple[str, dict[str, Closed]]:
+        """The text with a plain name for each view, table or file, and what those stand for.
+
+        A column that is called like a view is taken for one too, which does no harm.
+        """
+        words, found = tokens.split(text), {}
+        keys: dict[str, Key] = {}
+        for start, parts in tokens.dotted_names(words):
+            prefixes = (parts[:count] for count in range(len(parts), 0, -1))
+            if named := next(filter(self.find, prefixes), None):
+                key, name = self.key_of(".".join(map(plans.quoted, named))), named[-1]
+                if keys.setdefault(name.lower(), key) != key:
+                    name = "_".join(key)
+                found[name] = found.get(name) or self.plan_of(key)
+            elif tokens.names_files(words, start):
+                source = self.files(parts[0], parts[1:], None, {})
+                named, name = parts, f"{parts[0]}_{source.id}"
+                found[name] = Closed(binding.leaf(source), source)
+            if named and [name] != named:
+                size = 2 * len(named) - 1
+                words[start : start + size] = plans.quoted(name), *[""] * (size - 1)
+        return "".join(words), found
+
+    def close(self, relation: Relation) -> Closed:
+        """Resolves the views and tables that a plan reads, as they are now."""
+        closed = plans.copy(relation)
+        needs: list[object] = []
+        for node in plans.relations(closed):
+            if node.read.HasField("named_table"):
+                name = node.read.named_table.unparsed_identifier
+                needs.append(table := self.plan_of(self.key_of(name)))
+                plans.replace(node, plans.aliased(table.relation, tokens.name_parts(name)[-1]))
+        needs += (source for _, source in binding.leaves(closed))
+        if plans.has_python(closed):
+            needs += self._connection.sail.broadcasts()
+        return Closed(closed, needs)
+
+    def close_query(self, query: Relation) -> Closed:
+        """The same for SQL text, whose names become common table expressions."""
+        given = [*query.with_relations.references]
+        root = plans.copy(query.with_relations.root if given else query)
+        root.sql.query, found = self._names_in(root.sql.query)
+        given += (plans.aliased(closed.relation, name) for name, closed in found.items())
+        whole = plans.relation(with_relations={"root": root, "references": given})
+        return self.close(whole if given else root)
+
+    # Views
+
+    def _likeness(self, name: str, schema: StructType) -> Relation:
+        """Reading it fails, so a use of the name that was not resolved here is never missed."""
+        why = f"Vonk finds the view {name} only by its name in spark.sql or spark.table"
+        failure = plans.call("isnull", plans.call("raise_error", plans.string(why)))
+        one_row = plans.relation(range={"end": 1, "step": 1})
+        refusing = plans.relation(filter={"input": one_row, "condition": failure})
+        return plans.select(refusing, (plans.null(field.dataType, field.name) for field in schema))
+
+    def create_view(self, name: str, relation: Relation, is_global: bool, replaces: bool) -> None:
+        if len(tokens.split(name)) != 1 or tokens.name_in(name) is None:
+            raise refusal("INVALID_VIEW_NAME", f"Invalid view name: {name}.")
+        key = GLOBAL if is_global else "", tokens.name_parts(name)[0].lower()
+        if not replaces and key in self.home(key):
+            message = f"The temporary view `{name}` already exists."
+            raise refusal("TEMP_TABLE_OR_VIEW_ALREADY_EXISTS", message)
+        closed = self.close(relation)
+        likeness = self._likeness(name, self.queries.schema(closed.relation))
+        view = {"input": likeness, "name": name, "is_global": is_global, "replace": True}
+        self._connection.command(proto.Command(create_dataframe_view=view))
+        self.home(key)[key] = closed
+
+    def forget(self, key: Key) -> None:
+        """After Sail has dropped its likeness."""
+        entry = self.home(key).pop(key, None)
+        if isinstance(entry, Table) and entry.is_managed:
+            self.storage().delete(entry.path)

@@ -1,0 +1,65 @@
+"""What each file format provides. Its objects are made on the driver, and travel to tasks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, NoReturn, Protocol
+
+import pyarrow as pa
+from pyspark.sql.types import StructField, StructType
+
+from vonk import _core
+from vonk._sql.errors import refusal
+from vonk._sql.files.options import Options
+from vonk._sql.files.storage import Storage
+from vonk.rdd import RDD
+
+
+class Split(NamedTuple):
+    """The records of a file that begin within a range of its bytes."""
+
+    path: str
+    size: int
+    start: int
+    end: int
+
+
+class Reader(Protocol):
+    def __init__(self, options: Options) -> None: ...
+
+    def can_split(self, path: str) -> bool: ...
+
+    def check(self, schema: StructType) -> None:
+        """Raises if the format cannot give such a table."""
+
+    def infer(self, storage: Storage, splits: list[Split], tasks: RDD[Split]) -> StructType:
+        """`tasks` has the same splits. The result has no fields if the files do not tell."""
+
+    def read(
+        self, storage: Storage, split: Split, schema: StructType, columns: Sequence[int]
+    ) -> Iterator[pa.RecordBatch]:
+        """`columns` is not empty."""
+
+
+class FileWriter(Protocol):
+    def write(self, batch: pa.RecordBatch) -> None: ...
+
+    def close(self) -> None:
+        """Writes what remains. The part stays open."""
+
+
+class Writer(Protocol):
+    extension: str
+    codec: str  # For Vonk to compress the whole file with.
+
+    def __init__(self, options: Options, schema: StructType) -> None: ...
+
+    def open(self, part: _core.Part) -> FileWriter: ...
+
+
+def refuse_type(format: str, field: StructField) -> NoReturn:
+    raise refusal(
+        "UNSUPPORTED_DATA_TYPE_FOR_DATASOURCE",
+        f"{format} files cannot hold the column "
+        f"`{field.name}` of the type {field.dataType.simpleString()}.",
+    )

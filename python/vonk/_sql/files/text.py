@@ -1,0 +1,51 @@
+"""Text files: a row for each line, or for each file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import pyarrow as pa
+from pyspark.sql.types import StringType, StructField, StructType
+
+from vonk._sql import rows
+from vonk._sql.errors import refusal
+from vonk._sql.files.format import Split, refuse_type
+from vonk._sql.files.lines import Block, LineReader, LineWriter
+from vonk._sql.files.options import Options
+from vonk._sql.files.storage import Storage
+from vonk.rdd import RDD
+
+
+def _check(schema: StructType) -> None:
+    if len(schema) != 1:
+        raise refusal(
+            "TEXT_DATA_SOURCE_MULTIPLE_COLUMNS", f"A text file has one column, not {len(schema)}."
+        )
+    if not isinstance(schema[0].dataType, StringType):
+        refuse_type("Text", schema[0])
+
+
+class Reader(LineReader):
+    check = staticmethod(_check)
+
+    def __init__(self, options: Options) -> None:
+        is_whole = options.flag("wholetext")
+        super().__init__(options, is_whole, keeps_ends=is_whole)
+
+    def infer(self, storage: Storage, splits: list[Split], tasks: RDD[Split]) -> StructType:
+        return StructType([StructField("value", StringType())])
+
+    def parse(
+        self, blocks: Iterable[Block], schema: StructType, columns: Sequence[int]
+    ) -> Iterator[pa.RecordBatch]:
+        for block in blocks:
+            yield rows.batch_of([pa.array(block.records(), pa.string())])
+
+
+class Writer(LineWriter):
+    def __init__(self, options: Options, schema: StructType) -> None:
+        super().__init__(options, ".txt")
+        _check(schema)
+
+    def lines(self, batch: pa.RecordBatch) -> list[str]:
+        return [line or "" for line in batch[0].to_pylist()]

@@ -1,0 +1,149 @@
+"""Reading and building the messages of Spark Connect's plans."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from google.protobuf.message import Message
+from pyspark.sql.connect.proto import Expression, Relation, SetOperation
+from pyspark.sql.connect.types import pyspark_types_to_proto_types
+from pyspark.sql.types import DataType
+
+from vonk._sql import private
+
+_MOST = 2**31 - 2
+
+
+def children(message: Message) -> Iterator[Message]:
+    for field, value in message.ListFields():
+        if isinstance(value, Message):
+            yield value
+        elif field.message_type is not None:
+            members = value.values() if field.message_type.GetOptions().map_entry else value
+            yield from (member for member in members if isinstance(member, Message))
+
+
+def walk(message: Message, within_inputs: bool = True) -> Iterator[Message]:
+    """Parents first. What a visitor has put in a message's place is visited too."""
+    pending = [message]
+    while pending:
+        yield (current := pending.pop())
+        pending += (
+            child for child in children(current) if within_inputs or not isinstance(child, Relation)
+        )
+
+
+def inputs(relation: Message) -> list[Relation]:
+    """The relations directly below."""
+    holders = walk(relation, within_inputs=False)
+    return [
+        child for holder in holders for child in children(holder) if isinstance(child, Relation)
+    ]
+
+
+def relations(message: Message) -> list[Relation]:
+    return [found for found in walk(message) if isinstance(found, Relation)]
+
+
+def kind(relation: Relation) -> str:
+    return str(relation.WhichOneof("rel_type"))
+
+
+def copy(message: Message) -> Any:
+    duplicate = type(message)()
+    duplicate.CopyFrom(message)
+    return duplicate
+
+
+def replace(relation: Relation, replacement: Relation) -> None:
+    """In place, and under the old id, by which columns refer to it."""
+    replacement = copy(replacement)
+    replacement.common.CopyFrom(relation.common)
+    relation.CopyFrom(replacement)
+
+
+def relation(**fields: object) -> Relation:
+    return Relation(common={"plan_id": private.new_plan_id()}, **fields)
+
+
+def quoted(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+def column(name: str) -> Expression:
+    return Expression(unresolved_attribute={"unparsed_identifier": quoted(name)})
+
+
+def call(function: str, *arguments: Expression) -> Expression:
+    return Expression(unresolved_function={"function_name": function, "arguments": arguments})
+
+
+def integer(value: int) -> Expression:
+    return Expression(literal={"integer": value})
+
+
+def string(value: str) -> Expression:
+    return Expression(literal={"string": value})
+
+
+def cast(expression: Expression, data_type: DataType) -> Expression:
+    return Expression(cast={"expr": expression, "type": pyspark_types_to_proto_types(data_type)})
+
+
+def null(data_type: DataType, name: str) -> Expression:
+    return named(cast(Expression(literal={"null": {"null": {}}}), data_type), name)
+
+
+def named(expression: Expression, name: str) -> Expression:
+    return Expression(alias={"expr": expression, "name": [name]})
+
+
+def select(source: Relation, expressions: Iterable[Expression]) -> Relation:
+    return relation(project={"input": source, "expressions": expressions})
+
+
+def with_column(source: Relation, name: str, expression: Expression) -> Relation:
+    return select(source, [Expression(unresolved_star={}), named(expression, name)])
+
+
+def renamed(source: Relation, names: Iterable[str]) -> Relation:
+    return relation(to_df={"input": source, "column_names": names})
+
+
+def aliased(source: Relation, name: str) -> Relation:
+    return relation(subquery_alias={"input": source, "alias": name})
+
+
+def arrow_files(paths: Iterable[str]) -> Relation:
+    return relation(read={"data_source": {"format": "arrow", "paths": paths}})
+
+
+def union(parts: Sequence[Relation]) -> Relation:
+    """Sail keeps a partition for each part. The tree is balanced, since Sail recurses over it."""
+    if len(parts) == 1:
+        return parts[0]
+    half = len(parts) // 2
+    operation = SetOperation(
+        left_input=union(parts[:half]),
+        right_input=union(parts[half:]),
+        set_op_type=SetOperation.SET_OP_TYPE_UNION,
+        is_all=True,
+    )
+    return relation(set_op=operation)
+
+
+def query_in(plan: Relation) -> Relation:
+    """Sail takes `show` for a command, which it can neither analyse nor explain."""
+    if kind(plan) not in ("show_string", "html_string"):
+        return plan
+    shown = getattr(plan, kind(plan))
+    return relation(limit={"input": shown.input, "limit": min(max(shown.num_rows, 0), _MOST) + 1})
+
+
+def is_union(relation: Relation) -> bool:
+    return bool(relation.set_op.set_op_type == SetOperation.SET_OP_TYPE_UNION)
+
+
+def has_python(message: Message) -> bool:
+    return any(part.DESCRIPTOR.name.startswith("Python") for part in walk(message))

@@ -1,0 +1,84 @@
+"""The client's session, joined to Vonk. Programs reach it through `vonk.SparkSession`."""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING, Any
+
+from pyspark.sql import DataFrame
+from pyspark.sql.connect import session
+from pyspark.sql.connect.client import ChannelBuilder
+from pyspark.sql.types import DataType, StructType
+
+from vonk._compat.absent import refuse
+from vonk._sql import binding, creation, private
+from vonk._sql.readwriter import DataFrameReader
+from vonk._sql.service import Service
+from vonk._sql.sources import Source
+from vonk.rdd import RDD
+
+if TYPE_CHECKING:
+    from vonk._compat.session import RuntimeConfig, SparkSession
+
+
+class _Direct(ChannelBuilder):
+    host = "localhost"
+
+    def __init__(self, service: Service) -> None:
+        super().__init__()
+        self._service = service
+
+    def toChannel(self) -> Service:
+        return self._service
+
+
+class Bridge(session.SparkSession):
+    def __init__(self, face: SparkSession) -> None:
+        self.face = face
+        self.service = Service(face.sparkContext, face.conf._settings)
+        super().__init__(_Direct(self.service))
+        self.client.disable_reattachable_execute()
+        self.client.set_retry_policies([])
+
+    @property
+    def conf(self) -> RuntimeConfig:
+        return self.face.conf
+
+    @property
+    def read(self) -> DataFrameReader:
+        return DataFrameReader(self)
+
+    @property
+    def readStream(self) -> Any:
+        refuse("Streaming")
+
+    streams = readStream
+
+    def frame_of(self, source: Source) -> DataFrame:
+        return private.frame(self, binding.leaf(source), source, source.schema)
+
+    def parse_type(self, text: str) -> DataType:
+        return self.service.connection.parse_type(text)
+
+    def parse_schema(self, text: str) -> StructType:
+        return StructType.fromJson(json.loads(text)) if text[0] == "{" else self.parse_type(text)
+
+    def createDataFrame(
+        self, data: Any, schema: Any = None, samplingRatio: Any = None, verifySchema: bool = True
+    ) -> DataFrame:
+        schema = self.parse_type(schema) if isinstance(schema, str) else schema
+        binder, settings = self.service.queries.binder, self.service.connection.settings
+        if isinstance(data, RDD):
+            return self.frame_of(
+                creation.from_rdd(data, schema, samplingRatio, verifySchema, settings)
+            )
+        if not creation.is_columnar(data):
+            return self.frame_of(creation.from_rows(binder, data, schema, verifySchema, settings))
+        converted = super().createDataFrame(data, schema)
+        table = private.local_table(converted)
+        return self.frame_of(creation.from_table(binder, table, converted.schema))
+
+    def sql(self, sqlQuery: str, args: Any = None, **kwargs: Any) -> DataFrame:
+        closed = self.service.statements.run(private.sql_plan(self, sqlQuery, args, kwargs))
+        schema = self.service.queries.schema(closed.relation)
+        return private.frame(self, closed.relation, closed.needs, schema)

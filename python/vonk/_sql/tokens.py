@@ -1,0 +1,105 @@
+"""SQL text as tokens: enough to find names, calls and clauses. Sail does the parsing."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+_TOKEN = re.compile(
+    r"""--[^\n]* | /\*.*?\*/ | \s+
+      | [rR]'[^']*' | [rR]"[^"]*" | '(?:[^'\\]|\\.)*' | "(?:[^"\\]|\\.)*" | `(?:[^`]|``)*`
+      | \d+\.\d*(?:[eE][-+]?\d+)?\w* | \w+ | .""",
+    re.VERBOSE | re.DOTALL,
+)
+_FORMATS = ("avro", "binaryfile", "csv", "delta", "json", "orc", "parquet", "text", "xml", "arrow")
+_ESCAPES = {"0": "\0", "b": "\b", "n": "\n", "r": "\r", "t": "\t"}
+
+
+def split(text: str) -> list[str]:
+    """Joined, they are the text again."""
+    return _TOKEN.findall(text)
+
+
+def is_blank(token: str) -> bool:
+    return not token or token.isspace() or token.startswith(("--", "/*"))
+
+
+def is_string(token: str) -> bool:
+    return len(token) > 1 and token[-1] in "'\""
+
+
+def name_in(token: str) -> str | None:
+    """What an identifier names."""
+    if len(token) > 1 and token[0] == "`":
+        return token[1:-1].replace("``", "`")
+    return token if re.fullmatch(r"\w+", token) else None
+
+
+def string_in(token: str) -> str:
+    if token[0] in "rR":
+        return token[2:-1]
+    return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), token[1:-1])
+
+
+def string(value: str) -> str:
+    return "'" + value.replace("\\", "\\\\").replace("'", "\\'") + "'"
+
+
+def words(text: str) -> set[str]:
+    return {token.lower() for token in split(text)}
+
+
+def name_parts(name: str) -> list[str]:
+    """Of a name such as db.`a table`."""
+    return [part for token in split(name) if (part := name_in(token)) is not None]
+
+
+def dotted_names(tokens: list[str]) -> list[tuple[int, list[str]]]:
+    """Where each name such as a.b.c starts, and its parts."""
+    found: list[tuple[int, list[str]]] = []
+    for at, token in enumerate(tokens):
+        if (name := name_in(token)) is None:
+            continue
+        if found and at == found[-1][0] + 2 * len(found[-1][1]) and tokens[at - 1] == ".":
+            found[-1][1].append(name)
+        else:
+            found.append((at, [name]))
+    return found
+
+
+def names_files(tokens: list[str], at: int) -> bool:
+    """Whether the name at that place is like csv.`/data/in`."""
+    format, dot, path = (*tokens[at : at + 3], "", "")[:3]
+    is_format = format.lower().strip("`") in _FORMATS
+    return is_format and dot == "." and path.startswith("`") and not {*path}.isdisjoint("/.:")
+
+
+def next_solid(tokens: list[str], at: int) -> int:
+    """The first place from `at` on that is not blank, or the end."""
+    while at < len(tokens) and is_blank(tokens[at]):
+        at += 1
+    return at
+
+
+def outermost(tokens: list[str], start: int = 0) -> Iterator[int]:
+    """The places from `start` on that are outside brackets, up to an unmatched closing one.
+
+    An opening bracket and that closing one are among them.
+    """
+    depth = 0
+    for at in range(start, len(tokens)):
+        if depth == 0 and not is_blank(tokens[at]):
+            yield at
+        depth += (tokens[at] in ("(", "[")) - (tokens[at] in (")", "]"))
+        if depth < 0:
+            return
+
+
+def arguments(tokens: list[str], opening: int) -> tuple[list[str], int]:
+    """The texts between the commas of a bracket, and the place after its end."""
+    found, start = [], opening + 1
+    for at in outermost(tokens, start):
+        if tokens[at] in (",", ")"):
+            found.append("".join(tokens[start:at]))
+            start = at + 1
+    return [argument for argument in found if argument.strip()], start
