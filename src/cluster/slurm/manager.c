@@ -81,7 +81,9 @@ static bool check_start(job_name name, vk_error *err)
     for (int64_t age_ms = 0; find_job(name, &job, err); age_ms += RECHECK_MS) {
         vk_pending kind = vk_slurm_pending(&job, age_ms);
         if (kind == VK_PENDING_FATAL) return withdraw(name, &job, err);
-        if (kind == VK_PENDING_QUEUED || age_ms >= VK_SLURM_SETTLING_MS) break;
+        /* Newer versions give no reason until their scheduler has looked at the job. */
+        bool judged = strcmp(job.state, "PENDING") != 0 || strcmp(job.reason, "None") != 0;
+        if ((judged && kind == VK_PENDING_QUEUED) || age_ms >= VK_SLURM_SETTLING_MS) break;
         uv_sleep(RECHECK_MS);
     }
     return true;
