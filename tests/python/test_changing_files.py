@@ -64,6 +64,16 @@ def test_a_change_under_an_open_reader_fails_the_job(sc, path, content):
         sc.textFile(str(path), 1).mapPartitions(change_once).count()
 
 
+def test_each_of_many_files_is_watched(sc, tmp_path):
+    for i in range(600):
+        (tmp_path / str(i)).write_text("old")
+    texts = sc.wholeTextFiles(str(tmp_path), 1)
+    assert texts.count() == 600
+    (tmp_path / "99").write_text("new and longer")
+    with pytest.raises(Exception, match="/99: the file was replaced"):
+        texts.count()
+
+
 def test_a_replaced_pickle_file_fails_the_job(sc, tmp_path):
     for name in "ab":
         sc.parallelize(name * 10, 1).saveAsPickleFile(str(tmp_path / name))

@@ -1,5 +1,6 @@
 #include "base/os/thread.h"
 
+#include "base/memory/vec.h"
 #include "base/os/clock.h"
 
 #include <errno.h>
@@ -14,6 +15,17 @@ bool vk_thread_start(pthread_t *thread, void *(*run)(void *user), void *user, vk
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     errno = failure;
     return !failure || vk_fail_errno(err, "cannot start a thread");
+}
+
+void vk_run_on_threads(size_t count, void *(*run)(void *user), void *user)
+{
+    VK_VEC(pthread_t) others = {0};
+    pthread_t thread;
+    while (others.count + 1 < count && vk_thread_start(&thread, run, user, &(vk_error){0}))
+        VK_PUSH(&others, thread);
+    run(user);
+    VK_EACH (other, &others) pthread_join(*other, NULL);
+    VK_VEC_FREE(&others);
 }
 
 void vk_cond_init(pthread_cond_t *cond)

@@ -1,11 +1,14 @@
 #include "fs/input/files.h"
 
+#include "base/os/thread.h"
 #include "base/text/glob.h"
 #include "base/text/text.h"
 #include "fs/hadoop_conf.h"
 #include "fs/store.h"
 
-enum { MAX_DEPTH = 64 };
+#include <stdatomic.h>
+
+enum { MAX_DEPTH = 64, MAX_THREADS = 16, FILES_PER_THREAD = 256 };
 
 typedef struct listing {
     const vk_conf *hadoop;
@@ -29,7 +32,6 @@ static bool keep(const listing *self, vk_file_info *file, vk_error *err)
         !vk_fs_stat(self->hadoop, file->path, &again, err) && err->code == VK_INVALID)
         return false;
     free(again.path);
-    vk_fs_sample(file);
     VK_PUSH(self->out, *file);
     file->path = NULL;
     return true;
@@ -135,6 +137,29 @@ static bool add_list(const listing *self, const char *paths, vk_error *err)
     }
 }
 
+static bool add_paths(const listing *self, const char *paths, vk_error *err)
+{
+    if (add_list(self, paths, err)) return true;
+    if (!*vk_glob_find(paths, ",")) return false;
+
+    /* The commas may be part of one name. If not, the first error is the one to report. */
+    vk_error second;
+    vk_file_infos_free(self->out);
+    return add_pattern(self, paths, &second);
+}
+
+typedef struct sampling {
+    vk_file_infos *files;
+    atomic_size_t next;
+} sampling;
+
+static void *sample_some(void *user)
+{
+    sampling *self = user;
+    for (size_t i; (i = self->next++) < self->files->count;) vk_fs_sample(&self->files->items[i]);
+    return NULL;
+}
+
 bool vk_input_files(const vk_conf *hadoop, const vk_input_spec *spec, vk_file_infos *out,
                     vk_error *err)
 {
@@ -154,11 +179,9 @@ bool vk_input_files(const vk_conf *hadoop, const vk_input_spec *spec, vk_file_in
                        "the input path filter %s needs Java, which Vonk does not run: choose the "
                        "files with a glob",
                        filter);
-    if (add_list(&self, spec->paths, err)) return true;
-    if (!*vk_glob_find(spec->paths, ",")) return false;
-
-    /* The commas may be part of one name. If not, the first error is the one to report. */
-    vk_error second;
-    vk_file_infos_free(out);
-    return add_pattern(&self, spec->paths, &second);
+    if (!add_paths(&self, spec->paths, err)) return false;
+    /* On a network file system, each sample is mostly waiting. */
+    vk_run_on_threads(VK_MIN(out->count / FILES_PER_THREAD, MAX_THREADS), sample_some,
+                      &(sampling){out});
+    return true;
 }

@@ -52,13 +52,7 @@ static void *complete_some(void *user)
 
 static bool complete_all(completion *self, vk_error *err)
 {
-    pthread_t helpers[COMMIT_THREADS - 1];
-    size_t started = 0;
-    while (started < VK_COUNT(helpers) && started + 1 < self->count &&
-           vk_thread_start(&helpers[started], complete_some, self, &(vk_error){0}))
-        started++;
-    complete_some(self);
-    while (started) pthread_join(helpers[--started], NULL);
+    vk_run_on_threads(VK_MIN(self->count, COMMIT_THREADS), complete_some, self);
     if (self->failed) *err = self->failure;
     return !self->failed;
 }
