@@ -63,7 +63,9 @@ static PyObject *files(PyObject *module, PyObject *args)
                               .min_partitions = min_partitions,
                               .parallelism = parallelism,
                               .record_length = record_length,
-                              .new_api = new_api};
+                              .new_api = new_api,
+                              .allows_binary =
+                                  form == VK_ENTRY_BYTES || form == VK_ENTRY_NAMED_BYTES};
         vk_graph *graph = vk_driver_graph(owner->driver);
         vk_error err;
         vk_node *node;

@@ -30,6 +30,7 @@ typedef struct vk_input_spec {
     int64_t record_length; /* FIXED_RECORDS. */
     vk_bytes delimiter;    /* Lines. Empty: textinputformat.record.delimiter, or any line end. */
     bool new_api;          /* Split as mapreduce's formats do, which ignore `min_partitions`. */
+    bool allows_binary;    /* The caller wants bytes, so a file that is not text is no error. */
 } vk_input_spec;
 
 /* Sets `format` and `new_api` from the name of a Hadoop InputFormat. Any class but those for text,

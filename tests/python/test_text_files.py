@@ -67,6 +67,8 @@ def test_a_file_that_is_not_text_is_an_error(sc, tmp_path, kind, pack):
     for read in (sc.textFile, sc.wholeTextFiles):
         with pytest.raises(Exception, match=f"/data: it is {kind} data, not text"):
             read(str(tmp_path), 3).count()
+    line = sc.textFile(str(tmp_path), 1, use_unicode=False).first()
+    assert sc.wholeTextFiles(str(tmp_path), 1, use_unicode=False).first()[1].startswith(line)
 
 
 def test_text_in_another_encoding_gets_one_warning(tmp_path):

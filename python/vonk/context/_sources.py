@@ -156,7 +156,7 @@ class Sources(Base):
     def textFile(
         self, name: Path, minPartitions: int | None = None, use_unicode: bool = True
     ) -> RDD[str]:
-        """The lines of UTF-8 text files, which may be compressed; as bytes if not `use_unicode`."""
+        """The lines of text files, which may be compressed; as bytes if not `use_unicode`."""
         form = _core.ENTRY_TEXT if use_unicode else _core.ENTRY_BYTES
         return self._files(name, _core.INPUT_LINES, form, minPartitions)
 
@@ -164,8 +164,9 @@ class Sources(Base):
         self, path: Path, minPartitions: int | None = None, use_unicode: bool = True
     ) -> RDD[tuple[str, str]]:
         """`(path, text)` for each file; both as bytes if not `use_unicode`."""
-        files = self._files(path, _core.INPUT_WHOLE_TEXT, _core.ENTRY_NAMED_TEXT, minPartitions)
-        return files if use_unicode else files.map(lambda pair: tuple(map(str.encode, pair)))  # type: ignore[return-value, arg-type, unused-ignore]
+        form = _core.ENTRY_NAMED_TEXT if use_unicode else _core.ENTRY_NAMED_BYTES
+        files = self._files(path, _core.INPUT_WHOLE_TEXT, form, minPartitions)
+        return files if use_unicode else files.map(lambda pair: (pair[0].encode(), pair[1]))  # type: ignore[return-value, arg-type, unused-ignore]
 
     def binaryFiles(self, path: Path, minPartitions: int | None = None) -> RDD[tuple[str, bytes]]:
         """`(path, contents)` for each file."""

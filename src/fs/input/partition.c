@@ -31,6 +31,7 @@ void vk_layout_encode(const vk_input_layout *layout, vk_buf *out)
     vk_buf_put_u8(out, layout->key_is_index);
     vk_buf_put_u8(out, layout->ignore_missing);
     vk_buf_put_u8(out, layout->ignore_corrupt);
+    vk_buf_put_u8(out, layout->allows_binary);
 }
 
 static void decode_layout(vk_cursor *in, vk_input_layout *layout)
@@ -44,6 +45,7 @@ static void decode_layout(vk_cursor *in, vk_input_layout *layout)
     layout->key_is_index = vk_read_u8(in);
     layout->ignore_missing = vk_read_u8(in);
     layout->ignore_corrupt = vk_read_u8(in);
+    layout->allows_binary = vk_read_u8(in);
     if (layout->format == VK_INPUT_FIXED_RECORDS && !layout->record_length) vk_cursor_fail(in);
 }
 

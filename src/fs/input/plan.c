@@ -250,6 +250,7 @@ static bool choose_layout(planner *self, vk_error *err)
         .key_is_index = fixed && spec->record_length != 0,
         .ignore_missing = vk_conf_bool(self->hadoop, VK_SET_IGNORE_MISSING_FILES),
         .ignore_corrupt = vk_conf_bool(self->hadoop, VK_SET_IGNORE_CORRUPT_FILES),
+        .allows_binary = spec->allows_binary,
     };
     if (spec->format == VK_INPUT_KEY_VALUE_LINES && self->layout.key_separator >= 0x80)
         return vk_fail(err, VK_INVALID, "%s must be an ASCII character",

@@ -13,7 +13,7 @@ typedef struct vk_input_layout {
     int64_t record_length;
     int64_t line_limit; /* Lines of this size, with their end, are skipped. 0: none are. */
     bool key_is_index;  /* Of a fixed-length record, rather than its offset. */
-    bool ignore_missing, ignore_corrupt;
+    bool ignore_missing, ignore_corrupt, allows_binary;
 } vk_input_layout;
 
 /* A range of one file. A record belongs to the split in which its predecessor's end lies. */

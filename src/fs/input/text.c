@@ -104,7 +104,8 @@ vk_source *vk_reading_text(vk_reading *reading, int64_t *end, vk_error *err)
     const char *charset = vk_charset_of_bom(head);
     /* Damage at the start of a file is for its first split to report. */
     bool ok = vk_error_unless(first || !reading->storage_failed, &start->failure, err) &&
-              (charset || check_is_text(head, reading->layout.delimiter, err));
+              (charset || reading->layout.allows_binary ||
+               check_is_text(head, reading->layout.delimiter, err));
     if (ok && first && !charset) return &start->source;
 
     peeked_close(&start->source);
