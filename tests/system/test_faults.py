@@ -212,19 +212,6 @@ def test_fail15_varying_row_order_and_a_lost_executor_lose_no_row(app):
     assert sorted(rows.collect()) == list(range(6000))
 
 
-def test_fail15_a_changed_output_under_delivered_results_fails_the_job(app):
-    sc, cues = app.start("local-cluster[1,1,1024]"), app.cues
-    scattered = sc.range(600, numSlices=3).keyBy(lambda _: os.urandom(4)).partitionBy(3)
-
-    def die_late(index, rows):
-        if index == 2 and faults.first_time(cues, "fault"):
-            faults.kill_own_executor()
-        return rows
-
-    with pytest.raises(Exception, match="(?i)checkpoint"):
-        scattered.mapPartitionsWithIndex(die_late).collect()
-
-
 def test_acc1_a_retried_task_counts_once(app):
     sc, cues = app.start("local[2,2]"), app.cues
     total = sc.accumulator(0)

@@ -16,7 +16,7 @@ enum { UNREGISTRATION_PATIENCE_MS = 2000 };
 
 typedef struct executor {
     int32_t number;
-    bool joined, leaving, doomed, listed;
+    bool joined, leaving, kill_sent, listed;
 } executor;
 
 typedef struct standalone {
@@ -81,16 +81,17 @@ static executor *executor_numbered(standalone *self, int32_t number)
     return found;
 }
 
-static void on_executor_changed(standalone *self, int32_t number, vk_life life, const char *text)
+static void on_executor_changed(standalone *self, int32_t number, vk_run_state state,
+                                const char *text)
 {
     executor *known = executor_numbered(self, number);
-    if (life == VK_LIFE_DECOMMISSIONED && !known->leaving) {
+    if (state == VK_STATE_DECOMMISSIONED && !known->leaving) {
         known->leaving = true;
         self->host->executor_leaving(self->host, id_of(number).text,
                                      "its worker is decommissioned");
     }
-    if (!vk_life_is_over(life)) return;
-    bool blamed = life == VK_LIFE_FAILED && !known->leaving && !known->doomed;
+    if (!vk_run_state_is_over(state)) return;
+    bool blamed = state == VK_STATE_FAILED && !known->leaving && !known->kill_sent;
     if (blamed && !known->joined) vk_log(VK_LOG_WARN, "executor %d %s", number, text);
     free(vk_map_remove(&self->executors, (uint64_t)number));
     self->host->executor_ended(self->host, id_of(number).text, text, blamed);
@@ -109,19 +110,19 @@ static void on_accepted(standalone *self, const vk_cluster_message *message)
                         &(vk_cluster_message){VK_CLUSTER_UI_URL, .text = self->host->ui_url});
     VK_MAP_EACH (slot, &self->executors) ((executor *)slot->value)->listed = false;
     for (size_t i = 0; i < message->executors.count; i++) {
-        vk_executor_state state = message->executors.items[i];
-        executor *known = executor_numbered(self, state.number);
+        vk_executor_state listed = message->executors.items[i];
+        executor *known = executor_numbered(self, listed.number);
         known->listed = true;
-        if (known->joined) tell_master(self, VK_CLUSTER_EXECUTOR_JOINED, state.number);
-        if (known->doomed) tell_master(self, VK_CLUSTER_KILL_EXECUTOR, state.number);
-        if (self->master_link) on_executor_changed(self, state.number, state.life, "");
+        if (known->joined) tell_master(self, VK_CLUSTER_EXECUTOR_JOINED, listed.number);
+        if (known->kill_sent) tell_master(self, VK_CLUSTER_KILL_EXECUTOR, listed.number);
+        if (self->master_link) on_executor_changed(self, listed.number, listed.state, "");
     }
     VK_VEC(int32_t) gone = {0};
     VK_MAP_EACH (slot, &self->executors)
         if (!((executor *)slot->value)->listed) VK_PUSH(&gone, (int32_t)slot->key);
     VK_EACH (number, &gone)
         if (self->master_link)
-            on_executor_changed(self, *number, VK_LIFE_LOST, "the new master does not have it");
+            on_executor_changed(self, *number, VK_STATE_LOST, "the new master does not have it");
     VK_VEC_FREE(&gone);
 }
 
@@ -136,7 +137,7 @@ static void on_message(void *user, const vk_cluster_message *message)
     switch (message->type) {
     case VK_CLUSTER_APP_ACCEPTED: on_accepted(self, message); break;
     case VK_CLUSTER_EXECUTOR_CHANGED:
-        on_executor_changed(self, message->number, message->life, text);
+        on_executor_changed(self, message->number, message->state, text);
         break;
     case VK_CLUSTER_WORKER_LOST:
         if (message->flag) self->host->host_lost(self->host, message->id, text);
@@ -208,7 +209,7 @@ static void kill_executor(vk_backend *backend, const char *id)
 {
     executor *known = executor_named((standalone *)backend, id);
     if (!known) return;
-    known->doomed = true;
+    known->kill_sent = true;
     tell_master((standalone *)backend, VK_CLUSTER_KILL_EXECUTOR, known->number);
 }
 
@@ -264,7 +265,7 @@ static void stop(vk_backend *backend, bool succeeded)
     vk_cluster_send(
         master, &(vk_cluster_message){VK_CLUSTER_UNREGISTER_APP, self->app_id,
                                       succeeded ? "its driver stopped it" : "its program failed",
-                                      .life = succeeded ? VK_LIFE_FINISHED : VK_LIFE_FAILED});
+                                      .state = succeeded ? VK_STATE_FINISHED : VK_STATE_FAILED});
     uv_timer_start(&self->closer, close_now, UNREGISTRATION_PATIENCE_MS, 0);
 }
 

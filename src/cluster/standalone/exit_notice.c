@@ -21,7 +21,7 @@ static void report(int status, void *unused)
     pthread_mutex_lock(&notice.lock);
     char *reason = vk_format("its program exited with status %d", status & 0xff);
     vk_cluster_message message = {VK_CLUSTER_UNREGISTER_APP, notice.app_id, reason,
-                                  .life = VK_LIFE_FAILED},
+                                  .state = VK_STATE_FAILED},
                        answer;
     vk_error ignored; /* The program's own failure is what its user needs to see. */
     if (notice.app_id && vk_session_find_master(&notice.session, false, &ignored) &&

@@ -50,7 +50,7 @@ static void put_all_custom(vk_json_writer *json, const vk_master *master, bool o
     VK_STRMAP_EACH (entry, &master->workers) {
         const vk_master_worker *worker = entry->value;
         vk_amounts amounts = only_used ? used_on(worker) : worker->total;
-        if (worker->life == VK_LIFE_ALIVE) put_custom(json, NULL, &amounts);
+        if (worker->state == VK_STATE_ALIVE) put_custom(json, NULL, &amounts);
     }
     vk_json_end_array(json);
 }
@@ -72,20 +72,20 @@ static void put_worker(vk_json_writer *json, const vk_master_worker *worker)
     put_custom(json, "resources", &worker->total);
     put_custom(json, "resourcesused", &used);
     put_custom(json, "resourcesfree", &worker->free);
-    vk_json_put_text(json, "state", vk_life_name(worker->life));
+    vk_json_put_text(json, "state", vk_run_state_name(worker->state));
     vk_json_put_int(json, "lastheartbeat", worker->heard_wall_ms);
     vk_json_end_object(json);
 }
 
 static void put_executors(vk_json_writer *json, const vk_list *executors)
 {
-    VK_LIST_EACH (executor, executors, vk_tenant, in_app) {
+    VK_LIST_EACH (executor, executors, vk_master_process, in_app) {
         vk_json_begin_object(json, NULL);
         vk_json_put_int(json, "id", executor->number);
         vk_json_put_text(json, "worker", executor->worker_id);
         vk_json_put_int(json, "cores", executor->share.cores);
         vk_json_put_int(json, "memory", executor->share.memory_mib);
-        vk_json_put_text(json, "state", vk_life_name(executor->life));
+        vk_json_put_text(json, "state", vk_run_state_name(executor->state));
         vk_json_end_object(json);
     }
 }
@@ -96,7 +96,7 @@ static void put_apps(vk_json_writer *json, const char *key, const vk_list *apps)
     VK_LIST_EACH (app, apps, vk_master_app, link) {
         const vk_amounts *each =
             app->demands.count ? &app->demands.items[0].each : &(vk_amounts){0};
-        int64_t end_ms = vk_life_is_over(app->life) ? app->ended_wall_ms : vk_wall_ms();
+        int64_t end_ms = vk_run_state_is_over(app->state) ? app->ended_wall_ms : vk_wall_ms();
         vk_json_begin_object(json, NULL);
         vk_json_put_text(json, "id", app->id);
         vk_json_put_int(json, "starttime", app->started_wall_ms);
@@ -108,9 +108,9 @@ static void put_apps(vk_json_writer *json, const char *key, const vk_list *apps)
         put_custom(json, "resourcesperexecutor", each);
         put_custom(json, "resourcesperslave", each);
         put_date(json, "submitdate", app->started_wall_ms);
-        vk_json_put_text(json, "state", vk_life_name(app->life));
+        vk_json_put_text(json, "state", vk_run_state_name(app->state));
         vk_json_put_int(json, "duration", end_ms - app->started_wall_ms);
-        if (!vk_life_is_over(app->life)) vk_json_put_optional(json, "uiurl", app->ui_url);
+        if (!vk_run_state_is_over(app->state)) vk_json_put_optional(json, "uiurl", app->ui_url);
         vk_json_put_optional(json, "waiting", app->waiting);
         put_redacted(json, "reason", app->reason);
         vk_json_put_optional(json, "driverid", app->driver_id);
@@ -131,7 +131,7 @@ static void put_drivers(vk_json_writer *json, const vk_master *master, const vk_
         vk_json_put_text(json, "id", driver->id);
         vk_json_put_text(json, "name", driver->name);
         vk_json_put_format(json, "starttime", "%lld", (long long)driver->submitted_wall_ms);
-        vk_json_put_text(json, "state", vk_life_name(driver->life));
+        vk_json_put_text(json, "state", vk_run_state_name(driver->state));
         vk_json_put_int(json, "cores", driver->need.cores);
         vk_json_put_int(json, "memory", driver->need.memory_mib);
         put_custom(json, "resources", &driver->need);
@@ -142,7 +142,7 @@ static void put_drivers(vk_json_writer *json, const vk_master *master, const vk_
         put_redacted(json, "error", driver->error);
         vk_json_put_int(json, "restarts", driver->restarts);
         vk_json_put_optional(json, "relaunchedas", driver->successor);
-        if (driver->life == VK_LIFE_SUBMITTED) {
+        if (driver->state == VK_STATE_SUBMITTED) {
             why.size = 0;
             vk_master_explain_driver(master, driver, &why);
             vk_json_put_bytes(json, "waiting", vk_buf_bytes(&why));
@@ -164,7 +164,7 @@ void vk_master_server_json(const vk_master_server *server, vk_buf *out)
     VK_STRMAP_EACH (entry, &master->workers) {
         const vk_master_worker *worker = entry->value;
         put_worker(json, worker);
-        if (worker->life != VK_LIFE_ALIVE) continue;
+        if (worker->state != VK_STATE_ALIVE) continue;
         alive++;
         vk_amounts_add(&total, &worker->total, 1);
         vk_amounts_add(&unused, &worker->free, 1);
@@ -201,7 +201,7 @@ static const char *query(const vk_http_call *call, const char *name)
 
 static const char *worker_in(const vk_list *executors, int64_t number)
 {
-    VK_LIST_EACH (executor, executors, vk_tenant, in_app)
+    VK_LIST_EACH (executor, executors, vk_master_process, in_app)
         if (executor->number == number) return executor->worker_id;
     return NULL;
 }

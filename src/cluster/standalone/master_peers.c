@@ -101,8 +101,8 @@ static void accept_app(vk_master_server *server, const char *id)
     const vk_master_app *app = vk_strmap_get(&server->master->apps, id);
     if (!app) return;
     VK_VEC(vk_executor_state) executors = {0};
-    VK_LIST_EACH (executor, &app->executors, vk_tenant, in_app)
-        VK_PUSH(&executors, (vk_executor_state){executor->number, executor->life});
+    VK_LIST_EACH (executor, &app->executors, vk_master_process, in_app)
+        VK_PUSH(&executors, (vk_executor_state){executor->number, executor->state});
     send_to(&server->apps, id,
             (vk_cluster_message){VK_CLUSTER_APP_ACCEPTED, id,
                                  .executors = {executors.items, executors.count}});
@@ -130,7 +130,7 @@ static void tell_worker(vk_master_server *server, const vk_master_action *action
 static void tell_app(vk_master_server *server, const vk_master_action *action, vk_cluster_type type)
 {
     send_to(&server->apps, action->owner,
-            (vk_cluster_message){type, action->key, action->text, action->number, action->life,
+            (vk_cluster_message){type, action->key, action->text, action->number, action->state,
                                  action->hopeless});
 }
 
@@ -142,7 +142,7 @@ static void act(vk_master_server *server, const vk_master_action *action)
     case VK_MASTER_ERASE_UPLOAD: vk_master_server_erase_upload(server, action->upload); break;
     case VK_MASTER_LOG: vk_log(VK_LOG_INFO, "%s", action->text); break;
     case VK_MASTER_WARN: vk_log(VK_LOG_WARN, "%s", action->text); break;
-    case VK_MASTER_SUMMON_WORKER: summon(server, action->text); break;
+    case VK_MASTER_NOTIFY_WORKER: summon(server, action->text); break;
     case VK_MASTER_FORGET_WORKER: drop(vk_strmap_get(&server->workers, action->worker)); break;
     case VK_MASTER_ACCEPT_WORKER: tell_worker(server, action, VK_CLUSTER_WORKER_ACCEPTED); break;
     case VK_MASTER_ASK_TO_REGISTER: tell_worker(server, action, VK_CLUSTER_REGISTER_AGAIN); break;
@@ -237,12 +237,12 @@ static void describe_driver(const peer *to, const char *id)
         refuse(to, vk_buf_text(&text));
     } else {
         bool hopeless =
-            driver->life == VK_LIFE_SUBMITTED && vk_master_explain_driver(master, driver, &text);
+            driver->state == VK_STATE_SUBMITTED && vk_master_explain_driver(master, driver, &text);
         vk_cluster_send(
             to->channel,
             &(vk_cluster_message){
                 VK_CLUSTER_DRIVER_STATE, id, text.size ? vk_buf_text(&text) : driver->error,
-                .life = driver->life, .flag = hopeless,
+                .state = driver->state, .flag = hopeless,
                 .location = {driver->worker_id, driver->worker_address, driver->successor}});
     }
     vk_buf_free(&text);
@@ -294,7 +294,7 @@ static bool serve_client(peer *from, const vk_cluster_message *message)
     case VK_CLUSTER_UNREGISTER_APP:
         vk_master_server_step(from->server,
                               (vk_master_event){VK_MASTER_APP_ENDS, .id = message->id,
-                                                .ending = {message->life, message->text}});
+                                                .ending = {message->state, message->text}});
         vk_cluster_send(from->channel, &(vk_cluster_message){VK_CLUSTER_APP_REMOVED});
         return true;
     case VK_CLUSTER_ASK_DRIVER: describe_driver(from, message->id); return true;
@@ -342,7 +342,7 @@ static bool serve_member(peer *from, const vk_cluster_message *message)
     } else if (!is_worker && message->type == VK_CLUSTER_UNREGISTER_APP) {
         event.kind = VK_MASTER_APP_ENDS;
         event.id = message->id;
-        event.ending = (vk_app_ending){message->life, message->text};
+        event.ending = (vk_app_ending){message->state, message->text};
     } else {
         return false;
     }

@@ -53,7 +53,7 @@ static void submit(exchange *x, const vk_driver_request *request)
     if (id) {
         const vk_master_driver *driver = vk_strmap_get(&master->drivers, id);
         vk_buf_printf(&message, "Driver successfully submitted as %s", id);
-        if (driver->life == VK_LIFE_SUBMITTED && vk_master_explain_driver(master, driver, &why))
+        if (driver->state == VK_STATE_SUBMITTED && vk_master_explain_driver(master, driver, &why))
             vk_buf_printf(&message, ", but it waits: %s", vk_buf_text(&why));
     }
     conclude(x, "CreateSubmissionResponse", refusal, vk_buf_text(&message));
@@ -97,11 +97,11 @@ static void status(exchange *x)
         vk_json_put_optional(&x->json, "message", unless_alive(x));
         return;
     }
-    vk_json_put_text(&x->json, "driverState", vk_life_name(driver->life));
+    vk_json_put_text(&x->json, "driverState", vk_run_state_name(driver->state));
     vk_json_put_optional(&x->json, "workerId", driver->worker_id);
     vk_json_put_optional(&x->json, "workerHostPort", driver->worker_address);
     vk_buf message = {0};
-    if (driver->life == VK_LIFE_SUBMITTED) vk_master_explain_driver(master, driver, &message);
+    if (driver->state == VK_STATE_SUBMITTED) vk_master_explain_driver(master, driver, &message);
     if (driver->error) vk_buf_puts(&message, driver->error);
     if (driver->successor) vk_buf_printf(&message, "; relaunched as %s", driver->successor);
     if (message.size) vk_json_put_bytes(&x->json, "message", vk_buf_bytes(&message));
@@ -122,7 +122,7 @@ static void kill_all(exchange *x)
     const char *refusal = unless_alive(x);
     vk_strings ids = {0};
     VK_STRMAP_EACH (entry, &master->drivers)
-        if (!vk_life_is_over(((vk_master_driver *)entry->value)->life))
+        if (!vk_run_state_is_over(((vk_master_driver *)entry->value)->state))
             VK_PUSH(&ids, vk_strdup(entry->key));
     VK_EACH (id, &ids)
         if (!refusal) refusal = vk_master_server_kill(x->server, *id);

@@ -40,13 +40,13 @@ static void code_handshake(vk_coder *c, vk_handshake *handshake)
     VK_CODE_AT_MOST(c, handshake->timeout_ms, INT64_MAX);
 }
 
-static void code_report(vk_coder *c, vk_tenant_report *report)
+static void code_report(vk_coder *c, vk_process_report *report)
 {
     code_id(c, &report->owner);
     code_index(c, &report->number);
     VK_CODE_AT_MOST(c, report->profile, UINT32_MAX);
     code_amounts(c, &report->share);
-    VK_CODE_AT_MOST(c, report->life, VK_LIFE_ERROR);
+    VK_CODE_AT_MOST(c, report->state, VK_STATE_ERROR);
     VK_CODE(c, report->message);
     VK_CODE_AT_MOST(c, report->restarts, INT32_MAX);
 }
@@ -60,7 +60,7 @@ static void code_offer(vk_coder *c, vk_worker_offer *offer)
     code_amounts(c, &offer->total);
     VK_CODE_AT_MOST(c, offer->decommissioned, 1);
 
-    VK_CODE_ARRAY(c, offer->tenants, offer->tenant_count, code_report);
+    VK_CODE_ARRAY(c, offer->processes, offer->process_count, code_report);
     VK_CODE_ARRAY(c, offer->apps, offer->app_count, code_id);
 }
 
@@ -87,7 +87,7 @@ static void code_demand(vk_coder *c, vk_demand_request *demand)
 static void code_executor(vk_coder *c, vk_executor_state *executor)
 {
     code_index(c, &executor->number);
-    VK_CODE_AT_MOST(c, executor->life, VK_LIFE_LAST);
+    VK_CODE_AT_MOST(c, executor->state, VK_STATE_LAST);
 }
 
 static void code_driver(vk_coder *c, vk_driver_request *driver)
@@ -104,7 +104,7 @@ static void code_change(vk_coder *c, vk_cluster_message *message)
 {
     vk_code_optional_text(c, &message->id);
     code_index(c, &message->number);
-    VK_CODE_AT_MOST(c, message->life, VK_LIFE_LAST);
+    VK_CODE_AT_MOST(c, message->state, VK_STATE_LAST);
     vk_code_optional_text(c, &message->text);
     VK_CODE_AT_MOST(c, message->flag, 1);
 }
@@ -142,9 +142,9 @@ static void code_message(vk_coder *c, vk_cluster_message *message)
     case VK_CLUSTER_REGISTER_APP: code_app(c, message); break;
     case VK_CLUSTER_UNREGISTER_APP:
         code_change(c, message);
-        vk_code_require(c,
-                        message->id && message->text &&
-                            (message->life == VK_LIFE_FINISHED || message->life == VK_LIFE_FAILED));
+        vk_code_require(
+            c, message->id && message->text &&
+                   (message->state == VK_STATE_FINISHED || message->state == VK_STATE_FAILED));
         break;
     case VK_CLUSTER_DEMAND: code_demand(c, &message->demand); break;
     case VK_CLUSTER_EXECUTOR_JOINED:

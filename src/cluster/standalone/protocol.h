@@ -40,13 +40,13 @@ typedef enum vk_cluster_type {
     VK_CLUSTER_EXECUTOR_JOINED, /* number */
     VK_CLUSTER_KILL_EXECUTOR,   /* number */
     VK_CLUSTER_UI_URL,          /* text */
-    VK_CLUSTER_UNREGISTER_APP,  /* id, life, text. Also from a client. APP_REMOVED answers it. */
+    VK_CLUSTER_UNREGISTER_APP,  /* id, state, text. Also from a client. APP_REMOVED answers it. */
     /* To an application. */
     VK_CLUSTER_APP_ACCEPTED,     /* id, executors */
-    VK_CLUSTER_EXECUTOR_CHANGED, /* number, life, text */
+    VK_CLUSTER_EXECUTOR_CHANGED, /* number, state, text */
     VK_CLUSTER_WORKER_LOST,      /* id (its host), text, flag (it was that host's last) */
     VK_CLUSTER_APP_WAITS,        /* text or NULL, flag (no worker could ever satisfy it) */
-    VK_CLUSTER_APP_REMOVED,      /* life, text */
+    VK_CLUSTER_APP_REMOVED,      /* state, text */
 
     /* From a client. All but the first are answered, by REFUSED at worst. */
     VK_CLUSTER_UPLOAD,      /* bytes: a piece for the next SUBMIT */
@@ -55,7 +55,7 @@ typedef enum vk_cluster_type {
     VK_CLUSTER_ASK_DRIVER,  /* id */
     VK_CLUSTER_ASK_STATE,
     /* To a client. */
-    VK_CLUSTER_DRIVER_STATE, /* id, life, location, text (why it waits or failed), flag */
+    VK_CLUSTER_DRIVER_STATE, /* id, state, location, text (why it waits or failed), flag */
     VK_CLUSTER_STATE,        /* bytes: what /json/ gives */
 } vk_cluster_type;
 
@@ -70,20 +70,20 @@ typedef struct vk_handshake {
 
 typedef struct vk_executor_state {
     int32_t number;
-    vk_life life;
+    vk_run_state state;
 } vk_executor_state;
 
 typedef struct vk_cluster_message {
     vk_cluster_type type;
     const char *id, *text;
     int32_t number;
-    vk_life life;
+    vk_run_state state;
     bool flag;
     vk_bytes bytes;
     union {
         vk_handshake handshake;
         vk_worker_offer offer;
-        vk_tenant_report report;
+        vk_process_report report;
         vk_app_request app;
         vk_demand_request demand;
         vk_driver_request driver; /* Without `upload`. */

@@ -52,7 +52,7 @@ static bool ask_about_driver(vk_session *session, vk_cluster_message question,
     vk_cluster_message answer;
     if (!vk_session_ask(session, &question, VK_CLUSTER_DRIVER_STATE, &answer, err)) return false;
     *report = (vk_submission_status){answer.id,
-                                     vk_life_name(answer.life),
+                                     vk_run_state_name(answer.state),
                                      answer.location.worker_id,
                                      answer.location.worker_address,
                                      answer.location.successor,

@@ -119,24 +119,24 @@ static bool open_ports(vk_worker *worker, vk_error *err)
 
 static void send_registration(vk_worker *worker)
 {
-    VK_VEC(vk_tenant_report) tenants = {0};
+    VK_VEC(vk_process_report) processes = {0};
     VK_VEC(const char *) apps = {0};
     VK_EACH (ended, &worker->ended_drivers)
-        VK_PUSH(&tenants,
-                (vk_tenant_report){ended->id, VK_DRIVER_NUMBER, .life = ended->life,
-                                   .message = ended->message, .restarts = ended->restarts});
+        VK_PUSH(&processes,
+                (vk_process_report){ended->id, VK_DRIVER_NUMBER, .state = ended->state,
+                                    .message = ended->message, .restarts = ended->restarts});
     VK_LIST_EACH (child, &worker->children, vk_child, link)
-        VK_PUSH(&tenants,
-                (vk_tenant_report){child->owner, child->number, child->profile, child->share,
-                                   VK_LIFE_RUNNING, child->last_failure, child->restarts});
+        VK_PUSH(&processes,
+                (vk_process_report){child->owner, child->number, child->profile, child->share,
+                                    VK_STATE_RUNNING, child->last_failure, child->restarts});
     VK_STRMAP_EACH (entry, &worker->apps) VK_PUSH(&apps, entry->key);
     vk_cluster_send(
         vk_master_link_channel(worker->master_link),
         &(vk_cluster_message){VK_CLUSTER_REGISTER_WORKER, worker->id,
                               .offer = {worker->endpoint.host, worker->url, worker->endpoint.port,
-                                        worker->total, worker->decommissioned, tenants.items,
-                                        tenants.count, apps.items, apps.count}});
-    VK_VEC_FREE(&tenants);
+                                        worker->total, worker->decommissioned, processes.items,
+                                        processes.count, apps.items, apps.count}});
+    VK_VEC_FREE(&processes);
     VK_VEC_FREE(&apps);
 }
 

@@ -42,7 +42,7 @@ typedef struct vk_child {
 
 typedef struct vk_ended_driver {
     char *id, *message;
-    vk_life life;
+    vk_run_state state;
     int32_t restarts;
 } vk_ended_driver;
 
@@ -79,8 +79,10 @@ bool vk_child_take_resources(vk_child *child, vk_error *err);
 bool vk_child_start(vk_child *child, vk_strings *words, vk_strings *environment, int passed_fd,
                     vk_exit_handler *on_exit, vk_error *err);
 char *vk_child_describe_exit(const vk_child *child, vk_exit status); /* The caller frees it. */
-void vk_child_report(const vk_child *child, vk_life life, const char *message); /* To the master. */
-void vk_child_end(vk_child *child, vk_life life, const char *message); /* Reports and frees it. */
+void vk_child_report(const vk_child *child, vk_run_state state,
+                     const char *message); /* To the master. */
+void vk_child_end(vk_child *child, vk_run_state state,
+                  const char *message); /* Reports and frees it. */
 void vk_child_kill(vk_child *child);
 
 void vk_worker_launch_executor(vk_worker *worker, const vk_cluster_message *launch);

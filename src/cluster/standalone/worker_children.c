@@ -130,23 +130,23 @@ static void drop_app_if_unused(vk_worker *worker, vk_worker_app *app)
     free(app);
 }
 
-void vk_child_report(const vk_child *child, vk_life life, const char *message)
+void vk_child_report(const vk_child *child, vk_run_state state, const char *message)
 {
-    vk_tenant_report report = {child->owner, child->number, .life = life, .message = message,
-                               .restarts = child->restarts};
+    vk_process_report report = {child->owner, child->number, .state = state, .message = message,
+                                .restarts = child->restarts};
     vk_cluster_send(vk_master_link_channel(child->worker->master_link),
                     &(vk_cluster_message){VK_CLUSTER_REPORT, .report = report});
 }
 
-void vk_child_end(vk_child *child, vk_life life, const char *message)
+void vk_child_end(vk_child *child, vk_run_state state, const char *message)
 {
     vk_worker *worker = child->worker;
     vk_label executor = {0};
     if (child->number != VK_DRIVER_NUMBER)
         snprintf(executor.text, sizeof executor.text, "executor %d of ", child->number);
-    vk_log(VK_LOG_INFO, "%s%s is %s%s%s", executor.text, child->owner, vk_life_name(life),
+    vk_log(VK_LOG_INFO, "%s%s is %s%s%s", executor.text, child->owner, vk_run_state_name(state),
            *message ? ": " : "", message);
-    vk_child_report(child, life, message);
+    vk_child_report(child, state, message);
     if (child->app) {
         child->app->executors--;
         drop_app_if_unused(worker, child->app);
@@ -218,8 +218,8 @@ static void on_executor_exit(void *user, vk_exit status)
 {
     vk_child *child = user;
     char *message = vk_child_describe_exit(child, status);
-    vk_life life = status.code == 0 ? VK_LIFE_EXITED : VK_LIFE_FAILED;
-    vk_child_end(child, child->kill_asked ? VK_LIFE_KILLED : life, message);
+    vk_run_state state = status.code == 0 ? VK_STATE_EXITED : VK_STATE_FAILED;
+    vk_child_end(child, child->kill_asked ? VK_STATE_KILLED : state, message);
     free(message);
 }
 
@@ -266,5 +266,5 @@ void vk_worker_launch_executor(vk_worker *worker, const vk_cluster_message *laun
         return;
     }
     vk_error_wrap(&err, "could not be started on %s", worker->endpoint.host);
-    vk_child_end(child, VK_LIFE_FAILED, err.message);
+    vk_child_end(child, VK_STATE_FAILED, err.message);
 }

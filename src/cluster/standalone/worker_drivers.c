@@ -39,7 +39,7 @@ static void on_run_closed(uv_handle_t *timer)
     free(driver);
 }
 
-static void finish(vk_child *child, vk_life life, const char *message)
+static void finish(vk_child *child, vk_run_state state, const char *message)
 {
     vk_worker *worker = child->worker;
     if (worker->ended_drivers.count == RETAINED_DRIVERS) {
@@ -48,10 +48,10 @@ static void finish(vk_child *child, vk_life life, const char *message)
         VK_REMOVE(&worker->ended_drivers, 0);
     }
     VK_PUSH(&worker->ended_drivers,
-            (vk_ended_driver){vk_strdup(child->owner), vk_strdup(message), life, child->restarts});
+            (vk_ended_driver){vk_strdup(child->owner), vk_strdup(message), state, child->restarts});
     vk_worker_unlock_folder(child->driver->folder_lock);
     uv_close((uv_handle_t *)&child->driver->restart, on_run_closed);
-    vk_child_end(child, life, message);
+    vk_child_end(child, state, message);
 }
 
 void vk_driver_run_kill(vk_child *child)
@@ -60,7 +60,7 @@ void vk_driver_run_kill(vk_child *child)
         vk_process_terminate(child->process, vk_conf_int(child->worker->options->conf,
                                                          VK_SET_DRIVER_TERMINATE_TIMEOUT));
     else if (!child->driver->downloading)
-        finish(child, VK_LIFE_KILLED, "");
+        finish(child, VK_STATE_KILLED, "");
 }
 
 /* Running */
@@ -153,7 +153,7 @@ static void start(vk_child *child)
         close(settings);
     }
     if (!child->process) {
-        finish(child, VK_LIFE_ERROR, err.message);
+        finish(child, VK_STATE_ERROR, err.message);
         return;
     }
     driver->started_ms = uv_now(driver->restart.loop);
@@ -174,11 +174,11 @@ static void on_driver_exit(void *user, vk_exit status)
     int64_t ran_ms = (int64_t)(uv_now(driver->restart.loop) - driver->started_ms);
     int64_t delay_ms = vk_restart_delay_ms(&driver->plan.conf, &driver->restarts, ran_ms);
     if (status.code == 0) {
-        finish(child, VK_LIFE_FINISHED, "");
+        finish(child, VK_STATE_FINISHED, "");
     } else if (child->kill_asked) {
-        finish(child, VK_LIFE_KILLED, "");
+        finish(child, VK_STATE_KILLED, "");
     } else if (delay_ms < 0) {
-        finish(child, VK_LIFE_FAILED, message);
+        finish(child, VK_STATE_FAILED, message);
     } else {
         vk_log(VK_LOG_WARN, "restarting %s in %s: it %s", child->owner, vk_show_time(delay_ms).text,
                message);
@@ -186,7 +186,7 @@ static void on_driver_exit(void *user, vk_exit status)
         child->restarts++;
         free(child->last_failure);
         child->last_failure = vk_strdup(message);
-        vk_child_report(child, VK_LIFE_RUNNING, message);
+        vk_child_report(child, VK_STATE_RUNNING, message);
     }
     free(message);
 }
@@ -211,10 +211,10 @@ static void on_downloaded(uv_work_t *work, int status)
     vk_error *failure = &child->driver->download_failure;
     child->driver->downloading = false;
     if (child->kill_asked) {
-        finish(child, VK_LIFE_KILLED, "");
+        finish(child, VK_STATE_KILLED, "");
     } else if (failure->code != VK_OK) {
         vk_error_wrap(failure, "cannot fetch the program on %s", child->worker->endpoint.host);
-        finish(child, VK_LIFE_ERROR, failure->message);
+        finish(child, VK_STATE_ERROR, failure->message);
     } else {
         start(child);
     }
@@ -270,7 +270,7 @@ void vk_driver_run_take_piece(vk_child *child, const vk_cluster_message *message
                         write_piece(child->folder, &piece, &err)
                   : vk_fail(&err, VK_IO, "the master cannot read the driver's files");
     if (!ok) {
-        finish(child, VK_LIFE_ERROR, err.message);
+        finish(child, VK_STATE_ERROR, err.message);
         return;
     }
     driver->next_piece++;
@@ -300,7 +300,7 @@ void vk_worker_launch_driver(vk_worker *worker, const vk_cluster_message *launch
     driver->folder_lock = vk_worker_lock_folder(child->folder, &err);
     if (driver->folder_lock < 0 || !vk_driver_plan_decode(launch->bytes, &driver->plan, &err) ||
         !name_program(child, &err) || !vk_child_take_resources(child, &err)) {
-        finish(child, VK_LIFE_ERROR, err.message);
+        finish(child, VK_STATE_ERROR, err.message);
         return;
     }
     fill_in_arguments(child);

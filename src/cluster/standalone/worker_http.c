@@ -59,7 +59,7 @@ static void serve_state(const vk_worker *worker, vk_http_call *call)
     VK_EACH (driver, &worker->ended_drivers) {
         vk_json_begin_object(json, NULL);
         vk_json_put_text(json, "id", driver->id);
-        vk_json_put_text(json, "state", vk_life_name(driver->life));
+        vk_json_put_text(json, "state", vk_run_state_name(driver->state));
         vk_json_put_int(json, "restarts", driver->restarts);
         vk_json_end_object(json);
     }

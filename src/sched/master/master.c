@@ -9,14 +9,14 @@ const char *vk_master_status_name(vk_master_status status)
     return names[status];
 }
 
-const char *vk_life_name(vk_life life)
+const char *vk_run_state_name(vk_run_state state)
 {
-    static const char *const names[VK_LIFE_LAST + 1] = {
+    static const char *const names[VK_STATE_LAST + 1] = {
         "UNKNOWN",   "ALIVE",     "DEAD",    "DECOMMISSIONED", "WAITING",
         "SUBMITTED", "LAUNCHING", "RUNNING", "FINISHED",       "EXITED",
         "FAILED",    "KILLED",    "LOST",    "ERROR",          "RELAUNCHING",
     };
-    return names[life];
+    return names[state];
 }
 
 bool vk_master_id_is_valid(const char *id)
@@ -124,12 +124,12 @@ static void take_the_lead(vk_master *master)
     VK_STRMAP_EACH (entry, &master->workers) {
         vk_master_worker *worker = entry->value;
         const char *format = strchr(worker->host, ':') ? "[%s]:%d" : "%s:%d";
-        vk_master_emit(master, (vk_master_action){VK_MASTER_SUMMON_WORKER, worker->id,
+        vk_master_emit(master, (vk_master_action){VK_MASTER_NOTIFY_WORKER, worker->id,
                                                   .text = vk_master_text(
                                                       master, format, worker->host, worker->port)});
     }
     if (master->workers.count || master->apps.count)
-        vk_master_say(master, VK_MASTER_LOG,
+        vk_master_log(master, VK_MASTER_LOG,
                       "recovering: waiting for %zu workers and %zu applications",
                       master->workers.count, master->apps.count);
 }
@@ -137,9 +137,9 @@ static void take_the_lead(vk_master *master)
 static bool all_have_answered(const vk_master *master)
 {
     VK_STRMAP_EACH (entry, &master->workers)
-        if (((vk_master_worker *)entry->value)->life == VK_LIFE_UNKNOWN) return false;
+        if (((vk_master_worker *)entry->value)->state == VK_STATE_UNKNOWN) return false;
     VK_LIST_EACH (app, &master->active_apps, vk_master_app, link)
-        if (app->life == VK_LIFE_UNKNOWN) return false;
+        if (app->state == VK_STATE_UNKNOWN) return false;
     return true;
 }
 
@@ -149,22 +149,22 @@ static void complete_recovery(vk_master *master)
     const char *silent = "it did not answer the new master";
     VK_STRMAP_EACH (entry, &master->workers) {
         vk_master_worker *worker = entry->value;
-        if (worker->life == VK_LIFE_UNKNOWN) vk_master_lose_worker(master, worker, silent);
+        if (worker->state == VK_STATE_UNKNOWN) vk_master_lose_worker(master, worker, silent);
     }
     VK_LIST_EACH (app, &master->active_apps, vk_master_app, link) {
-        if (app->life == VK_LIFE_UNKNOWN) {
-            vk_master_end_app(master, app, VK_LIFE_LOST, silent);
+        if (app->state == VK_STATE_UNKNOWN) {
+            vk_master_end_app(master, app, VK_STATE_LOST, silent);
             continue;
         }
-        vk_master_shed_excess(master, app);
+        vk_master_kill_excess(master, app);
         vk_master_emit(master, (vk_master_action){VK_MASTER_ACCEPT_APP, .owner = app->id});
     }
     VK_LIST_EACH (driver, &master->placed_drivers, vk_master_driver, link)
-        if (driver->life == VK_LIFE_UNKNOWN)
+        if (driver->state == VK_STATE_UNKNOWN)
             vk_master_lose_driver(master, driver, "its worker did not answer the new master");
     master->status = VK_MASTER_ALIVE;
     master->changed = true;
-    vk_master_say(master, VK_MASTER_LOG, "this master is ALIVE");
+    vk_master_log(master, VK_MASTER_LOG, "this master is ALIVE");
 }
 
 /* Events */
@@ -173,8 +173,8 @@ static void on_tick(vk_master *master)
 {
     vk_master_check_workers(master);
     VK_LIST_EACH (app, &master->active_apps, vk_master_app, link) {
-        if (!app->resting_until_ms || app->resting_until_ms > master->event->now_ms) continue;
-        app->resting_until_ms = 0;
+        if (!app->backoff_until_ms || app->backoff_until_ms > master->event->now_ms) continue;
+        app->backoff_until_ms = 0;
         master->changed = true;
     }
 }
@@ -190,8 +190,8 @@ static void on_worker_event(vk_master *master, const vk_master_event *event)
 {
     vk_master_worker *worker = vk_strmap_get(&master->workers, event->id);
     if (worker && event->kind == VK_MASTER_WORKER_BEATS)
-        vk_master_hear_worker(master, worker);
-    else if (!worker || worker->life == VK_LIFE_DEAD || worker->life == VK_LIFE_UNKNOWN)
+        vk_master_take_heartbeat(master, worker);
+    else if (!worker || worker->state == VK_STATE_DEAD || worker->state == VK_STATE_UNKNOWN)
         vk_master_refuse(master, "%s is not a live worker", event->id);
     else if (event->kind == VK_MASTER_WORKER_REPORTS)
         vk_master_take_report(master, worker, &event->report);
@@ -215,9 +215,9 @@ static void on_app_event(vk_master *master, const vk_master_event *event)
     else if (event->kind == VK_MASTER_APP_SHOWS_UI)
         vk_replace_text(&app->ui_url, event->ui_url);
     else if (event->kind == VK_MASTER_KILL_APP)
-        vk_master_end_app(master, app, VK_LIFE_KILLED, "an operator killed it");
+        vk_master_end_app(master, app, VK_STATE_KILLED, "an operator killed it");
     else
-        vk_master_end_app(master, app, VK_LIFE_LOST, "its driver went without stopping it");
+        vk_master_end_app(master, app, VK_STATE_LOST, "its driver went without stopping it");
 }
 
 static void on_app_end(vk_master *master, const char *id, vk_app_ending ending)
@@ -225,10 +225,10 @@ static void on_app_end(vk_master *master, const char *id, vk_app_ending ending)
     vk_master_app *app = vk_strmap_get(&master->apps, id);
     if (!app) {
         vk_master_refuse(master, "application %s does not exist", id);
-    } else if (!vk_life_is_over(app->life)) {
-        vk_master_end_app(master, app, ending.life, ending.reason);
-    } else if (app->life != VK_LIFE_KILLED && ending.life == VK_LIFE_FAILED) {
-        app->life = VK_LIFE_FAILED;
+    } else if (!vk_run_state_is_over(app->state)) {
+        vk_master_end_app(master, app, ending.state, ending.reason);
+    } else if (app->state != VK_STATE_KILLED && ending.state == VK_STATE_FAILED) {
+        app->state = VK_STATE_FAILED;
         vk_replace_text(&app->reason, ending.reason);
     }
 }

@@ -1,5 +1,9 @@
-/* The standalone master's logic (section 17 of the scheduling rules) as a pure state machine: no
- * I/O, clock, thread or global. Equal events give equal actions. One thread at a time.
+/* The standalone master's logic, as a second pure state machine: no I/O, clock, thread or global.
+ * Equal events give equal actions. One thread at a time.
+ *
+ * Owns:  workers, applications and cluster-mode drivers, and which worker runs each process.
+ * Calls: no other module. src/cluster/standalone carries out its actions.
+ * Spark: deploy.master.Master.
  *
  * Carry out an outcome's SAVE and ERASE actions as one durable change before any other of its
  * actions, and before answering the request. */
@@ -9,23 +13,23 @@
 #include "sched/master/state.h"
 
 /* A worker's word on one of its processes. Any state that is not over means that it is there. */
-typedef struct vk_tenant_report {
+typedef struct vk_process_report {
     const char *owner;
     int32_t number;
     uint32_t profile;
     vk_amounts share;
-    vk_life life;
+    vk_run_state state;
     const char *message; /* Why it ended, or why a supervised driver last did. */
     int32_t restarts;
-} vk_tenant_report;
+} vk_process_report;
 
 typedef struct vk_worker_offer {
     const char *host, *url;
     int port;
     vk_amounts total;
     bool decommissioned;
-    const vk_tenant_report *tenants; /* All that run, and the drivers that have ended. */
-    size_t tenant_count;
+    const vk_process_report *processes; /* All that run, and the drivers that have ended. */
+    size_t process_count;
     const char *const *apps; /* Those whose scratch files it keeps. */
     size_t app_count;
 } vk_worker_offer;
@@ -39,7 +43,7 @@ typedef struct vk_app_request {
 } vk_app_request;
 
 typedef struct vk_app_ending {
-    vk_life life; /* FINISHED or FAILED. */
+    vk_run_state state; /* FINISHED or FAILED. */
     const char *reason;
 } vk_app_ending;
 
@@ -94,7 +98,7 @@ typedef struct vk_master_event {
     const char *id;
     union {
         vk_worker_offer offer;
-        vk_tenant_report report;
+        vk_process_report report;
         vk_app_request app;
         vk_app_ending ending;
         vk_demand_request demand;
@@ -113,7 +117,7 @@ typedef enum vk_master_action_kind {
 
     /* To `worker`. */
     VK_MASTER_ACCEPT_WORKER,
-    VK_MASTER_SUMMON_WORKER, /* Tell it, at the address `text`, that we lead now. */
+    VK_MASTER_NOTIFY_WORKER, /* Tell it, at the address `text`, that we lead now. */
     VK_MASTER_ASK_TO_REGISTER,
     VK_MASTER_FORGET_WORKER,
     VK_MASTER_DECOMMISSION_WORKER,
@@ -135,7 +139,7 @@ typedef struct vk_master_action {
     const char *worker, *owner, *key, *text;
     int32_t number;
     uint32_t profile;
-    vk_life life;
+    vk_run_state state;
     bool hopeless;
     const vk_amounts *share;
     vk_bytes record;

@@ -5,7 +5,7 @@
 
 typedef struct candidate {
     vk_master_worker *worker;
-    int64_t rank; /* By the selection policy; lower goes first. */
+    int64_t sort_key; /* By the selection policy; lower goes first. */
     vk_amounts left;
     int64_t cores, executors; /* Granted in this pass. */
 } candidate;
@@ -26,23 +26,23 @@ static candidates workers_with_room(const vk_master *master, const vk_amounts *n
     candidates found = {0};
     VK_STRMAP_EACH (entry, &master->workers) {
         vk_master_worker *worker = entry->value;
-        if (worker->life == VK_LIFE_ALIVE && vk_amounts_cover(&worker->free, need) &&
+        if (worker->state == VK_STATE_ALIVE && vk_amounts_cover(&worker->free, need) &&
             !is_excluded(demand, worker))
             VK_PUSH(&found, (candidate){worker, .left = worker->free});
     }
     return found;
 }
 
-static int by_rank(const void *left, const void *right)
+static int by_sort_key(const void *left, const void *right)
 {
     const candidate *a = left, *b = right;
-    return a->rank != b->rank ? (a->rank > b->rank) - (a->rank < b->rank)
-                              : strcmp(a->worker->id, b->worker->id);
+    return a->sort_key != b->sort_key ? (a->sort_key > b->sort_key) - (a->sort_key < b->sort_key)
+                                      : strcmp(a->worker->id, b->worker->id);
 }
 
-static int by_rank_reversed(const void *left, const void *right)
+static int by_sort_key_reversed(const void *left, const void *right)
 {
-    return by_rank(right, left);
+    return by_sort_key(right, left);
 }
 
 static void sort_by_policy(candidates *workers, vk_worker_order order)
@@ -50,8 +50,9 @@ static void sort_by_policy(candidates *workers, vk_worker_order order)
     bool by_cores = order == VK_ORDER_CORES_FREE_ASC || order == VK_ORDER_CORES_FREE_DESC;
     bool descending = order == VK_ORDER_CORES_FREE_DESC || order == VK_ORDER_MEMORY_FREE_DESC;
     if (order != VK_ORDER_WORKER_ID)
-        VK_EACH (each, workers) each->rank = by_cores ? each->left.cores : each->left.memory_mib;
-    VK_SORT(workers, descending ? by_rank_reversed : by_rank);
+        VK_EACH (each, workers)
+            each->sort_key = by_cores ? each->left.cores : each->left.memory_mib;
+    VK_SORT(workers, descending ? by_sort_key_reversed : by_sort_key);
 }
 
 enum { MOST_HOLDERS_NAMED = 5 };
@@ -69,7 +70,7 @@ static void describe_holders(const vk_master *master, vk_buf *out)
     const vk_master_worker *freest = NULL;
     VK_STRMAP_EACH (entry, &master->workers) {
         const vk_master_worker *worker = entry->value;
-        if (worker->life == VK_LIFE_ALIVE && (!freest || worker->free.cores > freest->free.cores))
+        if (worker->state == VK_STATE_ALIVE && (!freest || worker->free.cores > freest->free.cores))
             freest = worker;
     }
     if (!freest) return;
@@ -93,7 +94,7 @@ static bool explain(const vk_master *master, const char *what, const vk_amounts 
     size_t big_enough = 0, allowed = 0;
     VK_STRMAP_EACH (entry, &master->workers) {
         const vk_master_worker *worker = entry->value;
-        if (worker->life != VK_LIFE_ALIVE) continue;
+        if (worker->state != VK_STATE_ALIVE) continue;
         if (!largest || vk_amounts_cover(&worker->total, &largest->total)) largest = worker;
         if (!vk_amounts_cover(&worker->total, need)) continue;
         big_enough++;
@@ -186,8 +187,8 @@ static allowance allowance_of(const vk_master *master, const vk_master_app *app,
     allowance left = {max_cores ? max_cores : INT64_MAX,
                       demand->count >= 0 ? demand->count : INT32_MAX - app->next_executor,
                       .is_bounded = max_cores || demand->count >= 0};
-    VK_LIST_EACH (executor, &app->executors, vk_tenant, in_app) {
-        if (executor->life == VK_LIFE_DECOMMISSIONED) continue;
+    VK_LIST_EACH (executor, &app->executors, vk_master_process, in_app) {
+        if (executor->state == VK_STATE_DECOMMISSIONED) continue;
         left.cores -= executor->share.cores;
         left.executors -= executor->profile == demand->profile;
         left.has_some |= executor->profile == demand->profile;
@@ -195,16 +196,16 @@ static allowance allowance_of(const vk_master *master, const vk_master_app *app,
     return left;
 }
 
-void vk_master_shed_excess(vk_master *master, vk_master_app *app)
+void vk_master_kill_excess(vk_master *master, vk_master_app *app)
 {
     for (int64_t left = allowance_of(master, app, &(vk_master_demand){0}).cores; left < 0;) {
-        vk_tenant *oldest = NULL;
-        VK_LIST_EACH (executor, &app->executors, vk_tenant, in_app)
-            if (!executor->doomed && executor->life != VK_LIFE_DECOMMISSIONED &&
+        vk_master_process *oldest = NULL;
+        VK_LIST_EACH (executor, &app->executors, vk_master_process, in_app)
+            if (!executor->kill_sent && executor->state != VK_STATE_DECOMMISSIONED &&
                 (!oldest || executor->number < oldest->number))
                 oldest = executor;
         if (!oldest) return;
-        vk_tenant_doom(master, oldest);
+        vk_master_kill_process(master, oldest);
         left += oldest->share.cores;
     }
 }
@@ -236,10 +237,11 @@ static bool grant(candidate *to, const vk_master_demand *demand, const vk_amount
 static void launch_executor(vk_master *master, vk_master_app *app, uint32_t profile,
                             vk_master_worker *worker, const vk_amounts *share)
 {
-    vk_tenant *executor = vk_tenant_book(worker, app->id, app->next_executor++, share);
+    vk_master_process *executor =
+        vk_master_book_process(worker, app->id, app->next_executor++, share);
     executor->profile = profile;
-    vk_master_attach_executor(app, executor, VK_LIFE_LAUNCHING);
-    vk_master_say(master, VK_MASTER_LOG, "launching executor %d of %s on %s", executor->number,
+    vk_master_attach_executor(app, executor, VK_STATE_LAUNCHING);
+    vk_master_log(master, VK_MASTER_LOG, "launching executor %d of %s on %s", executor->number,
                   app->id, worker->id);
     vk_master_emit(master,
                    (vk_master_action){VK_MASTER_LAUNCH, worker->id, app->id,
@@ -281,7 +283,7 @@ static bool explain_app(const vk_master *master, const vk_master_app *app, vk_bu
         allowance left = allowance_of(master, app, demand);
         vk_amounts need = smallest_executor(demand);
         if (left.executors <= 0 || (left.has_some && !left.is_bounded)) continue;
-        if (app->resting_until_ms) {
+        if (app->backoff_until_ms) {
             vk_buf_puts(why, "its executors keep failing");
             return false;
         }
@@ -303,7 +305,7 @@ static void tell_why_it_waits(vk_master *master, vk_master_app *app)
         vk_replace_text(&app->waiting, why.size ? vk_buf_text(&why) : NULL);
         vk_master_emit(master, (vk_master_action){VK_MASTER_APP_WAITS, .owner = app->id,
                                                   .text = app->waiting, .hopeless = hopeless});
-        if (hopeless) vk_master_say(master, VK_MASTER_WARN, "%s waits: %s", app->id, app->waiting);
+        if (hopeless) vk_master_log(master, VK_MASTER_WARN, "%s waits: %s", app->id, app->waiting);
     }
     vk_buf_free(&why);
 }
@@ -312,7 +314,7 @@ void vk_master_schedule(vk_master *master)
 {
     place_drivers(master);
     VK_LIST_EACH (app, &master->active_apps, vk_master_app, link) {
-        if (!app->resting_until_ms)
+        if (!app->backoff_until_ms)
             VK_EACH (demand, &app->demands) place_executors(master, app, demand);
         tell_why_it_waits(master, app);
     }

@@ -81,7 +81,7 @@ void vk_master_save_driver(vk_master *master, const vk_master_driver *driver)
     vk_buf record = new_record();
     vk_buf_put_string(&record, driver->name);
     vk_buf_put_string(&record, driver->program);
-    vk_buf_put_varint(&record, driver->life);
+    vk_buf_put_varint(&record, driver->state);
     vk_amounts_encode(&driver->need, &record);
     vk_buf_put_u8(&record, driver->supervised);
     vk_buf_put_u8(&record, driver->kill_asked);
@@ -104,7 +104,7 @@ static void restore_driver(vk_master *master, const char *id, vk_cursor *in)
     driver->id = vk_strdup(id);
     driver->name = vk_strdup(vk_read_string(in));
     driver->program = vk_strdup(vk_read_string(in));
-    driver->life = (vk_life)vk_read_at_most(in, VK_LIFE_LAST);
+    driver->state = (vk_run_state)vk_read_at_most(in, VK_STATE_LAST);
     vk_amounts_decode(&driver->need, in);
     driver->supervised = vk_read_u8(in);
     driver->kill_asked = vk_read_u8(in);
@@ -120,13 +120,13 @@ static void restore_driver(vk_master *master, const char *id, vk_cursor *in)
     driver->error = vk_strdup(vk_read_optional_string(in));
     driver->successor = vk_strdup(vk_read_optional_string(in));
 
-    if (driver->life != VK_LIFE_SUBMITTED && !vk_life_is_over(driver->life)) {
-        driver->life = VK_LIFE_UNKNOWN;
+    if (driver->state != VK_STATE_SUBMITTED && !vk_run_state_is_over(driver->state)) {
+        driver->state = VK_STATE_UNKNOWN;
         if (!driver->worker_id) vk_cursor_fail(in);
     }
     master->next_order = VK_MAX(master->next_order, driver->order + 1);
     vk_strmap_put(&master->drivers, id, driver);
-    vk_master_file_driver(master, driver);
+    vk_master_list_driver(master, driver);
 }
 
 bool vk_master_restore(vk_master *master, const char *key, vk_bytes record, vk_error *err)

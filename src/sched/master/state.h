@@ -16,31 +16,31 @@ typedef enum vk_master_status {
     VK_MASTER_ALIVE,
 } vk_master_status;
 
-typedef enum vk_life {
-    VK_LIFE_UNKNOWN, /* Read from storage, and not heard from yet. */
-    VK_LIFE_ALIVE,
-    VK_LIFE_DEAD,
-    VK_LIFE_DECOMMISSIONED,
-    VK_LIFE_WAITING,
-    VK_LIFE_SUBMITTED,
-    VK_LIFE_LAUNCHING,
-    VK_LIFE_RUNNING,
-    VK_LIFE_FINISHED,
-    VK_LIFE_EXITED,
-    VK_LIFE_FAILED,
-    VK_LIFE_KILLED,
-    VK_LIFE_LOST,
-    VK_LIFE_ERROR,
-    VK_LIFE_RELAUNCHING,
-    VK_LIFE_LAST = VK_LIFE_RELAUNCHING,
-} vk_life;
+typedef enum vk_run_state {
+    VK_STATE_UNKNOWN, /* Read from storage, and not heard from yet. */
+    VK_STATE_ALIVE,
+    VK_STATE_DEAD,
+    VK_STATE_DECOMMISSIONED,
+    VK_STATE_WAITING,
+    VK_STATE_SUBMITTED,
+    VK_STATE_LAUNCHING,
+    VK_STATE_RUNNING,
+    VK_STATE_FINISHED,
+    VK_STATE_EXITED,
+    VK_STATE_FAILED,
+    VK_STATE_KILLED,
+    VK_STATE_LOST,
+    VK_STATE_ERROR,
+    VK_STATE_RELAUNCHING,
+    VK_STATE_LAST = VK_STATE_RELAUNCHING,
+} vk_run_state;
 
 const char *vk_master_status_name(vk_master_status status);
-const char *vk_life_name(vk_life life);
+const char *vk_run_state_name(vk_run_state state);
 
-static inline bool vk_life_is_over(vk_life life)
+static inline bool vk_run_state_is_over(vk_run_state state)
 {
-    return life >= VK_LIFE_FINISHED;
+    return state >= VK_STATE_FINISHED;
 }
 
 typedef enum vk_worker_order {
@@ -64,30 +64,30 @@ typedef struct vk_master_config {
 typedef struct vk_master_worker {
     char *id, *host, *url;
     int port;
-    vk_life life;
+    vk_run_state state;
     vk_amounts total, free;
     int64_t heard_ms, heard_wall_ms;
-    vk_list tenants;
+    vk_list processes;
 } vk_master_worker;
 
 enum { VK_DRIVER_NUMBER = -1 };
 
 /* An executor or a driver on a worker. It holds its share until the worker says that it has
- * ended, so one with neither `app` nor `driver` is a stray that is being killed. */
-typedef struct vk_tenant {
+ * ended, so one with neither `app` nor `driver` is an orphan that is being killed. */
+typedef struct vk_master_process {
     vk_link in_worker, in_app;
     char *owner;    /* The id of its application, or of the driver that it is. */
     int32_t number; /* The executor's id, or VK_DRIVER_NUMBER. */
     uint32_t profile;
     vk_amounts share;
-    vk_life life;
-    bool doomed;              /* Its worker was told to kill it. */
+    vk_run_state state;
+    bool kill_sent;           /* Its worker was told to kill it. */
     bool confirmed;           /* Scratch, while a worker's list is compared with ours. */
     vk_master_worker *worker; /* NULL once it has ended. */
     char *worker_id;
     struct vk_master_app *app;
     struct vk_master_driver *driver;
-} vk_tenant;
+} vk_master_process;
 
 typedef struct vk_master_demand {
     uint32_t profile;
@@ -99,14 +99,14 @@ typedef struct vk_master_demand {
 typedef struct vk_master_app {
     vk_link link;
     char *id, *name, *user, *ui_url;
-    vk_life life;
+    vk_run_state state;
     int64_t max_cores; /* 0: the master's default. */
     int64_t started_wall_ms, ended_wall_ms;
     vk_buf launch; /* What workers need to start its executors. Opaque, and a secret. */
     VK_VEC(vk_master_demand) demands;
     vk_list executors, ended_executors;
     int32_t next_executor;
-    int64_t failures, resting_until_ms;
+    int64_t failures, backoff_until_ms;
     char *waiting;   /* Why it lacks executors, or NULL. */
     char *reason;    /* Why it ended, or NULL. */
     char *driver_id; /* NULL in client mode. */
@@ -121,14 +121,14 @@ typedef struct vk_upload {
 typedef struct vk_master_driver {
     vk_link link;
     char *id, *name, *program;
-    vk_life life;
+    vk_run_state state;
     vk_amounts need;
     bool supervised, kill_asked;
     vk_buf launch; /* What a worker needs to start it. Opaque, and a secret. */
     vk_upload upload;
     int64_t order; /* Of submission; it survives a restart. */
     int64_t submitted_wall_ms, started_wall_ms;
-    vk_tenant *tenant;
+    vk_master_process *process;
     char *worker_id, *worker_address; /* Where it runs or ran, or NULL. */
     char *error;                      /* Why it ended or was last restarted, or NULL. */
     int32_t restarts;                 /* By its worker, under supervision. */

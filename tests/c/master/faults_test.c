@@ -16,8 +16,8 @@ typedef struct item {
     vk_label owner;
     int32_t number;
     vk_amounts share;
-    vk_life life;
-    bool doomed;
+    vk_run_state state;
+    bool kill_sent;
 } item;
 
 typedef VK_VEC(item) items;
@@ -116,14 +116,14 @@ static void check_books(world *w)
     VK_STRMAP_EACH (entry, &w->master->workers) {
         const vk_master_worker *worker = entry->value;
         vk_amounts left = worker->total;
-        VK_LIST_EACH (tenant, &worker->tenants, vk_tenant, in_worker)
-            vk_amounts_add(&left, &tenant->share, -1);
+        VK_LIST_EACH (process, &worker->processes, vk_master_process, in_worker)
+            vk_amounts_add(&left, &process->share, -1);
         CHECK(w, left.cores == worker->free.cores && left.memory_mib == worker->free.memory_mib);
         CHECK(w, left.cores >= 0 && left.memory_mib >= 0);
-        CHECK(w, worker->life != VK_LIFE_DEAD || !worker->tenants.count);
+        CHECK(w, worker->state != VK_STATE_DEAD || !worker->processes.count);
     }
     VK_LIST_EACH (driver, &w->master->placed_drivers, vk_master_driver, link)
-        CHECK(w, (driver->life == VK_LIFE_RUNNING) == (driver->tenant != NULL));
+        CHECK(w, (driver->state == VK_STATE_RUNNING) == (driver->process != NULL));
     VK_EACH (acknowledged, &w->submissions)
         CHECK(w, vk_strmap_get(&w->master->drivers, acknowledged->id.text));
 }
@@ -169,15 +169,15 @@ static void reboot(world *w, machine *m)
     snprintf(m->id.text, sizeof m->id.text, "worker-%u", pick(w, UINT32_MAX));
 }
 
-static vk_tenant_report report_of(const item *process)
+static vk_process_report report_of(const item *process)
 {
-    return (vk_tenant_report){process->owner.text, process->number, 0,
-                              process->share,      process->life,   ""};
+    return (vk_process_report){process->owner.text, process->number, 0,
+                               process->share,      process->state,  ""};
 }
 
 static void register_worker(world *w, machine *m)
 {
-    VK_VEC(vk_tenant_report) has = {0};
+    VK_VEC(vk_process_report) has = {0};
     VK_EACH (process, &m->ended_drivers) VK_PUSH(&has, report_of(process));
     VK_EACH (process, &m->processes) VK_PUSH(&has, report_of(process));
     m->connected = true;
@@ -186,16 +186,16 @@ static void register_worker(world *w, machine *m)
                                              "",
                                              (int)(m - w->machines),
                                              {CORES, 4096},
-                                             .tenants = has.items,
-                                             .tenant_count = has.count}}))
+                                             .processes = has.items,
+                                             .process_count = has.count}}))
         hang_up(m);
     VK_VEC_FREE(&has);
 }
 
-static void end_process(machine *m, size_t index, vk_life life)
+static void end_process(machine *m, size_t index, vk_run_state state)
 {
     item ended = m->processes.items[index];
-    ended.life = ended.doomed ? VK_LIFE_KILLED : life;
+    ended.state = ended.kill_sent ? VK_STATE_KILLED : state;
     VK_REMOVE(&m->processes, index);
     if (ended.number == VK_DRIVER_NUMBER) VK_PUSH(&m->ended_drivers, ended);
     if (m->connected) VK_PUSH(&m->reports, ended);
@@ -209,13 +209,13 @@ static void obey(world *w, machine *m, item order)
         if (process->number != order.number || strcmp(process->owner.text, order.owner.text) != 0)
             continue;
         CHECK(w, order.kind == VK_MASTER_KILL);
-        process->doomed = true;
+        process->kill_sent = true;
     }
     if (order.kind != VK_MASTER_LAUNCH) return;
     CHECK(w, cores <= CORES);
     if (order.number == VK_DRIVER_NUMBER)
         CHECK(w, !vk_strmap_put(&w->started_drivers, order.owner.text, w));
-    order.life = VK_LIFE_RUNNING;
+    order.state = VK_STATE_RUNNING;
     VK_PUSH(&m->processes, order);
 }
 
@@ -311,7 +311,7 @@ static void do_something(world *w)
     } else if (roll < 65 && m->processes.count) {
         size_t index = pick(w, m->processes.count);
         end_process(m, index,
-                    m->processes.items[index].number < 0 ? VK_LIFE_FINISHED : VK_LIFE_FAILED);
+                    m->processes.items[index].number < 0 ? VK_STATE_FINISHED : VK_STATE_FAILED);
     } else if (roll < 85) {
         w->now_ms += pick(w, TIMEOUT_MS / 4);
         step(w, (vk_master_event){VK_MASTER_TICK});
@@ -328,9 +328,9 @@ static void settle(world *w)
             do exchange(w, m);
             while (m->orders.count || m->reports.count);
             for (size_t i = m->processes.count; i-- > 0;)
-                if (m->processes.items[i].doomed ||
+                if (m->processes.items[i].kill_sent ||
                     m->processes.items[i].number == VK_DRIVER_NUMBER)
-                    end_process(m, i, VK_LIFE_FINISHED);
+                    end_process(m, i, VK_STATE_FINISHED);
         }
         for (size_t i = 0; i < APPS; i++)
             if (*w->apps[i].id.text) connect_app(w, &w->apps[i]);
@@ -344,10 +344,10 @@ static void check_progress(world *w)
     settle(w);
     CHECK(w, w->master->status == VK_MASTER_ALIVE);
     VK_EACH (acknowledged, &w->submissions) {
-        vk_life life = latest(w, acknowledged)->life;
+        vk_run_state state = latest(w, acknowledged)->state;
         CHECK(w, acknowledged->upload_erased);
-        CHECK(w, life == VK_LIFE_FINISHED || (life == VK_LIFE_KILLED && acknowledged->killed) ||
-                     (life == VK_LIFE_ERROR && !acknowledged->supervised));
+        CHECK(w, state == VK_STATE_FINISHED || (state == VK_STATE_KILLED && acknowledged->killed) ||
+                     (state == VK_STATE_ERROR && !acknowledged->supervised));
     }
     for (application *app = w->apps; app < w->apps + APPS; app++) {
         if (app->connected)

@@ -68,16 +68,18 @@ static void note(const vk_master_action *action)
         say_process(action);
         break;
     case VK_MASTER_EXECUTOR_CHANGED:
-        if (action->life == VK_LIFE_LAUNCHING) return;
+        if (action->state == VK_STATE_LAUNCHING) return;
         say_process(action);
-        vk_buf_printf(said, " %s", vk_life_name(action->life));
+        vk_buf_printf(said, " %s", vk_run_state_name(action->state));
         break;
     case VK_MASTER_ACCEPT_WORKER: vk_buf_printf(said, "accept %s", action->worker); break;
-    case VK_MASTER_SUMMON_WORKER: vk_buf_printf(said, "summon %s", action->text); break;
+    case VK_MASTER_NOTIFY_WORKER: vk_buf_printf(said, "notify %s", action->text); break;
     case VK_MASTER_ASK_TO_REGISTER: vk_buf_printf(said, "ask %s", action->worker); break;
     case VK_MASTER_FORGET_WORKER: vk_buf_printf(said, "forget %s", action->worker); break;
     case VK_MASTER_WORKER_LOST: vk_buf_printf(said, "tell of %s", action->worker); break;
-    case VK_MASTER_REMOVE_APP: vk_buf_printf(said, "app %s", vk_life_name(action->life)); break;
+    case VK_MASTER_REMOVE_APP:
+        vk_buf_printf(said, "app %s", vk_run_state_name(action->state));
+        break;
     case VK_MASTER_ERASE_UPLOAD: vk_buf_puts(said, "erase upload"); break;
     default: return;
     }
@@ -141,10 +143,10 @@ static const char *wait_ms(int64_t ms)
     return SEND(TICK, 0);
 }
 
-static const char *returns(const char *id, int cores, const vk_tenant_report *has, size_t count)
+static const char *returns(const char *id, int cores, const vk_process_report *has, size_t count)
 {
     return SEND(WORKER_REGISTERS, .id = id,
-                .offer = {id, "", 1, {cores, 16384}, .tenants = has, .tenant_count = count});
+                .offer = {id, "", 1, {cores, 16384}, .processes = has, .process_count = count});
 }
 
 static const char *join(const char *id, int cores)
@@ -170,10 +172,10 @@ static const char *submit(int cores, bool supervised)
         .driver = {"name", "program", {cores, 1024}, supervised, vk_bytes_of("plan"), {7, 1}});
 }
 
-static const char *ends(const char *worker, vk_label owner, int32_t number, vk_life life)
+static const char *ends(const char *worker, vk_label owner, int32_t number, vk_run_state state)
 {
     return SEND(WORKER_REPORTS, .id = worker,
-                .report = {owner.text, number, .life = life, .message = "said why"});
+                .report = {owner.text, number, .state = state, .message = "said why"});
 }
 
 static const vk_master_app *app(int number)
@@ -198,16 +200,17 @@ static void mst_1_mst_2_states_and_ids(void **state)
     expect(vk_master_status_name(rig.master->status), "ALIVE");
     ask(1, 0);
     expect(app(0)->id, "app-20260102030405-0000");
-    expect(vk_life_name(app(0)->life), "WAITING");
+    expect(vk_run_state_name(app(0)->state), "WAITING");
     submit(1, false);
     expect(rig.outcome.id, "driver-20260102030405-0000");
-    expect(vk_life_name(driver(0)->life), "SUBMITTED");
+    expect(vk_run_state_name(driver(0)->state), "SUBMITTED");
     join("a", 2);
-    expect(vk_life_name(app(0)->life), "RUNNING");
-    const vk_tenant *executor = VK_LIST_ITEM(app(0)->executors.first, vk_tenant, in_app);
-    expect(vk_life_name(executor->life), "LAUNCHING");
+    expect(vk_run_state_name(app(0)->state), "RUNNING");
+    const vk_master_process *executor =
+        VK_LIST_ITEM(app(0)->executors.first, vk_master_process, in_app);
+    expect(vk_run_state_name(executor->state), "LAUNCHING");
     SEND(APP_GAINS_EXECUTOR, .id = app_id(0).text, .executor = 0);
-    expect(vk_life_name(executor->life), "RUNNING");
+    expect(vk_run_state_name(executor->state), "RUNNING");
 }
 
 static void mst_3_an_address_has_one_live_worker(void **state)
@@ -235,9 +238,9 @@ static void mst_4_a_silent_worker_dies_and_may_return(void **state)
     expect(SEND(WORKER_BEATS, .id = "a"), "ask a");
 
     vk_label owner = app_id(0);
-    vk_tenant_report stray = {owner.text, 0, 0, {2, 1024}, VK_LIFE_RUNNING};
-    expect(returns("a", 2, &stray, 1), "accept a; kill app0.0");
-    expect(ends("a", owner, 0, VK_LIFE_KILLED), "app0.1 gets 2 on a");
+    vk_process_report orphan = {owner.text, 0, 0, {2, 1024}, VK_STATE_RUNNING};
+    expect(returns("a", 2, &orphan, 1), "accept a; kill app0.0");
+    expect(ends("a", owner, 0, VK_STATE_KILLED), "app0.1 gets 2 on a");
     expect(SEND(WORKER_DISCONNECTS, .id = "a"), "app0.1 LOST; tell of a");
     expect(wait_ms(16 * 60000 - 1), "");
     expect(wait_ms(1), "forget a");
@@ -271,7 +274,7 @@ static void mst_6_drivers_take_workers_in_turn(void **state)
     restart(); /* No worker has started its driver, so one pass places all three again. */
     for (char id[] = "a"; id[0] <= 'c'; id[0]++) join(id, 4);
     VK_STRMAP_EACH (entry, &rig.master->workers)
-        assert_int_equal(worker(entry->key)->tenants.count, 1);
+        assert_int_equal(worker(entry->key)->processes.count, 1);
 
     start("spark.deploy.spreadOutDrivers", "false");
     join("b", 4);
@@ -288,7 +291,7 @@ static void mst_6_drivers_take_workers_in_turn(void **state)
     assert_false(vk_master_explain_driver(rig.master, driver(1), &why));
     assert_contains(vk_buf_text(&why), "maxDrivers");
     vk_buf_free(&why);
-    expect(ends("a", driver_id(0), -1, VK_LIFE_FINISHED), "erase upload; driver1 gets 1 on a");
+    expect(ends("a", driver_id(0), -1, VK_STATE_FINISHED), "erase upload; driver1 gets 1 on a");
 }
 
 static void mst_7_the_policy_orders_workers(void **state)
@@ -364,19 +367,19 @@ static void mst_9_executors_are_replaced_until_too_many_fail(void **state)
     start("spark.deploy.maxExecutorRetries", "2");
     join("a", 1);
     ask(0, 0);
-    expect(ends("a", app_id(0), 0, VK_LIFE_FAILED), "app0.0 FAILED; app0.1 gets 1 on a");
+    expect(ends("a", app_id(0), 0, VK_STATE_FAILED), "app0.0 FAILED; app0.1 gets 1 on a");
     SEND(APP_GAINS_EXECUTOR, .id = app_id(0).text, .executor = 1);
-    expect(ends("a", app_id(0), 1, VK_LIFE_FAILED), "app0.1 FAILED; app0.2 gets 1 on a");
+    expect(ends("a", app_id(0), 1, VK_STATE_FAILED), "app0.1 FAILED; app0.2 gets 1 on a");
     expect(SEND(APP_KILLS_EXECUTOR, .id = app_id(0).text, .executor = 2), "kill app0.2");
-    expect(ends("a", app_id(0), 2, VK_LIFE_FAILED), "app0.2 KILLED; app0.3 gets 1 on a");
-    expect(ends("a", app_id(0), 3, VK_LIFE_FAILED), "app0.3 FAILED; app FAILED");
+    expect(ends("a", app_id(0), 2, VK_STATE_FAILED), "app0.2 KILLED; app0.3 gets 1 on a");
+    expect(ends("a", app_id(0), 3, VK_STATE_FAILED), "app0.3 FAILED; app FAILED");
     assert_contains(SEND(APP_REGISTERS, .id = app_id(0).text), "is FAILED");
 
     start("spark.deploy.maxExecutorRetries", "-1");
     join("a", 1);
     ask(0, 0);
-    for (int i = 0; i < 9; i++) ends("a", app_id(0), i, VK_LIFE_FAILED);
-    expect(ends("a", app_id(0), 9, VK_LIFE_FAILED), "app0.9 FAILED");
+    for (int i = 0; i < 9; i++) ends("a", app_id(0), i, VK_STATE_FAILED);
+    expect(ends("a", app_id(0), 9, VK_STATE_FAILED), "app0.9 FAILED");
     expect(wait_ms(1000), "app0.10 gets 1 on a");
 }
 
@@ -389,7 +392,7 @@ static void mst_9_dec_1_a_decommissioned_worker_is_replaced_without_blame(void *
     expect(SEND(WORKER_DECOMMISSIONS, .id = "a"), "app0.0 DECOMMISSIONED");
     expect(submit(1, false), "");
     expect(join("b", 3), "accept b; driver0 gets 1 on b; app0.1 gets 2 on b");
-    expect(ends("a", app_id(0), 0, VK_LIFE_FAILED), "app0.0 FAILED");
+    expect(ends("a", app_id(0), 0, VK_STATE_FAILED), "app0.0 FAILED");
 }
 
 static void mst_10_a_finished_application_gives_way_and_history_is_bounded(void **state)
@@ -400,14 +403,14 @@ static void mst_10_a_finished_application_gives_way_and_history_is_bounded(void 
     ask(0, 0);
     ask(0, 0);
     expect(SEND(APP_LEAVES, .id = app_id(0).text), "app LOST; kill app0.0");
-    expect(ends("a", app_id(0), 0, VK_LIFE_KILLED), "app1.0 gets 2 on a");
+    expect(ends("a", app_id(0), 0, VK_STATE_KILLED), "app1.0 gets 2 on a");
     SEND(APP_LEAVES, .id = app_id(1).text);
     assert_null(app(0));
 
     /* It had only lost its connection. */
     SEND(APP_REGISTERS, .id = app_id(1).text, .app = {"", ""});
     demand(1, -1, (vk_amounts){0, 1024});
-    expect(ends("a", app_id(1), 0, VK_LIFE_KILLED), "app1.1 gets 2 on a");
+    expect(ends("a", app_id(1), 0, VK_STATE_KILLED), "app1.1 gets 2 on a");
 }
 
 static void drv_1_rec_1_only_a_live_master_takes_requests(void **state)
@@ -433,11 +436,11 @@ static void drv_3_drv_6_ends_and_kills(void **state)
     join("a", 1);
     for (int i = 0; i < 3; i++) submit(1, false);
     expect(SEND(KILL_DRIVER, .id = driver_id(1).text), "erase upload");
-    assert_int_equal(driver(1)->life, VK_LIFE_KILLED);
+    assert_int_equal(driver(1)->state, VK_STATE_KILLED);
     expect(SEND(KILL_DRIVER, .id = driver_id(0).text), "kill driver0");
-    assert_int_equal(driver(0)->life, VK_LIFE_RUNNING);
-    expect(ends("a", driver_id(0), -1, VK_LIFE_KILLED), "erase upload; driver2 gets 1 on a");
-    ends("a", driver_id(2), -1, VK_LIFE_FAILED);
+    assert_int_equal(driver(0)->state, VK_STATE_RUNNING);
+    expect(ends("a", driver_id(0), -1, VK_STATE_KILLED), "erase upload; driver2 gets 1 on a");
+    ends("a", driver_id(2), -1, VK_STATE_FAILED);
     expect(driver(2)->error, "said why");
     assert_contains(SEND(KILL_DRIVER, .id = driver_id(2).text), "already finished");
     assert_contains(SEND(KILL_DRIVER, .id = "nothing"), "does not exist");
@@ -457,16 +460,16 @@ static void drv_5_trap_18_a_relaunched_driver_survives_its_old_workers_word(void
     SEND(KILL_DRIVER, .id = driver_id(2).text);
     join("b", 2);
     expect(SEND(WORKER_DISCONNECTS, .id = "a"), "erase upload; erase upload; driver3 gets 1 on b");
-    assert_int_equal(driver(0)->life, VK_LIFE_RELAUNCHING);
-    assert_int_equal(driver(1)->life, VK_LIFE_ERROR);
-    assert_int_equal(driver(2)->life, VK_LIFE_KILLED);
+    assert_int_equal(driver(0)->state, VK_STATE_RELAUNCHING);
+    assert_int_equal(driver(1)->state, VK_STATE_ERROR);
+    assert_int_equal(driver(2)->state, VK_STATE_KILLED);
 
     vk_label old = driver_id(0);
-    vk_tenant_report running = {old.text, VK_DRIVER_NUMBER, 0, {1, 1024}, VK_LIFE_RUNNING};
+    vk_process_report running = {old.text, VK_DRIVER_NUMBER, 0, {1, 1024}, VK_STATE_RUNNING};
     expect(returns("a", 3, &running, 1), "accept a; kill driver0");
-    expect(ends("a", old, -1, VK_LIFE_KILLED), "");
-    assert_int_equal(driver(0)->life, VK_LIFE_RELAUNCHING);
-    assert_int_equal(driver(3)->life, VK_LIFE_RUNNING);
+    expect(ends("a", old, -1, VK_STATE_KILLED), "");
+    assert_int_equal(driver(0)->state, VK_STATE_RELAUNCHING);
+    assert_int_equal(driver(3)->state, VK_STATE_RUNNING);
 }
 
 static void rec_2_a_new_master_rebuilds_from_answers(void **state)
@@ -477,24 +480,24 @@ static void rec_2_a_new_master_rebuilds_from_answers(void **state)
     for (int i = 0; i < 3; i++) submit(1, false);
     ask(2, 0);
     submit(9, false);
-    expect(restart(), "summon a:1");
-    assert_int_equal(worker("a")->life, VK_LIFE_UNKNOWN);
-    assert_int_equal(app(0)->life, VK_LIFE_UNKNOWN);
+    expect(restart(), "notify a:1");
+    assert_int_equal(worker("a")->state, VK_STATE_UNKNOWN);
+    assert_int_equal(app(0)->state, VK_STATE_UNKNOWN);
 
     /* One driver runs, one ended meanwhile, and the order to start the third never arrived. */
     vk_label ids[] = {driver_id(0), driver_id(1), app_id(0)};
-    vk_tenant_report has[] = {{ids[0].text, VK_DRIVER_NUMBER, 0, {1, 1024}, VK_LIFE_RUNNING},
-                              {ids[1].text, VK_DRIVER_NUMBER, .life = VK_LIFE_FINISHED},
-                              {ids[2].text, 0, 0, {2, 1024}, VK_LIFE_RUNNING}};
+    vk_process_report has[] = {{ids[0].text, VK_DRIVER_NUMBER, 0, {1, 1024}, VK_STATE_RUNNING},
+                               {ids[1].text, VK_DRIVER_NUMBER, .state = VK_STATE_FINISHED},
+                               {ids[2].text, 0, 0, {2, 1024}, VK_STATE_RUNNING}};
     expect(returns("a", 5, has, 3), "accept a; erase upload");
     assert_int_equal(rig.master->status, VK_MASTER_RECOVERING);
     expect(SEND(APP_REGISTERS, .id = ids[2].text, .app = {.max_cores = 2}), "driver2 gets 1 on a");
     assert_int_equal(rig.master->status, VK_MASTER_ALIVE);
     expect(demand(0, -1, (vk_amounts){0, 1024}), "");
     assert_int_equal(worker("a")->free.cores, 1);
-    assert_int_equal(driver(0)->life, VK_LIFE_RUNNING);
-    assert_int_equal(driver(1)->life, VK_LIFE_FINISHED);
-    assert_int_equal(driver(3)->life, VK_LIFE_SUBMITTED);
+    assert_int_equal(driver(0)->state, VK_STATE_RUNNING);
+    assert_int_equal(driver(1)->state, VK_STATE_FINISHED);
+    assert_int_equal(driver(3)->state, VK_STATE_SUBMITTED);
     expect(submit(1, false), "driver4 gets 1 on a");
 }
 
@@ -510,8 +513,8 @@ static void rec_3_the_silent_are_removed_at_the_timeout(void **state)
     expect(join("b", 1), "accept b");
     expect(wait_ms(4999), "");
     expect(wait_ms(1), "tell of a; app LOST; erase upload; driver2 gets 1 on b");
-    assert_int_equal(driver(0)->life, VK_LIFE_RELAUNCHING);
-    assert_int_equal(driver(1)->life, VK_LIFE_ERROR);
+    assert_int_equal(driver(0)->state, VK_STATE_RELAUNCHING);
+    assert_int_equal(driver(1)->state, VK_STATE_ERROR);
 }
 
 static void a_damaged_record_is_refused(void **state)
