@@ -10,6 +10,9 @@
 #include <pthread.h>
 #include <sys/utsname.h>
 
+/* Listeners may wait for the engine, so it cannot wait for them. An event takes up to 500 bytes. */
+enum { LISTENERS_BACKLOG = 1000000 };
+
 typedef struct subscriber {
     vk_status_listener *listener;
     void *user;
@@ -101,8 +104,12 @@ bool vk_live_add_listener(vk_live *live, vk_status_listener *listener, void *use
 {
     vk_live_wait_for_listeners(live);
     pthread_mutex_lock(&live->listeners_lock);
-    vk_bus_options options = {
-        .capacity = capacity_of(live), .may_drop = true, .receive = call_listeners, .user = live};
+    vk_bus_options options = {.capacity = vk_conf_has(&live->conf, VK_SET_BUS_CAPACITY)
+                                              ? capacity_of(live)
+                                              : LISTENERS_BACKLOG,
+                              .may_drop = true,
+                              .receive = call_listeners,
+                              .user = live};
     if (!live->listeners_bus) live->listeners_bus = vk_bus_start(&options, err);
     bool ok = live->listeners_bus != NULL;
     if (ok) VK_PUSH(&live->listeners, (subscriber){listener, user});

@@ -77,8 +77,11 @@ export function overview({ app, page }) {
     card("Jobs", null, table.node),
   );
   return async () => {
-    const routes = ["jobs", "vonk/timeline", "vonk/report"];
-    const [jobs, tasks, report] = await Promise.all(routes.map((route) => app.get(route)));
+    const [jobs, tasks, report] = await Promise.all([
+      app.get("jobs"),
+      app.get("vonk/timeline"),
+      app.get("vonk/report", { plans: false }),
+    ]);
     const { name, id, attemptId, user, version, live, startMs } = app.summary;
     top.show(
       heading(

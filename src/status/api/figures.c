@@ -212,7 +212,10 @@ void vk_api_scheduler(const vk_api_request *request)
 
 void vk_api_report(const vk_api_request *request)
 {
+    bool with_plans = true;
+    if (!vk_api_query_bool(request->call, "plans", &with_plans)) return;
     vk_report report = vk_report_make(request->store, request->app->notes, request->app->now_ms);
+    report.omits_plans = !with_plans;
     vk_report_write_json(&report, &request->call->reply);
     vk_report_free(&report);
 }

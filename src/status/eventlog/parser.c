@@ -140,6 +140,7 @@ static const vk_json *parse_query(scan *in, vk_arena *arena, vk_error *err)
         return NULL;
     const vk_bytes next = LITERAL("},\"time\":");
     const uint8_t *after = find(in->at, in->end, next);
+    if (!after && find(in->at, in->end, LITERAL("\"time\":"))) return NULL;
     cut_until(in, after ? after - next.size : VK_MAX(in->end - 2, in->at));
     return vk_json_parse(finish(in), arena, err);
 }

@@ -45,6 +45,7 @@ typedef struct vk_report {
 
     VK_VEC(vk_path_step) path; /* In order of time. */
     int64_t path_ms;
+    bool omits_plans;            /* The caller may set this before writing it. */
     VK_VEC(vk_finding) findings; /* The costliest first. */
 } vk_report;
 

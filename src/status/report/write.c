@@ -68,7 +68,7 @@ static void put_queries(vk_json_writer *json, const vk_report *report)
         vk_json_put_int(json, "durationMs", vk_query_ms(query, report->end_ms));
         vk_ids_write(json, "jobIds", (vk_ids){query->job_ids.items, query->job_ids.count});
         vk_ids_write(json, "stageIds", (vk_ids){stages.items, stages.count});
-        vk_json_put_text(json, "plan", query->plan);
+        if (!report->omits_plans) vk_json_put_text(json, "plan", query->plan);
         vk_json_end_object(json);
         VK_VEC_FREE(&stages);
     }

@@ -1,9 +1,12 @@
 #include "base/io/file.h"
+#include "net/http_client.h"
 #include "status/api/api.h"
 #include "status/story.h"
 #include "support/test.h"
 
 #include <fcntl.h>
+#include <pthread.h>
+#include <semaphore.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -230,6 +233,86 @@ static void listeners_get_every_event_up_to_the_end(void **state)
     assert_int_equal(second.last, VK_STATUS_APP_END);
 }
 
+typedef struct gate {
+    sem_t reached, opened;
+    int passed;
+} gate;
+
+static void wait_at(gate *self)
+{
+    if (self->passed++) return;
+    sem_post(&self->reached);
+    sem_wait(&self->opened);
+}
+
+static void wait_with_event(void *user, const vk_status_event *event)
+{
+    (void)event;
+    wait_at(user);
+}
+
+static void a_stuck_listener_holds_nobody_up_and_misses_nothing(void **state)
+{
+    (void)state;
+    enum { TASKS = 15000 };
+    vk_error err;
+    gate stuck = {0};
+    sem_init(&stuck.reached, 0, 0);
+    sem_init(&stuck.opened, 0, 0);
+    vk_live *live = start(NULL, NULL, &err);
+    assert_ok(vk_live_add_listener(live, wait_with_event, &stuck, &err));
+    story_job(&(story){post, live, 1000}, 0, TASKS, "0");
+    vk_live_lock(live);
+    vk_live_unlock(live);
+    sem_post(&stuck.opened);
+    assert_ok(vk_live_stop(live, 0, &err));
+    assert_int_equal(stuck.passed, 4 + 2 * (TASKS + 1) + 1);
+}
+
+static bool wait_for_stack(void *user, int64_t task_id, vk_buf *out, vk_error *err)
+{
+    (void)task_id, (void)out, (void)err;
+    wait_at(user);
+    return true;
+}
+
+/* Takes the address, and returns the status. */
+static void *fetch(void *url)
+{
+    vk_error err;
+    vk_http_reply reply = {0};
+    vk_http_client *client = vk_http_client_new(&(vk_http_client_options){0}, &err);
+    vk_http_fetch(client, &(vk_http_request){.url = url}, &reply, &err);
+    intptr_t status = reply.status;
+    vk_http_reply_free(&reply);
+    vk_http_client_free(client);
+    free(url);
+    return (void *)status;
+}
+
+static void a_slow_request_holds_up_no_other_client(void **state)
+{
+    (void)state;
+    vk_error err;
+    gate slow = {0};
+    sem_init(&slow.reached, 0, 0);
+    sem_init(&slow.opened, 0, 0);
+    vk_conf conf = {0};
+    vk_conf_set(&conf, "spark.ui.port", "0");
+    vk_live_engine engine = {.task_stack = wait_for_stack, .user = &slow};
+    vk_live *live = vk_live_start(&(vk_live_options){&conf, "app-1", .engine = engine}, &err);
+    const char *url = vk_live_ui_url(live);
+    pthread_t client;
+    pthread_create(&client, NULL, fetch,
+                   vk_format("%s/api/v1/applications/app-1/threads?taskId=0", url));
+    sem_wait(&slow.reached);
+    assert_int_equal((intptr_t)fetch(vk_format("%s/api/v1/applications/app-1/jobs", url)), 200);
+    sem_post(&slow.opened);
+    pthread_join(client, NULL);
+    assert_ok(vk_live_stop(live, 0, &err));
+    vk_conf_free(&conf);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -241,6 +324,8 @@ int main(void)
         test_with_folder(only_the_owner_and_the_group_may_read_a_log),
         test_with_folder(stalled_storage_holds_nobody_up_and_loses_nothing),
         cmocka_unit_test(listeners_get_every_event_up_to_the_end),
+        cmocka_unit_test(a_stuck_listener_holds_nobody_up_and_misses_nothing),
+        cmocka_unit_test(a_slow_request_holds_up_no_other_client),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
