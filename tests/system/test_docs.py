@@ -23,7 +23,6 @@ NOT_RUN = {
     "cluster.md#Surviving the master": "./dev test-clusters standalone has ZooKeeper",
     "development.md": "builds Vonk",
     "performance.md": "runs benchmarks",
-    "scheduling.md#How it is tested": "./dev test runs that program with fewer seeds",
     "simulate.md": "tests/slow/test_simulate_real_logs.py has the log, and runs it",
     **{
         f"{name}.md": f"./dev test-clusters {name} has that system"

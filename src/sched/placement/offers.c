@@ -53,9 +53,11 @@ static bool offer(struct turn *turn, struct executor *executor)
     struct choice choice;
     if (!vk_pending_choose(sched, set, &set->pending, executor, max_locality, &choice) &&
         !vk_pending_choose(sched, set, &set->speculatable, executor, max_locality, &choice)) {
-        VK_DEBUG(sched, set,
-                 "%s refuses executor %s on %s: no pending task may run there within %s", set->name,
-                 executor->info.name, executor->info.host, vk_locality_name(max_locality));
+        if (turn->sweep == VK_ANY) /* The earlier sweeps are not its last word. */
+            VK_DEBUG(sched, set,
+                     "%s refuses executor %s on %s: no pending task may run there within %s",
+                     set->name, executor->info.name, executor->info.host,
+                     vk_locality_name(max_locality));
         return false;
     }
 

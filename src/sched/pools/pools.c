@@ -87,7 +87,8 @@ static bool comes_before(vk_pool_mode mode, const struct schedulable *a,
     }
     if (left != right) return left < right;
     if (a->name_prefix != b->name_prefix) return a->name_prefix < b->name_prefix;
-    return a != b && strcmp(a->name, b->name) < 0;
+    int by_name = a == b ? 0 : strcmp(a->name, b->name);
+    return by_name ? by_name < 0 : a->priority < b->priority; /* A replay's labels may repeat. */
 }
 
 static size_t position_for(const struct schedulable *schedulable)

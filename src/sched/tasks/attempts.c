@@ -202,9 +202,12 @@ static const char *why_there(vk_sched *sched, const struct task *task)
     const struct task_set *set = task->set;
     const char *names = vk_preference_names(sched, set, task->info.index);
     if (!names) return "it has no preference";
+    const struct location *first = set->preferences.items[set->preference_starts[task->info.index]];
+    if (task->info.locality == VK_NODE_LOCAL && first->level == VK_PROCESS_LOCAL)
+        return vk_sched_text(sched, "it prefers %s, and settles for the same host", names);
     if (task->info.locality <= VK_NODE_LOCAL) return vk_sched_text(sched, "it prefers %s", names);
     if (task->info.locality == VK_RACK_LOCAL)
-        return vk_sched_text(sched, "it prefers %s, on the same rack", names);
+        return vk_sched_text(sched, "it prefers %s, and settles for the same rack", names);
     bool could_wait = set->delay.valid & ~(1U << VK_ANY | 1U << VK_NO_PREF);
     return vk_sched_text(sched, "it prefers %s, %s", names,
                          could_wait ? "but the locality wait is over"

@@ -92,7 +92,9 @@ static void another_protocol_is_told_both_versions(void **state)
     assert_false(vk_session_ask(&master.session, &(vk_cluster_message){VK_CLUSTER_ASK_STATE},
                                 VK_CLUSTER_STATE, &answer, &err));
     assert_contains(err.message, "protocol 99 (Vonk 9.9.9)");
-    assert_contains(err.message, "protocol 1 (Vonk " VK_VERSION ")");
+    char *ours = vk_format("protocol %d (Vonk " VK_VERSION ")", VK_CLUSTER_PROTOCOL);
+    assert_contains(err.message, ours);
+    free(ours);
 }
 
 static void names_that_leave_their_folder_are_refused(void **state)
