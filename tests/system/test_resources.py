@@ -4,6 +4,7 @@ import ctypes
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -159,3 +160,39 @@ def test_the_engine_goes_on_while_the_template_takes_no_notes(app):
         finally:
             os.kill(template, signal.SIGKILL)
     assert sc.range(10, numSlices=2).sum() == 45
+
+
+FEW_THREADS = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdlib.h>
+
+int pthread_create(void *thread, void *attributes, void *run, void *user)
+{
+    static _Atomic int started;
+    if (started++ >= atoi(getenv("THREADS"))) return EAGAIN;
+    int (*real)(void *, void *, void *, void *) = dlsym(RTLD_NEXT, "pthread_create");
+    return real(thread, attributes, run, user);
+}
+"""
+
+
+@pytest.mark.parametrize("master", ["local[1]", "local-cluster[1,1,512]", "mesos://{}:{}"])
+def test_a_limit_on_threads_is_an_error_and_not_an_abort(tmp_path, master):
+    run("cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "limit.so", input=FEW_THREADS)
+    program = write_program(
+        tmp_path,
+        """
+        import sys, vonk
+        conf = vonk.SparkConf().set("spark.shuffle.readHostLocalDisk", "false")
+        conf.set("spark.files", __file__).set("spark.ui.enabled", "false")
+        print(vonk.SparkContext(sys.argv[1], conf=conf).range(10).sum())
+        """,
+    )
+    with socket.create_server(("127.0.0.1", 0)) as silent_master:
+        master = master.format(*silent_master.getsockname())
+        for threads in range(3):
+            env = {"LD_PRELOAD": tmp_path / "limit.so", "THREADS": threads}
+            done = run(sys.executable, program, master, env=env, check=False)
+            assert done.stdout == "45\n" or (done.returncode == 1 and "a thread" in done.stderr)

@@ -7,6 +7,7 @@
 #include "base/text/text.h"
 #include "cli/command.h"
 #include "driver/driver.h"
+#include "driver/executors/stacks.h"
 #include "executor/runner/mailbox.h"
 #include "executor/template.h"
 #include "proto/messages.h"
@@ -27,7 +28,7 @@
 #define CUES "TEST_CUES"         /* A variable: the folder in which processes leave word. */
 #define STRANGER "TEST_STRANGER" /* A variable that makes templates speak another protocol. */
 
-enum { THREADS = 4, NUMBERS = 1000, FOR_EVER_MS = 600000 };
+enum { THREADS = 4, NUMBERS = 1000, FOR_EVER_MS = 600000, BROADCAST_BYTES = 3 << 20 };
 
 static void give_cue(const char *name)
 {
@@ -63,6 +64,19 @@ static bool is_in_relay(const vk_task_context *context, uint32_t partition)
            !context->attempt;
 }
 
+static void read_broadcast(const vk_task_context *context)
+{
+    vk_error err;
+    vk_buf value = {0};
+    char *path = vk_runner_broadcast(0, &err), *cue = vk_format("task %d read", (int)context->id);
+    if (path && vk_file_read(path, BROADCAST_BYTES, &value, &err) && value.size == BROADCAST_BYTES)
+        give_cue(cue);
+    await_cue("readers may end", FOR_EVER_MS);
+    vk_buf_free(&value);
+    free(cue);
+    free(path);
+}
+
 static void begin_task(const vk_task_context *context)
 {
     if (is_in_relay(context, 1) || is_in_relay(context, 2)) {
@@ -71,6 +85,10 @@ static void begin_task(const vk_task_context *context)
         return;
     }
     const char *fault = vk_conf_get(context->properties, FAULT);
+    if (fault && strcmp(fault, "broadcast") == 0) {
+        read_broadcast(context);
+        return;
+    }
     if (!fault || context->partition != 1 || context->attempt || context->stage_attempt) return;
     if (strcmp(fault, "exit") == 0) _exit(9);
     if (strcmp(fault, "template") == 0) kill(getppid(), SIGKILL);
@@ -245,6 +263,36 @@ static void jobs_survive_each_kind_of_loss(void **state)
         assert_ok(collect(driver, node, NULL, &err) == NUMBERS);
         vk_node_release(node);
     }
+    vk_driver_free(driver);
+}
+
+static void executors_share_a_broadcast_and_give_their_tasks_stacks(void **state)
+{
+    enum { EXECUTORS = 4 };
+    vk_driver *driver = start(state, "local-cluster[4,1,1024]");
+    vk_error err;
+    uint64_t id;
+    uint8_t *value = vk_zalloc(BROADCAST_BYTES, 1);
+    assert_ok(vk_driver_broadcast(driver, (vk_bytes){value, BROADCAST_BYTES}, &id, &err));
+    vk_node *node = vk_plan_range(vk_driver_graph(driver), 0, 1, NUMBERS, EXECUTORS);
+    vk_job *job = submit(driver, node, "broadcast", &err);
+    vk_buf stack = {0};
+    for (int task = 0; task < EXECUTORS; task++) {
+        char *cue = vk_format("task %d read", task);
+        await_cue(cue, FOR_EVER_MS);
+        free(cue);
+        stack.size = 0;
+        while (!vk_stacks_read(driver, task, &stack, &err)) assert_int_equal(err.code, VK_TIMEOUT);
+        assert_contains(vk_buf_text(&stack), "Backtrace:");
+    }
+    give_cue("readers may end");
+    assert_ok(vk_job_wait(job, VK_UNTIL_END, -1) && vk_job_succeeded(job, &err));
+    assert_false(vk_stacks_read(driver, 0, &stack, &err));
+    assert_int_equal(err.code, VK_NOT_FOUND);
+    vk_buf_free(&stack);
+    free(value);
+    vk_job_release(job);
+    vk_node_release(node);
     vk_driver_free(driver);
 }
 
@@ -472,6 +520,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         test_with_folder(dag3_many_threads_use_a_driver_until_it_stops_under_them),
         test_with_folder(jobs_survive_each_kind_of_loss),
+        test_with_folder(executors_share_a_broadcast_and_give_their_tasks_stacks),
         test_with_folder(dag11_acc1_a_map_stage_job_gives_sizes_and_each_tasks_updates),
         test_with_folder(a_callback_that_fails_ends_its_job),
         test_with_folder(can3_a_task_that_is_killed_on_its_own_is_retried),
