@@ -28,6 +28,7 @@ SEEDS = [
     np.arange(4, dtype="<i2").reshape(2, 2),
 ]
 HEADER = struct.Struct("<4sIQ")
+TAG_LIST, TAG_SHARED = 10, 14
 
 
 def damaged(value, chance):
@@ -43,16 +44,16 @@ def fuzz(rounds, seed):
     """Gives each damaged value a sound block, and counts how many still decode."""
     checksum = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
     checksum.argtypes, checksum.restype = (ctypes.c_char_p, ctypes.c_size_t), ctypes.c_uint64
-    blocks = [_core.encode([value]) for value in SEEDS]
+    values = [_core.encode([value])[HEADER.size + 2 :] for value in SEEDS]
+    # A list that has one shared object twice. Those that are really written are too long to use.
+    shared = bytes([TAG_SHARED, 8 + len(values[0])]) + bytes(8) + values[0]
+    values.append(bytes([TAG_LIST, 2]) + 2 * shared)
     chance, decoded = random.Random(seed), 0
     for _ in range(rounds):
-        block = chance.choice(blocks)
-        value = damaged(block[HEADER.size + 2 :], chance)
+        value = damaged(chance.choice(values), chance)
         record = bytes([0, len(value)]) + value
         try:
-            _core.decode(
-                HEADER.pack(block[:4], len(record), checksum(record, len(record))) + record
-            )
+            _core.decode(HEADER.pack(b"VKB\1", len(record), checksum(record, len(record))) + record)
         except Exception:
             continue
         decoded += 1

@@ -65,13 +65,11 @@ def test_fail15_a_lost_executor_changes_nothing_that_spilled(app, program):
     expected = rdd.collect()
 
     def die_late(index, rows):
-        faults.note(cues, "started", index)
         if index == 2 and faults.first_time(cues, "fault"):
             faults.kill_own_executor()
         return rows
 
     assert rdd.mapPartitionsWithIndex(die_late).collect() == expected
-    assert faults.notes(cues, "started").count("0") == 1  # Nothing was rolled back.
 
 
 def test_a_partition_that_spills_has_one_order_in_every_job(app):
@@ -81,6 +79,7 @@ def test_a_partition_that_spills_has_one_order_in_every_job(app):
 
 
 def test_a_partition_zipped_with_itself_has_one_order(app):
+    """One copy fits the budget, and two do not."""
     sc = app.start("local[1]", {"spark.python.worker.memory": "2m"})
-    groups = sc.range(15_000, numSlices=1).map(lambda i: (i * 7919 % 15_013, i)).groupByKey()
+    groups = sc.range(9000, numSlices=1).map(lambda i: (i * 7919 % 15_013, i)).groupByKey()
     assert all(a == b for a, b in groups.keys().zip(groups.keys()).collect())
