@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from support import faults, wait_for
+from support import faults, run, vonk, wait_for
 from support.application import OVER_THE_WIRE
 
 RECORDS, REDUCERS = 2000, 6
@@ -82,3 +82,66 @@ def test_fail16_an_iterator_fails_rather_than_mix_old_and_new_records(app):
     wait_for(lambda: not faults.is_running(victim))
     with pytest.raises(Exception, match="has already seen records"):
         list(records)
+
+
+# On one slot, the last reducer deletes the shuffle's files and crashes. Its retry cannot fetch.
+C_PROGRAM = """
+#include <vonk/vonk.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+static void scatter(vonk_call *call)
+{
+    for (int64_t i = 0, key; i < 1000 && getrandom(&key, sizeof key, 0) > 0; i++)
+        vonk_emit(call, vonk_i64(key), vonk_i64(i));
+}
+VONK_REGISTER(partition, scatter);
+
+static void tally(vonk_call *call)
+{
+    if (vonk_partition(call) == 2 && mkdir(getenv("MARK"), 0700) == 0) {
+        while (vonk_next(call, &(vonk_record){0})) continue;
+        if (system("find $SCRATCH -name 'shuffle_*' -delete") == 0) abort();
+    }
+    for (vonk_record record; vonk_next(call, &record); vonk_emit(call, record.key, record.value))
+        vonk_accumulate_i64(call, (vonk_accumulator){1}, 1);
+}
+VONK_REGISTER(partition, tally);
+
+static bool look(void *user, uint32_t partition, const vonk_records *records)
+{
+    return user || partition || records;
+}
+
+int main(int argc, char **argv)
+{
+    vonk_init();
+    vonk_context *context = vonk_start(NULL);
+    vonk_accumulator seen = vonk_accumulator_create_named(context, "seen");
+    vonk_rdd *scattered = vonk_source(context, VONK_FN(scatter), 2, NULL);
+    vonk_rdd *shuffled = vonk_partition_by(scattered, VONK_NO_FN, 3);
+    vonk_rdd *rdd = vonk_map_partitions(shuffled, VONK_FN(tally));
+    uint64_t count = 0;
+    vonk_error *error = strcmp(argv[argc - 1], "count") == 0
+        ? vonk_count(rdd, &count) : vonk_job_finish(vonk_submit(rdd, NULL, 0, look, NULL));
+    if (error) puts(vonk_error_message(error));
+    else printf("%d records, %d seen\\n", (int)count, (int)vonk_accumulator_i64(context, seen));
+    vonk_stop(context);
+}
+"""
+
+
+@pytest.mark.parametrize(
+    "action, says", [("count", "2000 records, 2000 seen"), ("handler", "has already seen results")]
+)
+def test_fail16_in_c_only_a_result_handler_fails_the_job(tmp_path, action, says):
+    flags = vonk("config", "--cflags", "--libs").stdout.split()
+    run("cc", "-xc", "-", "-o", tmp_path / "program", *flags, input=C_PROGRAM)
+    options = ["--master=local[1,2]", f"--conf=spark.local.dir={tmp_path}"]
+    env = {"MARK": tmp_path / "mark", "SCRATCH": tmp_path}
+    done = vonk("submit", *options, tmp_path / "program", action, env=env)
+    assert says in done.stdout
+    assert action == "handler" or "Job 0 discards 2 results" in done.stderr
