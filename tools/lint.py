@@ -14,7 +14,7 @@ BIN = Path(sys.executable).parent
 
 # A layer may include only itself and those before it; docs/architecture.md explains them.
 LAYERS = [
-    *("base", "sched", "net", "proto", "fs", "data", "plan", "ops", "status", "sim"),
+    *("base", "sched", "net", "proto", "fs", "data", "eval", "plan", "ops", "status", "sim"),
     *("executor", "cluster", "driver", "api", "cli"),
 ]
 # The scheduler is a pure state machine, so it may not reach I/O, the clock or threads.

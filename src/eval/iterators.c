@@ -1,0 +1,113 @@
+/* Iteration. It is as lazy as Python's, so a loop sees what its own body changes. */
+#include "eval/builtins.h"
+#include "eval/sequences.h"
+#include "eval/text.h"
+
+typedef struct iterator {
+    vk_datum source; /* None once it has ended, and a doubt while a generator is running. */
+    size_t at;
+    const vk_routine *routine; /* A generator's. */
+    vk_datum *registers;
+} iterator;
+
+static vk_datum new_iterator(vk_vm *vm, iterator start)
+{
+    return (vk_datum){VK_KIND_ITERATOR, .object = vk_new_copy(vm, &start, sizeof start)};
+}
+
+vk_datum vk_new_generator(vk_vm *vm, const vk_routine *routine, vk_datum *registers)
+{
+    return new_iterator(vm, (iterator){{VK_KIND_FUNCTION}, 0, routine, registers});
+}
+
+vk_datum vk_iterate(vk_vm *vm, vk_datum iterable)
+{
+    if (iterable.kind == VK_KIND_ITERATOR) return iterable;
+    if (vk_is_object(iterable, VK_OBJECT_DICT) || vk_is_object(iterable, VK_OBJECT_SET))
+        iterable = vm->host->keys(vm, iterable);
+    if (iterable.kind == VK_KIND_DICT)
+        iterable = (vk_datum){VK_KIND_VIEW, VK_VIEW_KEYS, .box = iterable.box};
+    if (iterable.kind == VK_KIND_VIEW) iterable.size = iterable.box->count; /* It must stay so. */
+    if (iterable.kind < VK_KIND_STR || iterable.kind > VK_KIND_VIEW ||
+        (iterable.kind == VK_KIND_OBJECT && !vk_sequence_kind(iterable)))
+        return vk_doubt();
+    return new_iterator(vm, (iterator){iterable});
+}
+
+static vk_datum next_in_view(vk_vm *vm, iterator *self)
+{
+    const vk_box *dict = self->source.box;
+    if (dict->count != self->source.size) return vk_doubt();
+    if (self->at == dict->count) return vk_absent();
+    const vk_datum *pair = dict->items + self->at;
+    self->at += 2;
+    if (self->source.flags != VK_VIEW_ITEMS) return pair[self->source.flags == VK_VIEW_VALUES];
+    return vk_tuple(vk_new_copy(vm, pair, 2 * sizeof *pair), 2);
+}
+
+static vk_datum resume(vk_vm *vm, iterator *self)
+{
+    self->source.kind = VK_DOUBT;
+    vk_datum item = vk_run(vm, self->routine, self->registers, &self->at);
+    self->source.kind = VK_KIND_FUNCTION;
+    return item.kind != VK_DOUBT && self->at == 0 ? vk_absent() : item;
+}
+
+static inline vk_datum advance(vk_vm *vm, iterator *self)
+{
+    vk_datum source = self->source;
+    switch (source.kind) {
+    case VK_KIND_NONE: break;
+    case VK_KIND_STR: {
+        size_t from = self->at;
+        if (from == source.size) break;
+        self->at += vk_character_size(source.data[from]);
+        return vk_substring(source, from, self->at);
+    }
+    case VK_KIND_BYTES:
+        return self->at < source.size ? vk_int(source.data[self->at++]) : vk_absent();
+    case VK_KIND_OBJECT:
+        if (self->at >= vm->host->length(source)) break;
+        return vm->host->item(vm, source, self->at++);
+    case VK_KIND_TUPLE:
+    case VK_KIND_LIST:
+    case VK_KIND_GROUP:
+        source = vk_contents(source);
+        return self->at < source.size ? source.items[self->at++] : vk_absent();
+    case VK_KIND_RANGE: {
+        const vk_range *range = source.object;
+        if (self->at == (size_t)range->count) break;
+        return vk_int((int64_t)((uint64_t)range->start + self->at++ * (uint64_t)range->step));
+    }
+    case VK_KIND_VIEW: return next_in_view(vm, self);
+    case VK_KIND_FUNCTION: return resume(vm, self);
+    default: return vk_doubt();
+    }
+    return vk_absent();
+}
+
+vk_datum vk_next(vk_vm *vm, vk_datum iterator_datum)
+{
+    if (iterator_datum.kind != VK_KIND_ITERATOR || !vk_may_go_on(vm)) return vk_doubt();
+    iterator *self = iterator_datum.object;
+    vk_datum item = advance(vm, self);
+    if (item.kind == VK_ABSENT) self->source = vk_none();
+    return item;
+}
+
+vk_datum vk_drain(vk_vm *vm, vk_datum iterable)
+{
+    vk_datum all = vk_new_box(vm, VK_KIND_LIST, 8), items = vk_iterate(vm, iterable);
+    return items.kind && vk_extend(vm, all, items) ? vk_contents(all) : vk_doubt();
+}
+
+VK_DEFINE_BUILTIN(iter)
+{
+    return vk_iterate(vm, call->items[0]);
+}
+
+VK_DEFINE_BUILTIN(next)
+{
+    vk_datum item = vk_next(vm, call->items[0]);
+    return item.kind == VK_ABSENT ? vk_argument(call, 1, vk_doubt()) : item;
+}
