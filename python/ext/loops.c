@@ -1,14 +1,9 @@
 /* The per-record work of those RDD methods that neither a step nor a builtin can do. */
 #include "core.h"
 
-#include <math.h>
+#include "lang/internal.h"
 
-static PyObject *keep_first(PyObject *module, PyObject *const *args, Py_ssize_t count)
-{
-    (void)module;
-    if (count != 2) return PyErr_Format(PyExc_TypeError, "keep_first takes two values");
-    return Py_NewRef(args[0]);
-}
+#include <math.h>
 
 static PyObject *one_field_tuple(PyObject *module, PyObject *const *args, Py_ssize_t count)
 {
@@ -28,16 +23,19 @@ static PyObject *one_field_tuple(PyObject *module, PyObject *const *args, Py_ssi
 static PyObject *moments(PyObject *module, PyObject *args)
 {
     (void)module;
-    PyObject *values, *value;
+    PyObject *values, *holder = NULL, *value = NULL;
     if (!PyArg_ParseTuple(args, "O", &values)) return NULL;
     long long count = 0;
     double mean = 0, squares = 0, low = INFINITY, high = -INFINITY;
-    while ((value = PyIter_Next(values))) {
-        if (!PyFloat_CheckExact(value) && !PyLong_CheckExact(value)) break;
-        double number =
-            PyFloat_CheckExact(value) ? PyFloat_AsDouble(value) : PyLong_AsDouble(value);
-        Py_DECREF(value);
-        if (number == -1 && PyErr_Occurred()) return NULL;
+    for (vk_record record; py_pull(values, &record, &holder) > 0;) {
+        vk_value plain = record.paired ? (vk_value){0} : py_as_number(record.value);
+        double number = plain.size == LIVE_INT ? (double)plain.integer : plain.real;
+        if (plain.size != LIVE_INT && plain.size != LIVE_FLOAT) {
+            if (!(value = py_record(&record)) || !PyLong_CheckExact(value)) break;
+            number = PyLong_AsDouble(value);
+            Py_CLEAR(value);
+            if (PyErr_Occurred()) break;
+        }
         double delta = number - mean;
         mean += delta / (double)++count;
         double square = delta * (number - mean); /* Apart from the sum, which must not be fused. */
@@ -45,7 +43,8 @@ static PyObject *moments(PyObject *module, PyObject *args)
         if (number < low || isnan(number)) low = number;
         if (number > high || isnan(number)) high = number;
     }
-    if (!value && PyErr_Occurred()) return NULL;
+    Py_XDECREF(holder);
+    if (PyErr_Occurred()) return NULL;
     PyObject *other = value ? Py_BuildValue("(N)", value) : PyTuple_New(0);
     return Py_BuildValue("LddddN", count, mean, squares, low, high, other);
 }
@@ -124,7 +123,6 @@ static PyObject *sketch(PyObject *module, PyObject *args)
 bool vk_py_add_loops(PyObject *module)
 {
     static PyMethodDef functions[] = {
-        {"keep_first", (PyCFunction)(void (*)(void))keep_first, METH_FASTCALL},
         {"one_field_tuple", (PyCFunction)(void (*)(void))one_field_tuple, METH_FASTCALL},
         {"moments", moments, METH_VARARGS},
         {"draw_keys", draw_keys, METH_VARARGS},

@@ -234,9 +234,26 @@ def task_local_folder() -> str: ...
 def task_broadcast(id: int, /) -> str: ...
 def task_barrier(gather: bool, message: bytes, /) -> list[bytes]: ...
 
+# compiled/load.c
+
+def compiler_vocabulary() -> tuple[str, str]:
+    """The names of the machine's instructions and of its builtins, in order, between spaces."""
+
+# lang/reductions.c. These are for tasks.
+
+def sum_numbers(records: Iterator[Any], /) -> tuple[int | float, tuple[Any, ...]]:
+    """What `sum` makes of the leading numbers, and the record that ended them, if one did."""
+
+def fold(records: Iterator[Any], function: Callable[[Any, Any], Any], /, *first: Any) -> list[Any]:
+    """`[reduce(function, records, *first)]`, or an empty list if there is nothing to reduce."""
+
+def contenders(
+    records: Iterator[_T], key: Callable[[_T], Any] | None, count: int, largest: bool, /
+) -> Iterator[tuple[Any, _T]]:
+    """(key, record) for the records, less some that cannot be among the `count` best."""
+
 # loops.c
 
-def keep_first(first: _T, second: _T, /) -> _T: ...
 def one_field_tuple(cls: type[_T], attributes: dict[str, Any], value: Any, /) -> _T:
     """An instance of a subclass of tuple, with `attributes` itself as its __dict__."""
 

@@ -51,7 +51,7 @@ def _customises_pickling(classes: tuple[type, ...]) -> bool:
     )
 
 
-def _is_named_tuple(cls: type) -> bool:
+def is_named_tuple(cls: type) -> bool:
     """Whether its `__new__` is the one that `namedtuple` made, which only stores its arguments."""
     if cls.__mro__[-2:] != (tuple, object) or cls is tuple:
         return False
@@ -111,7 +111,7 @@ def packer(cls: type) -> Reply:
     # Methods, and the markers of dataclasses, are among the things that cloudpickle knows better.
     if cls.__module__ in ("builtins", "dataclasses") and cls not in (bytearray, range, slice):
         return None, _NONE, False
-    if _is_named_tuple(cls):
+    if is_named_tuple(cls):
         return bool(cls.__dictoffset__), _NAMED_TUPLE, False
     return None, _INSTANCE if _is_plain_class(cls) else _REDUCED, _is_immutable(cls)
 

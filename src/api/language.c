@@ -239,9 +239,10 @@ static vk_value from_integer(int64_t number, vk_slot *slot)
     return vk_value_of(vk_buf_bytes(&slot->bytes));
 }
 
-static bool from_bytes(vk_task *task, vk_bytes bytes, bool text, vk_slot *slot, vk_value *out)
+static bool from_bytes(vk_task *task, vk_bytes bytes, vk_content content, vk_slot *slot,
+                       vk_value *out)
 {
-    (void)task, (void)text, (void)slot;
+    (void)task, (void)content, (void)slot;
     *out = vk_value_of(bytes);
     return true;
 }

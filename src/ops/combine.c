@@ -127,7 +127,7 @@ static int combine_next(vk_stream *stream, vk_record *out)
     }
     vk_entry *entry = self->table.entries.items[self->given++];
     /* A key that comes back from a spill may be one whose hash holds only in this process. */
-    bool hashed = !self->runs.ended.count && !self->table.text_only;
+    bool hashed = !self->runs.ended.count && !self->table.quick_hashes;
     *out = (vk_record){entry->key, *total_of(entry), entry->hash, true, hashed};
     return 1;
 }
@@ -148,11 +148,11 @@ static void combine_close(vk_stream *stream)
 vk_stream *vk_open_combine(vk_task *task, const vk_node *node, uint32_t partition)
 {
     /* Only a partial combine never spills, which needs the language's hash. */
-    bool text_only = node->params.mode && task->lang->keyed_as_text;
+    bool quick_hashes = node->params.mode && task->lang->keyed_quickly;
     combine_stream *self = vk_alloc(sizeof *self);
     *self = (combine_stream){{combine_next, combine_close, task},
                              .partial = node->params.mode,
-                             .table = {task, sizeof(vk_value), text_only},
+                             .table = {task, sizeof(vk_value), quick_hashes},
                              .budget = {task},
                              .points = vk_spill_points_of(task, node, partition),
                              .runs = vk_task_runs(task, &vk_order_by_hash, NULL)};

@@ -38,6 +38,9 @@ typedef enum vk_need {
     VK_NEED_EXACTLY = 7, /* Both, and that there is nothing more. */
 } vk_need;
 
+/* What some bytes from a file are. */
+typedef enum vk_content { VK_CONTENT_BINARY, VK_CONTENT_UTF8, VK_CONTENT_ASCII } vk_content;
+
 struct vk_lang {
     /* Fills `functions` for work on `partition`, with NULL for one that is absent. An empty blob
      * has none. */
@@ -66,8 +69,9 @@ struct vk_lang {
     /* Live values. */
     void (*retain)(vk_value live);
     void (*release)(vk_value live);
-    /* Tries to give it a form that needs no retaining, and that nothing can change. */
-    bool (*detach)(vk_value *live);
+    /* Tries to give it a form that needs no retaining, and that nothing can change. It may take up
+     * to `size` bytes for that at `*room`, which it then moves on. */
+    bool (*detach)(vk_value *live, uint8_t **room, size_t size);
     void (*clear)(vk_slot *slot); /* Lets go of its objects. */
     bool (*encode)(vk_task *task, vk_value live, vk_buf *out);
     /* Optional, both or neither. `revive` decodes a value that is to be used many times. A slight
@@ -92,9 +96,10 @@ struct vk_lang {
     /* Keys. `keyed` makes a record exactly a pair, and hashes it. It leaves the key encoded only
      * if equal bytes mean equal keys and the hash is the same in every process. */
     bool (*keyed)(vk_task *task, vk_record *record, vk_slot *slot);
-    /* Optional. The same for a key that is plain text, but with a quicker hash that is good only
-     * among such keys, so the record does not count as hashed. Returns 0 for any other key. */
-    int (*keyed_as_text)(vk_task *task, vk_record *record, vk_slot *slot);
+    /* Optional. The same for a key that has only one spelling, such as text, but with a quicker
+     * hash that is good only among such keys, so the record does not count as hashed. Returns 0
+     * for any other key. */
+    int (*keyed_quickly)(vk_task *task, vk_record *record, vk_slot *slot);
     /* Asked only about keys with equal hashes that are not the same bytes. */
     int (*equal)(vk_task *task, vk_value a, vk_value b);
     /* Gives bytes whose memcmp order is the key's among keys of one `kind`; 0 if it has none. */
@@ -102,9 +107,10 @@ struct vk_lang {
     /* Optional if every key normalises to one kind; it needs `revive`. */
     int (*less)(vk_task *task, vk_value a, vk_value b);
 
-    /* The outside world. `text` is UTF-8. */
+    /* The outside world. A value may borrow the bytes that it is made from. */
     vk_value (*from_integer)(int64_t number, vk_slot *slot);
-    bool (*from_bytes)(vk_task *task, vk_bytes bytes, bool text, vk_slot *slot, vk_value *out);
+    bool (*from_bytes)(vk_task *task, vk_bytes bytes, vk_content content, vk_slot *slot,
+                       vk_value *out);
     bool (*from_writable)(vk_task *task, const vk_writable *writable, vk_slot *slot, vk_value *out);
     bool (*to_line)(vk_task *task, const vk_record *record, vk_slot *slot, vk_bytes *out);
     bool (*to_writable)(vk_task *task, vk_value value, vk_arena *arena, vk_writable *out);
@@ -115,3 +121,13 @@ static inline bool vk_is_sound(const vk_task *task)
 {
     return task->err.code == VK_OK || task->err.code == VK_USER;
 }
+
+/* Sources ask this for each record. */
+static inline bool vk_is_cancelled(vk_task *task)
+{
+    if (VK_LIKELY(!atomic_load_explicit(task->cancelled, memory_order_relaxed))) return false;
+    return !vk_fail(&task->err, VK_CANCELLED, "the task was cancelled");
+}
+
+void vk_unload(const vk_task *task, vk_function **functions, size_t count);
+void vk_slot_free(const vk_task *task, vk_slot *slot);

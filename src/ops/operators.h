@@ -58,16 +58,6 @@ static inline int vk_end_unless(vk_stream *stream, int more)
     return more;
 }
 
-/* Sources ask this for each record. */
-static inline bool vk_is_cancelled(vk_task *task)
-{
-    if (VK_LIKELY(!atomic_load_explicit(task->cancelled, memory_order_relaxed))) return false;
-    return !vk_fail(&task->err, VK_CANCELLED, "the task was cancelled");
-}
-
-void vk_unload(const vk_task *task, vk_function **functions, size_t count);
-void vk_slot_free(const vk_task *task, vk_slot *slot);
-
 static inline bool vk_as_pair(vk_task *task, vk_record *record, vk_need need, vk_slot *slot)
 {
     return record->paired || task->lang->split(task, record, need, slot);

@@ -1,6 +1,7 @@
 /* Where records begin: the driver's data, ranges, users' files and checkpoints. */
 #include "ops/operators.h"
 
+#include "base/text/utf8.h"
 #include "fs/fs.h"
 #include "fs/input.h"
 
@@ -111,6 +112,7 @@ typedef struct file_stream {
     vk_input *input;
     vk_entry_form form;
     vk_slot key, value;
+    vk_buf name; /* A file's, if that is not valid UTF-8. */
 } file_stream;
 
 static bool make_record(file_stream *self, const vk_input_entry *entry, vk_record *out)
@@ -129,10 +131,14 @@ static bool make_record(file_stream *self, const vk_input_entry *entry, vk_recor
     }
     if (form == VK_ENTRY_OFFSET_TEXT)
         out->key = lang->from_integer(entry->offset, &self->key);
-    else if (out->paired && !lang->from_bytes(task, entry->key, true, &self->key, &out->key))
+    else if (out->paired && !lang->from_bytes(task, vk_utf8_repaired(entry->key, &self->name),
+                                              VK_CONTENT_UTF8, &self->key, &out->key))
         return false;
-    bool text = form != VK_ENTRY_BYTES && form != VK_ENTRY_NAMED_BYTES;
-    return lang->from_bytes(task, entry->value, text, &self->value, &out->value);
+    bool is_text = form != VK_ENTRY_BYTES && form != VK_ENTRY_NAMED_BYTES;
+    vk_content content = !is_text       ? VK_CONTENT_BINARY
+                         : entry->ascii ? VK_CONTENT_ASCII
+                                        : VK_CONTENT_UTF8;
+    return lang->from_bytes(task, entry->value, content, &self->value, &out->value);
 }
 
 static int files_next(vk_stream *stream, vk_record *out)
@@ -167,6 +173,7 @@ static void files_close(vk_stream *stream)
     vk_input_close(self->input);
     vk_slot_free(stream->task, &self->key);
     vk_slot_free(stream->task, &self->value);
+    vk_buf_free(&self->name);
     free(self);
 }
 

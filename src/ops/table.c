@@ -63,23 +63,25 @@ void vk_table_clear(vk_table *table)
     free(table->slots);
     VK_VEC_FREE(&table->entries);
     vk_arena_free(&table->arena);
-    *table = (vk_table){table->task, table->payload_size, table->text_only};
+    *table = (vk_table){table->task, table->payload_size, table->quick_hashes};
 }
 
 /* A record that cannot be copied ends its batch, since the next pull would overwrite it. */
 static inline bool copy_into(const vk_lang *lang, vk_record *record, uint8_t **room)
 {
-    bool is_live = vk_value_is_live(record->value);
     if (record->key.size > VK_BATCH_RECORD_BYTES) return false;
-    if (is_live ? !lang->detach(&record->value)
-                : record->key.size + record->value.size > VK_BATCH_RECORD_BYTES)
-        return false;
-    uint8_t *key = *room, *value = vk_copy(key, record->key.data, record->key.size);
-    record->key.data = key;
-    *room = value;
-    if (is_live) return true;
-    *room = vk_copy(value, record->value.data, record->value.size);
-    record->value.data = value;
+    size_t spare = VK_BATCH_RECORD_BYTES - record->key.size;
+    if (vk_value_is_live(record->value)) {
+        if (!lang->detach(&record->value, room, spare)) return false;
+    } else {
+        if (record->value.size > spare) return false;
+        const uint8_t *value = record->value.data;
+        record->value.data = *room;
+        *room = vk_copy(*room, value, record->value.size);
+    }
+    const uint8_t *key = record->key.data;
+    record->key.data = *room;
+    *room = vk_copy(*room, key, record->key.size);
     return true;
 }
 
@@ -96,12 +98,13 @@ static bool rehash(vk_task *task, vk_value key, vk_slot *slot, uint64_t *hash)
     return ok;
 }
 
-/* A key of another type may equal a text, so from the first one on the language's hash is used. */
+/* Any other key may equal one of those with a quick hash, so from the first one on the language's
+ * hash is used. */
 static bool admit_any_key(vk_table *table, vk_record *waiting, const vk_record *end)
 {
     vk_slot slot = {0};
     bool ok = true;
-    table->text_only = false;
+    table->quick_hashes = false;
     if (table->slots) memset(table->slots, 0, (table->mask + 1) * sizeof *table->slots);
     VK_EACH (entry, &table->entries) {
         ok = ok && rehash(table->task, (*entry)->key, &slot, &(*entry)->hash);
@@ -116,9 +119,9 @@ static bool admit_any_key(vk_table *table, vk_record *waiting, const vk_record *
 static inline bool hash_for(vk_table *table, vk_batch *batch, vk_record *record)
 {
     vk_task *task = table->task;
-    if (table->text_only) {
-        int text = record->hashed ? 0 : task->lang->keyed_as_text(task, record, &batch->slot);
-        if (text) return text > 0;
+    if (table->quick_hashes) {
+        int quick = record->hashed ? 0 : task->lang->keyed_quickly(task, record, &batch->slot);
+        if (quick) return quick > 0;
         if (!admit_any_key(table, batch->records, record)) return false;
     }
     return vk_keyed(task, record, &batch->slot);

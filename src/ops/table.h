@@ -15,7 +15,7 @@ typedef struct vk_entry {
 typedef struct vk_table {
     vk_task *task;
     size_t payload_size; /* A multiple of 8. */
-    bool text_only;      /* Its hashes are those of `keyed_as_text`, until another key comes. */
+    bool quick_hashes;   /* Its hashes are those of `keyed_quickly`, until another key comes. */
 
     uint64_t *slots; /* Each has an entry's address, below some bits of its hash; or 0. */
     unsigned shift;  /* A hash's slot is its top 64 - shift bits. */

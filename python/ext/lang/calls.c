@@ -1,17 +1,30 @@
-/* Calling the user's functions. */
-#include "internal.h"
+/* Calling the user's functions: in the interpreter at first, and compiled once that pays. */
+#include "compiled/compiled.h"
 
-typedef enum addition { ADDITION_UNKNOWN, ADDITION_YES, ADDITION_NO } addition;
+#include "base/os/clock.h"
+
+/* A function whose few records have taken this long is compiled without waiting for more. */
+enum { SLOW_FUNCTION_NS = 50000000 };
 
 struct vk_function {
-    PyObject *callable;
+    PyObject *callable; /* One of `siblings`, the functions of its node. */
+    PyObject *siblings;
+    size_t index;
+    uint32_t partition;
     void *result;       /* Backs the latest record that it gave. */
     PyObject *sequence; /* The iterator that `next` reads. */
     iternextfunc advance;
     PyObject *records; /* The iterator that a per-partition function was given. */
-    addition adds;
-    uint32_t partition;
+
+    py_compiled *compiled;
+    uint64_t calls, review_at;
+    int64_t began_ns;
+    vk_datum items; /* What `next` reads after a compiled call; otherwise a doubt. */
+    uint32_t given;
 };
+
+uint64_t py_epoch = 1;
+vk_task *py_task;
 
 /* In the stable ABI from 3.12, and exported from 3.11; NULL before. */
 extern PyObject *PyObject_Vectorcall(PyObject *callable, PyObject *const *args, size_t nargsf,
@@ -49,6 +62,7 @@ bool py_fail(vk_task *task)
 static inline PyObject *call(const vk_function *function, PyObject *argument)
 {
     if (VK_UNLIKELY(!argument)) return NULL;
+    py_epoch++;
     PyObject *result = PyObject_Vectorcall
                            ? PyObject_Vectorcall(function->callable, &argument, 1, NULL)
                            : PyObject_CallFunctionObjArgs(function->callable, argument, NULL);
@@ -60,6 +74,7 @@ static inline PyObject *call_with_two(const vk_function *function, PyObject *fir
                                       PyObject *second)
 {
     PyObject *result = NULL;
+    py_epoch++;
     if (VK_LIKELY(first && second))
         result =
             PyObject_Vectorcall
@@ -70,21 +85,27 @@ static inline PyObject *call_with_two(const vk_function *function, PyObject *fir
     return result;
 }
 
+vk_function *py_function_of(PyObject *siblings, size_t index, uint32_t partition)
+{
+    PyObject *callable = PyTuple_GetItem(siblings, (Py_ssize_t)index);
+    if (callable == Py_None) return NULL;
+    vk_function *function = vk_alloc(sizeof *function);
+    *function = (vk_function){callable, Py_NewRef(siblings), index, partition};
+    return function;
+}
+
 bool py_load(vk_task *task, vk_bytes blob, uint32_t partition, vk_function **functions,
              size_t count)
 {
     memset(functions, 0, count * sizeof *functions);
+    py_task = task;
     py_forget_packers();
     if (blob.size == 0) return true;
+    py_epoch++;
     PyObject *loaded = py_call_hook_on_bytes(HOOK_LOAD_FUNCTIONS, blob);
     if (!loaded) return py_fail(task);
     VK_ASSERT(PyTuple_Check(loaded) && (size_t)Py_SIZE(loaded) == count);
-    for (size_t i = 0; i < count; i++) {
-        PyObject *callable = PyTuple_GetItem(loaded, (Py_ssize_t)i);
-        if (callable == Py_None) continue;
-        functions[i] = vk_alloc(sizeof *functions[i]);
-        *functions[i] = (vk_function){Py_NewRef(callable), .partition = partition};
-    }
+    for (size_t i = 0; i < count; i++) functions[i] = py_function_of(loaded, i, partition);
     Py_DECREF(loaded);
     return true;
 }
@@ -95,8 +116,47 @@ void py_unload(vk_function *function)
     Py_XDECREF(function->sequence);
     if (function->records) py_records_detach(function->records);
     Py_XDECREF(function->records);
-    Py_DECREF(function->callable);
+    py_compiled_free(function->compiled);
+    Py_DECREF(function->siblings);
     free(function);
+}
+
+/* The calls after which a function is compiled. A runner's settings never change. */
+static uint64_t threshold_of(const vk_conf *conf)
+{
+    static uint64_t threshold;
+    if (VK_LIKELY(threshold)) return threshold;
+    bool compiles = vk_conf_bool(conf, VK_SET_COMPILE) && !vk_conf_bool(conf, VK_SET_PROFILE);
+    return threshold =
+               compiles ? 1 + (uint64_t)vk_conf_int(conf, VK_SET_COMPILE_AFTER) : UINT64_MAX;
+}
+
+/* A map task goes by its count alone: were it to switch at another record when it is run again,
+ * objects might be shared otherwise, and its output would not be the same bytes. */
+static __attribute__((noinline)) void review(vk_task *task, vk_function *function, size_t arity)
+{
+    uint64_t threshold = threshold_of(task->conf);
+    function->review_at = threshold;
+    if (threshold == UINT64_MAX) return;
+    bool is_due = function->calls >= threshold;
+    if (!is_due && task->program->goal.kind != VK_GOAL_SHUFFLE) {
+        int64_t now = vk_clock_ns(CLOCK_MONOTONIC_COARSE);
+        if (!function->began_ns) function->began_ns = now;
+        is_due = now - function->began_ns >= SLOW_FUNCTION_NS;
+        function->review_at = VK_MIN(2 * function->calls, threshold);
+    }
+    if (!is_due) return;
+    function->review_at = UINT64_MAX;
+    function->compiled = py_compile(task, function->siblings, function->index, arity);
+}
+
+/* 1 if the next call is to be tried compiled, 0 if not, or -1 after an interrupt. */
+static inline int is_compiled(vk_task *task, vk_function *function, size_t arity)
+{
+    if (function->compiled) return !function->compiled->stopped_by;
+    if (VK_LIKELY(++function->calls < function->review_at)) return 0;
+    review(task, function, arity);
+    return PyErr_Occurred() ? py_fail(task) - 1 : function->compiled != NULL;
 }
 
 /* A step may be given None where the user passed it for a function. */
@@ -110,15 +170,24 @@ static bool is_present(vk_task *task, const vk_function *function)
 bool py_map(vk_task *task, vk_function *function, vk_record *record)
 {
     if (!is_present(task, function)) return false;
+    int done = is_compiled(task, function, 1);
+    if (done > 0) done = py_compiled_map(function->compiled, record);
+    if (done) return done > 0;
+
     PyObject *result = call(function, py_record(record));
     record->paired = record->hashed = false;
     return py_keep(task, &function->result, result, &record->value);
 }
 
-/* The record goes on as the object that the function saw, and perhaps changed. */
+/* From the interpreter, the record goes on as the object that it saw, and perhaps changed. */
 int py_test(vk_task *task, vk_function *function, vk_record *record)
 {
     if (!is_present(task, function)) return -1;
+    bool passes = false;
+    int done = is_compiled(task, function, 1);
+    if (done > 0) done = py_compiled_test(function->compiled, record, &passes);
+    if (done) return done > 0 ? passes : -1;
+
     if (!py_keep(task, &function->result, py_record(record), &record->value)) return -1;
     record->paired = record->hashed = false;
     PyObject *verdict = call(function, Py_NewRef((PyObject *)function->result));
@@ -131,8 +200,13 @@ int py_test(vk_task *task, vk_function *function, vk_record *record)
 bool py_place(vk_task *task, vk_function *function, vk_value key, uint32_t partitions,
               uint32_t *out)
 {
-    if (!is_present(task, function)) return false;
-    PyObject *number = call(function, py_object(key));
+    vk_record chosen = {.value = key};
+    if (!py_map(task, function, &chosen)) return false;
+    if (chosen.value.size == LIVE_INT && chosen.value.integer >= 0) {
+        *out = (uint32_t)(chosen.value.integer % partitions);
+        return true;
+    }
+    PyObject *number = py_object(chosen.value);
     PyObject *index = number ? PyNumber_Index(number) : NULL;
     PyObject *divisor = index ? PyLong_FromUnsignedLong(partitions) : NULL;
     PyObject *remainder = divisor ? PyNumber_Remainder(index, divisor) : NULL;
@@ -158,8 +232,15 @@ static bool begin_sequence(vk_task *task, vk_function *function, PyObject *itera
 
 bool py_expand(vk_task *task, vk_function *function, const vk_record *record)
 {
-    return is_present(task, function) &&
-           begin_sequence(task, function, call(function, py_record(record)));
+    if (!is_present(task, function)) return false;
+    vk_datum items = vk_doubt();
+    int done = is_compiled(task, function, 1);
+    if (done > 0) done = py_compiled_expand(function->compiled, record, &items);
+    function->items = done > 0 && items.kind != VK_KIND_OBJECT ? items : vk_doubt();
+    function->given = 0;
+    if (done < 0 || function->items.kind) return done > 0;
+    return begin_sequence(task, function,
+                          done ? py_export(items) : call(function, py_record(record)));
 }
 
 bool py_enter(vk_task *task, vk_function *function, vk_stream *records, bool indexed)
@@ -173,8 +254,28 @@ bool py_enter(vk_task *task, vk_function *function, vk_stream *records, bool ind
                 : call(function, iterator));
 }
 
+/* A list that has become an object may have been changed, so the rest comes from that. */
+static __attribute__((noinline)) bool go_on_in_twin(vk_task *task, vk_function *function)
+{
+    bool ok = begin_sequence(task, function, py_export(function->items));
+    function->items = vk_doubt();
+    while (ok && function->given--) Py_XDECREF(function->advance(function->sequence));
+    return ok;
+}
+
 int py_next(vk_task *task, vk_function *function, vk_record *out)
 {
+    if (function->items.kind) {
+        if (VK_LIKELY(!vk_has_box(function->items) || !function->items.box->twin)) {
+            vk_datum all = vk_contents(function->items);
+            if (function->given == all.size) return 0;
+            out->value = py_value_of(&all.items[function->given++]);
+            out->paired = out->hashed = false;
+            return 1;
+        }
+        if (!go_on_in_twin(task, function)) return -1;
+    }
+    py_epoch++;
     /* Letting go first lets zip and the like reuse their tuple. */
     Py_CLEAR(function->result);
     if (VK_UNLIKELY(!function->sequence)) return 0;
@@ -192,45 +293,6 @@ int py_next(vk_task *task, vk_function *function, vk_record *out)
     return 0;
 }
 
-/* operator.add, or a function whose whole body is `return a + b`. */
-static bool is_addition(PyObject *callable)
-{
-    static const char source[] =
-        "lambda f: f is __import__('_operator').add or (\n"
-        "    type(f) is type(sample := lambda a, b: a + b) and f.__code__.co_argcount == 2\n"
-        "    and f.__code__.co_kwonlyargcount == 0 and f.__code__.co_code == "
-        "sample.__code__.co_code)";
-    static PyObject *check;
-    if (!check) {
-        PyObject *code = Py_CompileString(source, "<vonk>", Py_eval_input);
-        PyObject *globals =
-            code ? Py_BuildValue("{sO}", "__builtins__", PyEval_GetBuiltins()) : NULL;
-        check = globals ? PyEval_EvalCode(code, globals, globals) : NULL;
-        Py_XDECREF(code);
-        Py_XDECREF(globals);
-    }
-    PyObject *verdict = check ? PyObject_CallFunctionObjArgs(check, callable, NULL) : NULL;
-    bool adds = verdict == Py_True;
-    Py_XDECREF(verdict);
-    PyErr_Clear();
-    return adds;
-}
-
-static inline bool add_numbers(vk_value *total, vk_value value)
-{
-    value = py_as_number(value);
-    if (value.size != total->size) return false;
-    if (value.size == LIVE_FLOAT) {
-        total->real += value.real;
-        return true;
-    }
-    int64_t sum;
-    if (value.size != LIVE_INT || __builtin_add_overflow(total->integer, value.integer, &sum))
-        return false;
-    total->integer = sum;
-    return true;
-}
-
 /* Takes `object`. A number is kept without it, which saves a cache miss for each later record. */
 static bool set_total(vk_task *task, PyObject *object, vk_value *total)
 {
@@ -244,7 +306,14 @@ static bool set_total(vk_task *task, PyObject *object, vk_value *total)
 bool py_seed(vk_task *task, vk_function *function, const vk_record *pair, vk_arena *arena,
              vk_value *total)
 {
-    if (function) return set_total(task, call(function, py_object(pair->value)), total);
+    if (function) {
+        int done = is_compiled(task, function, 1);
+        if (done > 0) done = py_compiled_fold(function->compiled, total, false, pair->value, arena);
+        return done ? done > 0 : set_total(task, call(function, py_object(pair->value)), total);
+    }
+    if (pair->value.size == LIVE_DATUM)
+        return py_store_total(total, py_datum(pair->value), arena) ||
+               set_total(task, py_object(pair->value), total);
     *total = py_as_number(pair->value);
     if (total->size == LIVE_OBJECT) Py_INCREF((PyObject *)total->object);
     if (vk_value_is_live(*total)) return true;
@@ -259,11 +328,10 @@ bool py_seed(vk_task *task, vk_function *function, const vk_record *pair, vk_are
 bool py_fold(vk_task *task, vk_function *function, const vk_record *pair, vk_arena *arena,
              vk_value *total)
 {
-    (void)arena;
     if (!is_present(task, function)) return false;
-    if (VK_UNLIKELY(function->adds == ADDITION_UNKNOWN))
-        function->adds = is_addition(function->callable) ? ADDITION_YES : ADDITION_NO;
-    if (function->adds == ADDITION_YES && add_numbers(total, pair->value)) return true;
+    int done = is_compiled(task, function, 2);
+    if (done > 0) done = py_compiled_fold(function->compiled, total, true, pair->value, arena);
+    if (done) return done > 0;
 
     PyObject *so_far = py_object(*total);
     return set_total(task, call_with_two(function, so_far, so_far ? py_object(pair->value) : NULL),

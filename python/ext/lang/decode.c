@@ -102,14 +102,18 @@ static inline bool is_short_and_foreign(vk_bytes text)
            (text.data[0] | text.data[text.size / 2] | text.data[text.size - 1]) >= 0x80;
 }
 
+PyObject *py_text(vk_bytes utf8)
+{
+    return is_short_and_foreign(utf8) ? decode_recurring(utf8) : decode_text(utf8);
+}
+
 static PyObject *read_sized(vk_cursor *in, tag kind)
 {
     vk_bytes bytes = vk_read_bytes(in);
     const char *data = (const char *)bytes.data;
     if (VK_UNLIKELY(bytes.size >= VK_LARGE_PART && kind != TAG_PICKLE))
         return py_read_large(kind, bytes);
-    if (kind == TAG_STR)
-        return is_short_and_foreign(bytes) ? decode_recurring(bytes) : decode_text(bytes);
+    if (kind == TAG_STR) return py_text(bytes);
     if (kind == TAG_BYTES) return PyBytes_FromStringAndSize(data, (Py_ssize_t)bytes.size);
     return py_call_hook_on_bytes(HOOK_LOADS, bytes);
 }

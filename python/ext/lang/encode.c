@@ -8,17 +8,6 @@
 
 #include <math.h>
 
-static void put_int(vk_buf *out, int64_t number)
-{
-    py_put_head(out, TAG_INT, (uint64_t)number << 1 ^ (uint64_t)(number >> 63));
-}
-
-static void put_float(vk_buf *out, double number)
-{
-    vk_buf_put_u8(out, TAG_FLOAT);
-    vk_buf_put_double(out, number);
-}
-
 static bool put_text(vk_buf *out, tag kind, PyObject *text)
 {
     Py_ssize_t size = 0;
@@ -35,7 +24,7 @@ static bool put_any_int(vk_buf *out, PyObject *object)
     int overflow;
     int64_t number = PyLong_AsLongLongAndOverflow(object, &overflow);
     if (VK_LIKELY(!overflow)) {
-        put_int(out, number);
+        py_put_int(out, number);
         return true;
     }
     PyObject *hex = PyNumber_ToBase(object, 16);
@@ -113,8 +102,13 @@ bool py_put_dict(py_encoder *self, PyObject *dict, int depth)
     return left == 0;
 }
 
-/* Puts the size of what follows `start` there, where one byte was left for it. */
-static void put_size_at(vk_buf *out, size_t start)
+size_t py_leave_room_for_size(vk_buf *out)
+{
+    vk_buf_put_u8(out, 0);
+    return out->size - 1;
+}
+
+void py_put_size_at(vk_buf *out, size_t start)
 {
     uint8_t digits[VK_VARINT_MAX];
     size_t size = out->size - start - 1, width = (size_t)(vk_store_varint(digits, size) - digits);
@@ -131,16 +125,14 @@ static bool put_group(py_encoder *self, PyObject *list, int depth)
     vk_buf *out = self->out;
     Py_ssize_t count = Py_SIZE(list);
     py_put_head(out, TAG_GROUP, (uint64_t)count);
-    size_t all = out->size;
-    vk_buf_put_u8(out, 0);
+    size_t all = py_leave_room_for_size(out);
     for (Py_ssize_t i = 0; i < count; i++) {
         PyObject *item = PyList_GetItem(list, i);
-        size_t one = out->size;
-        vk_buf_put_u8(out, 0);
+        size_t one = py_leave_room_for_size(out);
         if (!item || !py_put_value(self, item, depth + 1)) return false;
-        put_size_at(out, one);
+        py_put_size_at(out, one);
     }
-    put_size_at(out, all);
+    py_put_size_at(out, all);
     return true;
 }
 
@@ -203,7 +195,7 @@ bool py_put_value(py_encoder *self, PyObject *object, int depth)
     if (type == &PyLong_Type) return put_any_int(self->out, object);
     if (type == &PyFloat_Type) {
         double number = PyFloat_AsDouble(object);
-        put_float(self->out, number);
+        py_put_float(self->out, number);
         return !(self->key && isnan(number));
     }
     if (object == Py_None || type == &PyBool_Type)
@@ -249,14 +241,27 @@ bool py_encode_object(PyObject *object, vk_buf *out)
     return done;
 }
 
+bool py_encode_plain(vk_value value, py_allowance allowed, vk_buf *out)
+{
+    if (value.size == LIVE_DATUM) return py_encode_datum(py_datum(value), allowed, out);
+    if (value.size == LIVE_OBJECT) return py_encode_key(value.object, allowed == PY_SORTABLE, out);
+    if (value.size == LIVE_INT)
+        py_put_int(out, value.integer);
+    else
+        py_put_float(out, value.real);
+    return value.size == LIVE_INT || !isnan(value.real);
+}
+
 bool py_encode(vk_task *task, vk_value value, vk_buf *out)
 {
     if (value.size == LIVE_OBJECT) return py_encode_object(value.object, out) || py_fail(task);
-    if (value.size == LIVE_INT)
-        put_int(out, value.integer);
-    else
-        put_float(out, value.real);
-    return true;
+    size_t start = out->size;
+    if (VK_LIKELY(py_encode_plain(value, PY_ANY, out))) return true;
+    out->size = start;
+    PyObject *object = py_object(value);
+    bool ok = object && py_encode_object(object, out);
+    Py_XDECREF(object);
+    return ok || py_fail(task);
 }
 
 bool vk_python_encode_records(PyObject *list, Py_ssize_t start, Py_ssize_t stop, vk_buf *out)

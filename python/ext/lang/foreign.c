@@ -1,12 +1,24 @@
 /* Python values to and from what files hold: lines, bytes and Hadoop's Writables. */
 #include "internal.h"
 
-bool py_from_bytes(vk_task *task, vk_bytes bytes, bool text, vk_slot *slot, vk_value *out)
+/* What is longer could not be worked on within a run's memory. */
+enum { LONGEST_DATUM = VK_RUN_MEMORY_LIMIT / 16 };
+
+bool py_from_bytes(vk_task *task, vk_bytes bytes, vk_content content, vk_slot *slot, vk_value *out)
 {
+    bool is_text = content != VK_CONTENT_BINARY;
+    if (VK_LIKELY(bytes.size <= LONGEST_DATUM)) {
+        vk_datum *datum = (vk_datum *)(void *)vk_buf_reserve(&slot->bytes, sizeof *datum);
+        *datum = (vk_datum){is_text ? VK_KIND_STR : VK_KIND_BYTES,
+                            content == VK_CONTENT_ASCII ? VK_ASCII : 0, (uint32_t)bytes.size,
+                            .data = bytes.data};
+        *out = py_value_of(datum);
+        return true;
+    }
     const char *data = (const char *)bytes.data;
     Py_ssize_t size = (Py_ssize_t)bytes.size;
     PyObject *object =
-        text ? PyUnicode_DecodeUTF8(data, size, "replace") : PyBytes_FromStringAndSize(data, size);
+        is_text ? PyUnicode_DecodeUTF8(data, size, NULL) : PyBytes_FromStringAndSize(data, size);
     return py_keep(task, &slot->objects[0], object, out);
 }
 
@@ -76,6 +88,11 @@ static bool bytes_of(PyObject *object, vk_bytes *out)
 
 bool py_to_line(vk_task *task, const vk_record *record, vk_slot *slot, vk_bytes *out)
 {
+    if (!record->paired && record->value.size == LIVE_DATUM &&
+        vk_is_text(py_datum(record->value))) {
+        *out = vk_datum_bytes(py_datum(record->value));
+        return true;
+    }
     PyObject *object = py_record(record);
     if (object && !PyUnicode_Check(object) && !PyBytes_Check(object)) {
         PyObject *text = PyObject_Str(object);

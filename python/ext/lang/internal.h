@@ -3,12 +3,14 @@
 
 #include "python.h"
 
+#include "compiled/datums.h"
 #include "ops/lang.h"
 
 /* Live forms. Numbers that the engine makes or adds up need no object. */
 #define LIVE_OBJECT VK_LIVE
 #define LIVE_INT (VK_LIVE + 1)
 #define LIVE_FLOAT (VK_LIVE + 2)
+#define LIVE_DATUM (VK_LIVE + 3) /* The address of any other vk_datum but an object. */
 
 /* An encoded value is a tag and what it says here. Checkpoints store these: only ever add. */
 typedef enum tag {
@@ -37,6 +39,25 @@ static inline vk_value live(PyObject *object)
     return (vk_value){.object = object, .size = LIVE_OBJECT};
 }
 
+static inline vk_datum py_datum(vk_value value)
+{
+    return *(const vk_datum *)value.object;
+}
+
+/* The value may borrow `*datum`. */
+static inline vk_value py_value_of(const vk_datum *datum)
+{
+    if (datum->kind == VK_KIND_INT) return (vk_value){.integer = datum->integer, .size = LIVE_INT};
+    if (datum->kind == VK_KIND_FLOAT) return (vk_value){.real = datum->real, .size = LIVE_FLOAT};
+    if (datum->kind == VK_KIND_OBJECT) return live(datum->object);
+    return (vk_value){.object = (void *)datum, .size = LIVE_DATUM};
+}
+
+/* Changes whenever Python code may have run, which can change what a compiled function reads. */
+extern uint64_t py_epoch;
+/* The task that last loaded functions. */
+extern vk_task *py_task;
+
 /* For an exception that is set; always false. */
 bool py_fail(vk_task *task);
 
@@ -58,6 +79,9 @@ typedef enum py_hook {
     HOOK_PACKER,
     HOOK_NAME,
     HOOK_NAMED,
+    HOOK_COMPILE,
+    HOOK_CLASSIFY,
+    HOOK_LOOK_AROUND,
 } py_hook;
 PyObject *py_call_hook(py_hook hook, PyObject *argument);
 PyObject *py_call_hook_on_bytes(py_hook hook, vk_bytes bytes);
@@ -71,7 +95,33 @@ bool py_encode_object(PyObject *object, vk_buf *out);
 /* Only None, bool, int, float but NaN, str, bytes and tuples of them, and lists too if `lists`.
  * False for anything else, with no exception. It runs no Python code. */
 bool py_encode_key(PyObject *object, bool lists, vk_buf *out);
+/* The same for a live value of any form. */
+bool py_encode_plain(vk_value value, py_allowance allowed, vk_buf *out);
 bool py_encode(vk_task *task, vk_value value, vk_buf *out);
+
+/* The size of what is written next goes where the first leaves a byte for it. */
+size_t py_leave_room_for_size(vk_buf *out);
+void py_put_size_at(vk_buf *out, size_t start);
+
+static inline void py_put_head(vk_buf *out, tag kind, uint64_t number)
+{
+    uint8_t *at = vk_buf_reserve(out, 1 + VK_VARINT_MAX);
+    *at = (uint8_t)kind;
+    out->size = (size_t)(vk_store_varint(at + 1, number) - out->data);
+}
+
+static inline void py_put_int(vk_buf *out, int64_t number)
+{
+    py_put_head(out, TAG_INT, (uint64_t)number << 1 ^ (uint64_t)(number >> 63));
+}
+
+static inline void py_put_float(vk_buf *out, double number)
+{
+    uint8_t *at = vk_buf_reserve(out, 1 + sizeof number);
+    *at = TAG_FLOAT;
+    memcpy(at + 1, &number, sizeof number);
+    out->size += 1 + sizeof number;
+}
 
 static inline void py_put_sized(vk_buf *out, tag kind, const void *data, size_t size)
 {
@@ -82,6 +132,7 @@ static inline void py_put_sized(vk_buf *out, tag kind, const void *data, size_t 
 
 /* decode.c. These give new references. */
 PyObject *py_decode(vk_bytes bytes);
+PyObject *py_text(vk_bytes utf8);
 PyObject *py_pair(vk_value key, vk_value value);
 void py_skip(vk_cursor *in);
 vk_part_finder py_find_parts;
@@ -91,6 +142,7 @@ static inline PyObject *py_object(vk_value value)
     if (VK_LIKELY(value.size == LIVE_OBJECT)) return Py_NewRef((PyObject *)value.object);
     if (value.size == LIVE_INT) return PyLong_FromLongLong(value.integer);
     if (value.size == LIVE_FLOAT) return PyFloat_FromDouble(value.real);
+    if (value.size == LIVE_DATUM) return py_export(py_datum(value));
     return py_decode(vk_value_bytes(value));
 }
 
@@ -119,7 +171,11 @@ static inline vk_value py_as_number(vk_value value)
     return value;
 }
 
-/* calls.c */
+/* table.c */
+bool py_is_slight(vk_bytes encoded);
+
+/* calls.c. The first gives NULL for None, and holds the tuple `siblings`. */
+vk_function *py_function_of(PyObject *siblings, size_t index, uint32_t partition);
 bool py_load(vk_task *task, vk_bytes blob, uint32_t partition, vk_function **functions,
              size_t count);
 void py_unload(vk_function *function);
@@ -144,13 +200,13 @@ bool py_group(vk_task *task, const vk_pile *values, vk_slot *slot, vk_value *out
 /* keys.c */
 bool py_portable_hash(PyObject *key, int64_t *out);
 bool py_keyed(vk_task *task, vk_record *record, vk_slot *slot);
-int py_keyed_as_text(vk_task *task, vk_record *record, vk_slot *slot);
+int py_keyed_quickly(vk_task *task, vk_record *record, vk_slot *slot);
 int py_equal(vk_task *task, vk_value a, vk_value b);
 int py_less(vk_task *task, vk_value a, vk_value b);
 int py_normalise(vk_task *task, vk_value key, vk_slot *slot, vk_bytes *out, uint64_t *kind);
 
 /* foreign.c */
-bool py_from_bytes(vk_task *task, vk_bytes bytes, bool text, vk_slot *slot, vk_value *out);
+bool py_from_bytes(vk_task *task, vk_bytes bytes, vk_content content, vk_slot *slot, vk_value *out);
 bool py_from_writable(vk_task *task, const vk_writable *writable, vk_slot *slot, vk_value *out);
 bool py_to_line(vk_task *task, const vk_record *record, vk_slot *slot, vk_bytes *out);
 bool py_to_writable(vk_task *task, vk_value value, vk_arena *arena, vk_writable *out);
@@ -160,9 +216,17 @@ bool py_iterators_init(void);
 /* What a per-partition function is given. Detach it before the stream closes. */
 PyObject *py_records_iterator(vk_stream *records);
 void py_records_detach(PyObject *iterator);
+/* The next record of any iterator, as a stream gives it; but -1 leaves an exception set. Only a
+ * partition's iterator spares making an object. `*holder` starts NULL, and is the caller's. */
+int py_pull(PyObject *iterator, vk_record *out, PyObject **holder);
+PyTypeObject *py_make_type(const char *name, size_t size, PyType_Slot *slots);
+void py_free_object(PyObject *self);
 /* A sized iterable that reads a copy of the pile each time. */
 PyObject *py_stored_values(const vk_pile *values);
 bool py_are_stored_values(PyObject *object);
+
+/* reductions.c */
+bool py_add_reductions(PyObject *module);
 
 /* result_iterable.c */
 typedef struct result_iterable {

@@ -5,7 +5,7 @@
 
 static PyTypeObject *records_type, *stored_type, *stored_iterator_type;
 
-static void free_object(PyObject *self)
+void py_free_object(PyObject *self)
 {
     PyTypeObject *type = Py_TYPE(self);
     PyObject_Free(self);
@@ -17,23 +17,42 @@ typedef struct records_iterator {
     bool busy;                       /* User code below us can let another thread run. */
 } records_iterator;
 
-static PyObject *records_next(PyObject *object)
+static inline int pull(records_iterator *self, vk_record *out)
 {
-    records_iterator *self = (records_iterator *)object;
     if (VK_UNLIKELY(!self->stream || self->busy)) {
-        if (self->busy)
-            PyErr_SetString(PyExc_ValueError, "the partition's iterator is already running");
-        return NULL;
+        if (!self->busy) return 0;
+        PyErr_SetString(PyExc_ValueError, "the partition's iterator is already running");
+        return -1;
     }
     vk_task *task = self->stream->task;
-    vk_record record;
     self->busy = true;
-    int more = vk_is_sound(task) ? self->stream->next(self->stream, &record) : -1;
-    PyObject *item = more > 0 ? py_record(&record) : NULL;
+    int more = vk_is_sound(task) ? self->stream->next(self->stream, out) : -1;
     self->busy = false;
     if (VK_UNLIKELY(more < 0) && !PyErr_Occurred())
         PyErr_Format(PyExc_RuntimeError, "%s", task->err.message);
+    return more;
+}
+
+static PyObject *records_next(PyObject *object)
+{
+    records_iterator *self = (records_iterator *)object;
+    vk_record record;
+    py_epoch++; /* Python code has run since the last record. */
+    if (pull(self, &record) <= 0) return NULL;
+    self->busy = true;
+    PyObject *item = py_record(&record);
+    self->busy = false;
     return item;
+}
+
+int py_pull(PyObject *iterator, vk_record *out, PyObject **holder)
+{
+    if (VK_LIKELY(Py_TYPE(iterator) == records_type))
+        return pull((records_iterator *)iterator, out);
+    Py_CLEAR(*holder);
+    *holder = PyIter_Next(iterator);
+    *out = (vk_record){.value = live(*holder)};
+    return *holder ? 1 : PyErr_Occurred() ? -1 : 0;
 }
 
 PyObject *py_records_iterator(vk_stream *records)
@@ -78,7 +97,7 @@ bool py_are_stored_values(PyObject *object)
 static void stored_free(PyObject *self)
 {
     vk_pile_free(&((stored_values *)self)->pile);
-    free_object(self);
+    py_free_object(self);
 }
 
 static Py_ssize_t stored_length(PyObject *self)
@@ -107,7 +126,7 @@ static void stored_iterator_free(PyObject *object)
     stored_iterator *self = (stored_iterator *)object;
     vk_pile_reader_free(&self->reader);
     Py_DECREF(self->values);
-    free_object(object);
+    py_free_object(object);
 }
 
 static PyObject *stored_next(PyObject *self)
@@ -119,7 +138,7 @@ static PyObject *stored_next(PyObject *self)
     return more > 0 ? py_decode(vk_value_bytes(value)) : NULL;
 }
 
-static PyTypeObject *make_type(const char *name, size_t size, PyType_Slot *slots)
+PyTypeObject *py_make_type(const char *name, size_t size, PyType_Slot *slots)
 {
     PyType_Spec spec = {name, (int)size, 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
                         slots};
@@ -129,23 +148,23 @@ static PyTypeObject *make_type(const char *name, size_t size, PyType_Slot *slots
 bool py_iterators_init(void)
 {
     static PyMethodDef stored_methods[] = {{"__reduce__", stored_reduce, METH_NOARGS, NULL}, {0}};
-    records_type = make_type("vonk._core.Records", sizeof(records_iterator),
-                             (PyType_Slot[]){{Py_tp_iter, PyObject_SelfIter},
-                                             {Py_tp_iternext, records_next},
-                                             {Py_tp_dealloc, free_object},
-                                             {0}});
+    records_type = py_make_type("vonk._core.Records", sizeof(records_iterator),
+                                (PyType_Slot[]){{Py_tp_iter, PyObject_SelfIter},
+                                                {Py_tp_iternext, records_next},
+                                                {Py_tp_dealloc, py_free_object},
+                                                {0}});
     if (!records_type) return false;
-    stored_type = make_type("vonk._core.StoredValues", sizeof(stored_values),
-                            (PyType_Slot[]){{Py_tp_iter, stored_iterate},
-                                            {Py_sq_length, stored_length},
-                                            {Py_tp_methods, stored_methods},
-                                            {Py_tp_dealloc, stored_free},
-                                            {0}});
+    stored_type = py_make_type("vonk._core.StoredValues", sizeof(stored_values),
+                               (PyType_Slot[]){{Py_tp_iter, stored_iterate},
+                                               {Py_sq_length, stored_length},
+                                               {Py_tp_methods, stored_methods},
+                                               {Py_tp_dealloc, stored_free},
+                                               {0}});
     if (!stored_type) return false;
-    stored_iterator_type = make_type("vonk._core.StoredIterator", sizeof(stored_iterator),
-                                     (PyType_Slot[]){{Py_tp_iter, PyObject_SelfIter},
-                                                     {Py_tp_iternext, stored_next},
-                                                     {Py_tp_dealloc, stored_iterator_free},
-                                                     {0}});
+    stored_iterator_type = py_make_type("vonk._core.StoredIterator", sizeof(stored_iterator),
+                                        (PyType_Slot[]){{Py_tp_iter, PyObject_SelfIter},
+                                                        {Py_tp_iternext, stored_next},
+                                                        {Py_tp_dealloc, stored_iterator_free},
+                                                        {0}});
     return stored_iterator_type != NULL;
 }

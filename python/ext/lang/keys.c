@@ -2,6 +2,7 @@
 #include "internal.h"
 
 #include "base/memory/map.h"
+#include "base/text/utf8.h"
 
 #include <endian.h>
 #include <math.h>
@@ -16,15 +17,22 @@ static int64_t hash_int(int64_t number)
     return number == -1 ? -2 : number;
 }
 
+enum { TUPLE_HASH_START = 0x345678 };
+
+static inline uint64_t add_to_tuple_hash(uint64_t hash, int64_t item)
+{
+    return (hash ^ (uint64_t)item) * 1000003 & INT64_MAX;
+}
+
 static bool hash_tuple(PyObject *tuple, int64_t *out)
 {
     if (Py_EnterRecursiveCall(" while hashing a key")) return false;
-    uint64_t hash = 0x345678;
+    uint64_t hash = TUPLE_HASH_START;
     int64_t item = 0;
     bool ok = true;
     for (Py_ssize_t i = 0; ok && i < Py_SIZE(tuple); i++) {
         ok = py_portable_hash(PyTuple_GetItem(tuple, i), &item);
-        hash = (hash ^ (uint64_t)item) * 1000003 & INT64_MAX;
+        hash = add_to_tuple_hash(hash, item);
     }
     Py_LeaveRecursiveCall();
     *out = (int64_t)hash ^ Py_SIZE(tuple);
@@ -50,17 +58,63 @@ static bool hash_live_key(vk_task *task, vk_record *record, vk_slot *slot)
     return true;
 }
 
-static inline bool is_encoded_text(vk_value key)
+/* Python's own hash of bytes, which is also that of ASCII text. It is outside the stable ABI, so it
+ * is used only if it is there and agrees with hash(). */
+typedef struct hash_definition {
+    Py_hash_t (*hash)(const void *data, Py_ssize_t size);
+} hash_definition;
+extern hash_definition *PyHash_GetFuncDef(void) __attribute__((weak, visibility("default")));
+
+static bool can_hash_bytes(void)
 {
-    return !vk_value_is_live(key) && key.size && key.data[0] == TAG_STR;
+    static int verdict = -1;
+    if (VK_LIKELY(verdict >= 0)) return verdict;
+    PyObject *sample = PyUnicode_FromString("a");
+    verdict =
+        sample && PyHash_GetFuncDef && PyHash_GetFuncDef()->hash("a", 1) == PyObject_Hash(sample);
+    Py_XDECREF(sample);
+    return verdict;
 }
 
-static bool hash_encoded_text(vk_task *task, vk_record *record)
+/* The hash of the encoded value at `in`. False for one that is not a scalar or a tuple of them, is
+ * a NaN, or cannot be decoded: only its object can say. */
+static bool hash_encoded(vk_cursor *in, int64_t *out, int depth)
 {
-    PyObject *text = py_object(record->key);
-    if (!text) return py_fail(task);
-    record->hash = (uint64_t)PyObject_Hash(text);
-    Py_DECREF(text);
+    vk_cursor start = *in;
+    tag kind = (tag)vk_read_u8(in);
+    if (kind == TAG_INT || kind <= TAG_TRUE) {
+        *out = kind == TAG_INT ? hash_int(vk_read_signed(in)) : kind == TAG_TRUE;
+        return !in->failed;
+    }
+    if (kind == TAG_TUPLE) {
+        uint64_t hash = TUPLE_HASH_START, count = vk_read_count(in);
+        for (uint64_t i = 0; i < count; i++) {
+            if (depth == ENCODE_DEPTH_LIMIT || !hash_encoded(in, out, depth + 1)) return false;
+            hash = add_to_tuple_hash(hash, *out);
+        }
+        *out = (int64_t)(hash ^ count);
+        return !in->failed;
+    }
+    if (kind > TAG_BYTES || (kind == TAG_FLOAT && isnan(vk_read_double(in)))) return false;
+    vk_bytes text = kind == TAG_FLOAT ? (vk_bytes){0} : vk_read_bytes(in);
+    if (text.size && vk_ascii_prefix(text) == text.size && can_hash_bytes()) {
+        *out = PyHash_GetFuncDef()->hash(text.data, (Py_ssize_t)text.size);
+        if (*out != -1) return true;
+    }
+    PyObject *object = py_decode((vk_bytes){start.at, start.left - in->left});
+    if (object) *out = PyObject_Hash(object);
+    Py_XDECREF(object);
+    PyErr_Clear();
+    return object != NULL;
+}
+
+/* Encodes a live key into the slot, if that keeps its meaning. */
+static inline bool as_encoded(vk_value *key, vk_slot *slot)
+{
+    if (!vk_value_is_live(*key)) return true;
+    slot->bytes.size = 0;
+    if (!py_encode_plain(*key, PY_IMMUTABLE, &slot->bytes)) return false;
+    *key = vk_value_of(vk_buf_bytes(&slot->bytes));
     return true;
 }
 
@@ -68,38 +122,40 @@ bool py_keyed(vk_task *task, vk_record *record, vk_slot *slot)
 {
     if (!record->paired && !py_split(task, record, VK_NEED_EXACTLY, slot)) return false;
     record->hashed = true;
-    if (record->key.size == LIVE_OBJECT) return hash_live_key(task, record, slot);
-
-    vk_value number = py_as_number(record->key);
-    if (number.size == LIVE_INT && !vk_value_is_live(record->key)) {
-        record->hash = (uint64_t)hash_int(number.integer);
-        return true;
+    vk_value key = record->key;
+    if (key.size == LIVE_OBJECT) return hash_live_key(task, record, slot);
+    if (as_encoded(&record->key, slot)) {
+        vk_cursor in = vk_cursor_over(vk_value_bytes(record->key));
+        if (key.size == LIVE_INT) record->hash = (uint64_t)hash_int(key.integer);
+        if (key.size == LIVE_INT || hash_encoded(&in, (int64_t *)&record->hash, 0)) return true;
     }
-    if (is_encoded_text(record->key)) return hash_encoded_text(task, record);
-    return py_keep(task, &slot->objects[0], py_object(record->key), &record->key) &&
+    return py_keep(task, &slot->objects[0], py_object(key), &record->key) &&
            hash_live_key(task, record, slot);
 }
 
-int py_keyed_as_text(vk_task *task, vk_record *record, vk_slot *slot)
+/* Text, or a tuple of texts, ints and Nones. Among such keys, equal ones have equal bytes. */
+static inline bool has_one_spelling(vk_bytes key)
+{
+    if (!key.size || key.data[0] != TAG_TUPLE) return key.size && key.data[0] == TAG_STR;
+    for (vk_cursor in = vk_cursor_over(key); in.left;) {
+        tag kind = (tag)vk_read_u8(&in);
+        if (kind == TAG_STR)
+            vk_read_bytes(&in);
+        else if (kind == TAG_INT || kind == TAG_TUPLE)
+            vk_read_varint(&in);
+        else if (kind != TAG_NONE)
+            return false;
+    }
+    return true;
+}
+
+int py_keyed_quickly(vk_task *task, vk_record *record, vk_slot *slot)
 {
     if (!record->paired && !py_split(task, record, VK_NEED_EXACTLY, slot)) return -1;
-    if (is_encoded_text(record->key)) {
-        vk_cursor in = vk_cursor_over((vk_bytes){record->key.data + 1, record->key.size - 1});
-        record->hash = vk_hash_bytes(vk_read_bytes(&in));
-        return 1;
-    }
-    if (record->key.size != LIVE_OBJECT || !PyUnicode_CheckExact((PyObject *)record->key.object))
-        return 0;
-    Py_ssize_t size;
-    const char *text = PyUnicode_AsUTF8AndSize(record->key.object, &size);
-    if (!text) { /* It has a lone surrogate. */
-        PyErr_Clear();
-        return 0;
-    }
-    record->hash = vk_hash_bytes((vk_bytes){(const uint8_t *)text, (size_t)size});
-    slot->bytes.size = 0;
-    py_put_sized(&slot->bytes, TAG_STR, text, (size_t)size);
-    record->key = vk_value_of(vk_buf_bytes(&slot->bytes));
+    vk_value key = record->key;
+    if (!as_encoded(&key, slot) || !has_one_spelling(vk_value_bytes(key))) return 0;
+    record->key = key;
+    record->hash = vk_hash_bytes(vk_value_bytes(key));
     return 1;
 }
 
@@ -178,13 +234,11 @@ static bool normalise_parts(vk_cursor *in, vk_buf *out, uint64_t *kind)
 
 int py_normalise(vk_task *task, vk_value key, vk_slot *slot, vk_bytes *out, uint64_t *kind)
 {
+    (void)task;
     static vk_buf encoded; /* No Python code runs while it is in use, so the GIL guards it. */
     if (vk_value_is_live(key)) {
         encoded.size = 0;
-        if (key.size != LIVE_OBJECT)
-            py_encode(task, key, &encoded);
-        else if (!py_encode_key(key.object, true, &encoded))
-            return 0;
+        if (!py_encode_plain(key, PY_SORTABLE, &encoded)) return 0;
     }
     vk_cursor in =
         vk_cursor_over(vk_value_is_live(key) ? vk_buf_bytes(&encoded) : vk_value_bytes(key));

@@ -22,6 +22,13 @@ static bool put_recipe(py_encoder *self, packing kind, PyObject *global)
     return has_name && (kind == PACKING_GLOBAL || py_is_cheap_copy(self, global, start, 1));
 }
 
+bool py_put_tuple_class(vk_buf *out, PyObject *type)
+{
+    bool ok = put_recipe(&(py_encoder){out, .key = true}, PACKING_NAMED_TUPLE, type);
+    PyErr_Clear();
+    return ok;
+}
+
 static bool put_pairs_in_turn(py_encoder *self, PyObject *pairs, int depth)
 {
     py_put_head(self->out, TAG_LIST, 2 * (uint64_t)Py_SIZE(pairs));

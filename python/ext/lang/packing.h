@@ -48,6 +48,8 @@ bool py_put_value(py_encoder *encoder, PyObject *object, int depth);
 bool py_put_items(py_encoder *encoder, tag kind, PyObject *sequence, int depth);
 bool py_put_dict(py_encoder *encoder, PyObject *dict, int depth);
 bool py_put_packed(py_encoder *encoder, PyObject *object, int depth);
+/* What comes before a named tuple's items. It leaves no exception. */
+bool py_put_tuple_class(vk_buf *out, PyObject *type);
 bool py_is_first_visit(py_encoder *encoder, PyObject *object, int depth);
 
 /* Whether an immutable part, written from `start`, is small or new. A large one that was copied
@@ -67,13 +69,6 @@ static inline bool py_is_scalar(PyObject *object)
 static inline vk_bytes py_written_since(const py_encoder *encoder, size_t start)
 {
     return (vk_bytes){encoder->out->data + start, encoder->out->size - start};
-}
-
-static inline void py_put_head(vk_buf *out, tag kind, uint64_t number)
-{
-    uint8_t *at = vk_buf_reserve(out, 1 + VK_VARINT_MAX);
-    *at = (uint8_t)kind;
-    out->size = (size_t)(vk_store_varint(at + 1, number) - out->data);
 }
 
 /* These give new references. `py_read_packed` starts after the tag. */

@@ -7,7 +7,8 @@
  *     dumps(value) -> bytes, loads(bytes)   values that have no direct encoding
  *     load_functions(bytes) -> tuple        a node's functions, None where one is absent
  *
- * and likewise into vonk._packing, for objects that can be encoded as plain values. */
+ * and likewise into vonk._packing, for objects that can be encoded as plain values, and into
+ * vonk._compiler. */
 #pragma once
 
 #define PY_SSIZE_T_CLEAN

@@ -64,10 +64,22 @@ static bool split_object(vk_task *task, vk_record *record, vk_need need, vk_slot
     return ok;
 }
 
+static inline bool split_datum(vk_record *record, vk_need need)
+{
+    vk_datum value = py_datum(record->value), all = vk_contents(value);
+    bool is_sequence =
+        value.kind == VK_KIND_TUPLE || (value.kind == VK_KIND_LIST && !value.box->twin);
+    if (!is_sequence || all.size < 2 || (all.size > 2 && need == VK_NEED_EXACTLY)) return false;
+    record->key = py_value_of(&all.items[0]);
+    record->value = py_value_of(&all.items[1]);
+    return true;
+}
+
 bool py_split(vk_task *task, vk_record *record, vk_need need, vk_slot *slot)
 {
     PyObject *object = record->value.object;
     record->paired = true;
+    if (record->value.size == LIVE_DATUM && split_datum(record, need)) return true;
     if (record->value.size == LIVE_OBJECT && PyTuple_CheckExact(object) && Py_SIZE(object) == 2) {
         record->key = live(PyTuple_GetItem(object, 0));
         record->value = live(PyTuple_GetItem(object, 1));
@@ -77,8 +89,30 @@ bool py_split(vk_task *task, vk_record *record, vk_need need, vk_slot *slot)
     return split_object(task, record, need, slot);
 }
 
+/* Encodes a part of a pair, if nobody could tell that from the object. */
+static bool put_slight(vk_value part, vk_buf *out)
+{
+    if (vk_value_is_live(part))
+        return part.size != LIVE_OBJECT && py_encode_plain(part, PY_IMMUTABLE, out);
+    if (!py_is_slight(vk_value_bytes(part))) return false;
+    vk_buf_put(out, part.data, part.size);
+    return true;
+}
+
+/* Whoever is given the value must see what the others do to it, so a mutable one is decoded. */
 bool py_whole(vk_task *task, vk_record *record, vk_slot *slot)
 {
+    vk_value value = record->value;
+    if (!record->paired && (vk_value_is_live(value) || py_is_slight(vk_value_bytes(value))))
+        return true;
+    if (record->paired && record->key.size != LIVE_OBJECT && value.size != LIVE_OBJECT) {
+        slot->bytes.size = 0;
+        py_put_head(&slot->bytes, TAG_TUPLE, 2);
+        if (put_slight(record->key, &slot->bytes) && put_slight(value, &slot->bytes)) {
+            *record = (vk_record){.value = vk_value_of(vk_buf_bytes(&slot->bytes))};
+            return true;
+        }
+    }
     PyObject *object = py_record(record);
     record->paired = record->hashed = false;
     return py_keep(task, &slot->objects[0], object, &record->value);

@@ -1,21 +1,32 @@
 /* The table itself, and its ties to the package. */
+#include "compiled/compiled.h"
 #include "sharing.h"
 
 enum { SLIGHT_BYTES = 128 };
 
 PyObject *py_call_hook(py_hook hook, PyObject *argument)
 {
-    static const char *const names[] = {"dumps",  "loads", "load_functions",
-                                        "packer", "name",  "named"};
-    static PyObject *functions[VK_COUNT(names)];
-    if (VK_UNLIKELY(!functions[hook])) {
-        PyObject *module =
-            PyImport_ImportModule(hook >= HOOK_PACKER ? "vonk._packing" : "vonk._codec");
-        if (module) functions[hook] = PyObject_GetAttrString(module, names[hook]);
+    static struct {
+        const char *module, *name;
+        PyObject *function;
+    } hooks[] = {
+        [HOOK_DUMPS] = {"vonk._codec", "dumps"},
+        [HOOK_LOADS] = {"vonk._codec", "loads"},
+        [HOOK_LOAD_FUNCTIONS] = {"vonk._codec", "load_functions"},
+        [HOOK_PACKER] = {"vonk._packing", "packer"},
+        [HOOK_NAME] = {"vonk._packing", "name"},
+        [HOOK_NAMED] = {"vonk._packing", "named"},
+        [HOOK_COMPILE] = {"vonk._compiler", "compile_function"},
+        [HOOK_CLASSIFY] = {"vonk._compiler", "classify"},
+        [HOOK_LOOK_AROUND] = {"vonk._compiler", "look_around"},
+    };
+    if (VK_UNLIKELY(!hooks[hook].function)) {
+        PyObject *module = PyImport_ImportModule(hooks[hook].module);
+        if (module) hooks[hook].function = PyObject_GetAttrString(module, hooks[hook].name);
         Py_XDECREF(module);
-        if (!functions[hook]) return NULL;
+        if (!hooks[hook].function) return NULL;
     }
-    return PyObject_CallFunctionObjArgs(functions[hook], argument, NULL);
+    return PyObject_CallFunctionObjArgs(hooks[hook].function, argument, NULL);
 }
 
 PyObject *py_call_hook_on_bytes(py_hook hook, vk_bytes bytes)
@@ -37,10 +48,17 @@ static void release(vk_value value)
     if (value.size == LIVE_OBJECT) Py_DECREF((PyObject *)value.object);
 }
 
-static bool detach(vk_value *value)
+static bool detach(vk_value *value, uint8_t **room, size_t size)
 {
     *value = py_as_number(*value);
-    return value->size != LIVE_OBJECT;
+    if (value->size != LIVE_DATUM) return value->size != LIVE_OBJECT;
+    size_t needed = vk_copy_size(py_datum(*value));
+    if (needed > size || needed + 2 * sizeof(vk_datum) > size) return false;
+    vk_datum *copy = (vk_datum *)(void *)(*room + -(uintptr_t)*room % _Alignof(vk_datum));
+    *room = (uint8_t *)(copy + 1);
+    *copy = vk_copy_datum(py_datum(*value), room);
+    value->object = copy;
+    return true;
 }
 
 static void clear(vk_slot *slot)
@@ -54,7 +72,7 @@ static bool revive(vk_task *task, vk_value value, vk_value *owned)
     return owned->object || py_fail(task);
 }
 
-static bool is_slight(vk_bytes encoded)
+bool py_is_slight(vk_bytes encoded)
 {
     if (encoded.size > SLIGHT_BYTES) return false;
     for (vk_cursor in = vk_cursor_over(encoded); in.left && !in.failed;) {
@@ -98,7 +116,7 @@ const vk_lang vk_python_lang = {
     .clear = clear,
     .encode = py_encode,
     .revive = revive,
-    .is_slight = is_slight,
+    .is_slight = py_is_slight,
     .begin_sharing = begin_sharing,
     .end_sharing = py_end_sharing,
     .find_parts = py_find_parts,
@@ -108,7 +126,7 @@ const vk_lang vk_python_lang = {
     .tuple = py_tuple,
     .group = py_group,
     .keyed = py_keyed,
-    .keyed_as_text = py_keyed_as_text,
+    .keyed_quickly = py_keyed_quickly,
     .equal = py_equal,
     .normalise = py_normalise,
     .less = py_less,
@@ -134,6 +152,6 @@ bool vk_python_lang_init(PyObject *module)
          "None and tuples."},
         {0},
     };
-    return py_iterators_init() && py_result_iterable_init(module) &&
-           PyModule_AddFunctions(module, functions) == 0;
+    return py_iterators_init() && py_result_iterable_init(module) && py_add_compiler(module) &&
+           py_add_reductions(module) && PyModule_AddFunctions(module, functions) == 0;
 }

@@ -35,7 +35,27 @@ def on_driver(function: Callable[..., Any], *arguments: object) -> Any:
 
 def reduce_partition(f: Callable[[Any, Any], Any]) -> Callable[[Any], list[Any]]:
     check_callable(f)
-    return lambda records: [reduce(f, records, first) for first in islice(records, 1)]
+    return lambda records: _core.fold(records, f)
+
+
+def _sum_partition(records: Iterator[Any]) -> list[Any]:
+    total, others = _core.sum_numbers(records)
+    return [sum(chain(others, records), total) if others else total]
+
+
+def _key_of(contender: tuple[Any, Any]) -> Any:
+    return contender[0]
+
+
+def _best(records: Iterator[Any], num: int, key: Any, largest: bool) -> list[Any]:
+    from heapq import nlargest, nsmallest
+
+    contenders = _core.contenders(records, key, num, largest)
+    return [record for _, record in (nlargest if largest else nsmallest)(num, contenders, _key_of)]
+
+
+def _once(record: T) -> tuple[T, int]:
+    return record, 1
 
 
 def _not_empty(values: list[Any], message: str = "Can not reduce() empty RDD") -> list[Any]:
@@ -146,19 +166,24 @@ class Actions(Base[T_co]):
         Each starts from a copy of `zeroValue`, so both may change their first argument.
         """
         check_callable(seqOp, combOp)
-        totals = self._gather(lambda records: [reduce(seqOp, records, zeroValue)])
+        totals = self._gather(lambda records: _core.fold(records, seqOp, zeroValue))
         total: U = on_driver(reduce, combOp, totals, copier(zeroValue)())
         return total
 
     def sum(self) -> Any:
-        return reduce(add, self._gather(lambda records: [sum(records)]), 0)
+        return reduce(add, self._gather(_sum_partition), 0)
 
     def _extreme(self, choose: Callable[..., Any], key: Callable[[Any], Any] | None) -> Any:
         def best(records: Iterator[Any]) -> list[Any]:
-            head = [*islice(records, 2)]  # A record with no rival is never given to `key`.
-            return [choose(chain(head, records), key=key)] if len(head) == 2 else head
+            head = [*islice(records, 2)]
+            if len(head) < 2:  # A record with no rival is never given to `key`.
+                return head
+            rivals = [(record if key is None else key(record), record) for record in head]
+            rest = _core.contenders(records, key, 1, choose is max)
+            return [choose(chain(rivals, rest), key=_key_of)[1]]
 
-        return on_driver(best, iter(_not_empty(self._gather(best))))[0]
+        finalists = _not_empty(self._gather(best))
+        return on_driver(lambda: choose(finalists, key=key)) if finalists[1:] else finalists[0]
 
     def max(self, key: Callable[[T_co], Any] | None = None) -> T_co:
         """The largest record, or the first of equals."""
@@ -174,7 +199,7 @@ class Actions(Base[T_co]):
         """The `num` largest records, largest first."""
         from heapq import nlargest
 
-        return nlargest(num, self._gather(lambda records: nlargest(num, records, key)), key)  # type: ignore[type-var, arg-type, unused-ignore]
+        return nlargest(num, self._gather(lambda records: _best(records, num, key, True)), key)
 
     def takeOrdered(self, num: int, key: Callable[[T_co], Any] | None = None) -> list[T_co]:
         """The `num` smallest records, smallest first."""
@@ -184,14 +209,16 @@ class Actions(Base[T_co]):
             raise ValueError(f"cannot take {num} records")
         if num == 0:
             return []
-        return nsmallest(num, self._gather(lambda records: nsmallest(num, records, key)), key)  # type: ignore[type-var, arg-type, unused-ignore]
+        return nsmallest(num, self._gather(lambda records: _best(records, num, key, False)), key)
 
     def countByValue(self: Actions[K]) -> dict[K, int]:
         """How often each record occurs, as a defaultdict."""
-        from collections import Counter, defaultdict
+        from collections import defaultdict
 
         counts: dict[K, int] = defaultdict(int)
-        for record, count in self._gather(lambda records: Counter(records).items()):
+        for record, count in (
+            self._whole.map(_once)._combine(None, add, add, partial=True).collect()
+        ):
             counts[record] += count
         return counts
 

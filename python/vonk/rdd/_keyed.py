@@ -5,7 +5,6 @@ from __future__ import annotations
 from vonk import _core
 from vonk._core import portable_hash
 from vonk._lineage import check_partitions, ship
-from vonk._stdlib import reduce
 from vonk._typing import K, T, T_co, U, V
 from vonk.rdd._actions import copier, on_driver, reduce_partition
 from vonk.rdd._base import Base, Partitioner, check_callable
@@ -121,7 +120,7 @@ class Keyed(Base[T_co]):
 
     def distinct(self, numPartitions: int | None = None) -> RDD[T_co]:
         """One of each set of equal records."""
-        return self._step(_core.STEP_AS_KEY).reduceByKey(_core.keep_first, numPartitions).keys()
+        return self._step(_core.STEP_AS_KEY).reduceByKey(_first, numPartitions).keys()
 
     def groupByKey(
         self: Keyed[tuple[K, V]],
@@ -160,9 +159,13 @@ class Keyed(Base[T_co]):
         check_callable(seqOp, combOp)
         if not self.getNumPartitions():
             return zeroValue
-        totals = self._whole.mapPartitions(lambda records: [reduce(seqOp, records, zeroValue)])
+        totals = self._whole.mapPartitions(lambda records: _core.fold(records, seqOp, zeroValue))
         total: U = _reduce_in_rounds(totals, combOp, depth)
         return total
+
+
+def _first(kept: T, _: T) -> T:
+    return kept
 
 
 def _check_depth(depth: int) -> None:

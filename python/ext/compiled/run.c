@@ -1,0 +1,181 @@
+/* Running a compiled function on a record, and giving up on one that keeps doubting. */
+#include "compiled.h"
+
+#include "eval/compare.h"
+#include "eval/sequences.h"
+
+/* So a function stops once more than a quarter of its records are redone, or a few long ones. */
+enum { DOUBT_COST = 3, LONG_RUN_COST = 256, MOST_CREDIT = 1024 };
+/* A result may unfold to this, or to a few times what it was made from. A larger one repeats its
+ * parts, which the interpreter shares and a datum would copy. */
+enum { SMALL_RESULT = 16 << 10, MOST_UNFOLDING = 4 };
+
+/* The same object, or a method that is bound anew at each look. */
+static bool still_holds(const py_guard *guard)
+{
+    if (PyDict_CheckExact(guard->owner)) {
+        PyObject *found = PyDict_GetItemWithError(guard->owner, guard->name);
+        return (found ? found : Py_NotImplemented) == guard->value;
+    }
+    PyObject *found = PyObject_GetAttr(guard->owner, guard->name);
+    bool holds = found == guard->value;
+    if (!holds && found && Py_TYPE(found) == Py_TYPE(guard->value) && PyCallable_Check(found))
+        holds = PyObject_RichCompareBool(found, guard->value, Py_EQ) > 0;
+    Py_XDECREF(found);
+    return holds;
+}
+
+bool py_check_guards(py_compiled *self)
+{
+    VK_EACH (guard, &self->guards) {
+        if (still_holds(guard)) continue;
+        PyErr_Clear();
+        self->stopped_by = "a variable that it reads changes while the task runs";
+        self->doubted_in = NULL;
+        return false;
+    }
+    self->checked_at = py_epoch;
+    return true;
+}
+
+static __attribute__((noinline)) int give_back(py_compiled *self)
+{
+    if (PyErr_Occurred()) return py_fail(self->task) - 1;
+    if (vk_is_cancelled(self->task)) return -1;
+    if (self->stopped_by) return 0;
+    self->doubts++;
+    self->doubted_in = self->vm.doubt.routine;
+    self->doubted_at = self->vm.doubt.at;
+    self->credit -= self->vm.polls > 1 ? LONG_RUN_COST : DOUBT_COST;
+    if (self->credit < 0) self->stopped_by = "its records need the interpreter";
+    return 0;
+}
+
+static inline int succeed(py_compiled *self)
+{
+    self->credit += self->credit < MOST_CREDIT;
+    return 1;
+}
+
+VK_HOT_INLINE vk_datum import_value(vk_vm *vm, vk_value value)
+{
+    if (value.size == LIVE_DATUM) {
+        vk_datum datum = py_datum(value);
+        return VK_UNLIKELY(py_twin_count) && vk_has_escaped(datum) ? vk_doubt() : datum;
+    }
+    if (value.size == LIVE_INT) return vk_int(value.integer);
+    if (value.size == LIVE_FLOAT) return vk_float(value.real);
+    if (value.size != LIVE_OBJECT) return py_decode_datum(vm, vk_value_bytes(value));
+    py_epoch++; /* Whatever made it may have run Python code. */
+    return py_import(vm, value.object, false);
+}
+
+VK_HOT_INLINE vk_datum import_record(vk_vm *vm, const vk_record *record)
+{
+    if (!record->paired) return import_value(vm, record->value);
+    vk_datum *pair = vk_new_items(vm, 2);
+    pair[0] = import_value(vm, record->key);
+    pair[1] = import_value(vm, record->value);
+    return pair[0].kind && pair[1].kind ? vk_tuple(pair, 2) : vk_doubt();
+}
+
+VK_HOT_INLINE vk_vm *begin(py_compiled *self)
+{
+    self->runs++;
+    vk_vm_reset(&self->vm);
+    return &self->vm;
+}
+
+VK_HOT_INLINE vk_datum call(py_compiled *self, vk_datum first, vk_datum second, size_t count)
+{
+    if (first.kind == VK_DOUBT || second.kind == VK_DOUBT || !vk_may_go_on(&self->vm) ||
+        (VK_UNLIKELY(self->checked_at != py_epoch) && !py_check_guards(self)))
+        return vk_doubt();
+    if (VK_UNLIKELY(!self->routine))
+        return vk_call(&self->vm, self->function,
+                       &(vk_arguments){(vk_datum[]){first, second}, count});
+    size_t start = 0;
+    vk_move(&self->registers[0], &first);
+    if (count == 2) vk_move(&self->registers[1], &second);
+    return vk_run(&self->vm, self->routine, self->registers, &start);
+}
+
+static __attribute__((noinline)) bool is_large_record(vk_vm *vm, vk_datum result, vk_datum input)
+{
+    int64_t room = VK_RUN_MEMORY_LIMIT;
+    if (!vk_is_record(input, &room, 0)) return false;
+    size_t source = VK_RUN_MEMORY_LIMIT - (size_t)room + vm->arena.held - vm->arena.left;
+    room = SMALL_RESULT + MOST_UNFOLDING * (int64_t)source;
+    return vk_is_record(result, &room, 0);
+}
+
+VK_HOT_INLINE bool is_record(vk_vm *vm, vk_datum result, vk_datum input)
+{
+    if (result.kind < VK_KIND_TUPLE) return result.kind != VK_DOUBT;
+    int64_t room = SMALL_RESULT;
+    return VK_LIKELY(vk_is_record(result, &room, 0)) || is_large_record(vm, result, input);
+}
+
+int py_compiled_map(py_compiled *self, vk_record *record)
+{
+    vk_vm *vm = begin(self);
+    vk_datum input = import_record(vm, record);
+    vk_datum result = self->result = call(self, input, vk_none(), 1);
+    if (VK_UNLIKELY(!is_record(vm, result, input))) return give_back(self);
+    record->value = py_value_of(&self->result);
+    record->paired = record->hashed = false;
+    return succeed(self);
+}
+
+int py_compiled_test(py_compiled *self, const vk_record *record, bool *verdict)
+{
+    vk_vm *vm = begin(self);
+    vk_datum result = call(self, import_record(vm, record), vk_none(), 1);
+    int truth = result.kind == VK_KIND_BOOL ? (int)result.integer : vk_truth(vm, result);
+    *verdict = truth > 0;
+    return VK_UNLIKELY(truth < 0) ? give_back(self) : succeed(self);
+}
+
+/* Python cannot take over in the middle of a generator, so one is run to its end at once. */
+static bool may_run_ahead(py_compiled *self)
+{
+    if (self->may_run_ahead < 0) {
+        PyObject *verdict = PyObject_CallMethod(self->program, "may_run_ahead", NULL);
+        self->may_run_ahead = verdict == Py_True;
+        py_import_result(&self->vm, verdict);
+        if (!self->may_run_ahead)
+            self->stopped_by = "a later step could change what its generator reads";
+    }
+    return self->may_run_ahead;
+}
+
+int py_compiled_expand(py_compiled *self, const vk_record *record, vk_datum *items)
+{
+    vk_vm *vm = begin(self);
+    vk_datum input = import_record(vm, record), result = call(self, input, vk_none(), 1);
+    if (result.kind == VK_KIND_ITERATOR && !may_run_ahead(self)) return give_back(self);
+    if (result.kind < VK_KIND_OBJECT || result.kind > VK_KIND_GROUP) result = vk_drain(vm, result);
+    *items = result;
+    return is_record(vm, result, input) ? succeed(self) : give_back(self);
+}
+
+int py_compiled_fold(py_compiled *self, vk_value *total, bool has_total, vk_value value,
+                     vk_arena *arena)
+{
+    vk_vm *vm = begin(self);
+    vk_datum item = import_value(vm, value), so_far = has_total ? import_value(vm, *total) : item;
+    /* A mutable total has to be an object, so the machine could only copy it. */
+    if (VK_UNLIKELY(so_far.kind == VK_KIND_OBJECT && so_far.flags != VK_OBJECT_TUPLE && has_total))
+        return give_back(self);
+    vk_datum result = has_total ? call(self, so_far, item, 2) : call(self, item, vk_none(), 1);
+    if (VK_LIKELY(result.kind == VK_KIND_INT || result.kind == VK_KIND_FLOAT) &&
+        total->size != LIVE_OBJECT) {
+        *total = py_value_of(&result);
+        return succeed(self);
+    }
+    /* As when the first or the larger of the two is kept. */
+    if (has_total && result.kind && !memcmp(&result, &so_far, sizeof result)) return succeed(self);
+    int64_t room = SMALL_RESULT;
+    bool stored = vk_is_record(result, &room, 0) && py_store_total(total, result, arena);
+    return stored ? succeed(self) : give_back(self);
+}
