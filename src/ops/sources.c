@@ -166,9 +166,18 @@ bool vk_count_file_entries(vk_stream *stream, uint64_t *count, int *more)
     return true;
 }
 
+static void note_last_read(const file_stream *self)
+{
+    vk_buf *notes = &self->stream.task->last_read;
+    size_t before = notes->size;
+    vk_buf_puts(notes, "\nThe task had last read ");
+    if (!vk_input_describe_entry(self->input, notes)) notes->size = before;
+}
+
 static void files_close(vk_stream *stream)
 {
     file_stream *self = (file_stream *)stream;
+    if (stream->task->err.code == VK_USER) note_last_read(self);
     stream->task->metrics.input_bytes += vk_input_bytes_read(self->input);
     vk_input_close(self->input);
     vk_slot_free(stream->task, &self->key);
