@@ -162,6 +162,8 @@ void vk_sched_check(const vk_sched *sched)
     VK_ASSERT(!sched->revive.all && !sched->revive.one && !sched->dag.to_submit.count);
     VK_ASSERT(!sched->outputs.lost.count);
     VK_ASSERT(!sched->placement.assigned.count && !sched->placement.partly_placed.count);
+    for (int timer = 0; timer < TIMER_COUNT; timer++)
+        VK_ASSERT(sched->next_due_ms <= sched->due_ms[timer]);
 
     check_executors(sched);
     VK_MAP_EACH (pair, &sched->outputs.shuffles) check_shuffle(pair->value);

@@ -17,6 +17,7 @@ vk_sched *vk_sched_new(const vk_sched_config *config, int64_t now_ms)
     sched->now_ms = sched->born_ms = now_ms;
     sched->placement.rng.state = config->seed;
     sched->executors.fewest_task_cpus = UINT32_MAX;
+    sched->next_due_ms = VK_NEVER;
     for (int timer = 0; timer < TIMER_COUNT; timer++) sched->due_ms[timer] = VK_NEVER;
     vk_pools_init(sched);
     vk_profiles_add(sched, &config->profile);
@@ -62,9 +63,7 @@ void vk_sched_free(vk_sched *sched)
 
 int64_t vk_sched_next_timer(const vk_sched *sched)
 {
-    int64_t due_ms = VK_NEVER;
-    for (int timer = 0; timer < TIMER_COUNT; timer++) due_ms = VK_MIN(due_ms, sched->due_ms[timer]);
-    return due_ms;
+    return sched->next_due_ms;
 }
 
 static void revive(vk_sched *sched)
@@ -104,6 +103,9 @@ static void fire_timers(vk_sched *sched)
         sched->due_ms[timer] = VK_NEVER;
         fire(sched, timer, sched->now_ms - due_ms);
     }
+    sched->next_due_ms = VK_NEVER;
+    for (int timer = 0; timer < TIMER_COUNT; timer++)
+        sched->next_due_ms = VK_MIN(sched->next_due_ms, sched->due_ms[timer]);
 }
 
 static void on_task_event(vk_sched *sched, vk_event_kind kind, const vk_task_end *report)

@@ -60,6 +60,7 @@ struct vk_sched {
     vk_sched_log_level log_level;
     int64_t now_ms, born_ms;
     int64_t due_ms[TIMER_COUNT];
+    int64_t next_due_ms; /* The least of those. */
     struct action_queue queue;
     struct revive revive;
 
@@ -83,4 +84,5 @@ const char *vk_sched_text(vk_sched *sched, const char *format, ...) VK_PRINTF(2,
 static inline void vk_sched_arm(vk_sched *sched, enum timer timer, int64_t delay_ms)
 {
     sched->due_ms[timer] = VK_MIN(sched->due_ms[timer], vk_time_after(sched->now_ms, delay_ms));
+    sched->next_due_ms = VK_MIN(sched->next_due_ms, sched->due_ms[timer]);
 }

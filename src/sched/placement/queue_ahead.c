@@ -26,7 +26,8 @@ static bool may_queue(const vk_sched *sched, const struct task_set *set,
                       const struct executor *executor)
 {
     const struct profile *profile = set->profile;
-    return set->typical_ns && !set->info.stage->barrier && !profile->spec.resource_count &&
+    bool is_short = set->typical_ns && set->typical_ns <= sched->config->queue_ahead_ms * NS_PER_MS;
+    return is_short && !set->info.stage->barrier && !profile->spec.resource_count &&
            executor->info.profile == profile->executor_profile &&
            executor->info.cores >= profile->spec.task_cpus &&
            !vk_exclusion_bars_set(sched, set, executor);

@@ -19,10 +19,12 @@ static struct bucket *bucket_of(const vk_sched *sched, vk_task_id id)
     return &sched->tasks.buckets[(uint64_t)id & (sched->tasks.bucket_count - 1)];
 }
 
-static void prefetch(const void *memory, size_t size)
+/* Inlined with a constant size, this is a few instructions and no loop. */
+static inline __attribute__((always_inline)) void prefetch(const void *memory, size_t size)
 {
-    for (size_t at = 0; at < size + CACHE_LINE - 1; at += CACHE_LINE)
-        __builtin_prefetch((const char *)memory + VK_MIN(at, size - 1));
+#pragma GCC unroll 16
+    for (size_t at = 0; at < size; at += CACHE_LINE) __builtin_prefetch((const char *)memory + at);
+    __builtin_prefetch((const char *)memory + size - 1);
 }
 
 void vk_task_prefetch(const vk_sched *sched, vk_task_id id)
@@ -234,7 +236,7 @@ static void start(vk_sched *sched, struct task *task, enum task_state state)
         vk_list_append(&set->durations.running, &task->running_link);
     set->info.running++;
     vk_pools_count_running(sched, &set->schedulable, 1);
-    log_start(sched, task);
+    if (VK_LOGS(sched, VK_SCHED_INFO)) log_start(sched, task);
     VK_EMIT(sched, VK_ACTION_TASK_STARTED, .task = &task->info);
 }
 
