@@ -112,6 +112,33 @@ def check_layers() -> list[str]:
     return found
 
 
+def rules_cited_in(path: Path, groups: str) -> set[str]:
+    """Ids such as FAIL-5, ranges such as FAIL-5 to FAIL-7, and names such as test_fail5_retries."""
+    text = path.read_text()
+    cited: set[str] = set()
+    for group, first, last in re.findall(rf"\b({groups})-(\d+)(?: to \1-(\d+))?", text):
+        cited.update(f"{group}-{number}" for number in range(int(first), int(last or first) + 1))
+    for name in re.findall(r"^(?:def (?=test_)|static void |TELL\()(\w+)", text, re.MULTILINE):
+        for group, number in re.findall(rf"(?:^|_)({groups})_?(\d+)(?=_|$)", name.upper()):
+            cited.add(f"{group}-{number}")
+    return cited
+
+
+def check_rules() -> list[str]:
+    """Each scheduling rule that is cited exists, and each that exists is cited by a test."""
+    page = Path("docs/internals/scheduling-rules.md")
+    rules = re.findall(r"^- \*\*([A-Z]+-\d+)\*\*", page.read_text(), re.MULTILINE)
+    groups = "|".join({rule.partition("-")[0] for rule in rules})
+    found = [f"{page} defines {rule} twice" for rule in set(rules) if rules.count(rule) > 1]
+    tested: set[str] = set()
+    for path in [*c_files(), *sources("*.py", "python", "tests"), *sources("*.md", "docs")]:
+        cited = rules_cited_in(path, groups)
+        found += [f"{path} cites {rule}, which {page} lacks" for rule in sorted(cited - set(rules))]
+        if path.parts[0] == "tests":
+            tested |= cited
+    return found + [f"no test cites {rule}" for rule in rules if rule not in tested]
+
+
 def check_sizes() -> list[str]:
     sizes = {path: path.read_text().count("\n") for path in sources("*.[ch]", "src", "python")}
     return [f"{path} has {n} lines; split it by job" for path, n in sizes.items() if n > MAX_LINES]
@@ -169,6 +196,7 @@ CHECKS: dict[str, Callable[[], list[str]]] = {
     "format": check_format,
     "ruff": check_ruff,
     "layers": check_layers,
+    "rules": check_rules,
     "sizes": check_sizes,
     "symbols": check_symbols,
     "settings": check_settings,

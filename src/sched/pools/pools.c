@@ -74,6 +74,14 @@ bool vk_sched_pool(const vk_sched *sched, size_t index, vk_pool_info *out)
     return true;
 }
 
+/* Seldom needed, so it is kept out of the search's loop. A replay's names may repeat. */
+static __attribute__((noinline, pure)) bool has_lower_name(const struct schedulable *a,
+                                                           const struct schedulable *b)
+{
+    int order = strcmp(a->name, b->name);
+    return order ? order < 0 : a->priority < b->priority;
+}
+
 /* Ratios are compared by cross-multiplying, which is exact. */
 static bool comes_before(vk_pool_mode mode, const struct schedulable *a,
                          const struct schedulable *b)
@@ -87,8 +95,7 @@ static bool comes_before(vk_pool_mode mode, const struct schedulable *a,
     }
     if (left != right) return left < right;
     if (a->name_prefix != b->name_prefix) return a->name_prefix < b->name_prefix;
-    int by_name = a == b ? 0 : strcmp(a->name, b->name);
-    return by_name ? by_name < 0 : a->priority < b->priority; /* A replay's labels may repeat. */
+    return a != b && has_lower_name(a, b);
 }
 
 static size_t position_for(const struct schedulable *schedulable)
