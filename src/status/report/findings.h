@@ -14,7 +14,7 @@ typedef struct vk_phrase {
 } vk_phrase;
 
 vk_phrase vk_shorten(const char *text, size_t limit); /* The start of its first line. */
-vk_phrase vk_short_name(const char *call_site);
+vk_phrase vk_short_name(const char *name);
 vk_phrase vk_stage_title(const vk_stage_record *stage);
 vk_phrase vk_error_summary(const char *error);
 int vk_percent(double part, double whole);
