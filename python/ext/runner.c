@@ -93,6 +93,7 @@ static void end_task(const vk_task *task, bool succeeded, vk_task_report *report
     if (!succeeded && task->err.code == VK_USER && exception != Py_None)
         describe_exception(exception, &report->message);
     Py_DECREF(exception);
+    vk_python_take_function_notes(&report->function_notes);
 
     PyObject *updates =
         PyObject_CallFunctionObjArgs(end_task_function, succeeded ? Py_True : Py_False, NULL);

@@ -12,8 +12,6 @@ if TYPE_CHECKING:
 updates: dict[int, Any] = {}
 # The tokens that the running task may write for classes (see _values), by the class's id().
 tokens: dict[int, int] = {}
-# How the running task's functions fared with the compiler: None, or why one was interpreted.
-function_notes: dict[str, str | None] = {}
 # Shared by all tasks, until the driver drops them.
 broadcasts: dict[int, Broadcast[Any]] = {}
 # True in a process that a task started, whose updates would reach nobody.

@@ -42,8 +42,11 @@ typedef struct vk_task_context {
 typedef struct vk_task_report {
     vk_buf accumulators; /* Reaches vk_driver_take_accumulators if the task counts (ACC-1). */
     vk_buf message;      /* After a failure, replaces `task->err.message`: a whole traceback. */
-    bool fatal;          /* A retry cannot help. It also fails a task that had succeeded. */
-    bool last_task;      /* The task left its mark on this runner, so later ones need a new one. */
+    /* Two strings for each function that was to be compiled: its name, and NULL or why it was not.
+     */
+    vk_buf function_notes;
+    bool fatal;     /* A retry cannot help. It also fails a task that had succeeded. */
+    bool last_task; /* The task left its mark on this runner, so later ones need a new one. */
 } vk_task_report;
 
 typedef struct vk_runner_hooks {

@@ -102,6 +102,7 @@ static void code_end(vk_coder *c, vk_task_ending *end)
     VK_CODE(c, end->result_in_file);
     VK_CODE(c, end->accumulators);
     VK_CODE(c, end->spill_points);
+    VK_CODE(c, end->function_notes);
     VK_CODE(c, end->checksum);
     VK_CODE(c, end->sizes);
     VK_CODE(c, end->message);

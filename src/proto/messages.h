@@ -141,7 +141,8 @@ typedef struct vk_task_ending {
     vk_bytes result;
     bool result_in_file; /* It stays on the executor (LIM-2), under vk_result_name. */
     vk_bytes accumulators;
-    vk_bytes spill_points; /* For vk_program_keep_spill_points. */
+    vk_bytes spill_points;   /* For vk_program_keep_spill_points. */
+    vk_bytes function_notes; /* As in vk_task_report. */
     uint64_t checksum;
     vk_bytes sizes; /* Of vk_block_size, by reducer. */
     const char *message;

@@ -64,6 +64,7 @@ static void keep_stage(vk_arena *arena, vk_status_stage *stage)
     keep_text(arena, &stage->failure);
     (void)KEEP(arena, stage->parents.items, stage->parents.count);
     keep_accumulators(arena, &stage->accumulators);
+    keep_pairs(arena, &stage->functions);
     vk_status_rdd *rdds = KEEP(arena, stage->rdds, stage->rdd_count);
     for (size_t i = 0; i < stage->rdd_count; i++) {
         keep_text(arena, &rdds[i].name);

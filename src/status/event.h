@@ -62,6 +62,7 @@ typedef struct vk_status_stage {
     const vk_status_rdd *rdds; /* The stage's last RDD first. */
     size_t rdd_count;
     vk_status_accumulators accumulators;
+    vk_pairs functions; /* STAGE_COMPLETED, and only Vonk's: whether each ran compiled. */
     bool push_enabled;
     int32_t push_mergers;
 } vk_status_stage;

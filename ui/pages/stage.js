@@ -159,10 +159,13 @@ export function stage({ app, page, query }) {
     card("Executors", "A high median on one executor points to its machine.", executors.node),
     card("Tasks", null, tasks.node),
   ];
+  const compiled = slot();
+  const functions = card("Functions", "Python functions that had enough records to be compiled.", compiled);
   page.append(
     top,
     spread,
     ...work,
+    functions,
     card("RDDs", "What each task computes, from left to right.", graph.node, callSite),
   );
 
@@ -199,6 +202,9 @@ export function stage({ app, page, query }) {
       await bins.show("Tasks by their time", () => histogram(sorted, figures.slowMs));
       await ranks.show("Task times in order", () => ranking(sorted));
     }
+    const notes = Object.entries(figures.functions);
+    functions.hidden = notes.length === 0;
+    compiled.show(h("ul", notes.map(([title, note]) => h("li", h("code", title), ` is ${note}`))));
     timeline.show(runs);
     parts.show(breakdown(timeParts(figures)));
     executors.show(executorRows(runs, data.executorSummary));

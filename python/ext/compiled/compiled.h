@@ -33,6 +33,8 @@ struct py_compiled {
     size_t doubted_at;
 };
 
+#define PY_DOUBTS_OFTEN "its values need the interpreter"
+
 /* load.c. Gives NULL, with no exception set, if `functions[index]` is to be interpreted. */
 py_compiled *py_compile(vk_task *task, PyObject *functions, size_t index, size_t arity);
 void py_compiled_free(py_compiled *self); /* Reports how it fared. */

@@ -4,7 +4,7 @@
 #include "eval/sequences.h"
 
 /* A longer constant tuple stays an object, which can be shared and indexed. */
-enum { LONGEST_CONSTANT_TUPLE = 16, FIRST_CREDIT = 64 };
+enum { LONGEST_CONSTANT_TUPLE = 16, FIRST_CREDIT = 64, MOST_NOTE_BYTES = 16 << 10 };
 
 typedef struct loader {
     py_compiled *compiled;
@@ -139,22 +139,42 @@ static void excuse_compiler(void)
     if (PyErr_ExceptionMatches(PyExc_Exception)) PyErr_WriteUnraisable(NULL);
 }
 
+static vk_buf notes; /* The GIL guards it. */
+
+void vk_python_take_function_notes(vk_buf *out)
+{
+    vk_buf_put(out, notes.data, notes.size);
+    notes.size = 0;
+}
+
+static void add_note(PyObject *program, const char *problem, Py_ssize_t routine, size_t at)
+{
+    PyObject *type, *value, *traceback, *title, *reason;
+    PyErr_Fetch(&type, &value, &traceback);
+    PyObject *note = PyObject_CallMethod(program, "note", "znn", problem, routine, (Py_ssize_t)at);
+    if (note && note != Py_None && notes.size < MOST_NOTE_BYTES &&
+        PyArg_ParseTuple(note, "SO", &title, &reason)) {
+        vk_buf_put_string(&notes, PyBytes_AsString(title));
+        vk_buf_put_string(&notes, reason == Py_None ? NULL : PyBytes_AsString(reason));
+    }
+    Py_XDECREF(note);
+    excuse_compiler();
+    PyErr_Restore(type, value, traceback);
+}
+
 py_compiled *py_compile(vk_task *task, PyObject *functions, size_t index, size_t arity)
 {
     PyObject *question = Py_BuildValue("(On)", functions, (Py_ssize_t)index);
     PyObject *program = question ? py_call_hook(HOOK_COMPILE, question) : NULL;
-    PyObject *description =
-        program && program != Py_None ? PyObject_GetAttrString(program, "description") : NULL;
+    PyObject *description = program ? PyObject_GetAttrString(program, "description") : NULL;
     py_compiled *self = NULL;
-    if (description) {
-        const vk_host *host = py_host();
+    if (description == Py_None) {
+        add_note(program, NULL, -1, 0);
+    } else if (description) {
         self = vk_alloc(sizeof *self);
-        *self = (py_compiled){{host},
-                              .credit = FIRST_CREDIT,
-                              .task = task,
-                              .program = Py_NewRef(program),
-                              .may_run_ahead = -1,
-                              .constants = {host, .fuel = INT_MAX}};
+        *self = (py_compiled){{py_host()},         .credit = FIRST_CREDIT,
+                              .task = task,        .program = Py_NewRef(program),
+                              .may_run_ahead = -1, .constants = {py_host(), .fuel = INT_MAX}};
         load_program(self, description, arity);
     }
     excuse_compiler();
@@ -164,24 +184,13 @@ py_compiled *py_compile(vk_task *task, PyObject *functions, size_t index, size_t
     return self;
 }
 
-static void report(const py_compiled *self)
-{
-    const char *problem = self->stopped_by;
-    if (!problem && self->doubts > self->runs - self->doubts)
-        problem = "its records need the interpreter";
-    Py_ssize_t routine = self->doubted_in ? self->doubted_in - self->routines : -1;
-    PyObject *type, *value, *traceback;
-    PyErr_Fetch(&type, &value, &traceback);
-    Py_XDECREF(PyObject_CallMethod(self->program, "report", "znn", problem, routine,
-                                   (Py_ssize_t)self->doubted_at));
-    excuse_compiler();
-    PyErr_Restore(type, value, traceback);
-}
-
 void py_compiled_free(py_compiled *self)
 {
     if (!self) return;
-    report(self);
+    bool mostly_doubted = self->doubts > self->runs - self->doubts;
+    add_note(self->program,
+             self->stopped_by || !mostly_doubted ? self->stopped_by : PY_DOUBTS_OFTEN,
+             self->doubted_in ? self->doubted_in - self->routines : -1, self->doubted_at);
     py_free_indexes(self);
     vk_vm_free(&self->vm);
     vk_vm_free(&self->constants);

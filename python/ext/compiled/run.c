@@ -47,7 +47,7 @@ static __attribute__((noinline)) int give_back(py_compiled *self)
     self->doubted_in = self->vm.doubt.routine;
     self->doubted_at = self->vm.doubt.at;
     self->credit -= self->vm.polls > 1 ? LONG_RUN_COST : DOUBT_COST;
-    if (self->credit < 0) self->stopped_by = "its records need the interpreter";
+    if (self->credit < 0) self->stopped_by = PY_DOUBTS_OFTEN;
     return 0;
 }
 

@@ -21,6 +21,9 @@ extern const struct vk_lang vk_python_lang;
 /* Once, from the module's start. Adds the type ResultIterable and the function portable_hash. */
 bool vk_python_lang_init(PyObject *module);
 
+/* Appends how the functions since the last call fared with the compiler, as a task reports it. */
+void vk_python_take_function_notes(vk_buf *out);
+
 /* Appends items `start` to `stop` - 1 of a list to `out`, as blocks of records. */
 bool vk_python_encode_records(PyObject *list, Py_ssize_t start, Py_ssize_t stop, vk_buf *out);
 /* Appends the records in `blocks` to a list. */

@@ -16,7 +16,7 @@ PyObject *py_call_hook(py_hook hook, PyObject *argument)
         [HOOK_PACKER] = {"vonk._packing", "packer"},
         [HOOK_NAME] = {"vonk._packing", "name"},
         [HOOK_NAMED] = {"vonk._packing", "named"},
-        [HOOK_COMPILE] = {"vonk._compiler", "compile_function"},
+        [HOOK_COMPILE] = {"vonk._compiler", "Program"},
         [HOOK_CLASSIFY] = {"vonk._compiler", "classify"},
         [HOOK_LOOK_AROUND] = {"vonk._compiler", "look_around"},
     };

@@ -10,10 +10,9 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-from vonk import _task
 from vonk._compiler.link import Linker, classify
 
-__all__ = ["Program", "classify", "compile_function", "look_around"]
+__all__ = ["Program", "classify", "look_around"]
 
 
 def is_watched() -> bool:
@@ -39,30 +38,36 @@ def title_of(function: Any) -> str:
 class Program:
     """One of a node's functions, linked. python/ext/compiled/load.c reads `description`."""
 
-    def __init__(self, functions: tuple[object, ...], index: int) -> None:
-        self._function, self._later = functions[index], functions[index + 1 :]
+    def __init__(self, which: tuple[tuple[object, ...], int]) -> None:
+        self._functions, self._index = which
         self._linker = Linker()
-        entry = self._linker.describe_callable(self._function)
-        self.description = entry and (entry, self._linker.routines, self._linker.guards)
+        self.description = None
+        self._refusal: str | None = None
+        if is_watched():
+            self._refusal = "a profiler or a tracer is active"
+        elif entry := self._linker.describe_callable(self._functions[self._index]):
+            self.description = entry, self._linker.routines, self._linker.guards
+        else:
+            self._refusal = "the compiler has no code for it"
 
     def may_run_ahead(self) -> bool:
         """Whether a generator may run to its end before the later steps see its first item."""
-        return all(Linker().changes_nothing(later) for later in self._later if later is not None)
+        later = self._functions[self._index + 1 :]
+        return all(Linker().changes_nothing(step) for step in later if step is not None)
 
-    def report(self, problem: str | None, routine: int = -1, at: int = 0) -> None:
-        """Says how the function fared: it ran compiled unless there is a problem."""
+    def note(self, problem: str | None, routine: int, at: int) -> tuple[bytes, bytes | None] | None:
+        """A user's function's title, and why it was interpreted, given where it last doubted."""
+        function = self._functions[self._index]
+        if str(getattr(function, "__module__", "")).startswith("vonk."):
+            return None
         if problem and routine >= 0:
             problem = self._linker.translations[routine].explain(at) or problem
-        if not str(getattr(self._function, "__module__", "")).startswith("vonk."):
-            _task.function_notes.setdefault(title_of(self._function), problem)
+        title, problem = title_of(function), problem or self._refusal
+        namesakes = [other for other in self._functions if title_of(other) == title]
+        if any(other is not function for other in namesakes):
+            title += f" (step {self._index + 1})"
+        return _printable(title), _printable(problem) if problem else None
 
 
-def compile_function(which: tuple[tuple[object, ...], int]) -> Program | None:
-    program = Program(*which)
-    if is_watched():
-        program.report("a profiler or a tracer is active")
-    elif not program.description:
-        program.report("it is neither a Python function nor one that the compiler knows")
-    else:
-        return program
-    return None
+def _printable(text: str) -> bytes:
+    return repr(text[:200])[1:-1].encode()

@@ -13,6 +13,7 @@ from vonk._compiler.assembler import Assembler, Instruction, Literal, Method, Na
 
 # None is the NULL that CPython pushes beside a function.
 Entry: TypeAlias = int | Name | Method | None
+_MAKERS = ("LIST", "DICT", "SLICE", "ADD", "SUBTRACT", "MULTIPLY", "DIVIDE")
 
 
 class Stack(Assembler):
@@ -22,6 +23,7 @@ class Stack(Assembler):
         self.first_temporary = self.register_count = variable_count
         self.line = 0
         self.remark = ""  # What the instructions that come next do, in the user's terms.
+        self.borrowing: set[int] = set()  # Variables that may hold what the function did not make.
         self._given: Instruction | None = None
 
     def emit(self, name: str, *operands: object) -> Instruction:
@@ -89,8 +91,14 @@ class Stack(Assembler):
         is_fresh = self.instructions and self.instructions[-1] is given
         if given and is_fresh and given.operands[0] == value and value not in self.entries:
             given.operands[0] = variable
+            is_own = given.name in _MAKERS or (
+                "IN_PLACE" in given.name and given.operands[1] == variable
+            )
         else:
             self.emit("MOVE", variable, value)
+            is_own = self.literal_of(value) is not None
+        if not is_own:
+            self.borrowing.add(variable)
 
     def settle(self) -> None:
         """Moves each value to the temporary of its depth, as if all at once."""

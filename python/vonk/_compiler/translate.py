@@ -71,7 +71,7 @@ class _Translator(Stack):
         self.parameter_count += bool(code.co_flags & HAS_REST)
         self.imported: dict[int, Name] = {}  # Variables that only ever hold a module's member.
         self.must_start_unbound: set[int] = set()
-        self.may_change_things = False
+        self.changed: set[Entry] = set()  # What it may change in place; None for anything at all.
         self.names: object = None  # Of the next call's named arguments.
 
         self.steps = [*dis.get_instructions(code)]
@@ -101,7 +101,8 @@ class _Translator(Stack):
             self.emit("CLEAR", variable)
         self.instructions += body
         words, remarks = self.assemble(self.register_count)
-        facts = self.register_count, (*self.constants,), self.cells_at, self.may_change_things
+        its_own = {*range(self.parameter_count, self.cells_at)} - self.borrowing
+        facts = self.register_count, (*self.constants,), self.cells_at, bool(self.changed - its_own)
         return Translation(self.code, words, *facts, remarks)
 
     def follow(self, index: int) -> None:
@@ -114,7 +115,8 @@ class _Translator(Stack):
             try:
                 self.handler_of(step.opname)(step)
             except NotImplementedError:
-                self.may_change_things |= step.opname not in _RAISES
+                if step.opname not in _RAISES:
+                    self.changed.add(None)
                 self.end("DOUBT")
             if not self.goes_on:
                 return
@@ -342,7 +344,8 @@ class _Translator(Stack):
 
     def load_attribute(self, name: str, is_called: bool) -> None:
         owner = self.entries.pop()
-        self.may_change_things |= bool(_CHANGING_METHODS.match(name))
+        if _CHANGING_METHODS.match(name):
+            self.changed.add(owner)
         self.remark = f"the attribute {name}"
         if isinstance(owner, Name):
             self.push(Name(owner.scope, (*owner.path, name)), *[None] * is_called)
@@ -364,7 +367,8 @@ class _Translator(Stack):
         self.remark = f"the operator {symbol}"
         if symbol in (">", ">="):
             left, right, symbol = right, left, symbol.replace(">", "<")
-        self.may_change_things |= symbol in ("+=", "*=", "|=", "&=", "-=", "^=")
+        if symbol in ("+=", "*=", "|=", "&=", "-=", "^="):
+            self.changed.add(left)
         name = _OPERATORS.get(symbol) or _OPERATORS.get(symbol.removesuffix("="))
         if name is None:
             raise NotImplementedError
@@ -422,7 +426,7 @@ class _Translator(Stack):
 
     def STORE_SUBSCR(self, step: dis.Instruction) -> None:
         value, container, index = self.pops(3)
-        self.may_change_things = True
+        self.changed.add(container)
         self.emit("SET_ITEM", container, index, value)
 
     def build(self, name: str, registers: list[int]) -> None:

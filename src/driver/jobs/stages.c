@@ -1,4 +1,5 @@
 #include "driver/context.h"
+#include "driver/jobs/function_notes.h"
 
 enum { ATTEMPTS_THAT_REPEAT_SPILLS = 3 };
 
@@ -135,6 +136,7 @@ void vk_stages_release(vk_driver *driver, vk_stage_run *run)
     free(run->name);
     VK_MAP_EACH (slot, &run->accumulators) free(slot->value);
     vk_map_free(&run->accumulators);
+    vk_function_notes_free(&run->function_notes);
     free(run);
 }
 

@@ -19,6 +19,7 @@ typedef struct vk_stage_run {
     vk_map told;             /* For each executor that has it, `outputs_stamp` when last checked. */
     char *name;
     vk_map accumulators; /* The latest value of each named one that its tasks have updated. */
+    vk_strmap function_notes;
 } vk_stage_run;
 
 typedef struct vk_stages {

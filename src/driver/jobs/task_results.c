@@ -1,4 +1,5 @@
 #include "driver/context.h"
+#include "driver/jobs/function_notes.h"
 
 #include "data/record.h"
 
@@ -108,6 +109,7 @@ void vk_task_results_keep_spill_points(const vk_action *ended)
 void vk_task_results_take(vk_peer *peer, const vk_task_ending *end)
 {
     vk_driver *driver = peer->driver;
+    if (end->function_notes.size) vk_function_notes_take(driver, end);
     if (!end->result_in_file || end->outcome != VK_TASK_SUCCEEDED) {
         conclude(driver, (vk_task_payload){end});
         return;

@@ -1,5 +1,6 @@
 /* Turns what the scheduler announces, and the driver's own news, into listener events (BUS-1). */
 #include "driver/context.h"
+#include "driver/jobs/function_notes.h"
 
 #include "status/live.h"
 
@@ -119,6 +120,7 @@ static void report_stage(vk_driver *driver, const vk_action *action)
         event.stage.completed_ms = vk_engine_now(driver);
         event.stage.failure = action->text;
         event.stage.accumulators = vk_accumulators_of_stage(attempt->user, arena);
+        event.stage.functions = vk_function_notes_of_stage(attempt->user, arena);
     }
     post(driver, &event);
     vk_arena_reset(arena);

@@ -209,6 +209,7 @@ static bool leave_result(loop *self, vk_task *task)
 static bool describe_success(loop *self, const stage *owner, vk_task *task, vk_task_ending *end)
 {
     end->accumulators = vk_buf_bytes(&self->report.accumulators);
+    end->function_notes = vk_buf_bytes(&self->report.function_notes);
     end->spill_points = vk_buf_bytes(&task->spill_points);
     if (owner->code.writes_shuffle) {
         end->checksum = task->map_summary.checksum;
@@ -293,9 +294,12 @@ static void tidy(loop *self, vk_task *task)
     vk_strings_free(&runner->fetched);
     runner->origins.count = runner->cached_origins.count = 0;
     self->report.fatal = false;
-    vk_buf *buffers[] = {&self->report.accumulators, &self->report.message,
-
-                         &self->sizes, &self->encoded, &task->result};
+    vk_buf *buffers[] = {&self->report.accumulators,
+                         &self->report.function_notes,
+                         &self->report.message,
+                         &self->sizes,
+                         &self->encoded,
+                         &task->result};
     for (size_t i = 0; i < VK_COUNT(buffers); i++) empty(buffers[i]);
 }
 

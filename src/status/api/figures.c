@@ -2,6 +2,7 @@
  */
 #include "status/api/parts.h"
 
+#include "status/eventlog/event_json.h"
 #include "status/report/report.h"
 #include "status/report/skew.h"
 #include "status/store/totals.h"
@@ -116,6 +117,7 @@ void vk_api_stage_figures(const vk_api_request *request)
     put_time_parts(json, &stage->usage, sums.task_ms);
     vk_json_put_bool(json, "skewed", skew.is_skewed);
     vk_json_put_text(json, "verdict", verdict);
+    vk_pairs_write(json, "functions", stage->functions);
     if (skew.slowest) {
         vk_json_put_int(json, "slowestMs", skew.slowest_ms);
         vk_json_put_bool(json, "slowestRuns", !skew.slowest->ended);

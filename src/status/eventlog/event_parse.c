@@ -134,6 +134,7 @@ static vk_status_stage read_stage(parser *in, const vk_json *object)
         .rdds = rdds,
         .rdd_count = count,
         .accumulators = read_accumulators(in, object),
+        .functions = read_pairs(in, vk_json_get(object, "Vonk Functions")),
         .push_enabled = vk_json_bool(object, "Shuffle Push Enabled", false),
         .push_mergers = small_at(object, "Shuffle Push Mergers Count", 0),
     };

@@ -147,6 +147,7 @@ static void put_stage(vk_json_writer *json, const char *key, const vk_status_sta
     if (stage->completed_ms) vk_json_put_int(json, "Completion Time", stage->completed_ms);
     vk_json_put_optional(json, "Failure Reason", stage->failure);
     put_accumulators(json, stage->accumulators);
+    if (stage->functions.count) vk_pairs_write(json, "Vonk Functions", stage->functions);
     vk_json_put_int(json, "Resource Profile Id", stage->profile);
     vk_json_put_bool(json, "Shuffle Push Enabled", stage->push_enabled);
     vk_json_put_int(json, "Shuffle Push Mergers Count", stage->push_mergers);

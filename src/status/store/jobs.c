@@ -82,6 +82,7 @@ void vk_store_drop_stage(vk_store *store, vk_stage_record *stage)
     vk_strmap_free(&stage->kills);
     free(stage->peaks);
     free(stage->accumulators);
+    vk_store_set_pairs(&stage->functions, (vk_pairs){0});
     free(stage);
 }
 
@@ -152,6 +153,7 @@ void vk_store_stage_completed(vk_store *store, const vk_status_stage *info)
                     : stage->submitted_ms ? VK_STAGE_STATUS_COMPLETE
                                           : VK_STAGE_STATUS_SKIPPED;
     vk_store_set_text(store, &stage->failure, info->failure);
+    vk_store_set_pairs(&stage->functions, info->functions);
     if (info->accumulators.count) {
         vk_buf text = {0};
         vk_accumulators_write(info->accumulators, &text);

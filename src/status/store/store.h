@@ -122,6 +122,7 @@ typedef struct vk_stage_record {
     vk_usage usage; /* The sum over its tasks, retained or not. */
     vk_peaks *peaks;
     char *accumulators; /* As the API's JSON array, or NULL. */
+    vk_pairs functions; /* Whether each ran compiled. */
     vk_map shares;      /* Of vk_stage_share, by executor number. */
 
     VK_VEC(vk_task_record) task_rows; /* In the order of launch. */

@@ -1,0 +1,8 @@
+/* A host for the register machine that has no objects, does nothing for it, and stops long runs. */
+#pragma once
+
+#include "eval/vm.h"
+
+extern const vk_host plain_host;
+
+vk_datum plain_text(const char *utf8);
