@@ -6,7 +6,7 @@
 /* False unless there was an event in it. */
 static inline bool read_log_text(vk_bytes text, vk_store *store, vk_log_notes *notes)
 {
-    vk_log_reading reading = {.listener = vk_store_apply, .user = store};
+    vk_log_reading reading = {&(vk_conf){0}, vk_store_apply, store};
     vk_log_lines lines = vk_log_lines_new(&reading, notes);
     lines.name = "log";
     vk_source *source = vk_source_over(text);

@@ -61,7 +61,8 @@ static void fail(void *user, const vk_error *why)
         close_now(&self->closer);
         return;
     }
-    vk_exit_notice_set(&self->access, NULL); /* The master has a better reason, or is gone. */
+    vk_exit_notice_set(self->host->conf, &self->access,
+                       NULL); /* The master has a better reason, or is gone. */
     vk_error kept = *why;
     vk_master_link_close(self->master_link);
     self->master_link = NULL;
@@ -102,7 +103,7 @@ static void on_accepted(standalone *self, const vk_cluster_message *message)
 {
     if (!self->app_id) {
         self->app_id = vk_strdup(message->id);
-        vk_exit_notice_set(&self->access, self->app_id);
+        vk_exit_notice_set(self->host->conf, &self->access, self->app_id);
         self->host->ready(self->host, self->app_id, NULL);
     }
     if (self->host->ui_url)

@@ -5,8 +5,6 @@
 #include <pthread.h>
 #include <unistd.h>
 
-enum { PATIENCE_MS = 2000 };
-
 static struct {
     pthread_mutex_t lock;
     _Atomic pid_t process; /* A forked child's exit says nothing about the application. */
@@ -32,14 +30,14 @@ static void report(int status, void *unused)
     pthread_mutex_unlock(&notice.lock);
 }
 
-void vk_exit_notice_set(const vk_access *access, const char *app_id)
+void vk_exit_notice_set(const vk_conf *conf, const vk_access *access, const char *app_id)
 {
     pthread_mutex_lock(&notice.lock);
     if (!notice.process) on_exit(report, NULL);
     notice.process = getpid();
     vk_session_close(&notice.session);
-    notice.session =
-        (vk_session){{.key_file = vk_strdup(access->key_file), .key = access->key}, PATIENCE_MS};
+    notice.session = (vk_session){{.key_file = vk_strdup(access->key_file), .key = access->key},
+                                  vk_conf_int(conf, VK_SET_ASK_TIMEOUT)};
     VK_EACH (master, &access->masters) VK_PUSH(&notice.session.access.masters, vk_strdup(*master));
     free(notice.app_id);
     notice.app_id = vk_strdup(app_id);

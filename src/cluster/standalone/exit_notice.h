@@ -6,4 +6,4 @@
 
 /* If this process exits with a status other than 0, that is reported for `app_id`, in place of any
  * application that was named before. NULL reports nothing. Copies what it needs. */
-void vk_exit_notice_set(const vk_access *access, const char *app_id);
+void vk_exit_notice_set(const vk_conf *conf, const vk_access *access, const char *app_id);

@@ -29,6 +29,7 @@ typedef struct vk_log_lines {
     size_t lasting_notes; /* Later ones are about its end, and more of it would make them untrue. */
 } vk_log_lines;
 
+/* Borrows both. `reading->conf` is not NULL. */
 vk_log_lines vk_log_lines_new(const vk_log_reading *reading, vk_log_notes *notes);
 void vk_log_lines_free(vk_log_lines *lines);
 
