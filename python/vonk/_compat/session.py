@@ -234,6 +234,8 @@ class SparkSession:
     profile, readStream, streams = _Bridged(), _Bridged(), _Bridged()
     addTag, clearTags, getTags, removeTag = _Bridged(), _Bridged(), _Bridged(), _Bridged()
     interruptAll, interruptOperation, interruptTag = _Bridged(), _Bridged(), _Bridged()
+    clearProgressHandlers, registerProgressHandler = _Bridged(), _Bridged()
+    addArtifact, addArtifacts, removeProgressHandler = _Bridged(), _Bridged(), _Bridged()
     _bridge: Any = None
 
     def __init__(
@@ -344,6 +346,9 @@ class SQLContext:
     def registerDataFrameAsTable(self, df: Any, tableName: str) -> None:
         df.createOrReplaceTempView(tableName)
 
+    def dropTempTable(self, tableName: str) -> None:
+        self.sparkSession.catalog.dropTempView(tableName)
+
     def tables(self, dbName: str | None = None) -> Any:
         return self.sparkSession.sql(f"SHOW TABLES IN `{dbName}`" if dbName else "SHOW TABLES")
 
@@ -356,7 +361,6 @@ _OLD_NAMES = {
     **{name: name for name in ("readStream", "streams")},
     **{name: f"catalog.{name}" for name in ("cacheTable", "clearCache", "uncacheTable")},
     "createExternalTable": "catalog.createTable",
-    "dropTempTable": "catalog.dropTempView",
     "getConf": "conf.get",
     "registerFunction": "udf.register",
     "setConf": "conf.set",

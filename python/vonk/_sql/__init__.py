@@ -5,11 +5,14 @@ driver. It keeps files, views and caches to itself, and hands Sail queries whose
 Arrow files in scratch space.
 
     installed, private                 serving the installed client through the `pyspark` alias
-    session, frames, creation          what programs call
-    service, catalog, statements       the server, its views and tables, and SQL's commands
-    queries, demand, staging           running a plan: what it reads, and getting that to Sail
+    session, readwriter, frames,       what programs call
+      creation, labeled_point
+    service, catalog, tables, caching, the server: its views, tables and caches, and SQL's commands
+      statements
+    queries, partitioning, demand,     running a plan: what it reads, and getting that to Sail
+      binding, staging
     sources, rows, files/              data that Vonk's tasks produce, consume and convert
-    differences, amend, repairs        where Sail's answer is not Spark's, and what is done about it
+    differences/                       where Sail's answer is not Spark's, and what is done about it
     connection, sail, sail_main        Sail's process
     plans, tokens                      reading and building plans and SQL text
 """

@@ -50,6 +50,7 @@ class Catalog:
         self.queries, self._connection = queries, queries.connection
         self.shared = shared
         self._views: dict[Key, Closed | Table] = {}
+        self._spellings: dict[Key, str] = {}
         self._database: str | None = "default"
 
     def options(self, given: Mapping[str, str]) -> Options:
@@ -176,9 +177,19 @@ class Catalog:
             raise refusal("TEMP_TABLE_OR_VIEW_ALREADY_EXISTS", message)
         closed = self.close(relation)
         likeness = self._likeness(name, self.queries.schema(closed.relation))
+        if self._spellings.get(key, name) != name:
+            self.drop(key)
+        self._spellings[key] = name
         view = {"input": likeness, "name": name, "is_global": is_global, "replace": True}
         self._connection.command(proto.Command(create_dataframe_view=view))
         self.home(key)[key] = closed
+
+    def drop(self, key: Key) -> None:
+        is_view = isinstance(self.home(key)[key], Closed)
+        name = self._spellings.pop(key, plans.quoted(key[1]))  # Sail heeds a view's letter case.
+        database = f"{plans.quoted(key[0])}." if key[0] else ""
+        self.tell_sail(f"DROP {'VIEW' if is_view else 'TABLE'} IF EXISTS {database}{name}")
+        self.forget(key)
 
     def forget(self, key: Key) -> None:
         """After Sail has dropped its likeness."""

@@ -6,6 +6,7 @@ kept apart only for whatever can tell: an RDD, a write, and the steps that are n
 
 from __future__ import annotations
 
+from google.protobuf.message import Message
 from pyspark.sql.connect.proto import Expression, Relation
 
 from vonk._sql import plans, tokens
@@ -19,20 +20,20 @@ _NARROW = (
 )
 _SEE_PARTITIONS = {"monotonically_increasing_id", "spark_partition_id"}
 # With a seed, Sail draws the same numbers in every partition.
-_RANDOM = {"rand", "randn", "random", "randstr", "shuffle", "tablesample", "uniform"}
+RANDOM = {"rand", "randn", "random", "randstr", "shuffle", "tablesample", "uniform"}
 
 
-def words_in(relation: Relation, within_inputs: bool) -> set[str]:
+def words_in(message: Message, within_inputs: bool) -> set[str]:
     """The names of its functions, and every token of its SQL text, in lower case."""
-    found = tokens.words(relation.with_relations.root.sql.query)
-    for part in plans.walk(relation, within_inputs):
+    found: set[str] = set()
+    for part in plans.walk(message, within_inputs):
         if isinstance(part, Relation):
-            found |= tokens.words(part.sql.query)
+            found |= tokens.words(part.sql.query or part.with_relations.root.sql.query)
         elif isinstance(part, Expression):
             found.add(part.unresolved_function.function_name.lower())
             found |= tokens.words(part.expression_string.expression)
             if part.literal.string:
-                found.add(f"'{part.literal.string}'")
+                found.add(f"'{part.literal.string.lower()}'")
     return found
 
 
@@ -63,7 +64,7 @@ def interleaves(relation: Relation) -> bool:
 
 def is_random(relation: Relation) -> bool:
     kinds = {*map(plans.kind, plans.relations(relation))}
-    return bool(kinds & {"sample", "sample_by"} or words_in(relation, True) & _RANDOM)
+    return bool(kinds & {"sample", "sample_by"} or words_in(relation, True) & RANDOM)
 
 
 def make_single(relation: Relation) -> None:

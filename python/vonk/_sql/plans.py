@@ -46,6 +46,17 @@ def relations(message: Message) -> list[Relation]:
     return [found for found in walk(message) if isinstance(found, Relation)]
 
 
+def steps(plan: Relation) -> list[tuple[Relation, Relation]]:
+    """Inputs first. Each comes after itself or, if it refers to subqueries, what holds them all."""
+    found, pending = [], [plan]
+    while pending:
+        whole = pending.pop()
+        step = whole.with_relations.root if whole.HasField("with_relations") else whole
+        found.append((whole, step))
+        pending += (*inputs(step), *whole.with_relations.references)
+    return found[::-1]
+
+
 def kind(relation: Relation) -> str:
     return str(relation.WhichOneof("rel_type"))
 
@@ -99,7 +110,7 @@ def named(expression: Expression, name: str) -> Expression:
     return Expression(alias={"expr": expression, "name": [name]})
 
 
-def select(source: Relation, expressions: Iterable[Expression]) -> Relation:
+def select(source: Relation | None, expressions: Iterable[Expression]) -> Relation:
     return relation(project={"input": source, "expressions": expressions})
 
 

@@ -35,6 +35,10 @@ def adapt(module: ModuleType) -> None:
             from vonk._sql import frames
 
             frames.extend(members["DataFrame"])
+        case "sql.connect.proto":
+            from google._upb import _message
+
+            _message.SetAllowOversizeProtos(True)  # Otherwise a plan can have only 50 steps.
         case "sql.connect.session":
             from vonk._compat.session import active_bridge
 
@@ -103,6 +107,11 @@ def sql_plan(session: Any, text: str, arguments: Any, frames: Mapping[str, Any])
         named = {name: lit(value) for name, value in arguments.items()}
         return SQL(text, [], named, views).plan(session.client)
     return SQL(text, [*map(lit, arguments or ())], {}, views).plan(session.client)
+
+
+def expression_of(column: Any) -> Any:
+    """For one that needs no session, such as a literal."""
+    return column.to_plan(None)
 
 
 def new_plan_id() -> int:

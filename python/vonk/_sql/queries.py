@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import itertools
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -15,10 +16,10 @@ from pyspark.sql.connect.proto import Expression, Relation
 from pyspark.sql.connect.types import proto_schema_to_pyspark_data_type
 from pyspark.sql.types import StructType
 
-from vonk._sql import binding, partitioning, plans, private, sources, tokens
-from vonk._sql.amend import Amender
+from vonk._sql import binding, partitioning, plans, private, rows, sources, tokens
 from vonk._sql.connection import Connection, batches_in, table_in
 from vonk._sql.demand import Demand, Reading
+from vonk._sql.differences.amender import Amender
 from vonk._sql.sources import Source
 from vonk._sql.staging import PARTITION_BYTES, Files, Sorter, Stored
 from vonk.context import SparkContext
@@ -43,31 +44,54 @@ class Queries:
     def __init__(self, context: SparkContext, connection: Connection) -> None:
         self.context, self.connection = context, connection
         self.binder = binding.Binder(context, connection)
-        self.amender = Amender(connection, self.schema)
+        self._amender = Amender(self)
         self.caches: dict[int, Cache] = {}  # By plan id.
         self._has_registered_functions = False
 
     def note_registered(self, function: str) -> None:
         self._has_registered_functions = True
-        self.amender.leave_alone(function)
+        self._amender.leave_alone(function)
 
-    # Without running anything
+    # For plans as the client makes them
 
     def for_analysis(self, relation: Relation) -> Relation:
-        return self.binder.bind(self.amender.amended(relation))
+        return self.binder.bind(self._amender.amended(relation))
 
     def schema(self, relation: Relation) -> StructType:
-        answer = self.connection.analyze(schema={"plan": {"root": self.for_analysis(relation)}})
+        return self.analysed(self._amender.amended(relation))
+
+    def explain(self, relation: Relation, mode: str) -> str:
+        return self.explained(self._amender.amended(relation), mode)
+
+    def responses(self, relation: Relation, tags: list[str] | None = None) -> Iterator[Any]:
+        """Sail's own, with the rows in Spark's order."""
+        return self._responses(self._amender.amended(relation), tags)
+
+    def source(self, relation: Relation) -> Source:
+        """The result, in Spark's partitions. Unless tasks alone can give it, it is computed now."""
+        return self._source(self._amender.amended(relation))
+
+    def store(self, relation: Relation) -> Stored:
+        """The same, computed now in any case."""
+        return self._stored(self._amender.amended(relation))
+
+    # From here on, plans are amended
+
+    def analysed(self, relation: Relation) -> StructType:
+        answer = self.connection.analyze(schema={"plan": {"root": self.binder.bind(relation)}})
         return proto_schema_to_pyspark_data_type(answer.schema.schema)
 
-    def explain(self, amended: Relation, mode: str) -> str:
-        plan = {"root": self.binder.bind(amended)}
+    def explained(self, relation: Relation, mode: str) -> str:
+        plan = {"root": self.binder.bind(relation)}
         question = {"plan": plan, "explain_mode": f"EXPLAIN_MODE_{mode.upper()}"}
         return str(self.connection.analyze(explain=question).explain.explain_string)
 
-    def _reading(self, amended: Relation) -> Reading:
-        explained = self.explain(plans.query_in(amended), "extended")
-        strings = filter(tokens.is_string, partitioning.words_in(amended, within_inputs=True))
+    def collected(self, relation: Relation) -> pa.Table:
+        return table_in(self._responses(relation))
+
+    def _reading(self, relation: Relation) -> Reading:
+        explained = self.explained(plans.query_in(relation), "extended")
+        strings = filter(tokens.is_string, partitioning.words_in(relation, within_inputs=True))
         is_odd = any({'"', "\n"} & {*text[1:-1], *tokens.string_in(text)} for text in strings)
         return Reading(explained, is_odd)
 
@@ -109,7 +133,7 @@ class Queries:
             if refers and part.HasField("plan_id"):
                 part.plan_id = hidden.get(part.plan_id, part.plan_id)
         try:
-            self.schema(plans.query_in(settled))
+            self.analysed(plans.query_in(settled))
         except AnalysisException:  # It names a column by a table's alias, which is hidden too.
             settled = plans.copy(original)
             for node in reversed(plans.relations(settled)):
@@ -122,12 +146,15 @@ class Queries:
                 if cache.rows is None:
                     uncached = plans.copy(node)
                     uncached.common.plan_id = private.new_plan_id()
-                    cache.rows = self.store(uncached)
+                    cache.rows = self._stored(uncached)
                 return cache.rows
+        if plans.kind(node) == "tail":  # Sail's own gives the first rows.
+            whole = self._stored(node.tail.input)
+            return self.binder.stored(whole.schema, [whole.last_rows(node.tail.limit)])
         if not is_goal and partitioning.sees_partitions(node):
-            return self.source(node)
+            return self._source(node)
         if not apart:
-            return self.source(node) if partitioning.interleaves(node) else None
+            return self._source(node) if partitioning.interleaves(node) else None
         if plans.kind(node) == "range":
             count = node.range.num_partitions or self.context.defaultParallelism
             numbers = range(node.range.start, node.range.end, node.range.step)
@@ -136,7 +163,7 @@ class Queries:
 
     def _repartitioned(self, node: Relation) -> Source:
         if plans.kind(node) == "repartition":
-            source, count = self.source(node.repartition.input), node.repartition.num_partitions
+            source, count = self._source(node.repartition.input), node.repartition.num_partitions
             if node.repartition.shuffle and count > 1:
                 return sources.Shuffled(source, count, keyed=False)
             return sources.Coalesced(source, count)
@@ -145,7 +172,7 @@ class Queries:
 
         def keyed(buckets: int) -> Stored:
             key = partitioning.placement(keys, buckets)
-            return self.store(plans.with_column(step.input, f"{_TAG}_key", key))
+            return self._stored(plans.with_column(step.input, f"{_TAG}_key", key))
 
         placed = keyed(count or _HASH_BUCKETS)
         if not count:
@@ -172,7 +199,7 @@ class Queries:
             if not picked or any(len(name) != 1 or names.count(name[0]) != 1 for name in picked):
                 return None
             columns = [names.index(name) for (name,) in picked]
-        return sources.Selected(source, columns, self.schema(relation))
+        return sources.Selected(source, columns, self.analysed(relation))
 
     # Running
 
@@ -189,10 +216,10 @@ class Queries:
         finally:
             self.connection.sail.collect_accumulators(succeeded)
 
-    def _stage(self, amended: Relation, reading: Reading | None) -> dict[int, Files]:
-        used = dict.fromkeys(source for _, source in binding.leaves(amended))
+    def _stage(self, relation: Relation, reading: Reading | None) -> dict[int, Files]:
+        used = dict.fromkeys(source for _, source in binding.leaves(relation))
         if reading is None and not all(isinstance(source, Stored) for source in used):
-            reading = self._reading(amended)
+            reading = self._reading(relation)
         return {
             source.id: self.binder.stage(
                 source, reading.demand(source.id, len(source.schema)) if reading else Demand(())
@@ -200,39 +227,33 @@ class Queries:
             for source in used
         }
 
-    def responses(self, relation: Relation, tags: list[str] | None = None) -> Iterator[Any]:
-        """Sail's own, with the rows in Spark's order."""
+    def _responses(self, relation: Relation, tags: list[str] | None = None) -> Iterator[Any]:
         held: list[Source] = []
-        amended = self.amender.amended(self._settled(relation, False, held))
-        staged = self._stage(amended, None)
-        yield from self._execute(self.binder.bind(amended, staged), tags)
+        settled = self._settled(relation, False, held)
+        staged = self._stage(settled, None)
+        yield from self._execute(self.binder.bind(settled, staged), tags)
 
-    def table(self, relation: Relation) -> pa.Table:
-        return table_in(self.responses(relation))
-
-    def source(self, relation: Relation) -> Source:
-        """The result, in Spark's partitions. Unless tasks alone can give it, it is computed now."""
+    def _source(self, relation: Relation) -> Source:
         held: list[Source] = []
         settled = self._settled(relation, True, held)
         return self._direct(settled) or self._store(settled)
 
-    def store(self, relation: Relation) -> Stored:
-        """The same, computed now in any case."""
+    def _stored(self, relation: Relation) -> Stored:
         held: list[Source] = []
         return self._store(self._settled(relation, True, held))
 
-    def _store(self, settled: Relation) -> Stored:
-        result = self.binder.stored(self.schema(settled))
-        amended = self.amender.amended(settled)
-        reading = self._reading(amended)
-        apart = reading.is_row_wise and not partitioning.is_random(amended)
-        staged = self._stage(amended, reading)
-        bound = self.binder.bind(amended, staged, apart or partitioning.sees_partitions(settled))
+    def _store(self, relation: Relation) -> Stored:
+        reading = self._reading(relation)
+        apart = reading.is_row_wise and not partitioning.is_random(relation)
+        staged = self._stage(relation, reading)
+        bound = self.binder.bind(relation, staged, apart or partitioning.sees_partitions(relation))
         tagged = plans.with_column(bound, _TAG, plans.call("spark_partition_id"))
+        batches = (batch for each in self._execute(tagged) for batch in batches_in(each))
+        first = next(batches)
+        result = self.binder.stored(rows.with_true_numbers(self.analysed(relation), first.schema))
         with contextlib.closing(Sorter(result.files, cuts=not apart)) as sorter:
-            for response in self._execute(tagged):
-                for batch in batches_in(response):
-                    sorter.add(batch)
-            counts = (len(staged[source.id].paths) for _, source in binding.leaves(amended))
+            for batch in itertools.chain([first], batches):
+                sorter.add(batch)
+            counts = (len(staged[source.id].paths) for _, source in binding.leaves(relation))
             sorter.expect(sum(counts) if apart else 1)
         return result

@@ -13,7 +13,7 @@ from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import types
-from pyspark.sql.pandas.types import to_arrow_type
+from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
 from pyspark.sql.types import DataType, StructField, StructType
 
 from vonk import _core
@@ -64,6 +64,20 @@ def conformed(batch: pa.RecordBatch, wanted: Iterable[pa.DataType]) -> list[pa.A
 def renamed(schema: StructType, names: Iterable[str]) -> StructType:
     fields = zip(names, schema)
     return StructType([StructField(n, f.dataType, f.nullable, f.metadata) for n, f in fields])
+
+
+def with_true_numbers(schema: StructType, found: pa.Schema) -> StructType:
+    """Sail's analysis may give a column a narrower type of number than its values have."""
+
+    def true(field: StructField, kind: pa.DataType) -> StructField:
+        is_number = pa.types.is_signed_integer(kind) or pa.types.is_floating(kind)
+        if isinstance(field.dataType, types.NumericType) and (
+            is_number or pa.types.is_decimal(kind)
+        ):
+            return StructField(field.name, from_arrow_type(kind), field.nullable, field.metadata)
+        return field
+
+    return StructType([*map(true, schema, found.types)])
 
 
 def nullable(data_type: DataType) -> Any:

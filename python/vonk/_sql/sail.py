@@ -16,7 +16,7 @@ import threading
 from typing import TYPE_CHECKING, Any
 
 from vonk import _launch, accumulators
-from vonk._sql import settings
+from vonk._sql import installed, settings
 from vonk.errors import VonkError
 
 if TYPE_CHECKING:
@@ -24,13 +24,13 @@ if TYPE_CHECKING:
     from vonk.broadcast import Broadcast
 
 _GATE = os.path.join(os.path.dirname(__file__), "sail_gate.so")
-_PROGRAM = (
-    f"import sys; sys.path.append({os.path.dirname(_launch.PACKAGE)!r}); "
-    "import vonk._sql.sail_main; vonk._sql.sail_main.main()"
-)
+_PROGRAM = "import sys; sys.path += {!r}; import vonk._sql.sail_main as m; m.main()"
 _EXIT_PATIENCE_S = 2
 _NEVER_S = 100 * 365 * 86400
-_CATALOG = '[{name="spark_catalog", type="memory", initial_database=["default"]}]'
+_CATALOG = (
+    '[{name="spark_catalog", type="memory", initial_database=["default"], '
+    'initial_database_comment="default database"}]'
+)
 
 _running: dict[Engine, Sail] = {}
 _starting = threading.Lock()
@@ -84,11 +84,17 @@ class Sail:
             listener.listen()
             listener.setblocking(False)
             passed = (listener.fileno(), theirs.fileno(), gate.fileno())
+            homes = [*map(os.path.dirname, (_launch.PACKAGE, str(installed.client_folder())))]
             environment = _environment(self.folder, self.memory)
             # By its descriptor, since the variable cannot hold a path with a space.
             preloads = f"/proc/self/fd/{gate.fileno()} {os.environ.get('LD_PRELOAD', '')}"
             self._process = subprocess.Popen(
-                [sys.executable, "-c", _PROGRAM, *map(str, (*passed[:2], os.getpid()))],
+                [
+                    sys.executable,
+                    "-c",
+                    _PROGRAM.format(homes),
+                    *map(str, (*passed[:2], os.getpid())),
+                ],
                 env=environment | {"LD_PRELOAD": preloads},
                 stdin=subprocess.DEVNULL,
                 pass_fds=passed,

@@ -14,7 +14,8 @@ from pyspark.sql.connect.types import proto_schema_to_pyspark_data_type
 from vonk._sql import binding, plans, tables, tokens
 from vonk._sql.caching import Caching
 from vonk._sql.catalog import GLOBAL, Catalog
-from vonk._sql.connection import Connection
+from vonk._sql.connection import Connection, table_in
+from vonk._sql.differences import steps
 from vonk._sql.files import formats, writing
 from vonk._sql.queries import Queries
 from vonk._sql.sail import Sail
@@ -70,6 +71,10 @@ class Service:
             relation = request.plan.root
             if relation.HasField("catalog"):
                 responses = self._catalog_call(relation)
+            elif relation.show_string.vertical:
+                shown = table_in(self.queries.responses(relation))[0][0].as_py()
+                text = plans.string(steps.vertical_table(shown))
+                responses = self.queries.responses(plans.select(None, [text]))
             else:
                 responses = self.queries.responses(relation, [*request.tags])
             for response in responses:
@@ -151,6 +156,14 @@ class Service:
                 self.caching.uncache_table(call.table_name)
             case "is_cached":
                 answer = self.caching.is_cached(call.table_name)
+            case "drop_temp_view" | "drop_global_temp_view":
+                name = "".join(tokens.name_parts(call.view_name)).lower()
+                key = "" if kind == "drop_temp_view" else GLOBAL, name
+                if answer := key in self.catalog.home(key):
+                    self.catalog.drop(key)
+            case "table_exists":
+                parts = [*filter(None, [call.db_name]), *tokens.name_parts(call.table_name)]
+                answer = self.catalog.find(parts) is not None
             case "clear_cache":
                 self.caching.clear()
             case "refresh_table" | "recover_partitions":
@@ -165,9 +178,6 @@ class Service:
             case _:
                 responses = [*self.connection.execute(proto.Plan(root=relation))]
                 self.catalog.database_may_have_changed()
-                if kind in ("drop_temp_view", "drop_global_temp_view"):
-                    name = "".join(tokens.name_parts(call.view_name)).lower()
-                    self.catalog.forget(("" if kind == "drop_temp_view" else GLOBAL, name))
                 return iter(responses)
         value = Expression(literal={"boolean": answer})
-        return self.queries.responses(plans.relation(project={"expressions": [value]}))
+        return self.queries.responses(plans.select(None, [value]))

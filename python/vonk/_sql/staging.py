@@ -104,8 +104,9 @@ class Files:
             self._folder = tempfile.mkdtemp(dir=home)
         weakref.finalize(self, _remove, self._folder, os.getpid()).atexit = False
 
-    def new_path(self) -> str:
-        self.paths.append(os.path.join(self._folder, f"{len(self.paths):09}.arrow"))
+    def new_path(self, rank: int = 0) -> str:
+        """Sail reads files in the order of their names."""
+        self.paths.append(os.path.join(self._folder, f"{rank:09}-{len(self.paths):09}.arrow"))
         return self.paths[-1]
 
     def add(self, batches: Iterable[pa.RecordBatch]) -> int:
@@ -147,12 +148,9 @@ class Sorter:
     def __init__(self, files: Files, cuts: bool) -> None:
         self._files, self._cuts = files, cuts
         self._writers: dict[int, Writer] = {}
-        self._tags: dict[str, int] = {}
 
     def _open(self, tag: int) -> None:
-        path = self._files.new_path()
-        self._tags[path] = tag
-        self._writers[tag] = Writer(path, self._files.layout)
+        self._writers[tag] = Writer(self._files.new_path(tag), self._files.layout)
 
     def add(self, batch: pa.RecordBatch) -> None:
         if not batch.num_rows:
@@ -173,7 +171,7 @@ class Sorter:
     def close(self) -> None:
         for writer in self._writers.values():
             writer.close()
-        self._files.paths.sort(key=self._tags.__getitem__)
+        self._files.paths.sort()
 
 
 def _published(context: SparkContext, path: str) -> Broadcast[None]:
@@ -208,6 +206,14 @@ class Stored(Source):
         if not parts:
             return self.context.emptyRDD()
         return self.context.range(len(parts), numSlices=len(parts)).flatMap(read)
+
+    def last_rows(self, count: int) -> list[pa.RecordBatch]:
+        kept: list[pa.RecordBatch] = []
+        for path in reversed(self.files.paths):
+            for batch in reversed([*read_file(path)] if count > 0 else []):
+                kept.append(batch.slice(max(len(batch) - count, 0)))
+                count -= len(kept[-1])
+        return kept[::-1]
 
     def size(self) -> int:
         return sum(map(os.path.getsize, self.files.paths))

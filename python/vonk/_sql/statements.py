@@ -67,6 +67,8 @@ class Statements:
 
     def _metadata(self, match: re.Match[str], query: _Query) -> Closed:
         result = self._catalog.tell_sail(match[0])
+        if re.match(r"SHOW\s+TABLES\b", match[0], re.I):
+            result = plans.renamed(result, ("namespace", "tableName", "isTemporary"))
         if dropped := re.match(rf"DROP\s+\w+\s+(?:IF\s+EXISTS\s+)?{_NAME}", match[0], re.I):
             database = tokens.name_parts(dropped["name"])[-1].lower()
             for key in [key for key in self._catalog.shared if key[0] == database]:
@@ -111,8 +113,7 @@ class Statements:
             is_view = isinstance(self._catalog.home(key)[key], Closed)
             if match["kind"].upper() == "VIEW" and not is_view:
                 raise Unsupported(f"{match['name']} is a table: use DROP TABLE")
-            self._catalog.tell_sail(f"DROP {'VIEW' if is_view else 'TABLE'} {match['name']}")
-            self._catalog.forget(key)
+            self._catalog.drop(key)
 
     def _cache(self, match: re.Match[str], query: _Query) -> None:
         if match["query"]:

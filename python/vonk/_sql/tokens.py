@@ -12,7 +12,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _FORMATS = ("avro", "binaryfile", "csv", "delta", "json", "orc", "parquet", "text", "xml", "arrow")
-_ESCAPES = {"0": "\0", "b": "\b", "n": "\n", "r": "\r", "t": "\t"}
+_ESCAPES = {"0": "\0", "b": "\b", "n": "\n", "r": "\r", "t": "\t", "%": r"\%", "_": r"\_"}
 
 
 def split(text: str) -> list[str]:
@@ -35,10 +35,14 @@ def name_in(token: str) -> str | None:
     return token if re.fullmatch(r"\w+", token) else None
 
 
+def _unescaped(match: re.Match[str]) -> str:
+    return chr(int(match[1], 16)) if match[1] else _ESCAPES.get(match[2], match[2])
+
+
 def string_in(token: str) -> str:
     if token[0] in "rR":
         return token[2:-1]
-    return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), token[1:-1])
+    return re.sub(r"\\(?:u([0-9a-fA-F]{4})|(.))", _unescaped, token[1:-1], flags=re.DOTALL)
 
 
 def string(value: str) -> str:
@@ -95,11 +99,16 @@ def outermost(tokens: list[str], start: int = 0) -> Iterator[int]:
             return
 
 
-def arguments(tokens: list[str], opening: int) -> tuple[list[str], int]:
-    """The texts between the commas of a bracket, and the place after its end."""
+def argument_spans(tokens: list[str], opening: int) -> tuple[list[range], int]:
+    """The places between the commas of a bracket, and the place after its end."""
     found, start = [], opening + 1
     for at in outermost(tokens, start):
         if tokens[at] in (",", ")"):
-            found.append("".join(tokens[start:at]))
+            found.append(range(start, at))
             start = at + 1
-    return [argument for argument in found if argument.strip()], start
+    return [span for span in found if next_solid(tokens, span.start) < span.stop], start
+
+
+def arguments(tokens: list[str], opening: int) -> tuple[list[str], int]:
+    spans, end = argument_spans(tokens, opening)
+    return ["".join(tokens[span.start : span.stop]) for span in spans], end

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+import struct
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
@@ -101,7 +102,10 @@ class _Dialect:
             return False
         separator, quote = (f"\\x{ord(mark):02x}" for mark in marks)
         field = rf"(?:{quote}(?:[^{quote}\n]|{quote}{quote})*{quote}|[^{quote}{separator}\n]*)"
-        whole = pa.Array.from_buffers(pa.binary(len(data)), 1, [None, pa.py_buffer(data)])
+        ends = struct.pack("ii", 0, len(data))
+        whole = pa.Array.from_buffers(
+            pa.binary(), 1, [None, pa.py_buffer(ends), pa.py_buffer(data)]
+        )
         matched = pc.match_substring_regex(whole, rf"\A(?:{field}[{separator}\n])*\z")
         return bool(matched[0].as_py())
 

@@ -112,13 +112,38 @@ def compact(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+class _Object(dict[str, Any]):
+    source: str
+
+
+class _Array(list[Any]):
+    source: str
+
+
+def _keeping_source(parse: Any, kind: type[_Object | _Array]) -> Any:
+    def parse_and_keep(place: tuple[str, int], *rest: object) -> tuple[Any, int]:
+        members, end = parse(place, *rest)
+        value = kind(members)
+        value.source = place[0][place[1] - 1 : end]
+        return value, end
+
+    return parse_and_keep
+
+
 class Converter:
     """From parsed JSON to what `pyarrow.array` takes. What does not fit becomes null."""
 
     def __init__(self, parser: parsing.Parser, data_type: DataType) -> None:
         self._parser = parser
         self.failures = 0
+        self.wants_source = False  # It has put an object or an array into a string.
         self.convert = self._of(data_type)
+
+    def _text(self, value: Any) -> str:
+        if isinstance(value, str | decimal.Decimal):
+            return str(value).encode(errors="replace").decode()
+        self.wants_source |= type(value) in (dict, list)
+        return getattr(value, "source", None) or compact(value)
 
     def _of(self, data_type: DataType) -> Callable[[Any], Any]:
         convert = self._strict(data_type)
@@ -145,18 +170,14 @@ class Converter:
                 return lambda value: (*(part(value.get(name)) for name, part in parts),)
             case ArrayType():
                 element = self._of(data_type.elementType)
-                return lambda value: [*map(element, only([list], value))]
+                return lambda value: [*map(element, only([list, _Array], value))]
             case types.MapType():
                 item = self._of(data_type.valueType)
                 return lambda value: [(key, item(member)) for key, member in value.items()]
             case types.UserDefinedType():
                 return self._strict(data_type.sqlType())
             case StringType() | types.CharType() | types.VarcharType():
-                return lambda value: (
-                    value.encode(errors="replace").decode()
-                    if type(value) is str
-                    else compact(value)
-                )
+                return self._text
             case types.BooleanType():
                 return lambda value: only([bool], value)
             case types.IntegralType():
@@ -209,6 +230,14 @@ class Reader(LineReader):
     @functools.cached_property
     def _decode(self) -> Callable[[str], tuple[Any, int]]:
         return json.JSONDecoder(parse_float=decimal.Decimal, strict=self._is_strict).raw_decode
+
+    def _keep_sources(self) -> None:
+        """From now on objects and arrays know their text, which takes the slower scanner."""
+        decoder: Any = json.JSONDecoder(parse_float=decimal.Decimal, strict=self._is_strict)
+        decoder.parse_object = _keeping_source(decoder.parse_object, _Object)
+        decoder.parse_array = _keeping_source(decoder.parse_array, _Array)
+        decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
+        self._decode = decoder.raw_decode
 
     def _tightened(self, match: re.Match[str]) -> str:
         kind, text = str(match.lastgroup), match[0]
@@ -299,6 +328,9 @@ class Reader(LineReader):
         for record, found in self._objects(block):
             failures = converter.failures
             values = converter.convert(found or {})
+            if converter.wants_source:
+                self._keep_sources()
+                return self._convert(block, schema, columns)
             is_bad = found is None or converter.failures > failures
             if is_bad:
                 self._malformed.refuse(block, record)

@@ -1,0 +1,224 @@
+"""Applying the lists of differences to a plan, from its leaves up."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, TypeVar
+
+import pyarrow as pa
+from pyspark.errors import AnalysisException, PySparkException
+from pyspark.sql.connect import proto
+from pyspark.sql.connect.proto import Expression, Relation
+from pyspark.sql.types import StructType
+
+from vonk._sql import partitioning, plans, tokens
+from vonk._sql.connection import Connection
+from vonk._sql.differences import calls, in_python, steps
+from vonk._sql.differences.calls import Edit, Site
+from vonk._sql.differences.functions import CASTS, DIFFERENCES, FROM_TEXT, Difference, Kinds
+from vonk.errors import Unsupported
+
+_T = TypeVar("_T")
+_Listed = dict[str, list[Difference]]
+_MOST_REMEMBERED = 10_000
+_NEEDS_CASTS = re.compile("coerce|No function matches|Utf8")
+# It has its argument's value and type, and leaves that type's name in the plan's text.
+_PROBE = "if(isnull(concat('vonk_type_%d', typeof({0}))), {0}, {0})"
+_PROBED = re.compile(r'vonk_type_(\d+)"\).*?Utf8\("(.*?)"\)')
+
+
+class Running(Protocol):
+    """For plans that are amended already."""
+
+    connection: Connection
+
+    def analysed(self, relation: Relation) -> StructType: ...
+    def explained(self, relation: Relation, mode: str) -> str: ...
+    def collected(self, relation: Relation) -> pa.Table: ...
+
+
+def _by_name(differences: Sequence[Difference]) -> _Listed:
+    found: _Listed = {}
+    for difference in differences:
+        for name in difference.names.split():
+            found.setdefault(name, []).append(difference)
+    return found
+
+
+_UNTYPED = _by_name([each for each in DIFFERENCES if each.typed is None])
+_TYPED = _by_name([each for each in DIFFERENCES if each.typed is not None])
+_CASTS = _by_name([CASTS])
+_FROM_TEXT = _by_name([FROM_TEXT])
+
+
+class _Asking:
+    """Sail's answers about one step. A step never changes, so they are asked for only once."""
+
+    def __init__(self, sail: Running, answers: list[Any]) -> None:
+        self._sail, self._answers, self._asked = sail, answers, 0
+
+    def remembered(self, ask: Callable[[], _T]) -> _T:
+        self._asked += 1
+        if self._asked > len(self._answers):
+            self._answers.append(ask())
+        answer: _T = self._answers[self._asked - 1]
+        return answer
+
+    def schema(self, relation: Relation) -> StructType:
+        return self.remembered(lambda: self._sail.analysed(relation))
+
+    def table(self, relation: Relation) -> pa.Table:
+        return self.remembered(lambda: self._sail.collected(relation))
+
+    def explain(self, relation: Relation) -> str:
+        return self.remembered(lambda: self._sail.explained(relation, "extended"))
+
+    def names(self, relation: Relation) -> list[str] | None:
+        def ask() -> list[str] | None:
+            with contextlib.suppress(PySparkException, Unsupported):
+                return [*self._sail.analysed(relation).names]
+            return None
+
+        return self.remembered(ask)
+
+    def kinds(self, relation: Relation) -> list[str]:
+        with contextlib.suppress(PySparkException, Unsupported):
+            return [field.dataType.simpleString() for field in self._sail.analysed(relation)]
+        return []
+
+    def parsed(self, relation: Relation) -> str:
+        """Empty for a step that makes sense only within its query, or in none."""
+        with contextlib.suppress(PySparkException, Unsupported):
+            return self._sail.explained(relation, "extended").partition("\n== Analyzed")[0]
+        return ""
+
+
+def _kinds_in_place(site: Site, typed: slice, whole: Relation, sail: _Asking) -> list[Kinds]:
+    """The types of some arguments, for each of the places where the call stands."""
+    places = range(len(site.call.arguments))[typed]
+    with site.trying({at: _PROBE % at for at in places}):
+        probed = _PROBED.findall(sail.parsed(whole))
+    kinds = [[kind for number, kind in probed if int(number) == at] for at in places]
+    return [*dict.fromkeys(zip(*kinds))]
+
+
+def _kinds_alone(site: Site, typed: slice, whole: Relation, sail: _Asking) -> list[Kinds]:
+    """The same for a step that Sail refuses, so the arguments are selected from its inputs."""
+    arguments = site.call.expressions()[typed]
+    sources = whole.with_relations.references or plans.inputs(whole)
+    found = (sail.kinds(plans.select(source, arguments)) for source in sources)
+    return [*filter(None, found)][:1]
+
+
+def _edit(difference: Difference, site: Site, whole: Relation, sail: _Asking) -> Edit | None:
+    if not difference.concerns(site.call):
+        return None
+    found: list[Kinds] = [()]
+    if typed := difference.typed:
+        find = _kinds_alone if difference is FROM_TEXT else _kinds_in_place
+        found = sail.remembered(lambda: find(site, typed, whole, sail))
+    edits = [difference.repair(site.call, kinds) for kinds in found] or [None]
+    if any(edit != edits[0] for edit in edits):
+        raise Unsupported(f"one call of {site.call.name} stands for arguments of several types")
+    return Edit(edits[0]) if isinstance(edits[0], str) else edits[0]
+
+
+def _outputs(step: Relation) -> list[Expression]:
+    """The expressions after which columns are named."""
+    fields = step.aggregate
+    return [*step.project.expressions, *fields.grouping_expressions, *fields.aggregate_expressions]
+
+
+class Amender:
+    """One session's. Any thread may use it."""
+
+    def __init__(self, sail: Running) -> None:
+        self._sail = sail
+        self._answers: dict[tuple[int, bool], list[Any]] = {}
+        self._users_functions: set[str] = set()
+        self._registered: set[str] = set()
+
+    def leave_alone(self, function: str) -> None:
+        """The program has registered a function of that name."""
+        self._users_functions.add(function.lower())
+
+    def amended(self, relation: Relation) -> Relation:
+        amended = self._amended(relation, reads_text=False)
+        if not partitioning.words_in(amended, within_inputs=True).isdisjoint(_FROM_TEXT):
+            try:
+                self._sail.analysed(plans.query_in(amended))
+            except AnalysisException as error:
+                if not _NEEDS_CASTS.search(str(error)):
+                    raise
+                return self._amended(relation, reads_text=True)
+        return amended
+
+    def _amended(self, relation: Relation, reads_text: bool) -> Relation:
+        amended = plans.copy(relation)
+        if len(self._answers) > _MOST_REMEMBERED:
+            self._answers.clear()
+        for whole, step in plans.steps(amended):
+            key = whole.common.plan_id, reads_text
+            answers = [*self._answers.get(key, ())]
+            self._amend(whole, step, _Asking(self._sail, answers), reads_text)
+            if answers:
+                self._answers[key] = answers
+        return amended
+
+    def _amend(self, whole: Relation, step: Relation, sail: _Asking, reads_text: bool) -> None:
+        """`whole` is the step itself, or the step together with the relations that it refers to."""
+        self._repair_calls(_CASTS, whole, step, sail)
+        originals, query = [*map(plans.copy, _outputs(step))], step.sql.query
+        for differences in (_UNTYPED, _FROM_TEXT if reads_text else {}, _TYPED):
+            self._repair_calls(differences, whole, step, sail)
+        for original, now in zip(originals, _outputs(step)):
+            if now != original and not now.HasField("alias"):
+                self._keep_name(step, original, now, sail)
+        names = None
+        if step.HasField("sql") and self._calls_python(step.sql.query):
+            step.sql.query = steps.grouped_by_position(step.sql.query)
+        if step.sql.query != query:
+            unamended = plans.copy(whole)
+            (unamended if step is whole else unamended.with_relations.root).sql.query = query
+            names = sail.names(unamended)
+        if repair := steps.REPAIRS.get(plans.kind(whole)):
+            if repair in (steps.summary, steps.crosstab):
+                self._register("vonk_text(")
+            if replacement := repair(whole, sail):
+                plans.replace(whole, replacement)
+        if names:
+            plans.replace(whole, plans.renamed(whole, names))
+
+    @staticmethod
+    def _keep_name(step: Relation, original: Expression, now: Expression, sail: _Asking) -> None:
+        source = next(iter(plans.inputs(step)), None)
+        names = sail.names(plans.select(source, [original]))
+        is_named = original.HasField("expression_string") and names == sail.names(
+            plans.select(source, [now])
+        )
+        if names and len(names) == 1 and not is_named:
+            now.CopyFrom(plans.named(now, names[0]))
+
+    def _repair_calls(
+        self, listed: _Listed, whole: Relation, step: Relation, sail: _Asking
+    ) -> None:
+        for site in calls.sites(step) if listed else ():
+            name = site.call.name
+            known = listed.get(name, ()) if name not in self._users_functions else ()
+            edits = (_edit(difference, site, whole, sail) for difference in known)
+            if edit := next(filter(None, edits), None):
+                self._register(edit.whole + "".join(edit.arguments.values()))
+                site.apply(edit)
+
+    def _calls_python(self, query: str) -> bool:
+        return in_python.PREFIX in query or not self._users_functions.isdisjoint(
+            tokens.words(query)
+        )
+
+    def _register(self, template: str) -> None:
+        for name in {*re.findall(rf"\b{in_python.PREFIX}(\w+)\(", template)} - self._registered:
+            command = proto.Command(register_function=in_python.registration(name))
+            self._sail.connection.command(command)
+            self._registered.add(name)

@@ -1,0 +1,38 @@
+"""The type that Spark gives to values of several types, by the names of the types."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+_DIGITS = {"tinyint": 3, "smallint": 5, "int": 10, "bigint": 20}
+_MOMENTS = ("date", "timestamp_ntz", "timestamp")
+
+
+def decimal_parts(kind: str) -> tuple[int, int] | None:
+    match = re.fullmatch(r"decimal\((\d+), ?(\d+)\)", kind)
+    return (int(match[1]), int(match[2])) if match else None
+
+
+def is_number(kind: str) -> bool:
+    return kind in (*_DIGITS, "float", "double") or decimal_parts(kind) is not None
+
+
+def of(kinds: Iterable[str]) -> str | None:
+    """None if there is none, or if it is nested."""
+    distinct = {*kinds} - {"void"}
+    others = distinct - {"string"}
+    if len(distinct) <= 1:
+        return next((kind for kind in distinct if "<" not in kind), None)
+    if others <= {*_MOMENTS}:
+        return max(others, key=_MOMENTS.index)
+    if not all(map(is_number, others)):
+        return "boolean" if others == {"boolean"} else None
+    if others <= _DIGITS.keys():
+        return "bigint" if "string" in distinct else max(others, key=_DIGITS.__getitem__)
+    if distinct & {"string", "float", "double"}:
+        return "double"
+    parts = [decimal_parts(kind) or (_DIGITS[kind], 0) for kind in distinct]
+    whole = max(digits - scale for digits, scale in parts)
+    scale = min(max(scale for _, scale in parts), 38 - whole)
+    return f"decimal({whole + scale},{scale})"
