@@ -105,6 +105,7 @@ static void retry_or_abort(vk_sched *sched, const struct task *task, const vk_ac
     if (reason) vk_dag_abort_stage(sched, task->set->stage, reason);
 }
 
+/* Only an error of the task's own is retried in its set. Other failures are the stage's. */
 static void fail(vk_sched *sched, const struct task *task, const vk_task_end *end, bool blamed)
 {
     struct task_set *set = task->set;

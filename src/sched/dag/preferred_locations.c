@@ -21,6 +21,10 @@ static void add_executor(vk_location_list *out, const struct executor *executor)
 
 static void add_location(vk_sched *sched, const char *location, vk_location_list *out)
 {
+    if (!strchr(location, '_')) { /* A plain host, as nearly all are. */
+        VK_PUSH(out, vk_location_named(sched, VK_NODE_LOCAL, location));
+        return;
+    }
     const char *rest =
         vk_starts_with(location, EXECUTOR_PREFIX) ? location + strlen(EXECUTOR_PREFIX) : NULL;
     const char *separator = rest ? strchr(rest, '_') : NULL;

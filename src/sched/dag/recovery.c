@@ -70,6 +70,7 @@ void vk_dag_ignore_attempts(vk_sched *sched, struct stage *stage, const char *re
     vk_dag_kill_stage(sched, stage, true, reason);
 }
 
+/* Has the stage submitted again, unless it has failed too often or cannot be (FAIL-7, BAR-4). */
 static void fail_attempt(vk_sched *sched, struct stage *stage, const char *reason, bool counted)
 {
     VK_ASSERT(stage->live);
@@ -101,6 +102,7 @@ void vk_dag_barrier_failed(vk_sched *sched, struct task_set *set, const char *re
     fail_attempt(sched, set->stage, reason, true);
 }
 
+/* Unless that output has since been made again, or has moved. */
 static void drop_unreadable_output(vk_sched *sched, const vk_fetch_failure *fetch)
 {
     struct shuffle *shuffle = vk_map_get(&sched->outputs.shuffles, fetch->shuffle_id);
@@ -114,6 +116,7 @@ static void drop_unreadable_output(vk_sched *sched, const vk_fetch_failure *fetc
     resubmit_lost_outputs(sched);
 }
 
+/* An executor that cannot serve one output is taken to have lost them all (FAIL-6). */
 static void blame_server(vk_sched *sched, struct executor *server, int64_t epoch)
 {
     const vk_sched_config *config = sched->config;

@@ -126,6 +126,7 @@ static struct task_set *new_task_set(vk_sched *sched, struct stage *stage)
     return set;
 }
 
+/* Makes a task set of what the stage still lacks. Spark: submitMissingTasks. */
 static void run_attempt(vk_sched *sched, struct stage *stage)
 {
     VK_ASSERT(stage->state == STAGE_IDLE && !stage->live && stage->jobs.count);

@@ -44,6 +44,7 @@ static vk_locality max_locality_of(const struct turn *turn)
     return VK_MIN(turn->sweep, allowed);
 }
 
+/* Offers one slot to the set, and returns whether it took it. Spark: resourceOffer. */
 static bool offer(struct turn *turn, struct executor *executor)
 {
     vk_sched *sched = turn->sched;
@@ -149,6 +150,7 @@ static bool has_offers(const vk_sched *sched, const struct executor *only)
     return only ? only->free_at != VK_NO_INDEX : sched->executors.free.count > 0;
 }
 
+/* Sweeps the offers at each valid level, so that near tasks are placed before far ones. */
 static void sweep_levels(struct turn *turn)
 {
     struct task_set *set = turn->set;
@@ -222,6 +224,7 @@ static bool is_settled(const struct turn *turn)
     return delay->settled && vk_delay_allowed_level(turn->sched, turn->set) <= delay->swept;
 }
 
+/* One set takes what it can of a round's offers: `only`, or all if that is NULL. */
 static void take_turn(vk_sched *sched, struct task_set *set, struct executor *only)
 {
     struct turn turn = {sched, set, only, .nearest = VK_ANY};
@@ -250,6 +253,7 @@ static void take_turn(vk_sched *sched, struct task_set *set, struct executor *on
     }
 
     if (turn.placed) set->launched_round = sched->placement.launched_round = sched->placement.round;
+    /* DLY-5: a set that leaves a slot idle may not restart its wait. */
     if (set->pending.count && leaves_usable_offer(&turn)) {
         delay->declined = true;
     } else if (turn.placed && !sched->config->legacy_locality_reset &&

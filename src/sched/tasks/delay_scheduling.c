@@ -1,6 +1,13 @@
-/* Delay scheduling: how far from its data a set will run just now (DLY-2 to DLY-7). A set catches
- * up with the clock and the cluster when it is next offered something, so neither the passing of
- * time nor a new executor costs work for each set (COST-3). */
+/* Delay scheduling: how far from its data a set will run just now (DLY-2 to DLY-7).
+ *
+ * Tasks are short, so a slot near the data usually comes free soon, and it pays to refuse a worse
+ * one for a while. Each set has a level and a timer. When the timer passes spark.locality.wait, the
+ * level moves out: PROCESS_LOCAL, NODE_LOCAL, RACK_LOCAL, ANY. placement/offers.c asks for the
+ * level at each offer, and restarts the timer after a round in which the set refused nothing
+ * (DLY-5).
+ *
+ * A set catches up with the clock and the cluster only when it is offered something, so neither the
+ * passing of time nor a new executor costs work for each set (COST-3). Sets of levels are bits. */
 #include "base/text/text.h"
 #include "sched/log.h"
 #include "sched/tasks/tasks.h"
@@ -14,6 +21,7 @@ const char *vk_locality_name(vk_locality level)
     return names[level];
 }
 
+/* The levels worth waiting at: a pending task prefers a location there that has an executor. */
 static uint8_t valid_levels(const vk_sched *sched, struct task_set *set)
 {
     unsigned valid = 1U << VK_ANY, possible = 0;
@@ -78,6 +86,7 @@ void vk_delay_recompute(vk_sched *sched, struct task_set *set)
     struct delay *delay = &set->delay;
     uint8_t valid = valid_levels(sched, set);
     vk_locality level = first_from(valid, delay->level);
+    /* If a nearer level has become valid, the set goes back to it (DLY-7). */
     if (levels_before(valid, level) > levels_before(delay->valid, delay->level))
         level = first_from(valid & ~delay->valid, 0);
     if (valid != delay->valid)
@@ -106,6 +115,7 @@ vk_locality vk_delay_allowed_level(vk_sched *sched, struct task_set *set)
         else if (empty)
             VK_INFO(sched, set, "No tasks of %s are left at locality level %s, so moving to %s",
                     set->name, vk_locality_name(delay->level), vk_locality_name(next));
+        /* Not to now: time beyond this level's wait counts towards the next one's (DLY-3). */
         delay->since_ms = empty ? sched->now_ms : delay->since_ms + wait_ms;
         delay->level = next;
     }
