@@ -131,9 +131,9 @@ void vk_sim_executor_arrives(vk_sim_world *world, uint32_t number)
 
     vk_executor_info info = {number, executor_name(world, number),
                              vk_sim_host_name(world, executor->host), executor->cores};
-    VK_SIM_TELL(
-        world, VK_EVENT_EXECUTOR_ADDED,
-        .executor = {info, NULL, resources_of(world), world->setup->config.profile.resource_count});
+    VK_SIM_TELL(world, VK_EVENT_EXECUTOR_ADDED,
+                .executor = {info, vk_sim_rack_name(world), resources_of(world),
+                             world->setup->config.profile.resource_count});
 }
 
 static void remove_executor(vk_sim_world *world, uint32_t number, vk_loss_cause cause, bool replace)

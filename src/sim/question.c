@@ -54,7 +54,7 @@ static bool read_time(const char *name, const char *text, int64_t least_ms, int6
 }
 
 /* "executors=FROM..TO", perhaps with ":STEP". */
-static bool read_sweep(vk_sim_question *question, const char *text, vk_error *err)
+static bool read_sweep(vk_sim_question *question, const char *name, const char *text, vk_error *err)
 {
     char *from = vk_strdup(text + (vk_starts_with(text, "executors=") ? strlen("executors=") : 0));
     char *to = strstr(from, ".."), *step = to ? strchr(to, ':') : NULL;
@@ -66,25 +66,27 @@ static bool read_sweep(vk_sim_question *question, const char *text, vk_error *er
                  question->sweep_from <= question->sweep_to;
     free(from);
     if (!valid)
-        return vk_fail(err, VK_INVALID,
-                       "--sweep is \"%s\"; expected executors=FROM..TO or executors=FROM..TO:STEP, "
-                       "rising, from 1 to %d",
-                       text, VK_SIM_MAX_EXECUTORS);
-    if ((question->sweep_to - question->sweep_from) / question->sweep_step >= VK_SIM_MAX_SWEEP)
         return vk_fail(
-            err, VK_LIMIT,
-            "--sweep may have %d points at most; add a step, as in executors=10..5000:10",
-            VK_SIM_MAX_SWEEP);
+            err, VK_INVALID,
+            "%s is \"%s\"; expected rising numbers of executors up to %d, such as 1..50, "
+            "or 10..500:10 for steps of 10",
+            name, text, VK_SIM_MAX_EXECUTORS);
+    if ((question->sweep_to - question->sweep_from) / question->sweep_step >= VK_SIM_MAX_SWEEP)
+        return vk_fail(err, VK_LIMIT,
+                       "%s may have %d points at most; add a step, as in 10..5000:10", name,
+                       VK_SIM_MAX_SWEEP);
     return true;
 }
 
-static bool read_setting(vk_sim_question *question, const char *text, vk_error *err)
+static bool read_setting(vk_sim_question *question, const char *name, const char *text,
+                         vk_error *err)
 {
     const char *equals = strchr(text, '=');
-    vk_bytes name =
+    vk_bytes start =
         vk_trim((vk_bytes){(const uint8_t *)text, equals ? (size_t)(equals - text) : 0});
-    if (!name.size) return vk_fail(err, VK_INVALID, "--conf is \"%s\"; expected KEY=VALUE", text);
-    char *key = vk_strndup((const char *)name.data, name.size);
+    if (!start.size)
+        return vk_fail(err, VK_INVALID, "%s has \"%s\"; expected KEY=VALUE", name, text);
+    char *key = vk_strndup((const char *)start.data, start.size);
     bool valid = true;
     if (strcmp(key, vk_settings[VK_SET_EXECUTOR_CORES].key) == 0) {
         uint32_t cores = 0;
@@ -98,20 +100,28 @@ static bool read_setting(vk_sim_question *question, const char *text, vk_error *
     return valid;
 }
 
-bool vk_sim_question_set(vk_sim_question *question, const char *option, const char *value,
+static bool is_either(const char *name, const char *option, const char *parameter)
+{
+    return strcmp(name, option) == 0 || strcmp(name, parameter) == 0;
+}
+
+bool vk_sim_question_set(vk_sim_question *question, const char *name, const char *value,
                          vk_error *err)
 {
-    if (strcmp(option, "--executors") == 0)
-        return read_count(option, value, VK_SIM_MAX_EXECUTORS, &question->executors, err);
-    if (strcmp(option, "--executor-cores") == 0)
-        return read_count(option, value, VK_SIM_MAX_CORES, &question->executor_cores, err);
-    if (strcmp(option, "--conf") == 0) return read_setting(question, value, err);
-    if (strcmp(option, "--sweep") == 0) return read_sweep(question, value, err);
-    if (strcmp(option, "--deadline") == 0)
-        return read_time(option, value, 1, &question->deadline_ms, err);
-    if (strcmp(option, "--lose-executor-at") == 0) {
+    bool fixes_size = is_either(name, "--executors", "executors");
+    if (fixes_size || strcmp(name, "size") == 0) {
+        question->fixes_size = fixes_size;
+        return read_count(name, value, VK_SIM_MAX_EXECUTORS, &question->executors, err);
+    }
+    if (is_either(name, "--executor-cores", "executorCores"))
+        return read_count(name, value, VK_SIM_MAX_CORES, &question->executor_cores, err);
+    if (is_either(name, "--conf", "conf")) return read_setting(question, name, value, err);
+    if (is_either(name, "--sweep", "sweep")) return read_sweep(question, name, value, err);
+    if (is_either(name, "--deadline", "deadline"))
+        return read_time(name, value, 1, &question->deadline_ms, err);
+    if (is_either(name, "--lose-executor-at", "loseExecutorAt")) {
         question->loses_executor = true;
-        return read_time(option, value, 0, &question->loss_at_ms, err);
+        return read_time(name, value, 0, &question->loss_at_ms, err);
     }
     return true;
 }

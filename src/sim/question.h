@@ -9,7 +9,9 @@ enum { VK_SIM_MAX_SWEEP = 1000 };
 
 /* Zeroed asks for the recorded settings. */
 typedef struct vk_sim_question {
+    /* A size is a number of executors, or their maximum under dynamic allocation. */
     uint32_t executors, executor_cores;
+    bool fixes_size; /* Dynamic allocation is off, unless `conf` asks for it. */
     vk_conf conf;
     const char *pools;   /* A pool file's content, or NULL. Borrowed. */
     bool may_read_files; /* Of this machine: the pool file that the settings name. */
@@ -20,7 +22,8 @@ typedef struct vk_sim_question {
     vk_sim_trace trace; /* Of the prediction. */
 } vk_sim_question;
 
-/* `option` is the command's, such as "--sweep". One that is not about the question is ignored. */
-bool vk_sim_question_set(vk_sim_question *question, const char *option, const char *value,
+/* `name` is the command's option or the route's parameter, and errors begin with it. One that is
+ * not about the question is ignored. */
+bool vk_sim_question_set(vk_sim_question *question, const char *name, const char *value,
                          vk_error *err);
 void vk_sim_question_free(vk_sim_question *question);

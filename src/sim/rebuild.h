@@ -3,6 +3,11 @@
 
 #include "sim/workload.h"
 
+enum {
+    VK_SIM_PROMPT_MS = 1000,   /* A thread that only waits for a job goes on within this. */
+    VK_SIM_LATE_STAMP_MS = 20, /* Spark wakes a failed job's thread before it stamps the end. */
+};
+
 typedef struct vk_sim_rebuild {
     vk_sim_workload *workload;
     vk_map executors; /* Positions plus one, by record number. */
@@ -16,6 +21,7 @@ void vk_sim_rebuild_slot_times(vk_sim_workload *workload);
 void vk_sim_rebuild_warmups(vk_sim_workload *workload);
 void vk_sim_rebuild_locality(vk_sim_workload *workload);
 void vk_sim_rebuild_job_order(vk_sim_workload *workload);
+void vk_sim_rebuild_cancellations(vk_sim_workload *workload);
 
 /* Part of the graph's step: fills `stage->tasks` from all attempts of its record. */
 bool vk_sim_rebuild_tasks(vk_sim_rebuild *rebuild, vk_sim_stage *stage, vk_error *err);
@@ -34,6 +40,12 @@ static inline const vk_stage_record *vk_sim_first_attempt(const vk_stage_record 
     while ((record = record->earlier))
         if (record->submitted_ms || record->task_rows.count) first = record;
     return first;
+}
+
+static inline bool vk_sim_failed_by_itself(const vk_task_record *row)
+{
+    return row && row->ended && !row->resubmitted &&
+           (row->ending == VK_ENDING_EXCEPTION || row->ending == VK_ENDING_RESULT_LOST);
 }
 
 static inline bool vk_sim_is_placed(const vk_sim_task *task)

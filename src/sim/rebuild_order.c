@@ -8,10 +8,8 @@
 #include "sim/rebuild.h"
 
 enum {
-    PROMPT_MS = 1000,   /* A thread that only waits for a job goes on within this. */
-    NEAR_TIE_MS = 250,  /* Ends this close do not say which of them a job followed. */
-    LATE_STAMP_MS = 20, /* Spark wakes a failed job's thread before it stamps the end. */
-    LOOK_BACK = 256,    /* The most threads that are told apart. */
+    NEAR_TIE_MS = 250, /* Ends this close do not say which of them a job followed. */
+    LOOK_BACK = 256,   /* The most threads that are told apart. */
 };
 
 typedef struct lane {
@@ -52,7 +50,7 @@ static uint32_t find_forerunner(const order *o, uint32_t next)
             if (own_end_ms - ended->recorded_end_ms > NEAR_TIE_MS) break;
             if (looks_alike(ended->record, job->record)) return at;
         } else if (other == VK_SIM_NONE && o->lanes[position]->last < next &&
-                   job->recorded_start_ms - ended->recorded_end_ms <= PROMPT_MS) {
+                   job->recorded_call_ms - ended->recorded_end_ms <= VK_SIM_PROMPT_MS) {
             other = at;
         }
     }
@@ -72,7 +70,7 @@ static bool only_seems_quiet(const order *o, uint32_t next, uint32_t forerunner)
 
 static void await(order *o, vk_sim_job *job, uint32_t position)
 {
-    int64_t pause_ms = VK_MAX(job->recorded_start_ms - o->jobs[position].recorded_end_ms, 0);
+    int64_t pause_ms = VK_MAX(job->recorded_call_ms - o->jobs[position].recorded_end_ms, 0);
     job->pause_ms = job->awaited.count ? VK_MIN(job->pause_ms, pause_ms) : pause_ms;
     VK_PUSH(&job->awaited, position);
 }
@@ -80,7 +78,7 @@ static void await(order *o, vk_sim_job *job, uint32_t position)
 static void place(order *o, uint32_t next)
 {
     vk_sim_job *job = &o->jobs[next];
-    while (vk_sim_agenda_next(&o->running) <= job->recorded_start_ms) {
+    while (vk_sim_agenda_next(&o->running) <= job->recorded_call_ms) {
         if (o->unclaimed.count == LOOK_BACK) VK_REMOVE(&o->unclaimed, 0);
         VK_PUSH(&o->unclaimed, vk_sim_agenda_take(&o->running).subject);
     }
@@ -97,17 +95,30 @@ static void place(order *o, uint32_t next)
     } else {
         bool is_sibling =
             o->lanes[next - 1] == o->lanes[next] || o->lanes[next - 1]->first == next - 1;
-        bool is_prompt = job->recorded_start_ms - job[-1].recorded_start_ms <= PROMPT_MS;
+        bool is_prompt = job->recorded_call_ms - job[-1].recorded_call_ms <= VK_SIM_PROMPT_MS;
         job->beside = is_sibling && is_prompt ? next - 1 : o->opener;
-        job->pause_ms = job->recorded_start_ms - o->jobs[job->beside].recorded_start_ms;
+        job->pause_ms = job->recorded_call_ms - o->jobs[job->beside].recorded_call_ms;
     }
     o->has_several_lanes |= o->lanes[next] != o->lanes[o->opener];
-    int64_t early_ms = job->record->status == VK_JOB_STATUS_FAILED ? LATE_STAMP_MS : 0;
+    int64_t early_ms = job->record->status == VK_JOB_STATUS_FAILED ? VK_SIM_LATE_STAMP_MS : 0;
     vk_sim_agenda_add(&o->running, job->recorded_end_ms - early_ms, 0, next);
+}
+
+/* A job gets its id before its partitions are listed, and its submission time after. So it was
+ * asked for no later than any job with a higher id was submitted. */
+static void time_calls(vk_sim_workload *workload)
+{
+    int64_t call_ms = INT64_MAX;
+    for (size_t i = workload->jobs.count; i-- > 0;) {
+        vk_sim_job *job = &workload->jobs.items[i];
+        job->recorded_call_ms = call_ms = VK_MIN(call_ms, job->recorded_start_ms);
+        job->planning_ms = job->recorded_start_ms - call_ms;
+    }
 }
 
 void vk_sim_rebuild_job_order(vk_sim_workload *workload)
 {
+    time_calls(workload);
     uint32_t count = (uint32_t)workload->jobs.count;
     order o = {workload->jobs.items, VK_NEW_ARRAY(lane *, count)};
     lane *lanes = VK_NEW_ARRAY(lane, count);

@@ -57,23 +57,38 @@ static void find_tails(vk_sim_workload *workload)
     VK_VEC_FREE(&launches);
 }
 
+enum { GAIN, LOSS }; /* Of free slots. */
+
+/* Attempts that failed, were killed or were copies held a slot like the others. */
+static void add_attempts(const vk_sim_workload *workload, const vk_sim_stage *stage,
+                         vk_sim_agenda *changes)
+{
+    vk_map tasks = {0};
+    VK_EACH (task, &stage->tasks)
+        if (task->recorded_run) vk_map_put(&tasks, (uintptr_t)task->recorded_run, task);
+    for (const vk_stage_record *record = stage->record; record; record = record->earlier) {
+        VK_EACH (row, &record->task_rows) {
+            const vk_sim_task *task = vk_map_get(&tasks, (uintptr_t)row);
+            if (row->launched_ms <= 0 || (!task && !row->ended)) continue;
+            int64_t start_ms = vk_sim_moment(workload, row->launched_ms);
+            int64_t end_ms = task ? start_ms + task->work_ms - task->tail_ms
+                                  : vk_sim_moment(workload, row->finished_ms);
+            vk_sim_agenda_add(changes, start_ms, LOSS, 1);
+            vk_sim_agenda_add(changes, VK_MAX(end_ms, start_ms), GAIN, 1);
+        }
+    }
+    vk_map_free(&tasks);
+}
+
 /* The moments at which a cluster without a free slot got one, in order. */
 static vk_sim_numbers find_reliefs(const vk_sim_workload *workload)
 {
-    enum { GAIN, LOSS };
     vk_sim_agenda changes = {0};
     VK_EACH (executor, &workload->executors) {
         vk_sim_agenda_add(&changes, executor->arrival_ms, GAIN, slots_of(workload, executor));
         vk_sim_agenda_add(&changes, executor->departure_ms, LOSS, slots_of(workload, executor));
     }
-    VK_EACH (stage, &workload->stages) {
-        VK_EACH (task, &stage->tasks) {
-            if (!task->recorded_run) continue;
-            int64_t start = vk_sim_moment(workload, task->recorded_run->launched_ms);
-            vk_sim_agenda_add(&changes, start, LOSS, 1);
-            vk_sim_agenda_add(&changes, start + task->work_ms - task->tail_ms, GAIN, 1);
-        }
-    }
+    VK_EACH (stage, &workload->stages) add_attempts(workload, stage, &changes);
     vk_sim_numbers reliefs = {0};
     for (int64_t free_slots = 0, was_free = 0, at_ms = 0; changes.heap.count;) {
         vk_sim_due change = vk_sim_agenda_take(&changes);

@@ -34,12 +34,6 @@ static bool succeeded(const vk_task_record *row)
     return row && row->ended && (row->ending == VK_ENDING_SUCCESS || row->resubmitted);
 }
 
-static bool failed_by_itself(const vk_task_record *row)
-{
-    return row && row->ended && !row->resubmitted &&
-           (row->ending == VK_ENDING_EXCEPTION || row->ending == VK_ENDING_RESULT_LOST);
-}
-
 /* What ran on after its stage had ended delayed nothing in it. */
 static int64_t end_of(const vk_sim_workload *workload, attempt run)
 {
@@ -77,7 +71,7 @@ static void note(reading *in, history *of, attempt run)
     if (row->speculative) {
         if (!succeeded(of->copy.row)) of->copy = run;
     } else if (!succeeded(of->original.row)) {
-        if (failed_by_itself(of->original.row)) note_failure(in, of);
+        if (vk_sim_failed_by_itself(of->original.row)) note_failure(in, of);
         of->original = run;
     }
 }

@@ -10,6 +10,7 @@ enum {
     LONGEST_HIDDEN_MS = 10000, /* A first wave that is slower still more likely has larger tasks. */
     MOST_HIDDEN_PER_LOAD = 60, /* A cold start shows in the load time too, if faintly. */
     FEWEST_LONE_PEERS = 3,
+    SLOW_START_FACTOR = 2,
 };
 
 /* Tasks that do the same work: those of a stage, or the lone tasks of one line of the program. */
@@ -137,6 +138,20 @@ static void split_stage(vk_sim_stage *stage, const vk_map *first_of_all, int64_t
     VK_VEC_FREE(&extras);
 }
 
+/* An executor that was far slower to start than the others is so whichever task comes first. */
+static void find_slow_starters(vk_sim_workload *workload)
+{
+    VK_EACH (executor, &workload->executors) executor->warmup_ms = workload->executor_warmup_ms;
+    VK_EACH (stage, &workload->stages) {
+        VK_EACH (task, &stage->tasks) {
+            if (task->executor_warmup_ms <= SLOW_START_FACTOR * workload->executor_warmup_ms)
+                continue;
+            vk_sim_executor *executor = &workload->executors.items[task->recorded_executor];
+            executor->warmup_ms = VK_MAX(executor->warmup_ms, task->executor_warmup_ms);
+        }
+    }
+}
+
 void vk_sim_rebuild_warmups(vk_sim_workload *workload)
 {
     vk_map first_of_all = {0};
@@ -146,6 +161,7 @@ void vk_sim_rebuild_warmups(vk_sim_workload *workload)
         split_stage(&workload->stages.items[hidden_ms - hidden.items], &first_of_all, *hidden_ms,
                     &starts);
     workload->executor_warmup_ms = vk_sim_quantile(&starts, 0.5);
+    find_slow_starters(workload);
     vk_map_free(&first_of_all);
     VK_VEC_FREE(&hidden);
     VK_VEC_FREE(&starts);

@@ -2,19 +2,17 @@
 
 #include "sim/study.h"
 
-static const char *const parameters[] = {"executors", "executorCores",  "conf",  "sweep",
-                                         "deadline",  "loseExecutorAt", "pools", NULL};
-/* The command's names for the first of those. */
-static const char *const options[] = {"--executors", "--executor-cores", "--conf",
-                                      "--sweep",     "--deadline",       "--lose-executor-at"};
+static const char *const parameters[] = {"executors",      "size",  "executorCores",
+                                         "conf",           "sweep", "deadline",
+                                         "loseExecutorAt", "pools", NULL};
 
 static bool read_question(const vk_http_call *call, vk_sim_question *question, vk_error *err)
 {
     question->pools = vk_http_call_query(call, "pools");
-    for (size_t i = 0; i < VK_COUNT(options); i++) {
+    for (const char *const *name = parameters; *name; name++) {
         const char *value;
-        for (size_t nth = 0; (value = vk_http_call_query_nth(call, parameters[i], nth)); nth++)
-            if (!vk_sim_question_set(question, options[i], value, err)) return false;
+        for (size_t nth = 0; (value = vk_http_call_query_nth(call, *name, nth)); nth++)
+            if (!vk_sim_question_set(question, *name, value, err)) return false;
     }
     return true;
 }

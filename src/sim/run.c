@@ -5,28 +5,63 @@
 enum { MOST_IDLE_TICKS = 26000000 };
 
 typedef struct job_state {
-    vk_sim_ids after_start, after_end; /* The jobs that follow. */
+    vk_sim_ids after_call, after_end; /* The jobs that follow. */
+    vk_sim_ids cancels;
     size_t awaited;
+    uint32_t number; /* The scheduler's id. */
+    enum { UNSUBMITTED, RUNNING, OUT_OF_WORK } phase;
+    bool is_cancelled;
 } job_state;
 
 typedef struct driver {
     vk_sim_world world;
     job_state *jobs;
     size_t unfinished;
-    uint32_t *by_number; /* The scheduler's job ids follow the order of submission here. */
-    uint32_t submitted;
+    uint32_t *by_number; /* The scheduler's job ids follow the order of the calls here. */
+    uint32_t called;
     vk_sim_tracer tracer;
 } driver;
+
+static void call(driver *d, uint32_t position)
+{
+    const vk_sim_job *jobs = d->world.workload->jobs.items;
+    d->by_number[d->called] = position;
+    d->jobs[position].number = d->called++;
+    vk_sim_after(&d->world, jobs[position].planning_ms, VK_SIM_JOB_SUBMITS, position);
+    VK_EACH (next, &d->jobs[position].after_call)
+        vk_sim_after(&d->world, jobs[*next].pause_ms, VK_SIM_JOB_IS_CALLED, *next);
+}
+
+/* A job that another cancels waits for that: the log has only the part of its work that was done.
+ */
+static void wind_up(driver *d, uint32_t position)
+{
+    const vk_sim_job *job = &d->world.workload->jobs.items[position];
+    d->jobs[position].phase = OUT_OF_WORK;
+    if (job->cancelled_by == VK_SIM_NONE)
+        vk_sim_after(&d->world, job->finish_ms, VK_SIM_JOB_RETURNS, position);
+    else if (d->jobs[position].is_cancelled)
+        vk_sim_after(&d->world, 0, VK_SIM_JOB_RETURNS, position);
+}
+
+static void cancel(driver *d, uint32_t position)
+{
+    job_state *state = &d->jobs[position];
+    state->is_cancelled = true;
+    if (state->phase == RUNNING)
+        VK_SIM_TELL(&d->world, VK_EVENT_CANCEL, .cancel = {VK_CANCEL_JOB, state->number});
+    else if (state->phase == OUT_OF_WORK)
+        wind_up(d, position);
+}
 
 static void submit(driver *d, uint32_t position)
 {
     vk_sim_world *world = &d->world;
-    const vk_sim_job *jobs = world->workload->jobs.items, *job = &jobs[position];
+    const vk_sim_job *job = &world->workload->jobs.items[position];
+    job_state *state = &d->jobs[position];
     world->outcome->jobs.items[position].start_ms = world->now_ms;
-    VK_EACH (next, &d->jobs[position].after_start)
-        vk_sim_after(world, jobs[*next].pause_ms, VK_SIM_JOB_SUBMITS, *next);
-    if (job->stage == VK_SIM_NONE) {
-        vk_sim_after(world, job->finish_ms, VK_SIM_JOB_RETURNS, position);
+    if (job->stage == VK_SIM_NONE || state->is_cancelled) {
+        wind_up(d, position);
         return;
     }
 
@@ -35,9 +70,9 @@ static void submit(driver *d, uint32_t position)
     vk_conf properties = {0};
     vk_conf_set(&properties, VK_PROPERTY_POOL, job->record->pool);
     vk_conf_set(&properties, "callSite.short", job->record->name);
-    d->by_number[d->submitted] = position;
+    state->phase = RUNNING;
     VK_SIM_TELL(world, VK_EVENT_JOB_SUBMITTED,
-                .job = {d->submitted++, map_stage ? &node->output : &node->dataset, map_stage, NULL,
+                .job = {state->number, map_stage ? &node->output : &node->dataset, map_stage, NULL,
                         node->dataset.partitions, &properties,
                         .label = (const uint32_t *)&job->record->id});
     vk_conf_free(&properties);
@@ -48,10 +83,12 @@ static void finish(driver *d, uint32_t position)
     vk_sim_world *world = &d->world;
     world->outcome->jobs.items[position].end_ms = world->outcome->total_ms = world->now_ms;
     d->unfinished--;
+    const vk_sim_job *jobs = world->workload->jobs.items;
+    VK_EACH (other, &d->jobs[position].cancels)
+        vk_sim_after(world, jobs[*other].finish_ms, VK_SIM_JOB_IS_CANCELLED, *other);
     VK_EACH (next, &d->jobs[position].after_end)
         if (--d->jobs[*next].awaited == 0)
-            vk_sim_after(world, world->workload->jobs.items[*next].pause_ms, VK_SIM_JOB_SUBMITS,
-                         *next);
+            vk_sim_after(world, jobs[*next].pause_ms, VK_SIM_JOB_IS_CALLED, *next);
 }
 
 /* The driver prepares one stage at a time, so they become ready in order. */
@@ -69,9 +106,9 @@ static bool end_job(driver *d, const vk_action *action, vk_error *err)
 {
     uint32_t position = d->by_number[action->job_end.job->id];
     const vk_sim_job *job = &d->world.workload->jobs.items[position];
-    if (action->job_end.code != VK_OK)
+    if (action->job_end.code != VK_OK && !d->jobs[position].is_cancelled)
         return vk_fail(err, VK_JOB, "job %d would fail: %s", job->record->id, action->text);
-    vk_sim_after(&d->world, job->finish_ms, VK_SIM_JOB_RETURNS, position);
+    wind_up(d, position);
     return true;
 }
 
@@ -104,7 +141,9 @@ static void happen(driver *d, vk_sim_due due)
 {
     vk_sim_world *world = &d->world;
     switch ((vk_sim_happening)due.kind) {
+    case VK_SIM_JOB_IS_CALLED: call(d, due.subject); break;
     case VK_SIM_JOB_SUBMITS: submit(d, due.subject); break;
+    case VK_SIM_JOB_IS_CANCELLED: cancel(d, due.subject); break;
     case VK_SIM_JOB_RETURNS: finish(d, due.subject); break;
     case VK_SIM_STAGE_IS_READY: {
         vk_sim_preparation ready = world->preparations.items[due.subject];
@@ -162,7 +201,8 @@ static void link_jobs(driver *d)
         VK_PUSH(&d->world.outcome->jobs, (vk_sim_span){0});
         d->jobs[i].awaited = job->awaited.count;
         VK_EACH (earlier, &job->awaited) VK_PUSH(&d->jobs[*earlier].after_end, i);
-        if (job->beside != VK_SIM_NONE) VK_PUSH(&d->jobs[job->beside].after_start, i);
+        if (job->beside != VK_SIM_NONE) VK_PUSH(&d->jobs[job->beside].after_call, i);
+        if (job->cancelled_by != VK_SIM_NONE) VK_PUSH(&d->jobs[job->cancelled_by].cancels, i);
     }
 }
 
@@ -171,7 +211,8 @@ static void driver_free(driver *d)
     vk_sim_world *world = &d->world;
     vk_sched_free(world->sched);
     for (size_t i = 0; i < world->workload->jobs.count; i++) {
-        VK_VEC_FREE(&d->jobs[i].after_start);
+        VK_VEC_FREE(&d->jobs[i].after_call);
+        VK_VEC_FREE(&d->jobs[i].cancels);
         VK_VEC_FREE(&d->jobs[i].after_end);
     }
     for (size_t i = 0; i < world->workload->stages.count; i++) {
@@ -207,7 +248,7 @@ bool vk_sim_run(const vk_sim_workload *workload, const vk_sim_setup *setup, vk_s
     link_jobs(&d);
     vk_sim_shape_datasets(&d.world);
     vk_sim_open_cluster(&d.world);
-    vk_sim_after(&d.world, 0, VK_SIM_JOB_SUBMITS, 0);
+    vk_sim_after(&d.world, 0, VK_SIM_JOB_IS_CALLED, 0);
 
     bool ended = play(&d, err);
     vk_sim_close_cluster(&d.world);

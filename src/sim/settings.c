@@ -104,8 +104,8 @@ void vk_sim_recorded_settings(const vk_sim_workload *workload, vk_conf *conf, vk
     vk_pairs pairs = workload->store->environment[VK_SECTION_SPARK];
     if (!pairs.count)
         vk_sim_warn(warnings,
-                    "the log has no settings, so the defaults stand in for them: give any that "
-                    "differed with --conf");
+                    "the log has no settings, so the defaults stand in for them: set any that "
+                    "differed");
     set_old_defaults(workload->store->version, conf);
     for (size_t i = 0; i < pairs.count; i++) adopt(conf, &pairs.items[i], warnings);
     undo_local_mode(vk_store_setting(workload->store, "spark.master"), conf);
@@ -173,15 +173,14 @@ static void respect_maximum(vk_conf *conf, const vk_conf *changes)
             set_number(conf, vk_settings[floors[i]].key, most);
 }
 
-/* A number of executors is a fixed size, or the maximum if the user asks for dynamic allocation
- * too. */
-static bool merge(vk_conf *conf, const vk_conf *changes, uint32_t *executors, vk_error *err)
+static bool merge(vk_conf *conf, const vk_sim_question *question, uint32_t *executors,
+                  vk_error *err)
 {
+    const vk_conf *changes = &question->conf;
+    if (question->fixes_size) vk_conf_set(conf, KEY(DYNAMIC), NULL);
     vk_conf_merge(conf, changes);
-    if (*executors && vk_conf_bool(changes, VK_SET_DYNAMIC))
+    if (*executors && vk_conf_bool(conf, VK_SET_DYNAMIC))
         set_number(conf, KEY(DYNAMIC_MAX), *executors);
-    else if (*executors)
-        vk_conf_set(conf, KEY(DYNAMIC), NULL);
     respect_maximum(conf, changes);
 
     if (*executors || vk_conf_bool(conf, VK_SET_DYNAMIC) ||
@@ -239,8 +238,8 @@ bool vk_sim_setup_make(vk_sim_setup *setup, const vk_sim_workload *workload,
     uint32_t cores = question->executor_cores ? question->executor_cores : workload->executor_cores;
     vk_conf conf = {0};
     vk_conf_merge(&conf, recorded);
-    bool made = merge(&conf, &question->conf, &executors, err) &&
-                read_config(&setup->config, &conf, cores, err);
+    bool made =
+        merge(&conf, question, &executors, err) && read_config(&setup->config, &conf, cores, err);
     if (made && !read_pools(&setup->config, &conf, question, warnings, err)) {
         vk_sched_config_free(&setup->config);
         made = false;

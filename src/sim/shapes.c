@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 enum {
-    REPLICAS = 3,
     /* LOC-5. The scheduler's own version needs bytes for each reducer, which logs lack. */
     MOST_LOCAL_PARTITIONS = 1000,
     SHARE_DIVISOR = 5,
@@ -25,41 +24,39 @@ char *vk_sim_name(vk_sim_world *world, uint32_t number)
 
 char *vk_sim_host_name(vk_sim_world *world, uint32_t host)
 {
-    const vk_sim_workload *workload = world->workload;
-    char name[32] = "another host";
-    if (host != VK_SIM_NONE) snprintf(name, sizeof name, "new host %u", host);
-    const char *text = host < workload->hosts.count ? workload->hosts.items[host] : name;
-    return vk_arena_text(&world->arena, text, strlen(text));
+    if (host < world->workload->hosts.count) return (char *)world->workload->hosts.items[host];
+    if (host == VK_SIM_NEARBY_HOST) return "a host nearby";
+    if (host == VK_SIM_DISTANT_HOST) return "another host";
+    char name[32];
+    return vk_arena_text(&world->arena, name,
+                         (size_t)snprintf(name, sizeof name, "new host %u", host));
 }
 
-/* A task that found its input also had it on the next of the stage's hosts. One that did not had it
- * on those alone, or else on none of ours. */
+/* A log does not name racks, so the executors share one. */
+const char *vk_sim_rack_name(const vk_sim_world *world)
+{
+    return world->workload->has_racks ? "the executors' rack" : NULL;
+}
+
+/* Tasks wait at the rack level as long as any of them has a rack, even one without executors. */
+static void place_other_hosts(vk_sim_world *world)
+{
+    VK_SIM_TELL(world, VK_EVENT_HOST_RACK,
+                .host = {vk_sim_host_name(world, VK_SIM_NEARBY_HOST), vk_sim_rack_name(world)});
+    VK_SIM_TELL(world, VK_EVENT_HOST_RACK,
+                .host = {vk_sim_host_name(world, VK_SIM_DISTANT_HOST), "another rack"});
+}
+
 static void place_inputs(vk_sim_world *world, const vk_sim_stage *stage, vk_dataset *dataset)
 {
-    size_t count = stage->input_hosts.count;
-    char **names = NEW(world, char *, count + REPLICAS + 1);
-    vk_map positions = {0};
-    for (size_t i = 0; i < count + REPLICAS; i++)
-        names[i] = vk_sim_host_name(world, stage->input_hosts.items[i % count]);
-    for (size_t i = 0; i < count; i++)
-        vk_map_put(&positions, stage->input_hosts.items[i], names + i);
-    char **elsewhere = names + count + REPLICAS;
-    *elsewhere = vk_sim_host_name(world, VK_SIM_NONE);
-
-    dataset->locations = NEW(world, vk_strings, stage->tasks.count);
-    for (size_t i = 0; i < stage->tasks.count; i++) {
-        const vk_sim_task *task = &stage->tasks.items[i];
-        vk_strings *wanted = &dataset->locations[i];
-        if (task->is_indifferent) continue;
-        if (task->input_host != VK_SIM_NONE)
-            *wanted =
-                (vk_strings){vk_map_get(&positions, task->input_host), VK_MIN(count, REPLICAS)};
-        else if (stage->input_is_elsewhere)
-            *wanted = (vk_strings){elsewhere, 1};
-        else
-            *wanted = (vk_strings){names + i % count, VK_MIN(count, REPLICAS)};
+    VK_EACH (task, &stage->tasks) {
+        if (!task->input_host_count) continue;
+        if (!dataset->locations) dataset->locations = NEW(world, vk_strings, stage->tasks.count);
+        vk_strings *wanted = &dataset->locations[task - stage->tasks.items];
+        wanted->items = NEW(world, char *, task->input_host_count);
+        for (uint32_t i = 0; i < task->input_host_count; i++)
+            wanted->items[wanted->count++] = vk_sim_host_name(world, task->input_hosts[i]);
     }
-    vk_map_free(&positions);
 }
 
 static vk_dataset shuffle_of(vk_sim_world *world, uint32_t writer, uint32_t id, uint32_t partitions)
@@ -95,7 +92,7 @@ static void shape_stage(vk_sim_world *world, uint32_t position, uint32_t *next_i
         world->nodes[*parent].readers = edge;
     }
     dataset->layout = dataset->parent_count ? VK_LAYOUT_ALIGNED : VK_LAYOUT_SOURCE;
-    if (stage->preference == VK_SIM_NEAR_INPUT) place_inputs(world, stage, dataset);
+    place_inputs(world, stage, dataset);
     node->output = shuffle_of(world, position, (*next_id)++, 1);
     node->tasks = NEW(world, vk_sim_progress, stage->tasks.count);
 }
@@ -105,6 +102,7 @@ void vk_sim_shape_datasets(vk_sim_world *world)
     const vk_sim_workload *workload = world->workload;
     world->nodes = NEW(world, vk_sim_node, workload->stages.count);
     world->caches = NEW(world, vk_dataset, workload->caches.count);
+    if (workload->has_racks) place_other_hosts(world);
     uint32_t next_id = (uint32_t)workload->stages.count;
     for (size_t i = 0; i < workload->caches.count; i++) {
         size_t partitions = workload->stages.items[workload->caches.items[i].filled_by].tasks.count;

@@ -54,7 +54,8 @@ static bool measure(inquiry *in, const vk_sim_question *question, uint32_t execu
 {
     vk_sim_case result = {0};
     bool ended = simulate(in, question, executors, &result, err);
-    *point = (vk_sim_point){executors, result.outcome.total_ms, result.outcome.core_hours};
+    *point = (vk_sim_point){executors, result.outcome.total_ms, result.outcome.core_hours,
+                            result.is_dynamic && result.outcome.executors.count < executors};
     vk_sim_outcome_free(&result.outcome);
     return ended;
 }
@@ -119,58 +120,89 @@ static bool sweep(inquiry *in, vk_error *err)
     return study->sweep.count > 0;
 }
 
-static void consider(vk_sim_study *study, vk_sim_point point)
+/* Of equal points, the smaller size wins. */
+static void consider(vk_sim_choice *choice, vk_sim_point point, int64_t deadline_ms)
 {
-    if (!study->fastest.executors || point.predicted_ms < study->fastest.predicted_ms)
-        study->fastest = point;
-    if (point.predicted_ms <= study->question->deadline_ms &&
-        (!study->cheapest.executors || point.core_hours < study->cheapest.core_hours))
-        study->cheapest = point;
+    const vk_sim_point *fastest = &choice->fastest, *cheapest = &choice->cheapest;
+    if (!fastest->executors || point.predicted_ms < fastest->predicted_ms ||
+        (point.predicted_ms == fastest->predicted_ms && point.executors < fastest->executors))
+        choice->fastest = point;
+    if (point.predicted_ms > deadline_ms) return;
+    if (!cheapest->executors || point.core_hours < cheapest->core_hours ||
+        (point.core_hours == cheapest->core_hours && point.executors < cheapest->executors))
+        choice->cheapest = point;
 }
 
-/* Time does not fall steadily with size, since tasks run in waves, so bisection would miss. This
- * tries sizes from the least that could hold the work, until a size would cost more than the best
- * even if it were as fast as the largest. */
-static bool search_sizes(inquiry *in, vk_error *err)
+/* Doubles the size until that has stopped helping for a while, or every task has an executor.
+ * Gives the last point. */
+static bool double_sizes(inquiry *in, const vk_sim_question *question, vk_sim_choice *choice,
+                         vk_sim_point *point, vk_error *err)
 {
-    vk_sim_study *study = in->study;
-    const vk_sim_workload *workload = &study->workload;
-    const vk_sim_question *question = study->question;
-    double cores = question->executor_cores ? question->executor_cores : workload->executor_cores;
-    double work_ms = 0, tasks = 0;
-    VK_EACH (stage, &workload->stages) {
-        tasks += (double)stage->tasks.count;
+    size_t tasks = 0;
+    VK_EACH (stage, &in->study->workload.stages) tasks += stage->tasks.count;
+    int misses = 0;
+    for (uint32_t size = 1; misses < 4; size = VK_MIN(size * 2, VK_SIM_MAX_EXECUTORS)) {
+        bool ended = measure(in, question, size, point, err);
+        if (!ended && err->code != VK_JOB) return false;
+        if (ended) consider(choice, *point, question->deadline_ms);
+        if (ended) misses = choice->fastest.executors == size ? 0 : misses + 1;
+        if (size >= tasks || size == VK_SIM_MAX_EXECUTORS || (ended && point->is_ample)) break;
+    }
+    return choice->fastest.executors;
+}
+
+/* No smaller size could hold the work in that time. */
+static double least_size(const vk_sim_workload *workload, const vk_sim_question *question,
+                         int64_t within_ms)
+{
+    double cores = question->executor_cores, work_ms = 0;
+    if (!question->executor_cores)
+        VK_EACH (executor, &workload->executors) cores = VK_MAX(cores, executor->cores);
+    VK_EACH (stage, &workload->stages)
         VK_EACH (task, &stage->tasks)
             work_ms += (double)VK_MIN(task->work_ms - task->tail_ms, task->copy_ms);
-    }
+    return VK_MAX(work_ms / cores / (double)VK_MAX(within_ms, 1), 1);
+}
 
-    /* Doubles the size until that has stopped helping for a while, or every task has an executor.
-     */
-    vk_sim_point point;
-    uint32_t largest = 1;
-    for (int misses = 0; misses < 4; largest = VK_MIN(largest * 2, VK_SIM_MAX_EXECUTORS)) {
-        bool ended = measure(in, question, largest, &point, err);
-        if (!ended && err->code != VK_JOB) return false;
-        if (ended) consider(study, point);
-        if (ended) misses = study->fastest.executors == largest ? 0 : misses + 1;
-        if (largest >= tasks || largest == VK_SIM_MAX_EXECUTORS) break;
+/* Time does not fall steadily with size, since tasks run in waves and wait for places, so any size
+ * between two that miss the deadline may meet it. This tries them in turn, until one would cost
+ * more than the best even if it were as fast as the fastest. */
+static bool search_sizes(inquiry *in, const vk_sim_question *question, vk_sim_choice *choice,
+                         vk_error *err)
+{
+    vk_sim_point largest, point;
+    if (!double_sizes(in, question, choice, &largest, err)) return false;
+    double least = least_size(&in->study->workload, question,
+                              VK_MAX(question->deadline_ms, choice->fastest.predicted_ms));
+    double floor_hours = VK_MIN(choice->fastest.core_hours / choice->fastest.executors,
+                                largest.core_hours / largest.executors);
+    for (uint32_t size = (uint32_t)VK_MIN(least, largest.executors); size < largest.executors;
+         size += size < EVERY_SIZE_UNTIL ? 1 : size / 100) {
+        if (choice->cheapest.executors && size * floor_hours > choice->cheapest.core_hours) break;
+        if (!measure(in, question, size, &point, err)) continue;
+        consider(choice, point, question->deadline_ms);
+        if (point.is_ample) break;
     }
-    if (!study->fastest.executors) return false;
-    if (!study->cheapest.executors) return true;
-
-    double floor_hours = study->fastest.core_hours / study->fastest.executors;
-    double least = work_ms / cores / (double)question->deadline_ms;
-    for (uint32_t size = (uint32_t)VK_MIN(VK_MAX(least, 1), largest);
-         size < study->fastest.executors && size * floor_hours < study->cheapest.core_hours;
-         size += size < EVERY_SIZE_UNTIL ? 1 : size / 100)
-        if (measure(in, question, size, &point, err)) consider(study, point);
     return true;
 }
 
 static bool meet_deadline(inquiry *in, vk_error *err)
 {
-    VK_EACH (point, &in->study->sweep) consider(in->study, *point);
-    return in->study->sweep.count || search_sizes(in, err);
+    vk_sim_study *study = in->study;
+    VK_EACH (point, &study->sweep) consider(&study->choice, *point, study->question->deadline_ms);
+    return study->sweep.count || search_sizes(in, study->question, &study->choice, err);
+}
+
+/* Executors that are there from the start may be in time where those on demand are not. */
+static void try_fixed_sizes(inquiry *in)
+{
+    vk_sim_question fixed = *in->study->question;
+    fixed.conf = (vk_conf){0};
+    vk_conf_merge(&fixed.conf, &in->study->question->conf);
+    vk_conf_set(&fixed.conf, vk_settings[VK_SET_DYNAMIC].key, "false");
+    vk_error ignored; /* Then there is no size to suggest. */
+    search_sizes(in, &fixed, &in->study->fixed_choice, &ignored);
+    vk_conf_free(&fixed.conf);
 }
 
 static bool weigh_loss(inquiry *in, uint32_t executors, vk_error *err)
@@ -208,6 +240,12 @@ static void warn_of_guesses(vk_sim_study *study)
                     "the first tasks all ran at once on cold executors, so their warm-up "
                     "counts as work: on fewer slots the prediction can be a few seconds too long "
                     "for each added wave");
+    if (study->replay.is_dynamic && !study->prediction.is_dynamic &&
+        !vk_conf_has(&study->question->conf, VK_SET_DYNAMIC))
+        vk_sim_warn(&study->warnings,
+                    "a fixed number of executors turns the recorded dynamic allocation off: set "
+                    "%s=true to make the number its maximum",
+                    vk_settings[VK_SET_DYNAMIC].key);
     if (study->prediction.outcome.copies && !study->replay.speculates)
         vk_sim_warn(
             &study->warnings,
@@ -225,8 +263,11 @@ static bool predict(inquiry *in, vk_error *err)
     const vk_sim_question *question = study->question;
     if (question->sweep_to && !sweep(in, err)) return false;
     if (question->deadline_ms && !meet_deadline(in, err)) return false;
-    uint32_t executors = question->executors ? question->executors : study->cheapest.executors;
+    uint32_t executors =
+        question->executors ? question->executors : study->choice.cheapest.executors;
     if (!simulate(in, question, executors, &study->prediction, err)) return false;
+    if (question->deadline_ms && !study->choice.cheapest.executors && study->prediction.is_dynamic)
+        try_fixed_sizes(in);
     warn_of_guesses(study);
     return !question->loses_executor || weigh_loss(in, executors, err);
 }

@@ -7,9 +7,10 @@
 #include "status/eventlog/reader.h"
 
 typedef struct vk_sim_point {
-    uint32_t executors;
+    uint32_t executors; /* Under dynamic allocation, their maximum. */
     int64_t predicted_ms;
     double core_hours;
+    bool is_ample; /* Dynamic allocation never asked for so many, so more would change nothing. */
 } vk_sim_point;
 
 /* One simulation, and the settings that a reader wants to see with it. */
@@ -21,6 +22,11 @@ typedef struct vk_sim_case {
     bool is_fair, is_dynamic, speculates;
 } vk_sim_case;
 
+/* The sizes for a deadline. `cheapest.executors` is 0 if none meets it. */
+typedef struct vk_sim_choice {
+    vk_sim_point cheapest, fastest;
+} vk_sim_choice;
+
 typedef struct vk_sim_study {
     const vk_sim_question *question;
     vk_sim_workload workload;
@@ -29,8 +35,8 @@ typedef struct vk_sim_study {
 
     VK_VEC(vk_sim_point) sweep;
     uint32_t knee; /* Executors. Beyond it, cost rises by a larger share than time falls. */
-    /* With a deadline. `cheapest.executors` is 0 if no size meets it. */
-    vk_sim_point cheapest, fastest;
+    vk_sim_choice choice;
+    vk_sim_choice fixed_choice; /* Without dynamic allocation, if no maximum meets the deadline. */
 
     vk_strings warnings; /* Clauses without a full stop. They may hold any text from the log. */
 } vk_sim_study;

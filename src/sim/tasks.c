@@ -33,6 +33,15 @@ static int64_t refill_ms(vk_sim_world *world, const vk_sim_attempt *attempt, uin
     return world->workload->stages.items[filler].tasks.items[attempt->partition].work_ms;
 }
 
+/* For a task that was warm in the recording, on a cold executor. */
+static int64_t executor_warmup_ms(const vk_sim_world *world, uint32_t executor)
+{
+    const vk_sim_workload *workload = world->workload;
+    bool is_first = world->machines.items[executor].running == 1;
+    if (!is_first || executor >= workload->executors.count) return workload->executor_warmup_ms;
+    return workload->executors.items[executor].warmup_ms;
+}
+
 static int64_t duration_of(vk_sim_world *world, const vk_sim_attempt *attempt, bool is_copy)
 {
     const vk_sim_stage *stage = &world->workload->stages.items[attempt->stage];
@@ -40,7 +49,8 @@ static int64_t duration_of(vk_sim_world *world, const vk_sim_attempt *attempt, b
     int64_t warmup_ms = 0;
     if (!stage->record) return 0;
     if (!world->machines.items[attempt->executor].is_warm)
-        warmup_ms = known_or(task->executor_warmup_ms, world->workload->executor_warmup_ms);
+        warmup_ms =
+            known_or(task->executor_warmup_ms, executor_warmup_ms(world, attempt->executor));
     else if (!vk_map_get(&world->nodes[attempt->stage].warm, attempt->executor))
         warmup_ms = known_or(task->stage_warmup_ms, stage->warmup_ms);
     int64_t work_ms = is_copy ? VK_MIN(task->copy_ms, task->work_ms) : task->work_ms;

@@ -20,11 +20,10 @@ int64_t vk_sim_quantile(vk_sim_numbers *numbers, double share)
     return numbers->items[VK_MIN((size_t)(share * (double)numbers->count), numbers->count - 1)];
 }
 
-static int by_submission(const void *a, const void *b)
+static int by_id(const void *a, const void *b)
 {
     const vk_job_record *x = ((const vk_sim_job *)a)->record, *y = ((const vk_sim_job *)b)->record;
-    int order = by_value(&x->submitted_ms, &y->submitted_ms);
-    return order ? order : (x->id > y->id) - (x->id < y->id);
+    return (x->id > y->id) - (x->id < y->id);
 }
 
 static void warn_of_jobs(vk_sim_workload *workload, size_t unfinished, size_t untimed)
@@ -68,7 +67,8 @@ static bool choose_jobs(vk_sim_workload *workload, vk_error *err)
         else if (job->submitted_ms <= 0 || job->completed_ms < job->submitted_ms)
             untimed++;
         else
-            VK_PUSH(&workload->jobs, (vk_sim_job){job, VK_SIM_NONE, .beside = VK_SIM_NONE});
+            VK_PUSH(&workload->jobs, (vk_sim_job){job, VK_SIM_NONE, .beside = VK_SIM_NONE,
+                                                  .cancelled_by = VK_SIM_NONE});
     }
     if (!workload->jobs.count) {
         const char *cause = untimed      ? "it has no job times, which Spark records since 1.3"
@@ -77,8 +77,10 @@ static bool choose_jobs(vk_sim_workload *workload, vk_error *err)
         return vk_fail(err, VK_INVALID, "the log cannot be simulated: %s", cause);
     }
 
-    VK_SORT(&workload->jobs, by_submission);
-    workload->origin_ms = workload->jobs.items[0].record->submitted_ms;
+    VK_SORT(&workload->jobs, by_id);
+    workload->origin_ms = INT64_MAX;
+    VK_EACH (job, &workload->jobs)
+        workload->origin_ms = VK_MIN(workload->origin_ms, job->record->submitted_ms);
     VK_EACH (job, &workload->jobs) {
         job->recorded_start_ms = job->record->submitted_ms - workload->origin_ms;
         job->recorded_end_ms = job->record->completed_ms - workload->origin_ms;
@@ -126,6 +128,7 @@ bool vk_sim_workload_build(vk_sim_workload *workload, const vk_store *store, vk_
     vk_sim_rebuild_warmups(workload);
     vk_sim_rebuild_locality(workload);
     vk_sim_rebuild_job_order(workload);
+    vk_sim_rebuild_cancellations(workload);
     if (store->profiles.count > 1)
         warn(workload, "the application has several resource profiles, but every stage is "
                        "simulated with the default one");
@@ -144,7 +147,6 @@ void vk_sim_workload_free(vk_sim_workload *workload)
         }
         vk_map_free(&stage->faults);
         VK_VEC_FREE(&stage->parents);
-        VK_VEC_FREE(&stage->input_hosts);
     }
     VK_VEC_FREE(&workload->jobs);
     VK_VEC_FREE(&workload->stages);

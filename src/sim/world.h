@@ -8,7 +8,9 @@
 
 /* After each kind comes its subject. */
 typedef enum vk_sim_happening {
+    VK_SIM_JOB_IS_CALLED,    /* job */
     VK_SIM_JOB_SUBMITS,      /* job */
+    VK_SIM_JOB_IS_CANCELLED, /* job */
     VK_SIM_JOB_RETURNS,      /* job */
     VK_SIM_STAGE_IS_READY,   /* position in `preparations` */
     VK_SIM_TASK_FREES_SLOT,  /* attempt */
@@ -91,6 +93,7 @@ void vk_sim_shape_datasets(vk_sim_world *world);
 void vk_sim_note_output(vk_sim_world *world, const vk_sim_attempt *attempt);
 char *vk_sim_name(vk_sim_world *world, uint32_t number); /* The number as a text. */
 char *vk_sim_host_name(vk_sim_world *world, uint32_t host);
+const char *vk_sim_rack_name(const vk_sim_world *world); /* The executors', or NULL. */
 
 /* cluster.c */
 void vk_sim_open_cluster(vk_sim_world *world);

@@ -31,6 +31,7 @@ static void put_jobs(vk_json_writer *json, const vk_sim_study *study)
         vk_json_put_int(json, "recorded_ms", job->recorded_end_ms - job->recorded_start_ms);
         vk_json_put_int(json, "replayed_ms", replayed.end_ms - replayed.start_ms);
         vk_json_put_int(json, "predicted_ms", predicted.end_ms - predicted.start_ms);
+        vk_json_put_int(json, "recorded_start_ms", job->recorded_start_ms);
         vk_json_put_int(json, "predicted_start_ms", predicted.start_ms);
         vk_json_end_object(json);
     }
@@ -58,9 +59,11 @@ static void put_answers(vk_json_writer *json, const vk_sim_study *study)
     if (question->deadline_ms) {
         vk_json_begin_object(json, "deadline");
         vk_json_put_int(json, "ms", question->deadline_ms);
-        vk_json_put_bool(json, "met", study->cheapest.executors);
-        if (study->cheapest.executors) put_point(json, "cheapest", &study->cheapest);
-        put_point(json, "fastest", &study->fastest);
+        vk_json_put_bool(json, "met", study->choice.cheapest.executors);
+        if (study->choice.cheapest.executors) put_point(json, "cheapest", &study->choice.cheapest);
+        put_point(json, "fastest", &study->choice.fastest);
+        if (study->fixed_choice.cheapest.executors)
+            put_point(json, "fixed", &study->fixed_choice.cheapest);
         vk_json_end_object(json);
     }
     if (question->loses_executor) {

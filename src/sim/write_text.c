@@ -122,11 +122,13 @@ static void put_sweep(vk_buf *out, const vk_sim_study *study)
     }
     size_t count = study->sweep.count;
     double stretch = count > ROWS_SHOWN ? pow((double)count, 1.0 / ROWS_SHOWN) : 1;
-    vk_buf_printf(out, "\n%9s %12s %*s %10s\n", "Executors", "Time", BAR_WIDTH, "", "Core-hours");
+    vk_buf_printf(out, "\n%9s %12s %*s %10s\n",
+                  study->prediction.is_dynamic ? "Maximum" : "Executors", "Time", BAR_WIDTH, "",
+                  "Core-hours");
     for (size_t row = 1; row <= count; row++) {
         const vk_sim_point *point = &study->sweep.items[row - 1];
         bool is_knee = point->executors == study->knee,
-             is_cheapest = point->executors == study->cheapest.executors;
+             is_cheapest = point->executors == study->choice.cheapest.executors;
         if ((double)row < next_row && row < count && !is_knee && !is_cheapest) continue;
         next_row = (double)row * stretch;
         vk_buf_printf(out, "%9u %12s ", point->executors, vk_show_time(point->predicted_ms).text);
@@ -143,17 +145,31 @@ static void put_sweep(vk_buf *out, const vk_sim_study *study)
                       : ": beyond it, cost rises faster than time falls");
 }
 
-static void put_deadline(vk_buf *out, const vk_sim_study *study)
+static void put_point(vk_buf *out, const vk_sim_point *point, bool is_maximum)
 {
-    const vk_sim_point *point = study->cheapest.executors ? &study->cheapest : &study->fastest;
-    vk_buf_printf(out,
-                  study->cheapest.executors
-                      ? "\nThe cheapest size that meets the deadline of %s is "
-                      : "\nNo size meets the deadline of %s. The fastest is ",
-                  vk_show_time(study->question->deadline_ms).text);
-    vk_buf_printf(out, "%lld %s%s: %s for %s core-hours.\n",
+    vk_buf_printf(out, "%s%lld %s%s: %s for %s core-hours.\n", is_maximum ? "a maximum of " : "",
                   VK_COUNTED(point->executors, "executor"), vk_show_time(point->predicted_ms).text,
                   show_hours(point->core_hours).text);
+}
+
+static void put_deadline(vk_buf *out, const vk_sim_study *study)
+{
+    const vk_sim_choice *choice = &study->choice;
+    vk_label deadline = vk_show_time(study->question->deadline_ms);
+    const char *scope = study->sweep.count ? " in this sweep" : "";
+    bool is_dynamic = study->prediction.is_dynamic;
+    if (choice->cheapest.executors) {
+        vk_buf_printf(out, "\nThe cheapest size%s that meets the deadline of %s is ", scope,
+                      deadline.text);
+        put_point(out, &choice->cheapest, is_dynamic);
+        return;
+    }
+    vk_buf_printf(out, "\nNo %s%s meets the deadline of %s. The fastest is ",
+                  is_dynamic ? "maximum" : "size", scope, deadline.text);
+    put_point(out, &choice->fastest, is_dynamic);
+    if (!study->fixed_choice.cheapest.executors) return;
+    vk_buf_puts(out, "Without dynamic allocation, it is met by ");
+    put_point(out, &study->fixed_choice.cheapest, false);
 }
 
 static void put_limits(vk_buf *out)

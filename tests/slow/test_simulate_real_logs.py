@@ -37,6 +37,11 @@ def test_complete_logs_replay_closely():
     assert statistics.median(errors.values()) < 0.03 and max(errors.values()) < 0.10, errors
 
 
+@pytest.mark.parametrize("log", sorted((LOGS.parent / "repro/replays").glob("*.zstd")))
+def test_logs_with_cancelled_jobs_or_locality_waits_replay_closely(log):
+    assert abs(simulate(log)["replay_error"]) < 0.10
+
+
 def test_damaged_logs_are_flagged():
     assert "no job times" in vonk("simulate", LOGS / UNTIMED, check=False).stderr
     assert "unfinished" in simulate("local-1622043423018.inprogress")["warnings"][0]

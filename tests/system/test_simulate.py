@@ -6,20 +6,10 @@ import pytest
 
 from support import vonk
 from support.eventlogs import EPOCH, Log, record, repaired_log
+from support.whatif import dynamic_log, uneven_log, waves
 
 FAIR = "--conf=spark.scheduler.mode=FAIR"
 FAILURE = {"Reason": "ExceptionFailure", "Class Name": "KeyError"}
-
-
-def waves(number, start, durations, slots=2, executors=("1",), **more):
-    """A stage whose tasks take the earliest free slot, as a scheduler would have placed them."""
-    free = [[start, executor] for _ in range(slots) for executor in executors]
-    tasks = []
-    for duration in durations:
-        slot = min(free, key=lambda slot: slot[0])
-        tasks.append({"start": slot[0], "end": slot[0] + duration, "executor": slot[1]})
-        slot[0] += duration
-    return {"id": number, "start": start, "tasks": tasks, **more}
 
 
 def events(log, kind):
@@ -112,6 +102,25 @@ def test_executors_arrive_when_they_did(simulate):
     assert (got["replayed_ms"], got["predicted_ms"]) == (4000, 3000)
 
 
+def test_executors_take_no_tasks_until_their_plugins_have_loaded(simulate):
+    log = Log().add_executor("2", 2, at=1100)
+    events(log, "ExecutorAdded")[0]["Timestamp"] += 1050
+    log.job(0, {**waves(0, 9000, [1000]), "start": 1000})
+    set_locality(log, 0, lambda _: "PROCESS_LOCAL")
+    assert simulate(log)["replayed_ms"] == 9000
+
+
+def test_a_slow_starter_delays_whichever_task_it_gets_first(simulate):
+    log = Log(cores=1).add_executor("2", 1).add_executor("3", 1).add_executor("4", 1, at=1000)
+    log.job(0, waves(0, 0, [100] * 6, 1, "123"))
+    log.job(1, waves(1, 2000, [100, 100, 100, 9100], 1, "1234"))
+    events(log, "TaskEnd")[-1]["Task Metrics"] |= {"Executor Deserialize Time": 9000}
+    for place in range(4):
+        for event in events(log, "TaskStart")[6:] + events(log, "TaskEnd")[6:]:
+            event["Task Info"]["Index"] = (event["Task Info"]["Task ID"] + place) % 4
+        assert replays(simulate(log)) == [200, 9100]
+
+
 def contest():
     """Under FIFO, a short job that came after 1.5 s waited behind one of ten seconds."""
     log = Log().job(0, waves(0, 0, [1000] * 20))
@@ -131,6 +140,64 @@ def test_a_pool_file_gives_a_minimum_share(simulate, tmp_path):
     pools.write_text('<allocations><pool name="short"><minShare>2</minShare></pool></allocations>')
     got = simulate(contest(), FAIR, f"--conf=spark.scheduler.allocation.file={pools}")
     assert job_times(got)[1] == 1500
+
+
+def replays(result):
+    return [job["replayed_ms"] for job in result["jobs"]]
+
+
+def test_fifo_ranks_jobs_by_id_though_a_higher_one_was_submitted_first(simulate):
+    first = waves(0, 0, [1000] * 2)
+    first["tasks"] += waves(0, 3000, [1000] * 4)["tasks"]
+    log = Log().job(1, first).job(0, {**waves(1, 1000, [1000] * 4), "start": 100})
+    assert replays(simulate(log)) == [2900, 5000]
+
+
+def test_a_wait_behind_failing_tasks_is_not_the_drivers_time(simulate):
+    tries = [{"start": 0, "end": 4000, "reason": FAILURE}, {"start": 4000, "end": 5000}]
+    log = Log().job(0, {"id": 0, "start": 0, "tasks": [*tries, {"start": 0, "end": 4000}]})
+    log.job(1, {**waves(1, 4000, [1000]), "start": 100})
+    set_locality(log, 1, lambda _: "PROCESS_LOCAL")
+    got = simulate(log, "--executors=2")
+    assert (replays(got), job_times(got)) == ([5000, 4900], [5000, 1000])
+
+
+def fail(log, number, at):
+    """Makes a job, and the stage of the same number, fail at that time."""
+    [job] = [event for event in events(log, "JobEnd") if event["Job ID"] == number]
+    job |= {"Completion Time": EPOCH + at, "Job Result": {"Result": "JobFailed"}}
+    for event in events(log, "StageCompleted"):
+        if event["Stage Info"]["Stage ID"] == number:
+            event["Stage Info"] |= {"Completion Time": EPOCH + at, "Failure Reason": "it failed"}
+    return log
+
+
+def doomed_pair(cancelled_at):
+    """The first job fails after 4 s. The second has a slot for one task, and is cancelled."""
+    doomed = waves(0, 0, [1000] * 4, slots=1)
+    doomed["tasks"] += waves(0, 4000, [0], slots=1)["tasks"]
+    doomed["tasks"][3]["reason"] = FAILURE
+    log = Log(cores=1).job(0, doomed).job(1, {**waves(1, 4000, [50]), "start": 10})
+    return fail(fail(log, 0, 4000), 1, cancelled_at)
+
+
+def test_a_job_that_anothers_failure_cancels_ends_with_it(simulate):
+    got = simulate(doomed_pair(4300), "--executors=8")
+    assert (replays(got), job_times(got)) == ([4000, 4290], [1000, 1290])
+
+
+def test_a_cancellation_cuts_the_work_that_is_left(simulate):
+    tasks = [{"start": 0, "end": 1000, "reason": FAILURE}, {"start": 1000, "end": 1000}]
+    log = Log(cores=9).job(0, {"id": 0, "start": 0, "tasks": tasks})
+    log.job(1, waves(1, 0, [1000] * 8, slots=8))
+    assert job_times(simulate(fail(fail(log, 0, 1000), 1, 1100), "--executor-cores=1")) == [
+        1000,
+        1100,
+    ]
+
+
+def test_a_job_that_is_cancelled_much_later_keeps_its_own_time(simulate):
+    assert job_times(simulate(doomed_pair(9000), "--executors=8")) == [1000, 5000]
 
 
 def test_each_thread_keeps_its_own_chain_of_jobs(simulate):
@@ -158,6 +225,49 @@ def test_the_locality_wait_can_be_removed(simulate):
     set_locality(log, 0, lambda task: "NODE_LOCAL" if task["Executor ID"] == "1" else "ANY")
     got = simulate(log, "--conf=spark.locality.wait=0")
     assert (got["replayed_ms"], got["predicted_ms"]) == (8000, 5000)
+
+
+def with_localities(log, *batches, number=0, start=0):
+    """Adds a job of one stage. Each batch is a locality and the tasks that ran at it."""
+    levels = [level for level, batch in batches for _ in batch["tasks"]]
+    tasks = [task for _, batch in batches for task in batch["tasks"]]
+    log.job(number, {"id": number, "start": start, "tasks": tasks})
+    set_locality(log, number, lambda task: levels[task["Index"]])
+    return log
+
+
+def two_hosts():
+    return Log(cores=1).add_executor("2", 1)
+
+
+def test_a_host_that_sat_idle_did_not_have_the_input_of_waiting_tasks(simulate):
+    near, far = waves(0, 0, [1000], 1), waves(0, 3000, [1000] * 8, 1, "12")
+    got = simulate(
+        with_localities(two_hosts(), ("NODE_LOCAL", near), ("ANY", far)),
+        "--conf=spark.locality.wait=0",
+    )
+    assert (got["replayed_ms"], got["predicted_ms"]) == (7000, 5000)
+
+
+def test_the_rack_has_a_wait_of_its_own(simulate):
+    batches = [
+        ("NODE_LOCAL", waves(0, 0, [1000], 1)),
+        ("RACK_LOCAL", waves(0, 3000, [1000] * 2, 1, "12")),
+        ("ANY", waves(0, 6000, [1000] * 2, 1, "12")),
+    ]
+    got = simulate(with_localities(two_hosts(), *batches), "--conf=spark.locality.wait.rack=0")
+    assert (got["replayed_ms"], got["predicted_ms"]) == (7000, 5000)
+
+
+def test_an_evicted_partition_no_longer_draws_its_task(simulate):
+    log = with_localities(two_hosts(), ("PROCESS_LOCAL", waves(0, 0, [1000] * 4, 1, "12")))
+    cached, evicted = waves(1, 2000, [10] * 2, 1, "12"), waves(1, 6000, [1000] * 2, 1, "12")
+    with_localities(log, ("PROCESS_LOCAL", cached), ("ANY", evicted), number=1, start=2000)
+    rdd = {"RDD ID": 0, "Number of Partitions": 4, "Storage Level": {"Use Memory": True}}
+    for event in log.events:
+        for info in event.get("Stage Infos", [event.get("Stage Info", {})]):
+            info["RDD Info"] = [rdd]
+    assert replays(simulate(log)) == [2000, 5000]
 
 
 def test_dynamic_allocation_grows_and_gives_idle_executors_back(simulate):
@@ -222,8 +332,36 @@ def test_a_deadline_finds_the_size_that_a_full_sweep_finds(simulate, deadline):
     assert got["deadline"]["cheapest"] == best and got["executors"] == best["executors"]
 
 
+def test_a_deadline_finds_a_size_between_two_that_miss_it(simulate):
+    got = simulate(uneven_log(), "--deadline=3500ms")
+    assert got["deadline"]["cheapest"]["executors"] == 3 and got["predicted_ms"] == 3000
+    assert simulate(uneven_log(), "--deadline=1s")["deadline"]["fastest"]["executors"] == 3
+
+
+def test_sweeps_and_deadlines_keep_dynamic_allocation(simulate, command):
+    got = simulate(dynamic_log(), "--deadline=1h")
+    assert got["dynamic_allocation"] and got["core_hours"] <= got["replayed_core_hours"]
+    assert "is a maximum of" in command(dynamic_log(), "--deadline=1h").stdout
+    *_, largest = simulate(dynamic_log(), "--sweep=1..50")["sweep"]
+    assert largest["core_hours"] == got["replayed_core_hours"]
+
+
+def test_a_fixed_size_says_that_it_turns_dynamic_allocation_off(simulate):
+    got = simulate(dynamic_log(), "--executors=4")
+    assert not got["dynamic_allocation"] and "dynamic allocation off" in got["warnings"][0]
+    off = "--conf=spark.dynamicAllocation.enabled=false"
+    assert simulate(dynamic_log(), "--executors=4", off)["warnings"] == []
+
+
+def test_a_deadline_that_only_a_fixed_size_meets_names_that(simulate, command):
+    deadline = simulate(dynamic_log(), "--deadline=312s")["deadline"]
+    assert not deadline["met"] and deadline["fixed"]["executors"] == 2
+    assert "it is met by 2 executors" in command(dynamic_log(), "--deadline=312s").stdout
+
+
 def test_a_deadline_that_nothing_meets_is_said_so(command):
     assert "No size meets the deadline of 5.0 s" in command(amdahl(), "--deadline=5s").stdout
+    assert "No size in this sweep" in command(amdahl(), "--deadline=20s", "--sweep=1..3").stdout
 
 
 def test_the_text_gives_the_replay_first_and_the_limits_and_keeps_names_inert(command):
