@@ -9,9 +9,10 @@ import { card, meter, notice, select, slot, tiles } from "../parts/widgets.js";
 import { Zoom } from "../parts/zoom.js";
 
 const AS_RECORDED = ["", "as recorded"];
+const DYNAMIC = "spark.dynamicAllocation.enabled";
 const ON_OFF = [AS_RECORDED, ["true", "on"], ["false", "off"]];
 
-// A name with a dot is a setting, and the others are the route's own parameters.
+// Fields have these names in the address. One with a dot is a setting.
 const FIELDS = [
   ["executors", "Executors"],
   ["executorCores", "Cores each"],
@@ -19,11 +20,19 @@ const FIELDS = [
   ["spark.scheduler.mode", "Scheduling", [AS_RECORDED, ["FIFO", "FIFO"], ["FAIR", "FAIR"]]],
   ["spark.locality.wait", "Locality wait"],
   ["spark.speculation", "Speculation", ON_OFF],
-  ["spark.dynamicAllocation.enabled", "Dynamic allocation", ON_OFF],
+  [DYNAMIC, "Dynamic allocation", ON_OFF],
   ["loseExecutorAt", "Lose an executor at", "such as 30s"],
   ["sweep", "Compare sizes", "such as 1..50"],
   ["deadline", "Deadline", "such as 10m"],
 ];
+
+const AREAS = [
+  ["conf", "Settings, one a line", "spark.speculation.multiplier=2"],
+  ["pools", "Pool file", "<allocations>…"],
+];
+
+// The route's own `executors` would turn dynamic allocation off.
+const parameterOf = (name) => (name === "executors" ? "size" : name);
 
 function controls(onsubmit) {
   const field = ([name, label, hint]) =>
@@ -32,17 +41,9 @@ function controls(onsubmit) {
       label,
       Array.isArray(hint) ? select({ name }, hint) : h("input", { name, placeholder: hint }),
     );
-  const area = (name, label, placeholder) =>
+  const area = ([name, label, placeholder]) =>
     h("label", label, h("textarea", { name, rows: 4, placeholder }));
-  const more = h(
-    "details",
-    h("summary", "Other settings and pools"),
-    h(
-      ".pair",
-      area("conf", "Settings, one a line", "spark.speculation.multiplier=2"),
-      area("pools", "Pool file", "<allocations>…"),
-    ),
-  );
+  const more = h("details", h("summary", "Other settings and pools"), h(".pair", AREAS.map(area)));
   return h(
     "form.controls",
     { onsubmit, autocomplete: "off" },
@@ -52,11 +53,62 @@ function controls(onsubmit) {
   );
 }
 
+/** Puts every setting of a link in view: in its own field if that can hold it, or else in the list. */
+function fillIn(form, query) {
+  const settings = query.getAll("conf").flatMap((text) => text.split("\n"));
+  const given = [...query].filter(([name]) => name !== "conf");
+  const others = [];
+  for (const line of settings) {
+    const [, name, value] = line.match(/^\s*([^=]*\.[^=]*?)\s*=(.*)$/) ?? [];
+    if (name) given.push([name, value.trim()]);
+    else others.push(line);
+  }
+  for (const [name, value] of given) {
+    const field = form.elements.namedItem(name);
+    const fits = field && (!field.options || [...field.options].some((o) => o.value === value));
+    if (fits) field.value = value;
+    else if (name.includes(".")) others.push(`${name}=${value}`);
+  }
+  const { conf, pools } = form.elements;
+  conf.value = others.join("\n");
+  if (conf.value || pools.value) form.querySelector("details").open = true;
+}
+
+function valuesOf(form) {
+  const entries = [...new FormData(form)].map(([name, value]) => [name, value.trim()]);
+  return Object.fromEntries(entries.filter(([, value]) => value));
+}
+
+function showRecorded({ elements }, recorded) {
+  const size = count(recorded.executors);
+  elements.executors.placeholder = recorded.dynamic_allocation ? `up to ${size}` : size;
+  elements.executorCores.placeholder = recorded.executor_cores;
+  elements["spark.task.cpus"].placeholder = recorded.task_cpus;
+  elements["spark.locality.wait"].placeholder = `${recorded.locality_wait_ms / 1000}s`;
+  for (const [name, value] of [
+    ["spark.scheduler.mode", recorded.mode],
+    ["spark.speculation", recorded.speculation ? "on" : "off"],
+    [DYNAMIC, recorded.dynamic_allocation ? "on" : "off"],
+  ])
+    elements[name].options[0].text = `as recorded: ${value}`;
+}
+
+/** The server's messages begin with the parameter or setting at fault. This names its field. */
+function blame(form, message) {
+  for (const [name, label] of [...FIELDS, ...AREAS]) {
+    const start = `${parameterOf(name)} `;
+    if (!message.startsWith(start)) continue;
+    form.elements[name].setAttribute("aria-invalid", "true");
+    return `“${label}” ${message.slice(start.length)}`;
+  }
+  return sentence(message);
+}
+
 function requestOf(values) {
   const request = { conf: (values.conf ?? "").split("\n").map((line) => line.trim()) };
   for (const [name, value] of Object.entries(values)) {
     if (name.includes(".")) request.conf.push(`${name}=${value}`);
-    else if (name !== "conf") request[name] = value;
+    else if (name !== "conf") request[parameterOf(name)] = value;
   }
   return request;
 }
@@ -91,13 +143,22 @@ function figures(result) {
   );
 }
 
-function deadlineNotice({ ms, met, cheapest, fastest }) {
-  const point = cheapest ?? fastest;
-  const lead = met
-    ? `The cheapest size that meets ${time(ms)} is`
-    : `No size meets ${time(ms)}. The fastest is`;
-  const cost = `${time(point.predicted_ms)} for ${digits(point.core_hours)} core-hours`;
-  return notice(met ? "good" : "warn", `${lead} ${plural(point.executors, "executor")}: ${cost}.`);
+function deadlineNotice(result) {
+  const { ms, cheapest, fastest, fixed } = result.deadline;
+  const costOf = (point) =>
+    `${plural(point.executors, "executor")}: ${time(point.predicted_ms)} for ${digits(point.core_hours)} core-hours.`;
+  const [size, lead] = result.dynamic_allocation ? ["maximum", "a maximum of "] : ["size", ""];
+  const scope = result.sweep ? " of those compared" : "";
+  if (cheapest)
+    return notice(
+      "good",
+      `The cheapest size${scope} that meets ${time(ms)} is ${lead}${costOf(cheapest)}`,
+    );
+  return notice(
+    "warn",
+    `No ${size}${scope} meets ${time(ms)}. The fastest is ${lead}${costOf(fastest)}`,
+    fixed && ` Without dynamic allocation, it is met by ${costOf(fixed)}`,
+  );
 }
 
 function jobTable(app) {
@@ -140,30 +201,25 @@ export function whatIf({ app, page, query }) {
   );
   const form = controls((event) => {
     event.preventDefault();
+    const link = app.link("whatif", valuesOf(form));
+    if (link !== location.hash) history.pushState(null, "", link);
     simulate();
   });
-  for (const [name, value] of query)
-    if (form.elements.namedItem(name)) form.elements.namedItem(name).value = value;
+  fillIn(form, query);
   page.append(
     card(
       "What if",
-      "Runs this application again on a virtual cluster. An empty field stays as recorded.",
+      "Runs this application again on a virtual cluster. An empty field stays as recorded. Under dynamic allocation, a number of executors is their maximum.",
       form,
     ),
     trouble,
     results,
   );
 
-  async function show(result) {
-    const [jobs, tasks] = await Promise.all([app.get("jobs"), app.get("vonk/timeline")]);
-    const { executors, executor_cores, task_cpus, locality_wait_ms } = result.recorded;
-    [count(executors), executor_cores, task_cpus, null, `${locality_wait_ms / 1000}s`].forEach(
-      (value, i) => {
-        if (value !== null) form.elements[i].placeholder = value;
-      },
-    );
+  async function show(result, jobs, tasks) {
+    showRecorded(form, result.recorded);
     const warnings = result.warnings.map((warning) => notice("warn", sentence(warning)));
-    top.show(warnings, figures(result), result.deadline && deadlineNotice(result.deadline));
+    top.show(warnings, figures(result), result.deadline && deadlineNotice(result));
     limits.show(
       h(
         "ul.bullets",
@@ -186,22 +242,25 @@ export function whatIf({ app, page, query }) {
     await plot.show("Time and cost by executors", () => sweep(result.sweep, marks));
   }
 
+  let questions = 0;
   async function simulate() {
-    const values = Object.fromEntries(
-      [...new FormData(form)]
-        .map(([name, value]) => [name, value.trim()])
-        .filter(([, value]) => value),
-    );
-    history.replaceState(null, "", app.link("whatif", values));
+    const question = ++questions;
     form.setAttribute("aria-busy", "true");
+    for (const field of form.elements) field.removeAttribute("aria-invalid");
     try {
-      const result = await app.get("vonk/whatif", requestOf(values));
+      const replies = await Promise.all([
+        app.get("vonk/whatif", requestOf(valuesOf(form))),
+        app.get("jobs"),
+        app.get("vonk/timeline"),
+      ]);
+      if (question !== questions) return; // A later one may have been answered already.
       results.hidden = false;
-      await show(result);
+      await show(...replies);
       trouble.show();
     } catch (error) {
+      if (question !== questions) return;
       results.hidden = true;
-      trouble.show(notice("bad", error.message));
+      trouble.show(notice("bad", blame(form, error.message)));
     }
     form.removeAttribute("aria-busy");
   }
