@@ -52,3 +52,12 @@ bool vk_routine_set_code(vk_routine *routine, uint16_t *code, size_t size)
     routine->code = sound ? code : NULL;
     return sound;
 }
+
+vk_instruction vk_routine_operator(const vk_routine *routine)
+{
+    const uint16_t *code = routine->code;
+    bool is_binary = code[0] >= VK_DO_ADD && code[0] <= VK_DO_XOR;
+    bool is_all = is_binary && code[2] == 0 && code[3] == sizeof(vk_datum) &&
+                  code[4] == VK_DO_RETURN && code[5] == code[1];
+    return is_all ? (vk_instruction)code[0] : VK_DO_DOUBT;
+}

@@ -46,3 +46,7 @@ typedef struct vk_partial {
 /* Makes `code` the routine's, if running it can touch only itself and the routine's registers. It
  * is rewritten so that a register's operand is its offset in bytes. */
 bool vk_routine_set_code(vk_routine *routine, uint16_t *code, size_t size);
+
+/* The binary instruction of a routine that only returns its two parameters so combined, which a
+ * caller can do without running it; otherwise VK_DO_DOUBT. */
+vk_instruction vk_routine_operator(const vk_routine *routine);

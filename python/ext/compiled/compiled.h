@@ -2,6 +2,7 @@
  * vonk._compiler makes the code. Everything needs the GIL. */
 #pragma once
 
+#include "eval/arithmetic.h"
 #include "lang/internal.h"
 
 typedef struct py_guard {
@@ -15,6 +16,7 @@ struct py_compiled {
     /* If the function takes just the arguments that it is given: its code, and its registers. */
     const vk_routine *routine;
     vk_datum *registers;
+    bool only_adds;
     vk_datum result;
     uint64_t checked_at; /* The py_epoch at which the guards last held. */
     int credit;          /* Records that run compiled earn it, and doubts spend it. */
@@ -49,6 +51,21 @@ int py_compiled_expand(py_compiled *self, const vk_record *record, vk_datum *ite
 /* Without `has_total`, this is the function that makes a first total of `value`. */
 int py_compiled_fold(py_compiled *self, vk_value *total, bool has_total, vk_value value,
                      vk_arena *arena);
+
+/* The commonest fold of all needs no machine. False if it is another, or the values are. */
+static inline bool py_compiled_add(py_compiled *self, vk_value *total, vk_value value)
+{
+    if (!self->only_adds || (value = py_as_number(value)).size != total->size) return false;
+    vk_value sum = value;
+    bool added = value.size == LIVE_INT
+                     ? vk_operate_on_ints(VK_DO_ADD, total->integer, value.integer, &sum.integer)
+                     : value.size == LIVE_FLOAT &&
+                           vk_operate_on_floats(VK_DO_ADD, total->real, value.real, &sum.real);
+    if (added) total->integer = sum.integer;
+    self->runs += added;
+    return added;
+}
+
 /* Whether the names that it was linked with still have their values. If not, it stops for good. */
 bool py_check_guards(py_compiled *self);
 

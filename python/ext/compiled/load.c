@@ -128,6 +128,7 @@ static void load_program(py_compiled *compiled, PyObject *description, size_t ar
         routine->names.size != arity)
         return;
     compiled->routine = routine;
+    compiled->only_adds = arity == 2 && vk_routine_operator(routine) == VK_DO_ADD;
     compiled->registers =
         vk_new_copy(memory, routine->registers, routine->register_count * sizeof(vk_datum));
 }

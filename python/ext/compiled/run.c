@@ -74,9 +74,10 @@ VK_HOT_INLINE vk_datum import_record(vk_vm *vm, const vk_record *record)
 {
     if (!record->paired) return import_value(vm, record->value);
     vk_datum *pair = vk_new_items(vm, 2);
-    pair[0] = import_value(vm, record->key);
-    pair[1] = import_value(vm, record->value);
-    return pair[0].kind && pair[1].kind ? vk_tuple(pair, 2) : vk_doubt();
+    vk_datum key = import_value(vm, record->key), value = import_value(vm, record->value);
+    vk_move(&pair[0], &key);
+    vk_move(&pair[1], &value);
+    return key.kind && value.kind ? vk_tuple(pair, 2) : vk_doubt();
 }
 
 VK_HOT_INLINE vk_vm *begin(py_compiled *self)
@@ -109,9 +110,20 @@ static __attribute__((noinline)) bool is_large_record(vk_vm *vm, vk_datum result
     return vk_is_record(result, &room, 0);
 }
 
+/* The usual result: a short tuple of scalars. */
+VK_HOT_INLINE bool is_small_and_flat(vk_datum value)
+{
+    if (value.kind != VK_KIND_TUPLE || value.size > MOST_UNFOLDING) return false;
+    bool flat = true;
+    for (uint32_t i = 0; i < value.size; i++) flat &= vk_is_scalar(value.items[i]);
+    return flat;
+}
+
 VK_HOT_INLINE bool is_record(vk_vm *vm, vk_datum result, vk_datum input)
 {
     if (result.kind < VK_KIND_TUPLE) return result.kind != VK_DOUBT;
+    if (is_small_and_flat(result) || (result.kind == VK_KIND_LIST && result.box->is_flat))
+        return true;
     int64_t room = SMALL_RESULT;
     return VK_LIKELY(vk_is_record(result, &room, 0)) || is_large_record(vm, result, input);
 }
@@ -120,8 +132,9 @@ int py_compiled_map(py_compiled *self, vk_record *record)
 {
     vk_vm *vm = begin(self);
     vk_datum input = import_record(vm, record);
-    vk_datum result = self->result = call(self, input, vk_none(), 1);
+    vk_datum result = call(self, input, vk_none(), 1);
     if (VK_UNLIKELY(!is_record(vm, result, input))) return give_back(self);
+    vk_move(&self->result, &result);
     record->value = py_value_of(&self->result);
     record->paired = record->hashed = false;
     return succeed(self);
@@ -174,8 +187,9 @@ int py_compiled_fold(py_compiled *self, vk_value *total, bool has_total, vk_valu
         return succeed(self);
     }
     /* As when the first or the larger of the two is kept. */
-    if (has_total && result.kind && !memcmp(&result, &so_far, sizeof result)) return succeed(self);
-    int64_t room = SMALL_RESULT;
-    bool stored = vk_is_record(result, &room, 0) && py_store_total(total, result, arena);
+    if (has_total && result.kind && result.kind == so_far.kind && result.size == so_far.size &&
+        result.object == so_far.object && result.flags == so_far.flags)
+        return succeed(self);
+    bool stored = is_record(vm, result, item) && py_store_total(total, result, arena);
     return stored ? succeed(self) : give_back(self);
 }

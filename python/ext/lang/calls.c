@@ -330,6 +330,7 @@ bool py_fold(vk_task *task, vk_function *function, const vk_record *pair, vk_are
 {
     if (!is_present(task, function)) return false;
     int done = is_compiled(task, function, 2);
+    if (done > 0 && py_compiled_add(function->compiled, total, pair->value)) return true;
     if (done > 0) done = py_compiled_fold(function->compiled, total, true, pair->value, arena);
     if (done) return done > 0;
 

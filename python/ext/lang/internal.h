@@ -41,7 +41,9 @@ static inline vk_value live(PyObject *object)
 
 static inline vk_datum py_datum(vk_value value)
 {
-    return *(const vk_datum *)value.object;
+    vk_datum datum;
+    vk_move(&datum, value.object);
+    return datum;
 }
 
 /* The value may borrow `*datum`. */

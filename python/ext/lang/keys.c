@@ -153,9 +153,20 @@ int py_keyed_quickly(vk_task *task, vk_record *record, vk_slot *slot)
 {
     if (!record->paired && !py_split(task, record, VK_NEED_EXACTLY, slot)) return -1;
     vk_value key = record->key;
+    if (key.size == LIVE_DATUM && py_datum(key).kind == VK_KIND_STR) {
+        /* It is hashed where it is: reading bytes that were just copied would stall. */
+        vk_bytes text = vk_datum_bytes(py_datum(key));
+        record->hash = vk_hash_bytes(text);
+        slot->bytes.size = 0;
+        py_put_sized(&slot->bytes, TAG_STR, text.data, text.size);
+        record->key = vk_value_of(vk_buf_bytes(&slot->bytes));
+        return 1;
+    }
     if (!as_encoded(&key, slot) || !has_one_spelling(vk_value_bytes(key))) return 0;
+    vk_cursor in = vk_cursor_over(vk_value_bytes(key));
+    record->hash =
+        vk_hash_bytes(vk_read_u8(&in) == TAG_STR ? vk_read_bytes(&in) : vk_value_bytes(key));
     record->key = key;
-    record->hash = vk_hash_bytes(vk_value_bytes(key));
     return 1;
 }
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from itertools import count
 from typing import TypeAlias
 
-from vonk._compiler.assembler import Assembler, Instruction, Literal, Method, Name
+from vonk._compiler.assembler import Assembler, Instruction, Label, Literal, Method, Name
 
 # None is the NULL that CPython pushes beside a function.
 Entry: TypeAlias = int | Name | Method | None
@@ -24,7 +24,7 @@ class Stack(Assembler):
         self.line = 0
         self.remark = ""  # What the instructions that come next do, in the user's terms.
         self.borrowing: set[int] = set()  # Variables that may hold what the function did not make.
-        self._given: Instruction | None = None
+        self._givers: dict[int, Instruction] = {}  # The latest for each temporary.
 
     def emit(self, name: str, *operands: object) -> Instruction:
         instruction = Instruction(name, [*operands], self.line, self.remark)  # type: ignore[list-item]
@@ -74,7 +74,7 @@ class Stack(Assembler):
     def give(self, name: str, *operands: object) -> None:
         """Emits an instruction that gives a value, and pushes that."""
         result = self.temporary()
-        self._given = self.emit(name, result, *operands)
+        self._givers[result] = self.emit(name, result, *operands)
         self.push(result)
 
     def set_aside(self, variable: int) -> None:
@@ -84,15 +84,28 @@ class Stack(Assembler):
             self.emit("MOVE", copy, variable)
             self.entries = [copy if entry == variable else entry for entry in self.entries]
 
+    def maker_of(self, temporary: int, variable: int) -> Instruction | None:
+        """The instruction that gave the value, if it could as well have written the variable."""
+        for instruction in reversed(self.instructions[-8:]):
+            if isinstance(instruction, Label) or not instruction.operands:
+                break
+            if instruction is self._givers.get(temporary) and instruction.operands[0] == temporary:
+                return None if temporary in self.entries else instruction
+            if any(
+                isinstance(word, Label) or word in (temporary, variable)
+                for word in instruction.operands
+            ):
+                break
+        return None
+
     def store(self, variable: int) -> None:
         self.entries[-1] = self.register_of(self.entries[-1])
         self.set_aside(variable)
-        value, given = self.pop(), self._given
-        is_fresh = self.instructions and self.instructions[-1] is given
-        if given and is_fresh and given.operands[0] == value and value not in self.entries:
-            given.operands[0] = variable
-            is_own = given.name in _MAKERS or (
-                "IN_PLACE" in given.name and given.operands[1] == variable
+        value = self.pop()
+        if maker := self.maker_of(value, variable):
+            maker.operands[0] = variable
+            is_own = maker.name in _MAKERS or (
+                "IN_PLACE" in maker.name and maker.operands[1] == variable
             )
         else:
             self.emit("MOVE", variable, value)

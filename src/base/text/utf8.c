@@ -2,6 +2,10 @@
 
 #include <pthread.h>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 size_t vk_ascii_prefix(vk_bytes text)
 {
     size_t at = 0;
@@ -33,6 +37,30 @@ size_t vk_utf8_length(vk_bytes text)
     if (!text.size || text.data[0] < 0x80) return text.size > 0;
     int length = measure(text.data, text.size);
     return length < 0 ? 0 : (size_t)length;
+}
+
+bool vk_is_alphabetic_utf8(vk_bytes text, bool *ascii)
+{
+#ifdef __SSE2__
+    if (text.size < sizeof(__m128i)) return *ascii = vk_ascii_prefix(text) == text.size;
+    uint32_t any = 0, wrong = 0, awaited = 0;
+    for (size_t at = 0; at < text.size; at += sizeof(__m128i)) {
+        size_t start = VK_MIN(at, text.size - sizeof(__m128i)), seen = at - start;
+        __m128i bytes = _mm_loadu_si128((const void *)(text.data + start));
+#define BELOW(byte) \
+    ((uint32_t)_mm_movemask_epi8(_mm_cmplt_epi8(bytes, _mm_set1_epi8((char)(byte)))) >> seen)
+        uint32_t high = BELOW(0), continuing = BELOW(0xc0), leading = BELOW(0xe0) & ~BELOW(0xc2);
+#undef BELOW
+        awaited |= leading << 1;
+        wrong |= (high ^ (leading | continuing)) | ((awaited & 0xffff) ^ continuing);
+        awaited >>= 16;
+        any |= high;
+    }
+    *ascii = !any;
+    return !wrong && !awaited;
+#else
+    return *ascii = vk_ascii_prefix(text) == text.size;
+#endif
 }
 
 size_t vk_utf8_prefix(vk_bytes text)

@@ -12,6 +12,10 @@
 size_t vk_ascii_prefix(vk_bytes text);
 size_t vk_utf8_prefix(vk_bytes text);
 
+/* A quick look, without a branch for each character, that settles most lines: true if the text is
+ * valid and has no character of more than two bytes. False says nothing. `*ascii` is exact. */
+bool vk_is_alphabetic_utf8(vk_bytes text, bool *ascii);
+
 /* The length of the character that starts `text`, or 0 if it is malformed. */
 size_t vk_utf8_length(vk_bytes text);
 

@@ -84,8 +84,7 @@ static __attribute__((noinline)) void check_text(line_reader *self, vk_input_ent
     size_t marked = sizeof byte_order_mark;
     if (entry->offset == 0 && opens_with_mark(*line))
         *line = (vk_bytes){line->data + marked, line->size - marked};
-    entry->ascii = vk_ascii_prefix(*line) == line->size;
-    if (!entry->ascii && !self->skipping)
+    if (!vk_is_alphabetic_utf8(*line, &entry->ascii) && !self->skipping)
         *line = vk_utf8_of_file(*line, self->reading->split.path, &self->repaired);
 }
 
