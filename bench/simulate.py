@@ -1,6 +1,6 @@
 """How well and how fast `vonk simulate` predicts.
 
-replay    every log of ../shared/eventlogs under its own settings
+replay    the real logs of ../shared under its own settings
 predict   runs on real Spark, from one run of each program (recorded once: about 15 minutes)
 speed     the largest shared log, alone and in a sweep
 """
@@ -19,6 +19,7 @@ import harness
 
 PROGRAMS = Path(__file__).with_name("whatif") / "programs.py"
 LOGS = harness.SHARED / "eventlogs"
+HARD_LOGS = harness.SHARED / "repro" / "replays"
 LARGEST = ("application_1640227485896_0002.zstd", "application_1751493828576_0001.zstd")
 SLOTS = (8, 4, 16)
 CONCURRENT = ("contest", "pipelines")
@@ -79,21 +80,29 @@ def summarise(what: str, errors: list[float]) -> None:
     print(f"\n{len(sizes)} {what}: median {statistics.median(sizes):.1%}, worst {max(sizes):.1%}\n")
 
 
+def real_logs() -> dict[Path, bool]:
+    """Whether each is complete. Those in other-codecs are copies."""
+    known = json.loads((LOGS / "expected.json").read_text())["logs"]
+    logs = {
+        LOGS / name: facts.get("completed", False)
+        for name, facts in sorted(known.items())
+        if not name.startswith("other-codecs/")
+    }
+    return logs | dict.fromkeys(sorted(HARD_LOGS.glob("*.zstd")), True)
+
+
 def replay(vonk: Path) -> None:
     rows, errors = [], []
-    for name, facts in sorted(json.loads((LOGS / "expected.json").read_text())["logs"].items()):
-        if name.startswith("other-codecs/"):
-            continue  # Copies of logs above.
-        done = subprocess.run([vonk, "simulate", LOGS / name, "--json"], capture_output=True)
+    for log, is_complete in real_logs().items():
+        done = subprocess.run([vonk, "simulate", log, "--json"], capture_output=True)
         if done.returncode:
-            rows.append([name, "", "refused", "", ""])
+            rows.append([log.name, "", "refused", "", ""])
             continue
         result = json.loads(done.stdout)
-        is_complete = facts.get("completed", False)
         errors += [result["replay_error"]] * is_complete
         times = [seconds(result["recorded_ms"]), seconds(result["replayed_ms"])]
         rows.append(
-            [name, *times, f"{result['replay_error']:+.1%}", "yes" if is_complete else "no"]
+            [log.name, *times, f"{result['replay_error']:+.1%}", "yes" if is_complete else "no"]
         )
     harness.print_table(["Log", "Recorded", "Replayed", "Error", "Complete"], rows)
     summarise("complete logs", errors)
