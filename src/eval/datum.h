@@ -76,12 +76,12 @@ struct vk_datum {
 typedef struct vk_box {
     vk_datum *items;
     uint32_t count, capacity;
-    struct vk_vm *home;
-    bool is_input; /* The record had it, so the function must not change it. */
-    bool is_flat;  /* It holds only the pieces of one str. */
+    struct vk_vm *home; /* The machine that may change it, and whose next run ends its life. */
+    bool is_fixed;      /* Not even that may. */
+    bool is_flat;       /* It holds only the pieces of one str. */
     /* The host's. Once it has made its own object of a box, only that object may be read. */
     void *twin;
-    uint64_t visit;
+    uint64_t visit, heir;
 } vk_box;
 
 typedef struct vk_tuple_class {

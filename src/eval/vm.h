@@ -39,6 +39,7 @@ typedef struct vk_host {
 /* Set `host`; the rest starts zeroed. */
 struct vk_vm {
     const vk_host *host;
+    bool fixes_input; /* The record goes on as it came, so a change to it would be lost. */
     vk_arena arena;
     vk_arena emptied;    /* The arena, as a run finds it. */
     VK_VEC(void *) pins; /* References to host objects, which end with the run's memory. */
@@ -122,7 +123,7 @@ static inline bool vk_box_push(vk_box *box, vk_datum item)
 /* Ask before each change: only what this run made may change. */
 static inline bool vk_may_change(const vk_vm *vm, vk_datum value, vk_kind kind)
 {
-    if (value.kind != kind || value.box->home != vm || value.box->is_input) return false;
+    if (value.kind != kind || value.box->home != vm || value.box->is_fixed) return false;
     value.box->is_flat = false;
     return true;
 }

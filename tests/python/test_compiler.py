@@ -126,6 +126,11 @@ def test_a_record_is_changed_once_even_if_it_is_redone(sc):
 
     split = one(sc, ["a b"]).map(lambda line: line.split())
     assert split.map(extend).collect() == [(["a", "b", "end"], 3 * 2**62)]
+    assert split.filter(len).map(extend).map(lambda p: p[0]).collect() == [["a", "b", "end"]]
+    assert split.map(lambda fields: (fields.pop(), fields)).collect() == [("b", ["a"])]
+    assert one(sc, [[1, 2]]).filter(lambda numbers: numbers.pop()).collect() == [[1]]
+    repeated = split.keyBy(lambda fields: fields).flatMapValues(lambda _: "xy").keys()
+    assert repeated.map(lambda fields: fields.pop()).collect() == ["b", "a"]
     assert split.filter(lambda fields: fields.pop()).collect() == [["a"]]
     assert split.keyBy(lambda fields: fields.pop()).collect() == [("b", ["a"])]
 
@@ -205,6 +210,8 @@ def test_totals_of_every_shape_are_pythons(sc):
         (lambda n: (str(n), "x" * n), lambda a, b: (a[1][:40] + b[0], a[0])),
         (lambda n: Visit(n, 1), lambda a, b: Visit(min(a.user, b.user), a.amount + b.amount)),
         (lambda n: [n], lambda a, b: a + b),
+        (lambda n: [n, 1.5], lambda a, b: [a[0] * b[0] % 999, a[1] + b[1]]),
+        (lambda n: {n % 7: 1}, lambda a, b: {k: a.get(k, 0) + b.get(k, 0) for k in range(7)}),
         (lambda n: [n], lambda a, b: a.extend(b) or a),
         (lambda n: (n,), lambda a, b: a + b if len(a) % 5 else 0 * a + b),
     ]

@@ -178,7 +178,15 @@ ENDINGS = {
     "fold": ("return <total>", "return"),
 }
 FORMS["result"] = [*(f"<{kind}>" for kind in GRAMMAR), "i, j, x, y, s, ns, ws, v"]
-FORMS["total"] = ["<number>", "<str>[:50]", "(<int>, <float>)", "(<str>[:9], (<bool>, None))", "v"]
+FORMS["total"] = [
+    "[<int>, <str>[:9]]",
+    "{1: <float>}",
+    "<number>",
+    "<str>[:50]",
+    "(<int>, <float>)",
+    "(<str>[:9], (<bool>, None))",
+    "v",
+]
 RECORDS_PER_FUNCTION = 20  # So few that no function is given up for its doubts.
 
 
@@ -265,7 +273,7 @@ def interpreted(step, f, rdd):
 
 def compiled(step, f, rdd, rng):
     """The function meets encoded records, objects or datums, and gives the first or the second."""
-    rdd = rng.choice([rdd, rdd, rdd.mapPartitions(iter), rdd.map(lambda record: record[:])])
+    rdd = rng.choice([rdd, rdd.mapPartitions(iter), rdd.map(lambda record: record[:])])
     if step == "fold":
         return rdd.keyBy(lambda _: 0).aggregateByKey(0, f, max).values()
     result = getattr(rdd, step)(f)

@@ -57,7 +57,7 @@ static vk_datum decode_box(vk_vm *vm, vk_cursor *in, vk_kind kind, int depth)
         return vk_doubt();
     vk_datum value = vk_new_box(vm, kind, count);
     value.box->count = (uint32_t)count;
-    value.box->is_input = true;
+    value.box->is_fixed = vm->fixes_input;
     bool ok = decode_items(vm, in, value.box->items, count, kind == VK_KIND_GROUP, depth);
     return ok ? value : vk_doubt();
 }

@@ -16,7 +16,8 @@ struct py_compiled {
     /* If the function takes just the arguments that it is given: its code, and its registers. */
     const vk_routine *routine;
     vk_datum *registers;
-    bool only_adds;
+    bool only_adds, may_change_things;
+    uint64_t step; /* Tells it from other functions; the next step of its chain has the next. */
     vk_datum result;
     uint64_t checked_at; /* The py_epoch at which the guards last held. */
     int credit;          /* Records that run compiled earn it, and doubts spend it. */
@@ -71,6 +72,9 @@ bool py_check_guards(py_compiled *self);
 
 /* totals.c. Makes a copy of `value` the total, in `arena`; false if it has to be an object. */
 bool py_store_total(vk_value *total, vk_datum value, vk_arena *arena);
+/* The same for a short list or dict of unchangeable values, which nothing else may refer to. */
+enum { PY_LONGEST_TOTAL = 16 };
+bool py_store_changeable_total(vk_vm *vm, vk_value *total, vk_datum value, vk_arena *arena);
 
 /* host.c */
 const vk_host *py_host(void);

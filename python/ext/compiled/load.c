@@ -107,7 +107,10 @@ static void load_routine(loader *self, PyObject *description, size_t number)
 static void load_program(py_compiled *compiled, PyObject *description, size_t arity)
 {
     PyObject *entry, *routines, *guards;
-    VK_ASSERT(PyArg_ParseTuple(description, "OOO", &entry, &routines, &guards));
+    int may_change_things;
+    VK_ASSERT(
+        PyArg_ParseTuple(description, "OOOp", &entry, &routines, &guards, &may_change_things));
+    compiled->may_change_things = may_change_things;
     size_t count = compiled->routine_count = (size_t)Py_SIZE(routines);
     vk_vm *memory = &compiled->constants;
     loader self = {compiled, memory, vk_arena_alloc(&memory->arena, count * sizeof(vk_closure))};
@@ -173,9 +176,13 @@ py_compiled *py_compile(vk_task *task, PyObject *functions, size_t index, size_t
         add_note(program, NULL, -1, 0);
     } else if (description) {
         self = vk_alloc(sizeof *self);
-        *self = (py_compiled){{py_host()},         .credit = FIRST_CREDIT,
-                              .task = task,        .program = Py_NewRef(program),
-                              .may_run_ahead = -1, .constants = {py_host(), .fuel = INT_MAX}};
+        *self = (py_compiled){{py_host()},
+                              .step = (uintptr_t)functions + index,
+                              .credit = FIRST_CREDIT,
+                              .task = task,
+                              .program = Py_NewRef(program),
+                              .may_run_ahead = -1,
+                              .constants = {py_host(), .fuel = INT_MAX}};
         load_program(self, description, arity);
     }
     excuse_compiler();

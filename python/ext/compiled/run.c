@@ -128,12 +128,35 @@ VK_HOT_INLINE bool is_record(vk_vm *vm, vk_datum result, vk_datum input)
     return VK_LIKELY(vk_is_record(result, &room, 0)) || is_large_record(vm, result, input);
 }
 
+/* A list or a dict that a map has made belongs to the step after it, since nothing else can see it.
+ * A filter hands that right on. */
+static inline bool inherits(const py_compiled *self, vk_datum input)
+{
+    return vk_has_box(input) && input.box->heir == self->step;
+}
+
+/* The run may change the box, and `*original` stays as it was for the interpreter. */
+static __attribute__((noinline)) void take_over(vk_vm *vm, vk_box *box, vk_box *original)
+{
+    *original = *box;
+    box->items = vk_new_copy(vm, box->items, box->count * sizeof *box->items);
+    box->capacity = box->count;
+    box->home = vm;
+}
+
 int py_compiled_map(py_compiled *self, vk_record *record)
 {
     vk_vm *vm = begin(self);
     vk_datum input = import_record(vm, record);
+    vk_box original;
+    bool takes_over = VK_UNLIKELY(self->may_change_things) && inherits(self, input);
+    if (takes_over) take_over(vm, input.box, &original);
     vk_datum result = call(self, input, vk_none(), 1);
-    if (VK_UNLIKELY(!is_record(vm, result, input))) return give_back(self);
+    if (VK_UNLIKELY(!is_record(vm, result, input))) {
+        if (takes_over) *input.box = original;
+        return give_back(self);
+    }
+    if (vk_has_box(result) && result.box->home == vm) result.box->heir = self->step + 1;
     vk_move(&self->result, &result);
     record->value = py_value_of(&self->result);
     record->paired = record->hashed = false;
@@ -143,8 +166,10 @@ int py_compiled_map(py_compiled *self, vk_record *record)
 int py_compiled_test(py_compiled *self, const vk_record *record, bool *verdict)
 {
     vk_vm *vm = begin(self);
-    vk_datum result = call(self, import_record(vm, record), vk_none(), 1);
+    vm->fixes_input = true;
+    vk_datum input = import_record(vm, record), result = call(self, input, vk_none(), 1);
     int truth = result.kind == VK_KIND_BOOL ? (int)result.integer : vk_truth(vm, result);
+    if (inherits(self, input)) input.box->heir++;
     *verdict = truth > 0;
     return VK_UNLIKELY(truth < 0) ? give_back(self) : succeed(self);
 }
@@ -172,13 +197,19 @@ int py_compiled_expand(py_compiled *self, const vk_record *record, vk_datum *ite
     return is_record(vm, result, input) ? succeed(self) : give_back(self);
 }
 
+static inline bool is_same_datum(vk_datum a, vk_datum b)
+{
+    return a.kind == b.kind && a.flags == b.flags && a.size == b.size && a.object == b.object;
+}
+
 int py_compiled_fold(py_compiled *self, vk_value *total, bool has_total, vk_value value,
                      vk_arena *arena)
 {
     vk_vm *vm = begin(self);
     vk_datum item = import_value(vm, value), so_far = has_total ? import_value(vm, *total) : item;
-    /* A mutable total has to be an object, so the machine could only copy it. */
-    if (VK_UNLIKELY(so_far.kind == VK_KIND_OBJECT && so_far.flags != VK_OBJECT_TUPLE && has_total))
+    /* A long total has to stay an object, so the machine could only copy it. */
+    if (VK_UNLIKELY(so_far.kind == VK_KIND_OBJECT) && has_total &&
+        vk_length(vm, so_far).integer > PY_LONGEST_TOTAL)
         return give_back(self);
     vk_datum result = has_total ? call(self, so_far, item, 2) : call(self, item, vk_none(), 1);
     if (VK_LIKELY(result.kind == VK_KIND_INT || result.kind == VK_KIND_FLOAT) &&
@@ -186,10 +217,10 @@ int py_compiled_fold(py_compiled *self, vk_value *total, bool has_total, vk_valu
         *total = py_value_of(&result);
         return succeed(self);
     }
-    /* As when the first or the larger of the two is kept. */
-    if (has_total && result.kind && result.kind == so_far.kind && result.size == so_far.size &&
-        result.object == so_far.object && result.flags == so_far.flags)
-        return succeed(self);
-    bool stored = is_record(vm, result, item) && py_store_total(total, result, arena);
+    bool stored = is_record(vm, result, item);
+    if (stored && vk_has_box(result))
+        stored = result.box->home == vm && py_store_changeable_total(vm, total, result, arena);
+    else if (stored && !(has_total && is_same_datum(result, so_far)))
+        stored = py_store_total(total, result, arena);
     return stored ? succeed(self) : give_back(self);
 }

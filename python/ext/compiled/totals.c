@@ -51,3 +51,21 @@ bool py_store_total(vk_value *total, vk_datum value, vk_arena *arena)
     if (previous.size == LIVE_OBJECT) Py_DECREF((PyObject *)previous.object);
     return true;
 }
+
+/* It is kept encoded, so that whoever reads it next gets one of their own to change. */
+bool py_store_changeable_total(vk_vm *vm, vk_value *total, vk_datum value, vk_arena *arena)
+{
+    vk_datum contents = vk_contents(value);
+    vk_buf *encoded = &vm->text;
+    encoded->size = 0;
+    if (contents.size > PY_LONGEST_TOTAL || vk_copy_size(contents) > LARGEST_TOTAL ||
+        !py_encode_datum(value, PY_ANY, encoded))
+        return false;
+    vk_value previous = *total;
+    bool fits = !vk_value_is_live(previous) && previous.size >= encoded->size;
+    void *room = fits ? previous.object : vk_arena_alloc(arena, encoded->size);
+    *total =
+        (vk_value){.object = memcpy(room, encoded->data, encoded->size), .size = encoded->size};
+    if (previous.size == LIVE_OBJECT) Py_DECREF((PyObject *)previous.object);
+    return true;
+}

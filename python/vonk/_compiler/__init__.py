@@ -46,7 +46,8 @@ class Program:
         if is_watched():
             self._refusal = "a profiler or a tracer is active"
         elif entry := self._linker.describe_callable(self._functions[self._index]):
-            self.description = entry, self._linker.routines, self._linker.guards
+            linker = self._linker
+            self.description = entry, linker.routines, linker.guards, linker.may_change_things()
         else:
             self._refusal = "the compiler has no code for it"
 

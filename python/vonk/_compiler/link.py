@@ -135,8 +135,10 @@ class Linker:
             held = [cell.cell_contents for cell in getattr(function, "__closure__", None) or ()]
             return all(map(self.changes_nothing, filter(callable, held)))
         self.describe(function)
-        changes = any(translation.may_change_things for translation in self.translations)
-        return not changes and not self._has_strangers
+        return not self.may_change_things() and not self._has_strangers
+
+    def may_change_things(self) -> bool:
+        return any(translation.may_change_things for translation in self.translations)
 
     def describe(self, value: Any) -> Description:
         kind, name = type(value), _library_name(value)
