@@ -3,18 +3,22 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* A metric is never negative. */
-static inline void code_metric(vk_coder *c, int64_t *metric)
-{
-    vk_code_u64(c, (uint64_t *)metric);
-    if (!c->out) *metric &= INT64_MAX;
-}
-
+/* Every task's end has these, so they go through local variables. None is negative. */
 static void code_metrics(vk_coder *c, vk_task_metrics *metrics)
 {
-#define CODE_METRIC(name) code_metric(c, &metrics->name);
-    VK_METRIC_LIST(CODE_METRIC)
-#undef CODE_METRIC
+    if (c->out) {
+        uint8_t *at = vk_buf_reserve(c->out, sizeof *metrics / sizeof(int64_t) * VK_VARINT_MAX);
+#define PUT_METRIC(name) at = vk_store_varint(at, (uint64_t)metrics->name);
+        VK_METRIC_LIST(PUT_METRIC)
+#undef PUT_METRIC
+        c->out->size = (size_t)(at - c->out->data);
+        return;
+    }
+    vk_cursor in = c->in;
+#define READ_METRIC(name) metrics->name = (int64_t)(vk_read_varint(&in) & INT64_MAX);
+    VK_METRIC_LIST(READ_METRIC)
+#undef READ_METRIC
+    c->in = in;
 }
 
 static void code_welcome(vk_coder *c, vk_welcome *welcome)
