@@ -23,14 +23,6 @@ static bool manager_enforces_booking(const vk_conf *conf)
            vk_starts_with(master, "mesos:");
 }
 
-static bool overhead_is_set(const vk_conf *conf)
-{
-    return vk_conf_has(conf, VK_SET_EXECUTOR_OVERHEAD) ||
-           vk_conf_has(conf, VK_SET_EXECUTOR_OVERHEAD_FACTOR) ||
-           vk_conf_has(conf, VK_SET_EXECUTOR_LEAST_OVERHEAD) ||
-           vk_conf_has(conf, VK_SET_EXECUTOR_PYTHON_MEMORY);
-}
-
 /* Both set the runners' limit, and give what the operators of all slots may hold together. */
 
 static int64_t plan_local(const vk_conf *conf, const vk_memory_site *site, vk_memory_plan *plan)
@@ -44,10 +36,11 @@ static int64_t plan_local(const vk_conf *conf, const vk_memory_site *site, vk_me
 static int64_t plan_remote(const vk_conf *conf, const vk_memory_site *site, int64_t slots,
                            vk_memory_plan *plan)
 {
-    int64_t booked = vk_executor_total_mib(conf, site->given_bytes) * VK_MIB;
+    int64_t booked = vk_executor_total_mib(conf, site->given_bytes, site->cores) * VK_MIB;
     plan->runners_bytes = booked;
     plan->remedy = "raise spark.executor.memory or spark.executor.memoryOverhead";
-    if (manager_enforces_booking(conf) || overhead_is_set(conf)) return plan->cache_bytes;
+    if (manager_enforces_booking(conf) || vk_executor_overhead_is_set(conf))
+        return plan->cache_bytes;
 
     int64_t machine = percent_of(site->usable_bytes, RUNNERS_PERCENT);
     int64_t by_slots = VK_MIN(site->given_bytes + slots * RUNNER_OVERHEAD, machine);

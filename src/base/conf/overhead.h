@@ -4,6 +4,9 @@
 
 #include "base/conf/conf.h"
 
-/* Both give the sum in MiB. An executor's includes spark.executor.pyspark.memory. */
-int64_t vk_executor_total_mib(const vk_conf *conf, int64_t given_bytes);
+bool vk_executor_overhead_is_set(const vk_conf *conf);
+
+/* Both give the sum in MiB. An executor's includes spark.executor.pyspark.memory. Where it is
+ * booked as a container or a job, and no setting sizes it, it grows with the slots. */
+int64_t vk_executor_total_mib(const vk_conf *conf, int64_t given_bytes, uint32_t cores);
 int64_t vk_driver_total_mib(const vk_conf *conf);

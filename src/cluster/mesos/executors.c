@@ -81,7 +81,8 @@ static vk_mesos_task task_of(const vk_allocator *allocator, const vk_instance *i
     return (vk_mesos_task){
         .id = instance->id,
         .shape = instance->shape,
-        .memory_mib = vk_executor_total_mib(allocator->conf, instance->shape->memory_bytes),
+        .memory_mib = vk_executor_total_mib(allocator->conf, instance->shape->memory_bytes,
+                                            instance->shape->cores),
         .beside_driver = vk_conf_int(allocator->conf, VK_SET_DEPLOY_MODE) != 0,
         .variable = VK_ENV_APP_KEY,
         .value = allocator->host->app_key,

@@ -134,7 +134,7 @@ static bool launch(vk_allocator *allocator, vk_instance *instance, vk_error *err
     char cores[16], memory[24];
     snprintf(cores, sizeof cores, "%u", shape->cores);
     snprintf(memory, sizeof memory, "%" PRId64,
-             vk_executor_total_mib(allocator->conf, shape->memory_bytes));
+             vk_executor_total_mib(allocator->conf, shape->memory_bytes, shape->cores));
     vk_buf hosts = {0};
     vk_yarn_choose_hosts(&allocator->instances, instance, &hosts);
     char *resources = join_resources(shape), *script = executor_script(allocator, instance);

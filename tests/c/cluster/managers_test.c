@@ -406,7 +406,7 @@ static void the_overhead_follows_the_most_specific_setting(void **state)
     vk_conf conf = {0};
     for (size_t i = 0; i < VK_COUNT(steps); i++) {
         vk_conf_set(&conf, steps[i].key, steps[i].value);
-        assert_int_equal(vk_executor_total_mib(&conf, 2000 * VK_MIB), steps[i].mib);
+        assert_int_equal(vk_executor_total_mib(&conf, 2000 * VK_MIB, 32), steps[i].mib);
     }
     vk_conf_free(&conf);
 }

@@ -49,11 +49,21 @@ static void a_given_memory_gets_an_overhead_for_each_slot(void **state)
 static void a_booking_or_a_given_overhead_is_kept_to(void **state)
 {
     (void)state;
-    assert_mib(PLAN(wide, "yarn", NULL).runners_bytes, 1024 + 384);
-    assert_mib(PLAN(wide, "k8s://api", NULL).runners_bytes, 1024 + 409);
+    assert_mib(PLAN(wide, "yarn", "spark.executor.memory", "1g", NULL).runners_bytes, 1024 + 384);
     assert_mib(
         PLAN(wide, "spark://m:7077", "spark.executor.memoryOverhead", "1", NULL).runners_bytes,
         1025);
+}
+
+static void a_default_booking_grows_with_the_slots(void **state)
+{
+    (void)state;
+    assert_mib(PLAN(wide, "yarn", NULL).runners_bytes, 32 * 256);
+    assert_mib(PLAN(wide, "mesos://https://m:5050", NULL).runners_bytes, 32 * 256);
+    assert_mib(PLAN(wide, "k8s://https://api", "spark.task.cpus", "2", NULL).runners_bytes,
+               16 * 256);
+    assert_mib(PLAN(wide, "k8s://https://api", "spark.task.cpus", "8", NULL).runners_bytes,
+               1024 + 409);
 }
 
 static void a_local_master_divides_its_container(void **state)
@@ -120,6 +130,7 @@ int main(void)
         cmocka_unit_test(by_default_an_executor_has_its_cores_share_of_the_machine),
         cmocka_unit_test(a_given_memory_gets_an_overhead_for_each_slot),
         cmocka_unit_test(a_booking_or_a_given_overhead_is_kept_to),
+        cmocka_unit_test(a_default_booking_grows_with_the_slots),
         cmocka_unit_test(a_local_master_divides_its_container),
         cmocka_unit_test_setup_teardown(the_tightest_version_2_ancestor_counts, test_folder_setup,
                                         test_folder_teardown),
