@@ -5,6 +5,7 @@
 #include "base/conf/properties.h"
 #include "base/io/file.h"
 #include "base/log.h"
+#include "base/os/work.h"
 #include "base/text/json.h"
 #include "cluster/remote.h"
 #include "cluster/supervisor.h"
@@ -23,8 +24,8 @@ typedef struct vk_driver_run {
     char *program; /* In the driver's folder. */
     uint32_t pieces, next_piece;
 
-    uv_work_t download;
-    bool downloading; /* A pool thread reads `plan` and `program`, and writes `download_failure`. */
+    bool
+        downloading; /* Another thread reads `plan` and `program`, and writes `download_failure`. */
     vk_error download_failure;
 
     uint64_t started_ms;
@@ -193,9 +194,9 @@ static void on_driver_exit(void *user, vk_exit status)
 
 /* Preparing */
 
-static void download(uv_work_t *work)
+static void download(void *child)
 {
-    run *driver = VK_CONTAINER(work, run, download);
+    run *driver = ((vk_child *)child)->driver;
     const char *source = driver->plan.program;
     if (vk_starts_with(source, "local:")) source += strlen("local:");
     vk_error err;
@@ -204,10 +205,9 @@ static void download(uv_work_t *work)
         driver->download_failure = err;
 }
 
-static void on_downloaded(uv_work_t *work, int status)
+static void on_downloaded(void *user)
 {
-    (void)status;
-    vk_child *child = work->data;
+    vk_child *child = user;
     vk_error *failure = &child->driver->download_failure;
     child->driver->downloading = false;
     if (child->kill_asked) {
@@ -238,7 +238,7 @@ static void go_on_preparing(vk_child *child)
         start(child);
     } else {
         driver->downloading = true;
-        uv_queue_work(driver->restart.loop, &driver->download, download, on_downloaded);
+        vk_work_start(driver->restart.loop, download, on_downloaded, child);
     }
 }
 
@@ -294,7 +294,7 @@ void vk_worker_launch_driver(vk_worker *worker, const vk_cluster_message *launch
     vk_child *child = vk_child_new(worker, launch);
     run *driver = child->driver = VK_NEW(run);
     uv_timer_init(&worker->daemon.loop, &driver->restart);
-    driver->restart.data = driver->download.data = child;
+    driver->restart.data = child;
     driver->pieces = launch->launch.pieces;
     vk_error err;
     driver->folder_lock = vk_worker_lock_folder(child->folder, &err);

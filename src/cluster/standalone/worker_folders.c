@@ -1,9 +1,10 @@
-/* The work folder's upkeep. Removing can be slow, so it happens on the loop's pool of threads. */
+/* The work folder's upkeep. Removing can be slow, so it happens on other threads. */
 #include "cluster/standalone/worker.h"
 
 #include "base/io/file.h"
 #include "base/log.h"
 #include "base/os/clock.h"
+#include "base/os/work.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -14,7 +15,6 @@
 enum { STAMP_DIGITS = 14 };
 
 typedef struct chore {
-    uv_work_t work;
     vk_scratch folder; /* The one to remove, or the unlocked one to sweep. */
     int64_t age_ms;
 } chore;
@@ -60,9 +60,9 @@ static void remove_if_old(const char *folder, int64_t age_ms)
     close(lock);
 }
 
-static void remove_old_folders(uv_work_t *work)
+static void remove_old_folders(void *work)
 {
-    const chore *sweep = (chore *)work;
+    const chore *sweep = work;
     DIR *listing = opendir(sweep->folder.path);
     if (!listing) return;
     for (const struct dirent *entry; (entry = readdir(listing));) {
@@ -74,22 +74,20 @@ static void remove_old_folders(uv_work_t *work)
     closedir(listing);
 }
 
-static void on_chore_done(uv_work_t *work, int status)
+static void on_chore_done(void *work)
 {
-    (void)status;
     free(((chore *)work)->folder.path);
     free(work);
 }
 
-static void remove_scratch(uv_work_t *work)
+static void remove_scratch(void *work)
 {
     vk_scratch_remove(&((chore *)work)->folder);
 }
 
-static void queue(vk_worker *worker, uv_work_cb task, chore job)
+static void queue(vk_worker *worker, void (*task)(void *work), chore job)
 {
-    chore *kept = vk_memdup(&job, sizeof job);
-    uv_queue_work(&worker->daemon.loop, &kept->work, task, on_chore_done);
+    vk_work_start(&worker->daemon.loop, task, on_chore_done, vk_memdup(&job, sizeof job));
 }
 
 void vk_worker_remove_later(vk_worker *worker, vk_scratch scratch)
