@@ -7,6 +7,7 @@ static const struct {
     const char *bytes;
     size_t size;
     vk_magic magic;
+    size_t offset;
 } known[] = {
     {BYTES("\x1f\x8b"), {"gzip", VK_CODEC_GZIP}},
     {BYTES("BZh?1AY&"), {"bzip2", VK_CODEC_BZIP2}},
@@ -26,15 +27,25 @@ static const struct {
     {BYTES("7z\xbc\xaf"), {"7z"}},
     {BYTES("Obj\1"), {"Avro"}},
     {BYTES("ORC"), {"ORC"}},
+    {BYTES("ARROW1\0"), {"Arrow"}},
+    {BYTES("\x93NUMPY"), {"NumPy"}},
+    {BYTES("\x89HDF\r\n"), {"HDF5"}},
+    {BYTES("SQLite format 3\0"), {"SQLite"}},
+    {BYTES("\xd0\xcf\x11\xe0"), {"Excel or Word"}},
+    {BYTES("Rar!\x1a"), {"RAR"}},
+    {BYTES("\x89PNG\r\n"), {"PNG"}},
+    {BYTES("\xff\xd8\xff"), {"JPEG"}},
+    {BYTES("ustar\0"), {"tar"}, 257},
+    {BYTES("ustar  \0"), {"tar"}, 257},
 };
 
 vk_magic vk_magic_of(vk_bytes start)
 {
     for (size_t i = 0; i < VK_COUNT(known); i++) {
         const uint8_t *wanted = (const uint8_t *)known[i].bytes;
-        bool same = start.size >= known[i].size;
+        bool same = start.size >= known[i].offset + known[i].size;
         for (size_t at = 0; same && at < known[i].size; at++)
-            same = wanted[at] == '?' || wanted[at] == start.data[at];
+            same = wanted[at] == '?' || wanted[at] == start.data[known[i].offset + at];
         if (same) return known[i].magic;
     }
     return (vk_magic){0};

@@ -6,6 +6,7 @@ import io
 import lzma
 import os
 import random
+import tarfile
 import zipfile
 
 import pytest
@@ -59,8 +60,15 @@ def zipped(data):
     return packed.getvalue()
 
 
+def tarred(data):
+    entry = tarfile.TarInfo("a.txt")
+    entry.size = len(data)
+    return entry.tobuf() + data
+
+
 @pytest.mark.parametrize(
-    ("kind", "pack"), [("zip", zipped), ("xz", lzma.compress), ("gzip", gzip.compress)]
+    ("kind", "pack"),
+    [("zip", zipped), ("xz", lzma.compress), ("gzip", gzip.compress), ("tar", tarred)],
 )
 def test_a_file_that_is_not_text_is_an_error(sc, tmp_path, kind, pack):
     (tmp_path / "data").write_bytes(pack(TEXT.encode() * 100))
@@ -69,6 +77,12 @@ def test_a_file_that_is_not_text_is_an_error(sc, tmp_path, kind, pack):
             read(str(tmp_path), 3).count()
     line = sc.textFile(str(tmp_path), 1, use_unicode=False).first()
     assert sc.wholeTextFiles(str(tmp_path), 1, use_unicode=False).first()[1].startswith(line)
+
+
+@pytest.mark.parametrize("line", [b"ORCH\xc9STRE", b"ORCL\x011", b"PK", b"x" * 257 + b"ustar"])
+def test_text_that_begins_like_another_format_reads(sc, tmp_path, line):
+    (tmp_path / "text").write_bytes((line + b"\n") * 100)
+    assert sc.textFile(str(tmp_path)).collect() == [line.decode(errors="replace")] * 100
 
 
 def test_text_in_another_encoding_gets_one_warning(tmp_path):

@@ -44,11 +44,20 @@ static peeked_source *peek(vk_source *source)
     return self;
 }
 
-/* Some formats begin with plain letters, as a text may too. The head may end in mid-character. */
+static bool has_control_byte(vk_bytes head)
+{
+    for (size_t at = 0; at < head.size; at++)
+        if (head.data[at] < ' ' && !strchr("\t\n\f\r", head.data[at])) return true;
+    return false;
+}
+
+/* Some formats begin with plain letters, as a text may too, even one in Latin-1 or with Hive's
+ * separators. The head may end in mid-character. */
 static bool is_binary(vk_bytes head)
 {
     size_t cut = head.size == HEAD_SIZE ? LONGEST_CHARACTER - 1 : 0;
-    return memchr(head.data, 0, head.size) || vk_utf8_prefix(head) + cut < head.size;
+    return memchr(head.data, 0, head.size) ||
+           (vk_utf8_prefix(head) + cut < head.size && has_control_byte(head));
 }
 
 /* Latin text shows by a zero in every second byte, or in three of four. */

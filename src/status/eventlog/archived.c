@@ -5,7 +5,7 @@
 #include "fs/archive.h"
 #include "fs/magic.h"
 
-enum { TAR_MAGIC_AT = 257, HEAD_SIZE = 512, DEEPEST = 16 };
+enum { HEAD_SIZE = 512, DEEPEST = 16 };
 
 static vk_bytes read_head(const vk_conf *conf, const char *path, vk_codec codec, uint8_t *head)
 {
@@ -24,9 +24,8 @@ bool vk_log_is_archived(const vk_conf *conf, const char *path)
     vk_bytes head = read_head(conf, path, VK_CODEC_NONE, room);
     vk_magic magic = vk_magic_of(head);
     if (magic.codec) head = read_head(conf, path, magic.codec, room);
-    return (magic.name && strcmp(magic.name, "zip") == 0) ||
-           (head.size == HEAD_SIZE && head.data[0] != '{' &&
-            memcmp(head.data + TAR_MAGIC_AT, "ustar", strlen("ustar")) == 0);
+    const char *inner = vk_magic_of(head).name;
+    return (magic.name && strcmp(magic.name, "zip") == 0) || (inner && strcmp(inner, "tar") == 0);
 }
 
 static void note_event(void *found, const vk_status_event *event)
