@@ -43,10 +43,11 @@ static inline vonk_bytes vonk_str(const char *text)
 }
 
 #define VONK_EMPTY vonk_slice(NULL, 0)
-/* The bytes of a variable, such as a struct; in C++, of a trivially copyable type. Zero a key's
- * padding first. */
-#define VONK_BYTES_OF(variable) \
-    (VONK_DETAIL_PLAIN(variable), vonk_slice(&(variable), sizeof(variable)))
+/* The bytes of a variable, such as a struct, that is no pointer; in C++, of a trivially copyable
+ * type. Zero a key's padding first. */
+#define VONK_BYTES_OF(variable)                                     \
+    (VONK_DETAIL_PLAIN(variable), VONK_DETAIL_NO_POINTER(variable), \
+     vonk_slice(&(variable), sizeof(variable)))
 
 /* The eight bytes of a number. They last until the end of the statement, so pass them straight to
  * vonk_emit or vonk_records_add, and never store them. */

@@ -3,7 +3,7 @@
 #define VONK_DETAIL_H
 
 #define VONK_DETAIL_POINTER_MESSAGE \
-    "a pointer means nothing in a task's process: capture what it points to, or broadcast that"
+    "a pointer means nothing in a task's process: pass what it points to, or broadcast that"
 
 struct vonk_bytes;
 
@@ -25,10 +25,17 @@ template <class Variable> constexpr void require_plain()
                   "vector, pass vonk_slice of its contents");
 }
 
+/* std::string_view and std::span */
+template <class T> auto is_view(T *) -> decltype(void(&T::remove_prefix), std::true_type());
+template <class T>
+auto is_view(T *) -> decltype(void(T::extent), void(&T::size_bytes), std::true_type());
+std::false_type is_view(...);
+
 template <class Variable> constexpr void require_no_pointer()
 {
     using T = std::remove_cv_t<std::remove_all_extents_t<std::remove_reference_t<Variable>>>;
-    static_assert(!std::is_pointer<T>::value && !std::is_same<T, vonk_bytes>::value,
+    static_assert(!std::is_pointer<T>::value && !std::is_same<T, vonk_bytes>::value &&
+                      !decltype(is_view(static_cast<T *>(nullptr)))::value,
                   VONK_DETAIL_POINTER_MESSAGE);
 }
 

@@ -74,8 +74,7 @@ VONK_API vonk_fn vonk_fn_at(vonk_any_fn *address, const char *spelling, vonk_byt
 #define VONK_FN(...) vonk_fn_at(VONK_DETAIL_ADDRESS(__VA_ARGS__), "&" #__VA_ARGS__, VONK_EMPTY)
 /* Captures a copy of a variable, which must neither be nor hold a pointer. */
 #define VONK_FN_WITH(function, variable) \
-    (VONK_DETAIL_NO_POINTER(variable),   \
-     vonk_fn_at(VONK_DETAIL_ADDRESS(function), "&" #function, VONK_BYTES_OF(variable)))
+    vonk_fn_at(VONK_DETAIL_ADDRESS(function), "&" #function, VONK_BYTES_OF(variable))
 /* Where a function is optional. */
 #define VONK_NO_FN vonk_fn_named(NULL, VONK_EMPTY)
 

@@ -122,12 +122,15 @@ def test_only_plain_data_compiles_as_bytes():
 
 
 @pytest.mark.parametrize("compiler", [C, CPP], ids=["c", "c++"])
-def test_a_pointer_cannot_be_captured(compiler):
+def test_a_pointer_cannot_travel(compiler):
     refused = """
         const char *const text = "a"; VONK_FN_WITH(step, text);
         vonk_bytes slice = vonk_str("a"); VONK_FN_WITH(step, slice);
+        int *number = 0; VONK_BYTES_OF(number);
     """
-    assert len(re.findall("error: .*a pointer means nothing", complaints(compiler, refused))) == 2
+    refused += "std::string_view view; VONK_BYTES_OF(view);" * (compiler == CPP)
+    errors = re.findall("error: .*a pointer means nothing", complaints(compiler, refused))
+    assert len(errors) == refused.count("VONK_")
     accepted = """
         const char text[] = "a"; VONK_FN_WITH(step, text); VONK_FN_WITH(step, text[0]);
         struct { double x; } point = {1}; VONK_FN_WITH(step, point);
