@@ -85,10 +85,10 @@ static bool matches(const vk_redactor *redactor, const char *text)
  * keyFile and bypass do not. A number may follow, as in API_KEY_2. */
 static bool ends_in_secret_word(const char *start, const char *end)
 {
-    static const char *const words[] = {"key",         "keys",   "apikey",        "privatekey",
-                                        "pass",        "passwd", "pwd",           "passphrase",
-                                        "pat",         "auth",   "authorization", "credential",
-                                        "credentials", "sig",    "signature",     "cookie"};
+    static const char *const words[] = {
+        "key",        "keys",   "apikey", "privatekey",    "pass",       "passwd",      "pwd",
+        "passphrase", "pat",    "auth",   "authorization", "credential", "credentials", "sig",
+        "signature",  "cookie", "pw",     "jwt",           "creds",      "webhook"};
     while (end > start && (isdigit((uint8_t)end[-1]) || end[-1] == '_')) end--;
     for (size_t i = 0; i < VK_COUNT(words); i++) {
         size_t size = strlen(words[i]);
@@ -109,7 +109,12 @@ static bool holds_secret(vk_pair pair)
     if (vk_starts_with(key, "vonk.") && matches_default(key)) return true;
     if (strcmp(key, "spark.authenticate.secret") == 0) return true;
     if (strcasecmp(value, "true") == 0 || strcasecmp(value, "false") == 0) return false;
-    if (ends_in_secret_word(key, key + strlen(key)) || strstr(key, ".account.key.")) return true;
+    if (ends_in_secret_word(key, key + strlen(key)) || strstr(key, ".account.key.") ||
+        strncasecmp(value, "Bearer ", strlen("Bearer ")) == 0)
+        return true;
+    /* A variable's name often goes on, as in API_KEY_PROD. */
+    for (const char *gap = key; (gap = strchr(gap, '_')); gap++)
+        if (ends_in_secret_word(key, gap)) return true;
     for (const char *sign = value; (sign = strchr(sign, '=')); sign++)
         if (ends_in_secret_word(value, sign)) return true;
     return false;

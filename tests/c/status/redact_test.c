@@ -41,6 +41,9 @@ static void keys_that_name_secrets_go_under_any_pattern(void **state)
     static const char *const secrets[] = {
         "spark.executorEnv.API_KEY",
         "spark.executorEnv.OPENAI_APIKEY",
+        "spark.executorEnv.API_KEY_PROD",
+        "spark.executorEnv.DB_PW",
+        "spark.executorEnv.SLACK_WEBHOOK_URL",
         "spark.my.apiKey",
         "spark.executorEnv.DB_PASS_2",
         "spark.executorEnv.MYSQL_PWD",
@@ -54,6 +57,7 @@ static void keys_that_name_secrets_go_under_any_pattern(void **state)
         assert_hidden("pin", secrets[i], "x");
     }
     for (size_t i = 0; i < VK_COUNT(others); i++) assert_kept(NULL, others[i], "x");
+    assert_hidden(NULL, "header", "Bearer x");
     assert_kept(NULL, "hadoop.security.authorization", "false");
 }
 
