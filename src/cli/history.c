@@ -32,6 +32,7 @@ static bool serve(const vk_conf *conf, vk_history *history, vk_error *err)
         .port = (int)port,
         .token = vk_conf_text(conf, VK_SET_UI_TOKEN),
         .viewers = vk_conf_text(conf, VK_SET_UI_VIEWERS),
+        .wants_https = vk_conf_wants_https(conf, "historyServer"),
         .handler = vk_history_serve,
         .user = history,
         .concurrent = true,

@@ -194,6 +194,11 @@ static bool take_port(vk_http_server *server, const vk_http_server_options *opti
         return vk_fail(err, VK_INVALID,
                        "serving HTTP on %s, beyond loopback, needs a token (vonk.ui.token)",
                        server->host);
+    if (server->daemon.guard.beyond_loopback && options->wants_https)
+        return vk_fail(err, VK_UNSUPPORTED,
+                       "the spark.ssl settings ask for TLS, but pages on %s would be plain HTTP: "
+                       "put a TLS proxy before them, and turn those settings off",
+                       server->host);
 
     int last = options->port + VK_MIN(VK_MAX(options->port_retries, 0), UINT16_MAX - options->port);
     for (int port = options->port; port <= last; port++) {

@@ -62,6 +62,7 @@ typedef struct vk_http_server_options {
     int port_retries;        /* How many of the following ports to try if it is taken. */
     const char *token;       /* Copied. With NULL, `host` must be loopback. */
     const char *viewers;     /* spark.ui.view.acls, or NULL. Copied. */
+    bool wants_https;        /* There is none, so `host` must be loopback. */
     bool pages_change; /* Its owner, and its own pages, may change things without a bearer token. */
     /* The handler runs on this libuv loop, whose thread also opens and closes the server. With NULL
      * it runs on a thread that the server owns, and any other thread may close it. */

@@ -1,5 +1,6 @@
 #include "status/driver_ui.h"
 
+#include "base/conf/advice.h"
 #include "base/os/clock.h"
 #include "base/text/text.h"
 #include "status/api/log_file.h"
@@ -140,6 +141,7 @@ vk_driver_ui *vk_driver_ui_open(vk_live *live, const vk_conf *conf, const vk_liv
         .port_retries = (int)VK_MIN(vk_conf_int(conf, VK_SET_PORT_RETRIES), UINT16_MAX),
         .token = vk_conf_text(conf, VK_SET_UI_TOKEN),
         .viewers = vk_conf_text(conf, VK_SET_UI_VIEWERS),
+        .wants_https = vk_conf_wants_https(conf, "ui"),
         .pages_change = true,
         .handler = serve,
         .user = ui,

@@ -55,6 +55,14 @@ def test_settings_that_would_mislead_get_a_warning_each(tmp_path):
     assert warnings(tmp_path, {"spark.task.maxFailures": 2}, "local[1,2]") == []
 
 
+def test_an_encryption_that_is_asked_for_is_never_left_out(tmp_path):
+    refused = submit(tmp_path, JOB, "--conf=spark.io.encryption.enabled=true", check=False)
+    assert refused.returncode and "does not encrypt scratch files" in refused.stderr
+    conf = settings({"spark.ssl.enabled": "true", "vonk.ui.token": "sesame"})
+    refused = vonk("history", "--dir", tmp_path, "--host=0.0.0.0", "--port=0", *conf, check=False)
+    assert refused.returncode and "pages on 0.0.0.0 would be plain HTTP" in refused.stderr
+
+
 @pytest.mark.parametrize("option", ["--verbose", "--conf=spark.log.level=INFO"])
 def test_every_setting_without_effect_is_named_on_request(tmp_path, option):
     conf = {

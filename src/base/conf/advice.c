@@ -84,12 +84,21 @@ static bool is_key(const char *key, vk_setting_id id)
     return strcmp(key, vk_settings[id].key) == 0;
 }
 
-static bool is_off(const char *value)
+static bool is_flag(const char *value, bool wanted)
 {
     vk_setting flag = {.key = "", .type = VK_TYPE_BOOL, .rule = ""};
     vk_setting_value parsed;
     vk_error not_a_flag;
-    return !*value || (vk_setting_parse(&flag, value, &parsed, &not_a_flag) && !parsed.whole);
+    return value && vk_setting_parse(&flag, value, &parsed, &not_a_flag) &&
+           (parsed.whole != 0) == wanted;
+}
+
+bool vk_conf_wants_https(const vk_conf *conf, const char *server)
+{
+    char *key = vk_format("spark.ssl.%s.enabled", server);
+    const char *own = vk_conf_get(conf, key);
+    free(key);
+    return is_flag(own ? own : vk_conf_get(conf, "spark.ssl.enabled"), true);
 }
 
 static const char *nearest_key(const char *key)
@@ -107,7 +116,7 @@ static advice on_unknown(const char *key, const char *value, vk_audience audienc
     for (const vk_lacking_setting *row = vk_lacking_settings; row->key; row++)
         if (vk_glob_matches(row->key, key))
             return (advice){vk_format("has no effect. %s", row->reason),
-                            (row->audiences & audience) && !is_off(value)};
+                            (row->audiences & audience) && *value && !is_flag(value, false)};
     const char *nearest = nearest_key(key);
     if (nearest) return (advice){vk_format("is not a setting; did you mean %s?", nearest), true};
     if (vk_starts_with(key, "vonk."))
@@ -190,6 +199,11 @@ bool vk_conf_settle(vk_conf *conf, vk_audience audience, vk_error *err)
 {
     adopt_former_names(conf);
     if (!vk_conf_validate(conf, err)) return false;
+    if (audience == VK_FOR_APPLICATION &&
+        is_flag(vk_conf_get(conf, "spark.io.encryption.enabled"), true))
+        return vk_fail(err, VK_UNSUPPORTED,
+                       "spark.io.encryption.enabled is true, but Vonk does not encrypt scratch "
+                       "files: put spark.local.dir on an encrypted disk, and set it to false");
     if (audience == VK_FOR_APPLICATION) vk_apply_log_level(conf);
     VK_STRMAP_EACH (entry, &conf->entries) {
         advice found = advise(conf, entry->key, audience);

@@ -24,8 +24,13 @@ extern const vk_lacking_setting vk_lacking_settings[]; /* Ends in {0}. */
 char *vk_advice_on(const vk_conf *conf, const char *key, vk_audience audience);
 
 /* Call this on the final settings, once the log has a sink. It gives each setting the value of
- * its former name, validates them, applies spark.log.level, and logs those that do nothing: as
- * warnings if they look like mistakes, and otherwise, like the JVM's, at the level INFO. */
+ * its former name, validates them, refuses an encryption that Vonk lacks, applies spark.log.level,
+ * and logs those that do nothing: as warnings if they look like mistakes, and otherwise, like the
+ * JVM's, at the level INFO. */
 bool vk_conf_settle(vk_conf *conf, vk_audience audience, vk_error *err);
+
+/* Whether the settings ask for pages over TLS, which Vonk lacks. `server` is Spark's name for their
+ * kind: ui, standalone or historyServer. */
+bool vk_conf_wants_https(const vk_conf *conf, const char *server);
 
 void vk_apply_log_level(const vk_conf *conf);

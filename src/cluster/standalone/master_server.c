@@ -1,5 +1,6 @@
 #include "cluster/standalone/master_server.h"
 
+#include "base/conf/advice.h"
 #include "base/log.h"
 #include "base/os/clock.h"
 #include "base/text/text.h"
@@ -183,6 +184,7 @@ static vk_http_server *open_http(vk_master_server *server, const vk_master_optio
                                    .port_retries = PORT_RETRIES,
                                    .token = token.text,
                                    .viewers = vk_conf_text(options->conf, VK_SET_UI_VIEWERS),
+                                   .wants_https = vk_conf_wants_https(options->conf, "standalone"),
                                    .pages_change = handler == vk_master_server_page,
                                    .loop = &server->daemon.loop,
                                    .handler = handler,

@@ -1,6 +1,7 @@
 /* The worker's registration (MST-3, MST-4), its ports, and its start and end. */
 #include "cluster/standalone/worker.h"
 
+#include "base/conf/advice.h"
 #include "base/io/file.h"
 #include "base/log.h"
 #include "base/os/clock.h"
@@ -70,14 +71,15 @@ static void on_accept(void *user, vk_channel *channel)
 static bool open_page(vk_worker *worker, const char *bound_host, vk_error *err)
 {
     vk_key_text token;
-    vk_http_server_options http = {.host = bound_host,
-                                   .port_retries = PORT_RETRIES,
-                                   .token = token.text,
-                                   .viewers =
-                                       vk_conf_text(worker->options->conf, VK_SET_UI_VIEWERS),
-                                   .loop = &worker->daemon.loop,
-                                   .handler = vk_worker_page,
-                                   .user = worker};
+    vk_http_server_options http = {
+        .host = bound_host,
+        .port_retries = PORT_RETRIES,
+        .token = token.text,
+        .viewers = vk_conf_text(worker->options->conf, VK_SET_UI_VIEWERS),
+        .wants_https = vk_conf_wants_https(worker->options->conf, "standalone"),
+        .loop = &worker->daemon.loop,
+        .handler = vk_worker_page,
+        .user = worker};
     if (!vk_access_token(&worker->access, &token, err) ||
         !vk_port_setting(worker->options->conf, VK_SET_WORKER_UI_PORT, &http.port, err))
         return false;
