@@ -273,3 +273,42 @@ def draw_keys(
 
 def sketch(hashes: Iterator[int], bits: int, /) -> bytes:
     """The 2 ** bits registers of a HyperLogLog."""
+
+# file_streams.c
+
+@final
+class Source:
+    def read(self, size: int, /) -> bytes:
+        """Fewer only where the stream ends."""
+    def close(self) -> None: ...
+
+@final
+class Output:
+    def ticket(self) -> bytes: ...
+    def commit(self, receipts: list[bytes], /) -> None: ...
+    def close(self) -> None:
+        """Unless it was committed, this removes all that its parts wrote."""
+
+@final
+class Part:
+    def write(self, data: bytes, /) -> None: ...
+    def finish(self) -> bytes:
+        """Its receipt."""
+    def close(self) -> None: ...
+
+def fs_open(settings: _Conf, path: str, start: int, size: int, unpack: bool, /) -> Source:
+    """A negative size reads to the end."""
+
+def fs_is_packed(path: str, /) -> bool: ...
+def begin_output(settings: _Conf, path: str, codec: str, tag: str, /) -> Output: ...
+def open_part(settings: _Conf, ticket: bytes, name: str, attempt: int, /) -> Part: ...
+
+# columns.c
+
+def rows_of_columns(
+    cls: type[_T], attributes: dict[str, Any], columns: list[Any], count: int, /
+) -> list[_T]:
+    """Instances of a subclass of tuple. A column is a list, or a type and an ArrowArray capsule."""
+
+def column_of_rows(rows: list[Any], width: int, index: int, type: str, /) -> list[bytes] | None:
+    """Arrow's buffers, or None unless every row and its value are plainly what they should be."""

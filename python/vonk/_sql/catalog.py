@@ -117,7 +117,8 @@ class Catalog:
 
         A column that is called like a view is taken for one too, which does no harm.
         """
-        words, found = tokens.split(text), {}
+        words = tokens.split(text)
+        found: dict[str, Closed] = {}
         keys: dict[str, Key] = {}
         for start, parts in tokens.dotted_names(words):
             prefixes = (parts[:count] for count in range(len(parts), 0, -1))

@@ -34,16 +34,19 @@ def walk(message: Message, within_inputs: bool = True) -> Iterator[Message]:
         )
 
 
-def inputs(relation: Message) -> list[Relation]:
-    """The relations directly below."""
-    holders = walk(relation, within_inputs=False)
-    return [
-        child for holder in holders for child in children(holder) if isinstance(child, Relation)
-    ]
+def inputs(relation: Relation) -> list[Relation]:
+    """The relations directly below. One in an expression is only ever an id."""
+    name = relation.WhichOneof("rel_type")
+    below = children(getattr(relation, name)) if name else ()
+    return [child for child in below if isinstance(child, Relation)]
 
 
-def relations(message: Message) -> list[Relation]:
-    return [found for found in walk(message) if isinstance(found, Relation)]
+def relations(plan: Relation) -> list[Relation]:
+    """Parents first."""
+    found = [plan]
+    for each in found:
+        found += inputs(each)
+    return found
 
 
 def steps(plan: Relation) -> list[tuple[Relation, Relation]]:

@@ -56,7 +56,7 @@ def main() -> None:
 
     os.set_inheritable(control, False)
     with socket.socket(fileno=control).makefile("rwb") as stream:
-        while stream.peek(1):  # type: ignore[attr-defined]
+        while stream.peek(1):
             number, name, *arguments = pickle.load(stream)
             stream.write(pickle.dumps((number, getattr(task, name)(*arguments))))
             stream.flush()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import pyarrow as pa
 from pyspark.errors import AnalysisException, PySparkException
@@ -109,7 +109,8 @@ def _kinds_alone(site: Site, typed: slice, whole: Relation, sail: _Asking) -> li
     arguments = site.call.expressions()[typed]
     sources = whole.with_relations.references or plans.inputs(whole)
     found = (sail.kinds(plans.select(source, arguments)) for source in sources)
-    return [*filter(None, found)][:1]
+    first = next(filter(None, found), None)
+    return [first] if first else []
 
 
 def _edit(difference: Difference, site: Site, whole: Relation, sail: _Asking) -> Edit | None:
@@ -131,48 +132,63 @@ def _outputs(step: Relation) -> list[Expression]:
     return [*step.project.expressions, *fields.grouping_expressions, *fields.aggregate_expressions]
 
 
+class _Known(NamedTuple):
+    is_sound: bool  # It needs no amending.
+    wants_numbers: bool
+    answers: list[Any]
+
+
 class Amender:
     """One session's. Any thread may use it."""
 
     def __init__(self, sail: Running) -> None:
         self._sail = sail
-        self._answers: dict[tuple[int, bool], list[Any]] = {}
+        self._known: dict[tuple[int, bool], _Known] = {}  # By plan id, and whether it reads text.
         self._users_functions: set[str] = set()
         self._registered: set[str] = set()
 
     def leave_alone(self, function: str) -> None:
         """The program has registered a function of that name."""
         self._users_functions.add(function.lower())
+        self._known.clear()
 
     def amended(self, relation: Relation) -> Relation:
-        amended = self._amended(relation, reads_text=False)
-        if not partitioning.words_in(amended, within_inputs=True).isdisjoint(_FROM_TEXT):
+        amended, may_need_casts = self._amended(relation, reads_text=False)
+        if may_need_casts:
             try:
                 self._sail.analysed(plans.query_in(amended))
             except AnalysisException as error:
                 if not _NEEDS_CASTS.search(str(error)):
                     raise
-                return self._amended(relation, reads_text=True)
+                return self._amended(relation, reads_text=True)[0]
         return amended
 
-    def _amended(self, relation: Relation, reads_text: bool) -> Relation:
-        amended = plans.copy(relation)
-        if len(self._answers) > _MOST_REMEMBERED:
-            self._answers.clear()
+    def _amended(self, relation: Relation, reads_text: bool) -> tuple[Relation, bool]:
+        amended, may_need_casts = plans.copy(relation), False
+        if len(self._known) > _MOST_REMEMBERED:
+            self._known.clear()
         for whole, step in plans.steps(amended):
             key = whole.common.plan_id, reads_text
-            answers = [*self._answers.get(key, ())]
-            self._amend(whole, step, _Asking(self._sail, answers), reads_text)
-            if answers:
-                self._answers[key] = answers
-        return amended
+            known = self._known.get(key)
+            if known is None or not known.is_sound:
+                words = partitioning.words_in(step, within_inputs=False)
+                answers = [*known.answers] if known else []
+                changed = self._amend(whole, step, _Asking(self._sail, answers), reads_text)
+                known = _Known(not changed, not words.isdisjoint(_FROM_TEXT), answers)
+                if whole.common.HasField("plan_id"):
+                    self._known[key] = known
+            may_need_casts |= known.wants_numbers
+        return amended, may_need_casts
 
-    def _amend(self, whole: Relation, step: Relation, sail: _Asking, reads_text: bool) -> None:
-        """`whole` is the step itself, or the step together with the relations that it refers to."""
-        self._repair_calls(_CASTS, whole, step, sail)
+    def _amend(self, whole: Relation, step: Relation, sail: _Asking, reads_text: bool) -> bool:
+        """Returns whether it may have changed.
+
+        `whole` is the step itself, or the step together with the relations that it refers to.
+        """
+        changed = self._repair_calls(_CASTS, whole, step, sail)
         originals, query = [*map(plans.copy, _outputs(step))], step.sql.query
         for differences in (_UNTYPED, _FROM_TEXT if reads_text else {}, _TYPED):
-            self._repair_calls(differences, whole, step, sail)
+            changed |= self._repair_calls(differences, whole, step, sail)
         for original, now in zip(originals, _outputs(step)):
             if now != original and not now.HasField("alias"):
                 self._keep_name(step, original, now, sail)
@@ -182,14 +198,16 @@ class Amender:
         if step.sql.query != query:
             unamended = plans.copy(whole)
             (unamended if step is whole else unamended.with_relations.root).sql.query = query
-            names = sail.names(unamended)
+            names, changed = sail.names(unamended), True
         if repair := steps.REPAIRS.get(plans.kind(whole)):
             if repair in (steps.summary, steps.crosstab):
                 self._register("vonk_text(")
             if replacement := repair(whole, sail):
                 plans.replace(whole, replacement)
+            changed |= replacement is not None or repair is steps.aggregate
         if names:
             plans.replace(whole, plans.renamed(whole, names))
+        return changed
 
     @staticmethod
     def _keep_name(step: Relation, original: Expression, now: Expression, sail: _Asking) -> None:
@@ -203,7 +221,8 @@ class Amender:
 
     def _repair_calls(
         self, listed: _Listed, whole: Relation, step: Relation, sail: _Asking
-    ) -> None:
+    ) -> bool:
+        changed = False
         for site in calls.sites(step) if listed else ():
             name = site.call.name
             known = listed.get(name, ()) if name not in self._users_functions else ()
@@ -211,6 +230,8 @@ class Amender:
             if edit := next(filter(None, edits), None):
                 self._register(edit.whole + "".join(edit.arguments.values()))
                 site.apply(edit)
+                changed = True
+        return changed
 
     def _calls_python(self, query: str) -> bool:
         return in_python.PREFIX in query or not self._users_functions.isdisjoint(

@@ -79,10 +79,10 @@ def _parse(words: list[str], values: Mapping[str, Expression]) -> Expression:
         return plans.call(operator, left, right)
     if tokens.is_string(word):
         return plans.string(tokens.string_in(word))
-    if word in ("null", "true", "false"):
-        return Expression(
-            literal={"null": {"null": {}}} if word == "null" else {"boolean": word == "true"}
-        )
+    if word == "null":
+        return Expression(literal={"null": {"null": {}}})
+    if word in ("true", "false"):
+        return Expression(literal={"boolean": word == "true"})
     if word[0].isdigit():
         return (
             plans.integer(int(word))
@@ -265,7 +265,8 @@ def _function(words: list[str], at: int, opening: int) -> TextCall:
 
 
 def _case(words: list[str], start: int) -> TextCall:
-    spans, depth, result = [], 0, None
+    spans: list[range] = []
+    depth, result = 0, None
     for at in tokens.outermost(words, start):
         word = words[at].lower()
         if depth == 1 and word in ("when", "else", "end") and result:

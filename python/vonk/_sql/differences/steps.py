@@ -157,7 +157,7 @@ def summary(step: Relation, sail: Asking) -> Relation:
         for field in sail.schema(source)
         if isinstance(field.dataType, types.NumericType | types.StringType)
     ]
-    columns = []
+    columns: list[Expression] = []
     for at, field in enumerate(fields):
         number = column = plans.column(field.name)
         if isinstance(field.dataType, types.StringType):

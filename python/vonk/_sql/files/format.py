@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple, NoReturn, Protocol
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, NoReturn, Protocol
 
 import pyarrow as pa
 from pyspark.sql.types import StructField, StructType
@@ -20,6 +20,7 @@ class Split(NamedTuple):
 
     path: str
     size: int
+    modified_ms: int
     start: int
     end: int
 
@@ -39,6 +40,16 @@ class Reader(Protocol):
         self, storage: Storage, split: Split, schema: StructType, columns: Sequence[int]
     ) -> Iterator[pa.RecordBatch]:
         """`columns` is not empty."""
+
+
+class TextReader(Reader, Protocol):
+    """Of CSV or JSON, which may also come from an RDD of strings. See `lines` for blocks."""
+
+    def blocks_of(self, texts: RDD[str]) -> tuple[RDD[Any], list[Any]]: ...
+    def infer_from(self, blocks: RDD[Any], start: Iterable[Any]) -> StructType: ...
+    def parse(
+        self, blocks: Iterable[Any], schema: StructType, columns: Sequence[int]
+    ) -> Iterator[pa.RecordBatch]: ...
 
 
 class FileWriter(Protocol):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 import pyarrow as pa
 from pyspark.sql.types import StructField, StructType
@@ -12,7 +12,7 @@ from vonk._sql import rows, settings
 from vonk._sql.demand import Demand
 from vonk._sql.errors import refusal
 from vonk._sql.files import formats, listing, parsing
-from vonk._sql.files.format import Split
+from vonk._sql.files.format import Split, TextReader
 from vonk._sql.files.options import Options
 from vonk._sql.files.storage import Storage
 from vonk._sql.sources import Source
@@ -91,7 +91,7 @@ class Table(Source):
         for file, values in files:
             step = limit if self._reader.can_split(file.path) else max(file.size, 1)
             pieces += [
-                (Split(file.path, file.size, start, min(start + step, file.size)), values)
+                (Split(*file[:3], start, min(start + step, file.size)), values)
                 for start in range(0, file.size, step)
             ]
         partitions: list[list[_Piece]] = []
@@ -134,12 +134,13 @@ class Table(Source):
 
         def read(piece: _Piece) -> Iterator[pa.RecordBatch]:
             split, values = piece
-            storage.check_unchanged(split.path, split.size)
+            storage.check_unchanged(*split[:3])
             constants = {at: pa.scalar(values[at], kinds[at]) for at in kinds if at in values}
             for batch in reader.read(storage, split, stored, from_files):
                 columns = dict(zip(from_files, batch.columns))
                 columns |= {at: pa.repeat(value, len(batch)) for at, value in constants.items()}
                 yield rows.batch_of([columns[at] for at in kinds])
+            storage.check_unchanged(*split[:3])
 
         return self._tasks(pieces).flatMap(read)
 
@@ -157,7 +158,7 @@ class Strings(Source):
     def __init__(
         self, strings: RDD[Any], format: str, schema: StructType | None, options: Options
     ) -> None:
-        self._reader: Any = formats.reader(format)(options)
+        self._reader = cast(TextReader, formats.reader(format)(options))
         options.refuse_the_rest(f"reading {format}")
         texts = strings.map(lambda text: text.decode() if isinstance(text, bytes) else str(text))
         self._blocks, start = self._reader.blocks_of(texts)

@@ -52,10 +52,10 @@ class Storage:
     def rename(self, path: str, goal: str) -> None:
         _core.fs_rename(self.settings, path, goal)
 
-    def check_unchanged(self, path: str, size: int) -> None:
-        """A file's splits were cut for the size that it had when it was listed."""
+    def check_unchanged(self, path: str, size: int, modified_ms: int) -> None:
+        """A file's splits were cut for what it was when it was listed."""
         found = self.stat(path)
-        if found is None or found.size != size:
+        if found is None or (found.size, found.modified_ms) != (size, modified_ms):
             raise VonkError(f"{path} has changed since its DataFrame was made: read it again")
 
     def stream(self, path: str, start: int = 0) -> contextlib.closing[_core.Source]:
