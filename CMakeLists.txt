@@ -5,6 +5,7 @@ option(VONK_PYTHON "Build the Python package" OFF)
 option(VONK_TESTS "Build the C tests and benchmarks" OFF)
 option(VONK_WERROR "Treat warnings as errors" OFF)
 option(VONK_LTO "Optimise across files" ON)
+set(VONK_BUNDLE "" CACHE PATH "Libraries to carry, as packaging/wheel/bundle.py gathers them")
 set(VONK_SANITIZE "" CACHE STRING "address (with UBSan and the fuzz targets) or thread")
 
 include(cmake/flags.cmake)

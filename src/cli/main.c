@@ -1,6 +1,8 @@
 #include "base/log.h"
+#include "base/os/dynlib.h"
 #include "base/text/spelling.h"
 #include "cli/command.h"
+#include "cli/installation.h"
 
 #include <stdio.h>
 
@@ -127,9 +129,20 @@ static int dispatch(int argc, char **argv)
     return 0;
 }
 
+static void find_bundled_libraries(void)
+{
+#ifdef VK_BUNDLED
+    vk_installation installation;
+    if (vk_installation_find(&installation, &(vk_error){0}))
+        vk_dynlib_use_bundle_of(installation.prefix);
+    vk_installation_free(&installation);
+#endif
+}
+
 int main(int argc, char **argv)
 {
     vk_log_set_sink(vk_log_to_stderr, NULL);
+    find_bundled_libraries();
     int status = dispatch(argc, argv);
     if (status == 0 && (fflush(stdout) != 0 || ferror(stdout))) {
         fputs("vonk: could not write all of the output\n", stderr);

@@ -20,6 +20,12 @@ JOB = """
 ANSWER = "[('a', 2), ('b', 1), ('c', 1)]\n"
 INACTIVE = {"PATH": "/usr/bin:/bin", "VIRTUAL_ENV": None, "PYTHONPATH": None}
 
+# What is installed where does not depend on optimisation, which would take minutes.
+UNOPTIMISED = (
+    "--config-settings=cmake.define.VONK_LTO=OFF",
+    "--config-settings=cmake.build-type=None",
+)
+
 
 def new_environment(folder, python=sys.executable):
     run(python, "-m", "venv", folder)
@@ -38,7 +44,7 @@ def wheel(tmp_path_factory):
         "wheel",
         "--no-deps",
         "--no-cache-dir",
-        "--config-settings=cmake.define.VONK_LTO=OFF",  # It would triple the time.
+        *UNOPTIMISED,
         "-w",
         folder,
         url,
@@ -60,8 +66,10 @@ def installed(wheel, tmp_path_factory):
 
 def test_the_wheel_serves_every_python_and_holds_only_vonk(wheel):
     assert "-cp310-abi3-" in wheel.name
-    tops = {name.split("/")[0].split("-")[0] for name in zipfile.ZipFile(wheel).namelist()}
+    names = zipfile.ZipFile(wheel).namelist()
+    tops = {name.split("/")[0].split("-")[0] for name in names}
     assert tops == {"vonk"}
+    assert any(name.endswith("licenses/ui/LICENSES.txt") for name in names)
 
 
 @pytest.mark.parametrize("master", ["local[2]", "local-cluster[2,1,1024]"])
@@ -112,3 +120,18 @@ def test_the_same_wheel_runs_on_python_3_13(wheel, tmp_path):
         run(programs / "vonk", "submit", write_program(tmp_path, JOB), env=INACTIVE).stdout
         == ANSWER
     )
+
+
+def test_environment_yml_has_all_that_a_source_install_needs(tmp_path):
+    """Its compiler sees none of the system's headers, and the job loads its libraries."""
+    prefix = tmp_path / "conda"
+    run("micromamba", "create", "-qy", "-p", prefix, "-f", ROOT / "environment.yml", timeout=600)
+    install = 'CFLAGS="$CFLAGS -O0" exec pip install "$@"'
+    activated = "micromamba", "run", "-p", prefix, "sh", "-c"
+    run(*activated, install, "sh", *UNOPTIMISED, ROOT, timeout=1100)
+
+    settings = "enabled=true", f"dir={tmp_path}", "compress=true", "compression.codec=snappy"
+    options = (f"--conf=spark.eventLog.{setting}" for setting in settings)
+    program = write_program(tmp_path, JOB + "    print(open('/proc/self/maps').read())")
+    done = run(prefix / "bin/vonk", "submit", *options, program, env=INACTIVE)
+    assert done.stdout.startswith(ANSWER) and f"{prefix}/lib/libsnappy.so" in done.stdout

@@ -17,6 +17,11 @@ typedef struct vk_dynlib {
 
 bool vk_dynlib_load(vk_dynlib *library, vk_error *err);
 
+/* The wheel carries these libraries. Its shared objects know the way there, but pip copies the
+ * command out of the package, so that has to say where the package is, before it starts a thread.
+ */
+void vk_dynlib_use_bundle_of(const char *package);
+
 #define VK_DYNLIB_FIELD(function) __typeof__(function) *function;
 #define VK_DYNLIB_NAME(function) #function,
 #define VK_DYNLIB(name, soname, LIST)                                   \

@@ -15,10 +15,34 @@
 
 enum { OUTPUT_LIMIT = 64 << 20, QUOTED_BYTES = 400, READ_STEP = 16 << 10, EXIT_POLL_MS = 20 };
 
+/* glibc 2.28, which the wheel is built for, has neither these numbers nor sigabbrev_np. */
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434
+#endif
+#ifndef SYS_close_range
+#define SYS_close_range 436
+#endif
+#ifndef CLOSE_RANGE_CLOEXEC
+#define CLOSE_RANGE_CLOEXEC (1U << 2)
+#endif
+
+/* The signals that end a process. NULL for any other. */
+static const char *signal_name(int number)
+{
+#define NAMED(name) [SIG##name] = #name
+    static const char *const names[NSIG] = {
+        NAMED(HUP),  NAMED(INT),  NAMED(QUIT), NAMED(ILL),  NAMED(TRAP),   NAMED(ABRT), NAMED(BUS),
+        NAMED(FPE),  NAMED(KILL), NAMED(USR1), NAMED(SEGV), NAMED(USR2),   NAMED(PIPE), NAMED(ALRM),
+        NAMED(TERM), NAMED(XCPU), NAMED(XFSZ), NAMED(PROF), NAMED(VTALRM), NAMED(PWR),  NAMED(SYS),
+    };
+#undef NAMED
+    return number > 0 && number < NSIG ? names[number] : NULL;
+}
+
 vk_exit_text vk_exit_describe(vk_exit status)
 {
     vk_exit_text out = {"ended"};
-    const char *name = status.signal ? sigabbrev_np(status.signal) : NULL;
+    const char *name = signal_name(status.signal);
     if (name)
         snprintf(out.text, sizeof out.text, "was killed by signal %d (SIG%s)", status.signal, name);
     else if (status.signal)
