@@ -49,7 +49,8 @@ def debian():
     for name in "etc", "run", "tmp":
         run("mount", "-t", "tmpfs", "tmpfs", DEBIAN / name)
     shutil.copytree(unpacked / "etc", DEBIAN / "etc", symlinks=True, dirs_exist_ok=True)
-    shutil.copy("/etc/hosts", DEBIAN / "etc")
+    for name in "etc/hosts", "etc/ssl/certs/ca-certificates.crt":  # Packages' scripts make these.
+        shutil.copy(f"/{name}", DEBIAN / name)
     (DEBIAN / "etc/passwd").write_text(f"user:x:{USER}:{USER}::{HOME}:/bin/sh\n")
     (DEBIAN / HOME.relative_to("/")).mkdir()
     for folder in Path("/dev"), Path("/proc"), HOME:

@@ -130,14 +130,16 @@ def test_s3_is_read_over_https_once_the_system_trusts_it(user, debian, bundle):
     """
     command = "vonk", "submit", LOCAL_CLUSTER, write_program(user.folder, source)
     trusted = debian / "etc" / bundle
-    trusted.parent.mkdir(parents=True, exist_ok=True)
+    for layout in "ssl", "pki":
+        shutil.rmtree(debian / "etc" / layout, ignore_errors=True)
+    trusted.parent.mkdir(parents=True)
+    shutil.copy("/etc/ssl/certs/ca-certificates.crt", trusted)
     with minio(Path(tempfile.mkdtemp(dir="/run")), tls=True) as server:
         run(*server.curl("/private/books/a.txt", "-XPUT", "--data-binary", "to be\nor not\n"))
         refused = user.run(*command, env=server.env, check=False)
         shutil.copy(server.certificate, trusted)
-        done = user.run(*command, env=server.env, check=False)
-        trusted.unlink()
-    assert refused.returncode != 0 and "certificate" in refused.stderr
+        done = user.run(*command, env=server.env)
+    assert refused.returncode != 0 and "self-signed certificate" in refused.stderr
     assert (done.stdout, done.stderr) == ("['to be', 'or not']\n", "")
 
 
