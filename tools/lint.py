@@ -56,7 +56,11 @@ def check_ruff() -> list[str]:
 
 
 def check_mypy() -> list[str]:
-    scripts = [*Path("tools").glob("*.py"), *Path("bench").glob("*.py")]
+    scripts = [
+        path
+        for folder in ("tools", "bench", "packaging/wheel")
+        for path in Path(folder).glob("*.py")
+    ]
     return [*complaints_of(BIN / "mypy"), *complaints_of(BIN / "mypy", *scripts)]
 
 

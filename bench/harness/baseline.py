@@ -1,4 +1,4 @@
-"""Another Vonk to measure beside this one: a commit of this repository, or an installed one."""
+"""Another Vonk to measure beside this one: a commit, a wheel, or an installed one."""
 
 import argparse
 import functools
@@ -14,7 +14,7 @@ def add_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--baseline",
         metavar="COMMIT",
-        help="also measure this commit, or the Vonk in this Python environment, in turns",
+        help="also measure this commit, wheel, or Python environment with Vonk, in turns",
     )
 
 
@@ -37,12 +37,21 @@ def build(commit: str, *targets: str) -> Path:
     return harness.build(*targets, tree=source_tree(commit))
 
 
+def install_wheel(wheel: Path) -> Path:
+    """Returns a Python environment like that of a source build, which holds the wheel."""
+    folder = harness.python_environment(harness.ROOT / "build/bench/wheel", "cloudpickle", "numpy")
+    run(folder / "bin" / "pip", "install", "--force-reinstall", "--no-deps", wheel)
+    return folder
+
+
 def engines(baseline: str | None) -> list[Engine]:
     """This tree's Vonk, and then the baseline if there is one."""
     if baseline is None:
         return [harness.vonk()]
     folder = Path(baseline).absolute()
-    if not (folder / "bin" / "vonk").exists():
+    if folder.suffix == ".whl":
+        folder = install_wheel(folder)
+    elif not (folder / "bin" / "vonk").exists():
         folder = harness.install(source_tree(baseline))
     return [harness.vonk(), Engine(NAME, folder, (folder / "bin" / "vonk", "submit"))]
 

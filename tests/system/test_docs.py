@@ -22,6 +22,7 @@ NOT_RUN = {
     "cluster.md#systemd": "changes the machine",
     "cluster.md#Surviving the master": "./dev test-clusters standalone has ZooKeeper",
     "development.md": "builds Vonk",
+    "install.md": "tests/slow/test_packaging.py and ./dev test-clusters wheel install Vonk",
     "performance.md": "runs benchmarks",
     "simulate.md": "tests/slow/test_simulate_real_logs.py has the log, and runs it",
     **{
