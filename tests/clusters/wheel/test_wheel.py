@@ -39,13 +39,14 @@ def test_the_wheel_is_small_and_has_its_licences(wheel):
         assert re.search(rf"\.dist-info/licenses/{owner}/\w", names)
 
 
-def test_nothing_needs_a_newer_glibc_or_names_the_builders_folders(installed):
-    builders = bytes((ROOT / "build/tools/wheel").resolve())
+def test_nothing_needs_a_newer_glibc_or_looks_in_the_builders_folders(installed):
+    prefix = bytes((ROOT / "build/tools/wheel").resolve())
+    builders = re.compile(re.escape(prefix) + rb"(?!/include/)")  # Assertions name headers.
     minors = set()
     for path in elf_files(installed):
         needs = run("readelf", "--version-info", path).stdout
         minors.update(map(int, re.findall(r"Name: GLIBC_2\.(\d+)", needs)))
-        assert builders not in path.read_bytes(), path
+        assert not builders.search(path.read_bytes()), path
     assert max(minors) <= 28
 
 
