@@ -60,7 +60,7 @@ void vk_peer_removed(vk_peer *peer, const char *reason);
 void vk_peer_lose(vk_peer *peer, vk_loss_cause cause, const char *reason);
 void vk_peer_dismiss(vk_peer *peer, const char *reason);
 void vk_peer_decommission(vk_peer *peer);
-void vk_peer_end_transfers(vk_peer *source, uint32_t count);
+void vk_peer_end_transfers(vk_peer *peer, uint32_t count);
 
 /* registration.c */
 bool vk_peer_take_hello(vk_peer *peer, const vk_message *message, vk_error *err);

@@ -12,7 +12,7 @@ typedef struct vk_blocks {
 void vk_blocks_on_free(vk_graph *graph, const vk_node *node); /* Any thread. */
 void vk_blocks_set_level(vk_driver *driver, vk_node *node, vk_storage_level level);
 void vk_blocks_take_block(vk_peer *peer, const vk_block_state *block);
-void vk_blocks_locate(vk_peer *peer, const vk_call *call);
+void vk_blocks_locate(vk_peer *reader, const vk_call *call);
 void vk_blocks_take_damage(vk_peer *reader, const vk_block_state *block);
 void vk_blocks_take_offer(vk_peer *source, const vk_block_transfer *copy);
 void vk_blocks_take_copied(vk_peer *target, const vk_block_transfer *copy);
