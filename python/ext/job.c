@@ -175,6 +175,12 @@ static PyObject *cancel(PyObject *object, PyObject *args)
     Py_RETURN_NONE;
 }
 
+static PyObject *input_version(PyObject *object, PyObject *unused)
+{
+    (void)unused;
+    return PyLong_FromUnsignedLongLong(vk_job_input_version(((job_object *)object)->job));
+}
+
 static PyObject *check_inputs(PyObject *object, PyObject *earlier)
 {
     uint64_t version = PyLong_AsUnsignedLongLong(earlier);
@@ -201,6 +207,7 @@ bool vk_py_add_jobs(PyObject *module)
     static PyMethodDef methods[] = {
         {"wait", await_results, METH_O},
         {"cancel", cancel, METH_VARARGS},
+        {"input_version", input_version, METH_NOARGS},
         {"check_inputs", check_inputs, METH_O},
         {"id", job_id, METH_NOARGS},
         {0},

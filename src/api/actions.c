@@ -19,13 +19,16 @@ static vonk_error *finish_job(vk_job *job)
     return vk_error_of_job(job);
 }
 
-static vonk_error *run_job(vonk_context *context, const char *function, vk_job_request *request)
+/* `input_version` may be NULL. */
+static vonk_error *run_job(vonk_context *context, const char *function, vk_job_request *request,
+                           uint64_t *input_version)
 {
     vonk_error *error = vk_error_if_in_handler(function, "a job");
     if (error) return error;
     vk_error err;
     vk_job *job = vk_start_job(context, function, request, &err);
     error = job ? finish_job(job) : vk_error_export(function, &err);
+    if (!error && input_version) *input_version = vk_job_input_version(job);
     vk_job_release(job);
     return error;
 }
@@ -51,7 +54,8 @@ vonk_error *vonk_count(vonk_rdd *rdd, uint64_t *out)
     if (!error)
         error = run_job(rdd->context, __func__,
                         &(vk_job_request){VK_JOB_COUNT, rdd->node, .on_result = add_count,
-                                          .on_discard = discard_count, .user = &total});
+                                          .on_discard = discard_count, .user = &total},
+                        NULL);
     *out = error ? 0 : total;
     return error;
 }
@@ -80,7 +84,8 @@ static void discard_results(void *user)
 
 /* Appends the records of `count` partitions from `first`, at most `limit` of each unless 0. */
 static vonk_error *gather(vonk_context *context, const char *function, vk_node *node,
-                          uint32_t first, uint32_t count, uint64_t limit, vonk_records *records)
+                          uint32_t first, uint32_t count, uint64_t limit, vonk_records *records,
+                          uint64_t *input_version)
 {
     uint32_t *partitions = VK_NEW_ARRAY(uint32_t, count);
     for (uint32_t i = 0; i < count; i++) partitions[i] = first + i;
@@ -93,7 +98,7 @@ static vonk_error *gather(vonk_context *context, const char *function, vk_node *
                               .on_result = keep_result,
                               .on_discard = discard_results,
                               .user = &results};
-    vonk_error *error = run_job(context, function, &request);
+    vonk_error *error = run_job(context, function, &request, input_version);
     vk_error err;
     for (uint32_t i = 0; !error && i < count; i++)
         if (!vk_records_append(records, results.results[i], &err))
@@ -114,8 +119,8 @@ vonk_error *vk_collect_node(vonk_context *context, const char *function, vk_node
                             vonk_records **out)
 {
     vonk_records *records = VK_NEW(vonk_records);
-    return hand_over(records,
-                     gather(context, function, node, 0, node->shape.partitions, 0, records), out);
+    return hand_over(
+        records, gather(context, function, node, 0, node->shape.partitions, 0, records, NULL), out);
 }
 
 vonk_error *vonk_collect(vonk_rdd *rdd, vonk_records **out)
@@ -132,12 +137,19 @@ vonk_error *vonk_take(vonk_rdd *rdd, size_t count, vonk_records **out)
     vonk_error *error = vk_rdd_error(rdd, __func__);
     vonk_records *records = VK_NEW(vonk_records);
     uint32_t partitions = vonk_partition_count(rdd);
-    for (uint32_t done = 0, batch = 1;
-         !error && done < partitions && records->records.count < count;
-         done += batch, batch *= TAKE_GROWTH) {
+    uint32_t done = 0, batch = 1;
+    uint64_t version = 0;
+    while (!error && done < partitions && records->records.count < count) {
+        uint64_t earlier = version;
         batch = VK_MIN(batch, partitions - done);
         error = gather(rdd->context, __func__, rdd->node, done, batch,
-                       count - records->records.count, records);
+                       count - records->records.count, records, &version);
+        if (done && version != earlier) { /* Nobody has seen the records of the old shuffle. */
+            records->records.count = done = 0;
+        } else {
+            done += batch;
+            batch *= TAKE_GROWTH;
+        }
     }
     records->records.count = VK_MIN(records->records.count, count);
     return hand_over(records, error, out);
@@ -201,7 +213,7 @@ static vonk_error *save(const char *function, vonk_rdd *rdd, const vk_output_spe
         output->path ? vk_rdd_error(rdd, function) : vk_error_null(function, "the path");
     return error ? error
                  : run_job(rdd->context, function,
-                           &(vk_job_request){VK_JOB_SAVE, rdd->node, .output = output});
+                           &(vk_job_request){VK_JOB_SAVE, rdd->node, .output = output}, NULL);
 }
 
 vonk_error *vonk_save_text(vonk_rdd *rdd, const char *path, const char *codec)

@@ -79,6 +79,9 @@ bool vk_job_succeeded(const vk_job *job, vk_error *err);
 const char *vk_job_failure(const vk_job *job); /* The whole message; NULL after a success. */
 const uint64_t *vk_job_reducer_bytes(const vk_job *job); /* MAP_STAGE; NULL if not known. */
 
-/* For an iterator that runs a job on one node for each partition. False if a shuffle was recomputed
- * with other contents between this job and the last. `*version` starts at 0. */
+/* Equal for two jobs on one node, unless a shuffle was recomputed with other contents between them.
+ * Never 0. */
+uint64_t vk_job_input_version(const vk_job *job);
+/* For an iterator, which runs a job for each partition. False if this job's version is not the
+ * last one's. `*version` starts at 0. */
 bool vk_job_check_inputs(const vk_job *job, uint64_t *version, vk_error *err);

@@ -74,6 +74,12 @@ def test_fail16_unseen_results_are_made_again_and_counted_once(app, action, expe
     assert REDUCERS in [info["Number of Tasks"] for info in reruns]
 
 
+def test_fail16_take_starts_again_rather_than_mix_the_records_of_its_jobs(app):
+    sc = app.start(settings=OVER_THE_WIRE)
+    records = losing_an_output(sc, app.cues, sc.accumulator(0))
+    assert sorted(records.take(RECORDS + 1)) == list(range(RECORDS))
+
+
 def test_fail16_an_iterator_fails_rather_than_mix_old_and_new_records(app):
     sc = app.start(settings=OVER_THE_WIRE)
     records = scattered(sc, app.cues).toLocalIterator()
@@ -96,7 +102,7 @@ C_PROGRAM = """
 static void scatter(vonk_call *call)
 {
     for (int64_t i = 0, key; i < 1000 && getrandom(&key, sizeof key, 0) > 0; i++)
-        vonk_emit(call, vonk_i64(key), vonk_i64(i));
+        vonk_emit(call, vonk_i64(key), vonk_i64(i * i));
 }
 VONK_REGISTER(partition, scatter);
 
@@ -116,6 +122,17 @@ static bool look(void *user, uint32_t partition, const vonk_records *records)
     return user || partition || records;
 }
 
+static vonk_error *take_all(vonk_rdd *rdd)
+{
+    vonk_records *taken;
+    vonk_error *error = vonk_take(rdd, 9999, &taken);
+    int64_t sum = 0;
+    for (size_t i = 0; i < vonk_records_count(taken); i++)
+        sum += vonk_to_i64(vonk_records_at(taken, i).value);
+    printf("sum %lld\\n", (long long)sum);
+    return error;
+}
+
 int main(int argc, char **argv)
 {
     vonk_init();
@@ -125,8 +142,9 @@ int main(int argc, char **argv)
     vonk_rdd *shuffled = vonk_partition_by(scattered, VONK_NO_FN, 3);
     vonk_rdd *rdd = vonk_map_partitions(shuffled, VONK_FN(tally));
     uint64_t count = 0;
-    vonk_error *error = strcmp(argv[argc - 1], "count") == 0
-        ? vonk_count(rdd, &count) : vonk_job_finish(vonk_submit(rdd, NULL, 0, look, NULL));
+    vonk_error *error = strcmp(argv[argc - 1], "count") == 0 ? vonk_count(rdd, &count)
+        : strcmp(argv[argc - 1], "take") == 0 ? take_all(rdd)
+        : vonk_job_finish(vonk_submit(rdd, NULL, 0, look, NULL));
     if (error) puts(vonk_error_message(error));
     else printf("%d records, %d seen\\n", (int)count, (int)vonk_accumulator_i64(context, seen));
     vonk_stop(context);
@@ -135,7 +153,12 @@ int main(int argc, char **argv)
 
 
 @pytest.mark.parametrize(
-    "action, says", [("count", "2000 records, 2000 seen"), ("handler", "has already seen results")]
+    "action, says",
+    [
+        ("count", "2000 records, 2000 seen"),
+        ("take", f"sum {2 * sum(i * i for i in range(1000))}\n"),
+        ("handler", "has already seen results"),
+    ],
 )
 def test_fail16_in_c_only_a_result_handler_fails_the_job(tmp_path, action, says):
     flags = vonk("config", "--cflags", "--libs").stdout.split()
@@ -144,4 +167,4 @@ def test_fail16_in_c_only_a_result_handler_fails_the_job(tmp_path, action, says)
     env = {"MARK": tmp_path / "mark", "SCRATCH": tmp_path}
     done = vonk("submit", *options, tmp_path / "program", action, env=env)
     assert says in done.stdout
-    assert action == "handler" or "Job 0 discards 2 results" in done.stderr
+    assert action != "count" or "Job 0 discards 2 results" in done.stderr

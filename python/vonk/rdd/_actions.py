@@ -111,7 +111,7 @@ class Actions(Base[T_co]):
         """The first `num` records. It tries one partition, and then more as needed."""
         num = index(num)
         taken: list[T_co] = []
-        total, scanned = self.getNumPartitions(), 0
+        total, scanned, version = self.getNumPartitions(), 0, 0
         dataset = None
         while len(taken) < num and scanned < total:
             # Half as many again as the yield so far suggests, but at most five times the reach.
@@ -119,7 +119,11 @@ class Actions(Base[T_co]):
             end = min(scanned + max(1, min(estimate, 4 * scanned)), total)
             dataset = dataset or self._dataset.snapshot()
             limit = min(num - len(taken), _MOST_RECORDS)
-            taken += concatenate(self._run(dataset, partitions=[*range(scanned, end)], limit=limit))
+            job = dataset.engine.submit(dataset, _core.JOB_COLLECT, [*range(scanned, end)], limit)
+            taken += concatenate(dataset.engine.finish(job))
+            earlier, version = version, job.input_version()
+            if scanned and version != earlier:  # Nobody has seen the records of the old shuffle.
+                taken, end = [], 0
             scanned = end
         return taken[:num]
 

@@ -345,10 +345,15 @@ const uint64_t *vk_job_reducer_bytes(const vk_job *job)
     return job->reducer_bytes;
 }
 
+uint64_t vk_job_input_version(const vk_job *job)
+{
+    return job->input_version + 1;
+}
+
 bool vk_job_check_inputs(const vk_job *job, uint64_t *version, vk_error *err)
 {
-    if (!*version) *version = job->input_version + 1;
-    return *version == job->input_version + 1 ||
+    if (!*version) *version = vk_job_input_version(job);
+    return *version == vk_job_input_version(job) ||
            vk_fail(err, VK_JOB,
                    "a lost map output differed when recomputed, and the program has already seen "
                    "records that came from the earlier one. Going on would lose or repeat records. "
