@@ -5,6 +5,7 @@
 #include "convert.h"
 
 #include "driver/driver.h"
+#include "fs/fs.h"
 
 typedef struct vk_py_driver {
     PyObject ob_base;
@@ -31,6 +32,7 @@ PyObject *vk_py_wrap_node(vk_py_driver *owner, vk_node *node);
 
 /* vk_py_as_conf, but in a task the executor's settings, with their credentials, lie beneath. */
 int vk_py_as_storage_conf(PyObject *dict, void *conf);
+PyObject *vk_py_file_version(const vk_file_info *file); /* As bytes. */
 
 /* A list of (name, address). */
 PyObject *vk_py_resource_list(const vk_task_resource *held, size_t count);

@@ -64,25 +64,50 @@ static bool is_open(const void *stream)
     return stream != NULL;
 }
 
+/* From a path, a size and a version, as a listing gave them. The caller frees the path. */
+static int as_listed_file(PyObject *tuple, void *out)
+{
+    vk_file_info *file = out;
+    long long size;
+    vk_bytes version;
+    if (!PyArg_ParseTuple(tuple, "O&LO&", vk_py_as_text, &file->path, &size, vk_py_as_bytes,
+                          &version))
+        return false;
+    vk_cursor in = vk_cursor_over(version);
+    file->size = size;
+    file->version = vk_file_version_decode(&in);
+    return true;
+}
+
+static PyObject *fs_sample(PyObject *module, PyObject *listed)
+{
+    (void)module;
+    vk_file_info file = {0};
+    bool ok = as_listed_file(listed, &file);
+    if (ok) VK_PY_UNLOCKED(vk_fs_sample(&file));
+    free(file.path);
+    return ok ? vk_py_file_version(&file) : NULL;
+}
+
 static PyObject *fs_open(PyObject *module, PyObject *args)
 {
     (void)module;
     PyObject *settings;
-    char *path = NULL;
+    vk_file_info file = {0};
     long long offset, length;
     int unpack;
     stream_object *self = NULL;
-    if (PyArg_ParseTuple(args, "OO&LLp", &settings, vk_py_as_text, &path, &offset, &length,
+    if (PyArg_ParseTuple(args, "OO&LLp", &settings, as_listed_file, &file, &offset, &length,
                          &unpack))
         self = new_stream(source_type, settings);
     vk_error err;
     if (self) {
-        VK_PY_UNLOCKED(self->source = vk_fs_open(&self->conf, path, offset,
-                                                 length < 0 ? VK_TO_END : length, &err));
+        VK_PY_UNLOCKED(self->source = vk_fs_open_listed(&self->conf, &file, offset,
+                                                        length < 0 ? VK_TO_END : length, &err));
         if (self->source && unpack)
-            self->source = vk_codec_source(vk_codec_of_path(path), self->source);
+            self->source = vk_codec_source(vk_codec_of_path(file.path), self->source);
     }
-    free(path);
+    free(file.path);
     return opened(self, &err);
 }
 
@@ -204,11 +229,9 @@ static PyTypeObject *add_type(PyObject *module, const char *name, PyMethodDef *m
 bool vk_py_add_file_streams(PyObject *module)
 {
     static PyMethodDef functions[] = {
-        {"fs_open", fs_open, METH_VARARGS},
-        {"fs_is_packed", is_packed, METH_VARARGS},
-        {"begin_output", begin_output, METH_VARARGS},
-        {"open_part", open_part, METH_VARARGS},
-        {0},
+        {"fs_sample", fs_sample, METH_O},          {"fs_open", fs_open, METH_VARARGS},
+        {"fs_is_packed", is_packed, METH_VARARGS}, {"begin_output", begin_output, METH_VARARGS},
+        {"open_part", open_part, METH_VARARGS},    {0},
     };
     static PyMethodDef source_methods[] = {
         {"read", read_source, METH_VARARGS},

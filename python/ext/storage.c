@@ -20,6 +20,15 @@ int vk_py_as_storage_conf(PyObject *dict, void *conf)
     return vk_py_as_conf(dict, conf);
 }
 
+PyObject *vk_py_file_version(const vk_file_info *file)
+{
+    vk_buf encoded = {0};
+    vk_file_version_encode(&file->version, &encoded);
+    PyObject *bytes = vk_py_bytes(vk_buf_bytes(&encoded));
+    vk_buf_free(&encoded);
+    return bytes;
+}
+
 static bool qualify(const vk_conf *hadoop, char **path, vk_error *err)
 {
     char *whole = vk_fs_qualify_data(hadoop, *path, err);
@@ -33,9 +42,9 @@ static PyObject *outcome_of(const request *self)
     PyObject *list = PyList_New(0);
     VK_EACH (file, &self->found) {
         if (!list) break;
-        PyObject *row =
-            Py_BuildValue("NLLN", vk_py_text(file->path), (long long)file->size,
-                          (long long)file->modified_ms, PyBool_FromLong(file->is_folder));
+        PyObject *row = Py_BuildValue("NLLNN", vk_py_text(file->path), (long long)file->size,
+                                      (long long)file->modified_ms,
+                                      PyBool_FromLong(file->is_folder), vk_py_file_version(file));
         if (!vk_py_append(list, row)) Py_CLEAR(list);
     }
     return Py_BuildValue("NN", vk_py_text(self->path), list);

@@ -211,7 +211,7 @@ def flush_events(driver: Driver, /) -> None: ...
 # storage.c
 
 # The path in full, and for each find its path, size, time in ms and whether it is a folder.
-_Found: TypeAlias = tuple[str, list[tuple[str, int, int, bool]]]
+_Found: TypeAlias = tuple[str, list[tuple[str, int, int, bool, bytes]]]
 
 def fs_stat(settings: _Conf, path: str, /) -> _Found: ...
 def fs_list(settings: _Conf, folder: str, /) -> _Found: ...
@@ -297,8 +297,13 @@ class Part:
         """Its receipt."""
     def close(self) -> None: ...
 
-def fs_open(settings: _Conf, path: str, start: int, size: int, unpack: bool, /) -> Source:
-    """A negative size reads to the end."""
+_Listed: TypeAlias = tuple[str, int, bytes]  # A file's path, size and version.
+
+def fs_sample(file: _Listed, /) -> bytes:
+    """A version that can tell a local file that has grown from one that was written anew."""
+
+def fs_open(settings: _Conf, file: _Listed, start: int, size: int, unpack: bool, /) -> Source:
+    """A negative size reads to the end. A file that has been cut or replaced is an error."""
 
 def fs_is_packed(path: str, /) -> bool: ...
 def begin_output(settings: _Conf, path: str, codec: str, tag: str, /) -> Output: ...

@@ -207,7 +207,7 @@ class FileSystem(Java):
         return function({**self._conf._settings(), **self._home}, *texts)
 
     def _call(self, function: Any, *paths: Path) -> list[FileStatus]:
-        return [FileStatus(*row) for row in self._ask(function, *paths)[1]]
+        return [FileStatus(*row[:4]) for row in self._ask(function, *paths)[1]]
 
     def makeQualified(self, path: Path) -> Path:
         return Path(self._ask(_core.fs_qualify, path)[0])

@@ -11,7 +11,7 @@ from pyspark.sql.types import StructField, StructType
 from vonk import _core
 from vonk._sql.errors import refusal
 from vonk._sql.files.options import Options
-from vonk._sql.files.storage import Storage
+from vonk._sql.files.storage import Listed, Storage
 from vonk.rdd import RDD
 
 
@@ -20,9 +20,13 @@ class Split(NamedTuple):
 
     path: str
     size: int
-    modified_ms: int
+    version: bytes
     start: int
     end: int
+
+    @property
+    def file(self) -> Listed:
+        return Listed(self.path, self.size, self.version)
 
 
 class Reader(Protocol):

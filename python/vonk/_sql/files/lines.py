@@ -65,7 +65,7 @@ def _encoding(options: Options) -> str:
 def _chunks(storage: Storage, split: Split, is_whole: bool) -> Iterator[bytes]:
     """A split has the lines that start after its first byte, up to one that starts at its end."""
     left, is_skipping = split.end - split.start, split.start > 0
-    with storage.stream(split.path, split.start) as source:
+    with storage.stream(split.file, split.start) as source:
         while chunk := source.read(_BLOCK_BYTES):
             last = -1 if is_whole else chunk.find(b"\n", max(left, 0))
             left -= len(chunk)
@@ -129,7 +129,7 @@ class LineReader:
 
     def blocks(self, storage: Storage, split: Split) -> Iterator[Block]:
         is_whole = split.start == 0 and split.end >= split.size
-        if not is_whole and storage.read(split.path, 0, 4).startswith(tuple(_MARKS)[:-1]):
+        if not is_whole and storage.read(split.file, 0, 4).startswith(tuple(_MARKS)[:-1]):
             if split.start > 0:
                 return  # Its characters are wide, so its first split takes all of it.
             is_whole = True

@@ -26,7 +26,7 @@ _GLOB = re.compile(r"[*?\[\]{}\\]")
 class File(NamedTuple):
     path: str
     size: int
-    modified_ms: int
+    version: bytes
     folders: dict[str, str | None]  # The text of each partition column.
 
 
@@ -95,7 +95,7 @@ def find(storage: Storage, paths: Sequence[str], options: Options) -> list[File]
         for entry in files_under(storage, root.path) if root.is_folder else [root]:
             if is_wanted(entry):
                 folders = {} if is_recursive else _folders(entry.path, base or root.path)
-                found.append(File(entry.path, entry.size, entry.modified_ms, folders))
+                found.append(File(*entry.as_input(), folders))
                 is_direct.append("/" not in entry.path.removeprefix(root.path)[1:])
     layouts = {(*map(str.lower, file.folders),): file.path for file in found}
     if len(layouts) > 1:

@@ -44,7 +44,7 @@ _UNSIGNED = {8: types.ShortType(), 16: types.IntegerType(), 32: types.LongType()
 @contextlib.contextmanager
 def _opened(storage: Storage, split: Split) -> Iterator[pq.ParquetFile]:
     try:
-        with storage.seekable(split.path, split.size) as file:
+        with storage.seekable(split.file) as file:
             yield pq.ParquetFile(
                 file,
                 buffer_size=1 << 20,

@@ -134,13 +134,11 @@ class Table(Source):
 
         def read(piece: _Piece) -> Iterator[pa.RecordBatch]:
             split, values = piece
-            storage.check_unchanged(*split[:3])
             constants = {at: pa.scalar(values[at], kinds[at]) for at in kinds if at in values}
             for batch in reader.read(storage, split, stored, from_files):
                 columns = dict(zip(from_files, batch.columns))
                 columns |= {at: pa.repeat(value, len(batch)) for at, value in constants.items()}
                 yield rows.batch_of([columns[at] for at in kinds])
-            storage.check_unchanged(*split[:3])
 
         return self._tasks(pieces).flatMap(read)
 

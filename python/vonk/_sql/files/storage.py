@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import io
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -13,15 +13,28 @@ from vonk import _core
 from vonk.errors import VonkError
 
 
+class Listed(NamedTuple):
+    """A file as it was when its splits were cut. It may grow, but any other change is an error."""
+
+    path: str
+    size: int
+    version: bytes
+
+
 class Entry(NamedTuple):
     path: str  # In full, as "file:/data/in".
     size: int
     modified_ms: int
     is_folder: bool
+    version: bytes
 
     @property
     def name(self) -> str:
         return self.path.rpartition("/")[2]
+
+    def as_input(self) -> Listed:
+        listed = Listed(self.path, self.size, self.version)
+        return listed._replace(version=_core.fs_sample(listed))
 
 
 class Storage:
@@ -52,29 +65,33 @@ class Storage:
     def rename(self, path: str, goal: str) -> None:
         _core.fs_rename(self.settings, path, goal)
 
-    def check_unchanged(self, path: str, size: int, modified_ms: int) -> None:
-        """A file's splits were cut for what it was when it was listed."""
-        found = self.stat(path)
-        if found is None or (found.size, found.modified_ms) != (size, modified_ms):
-            raise VonkError(f"{path} has changed since its DataFrame was made: read it again")
-
-    def stream(self, path: str, start: int = 0) -> contextlib.closing[_core.Source]:
+    def stream(self, file: Listed, start: int = 0) -> contextlib.closing[_core.Source]:
         """Decompressed, if the name says so."""
-        return contextlib.closing(_core.fs_open(self.settings, path, start, -1, True))
+        return contextlib.closing(_core.fs_open(self.settings, file, start, -1, True))
 
-    def read(self, path: str, start: int, size: int) -> bytes:
-        with contextlib.closing(_core.fs_open(self.settings, path, start, size, False)) as source:
+    def read(self, file: Listed, start: int, size: int) -> bytes:
+        with contextlib.closing(_core.fs_open(self.settings, file, start, size, False)) as source:
             return source.read(size)
 
-    def seekable(self, path: str, size: int) -> pa.NativeFile:
-        if path.startswith("file:"):
-            return pa.OSFile(path.removeprefix("file:"))
-        return pa.PythonFile(_RemoteFile(self, path, size), "r")
+    def _check_not_even_grown(self, file: Listed) -> None:
+        if len(self.read(file, file.size - 1, 2)) != 1:
+            raise VonkError(f"{file.path} has changed since its DataFrame was made: read it again")
+
+    @contextlib.contextmanager
+    def seekable(self, file: Listed) -> Iterator[pa.NativeFile]:
+        if not file.path.startswith("file:"):
+            yield pa.PythonFile(_RemoteFile(self, file), "r")
+            return
+        # pyarrow reads a local file by itself, and seeks its footer at the present end.
+        self._check_not_even_grown(file)
+        with pa.OSFile(file.path.removeprefix("file:")) as opened:
+            yield opened
+        self._check_not_even_grown(file)
 
 
 class _RemoteFile(io.RawIOBase):
-    def __init__(self, storage: Storage, path: str, size: int) -> None:
-        self._storage, self._path, self._size, self._at = storage, path, size, 0
+    def __init__(self, storage: Storage, file: Listed) -> None:
+        self._storage, self._file, self._size, self._at = storage, file, file.size, 0
 
     def readable(self) -> bool:
         return True
@@ -86,6 +103,6 @@ class _RemoteFile(io.RawIOBase):
     def read(self, size: int = -1) -> bytes:
         left = self._size - self._at
         size = left if size < 0 else min(size, left)
-        data = self._storage.read(self._path, self._at, size) if size > 0 else b""
+        data = self._storage.read(self._file, self._at, size) if size > 0 else b""
         self._at += len(data)
         return data
