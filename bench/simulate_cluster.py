@@ -20,8 +20,11 @@ from simulate import seconds, simulate, summarise
 PROGRAMS = Path(__file__).with_name("whatif") / "held_out.py"
 JAVA_HOME = PROGRAMS.with_name("java-home")
 TARGETS = "5% at the median, 12% at worst"
-# Keeps the JVMs' compilers and collectors from competing with the tasks.
-JAVA_OPTIONS = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+# Keeps the JVMs' compilers and collectors from competing with the tasks, and shortens their start.
+JAVA_OPTIONS = (
+    "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC "
+    "-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
+)
 
 
 @dataclass(frozen=True)

@@ -44,10 +44,10 @@ def etl(sc):
 
 def training(sc):
     """Passes over a cached input, whose tasks want the executors that hold it."""
-    points = source(sc, [1.0] * 11).cache()
+    points = source(sc, [1.0] * 9).cache()
     points.count()
     for _ in range(2):
-        slowed(points, [0.8] * 11).values().sum()
+        slowed(points, [0.8] * 9).values().sum()
     points.unpersist()
 
 
@@ -67,7 +67,7 @@ def dashboards(sc):
 def burst(sc):
     """A wide job after a pause in which dynamic allocation gives executors back."""
     time.sleep(4)
-    source(sc, [1.5] * 28).count()
+    source(sc, [1.5] * 24).count()
 
 
 def straggler(sc):
