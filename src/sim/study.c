@@ -7,9 +7,6 @@
 
 #define DOUBTFUL_ERROR 0.10
 
-/* The search for a deadline tries every size up to this, and then steps of a hundredth. */
-enum { EVERY_SIZE_UNTIL = 200 };
-
 const char *const vk_sim_limits[] = {
     "Contention: tasks take their recorded time, however many share a processor, disk or network, "
     "and wherever they run.",
@@ -164,6 +161,13 @@ static double least_size(const vk_sim_workload *workload, const vk_sim_question 
     return VK_MAX(work_ms / cores / (double)VK_MAX(within_ms, 1), 1);
 }
 
+/* Steps of a hundredth, or of a tenth while even the fastest size is far too slow. */
+static uint32_t next_size(uint32_t size, const vk_sim_choice *choice, int64_t deadline_ms)
+{
+    bool is_within_reach = choice->fastest.predicted_ms <= deadline_ms + deadline_ms / 4;
+    return size + VK_MAX(size / (is_within_reach ? 100 : 10), 1);
+}
+
 /* Time does not fall steadily with size, since tasks run in waves and wait for places, so any size
  * between two that miss the deadline may meet it. This tries them in turn, until one would cost
  * more than the best even if it were as fast as the fastest. */
@@ -177,7 +181,7 @@ static bool search_sizes(inquiry *in, const vk_sim_question *question, vk_sim_ch
     double floor_hours = VK_MIN(choice->fastest.core_hours / choice->fastest.executors,
                                 largest.core_hours / largest.executors);
     for (uint32_t size = (uint32_t)VK_MIN(least, largest.executors); size < largest.executors;
-         size += size < EVERY_SIZE_UNTIL ? 1 : size / 100) {
+         size = next_size(size, choice, question->deadline_ms)) {
         if (choice->cheapest.executors && size * floor_hours > choice->cheapest.core_hours) break;
         if (!measure(in, question, size, &point, err)) continue;
         consider(choice, point, question->deadline_ms);
