@@ -72,10 +72,8 @@ def link_zookeeper(root: Path, library: Path) -> None:
 def copy_privately(soname: str, source: Path, prefix: Path, folder: Path) -> None:
     target = folder / (PREFIX + soname)
     # OpenSSL and others would read settings and plug-ins from where the builder had them.
-    builders = bytes(prefix)
-    target.write_bytes(
-        source.read_bytes().replace(builders, b"/dev/null".ljust(len(builders), b"/"))
-    )
+    nowhere = b"/nonexistent".ljust(len(bytes(prefix)), b"/")
+    target.write_bytes(source.read_bytes().replace(bytes(prefix), nowhere))
     run(binutil("strip"), "--strip-unneeded", target)
 
     needed = needs(source)

@@ -60,6 +60,15 @@ def test_every_bundled_library_loads_and_keeps_to_its_own_names(user, installed)
         assert re.findall(r" [^A] (?!vonk_)(\S+)", symbols) == []
 
 
+def test_kerberos_starts_from_its_default_settings(user, installed):
+    source = """
+        import ctypes, sys
+        print(ctypes.CDLL(sys.argv[1]).vonk_krb5_init_context(ctypes.byref(ctypes.c_void_p())))
+    """
+    (library,) = installed.glob("lib/bundled/vonk_libkrb5.so.*")
+    assert user.run("python", write_program(user.folder, source), library).stdout == "0\n"
+
+
 def test_a_shuffle_runs_on_a_local_cluster(user):
     done = user.run("vonk", "submit", LOCAL_CLUSTER, write_program(user.folder, SHUFFLE))
     assert (done.stdout, done.stderr) == (ANSWER, "")
