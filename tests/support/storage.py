@@ -4,7 +4,9 @@ import json
 import subprocess
 import textwrap
 
-from support import VONK, submit, vonk, wait_for, write_program
+import pytest
+
+from support import VONK, sql_extra, submit, vonk, wait_for, write_program
 from support.eventlogs import serve_history
 from support.standalone import Cluster
 
@@ -64,6 +66,22 @@ class StoreTests:
             show(lines.first())
         """
         assert evaluate(tmp_path, source, env=store.env) == [[7, True], "0"]
+
+    def test_dataframes_are_written_and_read(self, store, tmp_path):
+        if not (extra := sql_extra.if_installed()):
+            pytest.skip("./dev test tests/dataframes installs the sql extra")
+        source = f"""
+            spark = pyspark.sql.SparkSession(sc)
+            frame = spark.range(0, 50_000, 1, 2).selectExpr("id", "int(id % 2) k")
+            for name in ("parquet", "csv"):
+                for mode in ("error", "overwrite", "append"):
+                    frame.write.partitionBy("k").save("{store.url}/" + name, name, mode)
+                table = spark.read.load("{store.url}/" + name, name, frame.schema)
+                show(table.filter("k = 1").groupBy().sum("id").first()[0])
+        """
+        found = evaluate(tmp_path, source, env={**store.env, "PYTHONPATH": extra})
+        assert found == [2 * sum(range(1, 50_000, 2))] * 2
+        assert store.names("parquet") == ["_SUCCESS", "k=0", "k=1"]
 
     def test_hadoop_s_file_system_lists_moves_and_deletes(self, store, tmp_path):
         for name in ("d/a", "d/sub/b", "dd"):

@@ -29,6 +29,17 @@ def _as_setting(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def _no_such_setting(key: str) -> Exception:
+    from vonk.errors import VonkError
+
+    kind: type[Exception] = VonkError
+    if "pyspark" in sys.modules and installed.client_folder():
+        from pyspark.errors import SparkNoSuchElementException
+
+        kind = SparkNoSuchElementException
+    return kind(f"the setting {key} has no value")
+
+
 class RuntimeConfig:
     """`spark.conf`. What is set here reaches DataFrames, and not the running context."""
 
@@ -50,9 +61,7 @@ class RuntimeConfig:
                 value: str | None = self._session._bridged("service").connection.setting(key)
                 if value is not None:
                     return value
-            from vonk.errors import VonkError
-
-            raise VonkError(f"the setting {key} has no value")
+            raise _no_such_setting(key)
         return self._settings.get(key, default)
 
     @property

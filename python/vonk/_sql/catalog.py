@@ -123,7 +123,7 @@ class Catalog:
         for start, parts in tokens.dotted_names(words):
             prefixes = (parts[:count] for count in range(len(parts), 0, -1))
             if named := next(filter(self.find, prefixes), None):
-                key, name = self.key_of(".".join(map(plans.quoted, named))), named[-1]
+                key, name = self.key_of(plans.dotted(named)), named[-1]
                 if keys.setdefault(name.lower(), key) != key:
                     name = "_".join(key)
                 found[name] = found.get(name) or self.plan_of(key)

@@ -11,6 +11,7 @@ from pyspark.sql.connect.proto import Expression, Relation
 
 from vonk._sql import plans, tokens
 
+GIVEN_PARTITION = "vonk_given_partition"
 REPARTITIONS = ("repartition", "repartition_by_expression")
 # These have the partitions of their inputs, unless an expression in them aggregates.
 _NARROW = (
@@ -78,8 +79,8 @@ def make_single(relation: Relation) -> None:
 
 def placement(keys: list[Expression], count: int) -> Expression:
     """Each row's partition after `repartition`, `repartitionByRange` or `repartitionById`."""
-    if keys[0].HasField("direct_shuffle_partition_id"):
-        number = plans.call("coalesce", keys[0].direct_shuffle_partition_id.child, plans.integer(0))
+    if keys[0].alias.name == [GIVEN_PARTITION]:
+        number = plans.call("coalesce", keys[0].alias.expr, plans.integer(0))
     elif keys[0].HasField("sort_order"):
         order = [key.sort_order for key in keys]
         rank = Expression(window={"window_function": plans.call("rank"), "order_spec": order})

@@ -85,6 +85,10 @@ def quoted(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
 
 
+def dotted(parts: Iterable[str]) -> str:
+    return ".".join(map(quoted, parts))
+
+
 def column(name: str) -> Expression:
     return Expression(unresolved_attribute={"unparsed_identifier": quoted(name)})
 
@@ -144,7 +148,7 @@ def union(parts: Sequence[Relation]) -> Relation:
         set_op_type=SetOperation.SET_OP_TYPE_UNION,
         is_all=True,
     )
-    return relation(set_op=operation)
+    return aliased(relation(set_op=operation), "parts")  # It fails on a bare union to the right.
 
 
 def query_in(plan: Relation) -> Relation:

@@ -102,6 +102,9 @@ class Service:
             case "input_files":
                 sources = (source for _, source in binding.leaves(question.plan.root))
                 answer["files"] = {file for source in sources for file in source.input_files()}
+            case "is_local":
+                kinds = map(plans.kind, plans.relations(question.plan.root))
+                answer["is_local"] = {*kinds} <= {"local_relation", "to_df"}
             case "is_streaming":
                 answer["is_streaming"] = False
             case _:

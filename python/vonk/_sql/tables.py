@@ -53,7 +53,8 @@ def _add(catalog: Catalog, wish: Wish, table: Table) -> None:
     kinds = (field.dataType for field in table.schema)
     stored = (kind.sqlType() if isinstance(kind, UserDefinedType) else kind for kind in kinds)
     columns = (f"{plans.quoted(n)} {k.simpleString()}" for n, k in zip(table.schema.names, stored))
-    clauses = [f"CREATE TABLE {wish.name} ({', '.join(columns)}) USING parquet"]
+    key = catalog.table_key(tokens.name_parts(wish.name))
+    clauses = [f"CREATE TABLE {plans.dotted(key)} ({', '.join(columns)}) USING parquet"]
     if table.partition_by:
         clauses.append(f"PARTITIONED BY ({', '.join(map(plans.quoted, table.partition_by))})")
     if not table.is_managed:  # Sail never sees the real one.
@@ -61,7 +62,7 @@ def _add(catalog: Catalog, wish: Wish, table: Table) -> None:
     if wish.comment:
         clauses.append(f"COMMENT {tokens.string(wish.comment)}")
     catalog.tell_sail(" ".join(clauses))
-    catalog.shared[catalog.table_key(tokens.name_parts(wish.name))] = table
+    catalog.shared[key] = table
 
 
 def _refuse_taken(catalog: Catalog, wish: Wish, table: Table) -> None:
@@ -119,7 +120,8 @@ def save(catalog: Catalog, wish: Wish, relation: Relation, mode: str) -> None:
     _write(catalog, table, relation, "overwrite" if mode == "overwrite" else "append")
     if table is not old:
         if old:
-            catalog.tell_sail(f"DROP TABLE {wish.name}")
+            key = catalog.table_key(tokens.name_parts(wish.name))
+            catalog.tell_sail(f"DROP TABLE {plans.dotted(key)}")
             if old.is_managed and old.path != table.path:
                 catalog.storage().delete(old.path)
         _add(catalog, wish, table)

@@ -212,7 +212,9 @@ class Amender:
     @staticmethod
     def _keep_name(step: Relation, original: Expression, now: Expression, sail: _Asking) -> None:
         source = next(iter(plans.inputs(step)), None)
-        names = sail.names(plans.select(source, [original]))
+        names, call = sail.names(plans.select(source, [original])), original.unresolved_function
+        if not names and (parts := sail.names(plans.select(source, call.arguments))):
+            names = [f"{call.function_name}({', '.join(parts)})"]
         is_named = original.HasField("expression_string") and names == sail.names(
             plans.select(source, [now])
         )

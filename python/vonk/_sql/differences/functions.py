@@ -261,7 +261,6 @@ DIFFERENCES = [
         "get_json_object", "get_json_object(j, '$.b[*]')", _always("vonk_get_json_object({0}, {1})")
     ),
     Difference("intersect_all", "SELECT b FROM t INTERSECT ALL SELECT true ORDER BY 1", _refuse),
-    Difference("histogram_numeric", "histogram_numeric(l, 2)", _refuse),
     Difference("try_parse_url", "try_parse_url('inva lid://h/p?q=1', 'QUERY')", _refuse),
     Difference(
         "schema_of_csv",
@@ -314,7 +313,9 @@ DIFFERENCES = [
     Difference(
         "to_json",
         "to_json(struct(i, d, s, day, t, m, a, p, r))",
-        lambda call, kinds: None if "variant" in kinds[0] else "vonk_to_json({0})",
+        lambda call, kinds: (
+            None if re.search("variant|metadata", kinds[0]) else "vonk_to_json({0})"
+        ),
         FIRST,
         _has(1),
     ),

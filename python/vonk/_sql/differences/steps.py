@@ -16,7 +16,7 @@ from pyspark.sql import types
 from pyspark.sql.connect.proto import Aggregate, Expression, Relation, SetOperation
 from pyspark.sql.types import StructType
 
-from vonk._sql import plans, private, tokens
+from vonk._sql import partitioning, plans, private, tokens
 from vonk._sql.differences import common_type, regexes
 from vonk._sql.differences.calls import expression
 from vonk._sql.differences.functions import quantile
@@ -243,6 +243,8 @@ def set_operation(step: Relation, sail: Asking) -> Relation:
     for side, schema, own in zip(sides, schemas, keys):
         goals = [common_type.of(kinds[key]) for key in own]
         side.CopyFrom(plans.copy(_with_types(side, schema, goals)))
+    if plans.is_union(fields.right_input):  # Sail fails to merge it into this one.
+        fields.right_input.CopyFrom(plans.aliased(fields.right_input, "right"))
     if fields.set_op_type == SetOperation.SET_OP_TYPE_INTERSECT and fields.is_all:
         fields.set_op_type = SetOperation.SET_OP_TYPE_EXCEPT
         fields.right_input.CopyFrom(plans.relation(set_op=fields))
@@ -337,6 +339,15 @@ def stars_and_patterns(step: Relation, sail: Asking) -> Relation | None:
     return plans.select(step.project.input, chosen)
 
 
+def repartition_by_id(step: Relation, sail: Asking) -> Relation | None:
+    """Sail cannot even analyse it, so it is marked for `partitioning.placement` by a name."""
+    key = step.repartition_by_expression.partition_exprs[0]
+    if not key.HasField("direct_shuffle_partition_id"):
+        return None
+    key.CopyFrom(plans.named(key.direct_shuffle_partition_id.child, partitioning.GIVEN_PARTITION))
+    return step
+
+
 def table_function(step: Relation, sail: Asking) -> Relation:
     fields = step.unresolved_table_valued_function
     if fields.function_name.removesuffix("_outer") not in _GENERATORS:
@@ -353,6 +364,7 @@ REPAIRS: dict[str, Callable[[Relation, Asking], Relation | None]] = {
     "describe": summary,
     "freq_items": freq_items,
     "project": stars_and_patterns,
+    "repartition_by_expression": repartition_by_id,
     "set_op": set_operation,
     "sql": union_in_text,
     "summary": summary,
