@@ -71,9 +71,9 @@ class Service:
             relation = request.plan.root
             if relation.HasField("catalog"):
                 responses = self._catalog_call(relation)
-            elif relation.show_string.vertical:
+            elif relation.HasField("show_string"):
                 shown = table_in(self.queries.responses(relation))[0][0].as_py()
-                text = plans.string(steps.vertical_table(shown))
+                text = plans.string(steps.shown_table(shown, relation.show_string.vertical))
                 responses = self.queries.responses(plans.select(None, [text]))
             else:
                 responses = self.queries.responses(relation, [*request.tags])

@@ -197,6 +197,18 @@ def approx_quantile(step: Relation, sail: Asking) -> Relation:
     return _aggregate(fields.input, (), [plans.call("array", *lists)])
 
 
+def pair_statistic(step: Relation, sail: Asking) -> Relation:
+    """In a DataFrame's `corr` and `cov`, unlike in the functions, a null counts as zero."""
+    fields = step.corr if step.HasField("corr") else step.cov
+    function, otherwise = (
+        ("corr", "cast('NaN' as double)") if step.HasField("corr") else ("covar_samp", "0.0d")
+    )
+    numbers = (f"coalesce(cast({{{at}}} as double), 0.0d)" for at in range(2))
+    template = f"coalesce({function}({', '.join(numbers)}), {otherwise})"
+    columns = (private.expression_of(F.col(name)) for name in (fields.col1, fields.col2))
+    return _aggregate(fields.input, (), [expression(template, *columns)])
+
+
 def freq_items(step: Relation, sail: Asking) -> Relation:
     """Exactly those of the support. Spark's answer may have others too."""
     fields, results = step.freq_items, []
@@ -304,7 +316,13 @@ def grouped_by_position(query: str) -> str:
     return "".join(words)
 
 
-def vertical_table(shown: str) -> str:
+def shown_table(shown: str, is_vertical: bool) -> str:
+    """Spark has no line end after its note of further rows."""
+    shown = re.sub(r"(\nonly showing top \d+ rows?)\n\Z", r"\1", shown)
+    return _vertical_table(shown) if is_vertical else shown
+
+
+def _vertical_table(shown: str) -> str:
     """Spark gives the names three places at least, and its rules are as long as the lines."""
     lines = [re.sub(r"^ (.{1,2}) \|", lambda m: f" {m[1]:3} |", line) for line in shown.split("\n")]
     width = len(lines[1]) if len(lines) > 1 else 0
@@ -360,6 +378,8 @@ def table_function(step: Relation, sail: Asking) -> Relation:
 REPAIRS: dict[str, Callable[[Relation, Asking], Relation | None]] = {
     "aggregate": aggregate,
     "approx_quantile": approx_quantile,
+    "corr": pair_statistic,
+    "cov": pair_statistic,
     "crosstab": crosstab,
     "describe": summary,
     "freq_items": freq_items,
