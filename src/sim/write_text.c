@@ -159,13 +159,13 @@ static void put_deadline(vk_buf *out, const vk_sim_study *study)
     const char *scope = study->sweep.count ? " in this sweep" : "";
     bool is_dynamic = study->prediction.is_dynamic;
     if (choice->cheapest.executors) {
-        vk_buf_printf(out, "\nThe cheapest size%s that meets the deadline of %s is ", scope,
-                      deadline.text);
+        vk_buf_printf(out, "\nThe cheapest size that meets the deadline of %s%s is ", deadline.text,
+                      scope);
         put_point(out, &choice->cheapest, is_dynamic);
         return;
     }
-    vk_buf_printf(out, "\nNo %s%s meets the deadline of %s. The fastest is ",
-                  is_dynamic ? "maximum" : "size", scope, deadline.text);
+    vk_buf_printf(out, "\nNo %s meets the deadline of %s%s. The fastest is ",
+                  is_dynamic ? "maximum" : "size", deadline.text, scope);
     put_point(out, &choice->fastest, is_dynamic);
     if (!study->fixed_choice.cheapest.executors) return;
     vk_buf_puts(out, "Without dynamic allocation, it is met by ");

@@ -56,7 +56,7 @@ def test_dynamic_allocation_stays_as_recorded(browser, ask):
 def test_a_deadline_is_met_by_any_size_that_can(ask):
     assert "meets 3.5 s is 3 executors" in ask("uneven", ("deadline", "3.5s"))
     text = ask("uneven", ("deadline", "3.5s"), ("sweep", "1..2"))
-    assert "No size of those compared meets" in text
+    assert "No size meets 3.5 s among those compared" in text
     text = ask("dynamic", ("deadline", "312s"))
     assert "No maximum meets" in text and "it is met by 2 executors" in text
 

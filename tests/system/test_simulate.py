@@ -361,7 +361,7 @@ def test_a_deadline_that_only_a_fixed_size_meets_names_that(simulate, command):
 
 def test_a_deadline_that_nothing_meets_is_said_so(command):
     assert "No size meets the deadline of 5.0 s" in command(amdahl(), "--deadline=5s").stdout
-    assert "No size in this sweep" in command(amdahl(), "--deadline=20s", "--sweep=1..3").stdout
+    assert "20.0 s in this sweep" in command(amdahl(), "--deadline=20s", "--sweep=1..3").stdout
 
 
 def test_the_text_gives_the_replay_first_and_the_limits_and_keeps_names_inert(command):

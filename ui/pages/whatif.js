@@ -148,15 +148,15 @@ function deadlineNotice(result) {
   const costOf = (point) =>
     `${plural(point.executors, "executor")}: ${time(point.predicted_ms)} for ${digits(point.core_hours)} core-hours.`;
   const [size, lead] = result.dynamic_allocation ? ["maximum", "a maximum of "] : ["size", ""];
-  const scope = result.sweep ? " of those compared" : "";
+  const scope = result.sweep ? " among those compared" : "";
   if (cheapest)
     return notice(
       "good",
-      `The cheapest size${scope} that meets ${time(ms)} is ${lead}${costOf(cheapest)}`,
+      `The cheapest size that meets ${time(ms)}${scope} is ${lead}${costOf(cheapest)}`,
     );
   return notice(
     "warn",
-    `No ${size}${scope} meets ${time(ms)}. The fastest is ${lead}${costOf(fastest)}`,
+    `No ${size} meets ${time(ms)}${scope}. The fastest is ${lead}${costOf(fastest)}`,
     fixed && ` Without dynamic allocation, it is met by ${costOf(fixed)}`,
   );
 }
