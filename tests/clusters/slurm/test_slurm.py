@@ -153,7 +153,7 @@ def test_a_submit_limit_is_waited_out_ever_more_slowly(cluster, processes):
     driver = cluster.start(processes, *options, env=env)
     driver.wait_for_output("QOSMaxSubmitJobPerUserLimit")
     refused = cluster.folder / "refused"
-    wait_for(lambda: len(refused.read_text().split()) == 2 or driver.poll(), "a second try")
+    wait_for(lambda: len(refused.read_text().split()) >= 2 or driver.poll(), "a second try")
     (cluster.folder / "full").unlink()
     assert driver.wait(PATIENCE) == 0
     second = float(refused.read_text().split()[1])
