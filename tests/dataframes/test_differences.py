@@ -7,6 +7,7 @@ import pytest
 
 from support import vonk
 
+pytestmark = pytest.mark.timeout(1200)  # Each test is hundreds of queries.
 HERE = Path(__file__).parent
 SPARKS = json.loads((HERE / "expected/queries.sql.json").read_text())
 
@@ -76,7 +77,7 @@ def test_unions_of_any_shape_keep_their_partitions(spark):
 
 def test_the_docstrings_of_pyspark_sql(tmp_path):
     report = tmp_path / "report.json"
-    vonk("submit", "--master=local[4]", HERE / "programs/docstrings.py", report, timeout=280)
+    vonk("submit", "--master=local[4]", HERE / "programs/docstrings.py", report, timeout=1100)
     outcomes = {name: found[0] for name, found in json.loads(report.read_text()).items()}
     explained = tuple(f".{name}" for names in PRINT_OTHERWISE.values() for name in names.split())
     differ = (name for name, outcome in outcomes.items() if outcome == "differs")

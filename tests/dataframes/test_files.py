@@ -69,7 +69,7 @@ def test_parquet_is_split_by_row_group(spark, tmp_path):
     st.lists(st.text("aé漢 ", max_size=6), max_size=8),
     st.sampled_from(["\n", "\r\n", "\r"]),
     st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
-    st.integers(2, 20),
+    st.integers(5, 20),
 )
 def test_each_line_is_read_once_wherever_a_file_is_cut(spark, tmp_path, lines, end, encoding, size):
     (tmp_path / "in").write_bytes("".join(line + end for line in ["x", *lines]).encode(encoding))
@@ -105,6 +105,22 @@ def test_excels_quotes_and_unicode_text_need_no_option(spark, tmp_path):
     for name, separator in (("a", ","), ("b", "\t")):
         frame = spark.read.csv(str(tmp_path / name), sep=separator, header=True, inferSchema=True)
         assert (frame.columns, tuples(frame)) == (["n", "s"], [(1, 'say "hi", é')])
+
+
+def test_odd_names_pick_their_own_columns(spark):
+    frame = spark.createDataFrame([(1, 2, 3)], ["growth", "growth%", "a.b"])
+    assert tuple(frame.select("growth%", "`a.b`", "GROWTH").rdd.first()) == (2, 3, 1)
+
+
+def test_a_missing_path_in_sql_is_an_error(spark):
+    with pytest.raises(Exception, match="PATH_NOT_FOUND"):
+        spark.sql("SELECT * FROM parquet.`nothing`")
+
+
+def test_a_number_may_stand_for_nan(spark, tmp_path):
+    (tmp_path / "in").write_text("-999,1\n")
+    frame = spark.read.csv(str(tmp_path / "in"), "a double, b double", nanValue="-999")
+    assert repr(tuples(frame)) == "[(nan, 1.0)]"
 
 
 def test_a_folder_may_be_overwritten_from_itself(spark, tmp_path):

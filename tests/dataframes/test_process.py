@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import sys
 import tempfile
 from pathlib import Path
@@ -57,16 +56,12 @@ def listening_ports(inodes):
 
 def connects_as_nobody(paths):
     """Whether another user can connect to any of the Unix sockets."""
-    if (child := os.fork()) == 0:
-        status = 2
-        try:
-            os.setgroups([])
-            os.setgid(65534)
-            os.setuid(65534)
-            status = any(socket.socket(socket.AF_UNIX).connect_ex(str(p)) == 0 for p in paths)
-        finally:
-            os._exit(status)
-    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) != 0
+    source = """if True:
+        import os, socket, sys
+        os.setgroups([]), os.setgid(65534), os.setuid(65534)
+        print(any(socket.socket(socket.AF_UNIX).connect_ex(path) == 0 for path in sys.argv[1:]))
+    """
+    return run(sys.executable, "-IS", "-c", source, *paths).stdout != "False\n"
 
 
 def test_a_second_user_gets_nothing_at_any_moment_of_sails_start(processes, tmp_path):
@@ -80,7 +75,7 @@ def test_a_second_user_gets_nothing_at_any_moment_of_sails_start(processes, tmp_
         faults.await_notes(".", "seen")
         """
         driver = start(processes, tmp_path, body, f"--conf=spark.local.dir={scratch}")
-        (sail,) = wait_for(lambda: processes.alive("sail_main"), "Sail")
+        sail = min(wait_for(lambda: processes.alive("sail_main"), "Sail"))
         (path,) = Path(scratch).rglob("socket")
         ways = [path, *Path(f"/proc/{sail}/fd").iterdir(), f"/proc/{sail}/root{path}"]
         has_answered = False

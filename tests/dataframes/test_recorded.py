@@ -10,6 +10,7 @@ from slow import test_libraries
 from support import ROOT, vonk
 from support.packages import installed
 
+pytestmark = pytest.mark.timeout(1200)  # Each test is hundreds of queries.
 HERE = Path(__file__).parent
 RUN = ROOT / "tests/conformance/run.py"
 
@@ -20,7 +21,7 @@ def test_every_case_gives_sparks_answer(master, tmp_path):
     recorded = sum(len(json.loads(path.read_text())) for path in topics)
     # A cluster's parallelism is that of the executors that have come so far.
     options = ("--master", master, "--conf=spark.default.parallelism=2")
-    done = vonk("submit", *options, RUN, "--cases", HERE / "cases", cwd=tmp_path, timeout=280)
+    done = vonk("submit", *options, RUN, "--cases", HERE / "cases", cwd=tmp_path, timeout=1100)
     assert done.stdout.splitlines()[-1] == f"{recorded} passed, 0 failed"
 
 

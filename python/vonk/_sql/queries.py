@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import itertools
+import re
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -36,6 +37,13 @@ class Cache:
     level: proto.StorageLevel
     rows: Source | None = None
     filling: threading.RLock = dataclasses.field(default_factory=threading.RLock)
+
+
+def _plain_name(identifier: str) -> str:
+    """In lower case. Empty for one that is qualified, or names a part of a column."""
+    if quoted := re.fullmatch("`([^`]*)`", identifier):
+        return quoted[1].lower()
+    return "" if {*identifier} & {*".`"} else identifier.lower()
 
 
 class Queries:
@@ -192,13 +200,11 @@ class Queries:
         columns = [*range(len(source.schema))]
         if kind == "project":
             names = [name.lower() for name in source.schema.names]
-            picked = [
-                tokens.name_parts(each.unresolved_attribute.unparsed_identifier.lower())
-                for each in relation.project.expressions
-            ]
-            if not picked or any(len(name) != 1 or names.count(name[0]) != 1 for name in picked):
+            given = relation.project.expressions
+            picked = [_plain_name(each.unresolved_attribute.unparsed_identifier) for each in given]
+            if not picked or any(not name or names.count(name) != 1 for name in picked):
                 return None
-            columns = [names.index(name) for (name,) in picked]
+            columns = [*map(names.index, picked)]
         return sources.Selected(source, columns, self.analysed(relation))
 
     # Running

@@ -24,7 +24,11 @@ if TYPE_CHECKING:
     from vonk.broadcast import Broadcast
 
 _GATE = os.path.join(os.path.dirname(__file__), "sail_gate.so")
-_PROGRAM = "import sys; sys.path += {!r}; import vonk._sql.sail_main as m; m.main()"
+# The first entry is the working folder, whose modules the driver may never have meant to run.
+_PROGRAM = (
+    "import sys; sys.path[:] = [*filter(None, sys.path), *{!r}]; "
+    "import vonk._sql.sail_main as m; m.main()"
+)
 _EXIT_PATIENCE_S = 2
 _NEVER_S = 100 * 365 * 86400
 _CATALOG = (

@@ -27,7 +27,7 @@ class _Task:
     def equip(
         self, path: list[str], variables: dict[str, str], files: str, broadcasts: dict[int, str]
     ) -> None:
-        sys.path[1:] = dict.fromkeys([*path, *sys.path[1:]])
+        sys.path[:] = dict.fromkeys([_launch.ALIAS, *path, *sys.path])
         importlib.invalidate_caches()
         os.environ.update(variables)
         self._files_folder, self._broadcasts = files, broadcasts

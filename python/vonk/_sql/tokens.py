@@ -75,7 +75,13 @@ def names_files(tokens: list[str], at: int) -> bool:
     """Whether the name at that place is like csv.`/data/in`."""
     format, dot, path = (*tokens[at : at + 3], "", "")[:3]
     is_format = format.lower().strip("`") in _FORMATS
-    return is_format and dot == "." and path.startswith("`") and not {*path}.isdisjoint("/.:")
+    before = (
+        next((token for token in reversed(tokens[:at]) if not is_blank(token)), "")
+        if is_format
+        else ""
+    )
+    is_path = path.startswith("`") and not {*path}.isdisjoint("/.:")
+    return is_format and dot == "." and (is_path or before.lower() in ("from", "join", "table"))
 
 
 def next_solid(tokens: list[str], at: int) -> int:

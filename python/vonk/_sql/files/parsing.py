@@ -145,8 +145,9 @@ class Parser:
                     return texts
                 case types.IntegralType() if not _has_any(texts, b"xX"):
                     return texts.cast(kind)
-                case DoubleType() | types.FloatType() if not _has_any(texts, b"nN"):
-                    return texts.cast(kind)
+                case DoubleType() | types.FloatType():
+                    is_usual = [*self._specials] == ["NaN", "Inf", "-Inf"]
+                    return texts.cast(kind) if is_usual and not _has_any(texts, b"nN") else None
                 case _ if type(data_type) in self._patterns:
                     return None
                 case types.DateType() | types.TimestampNTZType():

@@ -19,7 +19,6 @@ from vonk._sql.files.format import FileWriter, Writer
 from vonk._sql.files.options import Options
 from vonk._sql.files.reading import check_names
 from vonk._sql.files.storage import Storage
-from vonk.errors import VonkError
 
 _RUN_BYTES = 32 << 20  # What a task gathers before it sorts rows into their files.
 _MOST_OPEN_FILES = 64
@@ -179,13 +178,12 @@ def _replace_whole(job: _Job, source: sources.Source, path: str) -> None:
     job.run(source, new, joins=False)
     try:
         storage.rename(path, old)
-        try:
-            storage.rename(new, path)
-        except VonkError:
+        storage.rename(new, path)
+    except BaseException:  # Ctrl-C too.
+        if storage.stat(old) and not storage.stat(path):
             storage.rename(old, path)
-            raise
-    finally:
         storage.delete(new)
+        raise
     storage.delete(old)
 
 
