@@ -23,8 +23,9 @@ typedef struct opened_log {
     uint32_t users;
     size_t rows;
 
-    pthread_mutex_t lock; /* Of the rest. Held for a whole request. */
-    vk_store *store;      /* NULL until it has been read. */
+    pthread_mutex_t turn;  /* Held by the one request that may catch up with the file. */
+    pthread_rwlock_t lock; /* Of the rest. Each request holds it for reading, to its end. */
+    vk_store *store;       /* NULL until it has been read. */
     vk_log_notes notes;
     vk_log_reader *reader; /* Kept until the application has ended. */
     int64_t size;
@@ -45,7 +46,7 @@ struct vk_history {
 
 typedef struct request {
     vk_history *history;
-    opened_log *log; /* Locked, or NULL. */
+    opened_log *log; /* Locked for reading, or NULL. */
 } request;
 
 /* Keeping stores */
@@ -70,7 +71,8 @@ static void free_logs(const vk_list *logs)
 {
     VK_LIST_EACH (log, logs, opened_log, link) {
         unload(log);
-        pthread_mutex_destroy(&log->lock);
+        pthread_mutex_destroy(&log->turn);
+        pthread_rwlock_destroy(&log->lock);
         free(log->path);
         free(log);
     }
@@ -99,20 +101,20 @@ static opened_log *acquire(vk_history *history, const char *path)
         make_room(history, &evicted);
         log = VK_NEW(opened_log);
         log->path = vk_strdup(path);
-        pthread_mutex_init(&log->lock, NULL);
+        pthread_mutex_init(&log->turn, NULL);
+        pthread_rwlock_init(&log->lock, NULL);
         vk_strmap_put(&history->opened, path, log);
     }
     vk_list_append(&history->by_use, &log->link);
     log->users++;
     pthread_mutex_unlock(&history->lock);
     free_logs(&evicted);
-    pthread_mutex_lock(&log->lock);
     return log;
 }
 
 static void release(vk_history *history, opened_log *log)
 {
-    pthread_mutex_unlock(&log->lock);
+    pthread_rwlock_unlock(&log->lock);
     pthread_mutex_lock(&history->lock);
     log->users--;
     pthread_mutex_unlock(&history->lock);
@@ -192,14 +194,28 @@ static bool catch_up(vk_history *history, opened_log *log, const vk_log_version 
     return true;
 }
 
+/* While other requests read the store, it is served as it stands: they may be slow. */
+static bool lock_latest(vk_history *history, opened_log *log, const vk_log_version *version,
+                        vk_error *err)
+{
+    bool ok = true;
+    pthread_mutex_lock(&log->turn);
+    if (log->store ? log->serial < version->serial && pthread_rwlock_trywrlock(&log->lock) == 0
+                   : pthread_rwlock_wrlock(&log->lock) == 0) {
+        ok = catch_up(history, log, version, err);
+        pthread_rwlock_unlock(&log->lock);
+    }
+    pthread_rwlock_rdlock(&log->lock);
+    pthread_mutex_unlock(&log->turn);
+    return ok;
+}
+
 static bool open_app(void *user, vk_api_app *app, vk_error *err)
 {
     request *self = user;
     const vk_log_version *version = app->outline->owner;
     opened_log *log = self->log = acquire(self->history, version->path);
-    if ((!log->store || log->serial < version->serial) &&
-        !catch_up(self->history, log, version, err))
-        return false;
+    if (!lock_latest(self->history, log, version, err)) return false;
     app->store = log->store;
     app->notes = &log->notes;
     app->now_ms = log->store->latest_ms;

@@ -57,7 +57,8 @@ def test_every_page_live_and_then_from_vonks_log(browser, processes, tmp_path):
 
     browser.open(url)
     browser.wait_for_text("4 tasks waiting for a slot")
-    assert "parent" in browser.texts(".reasons .badge.warn") and "live" in browser.text("#top")
+    assert "parent" in browser.texts(".reasons .badge.warn")
+    browser.wait_for_state("live")
     routes = [*TABS, "jobs/job?id=1", "stages/stage?id=0", f"storage/rdd?id={rdd}"]
     wanted = ["Held up", "running", "pending", "Drag", "nightly", "alive", "6 / 6", "FAIR"]
     for route, text in zip(routes, [*wanted, "Waiting now", "Median task", "pairs"]):
@@ -82,7 +83,7 @@ def test_every_page_live_and_then_from_vonks_log(browser, processes, tmp_path):
 def start_driver(processes, folder, source, *settings, master="local[4]"):
     """The process gets `url`. The program has `sc`, and calls `ready()`."""
     opening = """
-import sys, threading, time
+import os, sys, time
 from pyspark import SparkContext, StorageLevel, TaskContext
 sc = SparkContext(appName=sys.argv[0].rpartition("/")[2])
 ready = lambda: print(sc.uiWebUrl, "is ready", flush=True)
@@ -98,8 +99,11 @@ STUCK = """
 def ponder(number):
     if number == 0 and TaskContext.get().attemptNumber() == 0:
         raise ValueError("not at first")
-    time.sleep(600 if number >= 9 else 0)
+    if number >= 9:
+        os.makedirs(f"{folder}/stuck{number}", exist_ok=True)
+        time.sleep(600)
 
+folder = os.getcwd()
 ready()
 sc.setLocalProperty("spark.scheduler.pool", "nightly")
 for _ in range(3):
@@ -116,6 +120,7 @@ def start_stuck(browser, processes, folder, *settings):
     api = Api(driver.url)
     driver.route = f"applications/{api.get('applications')[0]['id']}"
     wait_for(lambda: [j for j in api.get(f"{driver.route}/jobs") if j["numCompletedTasks"] == 9])
+    wait_for(lambda: len(list(folder.glob("stuck*"))) == 3, "the tasks to reach their function")
     browser.open(driver.url, "stages/stage?id=0")
     browser.wait_for_text("3 running, 1 failed")
     return driver
@@ -155,7 +160,7 @@ def test_another_sites_page_cannot_cancel(browser, processes, tmp_path):
     browser.driver.get(f"{serve_history(processes, tmp_path / 'empty').url}/api/v1/version")
     post = "return fetch(arguments[0], {method: 'POST', mode: 'no-cors'}).then(() => 0, () => 0)"
     browser.script(post, f"{driver.url}/jobs/job/kill/?id=0")
-    assert any("403" in entry["message"] for entry in browser.driver.get_log("browser"))
+    wait_for(lambda: "status of 403" in str(browser.driver.get_log("browser")), "the refusal")
     assert Api(driver.url).get(f"{driver.route}/jobs/0")["status"] == "RUNNING"
 
 
@@ -179,19 +184,41 @@ def test_a_page_says_when_it_is_stale_and_follows_a_rerun(browser, processes, tm
     driver = start_stuck(browser, processes, tmp_path)
     browser.open(driver.url, "jobs")
     driver.send_signal(signal.SIGSTOP)
-    wait_for(lambda: browser.text("#top .badge") == "updating", "a sign of the delay")
+    browser.wait_for_state("updating")
     driver.send_signal(signal.SIGCONT)
-    wait_for(lambda: browser.text("#top .badge") == "live", "the next refresh")
+    browser.wait_for_state("live")
     browser.wait_for_refreshes()
 
     driver.kill()
     driver.wait()
     browser.wait_for_text("This is how things stood at")
-    assert browser.texts(".badge") == ["no answer", "was running"]
+    wait_for(lambda: browser.texts(".badge") == ["no answer", "was running"], "the badges")
     port = f"ui.port={driver.url.rpartition(':')[2]}"
     start_driver(processes, tmp_path, "sc.range(1).count(); ready(); time.sleep(600)", port)
     wait_for(lambda: browser.texts(".badge") == ["live", "succeeded"], "the new run")
     assert "run1.py" in browser.text("#top")
+
+
+def test_one_slow_reply_does_not_delay_the_next_refresh(browser, processes, tmp_path):
+    """The page's clock jumps by an hour during one reply, and its pauses are noted, not taken."""
+    driver = start_driver(processes, tmp_path, "ready(); time.sleep(600)")
+    browser.open(driver.url, "environment")
+    browser.script("""
+        const [realFetch, realTimeout] = [fetch, setTimeout];
+        let [now, replies] = [0, 0];
+        window.pauses = [];
+        performance.now = () => now;
+        window.fetch = (address, options) => {
+          if (String(address).endsWith("summary") && ++replies === 3) now += 3_600_000;
+          return realFetch(address, options);
+        };
+        window.setTimeout = (then, ms, ...rest) => {
+          if (rest.length) return realTimeout(then, ms, ...rest); // The sign of a late refresh.
+          pauses.push(ms);
+          return realTimeout(then, 10);
+        };""")
+    wait_for(lambda: browser.script("return pauses.length") > 5, "refreshes")
+    assert set(browser.script("return pauses")) == {1500}
 
 
 FORGETS = """
@@ -208,7 +235,7 @@ time.sleep(600)
 
 
 def test_totals_outlast_the_retention_limits(browser, processes, tmp_path):
-    limits = ["ui.retainedJobs=5", "ui.retainedStages=5"]
+    limits = ["ui.retainedJobs=5", "ui.retainedStages=2"]
     log = ["eventLog.enabled=true", "eventLog.dir=events", "eventLog.logBlockUpdates.enabled=true"]
     (tmp_path / "events").mkdir()
     driver = start_driver(processes, tmp_path, FORGETS, *limits, *log)
@@ -224,12 +251,16 @@ def test_totals_outlast_the_retention_limits(browser, processes, tmp_path):
         cached = browser.tiles()["Cached"][0]
         browser.open(url, f"{home}stages/pool")
         pool = browser.text("td[data-key='Task time']")
-        return tiles["Jobs"], tiles["Tasks"], cached, tiles["Task time"][0], pool
+        browser.open(url, f"{home}jobs/job?id=26")  # The driver has it, but not its stage.
+        job = browser.tiles()
+        return tiles["Jobs"], tiles["Tasks"], cached, tiles["Task time"][0], pool, job
 
     live = totals(driver.url, "")
     assert live == totals(history.url, f"history/{app}/")
     assert live[:2] == (("31", "2 failed"), ("32", "2 failed")) and live[3] == live[4]
     assert live[2] != "0 B"
+    assert "26 older jobs" in browser.open(driver.url, "jobs")
+    assert "29 older stages" in browser.open(driver.url, "stages")
 
 
 TALKS = """
@@ -265,6 +296,13 @@ def test_a_local_clusters_executor_has_a_log(browser, processes, tmp_path):
     browser.follow("td[data-key=Logs] a")
     check_talk(browser)
 
+    api = Api(url)
+    executors = api.get(f"applications/{api.get('applications')[0]['id']}/executors")
+    logs = {executor["id"]: executor["executorLogs"] for executor in executors}
+    assert logs["driver"] == {}
+    browser.driver.get(logs["0"]["stderr"])
+    assert "goodbye" in browser.loaded()
+
 
 def test_the_masters_pages_lead_to_jobs_workers_and_logs(browser, processes, tmp_path):
     cluster = Cluster(processes, tmp_path)
@@ -275,6 +313,9 @@ def test_the_masters_pages_lead_to_jobs_workers_and_logs(browser, processes, tmp
     worker = cluster.start_worker()
     url = re.search(r"(http://\S+) is ready", driver.wait_for_output("is ready"))[1]
     browser.wait_for_text("2 / 2")
+    [app] = cluster.state()["activeapps"]
+    log = f"{worker.page}/log/?appId={app['id']}&executorId=0&logType=stderr"
+    wait_for(lambda: "goodbye" in fetch(log)[1], "the whole log")
 
     assert worker.id in browser.follow("td[data-key=Worker] a")
     browser.follow("td[data-key=Logs] a")
@@ -302,7 +343,9 @@ def test_the_master_shows_outcomes_and_kills(browser, processes, tmp_path):
         browser.open(page)
         for text in ("restarted", "ZeroDivisionError", "its program exited with status 1"):
             browser.wait_for_text(text)
-        assert "finished" not in browser.text() and browser.hidden_columns() == []
+        assert browser.hidden_columns() == []
+    # A run has stopped its application a moment before its exit status is known.
+    wait_for(lambda: "finished" not in browser.text(), "every run's status")
     assert driver in browser.follow("td[data-key=Program] a")
     browser.press(f"Kill {driver}")
     assert cluster.wait_for_end(driver)["state"] == "KILLED"

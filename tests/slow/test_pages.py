@@ -25,7 +25,7 @@ def browser():
 def history(tmp_path_factory):
     with Processes(tmp_path_factory.mktemp("history")) as processes:
         api = serve_history(processes, real_logs())
-        wait_for(lambda: len(api.get("applications")) >= 15, "the logs to be listed")
+        wait_for(lambda: '"pending"} 0' in api.fetch("/metrics")[1], "the logs to be listed")
         yield api.url
 
 
@@ -259,6 +259,18 @@ def test_totals_are_the_apis_and_tables_fit_on_every_real_log(browser, history):
             browser.open(history, f"history/{app}/stages")
             assert browser.hidden_columns() == []
 
+            job = max(jobs, key=lambda row: (row["numFailedTasks"], row["numCompletedTasks"]))
+            browser.open(history, f"history/{app}/jobs/job?id={job['jobId']}")
+            tiles = browser.tiles()
+            assert tiles["Tasks"][0].startswith(f"{job['numCompletedIndices']:,} / ")
+            failed = job["numFailedTasks"]
+            assert (f"{failed:,} failed" in tiles["Tasks"][1]) == (failed > 0)
+            assert browser.hidden_columns() == []
+            shares = [api.get(f"applications/{app}/vonk/jobs/{row['jobId']}") for row in jobs]
+            assert shows_time(tiles["Task time"][0], shares[jobs.index(job)]["taskMs"])
+            task_ms = sum(share["taskMs"] for share in shares)
+            assert shows_time(overview["Task time"][0], task_ms), app
+
 
 def test_the_overview_and_the_stage_give_one_verdict_on_skew(browser, history):
     app = "history/application_1472176676028_407508/1"
@@ -320,6 +332,7 @@ def test_a_log_that_finishes_loses_its_incomplete_badge(browser, processes, tmp_
     lines = simple_log().lines()
     (tmp_path / "app-1").write_text("".join(lines[:-1]))
     browser.open(serve_history(processes, tmp_path).url, "history/app-1")
-    assert browser.text("#top .badge") == "incomplete"
-    (tmp_path / "app-1").write_text("".join(lines))
-    wait_for(lambda: browser.text("#top .badge") == "complete", "the badge to change")
+    browser.wait_for_state("incomplete")
+    with (tmp_path / "app-1").open("a") as log:
+        log.write(lines[-1])
+    browser.wait_for_state("complete")

@@ -54,10 +54,14 @@ class Browser:
         self.script("document.querySelector(arguments[0]).click()", selector)
 
     def address_of(self, selector):
-        return self.script("return document.querySelector(arguments[0]).href", selector)
+        return self.script("return document.querySelector(arguments[0])?.href", selector)
 
     def wait_for_text(self, text):
         wait_for(lambda: text in self.text(), repr(text))
+
+    def wait_for_state(self, state):
+        """In the top bar, which says "updating" instead whenever a refresh is late."""
+        wait_for(lambda: self.text("#top .badge") == state, repr(state))
 
     def colours(self, selector):
         """How many colours a canvas shows, once it shows any."""
@@ -69,18 +73,21 @@ class Browser:
 
     def follow(self, selector):
         """Goes where a link leads, and returns that page's text."""
-        address = wait_for(lambda: self.texts(selector) and self.address_of(selector), selector)
+        address = wait_for(lambda: self.address_of(selector), selector)
         self.driver.get("about:blank")
         self.driver.get_log("browser")
         self.driver.get(address)
         return self.loaded()
 
     def press(self, label):
-        """Presses a button that asks whether to go on, and agrees."""
+        """Presses a button that asks whether to go on, and agrees. In one step, as `click` is."""
+        code = """
+            let question;
+            window.confirm = (asked) => Boolean((question = asked));
+            document.querySelector(arguments[0])?.click();
+            return question;"""
         selector = f"button[aria-label='{label}']"
-        wait_for(lambda: self.texts(selector), label)
-        self.find(selector).click()
-        self.driver.switch_to.alert.accept()
+        assert wait_for(lambda: self.script(code, selector), label) == f"{label}?"
 
     def tiles(self):
         """Each tile's value and note, by its label."""

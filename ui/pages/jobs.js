@@ -11,19 +11,14 @@ import {
   waitsCard,
 } from "../parts/lists.js";
 import { Timeline } from "../parts/timeline.js";
-import { badge, card, failure, heading, link, notice, slot, tiles } from "../parts/widgets.js";
+import { badge, card, dropped, failure, heading, link, slot, tiles } from "../parts/widgets.js";
 
 export function jobs({ app, page }) {
   const [waits, table] = [slot(), jobTable(app)];
   page.append(waits, card("Jobs", "One for each action that the program called.", table.node));
   return async () => {
     table.show(await app.get("jobs"));
-    const dropped = app.summary.droppedJobs;
-    waits.show(
-      dropped > 0 &&
-        notice("plain", `${count(dropped)} older jobs are no longer kept (spark.ui.retainedJobs).`),
-      await waitsCard(app),
-    );
+    waits.show(dropped(app.summary.droppedJobs, "job", "retainedJobs"), await waitsCard(app));
   };
 }
 

@@ -2,14 +2,14 @@
 import { percent, time } from "../lib/format.js";
 import { stageTable, waitsCard } from "../parts/lists.js";
 import { Table, name, number, optional, text } from "../parts/table.js";
-import { card, link, meter, slot } from "../parts/widgets.js";
+import { card, dropped, link, meter, slot } from "../parts/widgets.js";
 
 export function stages({ app, page }) {
   const [waits, table] = [slot(), stageTable(app)];
   page.append(waits, card("Stages", "The parts of jobs between shuffles.", table.node));
   return async () => {
     table.show(await app.get("stages"));
-    waits.show(await waitsCard(app));
+    waits.show(dropped(app.summary.droppedStages, "stage", "retainedStages"), await waitsCard(app));
   };
 }
 

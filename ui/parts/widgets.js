@@ -1,7 +1,7 @@
 // The small pieces that pages are made of.
 import { request, withQuery } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, percent, sentence, sum, time } from "../lib/format.js";
+import { count, percent, plural, sentence, sum, time } from "../lib/format.js";
 import { update } from "../lib/update.js";
 
 /** Content that a page updates each time it loads. It takes no room of its own. */
@@ -42,6 +42,11 @@ export const tiles = (...figures) =>
 export const notice = (tone, ...content) => h(`.notice.${tone}`, { role: "status" }, content);
 export const empty = (text) => h("p.empty", text);
 export const link = (href, ...content) => h("a", { href }, content);
+
+/** Says that a list lacks its oldest `number` rows, if it does. */
+export const dropped = (number, noun, limit) =>
+  number > 0 &&
+  notice("plain", `No longer kept: ${plural(number, `older ${noun}`)} (spark.ui.${limit}).`);
 
 /** A link to an address from a log or another process, which must be a web address. */
 export const outsideLink = (href, text) =>

@@ -60,7 +60,7 @@ static void put_executor(const vk_api_request *request, const vk_executor_record
     vk_api_put_date(json, "addTime", executor->added_ms);
     vk_api_put_date(json, "removeTime", executor->removed_ms);
     vk_json_put_optional(json, "removeReason", executor->remove_reason);
-    vk_pairs_write(json, "executorLogs", executor->logs);
+    vk_api_put_logs(request, executor);
     put_memory(json, executor);
     vk_api_put_ids(json, "blacklistedInStages", stages->items, stages->count);
     vk_api_put_peaks(json, "peakMemoryMetrics", executor->peaks, executor->tasks);

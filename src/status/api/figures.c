@@ -72,7 +72,7 @@ void vk_api_job_figures(const vk_api_request *request)
 {
     const vk_job_record *job = vk_api_find_job(request);
     if (!job) return;
-    vk_stage_sums sums = {0};
+    vk_stage_sums sums = job->forgotten;
     VK_EACH (id, &job->stage_ids)
         for (const vk_stage_record *stage = vk_store_stage(request->store, *id); stage;
              stage = stage->earlier)

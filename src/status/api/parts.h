@@ -34,6 +34,7 @@ void vk_api_put_tally(vk_json_writer *json, const char *key, const vk_tally *tal
 /* Spark shows zeros once any task has ended, even if no reading was taken. */
 void vk_api_put_peaks(vk_json_writer *json, const char *key, const vk_peaks *peaks,
                       vk_task_counts tasks);
+void vk_api_put_logs(const vk_api_request *request, const vk_executor_record *executor);
 
 /* These fail the call and return NULL if the path's job or stage attempt is unknown. */
 const vk_job_record *vk_api_find_job(const vk_api_request *request);

@@ -116,7 +116,7 @@ static void put_task(const vk_api_request *request, const char *key, const vk_st
                     detail.accumulators.size ? detail.accumulators : vk_bytes_of("[]"));
     vk_json_put_optional(json, "errorMessage", task->error);
     if (task->ended) put_usage(json, &detail.usage, VK_USAGE_TOP);
-    vk_pairs_write(json, "executorLogs", task->executor->logs);
+    vk_api_put_logs(request, task->executor);
     vk_json_put_int(json, "schedulerDelay", value_of(request, task, &detail, SCHEDULER_DELAY));
     vk_json_put_int(json, "gettingResultTime", value_of(request, task, &detail, GETTING_RESULT));
     vk_json_end_object(json);

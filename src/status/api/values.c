@@ -118,3 +118,18 @@ void vk_api_put_peaks(vk_json_writer *json, const char *key, const vk_peaks *pea
         vk_json_put_int(json, vk_peak_names[i], peaks ? peaks->values[i] : 0);
     vk_json_end_object(json);
 }
+
+/* Logs that the driver itself serves are at whatever address the client reached it by. */
+void vk_api_put_logs(const vk_api_request *request, const vk_executor_record *executor)
+{
+    bool is_served = request->app->log_folder && strcmp(executor->id, "driver") != 0;
+    const char *host = is_served ? vk_http_call_header(request->call, "Host") : NULL;
+    if (!host) {
+        vk_pairs_write(request->json, "executorLogs", executor->logs);
+        return;
+    }
+    vk_json_begin_object(request->json, "executorLogs");
+    vk_json_put_format(request->json, "stderr", "http://%s/logPage/?executorId=%s&logType=stderr",
+                       host, executor->id);
+    vk_json_end_object(request->json);
+}

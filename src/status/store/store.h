@@ -136,6 +136,18 @@ static inline bool vk_stage_is_over(const vk_stage_record *stage)
     return stage->status != VK_STAGE_STATUS_ACTIVE && stage->status != VK_STAGE_STATUS_PENDING;
 }
 
+/* As in Spark's API, a task whose output was lost counts again, as failed. */
+typedef struct vk_stage_sums {
+    int64_t stages, skipped_stages;
+    int64_t running_tasks, succeeded_tasks, failed_tasks, killed_tasks;
+    int64_t task_ms, shuffled_bytes, spilled_bytes;
+} vk_stage_sums;
+
+static inline int64_t vk_stage_sums_tasks(const vk_stage_sums *sums)
+{
+    return sums->running_tasks + sums->succeeded_tasks + sums->failed_tasks + sums->killed_tasks;
+}
+
 typedef enum vk_job_status {
     VK_JOB_STATUS_RUNNING,
     VK_JOB_STATUS_SUCCEEDED,
@@ -166,6 +178,7 @@ struct vk_job_record {
     int32_t active_stages, completed_stages, skipped_stages, failed_stages;
     vk_tally kills;
     vk_map done_indices, done_stages; /* Only while it runs. */
+    vk_stage_sums forgotten;          /* Of its stages that are no longer retained. */
 };
 
 /* The most that is kept of what has finished; 0 keeps everything. */
@@ -184,18 +197,6 @@ typedef struct vk_gaps {
     int64_t unended_jobs;
     int64_t unadded_executors;
 } vk_gaps;
-
-/* As in Spark's API, a task whose output was lost counts again, as failed. */
-typedef struct vk_stage_sums {
-    int64_t stages, skipped_stages;
-    int64_t running_tasks, succeeded_tasks, failed_tasks, killed_tasks;
-    int64_t task_ms, shuffled_bytes, spilled_bytes;
-} vk_stage_sums;
-
-static inline int64_t vk_stage_sums_tasks(const vk_stage_sums *sums)
-{
-    return sums->running_tasks + sums->succeeded_tasks + sums->failed_tasks + sums->killed_tasks;
-}
 
 typedef struct vk_store {
     /* The application. `id` is NULL until APP_START; `version` is "" if no event gave one. */

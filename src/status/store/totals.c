@@ -38,6 +38,10 @@ void vk_store_count_forgotten_stage(vk_store *store, const vk_stage_record *stag
     if (!pool) vk_strmap_put(&store->forgotten_by_pool, stage->pool, pool = VK_NEW(vk_stage_sums));
     vk_stage_sums_add(pool, stage, 0);
     vk_stage_sums_add(&store->index->forgotten.work, stage, 0);
+    VK_EACH (id, &stage->job_ids) {
+        vk_job_record *job = vk_map_get(&store->index->jobs, (uint32_t)*id);
+        if (job) vk_stage_sums_add(&job->forgotten, stage, 0);
+    }
     store->dropped_stages++;
 }
 

@@ -163,7 +163,7 @@ static int status_of(vk_http_server *server, const char *route)
     return self.status;
 }
 
-static void a_slow_request_holds_up_no_other_application(void **state)
+static void a_slow_request_holds_up_no_other_client(void **state)
 {
     save_log(*state, "slow", "slow", 1);
     save_log(*state, "quick", "quick", 1);
@@ -186,11 +186,14 @@ static void a_slow_request_holds_up_no_other_application(void **state)
     sem_wait(&entered);
     assert_int_equal(status_of(server, "applications"), 200);
     assert_int_equal(status_of(server, "applications/quick/jobs/1"), 404);
+    save_log(*state, "slow", "slow", 2);
     save_log(*state, "quick", "quick", 2);
     while (status_of(server, "applications/quick/jobs/1") != 200) vk_history_refresh(history);
+    assert_int_equal(status_of(server, "applications/slow/jobs/0"), 200);
     sem_post(&may_leave);
     pthread_join(thread, NULL);
     assert_int_equal(slow.status, 200);
+    while (status_of(server, "applications/slow/jobs/1") != 200) vk_history_refresh(history);
 
     vk_http_server_close(server);
     vk_history_free(history);
@@ -202,7 +205,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         test_with_folder(a_growing_log_gives_each_event_once_under_every_codec),
         test_with_folder(a_longer_log_in_the_place_of_another_is_not_taken_for_growth),
-        test_with_folder(a_slow_request_holds_up_no_other_application),
+        test_with_folder(a_slow_request_holds_up_no_other_client),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
