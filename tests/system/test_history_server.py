@@ -264,3 +264,14 @@ def test_a_running_task_counts_in_its_stage_and_its_pool(serve, tmp_path):
     assert figures["verdict"] in [f["text"] for f in api.get(f"{APP}/vonk/report")["findings"]]
     [pool] = api.get(f"{APP}/vonk/scheduler")["pools"]
     assert (pool["taskMs"], pool["timeShare"], pool["slotShare"]) == (27_500, 1, 0.25)
+
+
+def test_executors_share_the_stages_figures_past_its_retained_tasks(serve, tmp_path):
+    work = stage(0, 0, *[100] * 20, 10, 900)
+    for task in work["tasks"][-2:]:
+        task["executor"] = "2"
+    Log().add_executor("2", 2).job(0, work).end(900).save(tmp_path / "app-1")
+    figures = serve("--conf=spark.ui.retainedTasks=8").get(f"{APP}/vonk/stages/0/0")
+    keys = ("id", "tasks", "taskMs", "medianMs", "slowestMs")
+    rows = sorted([executor[key] for key in keys] for executor in figures["executors"])
+    assert rows == [["1", 20, 2000, 100, 100], ["2", 2, 910, 10, 900]]

@@ -69,5 +69,3 @@ export const sentence = (clause) =>
 export const sum = (items, value) => items.reduce((total, item) => total + (value(item) || 0), 0);
 export const most = (items, value) =>
   items.reduce((top, item) => Math.max(top, value(item) || 0), 0);
-export const quantile = (sorted, q) =>
-  sorted[Math.min(Math.floor(q * sorted.length), sorted.length - 1)];

@@ -1,17 +1,6 @@
 // One attempt of a stage: how its work is spread, where its time went, and its tasks.
 import { h } from "../lib/dom.js";
-import {
-  count,
-  date,
-  digits,
-  epoch,
-  plural,
-  quantile,
-  remarks,
-  size,
-  sum,
-  time,
-} from "../lib/format.js";
+import { count, date, digits, epoch, plural, remarks, size, time } from "../lib/format.js";
 import { Plot, histogram, ranking } from "../parts/charts.js";
 import { Graph, rddNodes } from "../parts/graph.js";
 import { FAILED, KILLED } from "../parts/lanes.js";
@@ -79,21 +68,14 @@ function timeParts({ parts, runningTasks, failedTasks, killedTasks }) {
   ];
 }
 
-function executorRows({ executors, tasks }, summaries) {
-  const rows = executors.map((executor) => ({ ...executor, ...summaries[executor.id], times: [] }));
-  tasks.executor.forEach((executor, task) => rows[executor].times.push(tasks.duration[task]));
-  for (const row of rows) row.times.sort((a, b) => a - b);
-  return rows.filter((row) => row.times.length);
-}
-
 const executorColumns = [
   text("Executor", (row) => row.id),
   name("Host", (row) => row.host),
-  number("Tasks", (row) => row.times.length),
+  number("Tasks", (row) => row.tasks),
   optional(number("Failed", (row) => row.failedTasks)),
-  number("Task time", (row) => sum(row.times, Number), time),
-  number("Median", (row) => quantile(row.times, 0.5), time),
-  number("Slowest", (row) => row.times.at(-1), time),
+  number("Task time", (row) => row.taskMs, time),
+  number("Median", (row) => row.medianMs, time),
+  number("Slowest", (row) => row.slowestMs, time),
 ];
 
 function head(app, stage, attempts, jobIds, figures) {
@@ -175,7 +157,7 @@ export function stage({ app, page, query }) {
       ? Number(query.get("attempt"))
       : Math.max(...attempts.map((a) => a.attemptId));
     const route = `stages/${id}/${attempt}`;
-    const data = await app.get(route, { taskStatus: "UNKNOWN" }); // With its executors, but no task.
+    const data = await app.get(route, { details: false });
     const [figures, dag, runs, summary] = await Promise.all([
       app.get(`vonk/${route}`),
       app.get("vonk/dag", { stage: id }),
@@ -207,7 +189,7 @@ export function stage({ app, page, query }) {
     compiled.show(h("ul", notes.map(([title, note]) => h("li", h("code", title), ` is ${note}`))));
     timeline.show(runs);
     parts.show(breakdown(timeParts(figures)));
-    executors.show(executorRows(runs, data.executorSummary));
+    executors.show(figures.executors.filter((executor) => executor.tasks));
     if (data.details)
       callSite.show(h("details", h("summary", "Call site"), h("pre", data.details)));
     await Promise.all([tasks.show(route), graph.show(rddNodes(shape?.rdds ?? []))]);

@@ -103,6 +103,59 @@ static void put_time_parts(vk_json_writer *json, const vk_usage *usage, int64_t 
     vk_json_end_object(json);
 }
 
+static void put_task_times(vk_json_writer *json, const vk_skew *skew)
+{
+    if (skew->slowest) {
+        vk_json_put_int(json, "slowestMs", skew->slowest_ms);
+        vk_json_put_bool(json, "slowestRuns", !skew->slowest->ended);
+    }
+    if (skew->median_ms >= 0) {
+        vk_json_put_int(json, "medianMs", skew->median_ms);
+        vk_json_put_int(json, "slowMs", skew->slow_ms);
+    }
+}
+
+/* `part` is the stage with only the rows of this share's executor. */
+static void put_share(vk_json_writer *json, const vk_stage_share *share,
+                      const vk_stage_record *part, int64_t now_ms)
+{
+    vk_task_counts tasks = share->tasks;
+    vk_skew skew = vk_skew_of(part, now_ms);
+    vk_json_begin_object(json, NULL);
+    vk_json_put_text(json, "id", share->executor->id);
+    vk_json_put_text(json, "host", share->executor->host);
+    vk_json_put_int(json, "tasks",
+                    (int64_t)tasks.active + tasks.succeeded + tasks.failed + tasks.killed);
+    vk_json_put_int(json, "failedTasks", tasks.failed);
+    vk_json_put_int(json, "taskMs", vk_add_capped(share->task_ms, vk_running_ms(part, now_ms)));
+    put_task_times(json, &skew);
+    vk_json_end_object(json);
+}
+
+static void put_shares(vk_json_writer *json, const vk_stage_record *stage, int64_t now_ms)
+{
+    vk_map parts = {0}; /* By executor number, as the shares are. */
+    VK_MAP_EACH (slot, &stage->shares) {
+        vk_stage_record *part = VK_NEW(vk_stage_record);
+        part->status = stage->status;
+        part->completed_ms = stage->completed_ms;
+        vk_map_put(&parts, slot->key, part);
+    }
+    VK_EACH (task, &stage->task_rows) {
+        vk_stage_record *part = vk_map_get(&parts, (uint32_t)task->executor->number);
+        VK_PUSH(&part->task_rows, *task);
+    }
+    vk_json_begin_array(json, "executors");
+    VK_MAP_EACH (slot, &parts) {
+        vk_stage_record *part = slot->value;
+        put_share(json, vk_map_get(&stage->shares, slot->key), part, now_ms);
+        VK_VEC_FREE(&part->task_rows);
+        free(part);
+    }
+    vk_json_end_array(json);
+    vk_map_free(&parts);
+}
+
 void vk_api_stage_figures(const vk_api_request *request)
 {
     const vk_stage_record *stage = vk_api_find_attempt(request);
@@ -118,14 +171,8 @@ void vk_api_stage_figures(const vk_api_request *request)
     vk_json_put_bool(json, "skewed", skew.is_skewed);
     vk_json_put_text(json, "verdict", verdict);
     vk_pairs_write(json, "functions", stage->functions);
-    if (skew.slowest) {
-        vk_json_put_int(json, "slowestMs", skew.slowest_ms);
-        vk_json_put_bool(json, "slowestRuns", !skew.slowest->ended);
-    }
-    if (skew.median_ms >= 0) {
-        vk_json_put_int(json, "medianMs", skew.median_ms);
-        vk_json_put_int(json, "slowMs", skew.slow_ms);
-    }
+    put_task_times(json, &skew);
+    put_shares(json, stage, request->app->now_ms);
     vk_json_end_object(json);
     free(verdict);
 }

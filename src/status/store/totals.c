@@ -15,6 +15,14 @@ int64_t vk_task_ms(const vk_stage_record *stage, const vk_task_record *task, int
     return VK_MAX(end_ms - task->launched_ms, 0);
 }
 
+int64_t vk_running_ms(const vk_stage_record *stage, int64_t now_ms)
+{
+    int64_t sum = 0;
+    VK_EACH (task, &stage->task_rows)
+        if (!task->ended) add(&sum, vk_task_ms(stage, task, now_ms));
+    return sum;
+}
+
 void vk_stage_sums_add(vk_stage_sums *sums, const vk_stage_record *stage, int64_t now_ms)
 {
     sums->stages += stage->submitted_ms != 0;
@@ -27,9 +35,7 @@ void vk_stage_sums_add(vk_stage_sums *sums, const vk_stage_record *stage, int64_
     add(&sums->spilled_bytes, stage->usage.spill_disk_bytes);
     VK_MAP_EACH (slot, &stage->shares)
         add(&sums->task_ms, ((vk_stage_share *)slot->value)->task_ms);
-    if (!stage->tasks.active) return;
-    VK_EACH (task, &stage->task_rows)
-        if (!task->ended) add(&sums->task_ms, vk_task_ms(stage, task, now_ms));
+    if (stage->tasks.active) add(&sums->task_ms, vk_running_ms(stage, now_ms));
 }
 
 void vk_store_count_forgotten_stage(vk_store *store, const vk_stage_record *stage)

@@ -18,3 +18,5 @@ void vk_stage_sums_add(vk_stage_sums *sums, const vk_stage_record *stage, int64_
 
 /* A task whose end is not recorded counts until its stage's end, or else until `now_ms`. */
 int64_t vk_task_ms(const vk_stage_record *stage, const vk_task_record *task, int64_t now_ms);
+/* The time so far of the stage's tasks that have not ended. */
+int64_t vk_running_ms(const vk_stage_record *stage, int64_t now_ms);
