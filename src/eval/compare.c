@@ -106,10 +106,12 @@ int vk_contains(vk_vm *vm, vk_datum container, vk_datum item)
 {
     if (vk_is_text(container))
         return item.kind == container.kind ? vk_search(container, item, 0) != SIZE_MAX : -1;
+    if ((container.kind == VK_KIND_VIEW || container.kind == VK_KIND_HOST_VIEW) &&
+        container.flags == VK_VIEW_KEYS)
+        container = vk_viewed(container);
     if (container.kind == VK_KIND_OBJECT) return vm->host->contains(vm, container, item);
-    if (container.kind == VK_KIND_DICT ||
-        (container.kind == VK_KIND_VIEW && container.flags == VK_VIEW_KEYS)) {
-        vk_datum found = vk_lookup(vm, (vk_datum){VK_KIND_DICT, .box = container.box}, item);
+    if (container.kind == VK_KIND_DICT) {
+        vk_datum found = vk_lookup(vm, container, item);
         return found.kind == VK_DOUBT ? -1 : found.kind != VK_ABSENT;
     }
     if (container.kind == VK_KIND_RANGE) return vk_range_contains(container.object, item);

@@ -27,6 +27,14 @@ bool vk_has_escaped(vk_datum value)
     return false;
 }
 
+void vk_fix_boxes(vk_datum value)
+{
+    if (vk_has_box(value)) value.box->is_fixed = true;
+    vk_datum all = vk_contents(value);
+    for (uint32_t i = 0; i < all.size; i++)
+        if (!vk_is_scalar(all.items[i])) vk_fix_boxes(all.items[i]);
+}
+
 static inline size_t aligned(size_t size)
 {
     return (size + 7) & ~(size_t)7;

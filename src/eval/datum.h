@@ -29,7 +29,8 @@ typedef enum vk_kind {
 
     /* What only a running function holds. */
     VK_KIND_RANGE,
-    VK_KIND_VIEW, /* Of a dict. Its flags are a vk_view. */
+    VK_KIND_VIEW,      /* Of a dict. Its flags are a vk_view. */
+    VK_KIND_HOST_VIEW, /* The same of the host's dict, whose `size` and `object` it has. */
     VK_KIND_ITERATOR,
     VK_KIND_CELL,
     VK_KIND_FUNCTION,
@@ -193,6 +194,13 @@ static inline bool vk_is_object(vk_datum value, vk_object_class wanted)
     return value.kind == VK_KIND_OBJECT && value.flags == wanted;
 }
 
+/* The dict that a view of either kind shows. */
+static inline vk_datum vk_viewed(vk_datum view)
+{
+    if (view.kind == VK_KIND_VIEW) return (vk_datum){VK_KIND_DICT, .box = view.box};
+    return (vk_datum){VK_KIND_OBJECT, VK_OBJECT_DICT, view.size, .object = view.object};
+}
+
 /* Of a named tuple. */
 static inline const vk_tuple_class *vk_class_of(vk_datum tuple)
 {
@@ -212,6 +220,9 @@ bool vk_is_record(vk_datum value, int64_t *bytes, int depth);
 
 /* Whether the host has made an object of any box in a record. */
 bool vk_has_escaped(vk_datum value);
+
+/* Forbids any further change to the boxes in a record. */
+void vk_fix_boxes(vk_datum value);
 
 /* The room that a copy of a record needs beside the datum itself; or SIZE_MAX if it holds a box
  * or an object, which a copy could not stand for. */

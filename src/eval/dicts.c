@@ -83,6 +83,8 @@ VK_DEFINE_BUILTIN(setdefault)
 
 static vk_datum view_of(vk_datum dict, vk_view view)
 {
+    if (vk_is_object(dict, VK_OBJECT_DICT))
+        return (vk_datum){VK_KIND_HOST_VIEW, view, dict.size, .object = dict.object};
     return dict.kind == VK_KIND_DICT ? (vk_datum){VK_KIND_VIEW, view, .box = dict.box} : vk_doubt();
 }
 

@@ -3,6 +3,10 @@
 #include "eval/sequences.h"
 #include "eval/text.h"
 
+/* The host's own builtins go through a longer container sooner than the machine could copy it, and
+ * they or a loop may stop early. */
+enum { LONGEST_DRAINED = 128, MOST_LISTED_KEYS = 1024 };
+
 typedef struct iterator {
     vk_datum source; /* None once it has ended, and a doubt while a generator is running. */
     size_t at;
@@ -20,11 +24,19 @@ vk_datum vk_new_generator(vk_vm *vm, const vk_routine *routine, vk_datum *regist
     return new_iterator(vm, (iterator){{VK_KIND_FUNCTION}, 0, routine, registers});
 }
 
+static vk_datum list_on_host(vk_vm *vm, vk_datum container, vk_view view)
+{
+    bool is_short = vm->host->length(container) <= MOST_LISTED_KEYS;
+    return is_short ? vm->host->list(vm, container, view) : vk_doubt();
+}
+
 vk_datum vk_iterate(vk_vm *vm, vk_datum iterable)
 {
     if (iterable.kind == VK_KIND_ITERATOR) return iterable;
     if (vk_is_object(iterable, VK_OBJECT_DICT) || vk_is_object(iterable, VK_OBJECT_SET))
-        iterable = vm->host->keys(vm, iterable);
+        iterable = list_on_host(vm, iterable, VK_VIEW_KEYS);
+    if (iterable.kind == VK_KIND_HOST_VIEW)
+        iterable = list_on_host(vm, vk_viewed(iterable), iterable.flags);
     if (iterable.kind == VK_KIND_DICT)
         iterable = (vk_datum){VK_KIND_VIEW, VK_VIEW_KEYS, .box = iterable.box};
     if (iterable.kind == VK_KIND_VIEW) iterable.size = iterable.box->count; /* It must stay so. */
@@ -97,6 +109,8 @@ vk_datum vk_next(vk_vm *vm, vk_datum iterator_datum)
 
 vk_datum vk_drain(vk_vm *vm, vk_datum iterable)
 {
+    if (iterable.kind == VK_KIND_OBJECT && vk_length(vm, iterable).integer > LONGEST_DRAINED)
+        return vk_doubt();
     vk_datum all = vk_new_box(vm, VK_KIND_LIST, 8), items = vk_iterate(vm, iterable);
     return items.kind && vk_extend(vm, all, items) ? vk_contents(all) : vk_doubt();
 }

@@ -45,6 +45,7 @@ vk_datum vk_length(vk_vm *vm, vk_datum value)
     case VK_KIND_GROUP: return vk_int(value.box->count);
     case VK_KIND_DICT:
     case VK_KIND_VIEW: return vk_int(value.box->count / 2);
+    case VK_KIND_HOST_VIEW: return vk_length(vm, vk_viewed(value));
     case VK_KIND_RANGE: return vk_int(((const vk_range *)value.object)->count);
     case VK_KIND_OBJECT:
         if (value.flags == VK_OBJECT_OPAQUE || value.flags == VK_OBJECT_PATTERN) break;
@@ -264,6 +265,12 @@ VK_DEFINE_BUILTIN(pop)
     return item;
 }
 
+/* The host searches its own. */
+static bool is_own_sequence(vk_datum value)
+{
+    return value.kind == VK_KIND_TUPLE || value.kind == VK_KIND_LIST;
+}
+
 VK_DEFINE_BUILTIN(index)
 {
     vk_datum sequence = call->items[0];
@@ -271,8 +278,8 @@ VK_DEFINE_BUILTIN(index)
         vk_datum found = vk_builtin_find(vm, call);
         return found.integer < 0 ? vk_doubt() : found;
     }
-    if (!vk_sequence_kind(sequence) || call->count > 2) return vk_doubt();
-    vk_datum all = vk_items_of(vm, sequence);
+    if (!is_own_sequence(sequence) || call->count > 2) return vk_doubt();
+    vk_datum all = vk_contents(sequence);
     for (uint32_t i = 0; i < all.size; i++) {
         int equal = vk_equal(vm, all.items[i], call->items[1]);
         if (equal) return equal > 0 ? vk_int(i) : vk_doubt();
@@ -284,14 +291,15 @@ VK_DEFINE_BUILTIN(count)
 {
     vk_datum sequence = call->items[0];
     if (sequence.kind == VK_KIND_STR) return vk_count_text(sequence, call->items[1]);
-    vk_datum all = vk_sequence_kind(sequence) ? vk_items_of(vm, sequence) : vk_doubt();
+    if (!is_own_sequence(sequence)) return vk_doubt();
+    vk_datum all = vk_contents(sequence);
     int64_t count = 0;
     for (uint32_t i = 0; i < all.size; i++) {
         int equal = vk_equal(vm, all.items[i], call->items[1]);
         if (equal < 0) return vk_doubt();
         count += equal;
     }
-    return all.kind ? vk_int(count) : all;
+    return vk_int(count);
 }
 
 VK_DEFINE_BUILTIN(sort)

@@ -5,6 +5,7 @@ enum { STEPS_PER_POLL = 1 << 14 };
 static void release_pins(vk_vm *vm)
 {
     while (vm->pins.count) vm->host->release(VK_POP(&vm->pins));
+    vm->pinned_bytes = 0;
 }
 
 void vk_vm_reset_slowly(vk_vm *vm)

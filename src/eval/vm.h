@@ -22,11 +22,11 @@ typedef enum vk_summation {
 typedef struct vk_host {
     size_t (*length)(vk_datum container);
     vk_datum (*item)(vk_vm *vm, vk_datum sequence, size_t index);
-    vk_datum (*keys)(vk_vm *vm, vk_datum dict_or_set);            /* A sequence. */
-    vk_datum (*lookup)(vk_vm *vm, vk_datum dict, vk_datum key);   /* Or VK_ABSENT. */
-    int (*contains)(vk_vm *vm, vk_datum container, vk_datum key); /* 1, 0 or -1. */
+    vk_datum (*list)(vk_vm *vm, vk_datum dict_or_set, vk_view part); /* A sequence. */
+    vk_datum (*lookup)(vk_vm *vm, vk_datum dict, vk_datum key);      /* Or VK_ABSENT. */
+    int (*contains)(vk_vm *vm, vk_datum container, vk_datum key);    /* 1, 0 or -1. */
     /* A builtin or a method, for the cases that the machine leaves to the host's own. It refuses
-     * iterators and functions, which an attempt may have used up or run already. */
+     * the iterators and functions that an attempt may have used up or run already. */
     vk_datum (*call)(vk_vm *vm, vk_datum function, const vk_arguments *arguments);
     /* Writes one character in the other case, if that is as many bytes in every context. */
     bool (*change_case)(vk_bytes character, bool upper, uint8_t *out);
@@ -43,6 +43,7 @@ struct vk_vm {
     vk_arena arena;
     vk_arena emptied;    /* The arena, as a run finds it. */
     VK_VEC(void *) pins; /* References to host objects, which end with the run's memory. */
+    size_t pinned_bytes; /* Roughly, of those that the host made for this run. */
     vk_buf text;         /* Where a str is put together. */
     vk_datum *stack;
     size_t stack_used;

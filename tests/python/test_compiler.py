@@ -9,6 +9,7 @@ import random
 import sys
 import threading
 import time
+import tracemalloc
 
 import pytest
 
@@ -101,6 +102,76 @@ def test_a_generator_sees_what_a_later_step_changes_between_its_items(sc):
     seen = set()
     fresh = one(sc, ["a b a c b"]).flatMap(lambda line: (w for w in line.split() if w not in seen))
     assert fresh.map(lambda word: seen.add(word) or word).collect() == ["a", "b", "c"]
+    assert fresh.map(seen.add).count() == 3
+
+
+def test_a_generators_item_is_seen_as_it_was_when_it_was_given(sc):
+    def prefixes(line):
+        so_far = []
+        for word in line.split():
+            so_far.append(word)
+            yield word, so_far
+
+    joined = one(sc, ["a b c"]).flatMap(prefixes).map(lambda pair: "".join(pair[1]))
+    assert joined.collect() == ["a", "ab", "abc"]
+
+
+def test_a_change_within_a_total_is_kept(sc):
+    def merge(a, b):
+        a[0].extend(b[0])
+        return a
+
+    pairs = sc.parallelize([("key", ([n], None)) for n in range(6)], 2)
+    assert pairs.reduceByKey(merge).collect() == [("key", ([*range(6)], None))]
+
+
+def test_views_and_searches_of_captured_containers_are_pythons(sc):
+    ordered, long = collections.OrderedDict(a=1, b=2), [*range(2000, 0, -1)]
+    ordered.move_to_end("a")
+    rdd = one(sc, [2])
+    assert rdd.flatMap(lambda _: ordered.items()).collect() == [("b", 2), ("a", 1)]
+    assert rdd.map(lambda n: (long.index(n), long.count(n))).collect() == [(1998, 1)]
+    assert rdd.map(lambda n: sum(long[n:]) + max(long)).collect() == [sum(long[2:]) + 2000]
+    groups = one(sc, [(0, 1), (0, 1)]).groupByKey()
+    assert groups.mapValues(lambda values: list(set(values))).collect() == [(0, [1])]
+
+
+def test_the_objects_that_a_loop_drops_do_not_pile_up(sc):
+    def peak_of(records):
+        tracemalloc.start()
+        try:
+            return [sum(records), tracemalloc.get_traced_memory()[1]]
+        finally:
+            tracemalloc.stop()
+
+    padded = one(sc, [500]).map(lambda n: sum("x".zfill(10**6) is not None for _ in range(n)))
+    total, peak = padded.mapPartitions(peak_of).collect()
+    assert total == 500
+    assert peak < 100e6
+
+
+def test_a_method_of_each_node_in_a_large_tree_is_not_linked(sc):
+    from vonk._compiler.link import Linker
+
+    class Node:
+        def __init__(self, depth):
+            self.left, self.right = (Node(depth - 1), Node(depth - 1)) if depth else (None, None)
+
+        def walk(self, n):
+            if self.left is None:
+                return n
+            return self.left.walk(n // 2) if n % 2 else self.right.walk(n // 2)
+
+    tree, linker = Node(10), Linker()
+    linker.describe(tree.walk)
+    assert len(linker.routines) < 200
+    assert one(sc, [5 << 10, 1023]).map(tree.walk).collect() == [5, 0]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="it is new in Python 3.14")
+def test_a_placeholder_is_no_argument(sc):
+    swapped = functools.partial(lambda *given: given, functools.Placeholder, 1)
+    assert one(sc, [0]).map(swapped).collect() == [(0, 1)]
 
 
 def test_a_list_that_records_share_is_one_list(sc):

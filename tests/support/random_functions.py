@@ -71,6 +71,7 @@ GRAMMAR = {
         | functools.reduce(lambda a, b: a - b, <ints>, 1) | functools.partial(scale, 2)(<int>)
         | next(iter(<ints>)) | next(each(), <int>) | sum(k * i for k in <ints> if k)
         | divmod(<int>, <int>)[<small>] | scale(*<ints>) | len(range(<int>, <int>, <int>))
+        | LISTED.index(<any>) | LISTED.count(<any>) | len(TABLE.items())
         | len(set(<words>)) | <bytes>[<small>] | <bool>""",
     "float": """<number> + <float> | <float> - <number> | <number> * <float>
         | <number> / <number> | <float> // <number> | <number> % <float> | <float> % <int>
@@ -86,6 +87,7 @@ GRAMMAR = {
         | <any> != <any> | <any> > <any> | <tuple> <= <tuple> | <ints> < <ints> | not <any>
         | not not <any> | <any> is None | <any> is not None | <bool> is True | <str> in <str>
         | <number> in <numbers> | <str> not in <words> | <any> in STOP | <any> in LISTED
+        | <any> in TABLE.keys() | <any> in <dict>.keys() | <any> in TABLE.values()
         | <any> in TABLE | <any> in <dict> | <any> in (1, "a", None) | <any> in {2, "ab"}
         | <int> in range(<small>, <small>) | <bool> & <bool> | <str>.startswith(<str>)
         | bool(<any>) | <str>.endswith((<str>, <str>)) | <str>.isdigit() | <str>.isalpha()
@@ -125,6 +127,7 @@ GRAMMAR = {
         | <str>.split(<str>, <small>) | <str>.split(None, 1) | <str>.split(sep=" ")
         | <str>.rsplit(",", 1) | list(<str>[:9]) | [<str>, <str>] | sorted(<words>)
         | sorted(<words>, key=len) | sorted(set(<words>)) | [w.upper() for w in <words> if w]
+        | list(set(w[:1] for w in <words>)) | list(frozenset(<dict>.keys()))
         | list(map(str.strip, <words>)) | <words>[1:] | re.split("[, ]", <str>)
         | re.findall("[a-z]+", <str>) | list(filter(str.isalpha, <words>))""",
     "tuple": """(<any>, <any>) | (<number>, <str>) | (<int>,) | tuple(<ints>)
@@ -168,16 +171,18 @@ STATEMENTS = [
     "try:\n<block>\nexcept ValueError:\n    i = -1\nfinally:\n    j = <int>",
     "def bump(by=<int>):\n    nonlocal i\n    i += by\n    return i\nj = i + bump() + i",
     "v = (k + j for k in <ints>)\nj = <int>\nv = list(v)",
+    "for s, v in TABLE.items():\n    if <bool>:\n        break",
     "import math as maths\nfrom operator import neg\nx = neg(maths.sqrt(<number>))",
 ]
 # How each kind of step gets its function's value. An error becomes a value too.
 ENDINGS = {
     "map": ("return <result>", "return"),
     "filter": ("return <any>", "return"),
-    "flatMap": ("yield <result>\nfor item in <words>:\n    yield item, <any>", "yield"),
+    "flatMap": ("yield <result>\nfor item in <words>:\n    yield item, <any>\n<change>", "yield"),
     "fold": ("return <total>", "return"),
 }
 FORMS["result"] = [*(f"<{kind}>" for kind in GRAMMAR), "i, j, x, y, s, ns, ws, v"]
+FORMS["change"] = ["0", "0", "ns.append(1)", "ws.extend(<words>)"]
 FORMS["total"] = [
     "[<int>, <str>[:9]]",
     "{1: <float>}",

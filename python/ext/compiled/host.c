@@ -30,9 +30,15 @@ static vk_datum item(vk_vm *vm, vk_datum sequence, size_t index)
     return found ? py_import(vm, found, !is_tuple) : py_import_result(vm, NULL);
 }
 
-static vk_datum keys(vk_vm *vm, vk_datum container)
+/* An OrderedDict has an order of its own, so only its methods can list it. */
+static vk_datum list(vk_vm *vm, vk_datum container, vk_view part)
 {
-    return py_import_result(vm, PySequence_Tuple(container.object));
+    const char *method = part == VK_VIEW_ITEMS ? "items" : "values";
+    PyObject *view = part == VK_VIEW_KEYS ? Py_NewRef((PyObject *)container.object)
+                                          : PyObject_CallMethod(container.object, method, NULL);
+    PyObject *all = view ? PySequence_Tuple(view) : NULL;
+    Py_XDECREF(view);
+    return py_import_result(vm, all);
 }
 
 static bool is_plain(vk_vm *vm, vk_datum value, int depth);
@@ -90,10 +96,20 @@ static bool is_method_named(vk_datum function, const char *name)
            vk_bytes_equal(vk_datum_bytes(function.items[0]), vk_bytes_of(name));
 }
 
+/* A set is the same whatever gave its items, and the machine makes no attempt at one itself. */
+static bool only_iterates(vk_datum function)
+{
+    return function.object == &PySet_Type || function.object == &PyFrozenSet_Type;
+}
+
 /* An argument may also be a list or a set of plain values. One of ours goes as a copy. */
 static PyObject *argument_of(vk_vm *vm, vk_datum function, vk_datum value, bool is_self)
 {
-    if (is_plain(vm, value, 0)) return py_export(value);
+    if (only_iterates(function) && value.kind >= VK_KIND_GROUP && value.kind != VK_KIND_DICT)
+        value = vk_items_of(vm, value);
+    bool is_searched = is_self && value.kind == VK_KIND_OBJECT && vk_sequence_kind(value) &&
+                       (is_method_named(function, "index") || is_method_named(function, "count"));
+    if (is_searched || is_plain(vm, value, 0)) return py_export(value);
     if (is_self) return NULL;
     if (vk_is_object(value, VK_OBJECT_DICT) && is_method_named(function, "translate"))
         return py_export(value);
@@ -201,7 +217,7 @@ vk_summation py_summation(void)
 
 const vk_host *py_host(void)
 {
-    static vk_host host = {length, item,        keys, lookup,        contains,
+    static vk_host host = {length, item,        list, lookup,        contains,
                            call,   change_case, poll, py_release_pin};
     host.summation = py_summation();
     return &host;

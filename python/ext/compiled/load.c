@@ -12,22 +12,23 @@ typedef struct loader {
     vk_closure *closures; /* One for each routine. */
 } loader;
 
-static vk_datum load_value(loader *self, PyObject *object, int depth)
+static vk_datum load_value(loader *self, PyObject *object, int depth);
+
+static vk_datum load_tuple(loader *self, PyObject *tuple, int depth)
 {
-    if (!PyTuple_CheckExact(object) || Py_SIZE(object) > LONGEST_CONSTANT_TUPLE || depth > 2) {
-        vk_datum value = py_import(self->memory, object, true);
-        if (value.kind == VK_KIND_OBJECT) value.size = PY_CAPTURED;
-        return value;
-    }
-    vk_datum *items = vk_new_items(self->memory, (size_t)Py_SIZE(object));
-    for (Py_ssize_t i = 0; i < Py_SIZE(object); i++)
-        items[i] = load_value(self, PyTuple_GetItem(object, i), depth + 1);
-    return vk_tuple(items, (size_t)Py_SIZE(object));
+    vk_datum *items = vk_new_items(self->memory, (size_t)Py_SIZE(tuple));
+    for (Py_ssize_t i = 0; i < Py_SIZE(tuple); i++)
+        items[i] = load_value(self, PyTuple_GetItem(tuple, i), depth + 1);
+    return vk_tuple(items, (size_t)Py_SIZE(tuple));
 }
 
-static vk_datum load_names(loader *self, PyObject *names)
+static vk_datum load_value(loader *self, PyObject *object, int depth)
 {
-    return vk_items_of(self->memory, py_import(self->memory, names, true));
+    if (PyTuple_CheckExact(object) && Py_SIZE(object) <= LONGEST_CONSTANT_TUPLE && depth <= 2)
+        return load_tuple(self, object, depth);
+    vk_datum value = py_import(self->memory, object, true);
+    if (value.kind == VK_KIND_OBJECT) value.size = PY_CAPTURED;
+    return value;
 }
 
 static vk_datum load(loader *self, PyObject *description);
@@ -43,7 +44,7 @@ static vk_datum load_each(loader *self, PyObject *descriptions, vk_datum *into)
 
 static vk_datum load_partial(loader *self, PyObject *function, PyObject *arguments, PyObject *names)
 {
-    vk_datum all = load_each(self, arguments, NULL), named = load_names(self, names);
+    vk_datum all = load_each(self, arguments, NULL), named = load_tuple(self, names, 0);
     vk_partial partial = {load(self, function), {all.items, all.size - named.size, named}};
     for (uint32_t i = 0; i < all.size; i++)
         if (all.items[i].kind == VK_DOUBT) return vk_doubt();
@@ -94,7 +95,7 @@ static void load_routine(loader *self, PyObject *description, size_t number)
     vk_routine *routine = &self->compiled->routines[number];
     *routine = (vk_routine){.registers = registers,
                             .register_count = count,
-                            .names = load_names(self, names),
+                            .names = load_tuple(self, names, 0),
                             .positional_count = (size_t)positional_count,
                             .takes_rest = takes_rest,
                             .is_generator = is_generator,
@@ -182,7 +183,7 @@ py_compiled *py_compile(vk_task *task, PyObject *functions, size_t index, size_t
                               .task = task,
                               .program = Py_NewRef(program),
                               .may_run_ahead = -1,
-                              .constants = {py_host(), .fuel = INT_MAX}};
+                              .constants = {py_host()}};
         load_program(self, description, arity);
     }
     excuse_compiler();

@@ -7,6 +7,8 @@
 
 /* A program can make a class for every record. */
 enum { MOST_CLASSES = 1024 };
+/* A container's place for an item, and a small object. */
+enum { ITEM_BYTES = 64 };
 /* Marks a pin that is a box's twin. */
 #define TWIN_BIT ((uintptr_t)1)
 
@@ -117,6 +119,15 @@ vk_datum py_import(vk_vm *vm, PyObject *object, bool pin)
     return value;
 }
 
+static size_t rough_size(vk_datum value)
+{
+    if (value.kind != VK_KIND_OBJECT || value.flags == VK_OBJECT_PATTERN) return 0;
+    PyObject *object = value.object;
+    if (value.flags != VK_OBJECT_OPAQUE) return ITEM_BYTES * (size_t)PyObject_Size(object);
+    bool is_text = PyUnicode_CheckExact(object) || PyBytes_CheckExact(object);
+    return is_text ? (size_t)PyObject_Size(object) : 0;
+}
+
 vk_datum py_import_result(vk_vm *vm, PyObject *object)
 {
     if (!object) {
@@ -126,7 +137,8 @@ vk_datum py_import_result(vk_vm *vm, PyObject *object)
     }
     vk_datum value = py_import(vm, object, true);
     Py_DECREF(object);
-    return value;
+    vm->pinned_bytes += rough_size(value);
+    return vk_has_room(vm, vm->pinned_bytes) ? value : vk_doubt();
 }
 
 void py_release_pin(void *pin)

@@ -187,12 +187,29 @@ static bool may_run_ahead(py_compiled *self)
     return self->may_run_ahead;
 }
 
+/* The later steps are to see each item as it was given, so nothing in it may change afterwards. */
+static vk_datum run_ahead(vk_vm *vm, vk_datum iterator)
+{
+    vk_datum all = vk_new_box(vm, VK_KIND_LIST, 8), item;
+    int64_t room = VK_RUN_MEMORY_LIMIT;
+    while ((item = vk_next(vm, iterator)).kind != VK_ABSENT) {
+        if (!vk_is_scalar(item) && !is_small_and_flat(item)) {
+            if (!vk_is_record(item, &room, 0)) return vk_doubt();
+            vk_fix_boxes(item);
+        }
+        if (!vk_box_push(all.box, item)) return vk_doubt();
+    }
+    return vk_contents(all);
+}
+
 int py_compiled_expand(py_compiled *self, const vk_record *record, vk_datum *items)
 {
     vk_vm *vm = begin(self);
     vk_datum input = import_record(vm, record), result = call(self, input, vk_none(), 1);
-    if (result.kind == VK_KIND_ITERATOR && !may_run_ahead(self)) return give_back(self);
-    if (result.kind < VK_KIND_OBJECT || result.kind > VK_KIND_GROUP) result = vk_drain(vm, result);
+    if (result.kind == VK_KIND_ITERATOR)
+        result = may_run_ahead(self) ? run_ahead(vm, result) : vk_doubt();
+    else if (result.kind < VK_KIND_OBJECT || result.kind > VK_KIND_GROUP)
+        result = vk_drain(vm, result);
     *items = result;
     return is_record(vm, result, input) ? succeed(self) : give_back(self);
 }
@@ -217,10 +234,12 @@ int py_compiled_fold(py_compiled *self, vk_value *total, bool has_total, vk_valu
         *total = py_value_of(&result);
         return succeed(self);
     }
+    /* An encoded total was read into a copy, whose lists the function may have changed. */
+    bool is_as_it_was = has_total && vk_value_is_live(*total) && is_same_datum(result, so_far);
     bool stored = is_record(vm, result, item);
     if (stored && vk_has_box(result))
         stored = result.box->home == vm && py_store_changeable_total(vm, total, result, arena);
-    else if (stored && !(has_total && is_same_datum(result, so_far)))
+    else if (stored && !is_as_it_was)
         stored = py_store_total(total, result, arena);
     return stored ? succeed(self) : give_back(self);
 }

@@ -8,9 +8,10 @@ uses, once for each task, and notes what must stay true for it to remain right.
 from __future__ import annotations
 
 import sys
+from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType
 from typing import Any
 
-from vonk._compiler.link import Linker, classify
+from vonk._compiler.link import Linker, classify, is_vonks
 
 __all__ = ["Program", "classify", "look_around"]
 
@@ -29,9 +30,11 @@ def look_around(_: None) -> tuple[bool, bool]:
 
 
 def title_of(function: Any) -> str:
-    code = getattr(function, "__code__", None)
-    if code is None:
-        return str(getattr(function, "__qualname__", type(function).__qualname__))
+    function = function.__func__ if type(function) is MethodType else function
+    if type(function) is not FunctionType:
+        is_named = type(function) in (type, BuiltinFunctionType, MethodDescriptorType)
+        return str((function if is_named else type(function)).__qualname__)
+    code = function.__code__
     return f"{code.co_name} at {code.co_filename.rpartition('/')[2]}:{code.co_firstlineno}"
 
 
@@ -59,7 +62,7 @@ class Program:
     def note(self, problem: str | None, routine: int, at: int) -> tuple[bytes, bytes | None] | None:
         """A user's function's title, and why it was interpreted, given where it last doubted."""
         function = self._functions[self._index]
-        if str(getattr(function, "__module__", "")).startswith("vonk."):
+        if is_vonks(function):
             return None
         if problem and routine >= 0:
             problem = self._linker.translations[routine].explain(at) or problem

@@ -19,7 +19,7 @@ from typing import Any, TypeAlias
 from vonk import _core, _packing
 from vonk._compiler import prelude
 from vonk._compiler.assembler import Literal, Method, Name, Translation
-from vonk._compiler.translate import HAS_REST, IS_GENERATOR, translate
+from vonk._compiler.translate import HAS_REST, IS_GENERATOR, READING_METHODS, translate
 from vonk.broadcast import Broadcast
 
 Description: TypeAlias = tuple[Any, ...]
@@ -48,6 +48,9 @@ _PURE = {
         "zlib.crc32",
     ),
 }
+# A function may reach a whole library, or a method of each node in a large tree of objects.
+_MOST_ROUTINES = 128
+_PLACEHOLDER = getattr(functools, "Placeholder", _MISSING)
 _IS_IMMUTABLE_TYPE = 1 << 8
 # What every named tuple's class has. Any other special name could change how it behaves.
 _USUAL_SPECIALS = {
@@ -66,6 +69,12 @@ def classify(cls: type) -> tuple[int, tuple[str, ...] | None]:
         if specials <= _USUAL_SPECIALS and _has_usual_repr(cls):
             return _OPAQUE, vars(cls)["_fields"]
     return _CLASSES.get(cls, _OPAQUE), None
+
+
+def is_vonks(function: object) -> bool:
+    """Only a function is asked for its module: another object might run the user's code."""
+    is_function = type(function) in (types.FunctionType, types.MethodType, types.BuiltinMethodType)
+    return str((function if is_function else type(function)).__module__).startswith("vonk.")
 
 
 def _library_name(value: Any) -> str:
@@ -131,7 +140,7 @@ class Linker:
 
     def changes_nothing(self, function: Any) -> bool:
         """Whether the function leaves all else as it was, even when the interpreter runs it."""
-        if str(getattr(function, "__module__", "")).startswith("vonk."):
+        if is_vonks(function):
             held = [cell.cell_contents for cell in getattr(function, "__closure__", None) or ()]
             return all(map(self.changes_nothing, filter(callable, held)))
         self.describe(function)
@@ -156,10 +165,11 @@ class Linker:
             function = self._describe_function(value.__func__, value.__self__)
             return _PARTIAL, function, ((_VALUE, value.__self__),), ()
         if kind is types.BuiltinMethodType and type(value.__self__) in _HAVE_METHODS:
+            self._has_strangers |= value.__name__ not in READING_METHODS
             return _PARTIAL, _describe_method(value.__name__), ((_VALUE, value.__self__),), ()
         if kind is types.MethodDescriptorType and value.__objclass__ is str:
             return _describe_method(value.__name__, only_of_str=True)
-        if kind is functools.partial:
+        if kind is functools.partial and not any(given is _PLACEHOLDER for given in value.args):
             arguments = (*map(self.describe, (*value.args, *value.keywords.values())),)
             return _PARTIAL, self.describe(value.func), arguments, (*value.keywords,)
         if kind is operator.itemgetter:
@@ -173,7 +183,8 @@ class Linker:
         key = id(function), id(instance)
         if key not in self._numbers:
             code = function.__code__
-            translation = translate(code, instance is not None)
+            has_room = len(self.routines) < _MOST_ROUTINES
+            translation = translate(code, instance is not None) if has_room else None
             if translation is None:
                 return self.describe(_MISSING)
             self._kept += function, instance

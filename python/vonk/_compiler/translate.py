@@ -32,9 +32,12 @@ _SYMBOLS_OF_3_10 |= {"TRUE_DIVIDE": "/", "LSHIFT": "<<", "RSHIFT": ">>"}
 _NO_EFFECT = {"NOP", "RESUME", "PRECALL", "EXTENDED_ARG", "NOT_TAKEN", "COPY_FREE_VARS"}
 _NO_EFFECT |= {"GEN_START", "SETUP_FINALLY", "POP_BLOCK"}
 _RAISES = {"RAISE_VARARGS", "LOAD_ASSERTION_ERROR"}
-_CHANGING_METHODS = re.compile(
-    "append|extend|insert|pop|remove|clear|sort$|reverse|add|discard|setdefault|.*update|__"
-)
+_CONTAINER_METHODS = {*dir(list), *dir(dict), *dir(set)}
+# Those of the built-in types that are known to leave their object as it was.
+READING_METHODS = {
+    *(name for cls in (str, bytes, float, frozenset, re.Pattern, re.Match) for name in vars(cls)),
+    *("get", "keys", "values", "items", "__getitem__"),
+}
 _BRANCH = re.compile(r"POP_JUMP_(?:FORWARD_|BACKWARD_)?IF_(\w+)|JUMP_IF_(\w+)_OR_POP")
 _REMARKS = {
     "BINARY|INPLACE|UNARY": "an operator",
@@ -344,7 +347,8 @@ class _Translator(Stack):
 
     def load_attribute(self, name: str, is_called: bool) -> None:
         owner = self.entries.pop()
-        if _CHANGING_METHODS.match(name):
+        is_method = not isinstance(owner, Name) and (is_called or name in _CONTAINER_METHODS)
+        if is_method and name not in READING_METHODS:
             self.changed.add(owner)
         self.remark = f"the attribute {name}"
         if isinstance(owner, Name):
