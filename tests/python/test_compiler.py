@@ -103,6 +103,8 @@ def test_a_generator_sees_what_a_later_step_changes_between_its_items(sc):
     fresh = one(sc, ["a b a c b"]).flatMap(lambda line: (w for w in line.split() if w not in seen))
     assert fresh.map(lambda word: seen.add(word) or word).collect() == ["a", "b", "c"]
     assert fresh.map(seen.add).count() == 3
+    handlers = [seen.add]
+    assert fresh.map(lambda word: handlers[0](word)).count() == 3
 
 
 def test_a_generators_item_is_seen_as_it_was_when_it_was_given(sc):

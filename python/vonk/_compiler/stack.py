@@ -77,6 +77,10 @@ class Stack(Assembler):
         self._givers[result] = self.emit(name, result, *operands)
         self.push(result)
 
+    def is_closure(self, register: int) -> bool:
+        """Whether it is a temporary that was last given a nested function."""
+        return register in self._givers and self._givers[register].name.startswith("WITH_")
+
     def set_aside(self, variable: int) -> None:
         """Before a variable changes, entries that stand for it get a copy."""
         if variable in self.entries:

@@ -525,6 +525,8 @@ class _Translator(Stack):
         names, self.names = self.names, None
         if isinstance(function, int):
             self.remark = "a call"
+            if function >= 0 and not self.is_closure(function):  # It may be any function at all.
+                self.changed.add(None)
         else:
             self.remark = (
                 f"{function.name if isinstance(function, Method) else '.'.join(function.path)}()"
