@@ -118,6 +118,20 @@ def test_a_generators_item_is_seen_as_it_was_when_it_was_given(sc):
     assert joined.collect() == ["a", "ab", "abc"]
 
 
+def test_a_generator_that_is_dropped_cleans_up(sc):
+    closed = sc.accumulator(0)
+
+    def forever(x):
+        try:
+            while True:
+                yield x
+        finally:
+            closed.add(1)
+
+    assert one(sc, [1, 2]).map(lambda x: next(forever(x))).collect() == [1, 2]
+    assert closed.value == 2
+
+
 def test_a_change_within_a_total_is_kept(sc):
     def merge(a, b):
         a[0].extend(b[0])

@@ -143,7 +143,7 @@ GRAMMAR = {
         | None | <any> or <any> | <any> and <any> | <tuple>[<small>] | <dict>[<any>]
         | <dict>.get(<str>) | TABLE.get(<any>, <any>) | MIXED.get(<any>) | MIXED[<number>]
         | list(<dict>.values()) | <any> + <any> | <any> * <small> | <any>[<small>]
-        | max(<any>, <any>) | sorted(<any>) | sum(<any>) | list(<any>) | (z := <any>, z)
+        | max(<any>, <any>) | sorted(<any>) | sum(<any>) | list(<any>)
         | undefined | later""",
     "number": """<int> | <float>""",
     "small": """<int> % 7 - 2 | len(<str>) % 5""",
@@ -172,6 +172,7 @@ STATEMENTS = [
     "def bump(by=<int>):\n    nonlocal i\n    i += by\n    return i\nj = i + bump() + i",
     "v = (k + j for k in <ints>)\nj = <int>\nv = list(v)",
     "for s, v in TABLE.items():\n    if <bool>:\n        break",
+    "v = (z := <any>, z)",
     "import math as maths\nfrom operator import neg\nx = neg(maths.sqrt(<number>))",
 ]
 # How each kind of step gets its function's value. An error becomes a value too.

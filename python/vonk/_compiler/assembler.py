@@ -42,6 +42,7 @@ class Translation(NamedTuple):
     constants: tuple[Name | Method | Literal | Translation, ...]
     cells_at: int
     may_change_things: bool  # When the interpreter runs it.
+    must_finish: bool  # A generator with a handler, which would run if it were dropped halfway.
     remarks: dict[int, tuple[int, str]]  # By place in the code: the line, and what it does there.
 
     def explain(self, at: int) -> str | None:

@@ -185,7 +185,8 @@ class Linker:
             code = function.__code__
             has_room = len(self.routines) < _MOST_ROUTINES
             translation = translate(code, instance is not None) if has_room else None
-            if translation is None:
+            # Only the generator that flatMap itself gets is sure to be run to its end.
+            if translation is None or (translation.must_finish and self.routines):
                 return self.describe(_MISSING)
             self._kept += function, instance
             self._numbers[key] = len(self.routines)

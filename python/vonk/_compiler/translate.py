@@ -31,6 +31,7 @@ _SYMBOLS_OF_3_10 = {name: symbol for symbol, name in _OPERATORS.items()}
 _SYMBOLS_OF_3_10 |= {"TRUE_DIVIDE": "/", "LSHIFT": "<<", "RSHIFT": ">>"}
 _NO_EFFECT = {"NOP", "RESUME", "PRECALL", "EXTENDED_ARG", "NOT_TAKEN", "COPY_FREE_VARS"}
 _NO_EFFECT |= {"GEN_START", "SETUP_FINALLY", "POP_BLOCK"}
+_BEGINS_HANDLER = {"SETUP_FINALLY", "PUSH_EXC_INFO"}
 _RAISES = {"RAISE_VARARGS", "LOAD_ASSERTION_ERROR"}
 _CONTAINER_METHODS = {*dir(list), *dir(dict), *dir(set)}
 # Those of the built-in types that are known to leave their object as it was.
@@ -105,8 +106,17 @@ class _Translator(Stack):
         self.instructions += body
         words, remarks = self.assemble(self.register_count)
         its_own = {*range(self.parameter_count, self.cells_at)} - self.borrowing
-        facts = self.register_count, (*self.constants,), self.cells_at, bool(self.changed - its_own)
-        return Translation(self.code, words, *facts, remarks)
+        has_handler = any(step.opname in _BEGINS_HANDLER for step in self.steps)
+        return Translation(
+            source=self.code,
+            code=words,
+            first_constant=self.register_count,
+            constants=(*self.constants,),
+            cells_at=self.cells_at,
+            may_change_things=bool(self.changed - its_own),
+            must_finish=has_handler and bool(self.code.co_flags & IS_GENERATOR),
+            remarks=remarks,
+        )
 
     def follow(self, index: int) -> None:
         """Translates until the path ends, or joins one that has been seen."""
@@ -320,7 +330,7 @@ class _Translator(Stack):
             return self.push(self.literal(value))
         outer = {name: self.outer[name] for name in value.co_freevars if name in self.outer}
         inner = None if value.co_kwonlyargcount else _translate(value, outer)
-        if inner is None:
+        if inner is None or inner.must_finish:
             raise NotImplementedError
         self.push(self.constant(inner))
 
