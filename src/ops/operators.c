@@ -11,6 +11,7 @@ vk_stream *vk_compute(vk_task *task, const vk_node *node, uint32_t partition)
         [VK_OP_RANGE] = vk_open_range,
         [VK_OP_FILES] = vk_open_files,
         [VK_OP_CHECKPOINT] = vk_open_checkpoint,
+        [VK_OP_TRUNCATED] = vk_open_truncated,
         [VK_OP_CHAIN] = vk_open_chain,
         [VK_OP_CONCAT] = vk_open_concat,
         [VK_OP_ZIP] = vk_open_zip,

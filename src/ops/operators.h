@@ -12,8 +12,8 @@ vk_opener vk_open;
 vk_opener vk_compute;
 
 vk_opener vk_open_cached, vk_open_collection, vk_open_range, vk_open_files, vk_open_checkpoint,
-    vk_open_chain, vk_open_concat, vk_open_zip, vk_open_cartesian, vk_open_shuffle, vk_open_combine,
-    vk_open_group, vk_open_sort;
+    vk_open_truncated, vk_open_chain, vk_open_concat, vk_open_zip, vk_open_cartesian,
+    vk_open_shuffle, vk_open_combine, vk_open_group, vk_open_sort;
 
 /* If `stream` comes straight from files, runs it to its end without making records, and returns
  * true. `*count` must be 0; `*more` becomes what the last `next` would have returned. */

@@ -66,6 +66,17 @@ vk_stream *vk_open_checkpoint(vk_task *task, const vk_node *node, uint32_t parti
     return NULL;
 }
 
+/* Its block is not in the cache, so the scheduler must send the lineage after all. */
+vk_stream *vk_open_truncated(vk_task *task, const vk_node *node, uint32_t partition)
+{
+    vk_fail(&task->err, VK_FETCH,
+            "cached partition %u of RDD %u is gone, and will be computed from its lineage",
+            partition, node->shape.id);
+    task->failed_fetch.shuffle_id = VK_NO_SHUFFLE;
+    task->failed_fetch.map = task->failed_fetch.reducer = partition;
+    return NULL;
+}
+
 typedef struct range_stream {
     vk_stream stream;
     uint64_t next, step, left; /* Unsigned, because the step past the end may wrap. */

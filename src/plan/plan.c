@@ -99,6 +99,7 @@ static vk_node *derive(vk_node *const *parents, uint32_t count, vk_layout layout
         VK_ASSERT(layout != VK_LAYOUT_ALIGNED || parents[i]->shape.partitions == partitions);
         node->shape.parents[i] = &vk_node_hold(parents[i])->shape;
         node->shape.determinism = VK_MAX(node->shape.determinism, parents[i]->shape.determinism);
+        node->shape.depth = VK_MAX(node->shape.depth, parents[i]->shape.depth + 1);
     }
     return node;
 }

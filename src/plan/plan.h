@@ -21,6 +21,7 @@ typedef enum vk_op {
     VK_OP_RANGE,
     VK_OP_FILES,
     VK_OP_CHECKPOINT,
+    VK_OP_TRUNCATED, /* Only in a program: a cached node without its lineage. */
     VK_OP_CHAIN,
     VK_OP_CONCAT,
     VK_OP_ZIP,

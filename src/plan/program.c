@@ -16,15 +16,25 @@ static uint32_t stage_parents(const vk_node *node)
     return node->shape.layout == VK_LAYOUT_SHUFFLE ? 0 : node->shape.parent_count;
 }
 
+/* The node itself, or a source with its id and level if the stage is truncated there. */
+static const vk_node *or_stand_in(const vk_node *node, const vk_map *truncated, vk_arena *arena)
+{
+    if (!vk_map_get(truncated, node->shape.id)) return node;
+    vk_node *stand_in = vk_arena_alloc(arena, sizeof *stand_in);
+    *stand_in = (vk_node){{node->shape.id, node->shape.partitions}, {VK_OP_TRUNCATED}, node->level};
+    return stand_in;
+}
+
 /* `places` maps each listed node's id to its position plus one. */
-static void list_stage(const vk_node *last, node_list *nodes, vk_map *places)
+static void list_stage(const vk_node *last, const vk_map *truncated, vk_arena *arena,
+                       node_list *nodes, vk_map *places)
 {
     typedef struct visit {
         const vk_node *node;
         uint32_t next_parent;
     } visit;
     VK_VEC(visit) path = {0};
-    VK_PUSH(&path, (visit){last, 0});
+    VK_PUSH(&path, (visit){or_stand_in(last, truncated, arena), 0});
     while (path.count) {
         visit *top = &VK_LAST(&path);
         if (top->next_parent == stage_parents(top->node)) {
@@ -34,7 +44,8 @@ static void list_stage(const vk_node *last, node_list *nodes, vk_map *places)
             continue;
         }
         const vk_node *parent = vk_node_parent(top->node, top->next_parent++);
-        if (!vk_map_get(places, parent->shape.id)) VK_PUSH(&path, (visit){parent, 0});
+        if (!vk_map_get(places, parent->shape.id))
+            VK_PUSH(&path, (visit){or_stand_in(parent, truncated, arena), 0});
     }
     VK_VEC_FREE(&path);
 }
@@ -199,14 +210,15 @@ static void hold_spill_histories(vk_program *program, const node_list *nodes,
     }
 }
 
-static vk_program *capture(const vk_node *last, const vk_node *shuffle, const vk_goal *goal)
+static vk_program *capture(const vk_node *last, const vk_node *shuffle, const vk_map *truncated,
+                           const vk_goal *goal)
 {
+    vk_program *program = VK_NEW(vk_program);
     node_list nodes = {0};
     vk_map places = {0};
-    list_stage(last, &nodes, &places);
+    list_stage(last, truncated, &program->arena, &nodes, &places);
     if (shuffle) VK_PUSH(&nodes, shuffle);
 
-    vk_program *program = VK_NEW(vk_program);
     vk_buf_put_varint(&program->bytes, goal->kind);
     vk_buf_put_varint(&program->bytes, goal->limit);
     vk_buf_put_bytes(&program->bytes, goal->output);
@@ -226,16 +238,16 @@ static vk_program *capture(const vk_node *last, const vk_node *shuffle, const vk
     return program;
 }
 
-vk_program *vk_program_for_result(const vk_node *last, const vk_goal *goal)
+vk_program *vk_program_for_result(const vk_node *last, const vk_map *truncated, const vk_goal *goal)
 {
     VK_ASSERT(goal->kind != VK_GOAL_SHUFFLE);
-    return capture(last, NULL, goal);
+    return capture(last, NULL, truncated, goal);
 }
 
-vk_program *vk_program_for_shuffle(const vk_node *shuffle)
+vk_program *vk_program_for_shuffle(const vk_node *shuffle, const vk_map *truncated)
 {
     VK_ASSERT(shuffle->params.op == VK_OP_SHUFFLE);
-    return capture(vk_node_parent(shuffle, 0), shuffle, &(vk_goal){VK_GOAL_SHUFFLE});
+    return capture(vk_node_parent(shuffle, 0), shuffle, truncated, &(vk_goal){VK_GOAL_SHUFFLE});
 }
 
 vk_bytes vk_program_bytes(const vk_program *program)

@@ -39,9 +39,11 @@ typedef struct vk_program {
     bool has_staged;
 } vk_program;
 
-/* For the driver, on the thread that may change nodes. */
-vk_program *vk_program_for_result(const vk_node *last, const vk_goal *goal);
-vk_program *vk_program_for_shuffle(const vk_node *shuffle);
+/* For the driver, on the thread that may change nodes. The nodes whose ids are in `truncated`
+ * can only be read from the cache: a task that finds a block missing fails with VK_FETCH. */
+vk_program *vk_program_for_result(const vk_node *last, const vk_map *truncated,
+                                  const vk_goal *goal);
+vk_program *vk_program_for_shuffle(const vk_node *shuffle, const vk_map *truncated);
 vk_bytes vk_program_bytes(const vk_program *program);
 /* Appends what the task for `partition` needs besides the program; often nothing. */
 void vk_program_task_input(const vk_program *program, uint32_t partition, vk_buf *out);

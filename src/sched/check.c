@@ -142,7 +142,9 @@ static void check_stage(const vk_sched *sched, const struct stage *stage)
     VK_ASSERT(stage->state != STAGE_RETRYING || sched->due_ms[TIMER_RETRY] != VK_NEVER);
     VK_EACH (job, &stage->jobs)
         VK_ASSERT(vk_map_get(&sched->dag.jobs_by_id, (*job)->info.id) == *job);
-    VK_EACH (parent, &stage->parent_ids) VK_ASSERT(*parent < stage->info.id); /* DAG-4 */
+    VK_EACH (parent, &stage->parent_ids)
+        VK_ASSERT(*parent < stage->info.id || stage->restored); /* DAG-4 */
+    VK_ASSERT(!stage->info.truncated.count || !(stage->info.barrier || sched->outputs.changes));
 }
 
 /* An active job is never left with nothing that would move it on. */

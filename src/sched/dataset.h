@@ -22,6 +22,8 @@ typedef enum vk_determinism {
     VK_INDETERMINATE,
 } vk_determinism;
 
+#define VK_NO_SHUFFLE UINT32_MAX
+
 typedef struct vk_dataset vk_dataset;
 struct vk_dataset {
     uint32_t id;
@@ -33,6 +35,7 @@ struct vk_dataset {
     uint32_t shuffle_id;         /* SHUFFLE only. */
     vk_strings *locations;       /* NULL, or each partition's own preferences (LOC-4). */
     vk_determinism determinism;  /* Including what it inherits. */
+    uint32_t depth;              /* The longest chain of ancestors. 0 never truncates (COST-7). */
     uint32_t profile;            /* A resource profile's id; 0 is the default (RES-4). */
     bool persisted;              /* Executors may hold its partitions. */
     bool barrier;                /* Its own tasks must all start together. */

@@ -2,6 +2,7 @@
  * callers only read them. They are live: a reader sees the newest values. */
 #pragma once
 
+#include "base/memory/map.h"
 #include "base/metrics.h"
 #include "sched/config.h"
 #include "sched/dataset.h"
@@ -32,6 +33,8 @@ typedef struct vk_stage_info {
     const vk_dataset *shuffle; /* The SHUFFLE dataset that it writes for; NULL in a result stage. */
     const vk_dataset *const *datasets; /* All that it holds, `dataset` first. */
     uint32_t dataset_count;
+    /* By id, those of them that it reads only from the cache, without their lineage (COST-7). */
+    vk_map truncated;
     const uint32_t *parent_ids; /* Rising. */
     uint32_t parent_count;
     uint32_t partitions; /* Tasks in a complete run. */
@@ -40,11 +43,17 @@ typedef struct vk_stage_info {
     bool barrier;
 } vk_stage_info;
 
+/* Whether `dataset`, which the stage holds, is one through which it reads a shuffle. */
+static inline bool vk_stage_fetches(const vk_stage_info *stage, const vk_dataset *dataset)
+{
+    return dataset->layout == VK_LAYOUT_SHUFFLE && !vk_map_get(&stage->truncated, dataset->id);
+}
+
 typedef struct vk_job_info {
     uint32_t id, label;
     void *user;
     vk_conf properties;
-    const vk_stage_info *const *stages; /* By rising id, skipped ones too. */
+    const vk_stage_info *const *stages; /* At its start, by rising id; skipped ones too. */
     uint32_t stage_count;
     int64_t submitted_ms;
 } vk_job_info;
@@ -90,7 +99,7 @@ typedef enum vk_task_outcome {
     VK_TASK_SUCCEEDED,
     VK_TASK_FAILED,       /* An error or a crash in the task. It counts (FAIL-2). */
     VK_TASK_FATAL,        /* A retry cannot help: an unencodable task or result, existing output. */
-    VK_TASK_FETCH_FAILED, /* It could not read a map output. */
+    VK_TASK_FETCH_FAILED, /* It could not read a map output, or a truncated dataset's block. */
     VK_TASK_KILLED,
     VK_TASK_RESULT_LOST,
     /* Only the scheduler says these. */
@@ -100,10 +109,10 @@ typedef enum vk_task_outcome {
 
 /* Which map output could not be read. */
 typedef struct vk_fetch_failure {
-    uint32_t shuffle_id;
-    uint32_t map;      /* UINT32_MAX if no single output is to blame. */
-    uint32_t executor; /* That should have served it; VK_NO_EXECUTOR if its place was unknown. */
-    vk_task_id writer; /* The output that was asked for; VK_NO_TASK if that is not known. */
+    uint32_t shuffle_id; /* VK_NO_SHUFFLE for the block of a truncated dataset. */
+    uint32_t map;        /* UINT32_MAX if no single output is to blame. */
+    uint32_t executor;   /* That should have served it; VK_NO_EXECUTOR if its place was unknown. */
+    vk_task_id writer;   /* The output that was asked for; VK_NO_TASK if that is not known. */
 } vk_fetch_failure;
 
 /* Where one map's output is. The id of the task that wrote it is its identity. */

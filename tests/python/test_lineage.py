@@ -169,3 +169,49 @@ def test_a_broadcast_may_turn_out_late_to_need_pickling_by_value(sc):
     assert sc.range(1).map(lambda _: (len(shared.value), shared.value[-1]())).collect() == [
         (100_002, 7)
     ]
+
+
+@pytest.mark.parametrize("later", [2, 4])
+def test_zip_with_index_refuses_a_partition_whose_size_has_changed(sc, tmp_path, later):
+    size = tmp_path / "size"
+    size.write_text("3")
+    numbered = (
+        sc.range(2, numSlices=2).flatMap(lambda _: "x" * int(size.read_text())).zipWithIndex()
+    )
+    assert numbered.values().collect() == [0, 1, 2, 3, 4, 5]
+    size.write_text(str(later))
+    with pytest.raises(Exception, match=f"3 records in partition 0, which now has {later}"):
+        numbered.collect()
+
+
+LOOP_STEPS = {
+    "narrow": lambda rdd: rdd.mapValues(lambda value: value + 1),
+    "cached shuffle": lambda rdd: rdd.map(lambda pair: (pair[0], pair[1] + 1)).partitionBy(2),
+}
+
+
+@pytest.mark.parametrize("loss", ["unpersist", "files"])
+@pytest.mark.parametrize("step", LOOP_STEPS)
+def test_cost7_a_long_cached_loop_sheds_its_lineage_and_gets_it_back(
+    context_with, tmp_path, step, loss
+):
+    sc = context_with({"spark.local.dir": tmp_path})
+    rdd = sc.parallelize([(key, 0) for key in range(4)], 2)
+    for _ in range(210):
+        rdd, last = LOOP_STEPS[step](rdd).cache(), rdd
+        rdd.count()
+        last.unpersist(blocking=True)
+    expected = [(key, 210) for key in range(4)]
+    sc.setJobGroup("cached", "")
+    assert sorted(rdd.map(tuple).collect()) == expected
+    tracker = sc.statusTracker()
+    wait_for(lambda: tracker.getJobIdsForGroup("cached"), "the job to be listed")
+    assert len(tracker.getJobInfo(tracker.getJobIdsForGroup("cached")[0]).stageIds) == 1
+
+    if loss == "unpersist":
+        rdd.unpersist(blocking=True)
+    else:
+        blocks = [*tmp_path.rglob(f"rdd_{rdd.id()}_*")]
+        assert len(blocks) == 2
+        blocks[0].unlink()
+    assert sorted(rdd.mapPartitions(list).collect()) == expected

@@ -51,15 +51,16 @@ static vk_stage_run *capture(vk_driver *driver, const vk_attempt_info *attempt)
     run->key = driver->stages.next_key++;
     vk_list_append(&driver->stages.runs, &run->link);
     if (stage->shuffle) {
-        run->program = vk_program_for_shuffle((const vk_node *)stage->shuffle);
+        run->program = vk_program_for_shuffle((const vk_node *)stage->shuffle, &stage->truncated);
         run->reducers = stage->shuffle->partitions;
     } else {
         run->job = vk_job_hold(attempt->job->user);
         run->job->live_attempts++;
-        run->program = vk_program_for_result((const vk_node *)stage->dataset, &run->job->goal);
+        run->program = vk_program_for_result((const vk_node *)stage->dataset, &stage->truncated,
+                                             &run->job->goal);
     }
     for (uint32_t i = 0; i < stage->dataset_count; i++)
-        if (stage->datasets[i]->layout == VK_LAYOUT_SHUFFLE)
+        if (vk_stage_fetches(stage, stage->datasets[i]))
             VK_PUSH(&run->inputs, stage->datasets[i]->shuffle_id);
     const char *name, *details;
     vk_report_stage_names(stage, attempt->job, &name, &details);

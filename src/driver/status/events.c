@@ -68,8 +68,10 @@ static vk_status_stage describe_stage(const vk_stage_info *stage, const vk_job_i
                                       vk_arena *arena)
 {
     vk_status_rdd *rdds = vk_arena_alloc(arena, stage->dataset_count * sizeof *rdds);
-    for (uint32_t i = 0; i < stage->dataset_count; i++)
+    for (uint32_t i = 0; i < stage->dataset_count; i++) {
         rdds[i] = describe_dataset(stage->datasets[i], arena);
+        if (vk_map_get(&stage->truncated, stage->datasets[i]->id)) rdds[i].parents.count = 0;
+    }
     vk_status_stage described = {
         .id = (int32_t)stage->id,
         .task_count = (int32_t)stage->partitions,

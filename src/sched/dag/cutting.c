@@ -1,5 +1,5 @@
-/* Cuts a job's graph into stages at its shuffles (DAG-4, DAG-5). Both walks keep their own stack
- * and visit each node once, so neither depth nor diamonds cost more than size (COST-5). */
+/* Cuts a job's graph into stages at its shuffles (DAG-4, DAG-5). The walk keeps its own stack
+ * and visits each stage once, so neither depth nor diamonds cost more than size (COST-5). */
 #include "sched/dag/dag.h"
 #include "sched/executors/executors.h"
 #include "sched/log.h"
@@ -7,56 +7,12 @@
 
 static const char logger[] = "DAGScheduler";
 
-struct dataset_frame {
-    const vk_dataset *dataset;
-    uint32_t parents_left;
-};
-
-static bool is_cached(const vk_sched *sched, const vk_dataset *dataset)
-{
-    return dataset->persisted &&
-           vk_outputs_cached_partitions(sched, dataset) >= dataset->partitions;
-}
-
-static struct dataset_frame enter_dataset(const vk_dataset *dataset)
-{
-    return (struct dataset_frame){dataset,
-                                  dataset->layout == VK_LAYOUT_SHUFFLE ? 0 : dataset->parent_count};
-}
-
-void vk_dag_walk_stage(const vk_sched *sched, const vk_dataset *dataset, bool skip_cached,
-                       vk_dataset_list *out)
-{
-    out->count = 0;
-    if (skip_cached && is_cached(sched, dataset)) return;
-    VK_VEC(struct dataset_frame) stack = {0};
-    vk_map seen = {0};
-    VK_PUSH(&stack, enter_dataset(dataset));
-    while (stack.count) {
-        struct dataset_frame *top = &VK_LAST(&stack);
-        if (!top->parents_left) {
-            VK_PUSH(out, VK_POP(&stack).dataset);
-            continue;
-        }
-        /* Last parent first, so that the reversed result has them in declared order. */
-        vk_dataset *parent = top->dataset->parents[--top->parents_left];
-        if (vk_map_put(&seen, (uintptr_t)parent, parent)) continue;
-        if (!skip_cached || !is_cached(sched, parent)) VK_PUSH(&stack, enter_dataset(parent));
-    }
-    for (size_t low = 0, high = out->count - 1; low < high; low++, high--) {
-        const vk_dataset *swapped = out->items[low];
-        out->items[low] = out->items[high];
-        out->items[high] = swapped;
-    }
-    vk_map_free(&seen);
-    VK_VEC_FREE(&stack);
-}
-
 void vk_dag_release_stage(void *item)
 {
     struct stage *stage = item;
     if (--stage->references) return;
     VK_VEC_FREE(&stage->datasets);
+    vk_map_free(&stage->info.truncated);
     VK_VEC_FREE(&stage->inputs);
     VK_VEC_FREE(&stage->parent_ids);
     VK_VEC_FREE(&stage->jobs);
@@ -81,20 +37,22 @@ static struct stage *map_stage_for(vk_sched *sched, const vk_dataset *dataset)
     return shuffle->stage;
 }
 
-/* A stage that exists already is walked again, since a checkpoint may have cut its lineage. */
-static void join_stage(vk_sched *sched, struct stage *stage, struct job *job)
+static bool is_new(const struct stage *stage)
 {
-    stage->visit = sched->dag.visit;
+    return stage->info.id == VK_NO_INDEX;
+}
+
+static void join_stage(struct stage *stage, struct job *job)
+{
+    VK_EACH (other, &stage->jobs)
+        if (*other == job) return;
+    VK_PUSH(&job->stages, stage);
     stage->references++;
     size_t at = stage->jobs.count;
     VK_PUSH(&stage->jobs, job);
     for (; at && stage->jobs.items[at - 1]->info.id > job->info.id; at--)
         stage->jobs.items[at] = stage->jobs.items[at - 1];
     stage->jobs.items[at] = job;
-
-    vk_dag_walk_stage(sched, stage->info.dataset, false, &stage->datasets);
-    stage->info.datasets = stage->datasets.items;
-    stage->info.dataset_count = (uint32_t)stage->datasets.count;
 }
 
 struct stage_frame {
@@ -102,27 +60,30 @@ struct stage_frame {
     size_t next_dataset;
 };
 
-/* Lists the job's stages with parents first. */
-static void find_stages(vk_sched *sched, struct job *job)
+/* A stage that exists already is walked again, since a checkpoint may have cut its lineage. */
+static struct stage_frame enter_stage(vk_sched *sched, struct stage *stage, const struct job *job)
 {
-    sched->dag.visit++;
-    job->final = job->map_stage ? map_stage_for(sched, job->dataset)
-                                : new_stage(job->dataset, job->positions);
-    join_stage(sched, job->final, job);
+    stage->visit = sched->dag.visit;
+    vk_dag_list_datasets(sched, stage, is_new(stage) && !job->started);
+    return (struct stage_frame){stage, 0};
+}
+
+/* Adds `last` and the stages behind it to the job, with parents first. */
+static void find_stages(vk_sched *sched, struct job *job, struct stage *last)
+{
+    if (last->visit == sched->dag.visit) return;
     VK_VEC(struct stage_frame) stack = {0};
-    VK_PUSH(&stack, ((struct stage_frame){job->final, 0}));
+    VK_PUSH(&stack, enter_stage(sched, last, job));
     while (stack.count) {
         struct stage_frame *top = &VK_LAST(&stack);
         if (top->next_dataset == top->stage->datasets.count) {
-            VK_PUSH(&job->stages, VK_POP(&stack).stage);
+            join_stage(VK_POP(&stack).stage, job);
             continue;
         }
         const vk_dataset *dataset = top->stage->datasets.items[top->next_dataset++];
-        if (dataset->layout != VK_LAYOUT_SHUFFLE) continue;
+        if (!vk_stage_fetches(&top->stage->info, dataset)) continue;
         struct stage *parent = map_stage_for(sched, dataset);
-        if (parent->visit == sched->dag.visit) continue;
-        join_stage(sched, parent, job);
-        VK_PUSH(&stack, ((struct stage_frame){parent, 0}));
+        if (parent->visit != sched->dag.visit) VK_PUSH(&stack, enter_stage(sched, parent, job));
     }
     VK_VEC_FREE(&stack);
 }
@@ -163,9 +124,25 @@ static void log_new_stage(vk_sched *sched, const struct stage *stage)
         vk_buf_printf(&text, "%s %s", id == stage->parent_ids.items ? "" : ",",
                       vk_stage_name(sched, &parent->info));
     }
+    VK_MAP_EACH (pair, &stage->info.truncated)
+        vk_buf_printf(&text, "; it leaves out the long lineage of the fully cached RDD %u",
+                      (uint32_t)pair->key);
     VK_INFO(sched, stage, "Registering %s, which computes %u partitions%s",
             vk_stage_name(sched, &stage->info), stage->info.partitions,
             vk_sched_keep_text(sched, &text));
+}
+
+static void link_parents(vk_sched *sched, struct stage *stage)
+{
+    VK_EACH (dataset, &stage->datasets) {
+        if (!vk_stage_fetches(&stage->info, *dataset)) continue;
+        VK_PUSH(&stage->inputs, (*dataset)->shuffle_id);
+        VK_PUSH(&stage->parent_ids, vk_outputs_shuffle_for(sched, *dataset)->stage->info.id);
+    }
+    sort_distinct(&stage->inputs);
+    sort_distinct(&stage->parent_ids);
+    stage->info.parent_ids = stage->parent_ids.items;
+    stage->info.parent_count = (uint32_t)stage->parent_ids.count;
 }
 
 static void register_stage(vk_sched *sched, struct stage *stage)
@@ -174,15 +151,7 @@ static void register_stage(vk_sched *sched, struct stage *stage)
     const uint32_t *label = stage->info.dataset->stage_label;
     stage->info.label = label ? *label : stage->info.id;
     vk_map_put(&sched->dag.stages, stage->info.id, stage);
-    VK_EACH (dataset, &stage->datasets) {
-        if ((*dataset)->layout != VK_LAYOUT_SHUFFLE) continue;
-        VK_PUSH(&stage->inputs, (*dataset)->shuffle_id);
-        VK_PUSH(&stage->parent_ids, vk_outputs_shuffle_for(sched, *dataset)->stage->info.id);
-    }
-    sort_distinct(&stage->inputs);
-    sort_distinct(&stage->parent_ids);
-    stage->info.parent_ids = stage->parent_ids.items;
-    stage->info.parent_count = (uint32_t)stage->parent_ids.count;
+    link_parents(sched, stage);
     if (VK_LOGS(sched, VK_SCHED_INFO)) log_new_stage(sched, stage);
 }
 
@@ -192,13 +161,47 @@ static int compare_stages(const void *left, const void *right)
                        &(*(struct stage *const *)right)->info.id);
 }
 
-bool vk_dag_cut_stages(vk_sched *sched, struct job *job, vk_error *err)
+static bool register_new_stages(vk_sched *sched, struct job *job, vk_error *err)
 {
-    find_stages(sched, job);
     VK_EACH (stage, &job->stages)
-        if ((*stage)->info.id == VK_NO_INDEX && !check_stage(sched, *stage, job, err)) return false;
+        if (is_new(*stage) && !check_stage(sched, *stage, job, err)) return false;
     VK_EACH (stage, &job->stages)
-        if ((*stage)->info.id == VK_NO_INDEX) register_stage(sched, *stage);
+        if (is_new(*stage)) register_stage(sched, *stage);
     VK_SORT(&job->stages, compare_stages);
     return true;
+}
+
+bool vk_dag_cut_stages(vk_sched *sched, struct job *job, vk_error *err)
+{
+    sched->dag.visit++;
+    job->final = job->map_stage ? map_stage_for(sched, job->dataset)
+                                : new_stage(job->dataset, job->positions);
+    find_stages(sched, job, job->final);
+    return register_new_stages(sched, job, err);
+}
+
+static void cut_again(vk_sched *sched, struct job *job)
+{
+    sched->dag.visit++;
+    for (size_t i = job->stages.count; i--;) find_stages(sched, job, job->stages.items[i]);
+    vk_error err;
+    if (register_new_stages(sched, job, &err))
+        VK_EACH (stage, &job->stages) link_parents(sched, *stage);
+    else
+        vk_dag_end_job(sched, job, VK_INVALID, vk_sched_text(sched, "%s", err.message));
+}
+
+void vk_dag_restore_lineages(vk_sched *sched)
+{
+    bool any = false;
+    VK_MAP_EACH (pair, &sched->dag.stages) {
+        struct stage *stage = pair->value;
+        if (!stage->info.truncated.count) continue;
+        VK_INFO(sched, stage, "Restoring the lineage that %s left out",
+                vk_stage_name(sched, &stage->info));
+        vk_map_free(&stage->info.truncated);
+        any = stage->restored = true;
+    }
+    if (any)
+        VK_LIST_EACH (job, &sched->dag.jobs, struct job, link) cut_again(sched, job);
 }

@@ -27,10 +27,20 @@ void vk_dag_free(vk_sched *sched);
 /* Fills the job's `stages`. Fails with VK_LIMIT if a barrier stage needs more slots.
  * Spark: createResultStage and getOrCreateShuffleMapStage. */
 bool vk_dag_cut_stages(vk_sched *sched, struct job *job, vk_error *err);
-/* The datasets of the stage that computes `dataset`, each before those that it reads. */
-void vk_dag_walk_stage(const vk_sched *sched, const vk_dataset *dataset, bool skip_cached,
-                       vk_dataset_list *out);
+/* Gives every truncated stage its lineage back, and its jobs the stages behind that (COST-7).
+ * A job whose whole graph cannot be cut ends. */
+void vk_dag_restore_lineages(vk_sched *sched);
 void vk_dag_release_stage(void *item); /* Drops a reference. */
+
+/* stage_datasets.c */
+
+/* Fills the stage's `datasets`, each before those that it reads. With `may_truncate` a long lineage
+ * is left out where a fully cached dataset hides it; without, only what was left out before. */
+void vk_dag_list_datasets(vk_sched *sched, struct stage *stage, bool may_truncate);
+/* Those of them that its tasks would have to compute, in the same order (DAG-7). */
+void vk_dag_list_uncached(const vk_sched *sched, struct stage *stage, vk_dataset_list *out);
+/* Whether a dataset at which it is truncated is no longer fully cached. */
+bool vk_dag_needs_lineage(const vk_sched *sched, const struct stage *stage);
 
 /* stages.c */
 

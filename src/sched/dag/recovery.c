@@ -140,6 +140,12 @@ void vk_dag_fetch_failed(vk_sched *sched, struct task_set *set, const vk_fetch_f
         return;
     }
 
+    if (fetch->shuffle_id == VK_NO_SHUFFLE) { /* COST-7. The next attempt can compute the block. */
+        vk_dag_restore_lineages(sched);
+        if (!set->zombie) fail_attempt(sched, stage, reason, false);
+        return;
+    }
+
     struct executor *server = vk_map_get(&sched->executors.by_id, fetch->executor);
     VK_INFO(sched, set, "Marking %s as failed due to a fetch failure from shuffle %u (%s%s)",
             vk_stage_name(sched, &stage->info), fetch->shuffle_id,

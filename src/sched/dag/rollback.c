@@ -15,23 +15,29 @@ static bool reads_marked_shuffle(const vk_sched *sched, const struct stage *stag
     return false;
 }
 
-/* Marks the active stages that depend on `changed`, and lists them. A job's stages are in an
- * order with parents first, so one pass finds them. */
+static void mark_dependents_in(vk_sched *sched, const struct job *job, vk_id_list *out)
+{
+    VK_EACH (entry, &job->stages) {
+        struct stage *stage = *entry;
+        if (stage->visit == sched->dag.visit || !reads_marked_shuffle(sched, stage)) continue;
+        /* FAIL-14 spares a finished stage: it reruns in full itself if it loses anything. */
+        bool finished = stage->output && stage->output->info.available == stage->info.partitions;
+        if (finished && !sched->config->output_checksums) continue;
+        stage->visit = sched->dag.visit;
+        VK_PUSH(out, stage->info.id);
+    }
+}
+
+/* Marks the active stages that depend on `changed`, and lists them. Parents come first in a job,
+ * so one pass finds them all unless a lineage has been restored. */
 static void find_dependents(vk_sched *sched, struct stage *changed, vk_id_list *out)
 {
     changed->visit = ++sched->dag.visit;
-    VK_EACH (job, &changed->jobs) {
-        VK_EACH (entry, &(*job)->stages) {
-            struct stage *stage = *entry;
-            if (stage->visit == sched->dag.visit || !reads_marked_shuffle(sched, stage)) continue;
-            /* FAIL-14 spares a finished stage: it reruns in full itself if it loses anything. */
-            bool finished =
-                stage->output && stage->output->info.available == stage->info.partitions;
-            if (finished && !sched->config->output_checksums) continue;
-            stage->visit = sched->dag.visit;
-            VK_PUSH(out, stage->info.id);
-        }
-    }
+    size_t found;
+    do {
+        found = out->count;
+        VK_EACH (job, &changed->jobs) mark_dependents_in(sched, *job, out);
+    } while (out->count > found);
 }
 
 static void abort_for_seen_results(vk_sched *sched, struct stage *stage, const char *cause)
@@ -80,6 +86,10 @@ void vk_dag_roll_back(vk_sched *sched, struct stage *changed)
 {
     struct shuffle *shuffle = changed->output;
     if (!shuffle->read) return;
+    /* From now on a cache may be stale, which only its lineage can tell. */
+    sched->dag.keeps_lineages = true;
+    vk_dag_restore_lineages(sched);
+    if (changed->state == STAGE_FORGOTTEN) return;
     shuffle->read = false;
     shuffle->changed_at = ++sched->outputs.changes;
     const char *cause = vk_sched_text(

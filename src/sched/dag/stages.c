@@ -47,7 +47,7 @@ static bool wait_for_parents(vk_sched *sched, struct stage *stage)
 {
     if (!stage->inputs.count) return false;
     vk_dataset_list needed = {0};
-    vk_dag_walk_stage(sched, stage->info.dataset, true, &needed);
+    vk_dag_list_uncached(sched, stage, &needed);
     stage->serial++;
     stage->awaited = 0;
     stage->losses_seen = sched->outputs.losses;
@@ -168,6 +168,7 @@ void vk_dag_submit_stages(vk_sched *sched)
 {
     while (sched->dag.to_submit.count) {
         struct stage *stage = vk_map_get(&sched->dag.stages, VK_POP(&sched->dag.to_submit));
+        if (stage && vk_dag_needs_lineage(sched, stage)) vk_dag_restore_lineages(sched);
         if (!stage || stage->state != STAGE_IDLE) continue;
         if (!vk_dag_drop_stale_caches(sched, stage))
             vk_dag_retry_stage_later(sched, stage);

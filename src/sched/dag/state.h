@@ -10,7 +10,7 @@ struct job {
     uint32_t references; /* One while it is active, and one for each of its task sets. */
     const vk_dataset *dataset;
     bool map_stage, started, interrupt, streams_results;
-    VK_VEC(struct stage *) stages; /* By rising id, so parents come first. */
+    VK_VEC(struct stage *) stages; /* By rising id. */
     struct stage *final;
     uint32_t *partitions; /* By position; NULL if each is its own position. */
     uint32_t positions, delivered;
@@ -47,6 +47,7 @@ struct stage {
     uint64_t losses_seen;      /* outputs.losses when that wait began. */
     uint64_t visit;
     bool stale_caches; /* It was rolled back, and must drop what it has cached. */
+    bool restored;     /* It was truncated once, so its parents may have higher ids. */
 };
 
 struct search_frame {
@@ -64,6 +65,7 @@ struct dag {
     vk_id_list to_submit; /* A stack of stage ids, which each step empties. */
     vk_id_list to_retry;  /* Spark: failedStages. */
     bool stopped;
+    bool keeps_lineages; /* No stage is truncated any more (COST-7). */
 
     /* Scratch space of walks over the graph. */
     uint64_t visit;

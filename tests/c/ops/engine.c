@@ -146,7 +146,7 @@ static bool run_stage(test_engine *engine, vk_program *captured, vk_buf *results
 vk_node *test_shuffle(test_engine *engine, vk_node *parent, const vk_partitioning *partitioning)
 {
     vk_node *node = test_keep(engine, vk_plan_shuffle(parent, partitioning));
-    if (!run_stage(engine, vk_program_for_shuffle(node), NULL))
+    if (!run_stage(engine, vk_program_for_shuffle(node, &(vk_map){0}), NULL))
         fail_msg("%s", engine->task.err.message);
     vk_map_put(&engine->done_shuffles, node->shape.shuffle_id,
                (void *)(uintptr_t)(parent->shape.partitions + 1));
@@ -155,5 +155,6 @@ vk_node *test_shuffle(test_engine *engine, vk_node *parent, const vk_partitionin
 
 bool test_collect(test_engine *engine, const vk_node *node, vk_buf *blocks)
 {
-    return run_stage(engine, vk_program_for_result(node, &(vk_goal){VK_GOAL_COLLECT}), blocks);
+    return run_stage(engine, vk_program_for_result(node, &(vk_map){0}, &(vk_goal){VK_GOAL_COLLECT}),
+                     blocks);
 }

@@ -40,7 +40,7 @@ TELL(success_clears_the_count)
 }
 
 /* FAIL-2, ACC-2 */
-TELL(kills_and_denied_commits_do_not_count_but_lost_results_do)
+TELL(kills_do_not_count_but_lost_results_do)
 {
     given("spark.task.maxFailures=1", "a:2");
     submit(source(2));
@@ -500,12 +500,59 @@ TELL(a_wide_shuffle_keeps_no_sizes_and_is_forgotten_when_dropped)
     assert_null(vk_sched_shuffle(story.sched, 0));
 }
 
+/* Stages 0 and 1 cache it on a. */
+static vk_dataset *cached_after_a_long_lineage(void)
+{
+    given("", "a");
+    vk_dataset *cached = persisted(shuffled(source(1), 1));
+    cached->depth = 1000;
+    submit(cached);
+    succeeds("0.0");
+    caches("a", cached, 0);
+    succeeds("1.0");
+    return cached;
+}
+
+/* COST-7 */
+TELL(a_long_cached_lineage_gets_no_stages)
+{
+    expect(submit(mapped(cached_after_a_long_lineage())), "launch 2.0 on a");
+    assert_int_equal(task_info("2.0")->attempt->job->stage_count, 1);
+    expect(succeeds("2.0"), "job 1 done");
+}
+
+/* COST-7 */
+TELL(a_task_that_misses_a_block_brings_the_lineage_back)
+{
+    submit(mapped(cached_after_a_long_lineage()));
+    joins("b");
+    expect(dies("a", VK_LOSS_CRASH), "launch 2.0 on b");
+    happens((vk_event){VK_EVENT_TASK_ENDED,
+                       .task = {task_id("2.0"), VK_TASK_FETCH_FAILED, "a block is gone",
+                                .fetch = {VK_NO_SHUFFLE, 0, VK_NO_EXECUTOR, VK_NO_TASK}}});
+    expect(at(200), "launch 3.0 on b");
+    expect(succeeds("3.0"), "launch 2.0 on b");
+    expect(succeeds("2.0"), "job 1 done");
+}
+
+/* COST-7 */
+TELL(a_waiting_stage_sees_for_itself_that_a_block_has_gone)
+{
+    vk_dataset *cached = cached_after_a_long_lineage();
+    submit(zipped(cached, shuffled(source(1), 1)));
+    joins("b");
+    dies("a", VK_LOSS_CRASH);
+    expect(succeeds("2.0"), "launch 4.0 on b");
+    expect(succeeds("4.0"), "launch 3.0 on b");
+    expect(succeeds("3.0"), "job 1 done");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         STORY(the_fourth_failure_of_a_task_aborts_its_job),
         STORY(success_clears_the_count),
-        STORY(kills_and_denied_commits_do_not_count_but_lost_results_do),
+        STORY(kills_do_not_count_but_lost_results_do),
         STORY(only_a_crash_under_a_running_task_is_blamed_on_it),
         STORY(a_repeated_error_is_logged_in_full_only_now_and_then),
         STORY(fetch_failures_within_200_ms_share_one_resubmission),
@@ -538,6 +585,9 @@ int main(void)
         STORY(a_task_whose_result_is_being_fetched_frees_its_slot_and_ends_once),
         STORY(results_are_limited_in_total_and_map_outputs_are_not),
         STORY(a_wide_shuffle_keeps_no_sizes_and_is_forgotten_when_dropped),
+        STORY(a_long_cached_lineage_gets_no_stages),
+        STORY(a_task_that_misses_a_block_brings_the_lineage_back),
+        STORY(a_waiting_stage_sees_for_itself_that_a_block_has_gone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -47,6 +47,7 @@ typedef struct world_task {
     bool queued, barrier, quick, wants_sizes;
     bool started, ended, failed;           /* As listeners have heard. */
     vk_map_output *inputs[WORLD_DATASETS]; /* What it was told of each shuffle that it reads. */
+    bool truncated[WORLD_DATASETS];        /* It has no lineage for these. */
     uint64_t mass, split;
     uint32_t spill_point; /* It changes a map output's bytes, but not what they mean. */
     world_executor *file_at, *file_moved_to; /* Of its map output; NULL once that is damaged. */

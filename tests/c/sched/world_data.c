@@ -80,6 +80,15 @@ static world_dataset *combine(world *w, world_dataset *a, world_dataset *b)
     return fewer;
 }
 
+/* Much is cached, and claims a lineage at which stages are truncated (COST-7). */
+static void make_like_a_long_loop(world *w)
+{
+    for (uint32_t id = 0; id < w->dataset_count; id++) {
+        w->datasets[id].shape.depth = 1000;
+        w->datasets[id].shape.persisted |= world_one_in(w, 2);
+    }
+}
+
 void world_make_graph(world *w)
 {
     bool unrepeatable = world_one_in(w, 2), barriers = world_one_in(w, 4);
@@ -110,6 +119,7 @@ void world_make_graph(world *w)
         made->shape.persisted = world_one_in(w, 5);
         if (unrepeatable && world_one_in(w, 2)) made->shape.determinism = VK_INDETERMINATE;
     }
+    if (world_one_in(w, 3)) make_like_a_long_loop(w);
 }
 
 const world_dataset *world_make_plain_graph(world *w)
@@ -212,6 +222,10 @@ static bool compute(world *w, const world_task *task, vk_partition_ref at, uint6
     const vk_dataset *dataset = at.dataset;
     const uint64_t *block = dataset->persisted ? find_block(w, task, at) : NULL;
     uint64_t mass = block ? *block : 0;
+    if (!block && task->truncated[dataset->id]) {
+        *fetch = (vk_fetch_failure){VK_NO_SHUFFLE, at.partition, VK_NO_EXECUTOR, VK_NO_TASK};
+        return false;
+    }
     if (!block) {
         if (dataset->layout == VK_LAYOUT_SOURCE) mass = source_mass(dataset, at.partition);
         if (dataset->layout == VK_LAYOUT_SHUFFLE &&

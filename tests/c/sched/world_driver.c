@@ -20,7 +20,8 @@ static void note_inputs(world *w, world_task *task, const vk_stage_info *stage)
 {
     for (uint32_t i = 0; i < stage->dataset_count; i++) {
         const vk_dataset *dataset = stage->datasets[i];
-        if (dataset->layout != VK_LAYOUT_SHUFFLE) continue;
+        task->truncated[dataset->id] = vk_map_get(&stage->truncated, dataset->id);
+        if (!vk_stage_fetches(stage, dataset)) continue;
         const vk_shuffle_info *shuffle = vk_sched_shuffle(w->sched, dataset->shuffle_id);
         size_t size = shuffle->maps * sizeof *shuffle->outputs;
         task->inputs[dataset->id] = memcpy(vk_arena_alloc(&w->arena, size), shuffle->outputs, size);
