@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import accumulate, count
+from itertools import accumulate, chain, count
 
 from vonk import _core
 from vonk._lineage import Union
@@ -15,6 +15,23 @@ if TYPE_CHECKING:
     from typing import Any
 
     from vonk.rdd import RDD
+
+
+def _numbered(records: Iterator[T], index: int, starts: Sequence[int]) -> Iterator[tuple[T, int]]:
+    """`starts` comes from an earlier job, whose records a recomputation need not repeat."""
+    positions = count(starts[index])
+
+    def check_size() -> Iterator[Any]:
+        end = next(positions)
+        if index + 1 < len(starts) and end != starts[index + 1]:
+            raise RuntimeError(
+                f"zipWithIndex counted {starts[index + 1] - starts[index]} records in partition "
+                f"{index}, which now has {end - starts[index]}, so positions would be repeated or "
+                "skipped. Make the RDD deterministic or checkpoint it, or use zipWithUniqueId"
+            )
+        yield from ()
+
+    return chain(zip(records, positions), check_size())
 
 
 def unite(rdds: Sequence[Base[Any]]) -> RDD[Any]:
@@ -159,15 +176,15 @@ class Narrow(Base[T_co]):
 
     def zipWithIndex(self: Narrow[T]) -> RDD[tuple[T, int]]:
         """`(record, position)`. With several partitions this runs a job to count them."""
-        starts = (0, *accumulate(self._counts())) if self.getNumPartitions() > 1 else (0,)
+        starts = (0, *accumulate(self._counts()[:-1])) if self.getNumPartitions() > 1 else (0,)
         if len(starts) > 1000:  # Every task loads its closure, which would take quadratic time.
             shared = self.context.broadcast(starts)
             return self._step(
                 _core.STEP_INDEXED_PARTITION,
-                lambda index, records: zip(records, count(shared.value[index])),
+                lambda index, records: _numbered(records, index, shared.value),
             )
         return self._step(
-            _core.STEP_INDEXED_PARTITION, lambda index, records: zip(records, count(starts[index]))
+            _core.STEP_INDEXED_PARTITION, lambda index, records: _numbered(records, index, starts)
         )
 
     def zipWithUniqueId(self: Narrow[T]) -> RDD[tuple[T, int]]:
