@@ -103,15 +103,15 @@ static void greet_unix(vk_listener *listener, int fd)
     listener->on_accept(listener->user, channel);
 }
 
-static void on_knock(uv_poll_t *poll, int status, int events);
+static void on_connection(uv_poll_t *poll, int status, int events);
 
 static void on_rested(uv_timer_t *timer)
 {
     vk_listener *listener = timer->data;
-    uv_poll_start(&listener->poll, UV_READABLE, on_knock);
+    uv_poll_start(&listener->poll, UV_READABLE, on_connection);
 }
 
-static void on_knock(uv_poll_t *poll, int status, int events)
+static void on_connection(uv_poll_t *poll, int status, int events)
 {
     (void)status, (void)events;
     vk_listener *listener = poll->data;
@@ -221,7 +221,7 @@ vk_listener *vk_listen(uv_loop_t *loop, const char *address, const vk_key *key,
     uv_timer_init(loop, &listener->rest);
     listener->poll.data = listener->rest.data = listener;
     listener->open_handles = 2;
-    uv_poll_start(&listener->poll, UV_READABLE, on_knock);
+    uv_poll_start(&listener->poll, UV_READABLE, on_connection);
     return listener;
 }
 

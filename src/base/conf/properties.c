@@ -184,7 +184,7 @@ bool vk_properties_admit(const char *key, const char *origin)
 }
 
 /* Java's syntax has neither quotes nor comments after a value, but people write both. */
-static void warn_of_likely_slips(const char *path, const char *key, const char *value)
+static void warn_of_likely_mistakes(const char *path, const char *key, const char *value)
 {
     size_t size = strlen(value);
     if (strstr(value, " # ") || strstr(value, "\t# "))
@@ -204,7 +204,7 @@ bool vk_properties_load(const char *path, vk_conf *conf, vk_error *err)
         (vk_properties_parse(vk_buf_bytes(&text), &pairs, err) || vk_error_wrap(err, "%s", path));
     VK_STRMAP_EACH (entry, &pairs.entries) {
         if (!ok || !vk_properties_admit(entry->key, path)) continue;
-        warn_of_likely_slips(path, entry->key, entry->value);
+        warn_of_likely_mistakes(path, entry->key, entry->value);
         vk_conf_set(conf, entry->key, entry->value);
     }
     vk_conf_free(&pairs);

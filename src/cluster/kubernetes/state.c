@@ -44,13 +44,13 @@ static vk_pending judge_wait(const vk_json *waiting)
     if (!*reason || vk_kube_says(waiting, "reason", "ContainerCreating") ||
         vk_kube_says(waiting, "reason", "PodInitializing"))
         return VK_PENDING_QUEUED;
-    bool hopeless =
+    bool is_permanent =
         strcmp(reason, "ErrImageNeverPull") == 0 || strcmp(reason, "InvalidImageName") == 0;
     bool pull_failed =
         strcmp(reason, "ErrImagePull") == 0 || strcmp(reason, "ImagePullBackOff") == 0;
     for (size_t i = 0; i < VK_COUNT(answers) && pull_failed; i++)
-        hopeless |= strcasestr(vk_json_text(waiting, "message", ""), answers[i]) != NULL;
-    return hopeless ? VK_PENDING_FATAL : VK_PENDING_REFUSED;
+        is_permanent |= strcasestr(vk_json_text(waiting, "message", ""), answers[i]) != NULL;
+    return is_permanent ? VK_PENDING_FATAL : VK_PENDING_REFUSED;
 }
 
 static vk_kube_state waiting_state(const vk_json *pod, const vk_json *status)

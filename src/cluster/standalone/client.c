@@ -113,7 +113,7 @@ static bool watch_briefly(vk_session *session, const char *id, vk_error *err)
     vk_submission_status report;
     while (vk_session_status(session, id, &report, err)) {
         int64_t left_ms = deadline_ms - vk_steady_ms();
-        if (!is_active(&report) || report.hopeless || left_ms <= 0) {
+        if (!is_active(&report) || report.unsatisfiable || left_ms <= 0) {
             print_status(&report);
             return strcmp(report.state, "ERROR") != 0 || fail_with(&report, err);
         }
@@ -153,7 +153,7 @@ bool vk_standalone_submit(const vk_submission *submission, vk_error *err)
     if (ok) {
         printf("Driver successfully submitted as %s\n", report.id);
         fflush(stdout);
-        if (report.hopeless) vk_log(VK_LOG_WARN, "%s waits: %s", report.id, report.message);
+        if (report.unsatisfiable) vk_log(VK_LOG_WARN, "%s waits: %s", report.id, report.message);
         char *id = vk_strdup(report.id);
         ok = vk_conf_bool(submission->conf, VK_SET_STANDALONE_WAIT)
                  ? wait_for_end(&session, &id, err)

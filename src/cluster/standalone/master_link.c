@@ -70,9 +70,9 @@ static void note_failure(candidate *master, const vk_error *why)
     if (!master->stands_by) hang_up(master);
     if (link->leader) return;
 
-    bool hopeless = !link->has_linked;
-    VK_EACH (each, &link->candidates) hopeless &= (*each)->incompatible;
-    if (hopeless) give_up(link);
+    bool all_incompatible = !link->has_linked;
+    VK_EACH (each, &link->candidates) all_incompatible &= (*each)->incompatible;
+    if (all_incompatible) give_up(link);
 }
 
 static void dial_the_rest(vk_master_link *link);

@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/text/text.h"
 
-enum { STALL_MS = 10000, SUMMONS_MS = 10000, PIECE_LIMIT = 10000 };
+enum { STALL_MS = 10000, NOTIFY_MS = 10000, PIECE_LIMIT = 10000 };
 
 typedef enum role { STRANGER, CLIENT, WORKER, APP } role;
 
@@ -87,10 +87,10 @@ void vk_master_server_announce(vk_master_server *server)
         if (each->role == CLIENT) vk_cluster_send(each->channel, &message);
 }
 
-static void summon(vk_master_server *server, const char *address)
+static void notify_worker(vk_master_server *server, const char *address)
 {
     vk_channel *channel =
-        vk_channel_connect(&server->daemon.loop, address, &server->access.key, SUMMONS_MS);
+        vk_channel_connect(&server->daemon.loop, address, &server->access.key, NOTIFY_MS);
     vk_cluster_message message = welcome(server);
     vk_cluster_send(channel, &message);
     vk_channel_close(channel);
@@ -131,7 +131,7 @@ static void tell_app(vk_master_server *server, const vk_master_action *action, v
 {
     send_to(&server->apps, action->owner,
             (vk_cluster_message){type, action->key, action->text, action->number, action->state,
-                                 action->hopeless});
+                                 action->unsatisfiable || action->last_on_host});
 }
 
 static void act(vk_master_server *server, const vk_master_action *action)
@@ -142,7 +142,7 @@ static void act(vk_master_server *server, const vk_master_action *action)
     case VK_MASTER_ERASE_UPLOAD: vk_master_server_erase_upload(server, action->upload); break;
     case VK_MASTER_LOG: vk_log(VK_LOG_INFO, "%s", action->text); break;
     case VK_MASTER_WARN: vk_log(VK_LOG_WARN, "%s", action->text); break;
-    case VK_MASTER_NOTIFY_WORKER: summon(server, action->text); break;
+    case VK_MASTER_NOTIFY_WORKER: notify_worker(server, action->text); break;
     case VK_MASTER_FORGET_WORKER: drop(vk_strmap_get(&server->workers, action->worker)); break;
     case VK_MASTER_ACCEPT_WORKER: tell_worker(server, action, VK_CLUSTER_WORKER_ACCEPTED); break;
     case VK_MASTER_ASK_TO_REGISTER: tell_worker(server, action, VK_CLUSTER_REGISTER_AGAIN); break;
@@ -236,13 +236,13 @@ static void describe_driver(const peer *to, const char *id)
         vk_buf_printf(&text, "Driver %s does not exist, or has left the master's history", id);
         refuse(to, vk_buf_text(&text));
     } else {
-        bool hopeless =
+        bool unsatisfiable =
             driver->state == VK_STATE_SUBMITTED && vk_master_explain_driver(master, driver, &text);
         vk_cluster_send(
             to->channel,
             &(vk_cluster_message){
                 VK_CLUSTER_DRIVER_STATE, id, text.size ? vk_buf_text(&text) : driver->error,
-                .state = driver->state, .flag = hopeless,
+                .state = driver->state, .flag = unsatisfiable,
                 .location = {driver->worker_id, driver->worker_address, driver->successor}});
     }
     vk_buf_free(&text);

@@ -21,7 +21,7 @@ typedef struct vk_session {
 typedef struct vk_submission_status {
     const char *id, *state, *worker_id, *worker_address, *successor;
     const char *message; /* Why it waits or failed. */
-    bool hopeless;       /* No worker could ever take it. */
+    bool unsatisfiable;  /* No worker could ever take it. */
 } vk_submission_status;
 
 bool vk_session_open(vk_session *session, const vk_conf *conf, const char *url, vk_error *err);

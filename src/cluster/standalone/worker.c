@@ -8,7 +8,7 @@
 
 #include <unistd.h>
 
-enum { SHORT_ROUND_MS = 10000, LONG_ROUND_MS = 60000, PORT_RETRIES = 16, SUMMONS_LIMIT = 4096 };
+enum { SHORT_ROUND_MS = 10000, LONG_ROUND_MS = 60000, PORT_RETRIES = 16, NOTICE_LIMIT = 4096 };
 
 /* The worker's own port: the shuffle service for applications' keys, and for the cluster's key
  * the word of a new leader (REC-2). */
@@ -26,7 +26,7 @@ static void dismiss(caller *from)
     free(from);
 }
 
-static void on_summons(void *user, vk_channel *channel, uint8_t type, vk_bytes payload)
+static void on_notice(void *user, vk_channel *channel, uint8_t type, vk_bytes payload)
 {
     (void)channel;
     caller *from = user;
@@ -48,7 +48,7 @@ static void on_caller_end(void *user, vk_channel *channel, const vk_error *why)
 
 static void on_accept(void *user, vk_channel *channel)
 {
-    static const vk_channel_handlers handlers = {on_summons, on_caller_end};
+    static const vk_channel_handlers handlers = {on_notice, on_caller_end};
     vk_worker *worker = user;
     const vk_key *key = vk_channel_key(channel);
     VK_STRMAP_EACH (entry, &worker->apps) {
@@ -64,7 +64,7 @@ static void on_accept(void *user, vk_channel *channel)
     caller *from = VK_NEW(caller);
     *from = (caller){.worker = worker, .channel = channel};
     vk_list_append(&worker->callers, &from->link);
-    vk_channel_set_limits(channel, SUMMONS_LIMIT, SHORT_ROUND_MS);
+    vk_channel_set_limits(channel, NOTICE_LIMIT, SHORT_ROUND_MS);
     vk_channel_start(channel, &handlers, from);
 }
 

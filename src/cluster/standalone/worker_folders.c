@@ -14,10 +14,10 @@
 
 enum { STAMP_DIGITS = 14 };
 
-typedef struct chore {
+typedef struct cleanup {
     vk_scratch folder; /* The one to remove, or the unlocked one to sweep. */
     int64_t age_ms;
-} chore;
+} cleanup;
 
 int vk_worker_lock_folder(const char *folder, vk_error *err)
 {
@@ -62,7 +62,7 @@ static void remove_if_old(const char *folder, int64_t age_ms)
 
 static void remove_old_folders(void *work)
 {
-    const chore *sweep = work;
+    const cleanup *sweep = work;
     DIR *listing = opendir(sweep->folder.path);
     if (!listing) return;
     for (const struct dirent *entry; (entry = readdir(listing));) {
@@ -74,30 +74,30 @@ static void remove_old_folders(void *work)
     closedir(listing);
 }
 
-static void on_chore_done(void *work)
+static void on_cleanup_done(void *work)
 {
-    free(((chore *)work)->folder.path);
+    free(((cleanup *)work)->folder.path);
     free(work);
 }
 
 static void remove_scratch(void *work)
 {
-    vk_scratch_remove(&((chore *)work)->folder);
+    vk_scratch_remove(&((cleanup *)work)->folder);
 }
 
-static void queue(vk_worker *worker, void (*task)(void *work), chore job)
+static void queue(vk_worker *worker, void (*task)(void *work), cleanup job)
 {
-    vk_work_start(&worker->daemon.loop, task, on_chore_done, vk_memdup(&job, sizeof job));
+    vk_work_start(&worker->daemon.loop, task, on_cleanup_done, vk_memdup(&job, sizeof job));
 }
 
 void vk_worker_remove_later(vk_worker *worker, vk_scratch scratch)
 {
-    queue(worker, remove_scratch, (chore){.folder = scratch});
+    queue(worker, remove_scratch, (cleanup){.folder = scratch});
 }
 
 void vk_worker_sweep(vk_worker *worker)
 {
     queue(worker, remove_old_folders,
-          (chore){.folder = {vk_strdup(worker->work_dir), -1},
-                  .age_ms = vk_conf_int(worker->options->conf, VK_SET_WORKER_CLEANUP_AGE)});
+          (cleanup){.folder = {vk_strdup(worker->work_dir), -1},
+                    .age_ms = vk_conf_int(worker->options->conf, VK_SET_WORKER_CLEANUP_AGE)});
 }

@@ -128,9 +128,9 @@ typedef enum vk_master_action_kind {
     /* To the application `owner`. */
     VK_MASTER_ACCEPT_APP,       /* May be repeated; the executors that it then has are all. */
     VK_MASTER_EXECUTOR_CHANGED, /* `number`, `life`, `worker`, `text` */
-    VK_MASTER_WORKER_LOST, /* The host `key`, and `text`. `hopeless`: it was its last worker. */
-    VK_MASTER_APP_WAITS,   /* `text` or NULL. `hopeless`: no worker could ever satisfy it. */
-    VK_MASTER_REMOVE_APP,  /* `life`, `text` */
+    VK_MASTER_WORKER_LOST,      /* The host `key`, and `text`. With `last_on_host`. */
+    VK_MASTER_APP_WAITS,        /* `text` or NULL. `unsatisfiable` if no worker ever could. */
+    VK_MASTER_REMOVE_APP,       /* `life`, `text` */
 } vk_master_action_kind;
 
 /* What it points to lasts until the next step. */
@@ -140,7 +140,7 @@ typedef struct vk_master_action {
     int32_t number;
     uint32_t profile;
     vk_run_state state;
-    bool hopeless;
+    bool unsatisfiable, last_on_host;
     const vk_amounts *share;
     vk_bytes record;
     vk_upload upload;

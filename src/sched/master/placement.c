@@ -300,12 +300,14 @@ static bool explain_app(const vk_master *master, const vk_master_app *app, vk_bu
 static void tell_why_it_waits(vk_master *master, vk_master_app *app)
 {
     vk_buf why = {0};
-    bool hopeless = explain_app(master, app, &why);
+    bool unsatisfiable = explain_app(master, app, &why);
     if (strcmp(vk_buf_text(&why), app->waiting ? app->waiting : "") != 0) {
         vk_replace_text(&app->waiting, why.size ? vk_buf_text(&why) : NULL);
-        vk_master_emit(master, (vk_master_action){VK_MASTER_APP_WAITS, .owner = app->id,
-                                                  .text = app->waiting, .hopeless = hopeless});
-        if (hopeless) vk_master_log(master, VK_MASTER_WARN, "%s waits: %s", app->id, app->waiting);
+        vk_master_emit(master,
+                       (vk_master_action){VK_MASTER_APP_WAITS, .owner = app->id,
+                                          .text = app->waiting, .unsatisfiable = unsatisfiable});
+        if (unsatisfiable)
+            vk_master_log(master, VK_MASTER_WARN, "%s waits: %s", app->id, app->waiting);
     }
     vk_buf_free(&why);
 }

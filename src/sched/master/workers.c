@@ -247,7 +247,7 @@ void vk_master_lose_worker(vk_master *master, vk_master_worker *worker, const ch
     bool was_last = !host_has_a_worker(master, worker->host);
     VK_LIST_EACH (app, &master->active_apps, vk_master_app, link)
         vk_master_emit(master, (vk_master_action){VK_MASTER_WORKER_LOST, worker->id, app->id,
-                                                  worker->host, text, .hopeless = was_last});
+                                                  worker->host, text, .last_on_host = was_last});
 }
 
 void vk_master_check_workers(vk_master *master)

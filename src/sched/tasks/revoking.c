@@ -43,7 +43,7 @@ static bool may_yield_to(const struct task_set *queued, const struct task_set *s
     return queued != set && (shared || set->schedulable.priority < queued->schedulable.priority);
 }
 
-void vk_tasks_revoke_rivals(vk_sched *sched, const struct task_set *set)
+void vk_tasks_revoke_for(vk_sched *sched, const struct task_set *set)
 {
     if (sched->tasks.sets.count == 1) return;
     VK_LIST_EACH (executor, &sched->tasks.queueing, struct executor, queue_link)

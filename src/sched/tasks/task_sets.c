@@ -94,7 +94,7 @@ void vk_task_set_update_pending(vk_sched *sched, struct task_set *set)
     if (has_pending) {
         set->waiting_since_ms = sched->now_ms;
         vk_sched_arm(sched, TIMER_REVIVE, sched->config->revive_ms);
-        vk_tasks_revoke_rivals(sched, set);
+        vk_tasks_revoke_for(sched, set);
     } else {
         vk_exclusion_clear_unschedulable(sched, set);
     }

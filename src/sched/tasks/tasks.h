@@ -125,7 +125,7 @@ void vk_task_revoke(vk_sched *sched, struct task *task);
 void vk_tasks_revoke_from_executor(vk_sched *sched, struct executor *executor);
 void vk_tasks_revoke_set(vk_sched *sched, const struct task_set *set);
 /* Those of other sets that `set` might be served before. */
-void vk_tasks_revoke_rivals(vk_sched *sched, const struct task_set *set);
+void vk_tasks_revoke_for(vk_sched *sched, const struct task_set *set);
 
 /* exclusion.c */
 
