@@ -66,7 +66,8 @@ static void deliver(vk_sched *sched, const struct task *task, vk_action ended)
 static vk_merge merge_of_success(const struct task_set *set)
 {
     const struct stage *stage = set->stage;
-    bool discardable = !stage->info.shuffle && stage->inputs.count && !set->job->streams_results;
+    bool may_read_shuffle = stage->inputs.count || stage->info.truncated.count;
+    bool discardable = !stage->info.shuffle && may_read_shuffle && !set->job->streams_results;
     return discardable ? VK_MERGE_AT_END : VK_MERGE_ALL;
 }
 

@@ -518,7 +518,8 @@ TELL(a_long_cached_lineage_gets_no_stages)
 {
     expect(submit(mapped(cached_after_a_long_lineage())), "launch 2.0 on a");
     assert_int_equal(task_info("2.0")->attempt->job->stage_count, 1);
-    expect(succeeds("2.0"), "job 1 done");
+    story.listening = true; /* A shuffle that it cannot see may yet have its results discarded. */
+    assert_contains(succeeds("2.0"), "2.0 succeeded, updates held");
 }
 
 /* COST-7 */
