@@ -266,13 +266,7 @@ class SparkSession:
             return stand_in(f"SparkSession.{name}")
         with SparkContext._lock:
             if self._bridge is None:
-                from vonk._sql.sail import Sail
-
-                _launch.as_pyspark()
-                Sail.of(self._sc._engine)  # It starts while the client is being imported.
-                from vonk._sql.session import Bridge
-
-                self._bridge = Bridge(self)
+                self._bridge = _new_bridge(self)
         return getattr(self._bridge, name)
 
     @classmethod
@@ -322,6 +316,23 @@ class SparkSession:
 
     def _repr_html_(self) -> str:
         return self._sc._repr_html_()
+
+
+def _new_bridge(session: SparkSession) -> Any:
+    import gc
+
+    from vonk._sql.sail import Sail
+
+    _launch.as_pyspark()
+    Sail.of(session.sparkContext._engine)  # It starts while the client is being imported.
+    collecting = gc.isenabled()
+    gc.disable()  # It would find nothing to free, in a tenth of the import's time.
+    try:
+        from vonk._sql.session import Bridge
+    finally:
+        if collecting:
+            gc.enable()
+    return Bridge(session)
 
 
 def active_bridge() -> Any:

@@ -179,6 +179,10 @@ class Service:
                 schema = call.HasField("schema") and proto_schema_to_pyspark_data_type(call.schema)
                 tables.create(self.catalog, wish, schema or None)
             case _:
+                if kind in ("get_table", "list_columns") and tables.find(
+                    self.catalog, call.table_name
+                ):
+                    call.table_name = call.table_name.lower()  # As Sail was told of it.
                 responses = [*self.connection.execute(proto.Plan(root=relation))]
                 self.catalog.database_may_have_changed()
                 return iter(responses)
