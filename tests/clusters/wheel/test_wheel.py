@@ -34,7 +34,7 @@ def test_the_wheel_is_small_and_has_its_licences(wheel):
     assert wheel.name.endswith("-cp310-abi3-manylinux_2_28_x86_64.whl")
     assert wheel.stat().st_size < 25e6
     names = "\n".join(zipfile.ZipFile(wheel).namelist())
-    assert "vonk/share/vonk/vonk-yarn.jar" in names
+    assert "vonk/share/vonk/vonk-yarn.jar" in names and "vonk/_sql/sail_gate.so" in names
     for owner in "ui", "bundled/openssl", "bundled/gnutls", "bundled/libuv", "bundled/zookeeper":
         assert re.search(rf"\.dist-info/licenses/{owner}/\w", names)
 
@@ -95,6 +95,23 @@ def test_an_archive_is_unpacked(user):
     options = LOCAL_CLUSTER, "--archives=papers.tar.xz#papers"
     done = user.run("vonk", "submit", *options, write_program(user.folder, source))
     assert done.stdout == "free\n"
+
+
+def test_a_copy_of_the_environment_uses_its_own_libraries(user, installed):
+    """As on a node that has unpacked an archive of it."""
+    user.run("cp", "-a", installed.parents[3], "copy")
+    source = """
+        from pyspark import SparkContext
+        codec = "org.apache.hadoop.io.compress.SnappyCodec"
+        SparkContext().parallelize("a", 1).saveAsTextFile("out", codec)
+    """
+    program = write_program(user.folder, source)
+    trace = {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": user.folder / "trace"}
+    user.run("copy/bin/vonk", "submit", LOCAL_CLUSTER, program, env={**trace, "PATH": "/usr/bin"})
+    traces = "".join(path.read_text() for path in user.folder.glob("trace.*"))
+    loaded = re.findall(r"calling init: (\S+/bundled/\S+)", traces)
+    assert any("snappy" in path for path in loaded)
+    assert all(path.startswith(f"{user.folder}/copy/") for path in loaded)
 
 
 class UsersCluster(Cluster):
