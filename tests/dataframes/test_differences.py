@@ -20,7 +20,6 @@ STILL_DIFFER = {
     "approx_count_distinct(s)",
     "day - day",
     "f + 1",
-    "max(a)",
 }
 # The docstrings that print something else, and why that is no other answer.
 PRINT_OTHERWISE = {

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import weakref
+
 from pyspark.sql.connect import proto
 from pyspark.sql.connect.proto import Relation
 
-from vonk._sql import plans
+from vonk._sql import binding, plans
 from vonk._sql.catalog import Catalog, Closed, Key
 from vonk._sql.queries import Cache
 
@@ -22,7 +24,8 @@ class Caching:
         if relation.common.plan_id not in self._caches:
             self._catalog.queries.schema(relation)
             self._caches[relation.common.plan_id] = Cache(
-                level or proto.StorageLevel(**_DEFAULT_LEVEL)
+                level or proto.StorageLevel(**_DEFAULT_LEVEL),
+                weakref.WeakSet(source for _, source in binding.leaves(relation)),
             )
 
     def unpersist(self, relation: Relation) -> None:
@@ -35,8 +38,8 @@ class Caching:
         return cache.level if cache else proto.StorageLevel(**_NO_LEVEL)
 
     def _view(self, key: Key) -> Relation | None:
-        entry = self._catalog.home(key)[key]
-        return entry.relation if isinstance(entry, Closed) else None
+        is_view = isinstance(self._catalog.home(key)[key], Closed)
+        return self._catalog.plan_of(key).relation if is_view else None
 
     def cache_table(self, name: str, level: proto.StorageLevel | None) -> None:
         if view := self._view(key := self._catalog.key_of(name)):

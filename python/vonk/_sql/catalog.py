@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
+import pyarrow as pa
 from pyspark.sql.connect import proto
 from pyspark.sql.connect.proto import Relation
 from pyspark.sql.types import StructType
 
 from vonk._sql import binding, plans, tokens
+from vonk._sql.demand import Demand
 from vonk._sql.errors import refusal
 from vonk._sql.files import formats, reading
 from vonk._sql.files.options import Options
 from vonk._sql.files.storage import Storage
 from vonk._sql.queries import Queries
+from vonk._sql.sources import Source
+from vonk.errors import VonkError
+from vonk.rdd import RDD
 
 GLOBAL = "global_temp"
 _CATALOG = "spark_catalog"
@@ -43,6 +48,45 @@ def not_found(name: str) -> Exception:
     return refusal("TABLE_OR_VIEW_NOT_FOUND", f"The table or view `{name}` cannot be found.")
 
 
+class _Rows(Source):
+    """A table's rows. Its files are listed at each use, so that later writes are seen."""
+
+    def __init__(self, catalog: Catalog, key: Key) -> None:
+        self._catalog, self.key = catalog, key
+        files = self._files()
+        super().__init__(files.context, files.schema)
+        self._cheapest = files.cheapest_column()
+
+    def _files(self) -> reading.Table:
+        table = self._catalog.shared.get(self.key)
+        if not isinstance(table, Table):
+            raise not_found(self.key[1])
+        paths = [table.path] if self._catalog.storage().stat(table.path) else []
+        return self._catalog.files(table.format, paths, table.schema, table.options)
+
+    def batches(self, demand: Demand) -> RDD[pa.RecordBatch]:
+        files = self._files()
+        if files.schema != self.schema:
+            raise VonkError(f"the columns of the table {self.key[1]} have changed: read it again")
+        return files.batches(demand)
+
+    def cheapest_column(self) -> int:
+        return self._cheapest
+
+    def input_files(self) -> list[str]:
+        return self._files().input_files()
+
+
+@dataclasses.dataclass(frozen=True)
+class _Definition:
+    """Of a view that was made in SQL. As in Spark, it follows the views that its text names."""
+
+    text: str
+    close: Callable[[], Closed]
+    named: Mapping[Key, Closed]  # As they were when `view` was closed.
+    view: Closed
+
+
 class Catalog:
     """One session's. `shared` has the tables and the global views of all sessions."""
 
@@ -50,6 +94,7 @@ class Catalog:
         self.queries, self._connection = queries, queries.connection
         self.shared = shared
         self._views: dict[Key, Closed | Table] = {}
+        self._definitions: dict[Key, _Definition] = {}
         self._spellings: dict[Key, str] = {}
         self._database: str | None = "default"
 
@@ -105,10 +150,15 @@ class Catalog:
     def plan_of(self, key: Key) -> Closed:
         entry = self.home(key)[key]
         if isinstance(entry, Closed):
-            return entry
-        paths = [entry.path] if self.storage().stat(entry.path) else []
-        source = self.files(entry.format, paths, entry.schema, entry.options)
+            return self._followed(key, entry)
+        source = _Rows(self, key)
         return Closed(binding.leaf(source), source)
+
+    def table_changed(self, key: Key) -> None:
+        """Caches that were filled from it are filled again at their next use."""
+        for cache in [*self.queries.caches.values()]:
+            if any(isinstance(each, _Rows) and each.key == key for each in cache.inputs):
+                cache.rows = None
 
     # Closing plans
 
@@ -169,7 +219,34 @@ class Catalog:
         refusing = plans.relation(filter={"input": one_row, "condition": failure})
         return plans.select(refusing, (plans.null(field.dataType, field.name) for field in schema))
 
-    def create_view(self, name: str, relation: Relation, is_global: bool, replaces: bool) -> None:
+    def _views_in(self, text: str, but: Key | None = None) -> dict[Key, Closed]:
+        names = (parts for _, parts in tokens.dotted_names(tokens.split(text)))
+        keys = {self.find(parts[:count]) for parts in names for count in (1, 2)} - {but}
+        views = (key for key in keys if key and isinstance(self.home(key)[key], Closed))
+        return {key: self.plan_of(key) for key in views}
+
+    def _followed(self, key: Key, view: Closed) -> Closed:
+        known = self._definitions.pop(key, None)  # It is away meanwhile, which ends any circle.
+        if known is None or known.view is not view:
+            return view
+        try:
+            if (named := self._views_in(known.text, but=key)) != known.named:
+                known = dataclasses.replace(known, named=named, view=known.close())
+                self.home(key)[key] = known.view
+        finally:
+            self._definitions[key] = known
+        return known.view
+
+    def define_view(
+        self, name: str, text: str, close: Callable[[], Closed], is_global: bool, replaces: bool
+    ) -> None:
+        """`close` gives the plan of the query `text`, with views as they are at the time."""
+        named, closed = self._views_in(text), close()
+        key = self.create_view(name, closed.relation, is_global, replaces)
+        if key not in named:  # One that is made from its former self stays as it is.
+            self._definitions[key] = _Definition(text, close, named, self.plan_of(key))
+
+    def create_view(self, name: str, relation: Relation, is_global: bool, replaces: bool) -> Key:
         if len(tokens.split(name)) != 1 or tokens.name_in(name) is None:
             raise refusal("INVALID_VIEW_NAME", f"Invalid view name: {name}.")
         key = GLOBAL if is_global else "", tokens.name_parts(name)[0].lower()
@@ -184,6 +261,7 @@ class Catalog:
         view = {"input": likeness, "name": name, "is_global": is_global, "replace": True}
         self._connection.command(proto.Command(create_dataframe_view=view))
         self.home(key)[key] = closed
+        return key
 
     def drop(self, key: Key) -> None:
         is_view = isinstance(self.home(key)[key], Closed)

@@ -20,6 +20,7 @@ _NARROW = (
     *("with_columns", "with_columns_renamed"),
 )
 _SEE_PARTITIONS = {"monotonically_increasing_id", "spark_partition_id"}
+GENERATORS = ("explode", "inline", "json_tuple", "posexplode", "stack")
 # With a seed, Sail draws the same numbers in every partition.
 RANDOM = {"rand", "randn", "random", "randstr", "shuffle", "tablesample", "uniform"}
 
@@ -61,6 +62,21 @@ def is_narrow(relation: Relation) -> bool:
 def interleaves(relation: Relation) -> bool:
     """Whether Sail gives the step's rows as several streams, which it would mix."""
     return plans.is_union(relation) or "union" in words_in(relation, within_inputs=False)
+
+
+def fragile_sorts(plan: Relation) -> set[int]:
+    """The ids of the sorts that Sail would leave out, though a later step shows their order."""
+    found = set()
+    for step in plans.relations(plan):
+        words = {word.removesuffix("_outer") for word in words_in(step, within_inputs=False)}
+        shows_order = plans.kind(step) == "deduplicate" or not words.isdisjoint(GENERATORS)
+        below = plans.inputs(step) if shows_order else []
+        for each in below:
+            if each.sort.is_global:
+                found.add(each.common.plan_id)
+            elif is_narrow(each):
+                below += plans.inputs(each)
+    return found
 
 
 def is_random(relation: Relation) -> bool:

@@ -7,6 +7,7 @@ import dataclasses
 import itertools
 import re
 import threading
+import weakref
 from collections.abc import Iterator
 from typing import Any
 
@@ -35,6 +36,7 @@ class Cache:
     """A DataFrame that is to be kept once it has been computed."""
 
     level: proto.StorageLevel
+    inputs: weakref.WeakSet[Source]
     rows: Source | None = None
     filling: threading.RLock = dataclasses.field(default_factory=threading.RLock)
 
@@ -112,10 +114,14 @@ class Queries:
         """
         settled = plans.copy(relation)
         hidden: dict[int, int] = {}
+        fragile = partitioning.fragile_sorts(settled)
         pending = [(settled, apart)]
         while pending:
             node, is_apart = pending.pop()
-            if source := self._computed_first(node, is_apart, is_goal=apart and node is settled):
+            source = self._computed_first(node, is_apart, is_goal=apart and node is settled)
+            if not source and node.common.plan_id in fragile:
+                source = self._stored(node)
+            if source:
                 held.append(source)
                 inner = (each.common.plan_id for each in plans.relations(node))
                 hidden |= dict.fromkeys(inner, node.common.plan_id)

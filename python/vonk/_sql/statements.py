@@ -78,11 +78,15 @@ class Statements:
     def _create_view(self, match: re.Match[str], query: _Query) -> None:
         if match["unless"] and self._catalog.find(tokens.name_parts(match["name"])):
             return
-        closed = query(match["query"])
-        relation = closed.relation
-        if match["columns"]:
-            relation = plans.renamed(relation, tokens.name_parts(match["columns"]))
-        self._catalog.create_view(match["name"], relation, bool(match["all"]), bool(match["again"]))
+        name, text, columns = match.group("name", "query", "columns")
+
+        def close() -> Closed:
+            closed = query(text)
+            if not columns:
+                return closed
+            return Closed(plans.renamed(closed.relation, tokens.name_parts(columns)), closed.needs)
+
+        self._catalog.define_view(name, text, close, bool(match["all"]), bool(match["again"]))
 
     def _create_view_of_files(self, match: re.Match[str], query: _Query) -> None:
         wish, columns, _ = _table_clauses(match["name"], match["rest"])

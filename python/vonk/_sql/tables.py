@@ -105,6 +105,7 @@ def insert(catalog: Catalog, name: str, relation: Relation, overwrites: bool) ->
     if table is None:
         raise not_found(name)
     _write(catalog, table, relation, "overwrite" if overwrites else "append")
+    catalog.table_changed(catalog.table_key(tokens.name_parts(name)))
 
 
 def save(catalog: Catalog, wish: Wish, relation: Relation, mode: str) -> None:
@@ -118,9 +119,9 @@ def save(catalog: Catalog, wish: Wish, relation: Relation, mode: str) -> None:
     if len(schema) == len(table.schema):
         relation = plans.select(relation, map(plans.column, table.schema.names))
     _write(catalog, table, relation, "overwrite" if mode == "overwrite" else "append")
+    catalog.table_changed(key := catalog.table_key(tokens.name_parts(wish.name)))
     if table is not old:
         if old:
-            key = catalog.table_key(tokens.name_parts(wish.name))
             catalog.tell_sail(f"DROP TABLE {plans.dotted(key)}")
             if old.is_managed and old.path != table.path:
                 catalog.storage().delete(old.path)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import random
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -146,6 +147,7 @@ class Amender:
         self._known: dict[tuple[int, bool], _Known] = {}  # By plan id, and whether it reads text.
         self._users_functions: set[str] = set()
         self._registered: set[str] = set()
+        self._salt = random.SystemRandom().getrandbits(64)
 
     def leave_alone(self, function: str) -> None:
         """The program has registered a function of that name."""
@@ -187,6 +189,7 @@ class Amender:
         """
         changed = self._repair_calls(_CASTS, whole, step, sail)
         originals, query = [*map(plans.copy, _outputs(step))], step.sql.query
+        changed |= self._seed(whole, step)
         for differences in (_UNTYPED, _FROM_TEXT if reads_text else {}, _TYPED):
             changed |= self._repair_calls(differences, whole, step, sail)
         for original, now in zip(originals, _outputs(step)):
@@ -208,6 +211,18 @@ class Amender:
         if names:
             plans.replace(whole, plans.renamed(whole, names))
         return changed
+
+    def _seed(self, whole: Relation, step: Relation) -> bool:
+        if partitioning.words_in(step, within_inputs=False).isdisjoint(partitioning.RANDOM):
+            return False
+        draws = random.Random(self._salt + whole.common.plan_id)
+        seeds = iter(lambda: draws.getrandbits(31), None)
+        for part in [*plans.walk(step, within_inputs=False)]:
+            if isinstance(part, Expression.ExpressionString):
+                part.expression = steps.seeded(part.expression, seeds)
+        if step.HasField("sql"):
+            step.sql.query = steps.seeded(step.sql.query, seeds)
+        return True
 
     @staticmethod
     def _keep_name(step: Relation, original: Expression, now: Expression, sail: _Asking) -> None:

@@ -145,6 +145,14 @@ def _quantiles(call: Call, kinds: Kinds) -> str:
     return f"if((count({{0}}) > 0), array({each}), null)" if listed is wanted else each
 
 
+def _extreme(call: Call, kinds: Kinds) -> str | None:
+    """Spark puts a null within an array or a struct first."""
+    if not kinds[0].startswith(("array<", "struct<")):
+        return None
+    place = "1" if call.name == "min" else "(0 - 1)"
+    return f"try_element_at(sort_array(collect_list({{0}})), {place})"
+
+
 def _hash(call: Call, kinds: Kinds) -> Edit:
     """Spark hashes a short decimal as the integer of its digits."""
     parts = {at: common_type.decimal_parts(kind) for at, kind in enumerate(kinds)}
@@ -309,6 +317,7 @@ DIFFERENCES = [
         ALL,
     ),
     Difference("avg mean", "avg(m)", _average, FIRST),
+    Difference("max min", "max(a)", _extreme, FIRST, lambda call: not call.has_clauses),
     Difference("hash xxhash64", "hash(d, f, b, day, t, m)", _hash, ALL),
     Difference(
         "to_json",

@@ -6,7 +6,7 @@ A repair gets a step whose inputs are amended already. It returns None if Sail i
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol
 
 import pyarrow as pa
@@ -24,8 +24,8 @@ from vonk._sql.errors import refusal
 from vonk.errors import Unsupported
 
 _MOST_PIVOT_VALUES = 10_000
-_GENERATORS = ("explode", "inline", "json_tuple", "posexplode", "stack")
 _COLLECTORS = {"array_agg", "collect_list", "collect_set"}
+_SEEDABLE = ("rand", "randn", "random")
 _DESCRIBED = ("count", "mean", "stddev", "min", "max")
 _SUMMARY = ("count", "mean", "stddev", "min", "25%", "50%", "75%", "max")
 _CLAUSES = (
@@ -330,6 +330,16 @@ def _vertical_table(shown: str) -> str:
     return "\n".join(ruled)
 
 
+def seeded(text: str, seeds: Iterator[int]) -> str:
+    """Spark chooses a missing seed once, so that every action sees the same numbers."""
+    words = tokens.split(text)
+    solid = [at for at, word in enumerate(words) if not tokens.is_blank(word)]
+    for name, opening, closing in zip(solid, solid[1:], solid[2:]):
+        if words[name].lower() in _SEEDABLE and (words[opening], words[closing]) == ("(", ")"):
+            words[closing] = f"{next(seeds)})"
+    return "".join(words)
+
+
 def stars_and_patterns(step: Relation, sail: Asking) -> Relation | None:
     """Sail's colRegex has another syntax, and its hash takes no star."""
     given = step.project.expressions
@@ -368,7 +378,7 @@ def repartition_by_id(step: Relation, sail: Asking) -> Relation | None:
 
 def table_function(step: Relation, sail: Asking) -> Relation:
     fields = step.unresolved_table_valued_function
-    if fields.function_name.removesuffix("_outer") not in _GENERATORS:
+    if fields.function_name.removesuffix("_outer") not in partitioning.GENERATORS:
         raise Unsupported(f"Sail has no table function {fields.function_name}")
     one_row = plans.relation(range={"end": 1, "step": 1})
     return plans.select(one_row, [plans.call(fields.function_name, *fields.arguments)])
