@@ -36,6 +36,7 @@ TEXTS += [
 ]
 TEXTS += ["a\xa0b\u2003c\x1cd\x85", "\u200b \u3000", "a\0b", "{}{}", "%s", "aaaa", "@[`{Zz"]
 TEXTS += ["one,two,three,four,five,six,seven,eight", "exactly16 bytes,", "long é " * 700]
+ALPHABET = "ab, \t.-019éΣ\x1c\x85\u2003"
 OTHERS = [None, b"", b"12", b"a b", (), (1,), (None, 1), (1, (2, "a")), [], [[1], [2]], {}, {1: 2}]
 OTHERS += [{"a": 1, "b": [2]}, 1j, range(3), frozenset([1])]
 
@@ -94,7 +95,9 @@ GRAMMAR = {
         | <str>.isalnum() | <str>.isupper() | any(<numbers>) | all(w for w in <words>)
         | any(k > i for k in <ints>) | isinstance(<any>, (int, str)) | isinstance(<any>, list)
         | isinstance(<any>, float) | type(<any>) is int | type(<any>) == str
-        | math.isnan(<number>) | bool(WORD.match(<str>)) | <dict> == None | <bytes> == <any>""",
+        | math.isnan(<number>) | bool(WORD.match(<str>))
+        | i == float(i) | j + 0.0 < j | (i, 1) > (i * 1.0, 1)
+        | <dict> == None | <bytes> == <any>""",
     "str": """<str> + <str> | <str> * <small> | <str>[<small>] | <str>[<small>:]
         | <str>[:<small>] | <str>[<int>:<int>] | <str>[::<small>] | <str>[1:-1]
         | <str>[<small>:<small>:<small>] | <str>.lower() | <str>.upper() | <str>.strip()
@@ -202,7 +205,7 @@ def value_of(kind, rng):
     if kind == "float" and rng.random() < 0.5:
         return round(rng.uniform(-1, 1) * 10 ** rng.randint(-4, 16), rng.randint(0, 17))
     if kind == "str" and rng.random() < 0.3:
-        return "".join(rng.choices("ab, \t.-019éΣ\u2003", k=rng.choice([1, 2, 3, 15, 17, 40])))
+        return "".join(rng.choices(ALPHABET, k=rng.choice([1, 2, 3, 15, 17, 40])))
     if kind in ("ints", "words"):
         return [value_of("int" if kind == "ints" else "str", rng) for _ in range(rng.randint(0, 4))]
     if kind == "any":
