@@ -28,7 +28,7 @@ def test_every_case_gives_sparks_answer(master, tmp_path):
 def test_rdd_programs_give_the_same_answers(tmp_path):
     from python import test_conformance
 
-    test_conformance.test_every_case_gives_sparks_answer("local[2]", tmp_path)
+    test_conformance.test_every_case_gives_sparks_answer("local[2]", [], tmp_path)
 
 
 def test_libraries_do_not_take_vonk_for_spark_connect(tmp_path):
