@@ -184,6 +184,12 @@ def _with_pattern(call: Call, kinds: Kinds) -> Edit | str | None:
     return f"vonk_{name}({_all_of(call).replace('{0}', 'cast({0} as string)')})"
 
 
+def _to_json(call: Call, kinds: Kinds) -> str | None:
+    """Sail spells times and fractions otherwise."""
+    differs = re.search("timestamp|decimal|double|float", kinds[0])
+    return "vonk_to_json({0})" if differs and not re.search("variant|metadata", kinds[0]) else None
+
+
 def _may_be_negative(at: int, count: int) -> Callable[[Call], bool]:
     def concerns(call: Call) -> bool:
         given = call.arguments
@@ -322,9 +328,7 @@ DIFFERENCES = [
     Difference(
         "to_json",
         "to_json(struct(i, d, s, day, t, m, a, p, r))",
-        lambda call, kinds: (
-            None if re.search("variant|metadata", kinds[0]) else "vonk_to_json({0})"
-        ),
+        _to_json,
         FIRST,
         _has(1),
     ),
