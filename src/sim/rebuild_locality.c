@@ -195,16 +195,16 @@ static void find_evictions(const vk_sim_workload *workload, vk_sim_stage *stage)
 
 static void find_preferences(vk_sim_workload *workload, vk_sim_stage *stage, int64_t wait_ms)
 {
-    bool has_wishes = false;
+    bool has_preferences = false;
     VK_EACH (task, &stage->tasks) {
         task->is_indifferent = !vk_sim_is_placed(task) ||
                                task->recorded_run->locality == VK_PROCESS_LOCAL ||
                                task->recorded_run->locality == VK_NO_PREF;
         if (task->is_indifferent) continue;
-        has_wishes = true;
+        has_preferences = true;
         workload->has_racks |= task->recorded_run->locality == VK_RACK_LOCAL;
     }
-    if (!has_wishes) return;
+    if (!has_preferences) return;
     if (stage->cache != VK_SIM_NONE) find_evictions(workload, stage);
     if (!stage->parents.count)
         place_inputs(workload, stage, wait_ms);

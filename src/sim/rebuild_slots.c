@@ -81,7 +81,7 @@ static void add_attempts(const vk_sim_workload *workload, const vk_sim_stage *st
 }
 
 /* The moments at which a cluster without a free slot got one, in order. */
-static vk_sim_numbers find_reliefs(const vk_sim_workload *workload)
+static vk_sim_numbers find_times_freed(const vk_sim_workload *workload)
 {
     vk_sim_agenda changes = {0};
     VK_EACH (executor, &workload->executors) {
@@ -89,16 +89,16 @@ static vk_sim_numbers find_reliefs(const vk_sim_workload *workload)
         vk_sim_agenda_add(&changes, executor->departure_ms, LOSS, slots_of(workload, executor));
     }
     VK_EACH (stage, &workload->stages) add_attempts(workload, stage, &changes);
-    vk_sim_numbers reliefs = {0};
+    vk_sim_numbers freed_ms = {0};
     for (int64_t free_slots = 0, was_free = 0, at_ms = 0; changes.heap.count;) {
         vk_sim_due change = vk_sim_agenda_take(&changes);
         if (change.at_ms != at_ms) was_free = free_slots;
         at_ms = change.at_ms;
-        if (change.kind == GAIN && was_free <= 0) VK_PUSH(&reliefs, at_ms);
+        if (change.kind == GAIN && was_free <= 0) VK_PUSH(&freed_ms, at_ms);
         free_slots += change.kind == GAIN ? (int64_t)change.subject : -(int64_t)change.subject;
     }
     VK_VEC_FREE(&changes.heap);
-    return reliefs;
+    return freed_ms;
 }
 
 static bool any_between(const vk_sim_numbers *sorted, int64_t after, int64_t until)
@@ -120,7 +120,7 @@ typedef struct opening {
 } opening;
 
 static opening opening_of(const vk_sim_workload *workload, const vk_sim_stage *stage,
-                          const vk_sim_numbers *reliefs)
+                          const vk_sim_numbers *freed_ms)
 {
     if (!stage->record) return (opening){stage->recorded_ready_ms, stage->recorded_ready_ms, true};
     const vk_stage_record *record = vk_sim_first_attempt(stage->record);
@@ -132,7 +132,7 @@ static opening opening_of(const vk_sim_workload *workload, const vk_sim_stage *s
         VK_MAX(vk_sim_moment(workload, record->submitted_ms), stage->recorded_ready_ms)};
     open.launched_ms =
         VK_MAX(vk_sim_moment(workload, first ? first->launched_ms : 0), open.submitted_ms);
-    open.was_held_up = !first || any_between(reliefs, open.submitted_ms, open.launched_ms) ||
+    open.was_held_up = !first || any_between(freed_ms, open.submitted_ms, open.launched_ms) ||
                        (first->locality >= VK_RACK_LOCAL &&
                         open.launched_ms - open.submitted_ms >= SHORTEST_LOCALITY_WAIT_MS);
     return open;
@@ -141,10 +141,10 @@ static opening opening_of(const vk_sim_workload *workload, const vk_sim_stage *s
 void vk_sim_rebuild_slot_times(vk_sim_workload *workload)
 {
     find_tails(workload);
-    vk_sim_numbers reliefs = find_reliefs(workload), unhindered = {0};
+    vk_sim_numbers freed_ms = find_times_freed(workload), unhindered = {0};
     VK_VEC(opening) openings = {0};
     VK_EACH (stage, &workload->stages) {
-        opening open = opening_of(workload, stage, &reliefs);
+        opening open = opening_of(workload, stage, &freed_ms);
         VK_PUSH(&openings, open);
         if (!open.was_held_up) VK_PUSH(&unhindered, open.launched_ms - open.submitted_ms);
     }
@@ -156,7 +156,7 @@ void vk_sim_rebuild_slot_times(vk_sim_workload *workload)
             open->launched_ms = VK_MIN(open->launched_ms, open->submitted_ms + usual_ms);
         stage->prepare_ms = open->launched_ms - stage->recorded_ready_ms;
     }
-    VK_VEC_FREE(&reliefs);
+    VK_VEC_FREE(&freed_ms);
     VK_VEC_FREE(&unhindered);
     VK_VEC_FREE(&openings);
 }

@@ -122,7 +122,7 @@ def test_other_parts_of_spark_import_and_fail_on_use(tmp_path):
             try:
                 use("x")
             except NotImplementedError as error:
-                assert ('pip install "vonk[sql]"' if use in in_extra else "no JVM") in str(error)
+                assert ('pip install ".[sql]"' if use in in_extra else "no JVM") in str(error)
             else:
                 raise SystemExit(use)""",
     )

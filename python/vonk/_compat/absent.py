@@ -23,7 +23,8 @@ def refuse(name: str) -> NoReturn:
     from vonk.errors import Unsupported
 
     if name.startswith(_IN_EXTRA) and not installed.client_folder():
-        raise Unsupported(f'{name} needs DataFrames, which pip install "vonk[sql]" adds')
+        advice = 'run pip install ".[sql]" in its source folder, or put [sql] after its wheel'
+        raise Unsupported(f"{name} needs Vonk's DataFrames: {advice}")
     raise Unsupported(
         f"{name} is not available: Vonk has no JVM, and so none of MLlib's algorithms, "
         "no streaming and no pandas API"

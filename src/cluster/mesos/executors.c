@@ -19,7 +19,7 @@ typedef struct framework {
     vk_mesos_link link;
     bool suppressed; /* The master has been told to hold its offers. */
     int64_t next_reconcile_ms, next_review_ms;
-    vk_error misfit; /* Why the last offer did not suit. */
+    vk_error refusal; /* Why the last offer did not suit. */
 
     vk_mesos *events; /* The listening thread's. */
     pthread_t listener;
@@ -97,7 +97,7 @@ static void launch_on(vk_allocator *allocator, vk_instance *instance, vk_mesos_o
     vk_mesos_task task = task_of(allocator, instance);
     task.name = name;
     task.command = &command;
-    if (vk_mesos_offer_suits(offer, allocator->conf, &task, &self->misfit)) {
+    if (vk_mesos_offer_suits(offer, allocator->conf, &task, &self->refusal)) {
         instance->handle = vk_strdup(vk_mesos_id(offer->tree, "agent_id"));
         instance->host = vk_strdup(vk_json_text(offer->tree, "hostname", NULL));
         vk_allocator_command(allocator, instance, allocator->host->vonk_path, &command);
@@ -220,7 +220,7 @@ static bool launch(vk_allocator *allocator, vk_instance *instance, vk_error *err
     if (self->suppressed && !vk_mesos_call(self->calls, &self->link, "REVIVE", (vk_bytes){0}, err))
         return false;
     self->suppressed = false;
-    vk_fail(&self->misfit, VK_LIMIT, "Mesos has made no offer");
+    vk_fail(&self->refusal, VK_LIMIT, "Mesos has made no offer");
     return true;
 }
 
@@ -246,7 +246,7 @@ static void review(framework *self)
         if (!awaits_offer(instance)) continue;
         if (instance->shape != judged) {
             vk_mesos_task task = task_of(allocator, instance);
-            why = self->misfit;
+            why = self->refusal;
             full = vk_mesos_is_full(agents, allocator->conf, &task, &why);
             judged = instance->shape;
         }

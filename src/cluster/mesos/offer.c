@@ -158,11 +158,11 @@ bool vk_mesos_is_full(const vk_json *agents, const vk_conf *conf, const vk_mesos
                       vk_error *why)
 {
     size_t counts[LATER_WITHOUT_DRIVER + 1] = {0};
-    vk_error misfit = *why;
+    vk_error refusal = *why;
     VK_JSON_EACH (agent, agents)
-        if (vk_json_bool(agent, "active", false)) counts[fit_on(agent, conf, task, &misfit)]++;
+        if (vk_json_bool(agent, "active", false)) counts[fit_on(agent, conf, task, &refusal)]++;
     size_t busy = counts[LATER] + counts[LATER_WITHOUT_DRIVER];
-    if (!counts[NOW] && !busy) *why = misfit;
+    if (!counts[NOW] && !busy) *why = refusal;
     if (counts[NOW] || (!counts[LATER] && busy < 2)) return false;
     vk_fail(why, VK_LIMIT, "every Mesos agent that could hold the task is busy (%zu of %zu)", busy,
             vk_json_count(agents));

@@ -5,15 +5,15 @@
 enum { HOSTS_A_REQUEST = 32 };
 
 /* The instances of one profile. */
-typedef struct census {
+typedef struct instance_counts {
     size_t all, unplaced;
     size_t requested;  /* Of the unplaced. */
     vk_strmap by_host; /* To counts. */
-} census;
+} instance_counts;
 
-static census take_census(const vk_list *instances, const vk_executor_demand *shape)
+static instance_counts count_instances(const vk_list *instances, const vk_executor_demand *shape)
 {
-    census found = {0};
+    instance_counts found = {0};
     VK_LIST_EACH (each, instances, vk_instance, link) {
         if (each->shape != shape || each->released) continue;
         found.all++;
@@ -31,7 +31,7 @@ void vk_yarn_choose_hosts(const vk_list *instances, const vk_instance *instance,
     const vk_wanted_host *hosts = instance->shape->preferred_hosts;
     size_t count = instance->shape->preferred_host_count;
     if (!count) return;
-    census now = take_census(instances, instance->shape);
+    instance_counts now = count_instances(instances, instance->shape);
     double *lacking = VK_NEW_ARRAY(double, count), tasks = 0, most = 0;
     for (size_t i = 0; i < count; i++) tasks += hosts[i].tasks;
     for (size_t i = 0; i < count; i++) {
