@@ -48,7 +48,7 @@ vk_datum vk_float_of_digits(vk_bytes text)
 static bool scale(double number, int64_t places, uint64_t *out)
 {
     if (places < 0 || places > FLOAT_DIGITS) return false;
-    if (fabs(number) * powers_of_ten[places] >= (double)(EXACT_FLOATS / 2)) return false;
+    if (fabs(number) * powers_of_ten[places] >= (double)EXACT_FLOATS / 2) return false;
     int exponent;
     uint64_t mantissa = (uint64_t)(frexp(fabs(number), &exponent) * (double)EXACT_FLOATS);
     int shift = VK_MIN(53 - exponent, 120);
