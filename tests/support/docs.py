@@ -28,8 +28,8 @@ class Block:
 
 
 class Page:
-    def __init__(self, path):
-        self.path, self.name = path, path.name
+    def __init__(self, path, name=None):
+        self.path, self.name = path, name or path.name
         text = path.read_text()
         self.prose = FENCE.sub("", text)
         self.blocks = [
@@ -40,12 +40,23 @@ class Page:
     def anchors(self):
         return {re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings(self.prose)}
 
+    def links(self):
+        """The file and the anchor of each link within the repository."""
+        targets = [t.partition("#") for t in re.findall(r"\]\(([^)]+)\)", self.prose)]
+        return [
+            ((self.path.parent / (name or self.path.name)).resolve(), anchor)
+            for name, _, anchor in targets
+            if "://" not in name
+        ]
+
     def spans(self):
         """What stands between backquotes."""
         return [" ".join(span.split()) for span in re.findall(r"`([^`]+)`", self.prose)]
 
 
-PAGES = {path.name: Page(path) for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]}
+INDEX = Page(ROOT / "docs/internals/README.md", "internals/README.md")
+PATHS = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = {path.name: Page(path) for path in PATHS if path != INDEX.path} | {INDEX.name: INDEX}
 
 
 def commands(block):

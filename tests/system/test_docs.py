@@ -11,7 +11,7 @@ import shlex
 import pytest
 
 from support import ROOT, names, run, vonk
-from support.docs import PAGES, Reader, commands
+from support.docs import INDEX, PAGES, Page, Reader, commands
 from support.eventlogs import simple_log
 
 # By page, or by page and heading.
@@ -220,12 +220,9 @@ def test_c_functions_and_files_exist(page):
 
 @each_page
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\(([^)]+)\)", page.prose):
-        if "://" not in target:
-            name, _, anchor = target.partition("#")
-            path = page.path.parent / (name or page.name)
-            assert path.exists(), target
-            assert not anchor or anchor in PAGES[path.name].anchors(), target
+    for path, anchor in page.links():
+        assert path.exists()
+        assert not anchor or anchor in Page(path).anchors(), path
 
 
 def test_troubleshooting_quotes_the_products_own_words():
@@ -238,6 +235,7 @@ def test_troubleshooting_quotes_the_products_own_words():
     assert [words for words in quoted if words not in joined] == []
 
 
-def test_the_readme_lists_every_page():
-    listed = re.findall(r"\(docs/(?:internals/)?([\w-]+\.md)\)", PAGES["README.md"].prose)
-    assert {"README.md", *listed} == PAGES.keys()
+def test_the_readme_or_the_index_of_internals_lists_every_page():
+    readme = PAGES["README.md"]
+    listed = {path for page in (readme, INDEX) for path, _ in page.links()}
+    assert {page.path.resolve() for page in PAGES.values() if page is not readme} <= listed

@@ -36,7 +36,7 @@ const vk_option vk_submit_options[] = {
      .key = "spark.driver.extraLibraryPath"},
     {"--supervise", NULL, "In cluster mode, restart a driver that fails.",
      .key = "spark.driver.supervise"},
-    {"--proxy-user", "NAME", "The user to run as."},
+    {"--proxy-user", "NAME", "The name that the application goes by."},
     {"--kill", "ID", "Stop a driver that runs in cluster mode."},
     {"--status", "ID", "Show the state of a driver that runs in cluster mode."},
     {"--verbose", NULL, "Print the resolved settings first.", "-v"},
