@@ -12,7 +12,7 @@ from pathlib import Path
 BUILD = Path("build/dev")
 BIN = Path(sys.executable).parent
 
-# A layer may include only itself and those before it; see docs/internals/architecture.md.
+# A layer may include only itself and those before it; see docs/architecture.md.
 LAYERS = [
     *("base", "sched", "net", "proto", "fs", "data", "eval", "plan", "ops", "status", "sim"),
     *("executor", "cluster", "driver", "api", "cli"),
