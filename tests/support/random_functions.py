@@ -102,7 +102,7 @@ GRAMMAR = {
         | <str>[:<small>] | <str>[<int>:<int>] | <str>[::<small>] | <str>[1:-1]
         | <str>[<small>:<small>:<small>] | <str>.lower() | <str>.upper() | <str>.strip()
         | <str>.lstrip() | <str>.rstrip(<str>) | <str>.strip(" a,")
-        | <str>.replace(<str>, <str>) | <str>.title() | <str>.zfill(5) | <str>.join(<words>)
+        | <str>.replace(<str>, <str>[:9]) | <str>.title() | <str>.zfill(5) | <str>[:9].join(<words>)
         | ",".join(str(k) for k in <numbers>) | str(<number>) | str(<any>) | repr(<str>)
         | <words>[<small>] | max(<words>, key=len) | min(<str>, <str>) | str.lower(<any>)
         | <str>.partition(<str>)[<small>] | "%s-%d" % (<any>, <number>) | "%.2f%%" % <number>
@@ -110,7 +110,7 @@ GRAMMAR = {
         | <str> % <any> | "{} {}".format(<any>, <number>)
         | "{1}{0:.1f}{{}}".format(<number>, <str>) | format(<any>) | <str>.format(<int>, <any>)
         | "{:03d}{a}".format(<int>, a=<str>) | format(<float>, ".0f") | f"{i}:{x}:{s}:{v}"
-        | f"{x:.3f} {j:04d} {y:6.1f}" | f"{v!r:>5}{s!s}{i:{j % 9}d}" | re.sub("a", <str>, <str>)
+        | f"{x:.3f} {j:04d} {y:6.1f}" | f"{v!r:>5}{s!s}{i:{j % 9}d}" | re.sub("a", <str>[:9], <str>)
         | WORD.match(<str>).group(2) | WORD.search(<str>)[1] | <bytes>.decode() | chr(<small>)
         | <str>.translate(str.maketrans("", "", "a,"))""",
     "bytes": """<str>.encode() | <bytes> + <bytes> | <bytes>[<small>:] | <bytes> * 2
@@ -312,10 +312,13 @@ def differences(sc, cases, seed):
 
 def main(cases, seed="0"):
     conf = vonk.SparkConf().setMaster("local[1]").set("vonk.python.compileAfter", "0")
+    count = 0
     with vonk.SparkContext(conf=conf) as context:
-        found = [*differences(context, int(cases), int(seed))]
-    print(*found, f"{len(found)} differences in {cases} cases", sep="\n\n")
-    return bool(found)
+        for difference in differences(context, int(cases), int(seed)):
+            print(difference, end="\n\n", flush=True)
+            count += 1
+    print(f"{count} differences in {cases} cases")
+    return count > 0
 
 
 if __name__ == "__main__":

@@ -215,7 +215,7 @@ def test_vonks_own_routes_refuse_a_parameter_that_they_would_ignore(serve, tmp_p
     simple_log().save(tmp_path / "app-1")
     api = serve()
     for route, complaint in {
-        "whatif?executor=4": "expected one of executors, executorCores",
+        "whatif?executor=4": "expected one of executors, size, executorCores",
         "whatif?executors=4&executorcores=2": "executorcores",
         "timeline?stageId=0": "expected one of job, stage, attempt",
         "dag?attempt=0": "give either",
