@@ -379,3 +379,36 @@ SELECT cast(d as string), count(*) FROM t GROUP BY cast(d as string) ORDER BY 1
 SELECT get_json_object(j, '$.a') a, round(avg(d), 1) FROM t GROUP BY get_json_object(j, '$.a') ORDER BY a
 SELECT id, CASE WHEN i > 0 THEN 0 ELSE CASE WHEN b THEN d ELSE 1 END END / 2 FROM t
 SELECT x, i * 2 FROM (SELECT 1 x, i FROM t UNION ALL SELECT 2, d FROM t) ORDER BY 1, 2
+-- Overflow, and the types of arithmetic
+-2147483647 - abs(i)
+1024 * 1024 * 1024 * 4
+l * l * l
+tinyint(100) + tinyint(id * 10)
+smallint(id) * smallint(20000)
+-(-2147483647 - abs(sign(i)::int))
+abs(-9223372036854775807 - bigint(id = 1))
+sum(l + 9223372030000000000) over (order by id)
+transform(a, x -> x * 2147483647)
+SELECT id FROM t WHERE id * 2147483647 > 0
+SELECT i * 2147483647 FROM t GROUP BY i * 2147483647
+i + 1 - id * 2, l * i, -i * -2, 7 - i - 1, 7 - (i - 1), i * 4 / 2 * 3, l div 2 + 1, i % 2 + 1
+1e-2 + i, .5 * i, r.x + p['a'] * 2, case when b then i else -1 end * 2, if(b, i, d) + 1, n + 1
+day + 1, day - interval 1 day + 1, date '2020-01-01' - id, lag(i, 1 + 1) over (order by id) + 1
+SELECT x + 1 FROM (SELECT 1 x UNION ALL SELECT 2.5d) ORDER BY 1
+SELECT sum(x), sum(x + 1) FROM (SELECT sum(x) / 2 x FROM (SELECT l x FROM t) WHERE x + 1 > 0)
+SELECT (id % 2 + 1) * 2, sum(l) FROM t GROUP BY id % 2 + 1 HAVING sum(l) > -99 ORDER BY sum(l)
+SELECT id + 1, count(*) * 2 FROM t GROUP BY t.id + 1 ORDER BY 1
+SELECT sum(DISTINCT l), sum(l) FILTER (WHERE b), sum(i) + 1, sum(l * 2) FROM t
+SELECT t.*, 2 * id FROM (SELECT id FROM t) t ORDER BY id LIMIT 1 + 1
+sum(l) over (order by id rows between 1 preceding and current row)
+f * i, l - f, f + m, f % 2, f + f, round(f * 3, 2)
+day - date '2020-01-01', cast(day - date '2020-01-01' as int), string(day - date '2020-01-01')
+SELECT bigint(x), x > interval 9 days FROM (SELECT day - date '2020-01-01' x FROM t)
+day + (day - date '2020-01-01')
+-- Nulls within what is compared
+SELECT min_by(id, struct(i, id)), max_by(id, struct(i, id)), max_by(id, struct(b, r)) FROM t
+SELECT min_by(id, a), max_by(id, a) FROM t
+SELECT min_by(id, a), max_by(id, a) FROM t WHERE id <> 2
+min(r) over (), max(struct(i, id)) over (order by id)
+min(a) over (), max(a) over (order by id)
+max(struct(i, id)) over (order by id rows between 1 preceding and current row)

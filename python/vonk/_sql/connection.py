@@ -31,7 +31,14 @@ _CHANNEL_OPTIONS = (
     ("grpc.min_reconnect_backoff_ms", 600_000),  # It is also how long Sail may take to start.
 )
 _MISSING_COLUMN = re.compile(r"attribute ObjectName\((.*)\) is missing from the schema.*")
-_NOT_IMPLEMENTED = re.compile("not implemented|not supported|unsupported", re.IGNORECASE)
+_OVERFLOW = re.compile(
+    r"Cast error: (value of \S+ is out of range|Can't cast value \S+ to type) Int"
+    r"|overflow on (abs|negative)\("
+)
+_NOT_IMPLEMENTED = re.compile(
+    "not implemented|not supported|unsupported|path must be a constant|grouping sets with grouping",
+    re.IGNORECASE,
+)
 
 
 def batches_in(response: proto.ExecutePlanResponse) -> Iterator[pa.RecordBatch]:
@@ -66,6 +73,11 @@ class Connection:
         if missing := _MISSING_COLUMN.search(message):
             name = ".".join(re.findall(r'Identifier\("(.*?)"\)', missing[1]))
             message = f"[UNRESOLVED_COLUMN] A column with name `{name}` cannot be resolved."
+        if _OVERFLOW.search(message):  # Arithmetic is checked by a cast, so they fail alike.
+            return errors.ArithmeticException(  # type: ignore[no-any-return]
+                "[ARITHMETIC_OVERFLOW] The result of arithmetic, or of a cast (CAST_OVERFLOW), "
+                f"does not fit its integer type. Use a wider type. {message}"
+            )
         converted: Exception = errors.convert_exception(info, message, None)
         if re.match(r"invalid argument: found .* expected", message, re.DOTALL):
             return errors.ParseException(message)  # type: ignore[no-any-return]

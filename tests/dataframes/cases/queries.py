@@ -235,3 +235,54 @@ def case_a_long_chain_of_steps(sc, tmp):
     for _ in range(120):
         df = df.withColumn("n", df.n + 1)
     return seen(df)
+
+
+def case_integers_overflow_only_without_ansi(sc, tmp):
+    from pyspark.errors import ArithmeticException
+    from pyspark.sql import functions as F
+
+    def outcome(column):
+        df = session().createDataFrame([(2**31 - 1, 2**63 - 1), (1, 1)], "i int, l long")
+        try:
+            return seen(df.select(column))
+        except ArithmeticException as error:
+            return "ARITHMETIC_OVERFLOW" in str(error)
+
+    i, long = F.col("i"), F.col("l")
+    columns = [i + 1, -2 - i, long * i, F.sum(long), F.sum(i), i + 1 - 1, F.expr("l + 1")]
+    checked = [*map(outcome, [*columns, -(-i - 1), F.abs(-long - 1)])]
+    session().conf.set("spark.sql.ansi.enabled", "false")
+    try:
+        return checked, [*map(outcome, columns)]
+    finally:
+        session().conf.unset("spark.sql.ansi.enabled")
+
+
+def case_arithmetic_that_fits(sc, tmp):
+    from pyspark.sql import functions as F
+
+    df = numbers(sc).withColumn("n", F.col("n").cast("long"))
+    n, k = F.col("n"), F.col("k")
+    mixed = (k.cast("float") + k).alias("(CAST(k AS FLOAT) + k)")  # Sail names it otherwise.
+    days = df.select((F.date_add(F.lit(date(2020, 1, 1)), k) - F.lit(date(2019, 1, 1))).alias("d"))
+    return (
+        seen(df.select(n + 1, k * k - 2, mixed)),
+        seen(df.select(sum([n, k] * 20).alias("long"))),
+        seen(df.groupBy("k").agg(F.sum(n)).orderBy(F.sum(n).desc())),
+        unordered(df.groupBy(k + 1).agg((k + 1) * 2, F.sum(n * 2))),
+        unordered(df.groupBy((n % 2).alias("odd")).pivot("k").sum("n")),
+        unordered(df.rollup("k").sum("n")),
+        seen(df.select(F.transform(F.array(n, k), lambda x: x + 1).alias("a"))),
+        seen(days.select("d", F.col("d").cast("int").alias("n")).limit(3)),
+        seen(df.select(F.max_by(n, F.struct(F.nullif(k, F.lit(2)), n)).alias("n"))),
+    )
+
+
+def case_uuids_are_drawn_once(sc, tmp):
+    from pyspark.sql import functions as F
+
+    df = numbers(sc).withColumn("u", F.expr("uuid()"))
+    text = session().sql("SELECT uuid() FROM range(3)")
+    drawn = [row.u for row in df.collect()]
+    again = df.select("u").rdd.map(lambda row: row.u).collect()
+    return len({*drawn}), drawn == again, text.collect() == text.collect(), parts(df)

@@ -2,8 +2,10 @@
 
     functions       the list for functions, in the DataFrame API and in SQL text alike
     steps           the list for whole steps, such as `pivot` and `describe`
-    amender         applying both to a plan
+    arithmetic      the list for operators and `sum`
+    amender         applying them to a plan
     calls           finding and rewriting calls, in plans and in text
+    operators       finding operators in text
     in_python, regexes, common_type     what the repairs are made of
 
 tests/dataframes/test_differences.py fails when a newer Sail makes an entry needless.

@@ -1,7 +1,8 @@
 """Calls of functions, in a plan's messages or in SQL text, and how to rewrite either.
 
 A rewrite is given as *templates*: SQL in which {0} is an argument and {call} the whole call. So
-that one can become a message too, it has only calls, casts, literals and operators in brackets.
+that one can become a message too, it has only calls, casts, literals, fields of placeholders, and
+operators in brackets.
 """
 
 from __future__ import annotations
@@ -10,13 +11,14 @@ import contextlib
 import decimal
 import functools
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from google.protobuf.message import Message
 from pyspark.sql.connect.proto import Expression, Relation
 
 from vonk._sql import partitioning, plans, tokens
+from vonk._sql.differences import operators
 
 _PLACEHOLDER = re.compile(r"('(?:[^'\\]|\\.)*')|\{(\w+)\}")
 _NUMBER = re.compile(r"(-?\d+)|(-?\d*\.\d+)|(-?[\d.]+(?:e-?\d+)?)d?", re.IGNORECASE)
@@ -50,6 +52,17 @@ class Call:
     def arguments(self) -> list[Argument]:
         raise NotImplementedError
 
+    def values(self) -> list[Any]:
+        """Those of its arguments, found more quickly."""
+        raise NotImplementedError
+
+    def place(self) -> Hashable:
+        """Where it stands. That is among the `argument_places` of the call directly around it."""
+        raise NotImplementedError
+
+    def argument_places(self) -> list[Hashable]:
+        raise NotImplementedError
+
     def expressions(self) -> list[Expression]:
         """Its arguments."""
         raise NotImplementedError
@@ -70,7 +83,11 @@ def _parse(words: list[str], values: Mapping[str, Expression]) -> Expression:
     word = words.pop()
     if word == "{":
         name, _ = words.pop(), words.pop()
-        return values[name]
+        value = values[name]
+        while words[-1:] == ["."]:
+            _, field = words.pop(), plans.string(tokens.name_in(words.pop()) or "")
+            value = Expression(unresolved_extract_value={"child": value, "extraction": field})
+        return value
     if word == "(":
         left, operator = _parse(words, values), ""
         while not operator or words[-1] in "<>=":
@@ -90,10 +107,13 @@ def _parse(words: list[str], values: Mapping[str, Expression]) -> Expression:
             else Expression(literal={"double": float(word.rstrip("d"))})
         )
     words.pop()
+    if words[-1] == ")":
+        words.pop()
+        return plans.call(word)
     arguments = [_parse(words, values)]
     if word == "cast":
         *kind, _ = (words.pop() for _ in range(_up_to_closing(words)))
-        return Expression(cast={"expr": arguments[0], "type_str": "".join(kind[1:])})
+        return Expression(cast={"expr": arguments[0], "type_str": " ".join(kind[1:])})
     while words.pop() == ",":
         arguments.append(_parse(words, values))
     return plans.call(word, *arguments)
@@ -140,6 +160,15 @@ class MessageCall(Call):
     @property
     def arguments(self) -> list[Argument]:
         return [Argument(_value_of(m), partitioning.words_in(m, False)) for m in self.expressions()]
+
+    def values(self) -> list[Any]:
+        return [*map(_value_of, self.expressions())]
+
+    def place(self) -> Hashable:
+        return id(self.whole)
+
+    def argument_places(self) -> list[Hashable]:
+        return [*map(id, self.expressions())]
 
     def saved(self) -> Callable[[], None]:
         before = [*map(plans.copy, self.expressions())]
@@ -202,6 +231,10 @@ class TextCall(Call):
     def __init__(self, words: list[str], name: str, span: range, spans: Sequence[range]) -> None:
         self.words, self.name, self._call, self._whole, self._spans = words, name, span, span, spans
 
+    @property
+    def start(self) -> int:
+        return self._call.start
+
     def text(self, span: range | None = None) -> str:
         return "".join(self.words[at] for at in span or self._whole)
 
@@ -214,13 +247,26 @@ class TextCall(Call):
             Argument(_value_in(text), tokens.words(text)) for text in map(self.text, self._spans)
         ]
 
+    def values(self) -> list[Any]:
+        return [_value_in(self.text(span)) for span in self._spans]
+
+    def _place_of(self, span: range) -> Hashable:
+        inner = [at for at in span if self.words[at].strip() not in ("", "(", ")")] or span
+        return id(self.words), inner[0], inner[-1]
+
+    def place(self) -> Hashable:
+        return self._place_of(self._whole)
+
+    def argument_places(self) -> list[Hashable]:
+        return [*map(self._place_of, self._spans)]
+
     def apply(self, edit: Edit) -> None:
         for at, template in edit.arguments.items():
             self._put(self._spans[at], f" {_filled(template, {'0': self.text(self._spans[at])})} ")
         if edit.whole != "{call}":
             values = {str(at): self.text(span) for at, span in enumerate(self._spans)}
             changed = self._whole if "{call}" in edit.whole else self._call
-            self._put(changed, _filled(edit.whole, values | {"call": self.text()}))
+            self._put(changed, " " + _filled(edit.whole, values | {"call": self.text()}))
 
     def saved(self) -> Callable[[], None]:
         place = slice(self._whole.start, self._whole.stop)
@@ -316,22 +362,22 @@ def _in_text(words: list[str]) -> Iterator[TextCall]:
 
 
 class Site:
-    """Calls that are rewritten together: one message, or all those of one text in a query.
+    """Calls that are rewritten together: one message, or all those of one text in a SELECT.
 
     GROUP BY matches expressions by their text, so equal ones must stay equal.
     """
 
     def __init__(self, same: Sequence[Call], publish: Callable[[], None] = lambda: None) -> None:
-        self.call, self._same, self._publish = same[0], same, publish
+        self.call, self.same, self._publish = same[0], same, publish
 
     def apply(self, edit: Edit) -> None:
-        for call in self._same:
+        for call in self.same:
             call.apply(edit)
         self._publish()
 
     @contextlib.contextmanager
     def trying(self, arguments: Mapping[int, str]) -> Iterator[None]:
-        restorers = [call.saved() for call in self._same]
+        restorers = [call.saved() for call in self.same]
         self.apply(Edit(arguments=arguments))
         try:
             yield
@@ -341,21 +387,24 @@ class Site:
             self._publish()
 
 
-def _text_sites(holder: Message, field: str) -> Iterator[Site]:
+def _text_sites(holder: Message, field: str, with_operators: bool) -> Iterator[Site]:
     words = tokens.split(getattr(holder, field))
-    same: dict[tuple[str, str], list[Call]] = {}
-    for call in _in_text(words):
+    found, scopes = [*_in_text(words)], operators.scopes(words)
+    for left, sign, right in operators.operations(words) if with_operators else ():
+        found.append(TextCall(words, sign, range(left.start, right.stop), [left, right]))
+    same: dict[tuple[str, str, int], list[Call]] = {}
+    for call in found:
         solid = (w if tokens.is_string(w) else w.lower().strip() for w in tokens.split(call.text()))
-        same.setdefault(("".join(solid), call.target), []).append(call)
+        same.setdefault(("".join(solid), call.target, scopes[call.start]), []).append(call)
     for key in sorted(same, key=lambda key: len(key[0])):
         yield Site(same[key], lambda: setattr(holder, field, "".join(words)))
 
 
-def sites(step: Relation) -> Iterator[Site]:
-    """Inner ones first."""
+def sites(step: Relation, with_operators: bool = False) -> Iterator[Site]:
+    """Inner ones first. In a message, an operator is a call in any case."""
     for part in [*plans.walk(step, within_inputs=False)]:
         if isinstance(part, Expression.ExpressionString):
-            yield from _text_sites(part, "expression")
+            yield from _text_sites(part, "expression", with_operators)
     if step.HasField("sql"):
-        yield from _text_sites(step.sql, "query")
+        yield from _text_sites(step.sql, "query", with_operators)
     yield from (Site([call]) for call in _in_messages(step))

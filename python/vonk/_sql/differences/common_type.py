@@ -14,6 +14,22 @@ def decimal_parts(kind: str) -> tuple[int, int] | None:
     return (int(match[1]), int(match[2])) if match else None
 
 
+def fields(kind: str) -> list[tuple[str, str]]:
+    """A struct's names and types. Any other type has none."""
+    if not kind.startswith("struct<"):
+        return []
+    found, depth = [""], 0
+    for letter in kind.removeprefix("struct<")[:-1]:
+        depth += (letter in "<(") - (letter in ">)")
+        if letter == "," and depth == 0:
+            found.append("")
+        else:
+            found[-1] += letter
+    return [
+        (name.strip("` "), inner.strip()) for name, _, inner in (f.partition(":") for f in found)
+    ]
+
+
 def is_number(kind: str) -> bool:
     return kind in (*_DIGITS, "float", "double") or decimal_parts(kind) is not None
 

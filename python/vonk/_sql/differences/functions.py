@@ -11,7 +11,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, NoReturn
 
-from vonk._sql import tokens
+from vonk._sql import plans, tokens
 from vonk._sql.differences import common_type, regexes
 from vonk._sql.differences.calls import Call, Edit
 from vonk.errors import Unsupported
@@ -145,10 +145,34 @@ def _quantiles(call: Call, kinds: Kinds) -> str:
     return f"if((count({{0}}) > 0), array({each}), null)" if listed is wanted else each
 
 
-def _extreme(call: Call, kinds: Kinds) -> str | None:
+def _nulls_first(name: str, value: str, kind: str) -> str:
+    """A key that Sail orders as Spark orders the value. None is known for arrays with nulls."""
+    if kind.startswith("array<"):
+        test = f"(size(array_compact({value})) < size({value}))"
+        if kind.count("<") > 1:
+            test = f"contains(cast({value} as string), 'null')"
+        refusal = f"raise_error('{name} of an array that holds a null is not supported')"
+        return f"if(isnull(if({test}, {refusal}, 0)), null, {value})"
+    parts = []
+    for at, (field, inner) in enumerate(common_type.fields(kind)):
+        part = f"{value}.{plans.quoted(field)}"
+        parts.append(f"'has{at}', isnotnull({part}), 'key{at}', {_nulls_first(name, part, inner)}")
+    return f"if(isnull({value}), null, named_struct({', '.join(parts)}))" if parts else value
+
+
+def _extreme_by(call: Call, kinds: Kinds) -> Edit | None:
+    key = _nulls_first(call.name, "{0}", kinds[0])
+    return None if key == "{0}" else Edit(arguments={1: key})
+
+
+def _extreme(call: Call, kinds: Kinds) -> Edit | str | None:
     """Spark puts a null within an array or a struct first."""
     if not kinds[0].startswith(("array<", "struct<")):
         return None
+    if call.has_clauses:
+        key = _nulls_first(call.name, "{0}", kinds[0])
+        pair = f"if(isnull({{0}}), null, named_struct('key', {key}, 'value', {{0}}))"
+        return Edit("{call}.value", {0: pair})
     place = "1" if call.name == "min" else "(0 - 1)"
     return f"try_element_at(sort_array(collect_list({{0}})), {place})"
 
@@ -323,7 +347,14 @@ DIFFERENCES = [
         ALL,
     ),
     Difference("avg mean", "avg(m)", _average, FIRST),
-    Difference("max min", "max(a)", _extreme, FIRST, lambda call: not call.has_clauses),
+    Difference("max min", "max(a)", _extreme, FIRST),
+    Difference(
+        "max_by min_by",
+        "SELECT min_by(id, struct(i, id)), max_by(id, struct(i, id)), "
+        "max_by(id, struct(b, r)) FROM t",
+        _extreme_by,
+        slice(1, 2),
+    ),
     Difference("hash xxhash64", "hash(d, f, b, day, t, m)", _hash, ALL),
     Difference(
         "to_json",

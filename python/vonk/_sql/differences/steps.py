@@ -26,6 +26,15 @@ from vonk.errors import Unsupported
 _MOST_PIVOT_VALUES = 10_000
 _COLLECTORS = {"array_agg", "collect_list", "collect_set"}
 _SEEDABLE = ("rand", "randn", "random")
+_WITH_LAMBDAS = (
+    *("aggregate", "map_zip_with", "reduce", "transform", "transform_keys", "transform_values"),
+    "zip_with",
+)
+_UUID = (
+    "regexp_replace(md5(concat('%d ', cast(monotonically_increasing_id() as string))), "
+    "'(.{8})(.{4}).(.{3}).(.{3})(.{12})', '$1-$2-4$3-a$4-$5')"
+)
+_COMPUTED = ("cast", "expression_string", "unresolved_function")
 _DESCRIBED = ("count", "mean", "stddev", "min", "max")
 _SUMMARY = ("count", "mean", "stddev", "min", "25%", "50%", "75%", "max")
 _CLAUSES = (
@@ -48,6 +57,7 @@ class Asking(Protocol):
     """What can be found out about a plan. Each answer is remembered for the step being amended."""
 
     def schema(self, relation: Relation) -> StructType: ...
+    def names(self, relation: Relation) -> list[str] | None: ...
     def table(self, relation: Relation) -> pa.Table: ...
     def explain(self, relation: Relation) -> str: ...
 
@@ -118,6 +128,48 @@ def _collect_no_nulls(step: Relation, sail: Asking) -> None:
         if name in _COLLECTORS and isinstance(field.dataType.elementType, types.AtomicType):
             strict = plans.cast(call, types.ArrayType(field.dataType.elementType, False))
             each.CopyFrom(plans.named(strict, field.name))
+
+
+def refer_by_name(step: Relation, original: Relation, sail: Asking) -> bool:
+    """A sort or filter may repeat an expression of the aggregate below it, which was rewritten.
+
+    `original` is the step with its inputs as they were. Returns whether the step has changed.
+    """
+    below = original
+    while plans.kind(below) in ("sort", "filter"):
+        (below,) = plans.inputs(below)
+    fields = below.aggregate
+    given = [*fields.grouping_expressions, *fields.aggregate_expressions]
+    if below is original or not given or fields.HasField("pivot"):
+        return False
+    outputs = [_essence(each.alias.expr if each.HasField("alias") else each) for each in given]
+    names = sail.names(plans.inputs(step)[0]) or []
+
+    def spelling(each: Expression) -> list[str] | None:
+        return sail.names(plans.select(fields.input, [each]))
+
+    def is_same(part: Expression, output: Expression) -> bool:
+        if part.HasField("expression_string") or output.HasField("expression_string"):
+            return (spelt := spelling(part)) is not None and spelt == spelling(output)
+        return bool(_essence(part) == output)
+
+    changed = False
+    for part in plans.walk(step, within_inputs=False) if len(names) == len(outputs) else ():
+        if isinstance(part, Expression) and part.WhichOneof("expr_type") in _COMPUTED:
+            name = next((n for n, output in zip(names, outputs) if is_same(part, output)), None)
+            if name and names.count(name) == 1:
+                part.CopyFrom(plans.column(name))
+                changed = True
+    return changed
+
+
+def _essence(given: Expression) -> Expression:
+    """Without the places in the program at which its parts were made."""
+    bare: Expression = plans.copy(given)
+    for part in plans.walk(bare):
+        if isinstance(part, Expression):
+            part.ClearField("common")
+    return bare
 
 
 def crosstab(step: Relation, sail: Asking) -> Relation:
@@ -298,15 +350,21 @@ def _clauses(words: list[str], select: int) -> dict[str, list[range]]:
     return found
 
 
-def grouped_by_position(query: str) -> str:
-    """Sail cannot tell that a Python function's call in GROUP BY is the one that is selected."""
+def by_position(query: str, clause: str) -> str:
+    """Sail cannot always tell that a call in "group" or "order" is the one that is selected.
+
+    That is so for a Python function's, and after HAVING for one that is around an aggregate.
+    """
     words = tokens.split(query)
     for at in [at for at, word in enumerate(words) if word.lower() == "select"]:
         clauses = _clauses(words, at)
         selected = [_solid(words[span.start : span.stop]) for span in clauses["select"]]
-        for span in (
-            clauses.get("group", ()) if all(item[-1:] != ["*"] for item in selected) else ()
-        ):
+        if any(item[-1:] == ["*"] for item in selected):
+            continue
+        for span in clauses.get(clause, ()):
+            outer = tokens.outermost(words[: span.stop], span.start)
+            ends = (at for at in outer if words[at].lower() in ("asc", "desc", "nulls"))
+            span = range(span.start, next(ends, span.stop))
             key = _solid(words[span.start : span.stop])
             for number, item in enumerate(selected, 1):
                 rest = [word for word in item[len(key) :] if word != "as"]
@@ -330,14 +388,47 @@ def _vertical_table(shown: str) -> str:
     return "\n".join(ruled)
 
 
+def _bare_calls(words: list[str], names: tuple[str, ...]) -> Iterator[tuple[int, int]]:
+    """Where each call without arguments has its name and its closing bracket."""
+    solid = [at for at, word in enumerate(words) if not tokens.is_blank(word)]
+    for name, opening, closing in zip(solid, solid[1:], solid[2:]):
+        if words[name].lower() in names and (words[opening], words[closing]) == ("(", ")"):
+            yield name, closing
+
+
 def seeded(text: str, seeds: Iterator[int]) -> str:
     """Spark chooses a missing seed once, so that every action sees the same numbers."""
     words = tokens.split(text)
-    solid = [at for at, word in enumerate(words) if not tokens.is_blank(word)]
-    for name, opening, closing in zip(solid, solid[1:], solid[2:]):
-        if words[name].lower() in _SEEDABLE and (words[opening], words[closing]) == ("(", ")"):
-            words[closing] = f"{next(seeds)})"
+    for _, closing in _bare_calls(words, _SEEDABLE):
+        words[closing] = f"{next(seeds)})"
     return "".join(words)
+
+
+def fixed_uuids(step: Relation, seeds: Iterator[int]) -> None:
+    """Sail's take no seed. As in Spark, these depend on one and on the row's place."""
+    parts = [*plans.walk(step, within_inputs=False)]
+    for part in parts:
+        if isinstance(part, Expression.ExpressionString):
+            part.expression = _with_fixed_uuids(part.expression, seeds)
+        elif isinstance(part, Expression) and part.unresolved_function.function_name == "uuid":
+            given = [each.literal for each in part.unresolved_function.arguments]
+            seed = given[0].long or given[0].integer if given else next(seeds)
+            part.CopyFrom(expression(_UUID % seed))
+    if step.HasField("sql"):
+        step.sql.query = _with_fixed_uuids(step.sql.query, seeds)
+
+
+def _with_fixed_uuids(text: str, seeds: Iterator[int]) -> str:
+    words = tokens.split(text)
+    for name, closing in _bare_calls(words, ("uuid",)):
+        words[name : closing + 1] = _UUID % next(seeds), *[""] * (closing - name)
+    return "".join(words)
+
+
+def may_fix_uuids(words: set[str]) -> bool:
+    """Not where one row needs several: in a lambda, or beside a generator."""
+    bare = {word.removesuffix("_outer") for word in words}
+    return "uuid" in words and bare.isdisjoint((*partitioning.GENERATORS, *_WITH_LAMBDAS))
 
 
 def stars_and_patterns(step: Relation, sail: Asking) -> Relation | None:
