@@ -7,6 +7,7 @@ As a program, it runs that many cases from a seed and prints those that differ:
 
 import random
 import re
+import resource
 import sys
 import textwrap
 import warnings
@@ -130,7 +131,7 @@ GRAMMAR = {
         | <str>.split(<str>, <small>) | <str>.split(None, 1) | <str>.split(sep=" ")
         | <str>.rsplit(",", 1) | list(<str>[:9]) | [<str>, <str>] | sorted(<words>)
         | sorted(<words>, key=len) | sorted(set(<words>)) | [w.upper() for w in <words> if w]
-        | list(set(w[:1] for w in <words>)) | list(frozenset(<dict>.keys()))
+        | list(set(w[:1] for w in <words>)) | len(frozenset(<dict>.keys()))
         | list(map(str.strip, <words>)) | <words>[1:] | re.split("[, ]", <str>)
         | re.findall("[a-z]+", <str>) | list(filter(str.isalpha, <words>))""",
     "tuple": """(<any>, <any>) | (<number>, <str>) | (<int>,) | tuple(<ints>)
@@ -289,6 +290,10 @@ def compiled(step, f, rdd, rng):
     return rng.choice([result, result.mapPartitions(iter)])
 
 
+def shown(rdd):
+    return re.sub(" at 0x[0-9a-f]+", "", ascii(rdd.collect()))
+
+
 def differences(sc, cases, seed):
     """Needs a context that compiles from the first record. Each case is one call."""
     namespace = {"__name__": "__main__"}
@@ -302,8 +307,7 @@ def differences(sc, cases, seed):
         exec(source, namespace)
         records = [(*(value_of(kind, rng) for kind in kinds),) for _ in range(RECORDS_PER_FUNCTION)]
         rdd, f = sc.parallelize(records, 1), namespace["f"]
-        expected = ascii(interpreted(step, f, rdd).collect())
-        found = ascii(compiled(step, f, rdd, rng).collect())
+        expected, found = map(shown, (interpreted(step, f, rdd), compiled(step, f, rdd, rng)))
         if expected != found:
             at = next((i for i, (a, b) in enumerate(zip(expected, found)) if a != b), 0)
             near = slice(max(at - 80, 0), at + 80)
@@ -314,6 +318,8 @@ def main(cases, seed="0"):
     conf = vonk.SparkConf().setMaster("local[1]").set("vonk.python.compileAfter", "0")
     count = 0
     with vonk.SparkContext(conf=conf) as context:
+        # Now and then a text is multiplied by a large number. That must be a MemoryError.
+        context.range(1).foreach(lambda _: resource.setrlimit(resource.RLIMIT_AS, (1 << 30,) * 2))
         for difference in differences(context, int(cases), int(seed)):
             print(difference, end="\n\n", flush=True)
             count += 1

@@ -138,7 +138,10 @@ static vk_process *start_srun(vk_allocator *allocator, step *wanted, vk_error *e
     vk_strings words = {0}, changes = vk_slurm_environment(allocator->host->app_key);
     vk_process *srun = NULL;
     for (size_t i = 0; i < VK_COUNT(fixed); i++) VK_PUSH(&words, vk_strdup(fixed[i]));
-    VK_PUSH(&words, vk_format("--relative=%zu", wanted->node));
+    /* --relative only rules out the nodes before, and Slurm would prefer an idle one after. */
+    const char *host = wanted->instance->host;
+    VK_PUSH(&words,
+            host ? vk_format("--nodelist=%s", host) : vk_format("--relative=%zu", wanted->node));
     VK_PUSH(&words, vk_format("--job-name=vonk-executor-%s", wanted->instance->id));
     if (vk_slurm_add_options(allocator->conf, NULL, &words, err)) {
         take_gpus(allocator, wanted, &words);
