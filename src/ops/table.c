@@ -2,7 +2,7 @@
 
 #include "data/sort.h"
 
-enum { FIRST_BITS = 6 };
+enum { FIRST_BITS = 6, CACHE_LINE = 64 };
 
 static void place(vk_table *table, vk_entry *entry)
 {
@@ -141,11 +141,15 @@ int vk_batch_pull(vk_batch *batch, vk_stream *pairs, vk_table *table, uint64_t m
         if (!copy_into(task->lang, record++, &room) || record == limit) break;
     }
     batch->end = record;
+    /* An entry is followed by its key and, as a rule, by a total of about a value's size. */
+    size_t copied = (size_t)(room - batch->bytes) / VK_MAX((size_t)(record - batch->records), 1);
+    size_t reach = sizeof(vk_entry) + table->payload_size + copied;
     for (record = batch->records; table->slots && record < batch->end; record++) {
         const uint8_t *entry = (const uint8_t *)vk_table_entry_in(*first_slot(table, record));
         if (!entry) continue;
         __builtin_prefetch(entry);
-        __builtin_prefetch(entry + sizeof(vk_entry) + table->payload_size);
+        __builtin_prefetch(entry + reach);
+        if (reach > CACHE_LINE) __builtin_prefetch(entry + CACHE_LINE);
     }
     return more;
 }
