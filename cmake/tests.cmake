@@ -44,7 +44,14 @@ elseif(NOT VONK_SANITIZE)
   file(GLOB bench_sources CONFIGURE_DEPENDS bench/c/*.c)
   foreach(source IN LISTS bench_sources)
     get_filename_component(name ${source} NAME_WE)
-    vonk_test_program(bench_${name} ${source})
+    if(name STREQUAL "workloads")
+      # As users link it. Inside the program, the engine's globals would count as the user's, and
+      # each task would get a new runner.
+      add_executable(bench_${name} ${source})
+      target_link_libraries(bench_${name} PRIVATE vonk_library vonk_engine)
+    else()
+      vonk_test_program(bench_${name} ${source})
+    endif()
   endforeach()
 endif()
 
