@@ -12,6 +12,7 @@ from vonk import (
     _codec,  # noqa: F401  Imported once here, rather than in each runner.
     _core,
     _launch,
+    _reductions,  # noqa: F401  Likewise.
     _task,
     _values,
 )

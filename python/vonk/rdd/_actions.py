@@ -9,6 +9,7 @@ from vonk import _core
 from vonk._closures import is_constant
 from vonk._compat import misuse
 from vonk._lineage import Step
+from vonk._reductions import count_once, key_of, select, sum_partition
 from vonk._stdlib import add, index, reduce
 from vonk._typing import K, T, T_co, U, V
 from vonk.rdd._base import Base, check_callable, concatenate
@@ -36,26 +37,6 @@ def on_driver(function: Callable[..., Any], *arguments: object) -> Any:
 def reduce_partition(f: Callable[[Any, Any], Any]) -> Callable[[Any], list[Any]]:
     check_callable(f)
     return lambda records: _core.fold(records, f)
-
-
-def _sum_partition(records: Iterator[Any]) -> list[Any]:
-    total, others = _core.sum_numbers(records)
-    return [sum(chain(others, records), total) if others else total]
-
-
-def _key_of(contender: tuple[Any, Any]) -> Any:
-    return contender[0]
-
-
-def _best(records: Iterator[Any], num: int, key: Any, largest: bool) -> list[Any]:
-    from heapq import nlargest, nsmallest
-
-    contenders = _core.contenders(records, key, num, largest)
-    return [record for _, record in (nlargest if largest else nsmallest)(num, contenders, _key_of)]
-
-
-def _once(record: T) -> tuple[T, int]:
-    return record, 1
 
 
 def _not_empty(values: list[Any], message: str = "Can not reduce() empty RDD") -> list[Any]:
@@ -175,7 +156,7 @@ class Actions(Base[T_co]):
         return total
 
     def sum(self) -> Any:
-        return reduce(add, self._gather(_sum_partition), 0)
+        return reduce(add, self._gather(sum_partition), 0)
 
     def _extreme(self, choose: Callable[..., Any], key: Callable[[Any], Any] | None) -> Any:
         def best(records: Iterator[Any]) -> list[Any]:
@@ -184,7 +165,7 @@ class Actions(Base[T_co]):
                 return head
             rivals = [(record if key is None else key(record), record) for record in head]
             rest = _core.contenders(records, key, 1, choose is max)
-            return [choose(chain(rivals, rest), key=_key_of)[1]]
+            return [choose(chain(rivals, rest), key=key_of)[1]]
 
         finalists = _not_empty(self._gather(best))
         return on_driver(lambda: choose(finalists, key=key)) if finalists[1:] else finalists[0]
@@ -203,7 +184,7 @@ class Actions(Base[T_co]):
         """The `num` largest records, largest first."""
         from heapq import nlargest
 
-        return nlargest(num, self._gather(lambda records: _best(records, num, key, True)), key)
+        return nlargest(num, self._gather(lambda records: select(records, num, key, True)), key)
 
     def takeOrdered(self, num: int, key: Callable[[T_co], Any] | None = None) -> list[T_co]:
         """The `num` smallest records, smallest first."""
@@ -213,7 +194,7 @@ class Actions(Base[T_co]):
             raise ValueError(f"cannot take {num} records")
         if num == 0:
             return []
-        return nsmallest(num, self._gather(lambda records: _best(records, num, key, False)), key)
+        return nsmallest(num, self._gather(lambda records: select(records, num, key, False)), key)
 
     def countByValue(self: Actions[K]) -> dict[K, int]:
         """How often each record occurs, as a defaultdict."""
@@ -221,7 +202,7 @@ class Actions(Base[T_co]):
 
         counts: dict[K, int] = defaultdict(int)
         for record, count in (
-            self._whole.map(_once)._combine(None, add, add, partial=True).collect()
+            self._whole.map(count_once)._combine(None, add, add, partial=True).collect()
         ):
             counts[record] += count
         return counts

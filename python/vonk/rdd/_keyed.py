@@ -5,6 +5,7 @@ from __future__ import annotations
 from vonk import _core
 from vonk._core import portable_hash
 from vonk._lineage import check_partitions, ship
+from vonk._reductions import keep_first
 from vonk._typing import K, T, T_co, U, V
 from vonk.rdd._actions import copier, on_driver, reduce_partition
 from vonk.rdd._base import Base, Partitioner, check_callable
@@ -120,7 +121,7 @@ class Keyed(Base[T_co]):
 
     def distinct(self, numPartitions: int | None = None) -> RDD[T_co]:
         """One of each set of equal records."""
-        return self._step(_core.STEP_AS_KEY).reduceByKey(_first, numPartitions).keys()
+        return self._step(_core.STEP_AS_KEY).reduceByKey(keep_first, numPartitions).keys()
 
     def groupByKey(
         self: Keyed[tuple[K, V]],
@@ -162,10 +163,6 @@ class Keyed(Base[T_co]):
         totals = self._whole.mapPartitions(lambda records: _core.fold(records, seqOp, zeroValue))
         total: U = _reduce_in_rounds(totals, combOp, depth)
         return total
-
-
-def _first(kept: T, _: T) -> T:
-    return kept
 
 
 def _check_depth(depth: int) -> None:
