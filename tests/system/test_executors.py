@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import sys
 import urllib.error
 import urllib.request
@@ -233,6 +234,31 @@ def test_a_running_task_gives_its_stack_and_runs_on(app, master):
         assert job.result() == ["finished"]
     with pytest.raises(urllib.error.HTTPError, match="404"):
         get(threads + task)
+
+
+def test_a_stack_is_asked_for_again_after_a_task_swallowed_the_signal(app):
+    sc, cues = app.start("local[1]", WITH_UI), app.cues
+    threads = f"{sc.uiWebUrl}/api/v1/applications/{sc.applicationId}/threads?executorId=0&taskId=0"
+
+    def swallows_a_signal(_):
+        real_time = range(signal.SIGRTMIN, signal.SIGRTMAX)
+        signal.pthread_sigmask(signal.SIG_BLOCK, real_time)
+        faults.note(cues, "blocked")
+        signal.sigwait(real_time)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, real_time)
+        faults.note(cues, "swallowed")
+        faults.await_notes(cues, "go")
+
+    with ThreadPoolExecutor(2) as pool:
+        job = pool.submit(sc.range(1, numSlices=1).foreach, swallows_a_signal)
+        try:
+            wait_for(lambda: faults.notes(cues, "blocked"))
+            pool.submit(get, threads)
+            wait_for(lambda: faults.notes(cues, "swallowed"))
+            assert "in swallows_a_signal" in get(threads)
+        finally:
+            faults.note(cues, "go")
+        job.result()
 
 
 def test_an_executor_s_output_reaches_both_its_log_and_the_terminal(app, capfd):

@@ -47,8 +47,8 @@ void vk_task_stack_ask(vk_executor *self, int64_t task_id)
         refuse(self, task_id);
         return;
     }
-    if (runner->stack.wanted && runner->stack.task_id == task_id) return;
-    vk_task_stack_abandon(runner);
+    /* A repeated request signals again, since the task's code may have swallowed the first. */
+    if (runner->stack.task_id != task_id) vk_task_stack_abandon(runner);
     runner->stack = (vk_stack_request){.wanted = true, .task_id = task_id};
     vk_task_stack_poll(runner);
 }
