@@ -5,6 +5,7 @@ read _stdlib.pyi, which names those homes.
 """
 
 import _signal as signal
+import sys
 from _frozen_importlib import ModuleSpec
 from _functools import partial, reduce
 from _operator import add, attrgetter, index
@@ -22,8 +23,18 @@ __all__ = [
     "partial",
     "reduce",
     "ref",
+    "regex_modules",
     "signal",
 ]
+
+
+def regex_modules():
+    """The parser and the compiler behind `re`, which have no public home."""
+    import re
+
+    if sys.version_info < (3, 11):
+        return re.sre_parse, re.sre_compile
+    return re._parser, re._compiler
 
 
 def __getattr__(name):

@@ -8,4 +8,7 @@ from operator import attrgetter as attrgetter
 from operator import index as index
 from threading import RLock as RLock
 from threading import local as local
+from typing import Any
 from weakref import ref as ref
+
+def regex_modules() -> tuple[Any, Any]: ...

@@ -17,7 +17,7 @@ int vk_truth(vk_vm *vm, vk_datum value)
     if (vk_is_integer(value)) return value.integer != 0;
     if (value.kind == VK_KIND_FLOAT) return value.real != 0;
     if (vk_is_text(value)) return value.size != 0;
-    if (vk_is_object(value, VK_OBJECT_PATTERN)) return 1;
+    if (value.kind == VK_KIND_MATCH || vk_is_object(value, VK_OBJECT_PATTERN)) return 1;
     vk_datum length = vk_length(vm, value);
     return length.kind == VK_DOUBT ? -1 : length.integer != 0;
 }
@@ -76,7 +76,8 @@ int vk_equal(vk_vm *vm, vk_datum a, vk_datum b)
     if (found != UNKNOWN) return found == SAME;
     /* A dict or a match is never None, whereas another object's class decides. */
     vk_datum other = a.kind == VK_KIND_NONE ? b : b.kind == VK_KIND_NONE ? a : vk_doubt();
-    return other.kind == VK_KIND_DICT || (other.kind == VK_KIND_OBJECT && other.flags) ? 0 : -1;
+    if (other.kind == VK_KIND_DICT || other.kind == VK_KIND_MATCH) return 0;
+    return other.kind == VK_KIND_OBJECT && other.flags ? 0 : -1;
 }
 
 /* Whether two numbers or texts are one object is the interpreter's secret. */
@@ -86,7 +87,7 @@ int vk_identical(vk_datum a, vk_datum b)
     if (a.kind <= VK_KIND_BOOL || b.kind <= VK_KIND_BOOL)
         return a.kind == b.kind && a.integer == b.integer;
     bool by_address = a.kind == VK_KIND_OBJECT || a.kind == VK_KIND_BUILTIN ||
-                      a.kind == VK_KIND_FUNCTION || vk_has_box(a);
+                      a.kind == VK_KIND_FUNCTION || a.kind == VK_KIND_MATCH || vk_has_box(a);
     return by_address && a.kind == b.kind ? a.object == b.object : -1;
 }
 

@@ -21,6 +21,7 @@ typedef enum vk_kind {
     VK_KIND_FLOAT,
     VK_KIND_STR, /* Valid UTF-8. */
     VK_KIND_BYTES,
+    VK_KIND_MATCH,  /* Of a regular expression: a vk_match. */
     VK_KIND_OBJECT, /* The host's. Its flags are a vk_object_class, and `size` is the host's too. */
     VK_KIND_TUPLE,
     VK_KIND_LIST,

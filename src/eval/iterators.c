@@ -41,6 +41,7 @@ vk_datum vk_iterate(vk_vm *vm, vk_datum iterable)
         iterable = (vk_datum){VK_KIND_VIEW, VK_VIEW_KEYS, .box = iterable.box};
     if (iterable.kind == VK_KIND_VIEW) iterable.size = iterable.box->count; /* It must stay so. */
     if (iterable.kind < VK_KIND_STR || iterable.kind > VK_KIND_VIEW ||
+        iterable.kind == VK_KIND_MATCH ||
         (iterable.kind == VK_KIND_OBJECT && !vk_sequence_kind(iterable)))
         return vk_doubt();
     return new_iterator(vm, (iterator){iterable});

@@ -3,6 +3,7 @@
 #include "eval/builtins.h"
 #include "eval/compare.h"
 #include "eval/dicts.h"
+#include "eval/regex.h"
 #include "eval/text.h"
 
 /* A tuple or a list with room for `count` items, which the caller fills. */
@@ -68,6 +69,7 @@ vk_datum vk_item(vk_vm *vm, vk_datum container, vk_datum index)
         vk_datum found = vk_lookup(vm, container, index);
         return found.kind == VK_ABSENT ? vk_doubt() : found;
     }
+    if (container.kind == VK_KIND_MATCH) return vk_match_group(container.object, index);
     if (vk_is_object(container, VK_OBJECT_PATTERN))
         return vk_call_host_method(vm, "__getitem__", container, &index);
     if (!vk_is_text(container) && !vk_sequence_kind(container)) return vk_doubt();

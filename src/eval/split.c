@@ -1,6 +1,7 @@
 /* Cutting a str into fields, with which most programs begin. The fields borrow its bytes. */
 #include "data/record.h"
 #include "eval/builtins.h"
+#include "eval/regex.h"
 #include "eval/text.h"
 
 #ifdef __SSE2__
@@ -73,6 +74,8 @@ VK_DEFINE_BUILTIN(split)
 {
     vk_datum text = call->items[0], separator = vk_argument(call, 1, vk_none());
     vk_datum most = vk_argument(call, 2, vk_int(-1));
+    if (text.kind == VK_KIND_OBJECT && call->count == 2)
+        return vk_split_at_pattern(vm, call->items[0], call->items[1]);
     if (text.kind != VK_KIND_STR || most.kind != VK_KIND_INT) return vk_doubt();
     vk_datum fields = vk_new_box(vm, VK_KIND_LIST, USUAL_FIELDS);
     bool done = false;

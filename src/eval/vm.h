@@ -9,6 +9,7 @@
 #include "eval/routine.h"
 
 typedef struct vk_vm vk_vm;
+typedef struct vk_regex vk_regex;
 
 /* How the host's sum() treats the rounding errors of floats. */
 typedef enum vk_summation {
@@ -30,6 +31,8 @@ typedef struct vk_host {
     vk_datum (*call)(vk_vm *vm, vk_datum function, const vk_arguments *arguments);
     /* Writes one character in the other case, if that is as many bytes in every context. */
     bool (*change_case)(vk_bytes character, bool upper, uint8_t *out);
+    /* A pattern as the machine can run it, for as long as the machine lives; or NULL. */
+    vk_regex *(*regex)(vk_vm *vm, vk_datum pattern);
     /* Called now and then in a long run, which stops unless it returns true. */
     bool (*poll)(vk_vm *vm);
     void (*release)(void *object);

@@ -55,6 +55,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         plain_text(""),
         plain_text(","),
         plain_text("08.2f"),
+        plain_pattern(),
         routine.names,
         vk_none(),
         vk_bool(true),

@@ -6,6 +6,7 @@ import heapq
 import math
 import operator
 import random
+import re
 import sys
 import threading
 import time
@@ -14,7 +15,7 @@ import tracemalloc
 import pytest
 
 import vonk
-from support import random_functions
+from support import random_functions, random_patterns
 from support.pipelines import check_pipelines
 from vonk.errors import JobError
 
@@ -36,6 +37,19 @@ def one(sc, records):
 
 def test_random_functions_give_the_interpreters_values_and_errors(sc):
     assert [*random_functions.differences(sc, 20_000, seed=0)] == []
+
+
+def test_random_patterns_match_as_pythons_do(sc):
+    assert [*random_patterns.differences(sc, 400, seed=0)] == []
+
+
+def test_a_match_is_pythons_own_to_an_interpreted_step(sc):
+    matches = one(sc, ["k=1", "?", "é=22"]).map(re.compile(r"(?P<key>\w)=(\d+)").match)
+    twice = matches.filter(lambda match: match != None).map(lambda match: (match, match))  # noqa: E711
+    seen = twice.mapPartitions(lambda pairs: [(a is b, a.span(2), a.string) for a, b in pairs])
+    assert seen.collect() == [(True, (2, 3), "k=1"), (True, (2, 4), "é=22")]
+    with pytest.raises(JobError, match="not iterable"):
+        one(sc, ["a"]).flatMap(re.compile("a").match).count()
 
 
 def test_pipelines_agree_with_the_model(sc):

@@ -113,6 +113,7 @@ GRAMMAR = {
         | "{:03d}{a}".format(<int>, a=<str>) | format(<float>, ".0f") | f"{i}:{x}:{s}:{v}"
         | f"{x:.3f} {j:04d} {y:6.1f}" | f"{v!r:>5}{s!s}{i:{j % 9}d}" | re.sub("a", <str>[:9], <str>)
         | WORD.match(<str>).group(2) | WORD.search(<str>)[1] | <bytes>.decode() | chr(<small>)
+        | (lambda v: repr(<any>))(WORD.search(<str>))
         | <str>.translate(str.maketrans("", "", "a,"))""",
     "bytes": """<str>.encode() | <bytes> + <bytes> | <bytes>[<small>:] | <bytes> * 2
         | <bytes>.strip()""",
@@ -133,6 +134,7 @@ GRAMMAR = {
         | sorted(<words>, key=len) | sorted(set(<words>)) | [w.upper() for w in <words> if w]
         | list(set(w[:1] for w in <words>)) | len(frozenset(<dict>.keys()))
         | list(map(str.strip, <words>)) | <words>[1:] | re.split("[, ]", <str>)
+        | re.findall("k|[é-ü]", <str>, re.I) | re.compile(<str>[:2], re.S).split(<str>)
         | re.findall("[a-z]+", <str>) | list(filter(str.isalpha, <words>))""",
     "tuple": """(<any>, <any>) | (<number>, <str>) | (<int>,) | tuple(<ints>)
         | <tuple> + <tuple> | <tuple>[<small>:] | Point(<any>, <number>) | (*<ints>, <any>)
@@ -148,7 +150,7 @@ GRAMMAR = {
         | <dict>.get(<str>) | TABLE.get(<any>, <any>) | MIXED.get(<any>) | MIXED[<number>]
         | list(<dict>.values()) | <any> + <any> | <any> * <small> | <any>[<small>]
         | max(<any>, <any>) | sorted(<any>) | sum(<any>) | list(<any>)
-        | undefined | later""",
+        | re.I | undefined | later""",
     "number": """<int> | <float>""",
     "small": """<int> % 7 - 2 | len(<str>) % 5""",
 }

@@ -124,6 +124,7 @@ VK_HOT_INLINE bool encode(encoder *self, vk_datum value)
     case VK_KIND_BYTES:
         py_put_sized(out, value.kind == VK_KIND_STR ? TAG_STR : TAG_BYTES, value.data, value.size);
         return true;
+    case VK_KIND_MATCH:
     case VK_KIND_OBJECT: return false;
     default: return encode_container(self, value);
     }

@@ -9,6 +9,11 @@ typedef struct py_guard {
     PyObject *owner, *name, *value; /* Borrowed from the program. */
 } py_guard;
 
+typedef struct py_pattern {
+    PyObject *object; /* The function's constants hold it. */
+    vk_regex *regex;  /* NULL if Python has to run it. */
+} py_pattern;
+
 typedef struct py_compiled py_compiled;
 struct py_compiled {
     vk_vm vm; /* First, so that the host's functions can find the rest. */
@@ -32,6 +37,7 @@ struct py_compiled {
     size_t routine_count;
     VK_VEC(py_guard) guards;
     VK_VEC(struct py_index *) indexes;
+    VK_VEC(py_pattern) patterns;
     const vk_routine *doubted_in; /* The latest doubt. */
     size_t doubted_at;
 };
@@ -82,6 +88,9 @@ vk_summation py_summation(void);
 
 /* lookups.c. 1 if a captured container has the key, with a borrowed `*value` for a dict; 0 if it
  * does not; -1 if only the container can say. */
-enum { PY_CAPTURED = 1 }; /* The `size` of such a container's datum. */
 int py_look_up(py_compiled *self, vk_datum container, vk_datum key, PyObject **value);
 void py_free_indexes(py_compiled *self);
+
+/* patterns.c */
+vk_regex *py_regex_of(vk_vm *vm, vk_datum pattern);
+void py_free_patterns(py_compiled *self);

@@ -4,11 +4,17 @@
 
 #include "lang/python.h"
 
-#include "eval/vm.h"
+#include "eval/regex.h"
 
 /* A longer str or bytes stays the object that it is: copying it in would cost more than it saves.
  */
 enum { PY_LONGEST_IMPORTED = 4096 };
+
+/* The bits in the `size` of an object's datum. */
+enum {
+    PY_CAPTURED = 1, /* One of the function's constants. */
+    PY_INERT = 2,    /* Opaque, but nothing that a builtin does with it has an effect. */
+};
 
 /* objects.c. The datum borrows `object`; with `pin`, the machine holds that until its next run. */
 vk_datum py_import(vk_vm *vm, PyObject *object, bool pin);
@@ -22,6 +28,9 @@ const vk_tuple_class *py_tuple_class(PyTypeObject *type);
 /* How many boxes have twins. While there are none, no record needs to be searched for one. */
 extern size_t py_twin_count;
 void py_release_pin(void *pin);
+
+/* patterns.c. A new reference, and the same object each time. */
+PyObject *py_export_match(vk_match *match);
 
 /* codec.c. A doubt for what only an object can stand for. The datum borrows the bytes. */
 vk_datum py_decode_datum(vk_vm *vm, vk_bytes encoded);

@@ -54,7 +54,9 @@ static bool has_plain_items(vk_vm *vm, vk_datum container, int depth)
 /* Built-in and unchangeable throughout, so that Python's builtins call nothing else on it. */
 static bool is_plain(vk_vm *vm, vk_datum value, int depth)
 {
-    if (vk_is_scalar(value) || vk_is_object(value, VK_OBJECT_PATTERN)) return true;
+    if (vk_is_scalar(value) || value.kind == VK_KIND_MATCH) return true;
+    if (value.kind == VK_KIND_OBJECT && (value.flags == VK_OBJECT_PATTERN || value.size & PY_INERT))
+        return true;
     return vk_sequence_kind(value) == VK_KIND_TUPLE && has_plain_items(vm, value, depth);
 }
 
@@ -62,7 +64,7 @@ static bool is_plain(vk_vm *vm, vk_datum value, int depth)
 static int find(vk_vm *vm, vk_datum container, vk_datum key, PyObject **value)
 {
     int found =
-        container.size == PY_CAPTURED ? py_look_up((py_compiled *)vm, container, key, value) : -1;
+        container.size & PY_CAPTURED ? py_look_up((py_compiled *)vm, container, key, value) : -1;
     if (found >= 0 || !is_plain(vm, key, 0)) return found;
     PyObject *object = py_export(key);
     if (object && container.flags == VK_OBJECT_DICT) {
@@ -217,8 +219,8 @@ vk_summation py_summation(void)
 
 const vk_host *py_host(void)
 {
-    static vk_host host = {length, item,        list, lookup,        contains,
-                           call,   change_case, poll, py_release_pin};
+    static vk_host host = {length, item,        list,        lookup, contains,
+                           call,   change_case, py_regex_of, poll,   py_release_pin};
     host.summation = py_summation();
     return &host;
 }

@@ -27,7 +27,7 @@ static vk_datum load_value(loader *self, PyObject *object, int depth)
     if (PyTuple_CheckExact(object) && Py_SIZE(object) <= LONGEST_CONSTANT_TUPLE && depth <= 2)
         return load_tuple(self, object, depth);
     vk_datum value = py_import(self->memory, object, true);
-    if (value.kind == VK_KIND_OBJECT) value.size = PY_CAPTURED;
+    if (value.kind == VK_KIND_OBJECT) value.size |= PY_CAPTURED;
     return value;
 }
 
@@ -201,6 +201,7 @@ void py_compiled_free(py_compiled *self)
              self->stopped_by || !mostly_doubted ? self->stopped_by : PY_DOUBTS_OFTEN,
              self->doubted_in ? self->doubted_in - self->routines : -1, self->doubted_at);
     py_free_indexes(self);
+    py_free_patterns(self);
     vk_vm_free(&self->vm);
     vk_vm_free(&self->constants);
     VK_VEC_FREE(&self->guards);

@@ -17,6 +17,7 @@ size_t py_twin_count;
 typedef struct known_class {
     vk_object_class object_class;
     vk_tuple_class named; /* If it has fields. */
+    bool is_inert;
 } known_class;
 
 static vk_datum import_names(vk_arena *arena, PyObject *names)
@@ -41,11 +42,11 @@ static const known_class *classify(PyTypeObject *type)
     known_class *known = vk_map_get(&classes, (uintptr_t)type);
     if (known || classes.count == MOST_CLASSES) return known ? known : &opaque;
 
-    int object_class = VK_OBJECT_OPAQUE;
+    int object_class = VK_OBJECT_OPAQUE, is_inert = 0;
     PyObject *fields = Py_None, *reply = py_call_hook(HOOK_CLASSIFY, (PyObject *)type);
-    if (reply) PyArg_ParseTuple(reply, "iO", &object_class, &fields);
+    if (reply) PyArg_ParseTuple(reply, "iOp", &object_class, &fields, &is_inert);
     known = vk_arena_alloc(&arena, sizeof *known);
-    *known = (known_class){(vk_object_class)object_class, {Py_NewRef((PyObject *)type)}};
+    *known = (known_class){(vk_object_class)object_class, {Py_NewRef((PyObject *)type)}, is_inert};
     if (PyTuple_Check(fields)) known->named.fields = import_names(&arena, fields);
     Py_XDECREF(reply);
     PyErr_Clear();
@@ -102,6 +103,7 @@ static vk_datum import_other(vk_vm *vm, PyObject *object, int depth)
         return (vk_datum){VK_KIND_BYTES, 0, (uint32_t)Py_SIZE(object),
                           .object = PyBytes_AsString(object)};
     const known_class *known = classify(Py_TYPE(object));
+    if (known->is_inert) return (vk_datum){VK_KIND_OBJECT, .size = PY_INERT, .object = object};
     size_t count = known->named.fields.size;
     if (!count || (size_t)Py_SIZE(object) != count || depth == 2)
         return as_object(object, known->object_class);
@@ -208,6 +210,7 @@ PyObject *py_export(vk_datum value)
         if (value.flags & VK_HAS_TWIN) return Py_NewRef(((PyObject *const *)value.object)[-1]);
         return py_text(vk_datum_bytes(value));
     case VK_KIND_BYTES: return PyBytes_FromStringAndSize(value.object, value.size);
+    case VK_KIND_MATCH: return py_export_match(value.object);
     case VK_KIND_OBJECT: return Py_NewRef((PyObject *)value.object);
     case VK_KIND_TUPLE: return export_tuple(value);
     default: VK_ASSERT(vk_has_box(value)); return export_box(value);

@@ -83,6 +83,7 @@ typedef enum py_hook {
     HOOK_NAMED,
     HOOK_COMPILE,
     HOOK_CLASSIFY,
+    HOOK_RESTATE_PATTERN,
     HOOK_LOOK_AROUND,
 } py_hook;
 PyObject *py_call_hook(py_hook hook, PyObject *argument);

@@ -18,6 +18,7 @@ PyObject *py_call_hook(py_hook hook, PyObject *argument)
         [HOOK_NAMED] = {"vonk._packing", "named"},
         [HOOK_COMPILE] = {"vonk._compiler", "Program"},
         [HOOK_CLASSIFY] = {"vonk._compiler", "classify"},
+        [HOOK_RESTATE_PATTERN] = {"vonk._compiler.patterns", "restate"},
         [HOOK_LOOK_AROUND] = {"vonk._compiler", "look_around"},
     };
     if (VK_UNLIKELY(!hooks[hook].function)) {

@@ -60,15 +60,16 @@ _USUAL_SPECIALS = {
 }
 
 
-def classify(cls: type) -> tuple[int, tuple[str, ...] | None]:
-    """What the machine may do with an instance, and the fields if it is a plain named tuple."""
+def classify(cls: type) -> tuple[int, tuple[str, ...] | None, bool]:
+    """What the machine may do with an instance, its fields if it is a plain named tuple, and
+    whether it is inert: opaque, but safe to give to a builtin."""
     if type(cls) is not type:
-        return _OPAQUE, None
+        return _OPAQUE, None, cls is re.RegexFlag
     if cls.__mro__[1:] == (tuple, object) and _packing.is_named_tuple(cls):
         specials = {name for name in vars(cls) if name.startswith("__")}
         if specials <= _USUAL_SPECIALS and _has_usual_repr(cls):
-            return _OPAQUE, vars(cls)["_fields"]
-    return _CLASSES.get(cls, _OPAQUE), None
+            return _OPAQUE, vars(cls)["_fields"], False
+    return _CLASSES.get(cls, _OPAQUE), None, False
 
 
 def is_vonks(function: object) -> bool:

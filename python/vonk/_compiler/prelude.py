@@ -122,13 +122,17 @@ EQUIVALENTS: dict[str, Function] = {
     "operator.not_": lambda a, /: not a,
     "operator.getitem": lambda a, b, /: a[b],
     "operator.contains": lambda a, b, /: b in a,
-    "re.match": lambda pattern, string: compile_pattern(pattern).match(string),
-    "re.search": lambda pattern, string: compile_pattern(pattern).search(string),
-    "re.fullmatch": lambda pattern, string: compile_pattern(pattern).fullmatch(string),
-    "re.findall": lambda pattern, string: compile_pattern(pattern).findall(string),
-    "re.split": lambda pattern, string: compile_pattern(pattern).split(string),
-    "re.sub": lambda pattern, repl, string: compile_pattern(pattern).sub(repl, string),
-    "re.compile": lambda pattern: compile_pattern(pattern),
+    "re.compile": lambda pattern, flags=0: compile_pattern(pattern, flags),
+    "re.match": lambda pattern, string, flags=0: compile_pattern(pattern, flags).match(string),
+    "re.search": lambda pattern, string, flags=0: compile_pattern(pattern, flags).search(string),
+    "re.findall": lambda pattern, string, flags=0: compile_pattern(pattern, flags).findall(string),
+    "re.fullmatch": lambda pattern, string, flags=0: compile_pattern(pattern, flags).fullmatch(
+        string
+    ),
+    "re.split": lambda pattern, string, *, flags=0: compile_pattern(pattern, flags).split(string),
+    "re.sub": lambda pattern, repl, string, *, flags=0: compile_pattern(pattern, flags).sub(
+        repl, string
+    ),
 }
 
 

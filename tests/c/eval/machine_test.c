@@ -1,8 +1,10 @@
 /* The register machine by itself. tests/python/test_compiler.py holds it to Python's answers. */
 #include "base/rng.h"
 #include "eval/builtins.h"
+#include "eval/compare.h"
 #include "eval/decimal.h"
 #include "eval/plain_host.h"
+#include "eval/sequences.h"
 
 #include <setjmp.h>
 #include <stdio.h>
@@ -46,6 +48,23 @@ static void a_loop_sums_the_fields_of_a_line(void **state)
     // clang-format on
     assert_int_equal(total.kind, VK_KIND_INT);
     assert_int_equal(total.integer, 654281);
+    vk_vm_free(&vm);
+}
+
+static void a_pattern_finds_its_groups_and_leaves_far_code_points_alone(void **state)
+{
+    (void)state;
+    vk_vm vm = {&plain_host, .fuel = 100};
+    vk_datum arguments[] = {plain_pattern(), plain_text("ab=12 é")};
+    vk_arguments call = {arguments, 2};
+    vk_datum match = vk_builtin_match(&vm, &call);
+    assert_int_equal(vk_equal(&vm, vk_item(&vm, match, plain_text("key")), plain_text("ab")), 1);
+    assert_int_equal(vk_item(&vm, match, vk_int(3)).kind, VK_DOUBT);
+    assert_int_equal(vk_builtin_fullmatch(&vm, &call).kind, VK_KIND_NONE);
+    /* The first match, and an empty one before, between and after the two other characters. */
+    assert_int_equal(vk_length(&vm, vk_builtin_findall(&vm, &call)).integer, 4);
+    arguments[1] = plain_text("ab=12 日");
+    assert_int_equal(vk_builtin_match(&vm, &call).kind, VK_DOUBT);
     vk_vm_free(&vm);
 }
 
@@ -126,6 +145,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_loop_sums_the_fields_of_a_line),
+        cmocka_unit_test(a_pattern_finds_its_groups_and_leaves_far_code_points_alone),
         cmocka_unit_test(an_overflow_is_a_doubt_that_says_where),
         cmocka_unit_test(a_run_that_keeps_growing_stops_at_the_memory_limit),
         cmocka_unit_test(a_list_of_an_earlier_run_cannot_be_changed),
