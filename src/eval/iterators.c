@@ -8,7 +8,9 @@
 enum { LONGEST_DRAINED = 128, MOST_LISTED_KEYS = 1024 };
 
 typedef struct iterator {
-    vk_datum source; /* None once it has ended, and a doubt while a generator is running. */
+    /* None once it has ended, and a doubt while a generator is running. Of a zip, `size` iterators
+     * in `items`. */
+    vk_datum source;
     size_t at;
     const vk_routine *routine; /* A generator's. */
     vk_datum *registers;
@@ -66,6 +68,19 @@ static vk_datum resume(vk_vm *vm, iterator *self)
     return item.kind != VK_DOUBT && self->at == 0 ? vk_absent() : item;
 }
 
+static vk_datum next_of_each(vk_vm *vm, vk_datum iterators)
+{
+    if (vm->depth >= VK_CALL_DEPTH_LIMIT) return vk_doubt();
+    vk_datum *items = vk_new_items(vm, iterators.size), all = vk_tuple(items, iterators.size);
+    vm->depth++;
+    for (uint32_t i = 0; all.kind == VK_KIND_TUPLE && i < iterators.size; i++) {
+        items[i] = vk_next(vm, iterators.items[i]);
+        if (items[i].kind == VK_DOUBT || items[i].kind == VK_ABSENT) all = items[i];
+    }
+    vm->depth--;
+    return all;
+}
+
 static inline vk_datum advance(vk_vm *vm, iterator *self)
 {
     vk_datum source = self->source;
@@ -93,6 +108,7 @@ static inline vk_datum advance(vk_vm *vm, iterator *self)
         return vk_int((int64_t)((uint64_t)range->start + self->at++ * (uint64_t)range->step));
     }
     case VK_KIND_VIEW: return next_in_view(vm, self);
+    case VK_KIND_ITERATOR: return next_of_each(vm, source);
     case VK_KIND_FUNCTION: return resume(vm, self);
     default: return vk_doubt();
     }
@@ -104,7 +120,8 @@ vk_datum vk_next(vk_vm *vm, vk_datum iterator_datum)
     if (iterator_datum.kind != VK_KIND_ITERATOR || !vk_may_go_on(vm)) return vk_doubt();
     iterator *self = iterator_datum.object;
     vk_datum item = advance(vm, self);
-    if (item.kind == VK_ABSENT) self->source = vk_none();
+    /* A zip that has ended still takes from its first inputs each time that it is asked. */
+    if (item.kind == VK_ABSENT && self->source.kind != VK_KIND_ITERATOR) self->source = vk_none();
     return item;
 }
 
@@ -125,4 +142,13 @@ VK_DEFINE_BUILTIN(next)
 {
     vk_datum item = vk_next(vm, call->items[0]);
     return item.kind == VK_ABSENT ? vk_argument(call, 1, vk_doubt()) : item;
+}
+
+VK_DEFINE_BUILTIN(zip)
+{
+    vk_datum *iterators = vk_new_items(vm, call->count);
+    for (size_t i = 0; i < call->count; i++)
+        if (!(iterators[i] = vk_iterate(vm, call->items[i])).kind) return vk_doubt();
+    return new_iterator(
+        vm, (iterator){{VK_KIND_ITERATOR, 0, (uint32_t)call->count, .items = iterators}});
 }

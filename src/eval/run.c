@@ -7,8 +7,6 @@
 #include "eval/sequences.h"
 #include "eval/text.h"
 
-enum { DEPTH_LIMIT = 64 };
-
 #define REGISTER(operand) ((vk_datum *)(void *)((char *)registers + (operand)))
 
 VK_HOT_INLINE bool put(vk_datum *to, vk_datum value)
@@ -190,7 +188,7 @@ vk_datum vk_run(vk_vm *vm, const vk_routine *routine, vk_datum *registers, size_
     const uint16_t *pc = routine->code + *resume_at;
     vk_datum item;
     int truth;
-    if (VK_UNLIKELY(vm->depth++ == DEPTH_LIMIT)) goto doubt;
+    if (VK_UNLIKELY(vm->depth++ >= VK_CALL_DEPTH_LIMIT)) goto doubt;
     GO_TO(pc);
 
     // clang-format off

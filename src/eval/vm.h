@@ -59,6 +59,8 @@ struct vk_vm {
     } doubt; /* The instruction that first doubted. */
 };
 
+enum { VK_CALL_DEPTH_LIMIT = 64 };
+
 /* Nothing is freed during a run, so one that needs more than this is left to the interpreter. */
 #define VK_RUN_MEMORY_LIMIT ((size_t)64 << 20)
 

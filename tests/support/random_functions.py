@@ -179,6 +179,7 @@ STATEMENTS = [
     "v = (k + j for k in <ints>)\nj = <int>\nv = list(v)",
     "for s, v in TABLE.items():\n    if <bool>:\n        break",
     "v = (z := <any>, z)",
+    "z = iter(<ints>)\nv = zip(z, <words>)\nv = list(v), list(v), list(z)",
     "import math as maths\nfrom operator import neg\nx = neg(maths.sqrt(<number>))",
 ]
 # How each kind of step gets its function's value. An error becomes a value too.
@@ -193,6 +194,8 @@ FORMS["change"] = ["0", "0", "ns.append(1)", "ws.extend(<words>)"]
 FORMS["total"] = [
     "[<int>, <str>[:9]]",
     "{1: <float>}",
+    "(<ints>, <int>)",
+    "[ns, (ns, <words>)]",
     "<number>",
     "<str>[:50]",
     "(<int>, <float>)",

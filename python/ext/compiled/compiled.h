@@ -78,7 +78,7 @@ bool py_check_guards(py_compiled *self);
 
 /* totals.c. Makes a copy of `value` the total, in `arena`; false if it has to be an object. */
 bool py_store_total(vk_value *total, vk_datum value, vk_arena *arena);
-/* The same for a short list or dict of unchangeable values, which nothing else may refer to. */
+/* The same for a value with short lists or dicts, which nothing else may refer to. */
 enum { PY_LONGEST_TOTAL = 16 };
 bool py_store_changeable_total(vk_vm *vm, vk_value *total, vk_datum value, vk_arena *arena);
 

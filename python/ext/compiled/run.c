@@ -237,9 +237,8 @@ int py_compiled_fold(py_compiled *self, vk_value *total, bool has_total, vk_valu
     /* An encoded total was read into a copy, whose lists the function may have changed. */
     bool is_as_it_was = has_total && vk_value_is_live(*total) && is_same_datum(result, so_far);
     bool stored = is_record(vm, result, item);
-    if (stored && vk_has_box(result))
-        stored = result.box->home == vm && py_store_changeable_total(vm, total, result, arena);
-    else if (stored && !is_as_it_was)
-        stored = py_store_total(total, result, arena);
+    if (stored && (vk_has_box(result) || !is_as_it_was))
+        stored = py_store_total(total, result, arena) ||
+                 py_store_changeable_total(vm, total, result, arena);
     return stored ? succeed(self) : give_back(self);
 }

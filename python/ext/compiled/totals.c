@@ -52,14 +52,23 @@ bool py_store_total(vk_value *total, vk_datum value, vk_arena *arena)
     return true;
 }
 
+/* Whether each list and dict in it is short, and was made by this run. */
+static bool is_short_and_new(const vk_vm *vm, vk_datum value)
+{
+    vk_datum all = vk_contents(value);
+    if (vk_has_box(value) && (value.box->home != vm || all.size > PY_LONGEST_TOTAL)) return false;
+    for (uint32_t i = 0; i < all.size; i++)
+        if (!is_short_and_new(vm, all.items[i])) return false;
+    return true;
+}
+
 /* It is kept encoded, so that whoever reads it next gets one of their own to change. */
 bool py_store_changeable_total(vk_vm *vm, vk_value *total, vk_datum value, vk_arena *arena)
 {
-    vk_datum contents = vk_contents(value);
     vk_buf *encoded = &vm->text;
     encoded->size = 0;
-    if (contents.size > PY_LONGEST_TOTAL || vk_copy_size(contents) > LARGEST_TOTAL ||
-        !py_encode_datum(value, PY_ANY, encoded))
+    if (!is_short_and_new(vm, value) || !py_encode_datum(value, PY_ANY, encoded) ||
+        encoded->size > LARGEST_TOTAL)
         return false;
     vk_value previous = *total;
     bool fits = !vk_value_is_live(previous) && previous.size >= encoded->size;

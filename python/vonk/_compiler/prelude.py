@@ -30,23 +30,8 @@ def _filter(function: Function | None, items: Iterable[Any], /) -> Iterator[Any]
     return (item for item in items if function(item))
 
 
-def _zip(first: Iterable[Any], second: Iterable[Any], /, *others: Iterable[Any]) -> Iterator[Any]:
-    if others:
-        return ((item, *rest) for item, rest in zip(first, zip(second, *others)))
-    return _pairs(iter(first), iter(second))
-
-
-def _pairs(first: Iterator[Any], second: Iterator[Any]) -> Iterator[Any]:
-    for left in first:
-        for right in second:
-            yield left, right
-            break
-        else:
-            return
-
-
 def _enumerate(iterable: Iterable[Any], start: int = 0) -> Iterator[Any]:
-    return _pairs(iter(range(start, 1 << 62)), iter(iterable)) if start < 1 << 61 else _raise()
+    return zip(range(start, 1 << 62), iterable) if start < 1 << 61 else _raise()
 
 
 def _reversed(items: Any, /) -> Iterator[Any]:
@@ -94,7 +79,6 @@ def _raise() -> Any:
 EQUIVALENTS: dict[str, Function] = {
     "builtins.map": _map,
     "builtins.filter": _filter,
-    "builtins.zip": _zip,
     "builtins.enumerate": _enumerate,
     "builtins.reversed": _reversed,
     "builtins.any": _any,
