@@ -256,6 +256,39 @@ VK_DEFINE_BUILTIN(extend)
     return vk_extend(vm, call->items[0], call->items[1]) ? vk_none() : vk_doubt();
 }
 
+VK_DEFINE_BUILTIN(insert)
+{
+    vk_datum list = call->items[0];
+    int64_t at = 0;
+    if (!vk_may_change(vm, list, VK_KIND_LIST) || !vk_is_integer(call->items[1]) ||
+        !clamp_bound(call->items[1], list.box->count, false, &at) ||
+        !vk_box_push(list.box, call->items[2]))
+        return vk_doubt();
+    vk_datum *place = list.box->items + at;
+    memmove(place + 1, place, (list.box->count - 1 - (size_t)at) * sizeof *place);
+    *place = call->items[2];
+    return vk_none();
+}
+
+VK_DEFINE_BUILTIN(reverse)
+{
+    if (!vk_may_change(vm, call->items[0], VK_KIND_LIST)) return vk_doubt();
+    const vk_box *list = call->items[0].box;
+    for (uint32_t i = 0, mirror = list->count - 1; i < list->count / 2; i++, mirror--) {
+        vk_datum item = list->items[i];
+        list->items[i] = list->items[mirror];
+        list->items[mirror] = item;
+    }
+    return vk_none();
+}
+
+VK_DEFINE_BUILTIN(copy)
+{
+    if (call->items[0].kind == VK_KIND_DICT) return vk_builtin_dict(vm, call);
+    return vk_sequence_kind(call->items[0]) == VK_KIND_LIST ? vk_builtin_list(vm, call)
+                                                            : vk_doubt();
+}
+
 VK_DEFINE_BUILTIN(pop)
 {
     if (!vk_may_change(vm, call->items[0], VK_KIND_LIST)) return vk_doubt();

@@ -113,6 +113,7 @@ GRAMMAR = {
         | "{:03d}{a}".format(<int>, a=<str>) | format(<float>, ".0f") | f"{i}:{x}:{s}:{v}"
         | f"{x:.3f} {j:04d} {y:6.1f}" | f"{v!r:>5}{s!s}{i:{j % 9}d}" | re.sub("a", <str>[:9], <str>)
         | WORD.match(<str>).group(2) | WORD.search(<str>)[1] | <bytes>.decode() | chr(<small>)
+        | "{} {}".format(*<any>) | "-".join(*[<words>])
         | (lambda v: repr(<any>))(WORD.search(<str>))
         | <str>.translate(str.maketrans("", "", "a,"))""",
     "bytes": """<str>.encode() | <bytes> + <bytes> | <bytes>[<small>:] | <bytes> * 2
@@ -125,6 +126,8 @@ GRAMMAR = {
         | sorted(<ints>, key=lambda k: k % 3, reverse=True) | list(map(len, <words>))
         | list(filter(None, <ints>)) | list(reversed(<ints>))
         | list(map(operator.mul, <ints>, <ints>)) | [a - b for a, b in zip(<ints>, <ints>)]
+        | list(itertools.chain(<ints>, <any>)) | <ints>.copy()
+        | list(itertools.chain.from_iterable([<ints>, <any>]))
         | [(lambda: k + j)() for k in <ints>] | [n for n, _ in enumerate(<str>, <small>)]""",
     "numbers": """[<float>, <float>, <float>] | [<number>, <float>, <int>, <float>] | <ints>
         | <numbers> + <numbers> | sorted(<numbers>) | [k / 10 for k in <ints>] | [0.1] * <small>""",
@@ -141,10 +144,11 @@ GRAMMAR = {
         | <str>.partition(",") | divmod(<number>, <number>) | tuple(zip(<words>, <ints>, <str>))
         | tuple(<dict>.items()) | tuple(itertools.combinations(<ints>, 2))
         | operator.itemgetter(1, 0)(<any>) | tuple(sorted(zip(<numbers>, <words>)))
-        | tuple(k for k in each(<any>, <any>))""",
+        | tuple(itertools.permutations(<ints>[:4], 2)) | tuple(itertools.product(<ints>, <words>))
+        | Point._make(<any>) | Point._make(<tuple>) | tuple(k for k in each(<any>, <any>))""",
     "dict": """{"a": <any>, "b": <int>} | {<any>: <any>, <number>: <str>}
         | dict(a=<int>, b=<any>) | {w: len(w) for w in <words>} | dict(zip(<numbers>, <words>))
-        | dict(<dict>) | TABLE""",
+        | dict(<dict>) | <dict>.copy() | TABLE""",
     "any": """<int> | <float> | <str> | <bool> | <ints> | <words> | <tuple> | <dict> | <bytes>
         | None | <any> or <any> | <any> and <any> | <tuple>[<small>] | <dict>[<any>]
         | <dict>.get(<str>) | TABLE.get(<any>, <any>) | MIXED.get(<any>) | MIXED[<number>]
@@ -179,6 +183,8 @@ STATEMENTS = [
     "v = (k + j for k in <ints>)\nj = <int>\nv = list(v)",
     "for s, v in TABLE.items():\n    if <bool>:\n        break",
     "v = (z := <any>, z)",
+    *("ns.insert(<int>, <int>)", "ns = ns[:]; ns.insert(<small>, i); ns.reverse()"),
+    *("ws = ws[:]; del ws[<small>]", "v = <dict>.copy(); del v[<any>]", "del ns[<int>]"),
     "z = iter(<ints>)\nv = zip(z, <words>)\nv = list(v), list(v), list(z)",
     "import math as maths\nfrom operator import neg\nx = neg(maths.sqrt(<number>))",
 ]

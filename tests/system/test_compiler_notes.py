@@ -16,7 +16,7 @@ WORD = re.compile("[a-z]+")
 
 def parse(line):
     number, item, *rest = line.strip().split(",")
-    return Sale(item.upper(), float(rest[0]) * int(number))
+    return Sale._make([item.upper(), float(rest[0]) * int(number)])
 def label(sale):
     text = f"{sale.item[:2]}-{sale.amount:.2f}" + "%d" % len(sale.item)
     return text, names.value.get(sale.item, 0)
@@ -30,7 +30,7 @@ def collatz(c):
         steps.append(n)
     return c, {"top": max(steps), "odd": sum(1 for s in steps if s & 1)}
 def spread(row):
-    return round(math.sqrt(row["top"]), 1), len(WORD.findall(str(row["odd"]) + "a b"))
+    return round(math.sqrt(row["top"]), 1), len(WORD.findall(WORD.search("a")[0] + " b"))
 def merge(a, b):
     return min(a[0], b[0]), a[1] + b[1]
 def keep(pair):

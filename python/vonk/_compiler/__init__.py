@@ -32,7 +32,9 @@ def look_around(_: None) -> tuple[bool, bool]:
 def title_of(function: Any) -> str:
     function = function.__func__ if type(function) is MethodType else function
     if type(function) is not FunctionType:
-        is_named = type(function) in (type, BuiltinFunctionType, MethodDescriptorType)
+        is_named = type(function) is type or issubclass(
+            type(function), (BuiltinFunctionType, MethodDescriptorType)
+        )
         return str((function if is_named else type(function)).__qualname__)
     code = function.__code__
     return f"{code.co_name} at {code.co_filename.rpartition('/')[2]}:{code.co_firstlineno}"

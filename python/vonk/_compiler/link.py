@@ -67,7 +67,7 @@ def classify(cls: type) -> tuple[int, tuple[str, ...] | None, bool]:
         return _OPAQUE, None, cls is re.RegexFlag
     if cls.__mro__[1:] == (tuple, object) and _packing.is_named_tuple(cls):
         specials = {name for name in vars(cls) if name.startswith("__")}
-        if specials <= _USUAL_SPECIALS and _has_usual_repr(cls):
+        if specials <= _USUAL_SPECIALS and _is_of_collections(cls.__repr__):
             return _OPAQUE, vars(cls)["_fields"], False
     return _CLASSES.get(cls, _OPAQUE), None, False
 
@@ -93,8 +93,9 @@ def _original_builtin(name: str) -> object:
     return value if _library_name(value) == f"builtins.{name}" else _MISSING
 
 
-def _has_usual_repr(cls: type) -> bool:
-    return getattr(cls.__repr__, "__module__", None) == "collections"
+def _is_of_collections(method: object) -> bool:
+    """Whether a named tuple has this method as it was made, and not one of the user's."""
+    return getattr(method, "__module__", None) == "collections"
 
 
 def _is_stored(owner: object, name: str) -> bool:
@@ -112,7 +113,7 @@ def _is_stored(owner: object, name: str) -> bool:
         )
     simple = (types.FunctionType, types.MethodDescriptorType, types.MemberDescriptorType)
     return (
-        type(found) in (*simple, staticmethod, classmethod)
+        type(found) in (*simple, staticmethod, classmethod, types.ClassMethodDescriptorType)
         or not hasattr(type(found), "__get__")
         or name in (classify(cls)[1] or ())
     )
@@ -163,9 +164,13 @@ class Linker:
         if kind is types.FunctionType:
             return self._describe_function(value, None)
         if kind is types.MethodType and type(value.__func__) is types.FunctionType:
+            if value.__name__ == "_make" and _is_of_collections(value):
+                make = self._describe_function(prelude.make_named_tuple, None)
+                return _PARTIAL, make, (self.describe(value.__self__),), ()
             function = self._describe_function(value.__func__, value.__self__)
             return _PARTIAL, function, ((_VALUE, value.__self__),), ()
-        if kind is types.BuiltinMethodType and type(value.__self__) in _HAVE_METHODS:
+        # The methods of a pattern are of a subclass.
+        if issubclass(kind, types.BuiltinMethodType) and type(value.__self__) in _HAVE_METHODS:
             self._has_strangers |= value.__name__ not in READING_METHODS
             return _PARTIAL, _describe_method(value.__name__), ((_VALUE, value.__self__),), ()
         if kind is types.MethodDescriptorType and value.__objclass__ is str:
@@ -208,7 +213,7 @@ class Linker:
         constants = []
         for constant in translation.constants:
             if isinstance(constant, Literal):
-                constants.append((_VALUE, constant.value))
+                constants.append(self.describe(constant.value))
             elif isinstance(constant, Method):
                 constants.append(_describe_method(constant.name))
             elif isinstance(constant, Name):

@@ -72,6 +72,32 @@ def _two_of(items: tuple[Any, ...]) -> Iterator[Any]:
             yield items[at], items[later]
 
 
+def _permutations(iterable: Iterable[Any], r: int) -> Iterator[Any]:
+    items = tuple(iterable) if range(r) and r == 2 else _raise()
+    places = range(len(items))
+    return ((items[i], items[j]) for i in places for j in places if i != j)
+
+
+def _product(first: Iterable[Any], second: Iterable[Any], /) -> Iterator[Any]:
+    lefts, rights = tuple(first), tuple(second)
+    return ((left, right) for left in lefts for right in rights)
+
+
+def _flatten(parts: Iterable[Iterable[Any]], /) -> Iterator[Any]:
+    return (item for part in parts for item in part)
+
+
+def make_named_tuple(cls: Function, iterable: Iterable[Any]) -> Any:
+    return cls(*iterable)
+
+
+def item_getter(*indexes: Any) -> Function:
+    if len(indexes) > 1:
+        return lambda container, /: tuple([container[index] for index in indexes])
+    (index,) = indexes
+    return lambda container, /: container[index]
+
+
 def _raise() -> Any:
     raise NotImplementedError
 
@@ -86,6 +112,11 @@ EQUIVALENTS: dict[str, Function] = {
     "builtins.divmod": lambda a, b, /: (a // b, a % b),
     "functools.reduce": _reduce,
     "itertools.combinations": _combinations,
+    "itertools.permutations": _permutations,
+    "itertools.product": _product,
+    "itertools.chain": lambda *parts: _flatten(parts),
+    "None.chain.from_iterable": _flatten,
+    "operator.itemgetter": item_getter,
     "operator.add": lambda a, b, /: a + b,
     "operator.sub": lambda a, b, /: a - b,
     "operator.mul": lambda a, b, /: a * b,
@@ -118,10 +149,3 @@ EQUIVALENTS: dict[str, Function] = {
         repl, string
     ),
 }
-
-
-def item_getter(*indexes: Any) -> Function:
-    if len(indexes) > 1:
-        return lambda container, /: tuple([container[index] for index in indexes])
-    (index,) = indexes
-    return lambda container, /: container[index]

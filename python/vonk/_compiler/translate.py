@@ -365,6 +365,8 @@ class _Translator(Stack):
             self.push(Name(owner.scope, (*owner.path, name)), *[None] * is_called)
         elif is_called:
             self.push(Method(name), owner)
+        elif isinstance(text := self.literal_of(owner), str) and hasattr(text, name):
+            self.push(self.literal(getattr(text, name)))  # As in "{} {}".format(*pair).
         else:
             self.give("FIELD", self.register_of(owner), self.literal(name))
 
@@ -442,6 +444,11 @@ class _Translator(Stack):
         value, container, index = self.pops(3)
         self.changed.add(container)
         self.emit("SET_ITEM", container, index, value)
+
+    def DELETE_SUBSCR(self, step: dis.Instruction) -> None:
+        self.changed.add(self.entries[-2])
+        self.call([Method("pop"), *self.take(2)])
+        self.entries.pop()
 
     def build(self, name: str, registers: list[int]) -> None:
         self.give(name, len(registers), *registers)
