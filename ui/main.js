@@ -1,124 +1,21 @@
-// Finds the page for the address, draws the top bar, and keeps live pages fresh.
-//
-// A page is a function that adds its parts to `page` and returns the function that loads them.
+// Shows the page in the address, and keeps it fresh.
 import { address } from "./lib/address.js";
-import { App, get } from "./lib/api.js";
-import { fill, h, hideTip } from "./lib/dom.js";
-import { clock } from "./lib/format.js";
-import { update } from "./lib/update.js";
-import { applications } from "./pages/history.js";
-import { job, jobs } from "./pages/jobs.js";
-import { log } from "./pages/log.js";
-import { cluster, clusterApp } from "./pages/master.js";
-import { overview, timelinePage } from "./pages/overview.js";
-import { queries, sqlQuery } from "./pages/queries.js";
-import { executors, rdd, settings, storage } from "./pages/resources.js";
-import { taskStack } from "./pages/stack.js";
-import { stage } from "./pages/stage.js";
-import { pools, stages } from "./pages/stages.js";
-import { whatIf } from "./pages/whatif.js";
-import { worker } from "./pages/worker.js";
+import { get } from "./lib/api.js";
+import { restoreTheme, switchTheme } from "./lib/colours.js";
+import { fill, h } from "./lib/dom.js";
+import { clock, sentence } from "./lib/format.js";
 import { dropCharts } from "./parts/charts.js";
-import { badge, notice, slot } from "./parts/widgets.js";
+import { hideTip } from "./parts/tip.js";
+import { drawTop } from "./parts/top.js";
+import { notice, slot } from "./parts/widgets.js";
+import { resolve, tabsOf } from "./routes.js";
 
 const LIVE_MS = 1500;
 const INCOMPLETE_MS = 5000;
 const LONGEST_PAUSE_MS = 10_000;
 const OVERDUE_MS = 3000;
 
-// These are Spark's addresses where it has the page. Each has its function and its tab.
-const APP_PAGES = new Map([
-  ["", [overview, "Overview"]],
-  ["SQL", [queries, "SQL"]],
-  ["SQL/execution", [sqlQuery, "SQL"]],
-  ["jobs", [jobs, "Jobs"]],
-  ["jobs/job", [job, "Jobs"]],
-  ["stages", [stages, "Stages"]],
-  ["stages/stage", [stage, "Stages"]],
-  ["stages/taskThreadDump", [taskStack, "Stages"]],
-  ["timeline", [timelinePage, "Timeline"]],
-  ["stages/pool", [pools, "Pools"]],
-  ["executors", [executors, "Executors"]],
-  ["logPage", [log, "Executors"]],
-  ["storage", [storage, "Storage"]],
-  ["storage/rdd", [rdd, "Storage"]],
-  ["environment", [settings, "Settings"]],
-  ["whatif", [whatIf, "What if"]],
-]);
-const DAEMON_PAGES = {
-  master: new Map([
-    ["", [cluster]],
-    ["app", [clusterApp]],
-  ]),
-  worker: new Map([
-    ["", [worker]],
-    ["logPage", [log]],
-  ]),
-};
-
 const { site, version } = await get("ui/site.json");
-
-/** What the address names: a page, and perhaps an application. */
-async function resolve(parts) {
-  if (site in DAEMON_PAGES) return { route: DAEMON_PAGES[site].get(parts.join("/")) };
-  if (site === "driver") {
-    const [{ id, attempts }] = await get("api/v1/applications");
-    const app = new App([id, attempts[0].attemptId].filter(Boolean), false);
-    return { app, route: APP_PAGES.get(parts.join("/")) };
-  }
-  if (parts.length < 2) return { route: [applications] };
-  const idCount = parts.length > 2 && !APP_PAGES.has(parts[2]) ? 2 : 1;
-  return {
-    app: new App(parts.slice(1, 1 + idCount), true),
-    route: APP_PAGES.get(parts.slice(1 + idCount).join("/")),
-  };
-}
-
-function switchTheme() {
-  const root = document.documentElement;
-  const isDark = root.dataset.theme
-    ? root.dataset.theme === "dark"
-    : matchMedia("(prefers-color-scheme: dark)").matches;
-  localStorage.theme = root.dataset.theme = isDark ? "light" : "dark";
-  visit();
-}
-
-function hasTab(tab, { totals }) {
-  return tab === "SQL" ? totals.queries > 0 : tab !== "What if" || site === "history";
-}
-
-/** `lag` is what to say in place of the application's state, if the page may be out of date. */
-function drawTop(app, currentTab, lag) {
-  const tabs = new Map();
-  for (const [route, [, tab]] of app?.summary ? APP_PAGES : [])
-    if (!tabs.has(tab) && hasTab(tab, app.summary)) tabs.set(tab, app.link(route));
-  const { name, live, completed } = app?.summary ?? {};
-  const state = lag ?? (name !== undefined && (live ? "LIVE" : completed ? "COMPLETE" : "INCOMPLETE"));
-  document.title = [currentTab, name, "Vonk"].filter(Boolean).join(" · ");
-  update(
-    document.getElementById("top"),
-    h(
-      "a.brand",
-      { href: "#/", title: `Vonk ${version}` },
-      h("img", { src: "ui/icon.svg", alt: "" }),
-      "Vonk",
-      h("span", site),
-    ),
-    h(
-      "nav",
-      [...tabs].map(([tab, href]) =>
-        h("a", { href, "aria-current": tab === currentTab && "page" }, tab),
-      ),
-    ),
-    h("span.clip.quiet", name),
-    state && badge(state),
-    h("button.theme", {
-      onclick: switchTheme,
-      title: "Light or dark",
-      "aria-label": "Light or dark",
-    }),
-  );
-}
 
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
@@ -138,6 +35,11 @@ function markStale(page) {
   for (const button of page.querySelectorAll("button.kill")) button.disabled = true;
 }
 
+function onTheme() {
+  switchTheme();
+  visit(); // Canvases keep the colours that they were drawn in.
+}
+
 /** Shows the page in the address until the next visit. `data-state` tells when it has loaded. */
 async function visit() {
   const [trouble, warnings] = [slot(), slot()];
@@ -149,10 +51,16 @@ async function visit() {
   fill(document.getElementById("page"), page);
 
   let app, route, load, loadedMs;
-  const showTop = (lag) => page.isConnected && drawTop(app, route?.[1], lag);
+
+  function showTop(lag) {
+    if (!page.isConnected) return;
+    const summary = app?.summary;
+    const tabs = summary ? tabsOf(site, app) : [];
+    drawTop({ site, version, summary, tabs, currentTab: route?.[1], lag, onTheme });
+  }
 
   async function refresh() {
-    const found = await resolve(path.split("/").filter(Boolean).map(decodeURIComponent));
+    const found = await resolve(site, path);
     if (!page.isConnected) return;
     if (app && found.app.base !== app.base) return void visit(); // Another run has the port now.
     [app, route] = [app ?? found.app, found.route];
@@ -179,19 +87,19 @@ async function visit() {
     } catch (error) {
       const since = loadedMs && ` This is how things stood at ${clock(loadedMs)}.`;
       showTop(error.gone ? "NO ANSWER" : undefined);
-      trouble.show(notice(error.gone ? "warn" : "bad", error.message, since));
+      trouble.show(notice(error.gone ? "warn" : "bad", sentence(error.message), since));
       markStale(page);
       if (!loadedMs) page.dataset.state = "failed";
     }
     clearTimeout(overdue);
     tookMs = [tookMs.at(-1), performance.now() - began];
-    if (pauseMs(app, tookMs) === Infinity || route?.[0] === whatIf) return;
+    if (pauseMs(app, tookMs) === Infinity || route?.[0].answersOnce) return;
     await pause(pauseMs(app, tookMs));
     while (page.isConnected && document.hidden) await pause(250);
   }
 }
 
-if (localStorage.theme) document.documentElement.dataset.theme = localStorage.theme;
+restoreTheme();
 history.scrollRestoration = "manual"; // A page has no height until it has loaded.
 addEventListener("scrollend", () => {
   if (document.querySelector(".page[data-state=ready]")) history.replaceState({ scrollY }, "");

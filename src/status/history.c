@@ -4,6 +4,7 @@
 #include "base/text/text.h"
 #include "status/api/pages.h"
 #include "status/eventlog/folder.h"
+#include "status/store/totals.h"
 
 #include <pthread.h>
 #include <semaphore.h>
@@ -218,7 +219,7 @@ static bool open_app(void *user, vk_api_app *app, vk_error *err)
     if (!lock_latest(self->history, log, version, err)) return false;
     app->store = log->store;
     app->notes = &log->notes;
-    app->now_ms = log->store->latest_ms;
+    app->now_ms = vk_store_present_ms(log->store, log->store->latest_ms);
     return true;
 }
 

@@ -217,7 +217,7 @@ def test_vonks_own_routes_refuse_a_parameter_that_they_would_ignore(serve, tmp_p
     for route, complaint in {
         "whatif?executor=4": "expected one of executors, size, executorCores",
         "whatif?executors=4&executorcores=2": "executorcores",
-        "timeline?stageId=0": "expected one of job, stage, attempt",
+        "timeline?stageId=0": "expected one of job, query, stage, attempt",
         "dag?attempt=0": "give either",
         "dag?job=0&stage=0": "give either",
     }.items():
@@ -275,3 +275,31 @@ def test_executors_share_the_stages_figures_past_its_retained_tasks(serve, tmp_p
     keys = ("id", "tasks", "taskMs", "medianMs", "slowestMs")
     rows = sorted([executor[key] for key in keys] for executor in figures["executors"])
     assert rows == [["1", 20, 2000, 100, 100], ["2", 2, 910, 10, 900]]
+
+
+def test_rows_measure_what_lacks_its_end_as_the_report_does(serve, tmp_path):
+    log = Log().job(0, stage(0, 0, 100, 500)).job(1, stage(1, 5000, 100)).end(9000)
+    for lost in (log.of("JobEnd")[0], log.of("TaskEnd")[0]):
+        log.events.remove(lost)
+    log.save(tmp_path / "app-1")
+    api = serve()
+    jobs = [(job["state"], job["durationMs"]) for job in api.get(f"{APP}/vonk/jobs")]
+    assert jobs == [("UNKNOWN", 500), ("SUCCEEDED", 100)]
+    assert api.get(f"{APP}/vonk/report")["workingMs"] == 600
+    page = api.get(f"{APP}/vonk/stages/0/0/tasks?length=1")
+    [task] = page["rows"]
+    assert (page["total"], task["state"], task["durationMs"]) == (2, "UNFINISHED", 500)
+    [executor] = api.get(f"{APP}/vonk/executors")
+    assert executor["taskMs"] == api.get(f"{APP}/vonk/summary")["totals"]["taskMs"] == 1100
+
+
+def test_rows_can_be_those_of_one_query(serve, tmp_path):
+    log = Log().query(0, 0, 900, stage(0, 100, 500))
+    log.query(1, 1000, 1800, stage(1, 1100, 200), stage(2, 1300, 200), error="no such\ncolumn")
+    log.end(2000).save(tmp_path / "app-1")
+    api = serve()
+    assert ids(api.get(f"{APP}/vonk/jobs?query=1")) == [1]
+    assert ids(api.get(f"{APP}/vonk/stages?query=1")) == [1, 2]
+    query = api.get(f"{APP}/vonk/queries")[1]
+    assert (query["jobs"], query["stages"], query["failure"]["summary"]) == (1, 2, "no such")
+    api.get(f"{APP}/vonk/stages?query=2", 404)

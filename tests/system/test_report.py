@@ -167,12 +167,35 @@ def test_speculation_and_exclusion_are_named(report):
     assert "Executor 2 on node2 was excluded for 2.0 s" in found["exclusion"]["text"]
 
 
-def test_the_last_of_chained_exceptions_is_the_summary(report):
-    trace = "Traceback (most recent call last):\n  File x\n{}\n"
-    chain = f"{trace.format('KeyError: 7')}\nDuring handling...\n\n{trace.format('OSError: full')}"
-    failed = {"start": 0, "end": 9, "reason": {**FAILURE, "Full Stack Trace": chain}}
+TRACE = "Traceback (most recent call last):\n  File x\n{}\n"
+ABORTED = (
+    "Job aborted due to stage failure: Task 1 in stage 0.0 failed 4 times, most recent failure: "
+    "Lost task 1.3 in stage 0.0 (TID 7) (node1 executor 1): {}"
+)
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        f"{TRACE.format('KeyError: 7')}\nDuring handling...\n\n{TRACE.format('OSError: full')}",
+        TRACE.format("OSError: full").replace("\n", "\r\n"),
+        "  + Exception Group Traceback (most recent call last):\n  |   File x\n  | OSError: full",
+        ABORTED.format(f"PythonException: {TRACE.format('OSError: full')}\tat Runner"),
+        ABORTED.format("OSError: full\n\tat Runner"),
+        "\nOSError: full\n\tat Runner",
+    ],
+)
+def test_an_errors_summary_is_its_exception(report, error):
+    failed = {"start": 0, "end": 9, "reason": {**FAILURE, "Full Stack Trace": error}}
     log = Log().job(0, {"id": 0, "start": 0, "tasks": [failed, {"start": 9, "end": 10}]}).end(10)
-    assert findings(report(log))["retries"]["text"].endswith("OSError: full")
+    assert findings(report(log))["retries"]["text"].endswith("The first error: OSError: full")
+
+
+def test_an_application_that_failed_says_so(report, tmp_path):
+    log = simple_log()
+    log.events[-1]["ExitCode"] = 3
+    assert report(log)["exitCode"] == 3
+    assert "It failed, with exit code 3." in vonk("report", tmp_path / "log").stdout
 
 
 def test_sql_queries_come_with_their_jobs_stages_and_last_plans(report, tmp_path):

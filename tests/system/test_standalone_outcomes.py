@@ -72,6 +72,7 @@ def test_a_crash_loop_shows_its_restarts_and_their_reason(cluster):
     driver = cluster.submit_driver(cluster.program("raise SystemExit('no input')"), "--supervise")
     wait_for(lambda: cluster.driver(driver)["restarts"] >= 2, "two restarts")
     assert "no input" in cluster.driver(driver)["error"]
+    assert "no input" in cluster.children(cluster.workers[0], "drivers")[0]["reason"]
     assert "restarted" in cluster.vonk("status", cluster.url).stdout
 
 
@@ -84,6 +85,8 @@ def test_an_application_can_be_killed(cluster, how):
     else:
         form = f"id={app}&terminate=true".encode()
         assert fetch(f"{page}/app/kill/", "POST", form, {"Origin": "http://example.org"})[0] == 403
+        assert fetch(f"{page}/app/kill/?id={app}")[0] == 404
+        assert fetch(f"{page}/app/kill/", "POST", form.replace(b"true", b"false"))[0] == 400
         assert fetch(f"{page}/app/kill/", "POST", form)[0] == 200
     assert ended_app(cluster)["state"] == "KILLED"
 

@@ -39,10 +39,8 @@ export class App {
     this.summary = null;
   }
 
-  async get(route, query) {
-    const reply = await get(`${this.base}/${route}`, query);
-    if (this.summary && reply.nowMs) this.summary.nowMs = reply.nowMs;
-    return reply;
+  get(route, query) {
+    return get(`${this.base}/${route}`, query);
   }
 
   link(route, query) {
@@ -61,8 +59,8 @@ export class App {
     return this.link("stages/stage", { id, attempt });
   }
 
-  /** For what is still running, measured up to the last that we know. */
-  duration(startMs, endMs) {
-    return (Number.isNaN(endMs) ? this.summary.nowMs : endMs) - startMs;
+  /** The word for what has begun and not ended. */
+  get running() {
+    return this.summary.completed ? "unfinished" : "running";
   }
 }

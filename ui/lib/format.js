@@ -44,9 +44,6 @@ export const size = known((bytes) => {
 
 export const mebibytes = (value) => size(value * 2 ** 20);
 
-/** The API writes "2021-08-10T23:30:26.123GMT". NaN if there is none. */
-export const epoch = (text) => (text ? Date.parse(text.replace("GMT", "Z")) : NaN);
-
 const zoned = (options) => {
   const format = new Intl.DateTimeFormat("sv-SE", { ...options, timeZoneName: "short" });
   return known((ms) => format.format(ms));
@@ -54,6 +51,11 @@ const zoned = (options) => {
 const CLOCK = { hour: "2-digit", minute: "2-digit", second: "2-digit" };
 export const clock = zoned(CLOCK);
 export const date = zoned({ year: "numeric", month: "2-digit", day: "2-digit", ...CLOCK });
+
+const dayOf = (ms) => new Date(ms).toDateString();
+
+/** The time of day, with the date too unless that is the date of `startMs`. */
+export const moment = (ms, startMs) => (dayOf(ms) === dayOf(startMs) ? clock(ms) : date(ms));
 
 /** Joins the remarks under a figure. Each is [number, words], and is left out if that is 0. */
 export const remarks = (...counts) =>

@@ -26,7 +26,7 @@ export function applications({ page }) {
       number("Duration", (row) => (row.completed ? row.duration : NaN), time),
     ],
     {
-      sortBy: 5,
+      sortBy: "Started",
       descending: true,
       keyOf: (row) => `${row.id}/${row.attemptId}`,
       none: "The folder holds no event log yet.",

@@ -1,82 +1,77 @@
 // The list of jobs, and one job.
-import { count, date, epoch, remarks, size, time } from "../lib/format.js";
+import { count, date, size, time } from "../lib/format.js";
 import { Graph, stageNodes } from "../parts/graph.js";
 import {
   cancelButton,
-  durationOf,
   jobSpans,
   jobTable,
+  skippedOf,
   stageTable,
-  tasksOf,
-  waitsCard,
+  tasksTile,
 } from "../parts/lists.js";
 import { Timeline } from "../parts/timeline.js";
-import { badge, card, dropped, failure, heading, link, slot, tiles } from "../parts/widgets.js";
+import { waitsCard } from "../parts/waits.js";
+import {
+  badge,
+  card,
+  dropped,
+  failureNotice,
+  heading,
+  link,
+  slot,
+  tiles,
+} from "../parts/widgets.js";
 
 export function jobs({ app, page }) {
   const [waits, table] = [slot(), jobTable(app)];
   page.append(waits, card("Jobs", "One for each action that the program called.", table.node));
   return async () => {
-    table.show(await app.get("jobs"));
+    table.show(await app.get("vonk/jobs"));
     waits.show(dropped(app.summary.droppedJobs, "job", "retainedJobs"), await waitsCard(app));
   };
 }
 
+const head = (app, job) => [
+  heading(
+    `Job ${job.id}: ${job.description || job.name}`,
+    badge(job.state),
+    job.description && job.name,
+    job.group && `group ${job.group}`,
+    job.queryId >= 0 && link(app.queryLink(job.queryId), `query ${job.queryId}`),
+    job.startMs && date(job.startMs),
+    cancelButton(app, "job", job),
+  ),
+  failureNotice(job.failure),
+  tiles(
+    ["Duration", time(job.durationMs)],
+    ["Stages", count(job.stagesToRun), skippedOf(job)],
+    tasksTile(app, job.progress),
+    ["Task time", time(job.taskMs)],
+    ["Shuffled", size(job.shuffledBytes)],
+  ),
+  dropped(job.droppedStages, "stage", "retainedStages"),
+];
+
 export function job({ app, page, query }) {
   const id = Number(query.get("id"));
-  const [top, graph, timeline, table] = [slot(), new Graph(), new Timeline(app), stageTable(app)];
-  page.append(
-    top,
+  const [top, graph, timeline] = [slot(), new Graph(), new Timeline(app)];
+  const table = stageTable(app, { none: "None." });
+  const drawings = [
     card("Stage graph", "Each arrow is a shuffle.", graph.node),
     card("Timeline", "This job's tasks.", timeline.node),
-    card("Stages", null, table.node),
-  );
+  ];
+  page.append(top, ...drawings, card("Stages", null, table.node));
   return async () => {
-    const data = await app.get(`jobs/${id}`);
-    const [figures, dag, tasks, all] = await Promise.all([
+    const [data, stages, tasks] = await Promise.all([
       app.get(`vonk/jobs/${id}`),
-      app.get("vonk/dag", { job: id }),
+      app.get("vonk/stages", { job: id }),
       app.get("vonk/timeline", { job: id }),
-      app.get("stages"),
     ]);
-    const ids = new Set(data.stageIds);
-    const stages = all.filter((stage) => ids.has(stage.stageId));
-    const facts = [
-      badge(data.status),
-      data.description && data.name,
-      data.jobGroup && `group ${data.jobGroup}`,
-      figures.queryId >= 0 && link(app.queryLink(figures.queryId), `query ${figures.queryId}`),
-    ];
-    top.show(
-      heading(
-        `Job ${id}: ${data.description || data.name}`,
-        ...facts,
-        date(epoch(data.submissionTime)),
-        cancelButton(app, data),
-      ),
-      failure(figures.failureReason),
-      tiles(
-        ["Duration", time(durationOf(app, data))],
-        [
-          "Stages",
-          count(ids.size - data.numSkippedStages),
-          data.numSkippedStages > 0 && `${data.numSkippedStages} skipped`,
-        ],
-        [
-          "Tasks",
-          `${count(data.numCompletedIndices)} / ${count(tasksOf(data))}`,
-          remarks([data.numActiveTasks, "running"], [data.numFailedTasks, "failed"]),
-        ],
-        ["Task time", time(figures.taskMs)],
-        ["Shuffled", size(figures.shuffledBytes)],
-      ),
-      await waitsCard(app, (stage) => ids.has(stage)),
-    );
+    const isOwn = (stageId) => stages.some((stage) => stage.id === stageId);
+    top.show(head(app, data), await waitsCard(app, isOwn));
+    for (const drawing of drawings) drawing.hidden = stages.length === 0;
     table.show(stages);
-    timeline.show(tasks, jobSpans(app, [data]));
-    const durations = new Map(
-      stages.toReversed().map((stage) => [stage.stageId, durationOf(app, stage)]),
-    );
-    await graph.show(stageNodes(app, dag.stages, durations));
+    timeline.show(tasks, jobSpans([data]));
+    await graph.show(stageNodes(app, stages));
   };
 }

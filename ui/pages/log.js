@@ -5,6 +5,7 @@ import { size } from "../lib/format.js";
 import { card, heading, link, notice, slot } from "../parts/widgets.js";
 
 const PIECE_BYTES = 100 * 1024;
+const CATCH_UP_BYTES = 4 * 1024 * 1024;
 
 async function readPiece(query) {
   const response = await request("log/", query);
@@ -61,7 +62,8 @@ export function log({ app, page, query }) {
   page.append(top, trouble, card(which.logType, range, h(".search", earlier), text));
 
   return async () => {
-    const piece = await readPiece({ ...which, offset: end, byteLength: PIECE_BYTES });
+    const byteLength = end === null ? PIECE_BYTES : CATCH_UP_BYTES;
+    const piece = await readPiece({ ...which, offset: end, byteLength });
     const follows = text.scrollHeight - text.scrollTop - text.clientHeight < 4;
     const bytes = end === null ? wholeCharacters(piece) : piece.bytes;
     if (bytes.length) text.append(decoder.decode(bytes, { stream: true }));

@@ -13,6 +13,7 @@ import {
   meter,
   notice,
   outsideLink,
+  processBadge,
   slot,
   tiles,
 } from "../parts/widgets.js";
@@ -104,8 +105,8 @@ const driverColumns = [
   optional(text("Worker", (driver) => (driver.worker === "None" ? "" : driver.worker))),
   text(
     "State",
-    (driver) => (driver.state === "RUNNING" && driver.restarts ? "RESTARTED" : driver.state),
-    (value, driver) => [badge(value), " ", kill(driver, "driver")],
+    (driver) => driver.state,
+    (_, driver) => [processBadge(driver), " ", kill(driver, "driver")],
   ),
   optional(number("Restarts", (driver) => driver.restarts)),
   number("Cores", (driver) => driver.cores),
@@ -114,7 +115,7 @@ const driverColumns = [
 ];
 
 function clusterTiles(master) {
-  const apps = (...states) => master.apps.filter((app) => states.includes(app.state)).length;
+  const apps = (state) => master.apps.filter((app) => app.state === state).length;
   return tiles(
     [
       "Workers",
@@ -126,12 +127,12 @@ function clusterTiles(master) {
     [
       "Running applications",
       count(apps("RUNNING")),
-      remarks(
-        [apps("WAITING", "UNKNOWN"), "waiting"],
-        [apps("FINISHED"), "finished"],
-        [apps("FAILED", "LOST"), "failed or lost"],
-        [apps("KILLED"), "killed"],
-      ),
+      remarks([apps("WAITING"), "waiting"], [apps("UNKNOWN"), "not heard from"]),
+    ],
+    [
+      "Recently ended", // The master forgets the others (spark.deploy.retainedApplications).
+      count(master.completedapps.length),
+      remarks([apps("FAILED"), "failed"], [apps("LOST"), "lost"], [apps("KILLED"), "killed"]),
     ],
   );
 }

@@ -1,8 +1,9 @@
 // An application at a glance: its totals, where its time went, and its timeline.
 import { h } from "../lib/dom.js";
 import { count, date, percent, plural, remarks, time } from "../lib/format.js";
-import { jobSpans, jobTable, waitsCard } from "../parts/lists.js";
+import { jobSpans, jobTable } from "../parts/lists.js";
 import { Timeline } from "../parts/timeline.js";
+import { waitsCard } from "../parts/waits.js";
 import { breakdown, card, empty, heading, link, notice, slot, tiles } from "../parts/widgets.js";
 
 const FINDINGS_SHOWN = 6;
@@ -32,20 +33,20 @@ function findingList(app, findings) {
   ];
 }
 
-function totalTiles({ startMs, endMs, nowMs, completed, totals }) {
+function totalTiles({ running, summary: { durationMs, completed, totals } }) {
   return tiles(
-    ["Duration", time((completed ? endMs : nowMs) - startMs), completed ? "start to end" : "so far"],
+    ["Duration", time(durationMs), completed ? "start to end" : "so far"],
     totals.queries > 0 && ["SQL queries", count(totals.queries)],
     [
       "Jobs",
       count(totals.jobs),
-      remarks([totals.runningJobs, "running"], [totals.failedJobs, "failed"]) || "none failed",
+      remarks([totals.runningJobs, running], [totals.failedJobs, "failed"]) || "none failed",
     ],
     [
       "Tasks",
       count(totals.tasks),
       remarks(
-        [totals.runningTasks, "running"],
+        [totals.runningTasks, running],
         [totals.failedTasks, "failed"],
         [totals.killedTasks, "killed"],
       ) || "none failed",
@@ -68,7 +69,7 @@ function totalTiles({ startMs, endMs, nowMs, completed, totals }) {
 export function overview({ app, page }) {
   const [top, waits, findings] = [slot(), slot(), slot()];
   const timeline = new Timeline(app, { room: 260 });
-  const table = jobTable(app, app.summary.live ? {} : { sortBy: 5 });
+  const table = jobTable(app, app.summary.live ? {} : { sortBy: "Time" });
   page.append(
     top,
     waits,
@@ -78,11 +79,11 @@ export function overview({ app, page }) {
   );
   return async () => {
     const [jobs, tasks, report] = await Promise.all([
-      app.get("jobs"),
+      app.get("vonk/jobs"),
       app.get("vonk/timeline"),
       app.get("vonk/report", { plans: false }),
     ]);
-    const { name, id, attemptId, user, version, live, startMs } = app.summary;
+    const { name, id, attemptId, user, version, live, startMs, exitCode } = app.summary;
     top.show(
       heading(
         name,
@@ -90,9 +91,10 @@ export function overview({ app, page }) {
         attemptId && `attempt ${attemptId}`,
         user,
         !live && version && `Spark ${version}`,
-        date(startMs),
+        startMs > 0 && date(startMs),
       ),
-      totalTiles(app.summary),
+      exitCode !== 0 && notice("bad", `The application failed, with exit code ${exitCode}.`),
+      totalTiles(app),
     );
     waits.show(await waitsCard(app));
     const parts = [
@@ -106,22 +108,7 @@ export function overview({ app, page }) {
       breakdown(parts),
       findingList(app, report.findings),
     );
-    timeline.show(tasks, jobSpans(app, jobs), startMs || null);
+    timeline.show(tasks, jobSpans(jobs), startMs || null);
     table.show(jobs);
-  };
-}
-
-export function timelinePage({ app, page }) {
-  const timeline = new Timeline(app, { room: Math.max(innerHeight - 400, 300) });
-  page.append(
-    card(
-      "Timeline",
-      "Each lane is a slot and each bar a task. Click one to open its stage.",
-      timeline.node,
-    ),
-  );
-  return async () => {
-    const [jobs, tasks] = await Promise.all([app.get("jobs"), app.get("vonk/timeline")]);
-    timeline.show(tasks, jobSpans(app, jobs), app.summary.startMs || null);
   };
 }

@@ -1,18 +1,19 @@
 // One attempt of a stage: how its work is spread, where its time went, and its tasks.
 import { h } from "../lib/dom.js";
-import { count, date, digits, epoch, plural, remarks, size, time } from "../lib/format.js";
+import { count, date, digits, plural, size, time } from "../lib/format.js";
 import { Plot, histogram, ranking } from "../parts/charts.js";
 import { Graph, rddNodes } from "../parts/graph.js";
-import { FAILED, KILLED } from "../parts/lanes.js";
-import { cancelButton, durationOf, waitsCard } from "../parts/lists.js";
+import { FAILED, KILLED, SUCCEEDED } from "../parts/lanes.js";
+import { cancelButton, tasksTile } from "../parts/lists.js";
 import { Table, name, number, optional, plainTable, text } from "../parts/table.js";
 import { taskList } from "../parts/tasks.js";
 import { Timeline } from "../parts/timeline.js";
+import { waitsCard } from "../parts/waits.js";
 import {
   badge,
   breakdown,
   card,
-  failure,
+  failureNotice,
   heading,
   link,
   notice,
@@ -78,52 +79,48 @@ const executorColumns = [
   number("Slowest", (row) => row.slowestMs, time),
 ];
 
-function head(app, stage, attempts, jobIds, figures) {
-  const jobs = jobIds.slice(0, 10).map((id) => link(app.jobLink(id), `job ${id}`));
-  const attempt = stage.attemptId > 0 && `attempt ${stage.attemptId + 1}`;
-  const others = attempts
-    .map((other) => other.attemptId)
-    .filter((other) => other !== stage.attemptId)
-    .sort((a, b) => a - b)
+function head(app, stage) {
+  const { id, attempt, state, medianMs, slowestMs, slowestRuns, slowestRatio } = stage;
+  const jobs = stage.jobIds.slice(0, 10).map((job) => link(app.jobLink(job), `job ${job}`));
+  const others = stage.otherAttempts
+    .toSorted((a, b) => a - b)
     .slice(-10)
-    .map((other) => link(app.stageLink(stage.stageId, other), `see attempt ${other + 1}`));
-  const { medianMs, slowestMs, slowestRuns } = figures;
-  const ratio = medianMs > 0 && `${digits(slowestMs / medianMs)} times the median`;
+    .map((other) => link(app.stageLink(id, other), `see attempt ${other + 1}`));
+  const ratio = slowestRatio && `${digits(slowestRatio)} times the median`;
   const bytes = (label, field, records) =>
     stage[field] > 0 && [label, size(stage[field]), records && plural(stage[records], "record")];
   return [
     heading(
-      `Stage ${stage.stageId}: ${stage.name}`,
-      badge(stage.status),
-      attempt,
+      `Stage ${id}: ${stage.name}`,
+      badge(state),
+      attempt > 0 && `attempt ${attempt + 1}`,
       ...others,
       ...jobs,
-      stage.submissionTime && date(epoch(stage.submissionTime)),
-      cancelButton(app, stage),
+      stage.startMs && date(stage.startMs),
+      cancelButton(app, "stage", stage),
     ),
-    failure(stage.failureReason),
-    stage.status === "SKIPPED" &&
-      notice("plain", "This stage did not run: its output was already there, or not needed."),
+    failureNotice(stage.failure),
+    state === "SKIPPED" &&
+      notice("plain", "This stage did not run: its output was there, or its job ended first."),
     tiles(
-      ["Duration", time(durationOf(app, stage))],
-      [
-        "Tasks",
-        `${count(stage.numCompletedIndices)} / ${count(stage.numTasks)}`,
-        remarks([stage.numActiveTasks, "running"], [stage.numFailedTasks, "failed"]),
-      ],
+      ["Duration", time(stage.durationMs)],
+      tasksTile(app, stage.progress),
       ["Median task", time(medianMs)],
       [
         "Slowest task",
         time(slowestMs),
-        [slowestRuns && "still running", ratio].filter(Boolean).join(", "),
+        [slowestRuns && `still ${app.running}`, ratio].filter(Boolean).join(", "),
       ],
       bytes("Input", "inputBytes", "inputRecords"),
       bytes("Shuffle read", "shuffleReadBytes", "shuffleReadRecords"),
       bytes("Shuffle write", "shuffleWriteBytes", "shuffleWriteRecords"),
-      bytes("Spilled", "diskBytesSpilled"),
+      bytes("Spilled", "spilledBytes"),
     ),
   ];
 }
+
+/** Two times have no spread worth a table, and Spark takes the greater for their median. */
+const hasQuantiles = (runs) => runs.tasks.state.filter((state) => state === SUCCEEDED).length > 2;
 
 export function stage({ app, page, query }) {
   const id = Number(query.get("id"));
@@ -142,7 +139,11 @@ export function stage({ app, page, query }) {
     card("Tasks", null, tasks.node),
   ];
   const compiled = slot();
-  const functions = card("Functions", "Python functions that had enough records to be compiled.", compiled);
+  const functions = card(
+    "Functions",
+    "Python functions that had enough records to be compiled.",
+    compiled,
+  );
   page.append(
     top,
     spread,
@@ -152,31 +153,24 @@ export function stage({ app, page, query }) {
   );
 
   return async () => {
-    const attempts = await app.get(`stages/${id}`, { details: false });
-    const attempt = query.has("attempt")
-      ? Number(query.get("attempt"))
-      : Math.max(...attempts.map((a) => a.attemptId));
-    const route = `stages/${id}/${attempt}`;
-    const data = await app.get(route, { details: false });
-    const [figures, dag, runs, summary] = await Promise.all([
-      app.get(`vonk/${route}`),
-      app.get("vonk/dag", { stage: id }),
-      app.get("vonk/timeline", { stage: id, attempt }),
-      data.numCompleteTasks > 0 &&
-        app
-          .get(`${route}/taskSummary`, { quantiles: Object.values(QUANTILES).join() })
-          .catch(() => null),
+    const named = query.has("attempt") ? `${id}/${Number(query.get("attempt"))}` : id;
+    const figures = await app.get(`vonk/stages/${named}`);
+    const which = { stage: id, attempt: figures.attempt };
+    const [dag, runs] = await Promise.all([
+      app.get("vonk/dag", which),
+      app.get("vonk/timeline", which),
     ]);
-    const shape = dag.stages.find((candidate) => candidate.id === id);
+    const summary =
+      hasQuantiles(runs) &&
+      (await app.get(`stages/${id}/${figures.attempt}/taskSummary`, {
+        quantiles: Object.values(QUANTILES).join(),
+      }));
     const sorted = runs.tasks.duration
       .filter((_, task) => ![FAILED, KILLED].includes(runs.tasks.state[task]))
       .sort((a, b) => a - b);
 
-    top.show(
-      head(app, data, attempts, shape?.jobIds ?? [], figures),
-      await waitsCard(app, (waiting) => waiting === id),
-    );
-    for (const section of work) section.hidden = runs.tasks.id.length === 0;
+    top.show(head(app, figures), await waitsCard(app, (waiting) => waiting === id));
+    for (const section of work) section.hidden = figures.tasks === 0;
     spread.hidden = sorted.length < 2;
     if (!spread.hidden) {
       finding.show(figures.verdict);
@@ -186,12 +180,13 @@ export function stage({ app, page, query }) {
     }
     const notes = Object.entries(figures.functions);
     functions.hidden = notes.length === 0;
-    compiled.show(h("ul", notes.map(([title, note]) => h("li", h("code", title), ` is ${note}`))));
+    const item = ([title, note]) => h("li", h("code", title), ` is ${note}`);
+    compiled.show(h("ul", notes.map(item)));
     timeline.show(runs);
     parts.show(breakdown(timeParts(figures)));
     executors.show(figures.executors.filter((executor) => executor.tasks));
-    if (data.details)
-      callSite.show(h("details", h("summary", "Call site"), h("pre", data.details)));
-    await Promise.all([tasks.show(route), graph.show(rddNodes(shape?.rdds ?? []))]);
+    if (figures.callSite)
+      callSite.show(h("details", h("summary", "Call site"), h("pre", figures.callSite)));
+    await Promise.all([tasks.show(figures), graph.show(rddNodes(dag.stages[0].rdds))]);
   };
 }

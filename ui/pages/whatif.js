@@ -226,7 +226,7 @@ export function whatIf({ app, page, query }) {
         result.limits.map((limit) => h("li", limit)),
       ),
     );
-    recorded.show(tasks, jobSpans(app, jobs), result.timeline.startMs);
+    recorded.show(tasks, jobSpans(jobs), result.timeline.startMs);
     predicted.show(result.timeline, result.timeline.jobs, result.timeline.startMs);
     table.longest = most(result.jobs, (job) => Math.max(job.recorded_ms, job.predicted_ms));
     table.show(result.jobs);
@@ -250,7 +250,7 @@ export function whatIf({ app, page, query }) {
     try {
       const replies = await Promise.all([
         app.get("vonk/whatif", requestOf(valuesOf(form))),
-        app.get("jobs"),
+        app.get("vonk/jobs"),
         app.get("vonk/timeline"),
       ]);
       if (question !== questions) return; // A later one may have been answered already.
@@ -266,3 +266,4 @@ export function whatIf({ app, page, query }) {
   }
   return simulate;
 }
+whatIf.answersOnce = true; // A refresh would simulate whatever is half typed.

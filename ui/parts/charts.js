@@ -1,6 +1,8 @@
 // Charts, drawn by Chart.js in the theme's colours.
-import { colour, fill, h, loadLibrary } from "../lib/dom.js";
+import { colour } from "../lib/colours.js";
+import { fill, h } from "../lib/dom.js";
 import { count, digits, most, plural, roundStep, tick, time } from "../lib/format.js";
+import { loadLibrary } from "../lib/vendor.js";
 
 /** Releases the charts of a page that has gone. */
 export function dropCharts() {

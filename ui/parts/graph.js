@@ -1,7 +1,9 @@
 // Graphs of stages and of RDDs, laid out by dagre.
-import { h, loadLibrary, seriesOf, svg } from "../lib/dom.js";
+import { seriesOf } from "../lib/colours.js";
+import { h, svg } from "../lib/dom.js";
 import { count, time } from "../lib/format.js";
 import { update } from "../lib/update.js";
+import { loadLibrary } from "../lib/vendor.js";
 import { empty } from "./widgets.js";
 
 const NODE_LIMIT = 400;
@@ -92,25 +94,24 @@ export class Graph {
   }
 }
 
-/** `durations` maps a stage's id to its time. */
-export function stageNodes(app, stages, durations) {
+export function stageNodes(app, stages) {
   const lastAttempts = new Map(
     stages.toSorted((a, b) => a.attempt - b.attempt).map((stage) => [stage.id, stage]),
   );
   return [...lastAttempts.values()].map(
-    ({ id, attempt, name, status, parents, numTasks, numCompleteTasks }) => {
-      const tasks = `${count(Math.min(numCompleteTasks, numTasks))} / ${count(numTasks)} tasks`;
+    ({ id, attempt, name, state, parents, progress: { done, total }, durationMs }) => {
+      const tasks = `${count(done)} / ${count(total)} tasks`;
       const notes = { SKIPPED: "skipped", PENDING: `waiting, ${tasks}` };
       return {
         id,
         parents,
         name,
         title: `Stage ${id}${attempt ? `, attempt ${attempt + 1}` : ""}`,
-        note: notes[status] ?? `${tasks} · ${time(durations.get(id))}`,
+        note: notes[state] ?? `${tasks} · ${time(durationMs)}`,
         href: app.stageLink(id, attempt),
-        look: status.toLowerCase(),
-        tint: { FAILED: "bad", SKIPPED: "faint" }[status] ?? seriesOf(id),
-        share: status === "ACTIVE" ? numCompleteTasks / Math.max(numTasks, 1) : 1,
+        look: state.toLowerCase(),
+        tint: { FAILED: "bad", SKIPPED: "faint" }[state] ?? seriesOf(id),
+        share: state === "ACTIVE" ? done / Math.max(total, 1) : 1,
       };
     },
   );

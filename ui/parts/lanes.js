@@ -1,6 +1,7 @@
 // Arranges a timeline's tasks in lanes, one for each slot in use, and paints them. Painting writes
 // pixels rather than shapes, so a frame costs a few nanoseconds for each task in view.
 
+export const SUCCEEDED = 0;
 export const FAILED = 1;
 export const KILLED = 2;
 const MOST_LANES = 1024; // For one executor, or for jobs. Beyond it, items overlap.

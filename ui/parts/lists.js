@@ -1,97 +1,96 @@
-// The tables of jobs, stages and waiting stages, which several pages show.
-import { h, seriesOf } from "../lib/dom.js";
-import { clock, date, epoch, most, plural, size, time } from "../lib/format.js";
-import { Table, name, number, optional, text } from "./table.js";
-import { badge, card, killButton, link, longText, meter, progress, swatch } from "./widgets.js";
+// The tables of jobs, stages and queries, which several pages show.
+import { seriesOf } from "../lib/colours.js";
+import { h } from "../lib/dom.js";
+import { count, most, remarks, time } from "../lib/format.js";
+import { Table, bytes, name, number, optional, text, when } from "./table.js";
+import { badge, folded, killButton, link, meter, progress, swatch } from "./widgets.js";
 
-/** A job may also run tasks of a stage that it skipped, to replace lost output. */
-export const tasksOf = (job) =>
-  Math.max(job.numTasks - job.numSkippedTasks, job.numCompletedIndices);
-
-export const durationOf = (app, row) =>
-  app.duration(epoch(row.submissionTime), epoch(row.completionTime));
-
-export const jobSpans = (app, jobs) =>
-  jobs.map((job) => ({
-    id: job.jobId,
-    name: job.description || job.name,
-    startMs: epoch(job.submissionTime),
-    endMs: epoch(job.submissionTime) + durationOf(app, job),
-    failed: job.status === "FAILED",
+export const jobSpans = (jobs) =>
+  jobs.map(({ id, name, description, state, startMs, durationMs }) => ({
+    id,
+    name: description || name,
+    startMs,
+    endMs: startMs + durationMs,
+    failed: state === "FAILED",
   }));
 
-/** The button that cancels a job or a stage, if it is under way and the driver allows that. */
-export function cancelButton(app, { jobId, stageId, status }) {
-  if (!app.summary.killEnabled || !["RUNNING", "ACTIVE"].includes(status)) return null;
-  return jobId >= 0
-    ? killButton("Cancel", `job ${jobId}`, "jobs/job/kill/", jobId)
-    : killButton("Cancel", `stage ${stageId}`, "stages/stage/kill/", stageId);
-}
+/** A failed job may never have reached the stages that Spark calls skipped. */
+export const skippedOf = (job) =>
+  remarks([job.skippedStages, job.state === "FAILED" ? "not run" : "skipped"]);
 
-const titled = (href, row) => [
-  h(
-    "a.clip",
-    { href, title: row.description || row.name },
-    row.description || row.name || "(no name)",
-  ),
-  row.description && h(".clip.quiet", row.name),
-  row.failureReason && h(".failure", longText(row.failureReason)),
+export const tasksTile = (app, { done, total, running, failed }) => [
+  "Tasks",
+  `${count(done)} / ${count(total)}`,
+  remarks([running, app.running], [failed, "failed"]),
 ];
 
-/** A table of jobs or stages, whose bars compare each row's time with the longest. */
+/** The button that cancels a "job" or a "stage", if it is under way and the driver allows that. */
+export const cancelButton = (app, kind, { id, state }) =>
+  app.summary.killEnabled &&
+  ["RUNNING", "ACTIVE"].includes(state) &&
+  killButton("Cancel", `${kind} ${id}`, `${kind}s/${kind}/kill/`, id);
+
+const titled = (label, hrefOf) =>
+  name(
+    label,
+    (row) => row.description || row.name,
+    (title, row) => [
+      h("a.clip", { href: hrefOf(row), title }, title || "(no name)"),
+      row.description && row.name && h(".clip.quiet", row.name),
+      row.failure && h(".failure", folded(row.failure)),
+    ],
+  );
+
+/** A table of one `kind` of work, whose bars compare each row's time with the longest. */
 class TimedTable extends Table {
-  constructor(app, before, after, options) {
+  constructor(app, kind, before, after, options) {
     const columns = [
       text(
         "Status",
-        (row) => row.status,
-        (status, row) => [badge(status), " ", cancelButton(app, row)],
+        (row) => row.state,
+        (state, row) => [badge(state), " ", cancelButton(app, kind, row)],
       ),
-      number(
-        "Started",
-        (row) => epoch(row.submissionTime),
-        (ms) => h("span", { title: date(ms) }, clock(ms)),
-      ),
+      when(app, "Started", "startMs"),
       number(
         "Time",
-        (row) => durationOf(app, row),
+        (row) => row.durationMs,
         (ms) => meter(time(ms), ms, this.longest),
       ),
     ];
-    super([...before, ...columns, ...after], { descending: true, ...options });
-    this.app = app;
+    const none = `No ${kind} has been submitted.`;
+    super([...before, ...columns, ...after], { descending: true, none, ...options });
   }
 
   show(rows) {
-    this.longest = most(rows, (row) => durationOf(this.app, row));
+    this.longest = most(rows, (row) => row.durationMs);
     super.show(rows);
   }
 }
 
-const taskColumn = (total) =>
-  number("Tasks", total, (tasks, row) =>
-    progress({
-      done: row.numCompletedIndices,
-      running: row.numActiveTasks,
-      failed: row.numFailedTasks,
-      total: tasks,
-    }),
-  );
+const taskColumn = number(
+  "Tasks",
+  (row) => row.progress.total,
+  (_, row) => progress(row.progress),
+);
 
 export const jobTable = (app, options) =>
   new TimedTable(
     app,
+    "job",
     [
-      text("Job", (job) => job.jobId),
-      name(
-        "Name",
-        (job) => `${job.description ?? ""} ${job.name}`,
-        (_, job) => titled(app.jobLink(job.jobId), job),
+      text("Job", (job) => job.id),
+      titled("Name", (job) => app.jobLink(job.id)),
+      optional(
+        text(
+          "Query",
+          (job) => job.queryId?.toString(),
+          (id) => link(app.queryLink(id), id),
+        ),
       ),
       optional(
         text(
           "Group",
-          (job) => job.jobGroup,
+          (job) => job.group,
           (group) => h(".clip.short", { title: group }, group),
         ),
       ),
@@ -99,64 +98,42 @@ export const jobTable = (app, options) =>
     [
       number(
         "Stages",
-        (job) => job.stageIds.length - job.numSkippedStages,
-        (stages, job) => [
-          job.numSkippedStages > 0 && h("span.quiet", `${job.numSkippedStages} skipped + `),
-          stages,
-        ],
+        (job) => job.stagesToRun,
+        (stages, job) => [skippedOf(job) && h("span.quiet", `${skippedOf(job)} + `), stages],
       ),
-      taskColumn(tasksOf),
+      taskColumn,
     ],
-    { none: "No job has been submitted.", ...options },
+    options,
   );
-
-const bytes = (title, field) => optional(number(title, (stage) => stage[field], size));
 
 export const stageTable = (app, options) =>
   new TimedTable(
     app,
+    "stage",
     [
       text(
         "Stage",
-        (s) => s.stageId,
-        (id, s) => [swatch(seriesOf(id)), id, s.attemptId > 0 && ` (attempt ${s.attemptId + 1})`],
+        (stage) => stage.id,
+        (id, { attempt }) => [swatch(seriesOf(id)), id, attempt > 0 && ` (attempt ${attempt + 1})`],
       ),
-      name(
-        "Name",
-        (s) => `${s.description ?? ""} ${s.name}`,
-        (_, s) => titled(app.stageLink(s.stageId, s.attemptId), s),
-      ),
-      optional(
-        text("Pool", (stage) => (stage.schedulingPool === "default" ? "" : stage.schedulingPool)),
-      ),
+      titled("Name", (stage) => app.stageLink(stage.id, stage.attempt)),
+      optional(text("Pool", (stage) => (stage.pool === "default" ? "" : stage.pool))),
     ],
     [
-      taskColumn((stage) => stage.numTasks),
+      taskColumn,
       bytes("Input", "inputBytes"),
       bytes("Output", "outputBytes"),
       bytes("Shuffle read", "shuffleReadBytes"),
       bytes("Shuffle write", "shuffleWriteBytes"),
-      bytes("Spilled", "diskBytesSpilled"),
+      bytes("Spilled", "spilledBytes"),
     ],
-    { none: "No stage has been submitted.", keyOf: (s) => `${s.stageId}.${s.attemptId}`, ...options },
+    { keyOf: (stage) => `${stage.id}.${stage.attempt}`, ...options },
   );
 
-/** Why stages wait. Nothing if none does, as in a log. */
-export async function waitsCard(app, isWanted = () => true) {
-  const waits = app.summary.live
-    ? (await app.get("vonk/scheduler")).waits.filter((wait) => isWanted(wait.stageId))
-    : [];
-  const item = ({ stageId, attemptId, pending, kind, reason }) =>
-    h(
-      "li",
-      stageId >= 0
-        ? link(app.stageLink(stageId, attemptId), `Stage ${stageId}`)
-        : h("span", "A job"),
-      h("span.badge.warn", kind),
-      h("span", { title: `${plural(pending, "task")} waiting` }, reason),
-    );
-  return (
-    waits.length > 0 &&
-    card("Waiting now", "What keeps tasks from running.", h("ul.reasons", waits.map(item)))
+export const queryTable = (app) =>
+  new TimedTable(
+    app,
+    "query",
+    [text("Query", (query) => query.id), titled("Description", (query) => app.queryLink(query.id))],
+    [number("Jobs", (query) => query.jobs), number("Stages", (query) => query.stages)],
   );
-}

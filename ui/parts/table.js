@@ -2,7 +2,7 @@
 // is sorted by, `kind` is "number" or "name", and an optional column goes if no row has a value for it.
 import { address, remember } from "../lib/address.js";
 import { h } from "../lib/dom.js";
-import { count } from "../lib/format.js";
+import { count, moment, size } from "../lib/format.js";
 import { update } from "../lib/update.js";
 import { empty } from "./widgets.js";
 
@@ -13,6 +13,13 @@ export const text = (title, value, show) => ({ title, value, show, kind: "text" 
 export const name = (title, value, show) => ({ title, value, show, kind: "name" });
 export const number = (title, value, show = count) => ({ title, value, show, kind: "number" });
 export const optional = (column) => ({ ...column, optional: true });
+export const bytes = (title, field) => optional(number(title, (row) => row[field], size));
+export const when = (app, title, field) =>
+  number(
+    title,
+    (row) => row[field],
+    (ms) => moment(ms, app.summary.startMs),
+  );
 
 function compare(a, b) {
   if (typeof a === "string" || typeof b === "string") return collator.compare(a ?? "", b ?? "");
@@ -61,8 +68,7 @@ export function pager(offset, shown, total, go) {
   const turn = (label, to, disabled) => h("button", { disabled, onclick: () => go(to) }, label);
   return h(
     ".pager",
-    `${count(offset + Math.min(shown, 1))}–${count(offset + shown)}`,
-    Number.isFinite(total) && ` of ${count(total)}`,
+    shown > 0 && `${count(offset + 1)}–${count(offset + shown)} of ${count(total)}`,
     turn("Previous", Math.max(offset - PAGE_ROWS, 0), offset === 0),
     turn("Next", offset + PAGE_ROWS, offset + shown >= total),
   );
@@ -82,14 +88,15 @@ export class Table {
   });
 
   /** `id` tells a page's tables apart. `keyOf` does so for rows, if the first column does not. */
-  constructor(columns, { id, keyOf, none = "None.", sortBy = 0, descending = false } = {}) {
-    Object.assign(this, { columns, keyOf, none, descending, sorted: columns[sortBy] });
+  constructor(columns, { id, keyOf, none = "None.", sortBy, descending = false } = {}) {
+    const titled = (wanted) => columns.find(({ title }) => title === wanted);
+    Object.assign(this, { columns, keyOf, none, descending, sorted: titled(sortBy) ?? columns[0] });
     this.prefix = id ? `${id}.` : "";
     this.usualOrder = this.#order();
     this.node = h(".table", this.#search, this.#body);
 
     const chosen = (choice) => address().query.get(this.prefix + choice) ?? "";
-    const column = columns.find(({ title }) => title === chosen("sort").replace(/^-/, ""));
+    const column = titled(chosen("sort").replace(/^-/, ""));
     if (column) [this.sorted, this.descending] = [column, chosen("sort").startsWith("-")];
     this.#search.value = chosen("filter");
     this.#offset = pageOffset(chosen("page"));

@@ -1,9 +1,20 @@
 // The table of a stage's tasks. The server sorts and pages it, since a stage can have millions.
 import { address, remember } from "../lib/address.js";
 import { h } from "../lib/dom.js";
-import { clock, epoch, size, time } from "../lib/format.js";
-import { PAGE_ROWS, name, number, optional, pageOffset, pager, plainTable, text } from "./table.js";
-import { badge, empty, link, longText, notice, select, slot } from "./widgets.js";
+import { time } from "../lib/format.js";
+import {
+  PAGE_ROWS,
+  bytes,
+  name,
+  number,
+  optional,
+  pageOffset,
+  pager,
+  plainTable,
+  text,
+  when,
+} from "./table.js";
+import { badge, empty, folded, link, notice, select, slot } from "./widgets.js";
 
 const ORDERS = [
   ["", "Slowest first"],
@@ -18,20 +29,18 @@ const STATES = [
   ["killed", "Killed"],
 ];
 
-const metric = (title, value, show = size) =>
-  optional(number(title, (task) => task.taskMetrics && value(task.taskMetrics), show));
-
 const columns = (app) => [
-  text("Task", (task) => task.taskId),
+  text("Task", (task) => task.id),
   text("Index", (task) => `${task.index}${task.attempt ? `, attempt ${task.attempt + 1}` : ""}`),
   text(
     "Status",
-    (task) => task.status,
-    (status, { speculative, taskId, executorId }) => [
-      badge(status),
+    (task) => task.state,
+    (state, { speculative, lostOutput, id: taskId, executorId }) => [
+      badge(state),
       speculative && [" ", badge("SPECULATIVE")],
+      lostOutput && [" ", badge("OUTPUT LOST")],
       app.summary.live &&
-        status === "RUNNING" && [
+        state === "RUNNING" && [
           " ",
           link(app.link("stages/taskThreadDump", { taskId, executorId }), "stack"),
         ],
@@ -42,22 +51,19 @@ const columns = (app) => [
     (task) => task.executorId,
     (id, task) => h("span", { title: task.host }, id),
   ),
-  text("Locality", (task) => task.taskLocality.toLowerCase().replace("_", " ")),
-  number("Started", (task) => epoch(task.launchTime), clock),
-  number("Time", (task) => task.duration, time),
-  metric("GC", (metrics) => metrics.jvmGcTime, time),
-  metric("Input", (metrics) => metrics.inputMetrics.bytesRead),
-  metric(
-    "Shuffle read",
-    ({ shuffleReadMetrics: read }) => read.remoteBytesRead + read.localBytesRead,
-  ),
-  metric("Shuffle write", (metrics) => metrics.shuffleWriteMetrics.bytesWritten),
-  metric("Spilled", (metrics) => metrics.diskBytesSpilled),
+  text("Locality", (task) => task.locality.toLowerCase().replace("_", " ")),
+  when(app, "Started", "startMs"),
+  number("Time", (task) => task.durationMs, time),
+  optional(number("GC", (task) => task.gcMs, time)),
+  bytes("Input", "inputBytes"),
+  bytes("Shuffle read", "shuffleReadBytes"),
+  bytes("Shuffle write", "shuffleWriteBytes"),
+  bytes("Spilled", "spilledBytes"),
   optional(
     name(
       "Error",
-      (task) => task.errorMessage,
-      (message) => h(".failure", longText(message)),
+      (task) => task.failure,
+      (failure) => h(".failure", folded(failure)),
     ),
   ),
 ];
@@ -74,10 +80,8 @@ export function taskList(app) {
   async function load() {
     const wanted = () => ({ offset, sortBy: order.value || "-duration", status: status.value });
     const asked = wanted();
-    const tasks = await app.get(`${route}/taskList`, { ...asked, length: PAGE_ROWS + 1 });
+    const { rows: shown, total } = await app.get(route, { ...asked, length: PAGE_ROWS });
     if (JSON.stringify(asked) !== JSON.stringify(wanted())) return; // A later answer will come.
-    const shown = tasks.slice(0, PAGE_ROWS);
-    const total = tasks.length > PAGE_ROWS ? Infinity : offset + tasks.length;
     rows.show(
       shown.length ? plainTable(columns(app), shown) : empty("None."),
       pager(offset, shown.length, total, turnTo),
@@ -92,8 +96,8 @@ export function taskList(app) {
 
   return {
     node: h(".table", h(".search", status, order), rows),
-    show(stageRoute) {
-      route = stageRoute;
+    show({ id, attempt }) {
+      route = `vonk/stages/${id}/${attempt}/tasks`;
       return load();
     },
   };

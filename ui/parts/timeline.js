@@ -1,15 +1,17 @@
 // The executor timeline: jobs, busy slots and every task against time, on one canvas.
-import { SERIES_COUNT, colour, h, hideTip, seriesOf, showTip } from "../lib/dom.js";
+import { SERIES_COUNT, colour, seriesOf } from "../lib/colours.js";
+import { h } from "../lib/dom.js";
 import { count, most, roundStep, sum, tick, time } from "../lib/format.js";
 import { FAILED, KILLED, bandsOf, firstEnding, pack, paintLane, pixelOf } from "./lanes.js";
-import { empty, swatch } from "./widgets.js";
+import { hideTip, showTip } from "./tip.js";
+import { dropped, empty, slot, swatch } from "./widgets.js";
 import { Zoom } from "./zoom.js";
 
 const GUTTER = 92;
 const AXIS = 22;
 const USAGE = 44;
 const GAP = 10;
-const STATES = ["succeeded", "failed", "killed", "running"];
+const STATES = ["succeeded", "failed", "killed", "not ended"];
 const SERIES = Array.from({ length: SERIES_COUNT }, (_, id) => seriesOf(id));
 const COLOURS = [
   ...SERIES,
@@ -27,6 +29,7 @@ const COLOURS = [
 export class Timeline {
   #canvas = h("canvas", { tabindex: 0, role: "img" });
   #none = empty("No task has run.");
+  #dropped = slot();
   #data = null;
   #frame = 0;
 
@@ -42,7 +45,7 @@ export class Timeline {
     ];
     const foot = legend && h(".timeline-foot", h("ul.legend", keys), zoom.buttons());
     this.plot = h("div", this.#canvas, foot);
-    this.node = h(".timeline", this.#none, this.plot);
+    this.node = h(".timeline", this.#dropped, this.#none, this.plot);
 
     zoom.attach(
       this.#canvas,
@@ -58,7 +61,8 @@ export class Timeline {
   /** `jobs` are { id, name, startMs, endMs, failed }. `originMs` is the time that the axis calls 0. */
   show(data, jobs = [], originMs = null) {
     const { start, duration } = data.tasks;
-    this.#none.hidden = start.length > 0;
+    this.#dropped.show(dropped(data.droppedTasks, "task", "retainedTasks"));
+    this.#none.hidden = start.length > 0 || data.droppedTasks > 0;
     this.plot.hidden = start.length === 0;
     if (start.length === 0) return;
 
@@ -120,7 +124,6 @@ export class Timeline {
   }
 
   draw() {
-    const began = performance.now();
     const ratio = devicePixelRatio;
     this.width = this.#canvas.clientWidth;
     Object.assign(this.#canvas, {
@@ -137,7 +140,6 @@ export class Timeline {
     this.#drawUsage(pen, usage, ratio);
     this.#drawLabels(pen);
     this.zoom.drawSelection(pen, this.height, this.colours.busy);
-    this.#canvas.dataset.drawMs = (performance.now() - began).toFixed(1);
   }
 
   /** Returns the busy and the existing slots at each pixel. */

@@ -76,7 +76,7 @@ const TONES = {
   bad: ["FAILED", "DEAD", "LOST", "ERROR"],
   warn: [
     ...["INCOMPLETE", "WAITING", "EXCLUDED", "DECOMMISSIONED", "STANDBY", "RECOVERING"],
-    ...["RESTARTED", "RELAUNCHING", "NO ANSWER", "UPDATING"],
+    ...["RESTARTED", "RELAUNCHING", "UNFINISHED", "OUTPUT LOST", "NO ANSWER", "UPDATING"],
   ],
 };
 
@@ -84,6 +84,10 @@ export function badge(status) {
   const tone = Object.keys(TONES).find((name) => TONES[name].includes(status)) ?? "plain";
   return h(`span.badge.${tone}`, String(status).toLowerCase());
 }
+
+/** A supervised driver that has crashed is not plainly running. */
+export const processBadge = ({ state, restarts }) =>
+  badge(state === "RUNNING" && restarts ? "RESTARTED" : state);
 
 const part = (name, share) =>
   h("i", { style: { width: `${share * 100}%`, background: `var(--${name})` } });
@@ -126,15 +130,12 @@ export function breakdown(parts) {
 
 export const swatch = (name) => h("i.swatch", { style: { background: `var(--${name})` } });
 
-/** One line, which opens to show the rest: the exception of a Python traceback, or else the first. */
-export function longText(text) {
-  const raised = [...text.matchAll(/Traceback \(most recent call last\):\n(?:[ \t].*\n|\n)*(\S.*)/g)];
-  const line = (raised.at(-1)?.[1] ?? text.trim().split("\n", 1)[0]).slice(0, 160);
-  return line === text.trim() ? line : h("details", h("summary", line), h("pre", text));
-}
+/** One line, which opens to show the whole text if there is more. */
+export const folded = ({ summary, text }) =>
+  summary === text.trim() ? summary : h("details", h("summary", summary), h("pre", text));
 
-/** Nothing if there is no `reason`. */
-export const failure = (reason) => reason && notice("bad", longText(reason));
+/** Nothing if there is no `failure`. */
+export const failureNotice = (failure) => failure && notice("bad", folded(failure));
 
 /** Each choice is [value, label]. */
 export const select = (properties, choices) =>

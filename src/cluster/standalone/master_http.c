@@ -6,6 +6,7 @@
 #include "status/api/pages.h"
 #include "status/redact.h"
 
+#include <strings.h>
 #include <time.h>
 
 static void put_custom(vk_json_writer *json, const char *key, const vk_amounts *amounts)
@@ -282,11 +283,14 @@ static void decommission_hosts(vk_master_server *server, vk_http_call *call)
 
 static void serve_kill(vk_master_server *server, vk_http_call *call, vk_master_event_kind kind)
 {
-    if (server->may_kill)
+    const char *terminate = vk_http_call_field(call, "terminate"); /* A field of Spark's form. */
+    if (!server->may_kill)
+        vk_http_call_fail(call, 403, "spark.ui.killEnabled is false");
+    else if (terminate && strcasecmp(terminate, "true") != 0)
+        vk_http_call_fail(call, 400, "nothing was killed, since \"terminate\" is not true");
+    else
         answer(call,
                vk_master_server_step(server, (vk_master_event){kind, .id = query(call, "id")}));
-    else
-        vk_http_call_fail(call, 403, "spark.ui.killEnabled is false");
 }
 
 void vk_master_server_page(void *user, vk_http_call *call)

@@ -125,7 +125,7 @@ static void send_registration(vk_worker *worker)
     VK_VEC(const char *) apps = {0};
     VK_EACH (ended, &worker->ended_drivers)
         VK_PUSH(&processes,
-                (vk_process_report){ended->id, VK_DRIVER_NUMBER, .state = ended->state,
+                (vk_process_report){ended->owner, ended->number, .state = ended->state,
                                     .message = ended->message, .restarts = ended->restarts});
     VK_LIST_EACH (child, &worker->children, vk_child, link)
         VK_PUSH(&processes,
@@ -314,11 +314,8 @@ bool vk_worker_serve(const vk_worker_options *options, vk_error *err)
     if (!start(&worker, err)) vk_daemon_stop(&worker.daemon, err);
 
     bool ok = vk_daemon_run(&worker.daemon, err);
-    VK_EACH (ended, &worker.ended_drivers) {
-        free(ended->id);
-        free(ended->message);
-    }
-    VK_VEC_FREE(&worker.ended_drivers);
+    vk_ended_children_free(&worker.ended_drivers);
+    vk_ended_children_free(&worker.ended_executors);
     vk_strmap_free(&worker.apps);
     vk_resources_free(&worker.free_resources);
     vk_access_free(&worker.access);

@@ -40,11 +40,13 @@ typedef struct vk_child {
     struct vk_driver_run *driver; /* A driver's. */
 } vk_child;
 
-typedef struct vk_ended_driver {
-    char *id, *message;
+typedef struct vk_ended_child {
+    char *owner, *message;
     vk_run_state state;
-    int32_t restarts;
-} vk_ended_driver;
+    int32_t number, restarts;
+} vk_ended_child;
+
+typedef VK_VEC(vk_ended_child) vk_ended_children; /* The latest, oldest first. */
 
 struct vk_worker {
     vk_daemon daemon;
@@ -65,7 +67,8 @@ struct vk_worker {
 
     vk_list children;
     vk_strmap apps;
-    VK_VEC(vk_ended_driver) ended_drivers; /* A new master learns their fate from these. */
+    vk_ended_children ended_drivers; /* A new master learns their fate from these. */
+    vk_ended_children ended_executors;
     uv_signal_t power;
     uv_timer_t sweeper;
 };
@@ -84,6 +87,7 @@ void vk_child_report(const vk_child *child, vk_run_state state,
 void vk_child_end(vk_child *child, vk_run_state state,
                   const char *message); /* Reports and frees it. */
 void vk_child_kill(vk_child *child);
+void vk_ended_children_free(vk_ended_children *ended);
 
 void vk_worker_launch_executor(vk_worker *worker, const vk_cluster_message *launch);
 void vk_worker_release_app(vk_worker *worker, const char *id);

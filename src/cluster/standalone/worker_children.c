@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { EXECUTOR_GRACE_MS = 3000, LAST_LINE_BYTES = 600 };
+enum { EXECUTOR_GRACE_MS = 3000, LAST_LINE_BYTES = 600, RETAINED_CHILDREN = 1000 };
 
 vk_child *vk_child_new(vk_worker *worker, const vk_cluster_message *launch)
 {
@@ -138,6 +138,29 @@ void vk_child_report(const vk_child *child, vk_run_state state, const char *mess
                     &(vk_cluster_message){VK_CLUSTER_REPORT, .report = report});
 }
 
+static void forget(vk_ended_child *ended)
+{
+    free(ended->owner);
+    free(ended->message);
+}
+
+void vk_ended_children_free(vk_ended_children *ended)
+{
+    VK_EACH (child, ended) forget(child);
+    VK_VEC_FREE(ended);
+}
+
+static void remember(vk_ended_children *ended, const vk_child *child, vk_run_state state,
+                     const char *message)
+{
+    if (ended->count == RETAINED_CHILDREN) {
+        forget(&ended->items[0]);
+        VK_REMOVE(ended, 0);
+    }
+    VK_PUSH(ended, (vk_ended_child){vk_strdup(child->owner), vk_strdup(message), state,
+                                    child->number, child->restarts});
+}
+
 void vk_child_end(vk_child *child, vk_run_state state, const char *message)
 {
     vk_worker *worker = child->worker;
@@ -147,6 +170,8 @@ void vk_child_end(vk_child *child, vk_run_state state, const char *message)
     vk_log(VK_LOG_INFO, "%s%s is %s%s%s", executor.text, child->owner, vk_run_state_name(state),
            *message ? ": " : "", message);
     vk_child_report(child, state, message);
+    remember(child->number == VK_DRIVER_NUMBER ? &worker->ended_drivers : &worker->ended_executors,
+             child, state, message);
     if (child->app) {
         child->app->executors--;
         drop_app_if_unused(worker, child->app);

@@ -15,8 +15,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { RETAINED_DRIVERS = 1000 };
-
 typedef struct vk_driver_run {
     uv_timer_t restart;
     vk_driver_plan plan;
@@ -42,14 +40,6 @@ static void on_run_closed(uv_handle_t *timer)
 
 static void finish(vk_child *child, vk_run_state state, const char *message)
 {
-    vk_worker *worker = child->worker;
-    if (worker->ended_drivers.count == RETAINED_DRIVERS) {
-        free(worker->ended_drivers.items[0].id);
-        free(worker->ended_drivers.items[0].message);
-        VK_REMOVE(&worker->ended_drivers, 0);
-    }
-    VK_PUSH(&worker->ended_drivers,
-            (vk_ended_driver){vk_strdup(child->owner), vk_strdup(message), state, child->restarts});
     vk_worker_unlock_folder(child->driver->folder_lock);
     uv_close((uv_handle_t *)&child->driver->restart, on_run_closed);
     vk_child_end(child, state, message);

@@ -5,6 +5,7 @@
 #include "base/text/text.h"
 #include "status/api/log_file.h"
 #include "status/api/pages.h"
+#include "status/redact.h"
 
 static void serve_log(const vk_worker *worker, vk_http_call *call)
 {
@@ -23,18 +24,46 @@ static void serve_log(const vk_worker *worker, vk_http_call *call)
     free(folder);
 }
 
+/* Opens its object. `reason` is why it ended or was last restarted, and may be NULL. */
+static void begin_child(vk_json_writer *json, const char *owner, int32_t number, vk_run_state state,
+                        int32_t restarts, const char *reason)
+{
+    vk_arena arena = {0};
+    vk_json_begin_object(json, NULL);
+    if (number == VK_DRIVER_NUMBER) {
+        vk_json_put_text(json, "id", owner);
+        vk_json_put_int(json, "restarts", restarts);
+    } else {
+        vk_json_put_text(json, "appid", owner);
+        vk_json_put_int(json, "id", number);
+    }
+    vk_json_put_text(json, "state", vk_run_state_name(state));
+    vk_json_put_optional(json, "reason", vk_redact_urls(reason, &arena));
+    vk_arena_free(&arena);
+}
+
 static void put_children(vk_json_writer *json, const vk_worker *worker, bool drivers)
 {
     vk_json_begin_array(json, drivers ? "drivers" : "executors");
     VK_LIST_EACH (child, &worker->children, vk_child, link) {
         if ((child->driver != NULL) != drivers) continue;
-        vk_json_begin_object(json, NULL);
-        vk_json_put_text(json, drivers ? "id" : "appid", child->owner);
-        if (!drivers) vk_json_put_int(json, "id", child->number);
+        begin_child(json, child->owner, child->number,
+                    child->process ? VK_STATE_RUNNING : VK_STATE_LAUNCHING, child->restarts,
+                    child->last_failure);
         vk_json_put_int(json, "cores", child->share.cores);
         vk_json_put_int(json, "memory", child->share.memory_mib);
-        if (drivers) vk_json_put_int(json, "restarts", child->restarts);
         if (child->process) vk_json_put_int(json, "pid", vk_process_id(child->process));
+        vk_json_end_object(json);
+    }
+    vk_json_end_array(json);
+}
+
+static void put_ended(vk_json_writer *json, const char *key, const vk_ended_children *ended)
+{
+    vk_json_begin_array(json, key);
+    VK_EACH (child, ended) {
+        begin_child(json, child->owner, child->number, child->state, child->restarts,
+                    child->message);
         vk_json_end_object(json);
     }
     vk_json_end_array(json);
@@ -55,15 +84,8 @@ static void serve_state(const vk_worker *worker, vk_http_call *call)
     vk_json_put_int(json, "memoryused", used.memory_mib);
     put_children(json, worker, false);
     put_children(json, worker, true);
-    vk_json_begin_array(json, "finisheddrivers");
-    VK_EACH (driver, &worker->ended_drivers) {
-        vk_json_begin_object(json, NULL);
-        vk_json_put_text(json, "id", driver->id);
-        vk_json_put_text(json, "state", vk_run_state_name(driver->state));
-        vk_json_put_int(json, "restarts", driver->restarts);
-        vk_json_end_object(json);
-    }
-    vk_json_end_array(json);
+    put_ended(json, "finishedexecutors", &worker->ended_executors);
+    put_ended(json, "finisheddrivers", &worker->ended_drivers);
     vk_json_end_object(json);
     call->status = 200;
 }

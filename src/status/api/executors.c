@@ -1,7 +1,7 @@
 /* The routes of executors, storage and the environment. */
 #include "status/api/parts.h"
 
-static void put_address(vk_json_writer *json, const char *key, const vk_executor_record *executor)
+void vk_api_put_address(vk_json_writer *json, const char *key, const vk_executor_record *executor)
 {
     if (executor->storage_host)
         vk_json_put_format(json, key, "%s:%d", executor->storage_host, executor->port);
@@ -40,7 +40,7 @@ static void put_executor(const vk_api_request *request, const vk_executor_record
     const vk_id_vec *stages = &executor->excluded_stages;
     vk_json_begin_object(json, NULL);
     vk_json_put_text(json, "id", executor->id);
-    put_address(json, "hostPort", executor);
+    vk_api_put_address(json, "hostPort", executor);
     vk_json_put_bool(json, "isActive", executor->active);
     vk_json_put_int(json, "rddBlocks", executor->blocks);
     vk_json_put_int(json, "memoryUsed", executor->memory_used);
@@ -149,7 +149,7 @@ static void put_distribution(vk_json_writer *json, block_list *blocks)
         const vk_executor_record *executor = first->executor;
         while (end < blocks->count && blocks->items[end].executor == executor) end++;
         vk_json_begin_object(json, NULL);
-        put_address(json, "address", executor);
+        vk_api_put_address(json, "address", executor);
         int64_t memory = put_used(json, first, end - start);
         int64_t remaining = vk_add_capped(executor->max_memory, -executor->memory_used);
         vk_json_put_int(json, "memoryRemaining", remaining);

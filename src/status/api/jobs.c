@@ -232,8 +232,6 @@ static void put_stage(const vk_api_request *request, const vk_stage_record *stag
     vk_json_end_object(json);
 }
 
-typedef VK_VEC(const vk_stage_record *) stage_list;
-
 static int by_newest_stage(const void *a, const void *b)
 {
     const vk_stage_record *left = *(const vk_stage_record *const *)a,
@@ -248,7 +246,7 @@ static int by_oldest_stage(const void *a, const void *b)
 }
 
 /* Takes `stages`. */
-static void put_stages(const vk_api_request *request, stage_list *stages,
+static void put_stages(const vk_api_request *request, vk_stage_list *stages,
                        const stage_options *options)
 {
     vk_json_begin_array(request->json, NULL);
@@ -265,38 +263,38 @@ void vk_api_stages(const vk_api_request *request)
         !vk_api_query_set(request->call, "status", "ACTIVE|COMPLETE|FAILED|PENDING|SKIPPED",
                           &states))
         return;
-    stage_list stages = {0};
+    vk_stage_list stages = {0};
     VK_LIST_EACH (stage, &request->store->stages, vk_stage_record, link)
         if (states & 1U << stage->status) VK_PUSH(&stages, stage);
     VK_SORT(&stages, by_newest_stage);
     put_stages(request, &stages, &options);
 }
 
+const vk_stage_record *vk_api_find_stage(const vk_api_request *request)
+{
+    const vk_stage_record *stage = vk_store_stage(request->store, request->ids[0]);
+    if (!stage) vk_http_call_fail(request->call, 404, "unknown stage: %d", request->ids[0]);
+    return stage;
+}
+
 void vk_api_stage(const vk_api_request *request)
 {
     stage_options options;
-    if (!read_options(request->call, true, &options)) return;
-    stage_list attempts = {0};
-    for (const vk_stage_record *stage = vk_store_stage(request->store, request->ids[0]); stage;
-         stage = stage->earlier)
-        VK_PUSH(&attempts, stage);
+    const vk_stage_record *stage = vk_api_find_stage(request);
+    if (!stage || !read_options(request->call, true, &options)) return;
+    vk_stage_list attempts = {0};
+    for (; stage; stage = stage->earlier) VK_PUSH(&attempts, stage);
     VK_SORT(&attempts, by_oldest_stage);
-    if (attempts.count)
-        put_stages(request, &attempts, &options);
-    else
-        vk_http_call_fail(request->call, 404, "unknown stage: %d", request->ids[0]);
+    put_stages(request, &attempts, &options);
 }
 
 const vk_stage_record *vk_api_find_attempt(const vk_api_request *request)
 {
     const int32_t *ids = request->ids;
     const vk_stage_record *stage = vk_store_attempt(request->store, ids[0], ids[1]);
-    if (stage) return stage;
-    if (vk_store_stage(request->store, ids[0]))
+    if (!stage && vk_api_find_stage(request))
         vk_http_call_fail(request->call, 404, "unknown attempt for stage %d: %d", ids[0], ids[1]);
-    else
-        vk_http_call_fail(request->call, 404, "unknown stage: %d", ids[0]);
-    return NULL;
+    return stage;
 }
 
 void vk_api_attempt(const vk_api_request *request)

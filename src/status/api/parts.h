@@ -19,7 +19,11 @@ vk_api_route vk_api_stages, vk_api_stage, vk_api_attempt, vk_api_task_list, vk_a
 vk_api_route vk_api_executors, vk_api_all_executors, vk_api_rdds, vk_api_rdd, vk_api_environment;
 vk_api_route vk_api_queries, vk_api_query, vk_api_prometheus;
 vk_api_route vk_api_summary, vk_api_timeline, vk_api_dag, vk_api_scheduler, vk_api_report;
-vk_api_route vk_api_job_figures, vk_api_stage_figures;
+vk_api_route vk_api_job_rows, vk_api_stage_rows, vk_api_task_rows, vk_api_executor_rows,
+    vk_api_query_rows;
+vk_api_route vk_api_job_figures, vk_api_stage_figures, vk_api_attempt_figures, vk_api_query_figures;
+
+typedef VK_VEC(const vk_stage_record *) vk_stage_list;
 
 /* Query parameters. Each leaves `*value` alone if the parameter is absent, and fails the call and
  * returns false if it is malformed. */
@@ -35,10 +39,23 @@ void vk_api_put_tally(vk_json_writer *json, const char *key, const vk_tally *tal
 void vk_api_put_peaks(vk_json_writer *json, const char *key, const vk_peaks *peaks,
                       vk_task_counts tasks);
 void vk_api_put_logs(const vk_api_request *request, const vk_executor_record *executor);
+void vk_api_put_address(vk_json_writer *json, const char *key, const vk_executor_record *executor);
 
-/* These fail the call and return NULL if the path's job or stage attempt is unknown. */
+/* These fail the call and return NULL if what the path names is unknown. */
 const vk_job_record *vk_api_find_job(const vk_api_request *request);
+const vk_stage_record *vk_api_find_stage(const vk_api_request *request); /* Its last attempt. */
 const vk_stage_record *vk_api_find_attempt(const vk_api_request *request);
+const vk_query_record *vk_api_find_query(const vk_api_request *request);
+
+/* The tasks that "status", "sortBy", "offset" and "length" ask for. The caller frees `tasks`. */
+typedef struct vk_task_page {
+    const vk_stage_record *stage;
+    VK_VEC(const vk_task_record *) tasks;
+    size_t total; /* On all pages. */
+} vk_task_page;
+
+bool vk_api_find_tasks(const vk_api_request *request, vk_task_page *page);
+const char *vk_api_task_state(const vk_task_record *task);
 
 typedef struct vk_quantiles {
     double points[64];

@@ -49,12 +49,18 @@ void vk_api_queries(const vk_api_request *request)
     vk_json_end_array(request->json);
 }
 
-void vk_api_query(const vk_api_request *request)
+const vk_query_record *vk_api_find_query(const vk_api_request *request)
 {
     const vk_query_record *query = vk_store_query(request->store, request->ids[0]);
-    bool with_plan = true;
     if (!query)
         vk_http_call_fail(request->call, 404, "unknown query execution id: %d", request->ids[0]);
-    else if (vk_api_query_bool(request->call, "planDescription", &with_plan))
+    return query;
+}
+
+void vk_api_query(const vk_api_request *request)
+{
+    const vk_query_record *query = vk_api_find_query(request);
+    bool with_plan = true;
+    if (query && vk_api_query_bool(request->call, "planDescription", &with_plan))
         put_query(request, query, with_plan);
 }

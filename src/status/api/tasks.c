@@ -1,6 +1,7 @@
 /* The routes of one stage attempt's tasks. */
 #include "sched/config.h"
 #include "status/api/parts.h"
+#include "status/store/totals.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -46,12 +47,16 @@ static unsigned state_of(const vk_task_record *task)
                                              : FAILED;
 }
 
-static int64_t value_of(const vk_api_request *request, const vk_task_record *task,
-                        const vk_task_detail *detail, size_t column)
+const char *vk_api_task_state(const vk_task_record *task)
+{
+    return (const char *[]){"RUNNING", "KILLED", "FAILED", "SUCCESS"}[state_of(task)];
+}
+
+static int64_t value_of(const vk_api_request *request, const vk_stage_record *stage,
+                        const vk_task_record *task, const vk_task_detail *detail, size_t column)
 {
     const vk_usage *usage = &detail->usage;
-    int64_t end_ms =
-        task->ended ? task->finished_ms : VK_MAX(request->app->now_ms, task->launched_ms);
+    int64_t end_ms = task->launched_ms + vk_task_ms(stage, task, request->app->now_ms);
     int64_t fetching_ms = detail->getting_result_ms ? end_ms - detail->getting_result_ms : 0;
     switch (column) {
     case TASK_ID: return task->id;
@@ -73,7 +78,7 @@ static int64_t column_of(const vk_api_request *request, const vk_stage_record *s
                          const vk_task_record *task, size_t column)
 {
     vk_task_detail detail = vk_task_detail_of(stage, task);
-    return value_of(request, task, &detail, column);
+    return value_of(request, stage, task, &detail, column);
 }
 
 static const char *const group_names[VK_USAGE_GROUP_COUNT] = {
@@ -105,11 +110,10 @@ static void put_task(const vk_api_request *request, const char *key, const vk_st
     vk_json_put_int(json, "partitionId", task->partition);
     vk_api_put_date(json, "launchTime", task->launched_ms);
     vk_api_put_date(json, "resultFetchStart", detail.getting_result_ms);
-    vk_json_put_int(json, "duration", value_of(request, task, &detail, DURATION));
+    vk_json_put_int(json, "duration", value_of(request, stage, task, &detail, DURATION));
     vk_json_put_text(json, "executorId", task->executor->id);
     vk_json_put_text(json, "host", task->executor->host);
-    vk_json_put_text(json, "status",
-                     (const char *[]){"RUNNING", "KILLED", "FAILED", "SUCCESS"}[state_of(task)]);
+    vk_json_put_text(json, "status", vk_api_task_state(task));
     vk_json_put_text(json, "taskLocality", vk_locality_name(task->locality));
     vk_json_put_bool(json, "speculative", task->speculative);
     vk_json_put_raw(json, "accumulatorUpdates",
@@ -117,8 +121,10 @@ static void put_task(const vk_api_request *request, const char *key, const vk_st
     vk_json_put_optional(json, "errorMessage", task->error);
     if (task->ended) put_usage(json, &detail.usage, VK_USAGE_TOP);
     vk_api_put_logs(request, task->executor);
-    vk_json_put_int(json, "schedulerDelay", value_of(request, task, &detail, SCHEDULER_DELAY));
-    vk_json_put_int(json, "gettingResultTime", value_of(request, task, &detail, GETTING_RESULT));
+    vk_json_put_int(json, "schedulerDelay",
+                    value_of(request, stage, task, &detail, SCHEDULER_DELAY));
+    vk_json_put_int(json, "gettingResultTime",
+                    value_of(request, stage, task, &detail, GETTING_RESULT));
     vk_json_end_object(json);
 }
 
@@ -164,7 +170,7 @@ static int by_rank(const void *a, const void *b)
     return (left->task->id > right->task->id) - (left->task->id < right->task->id);
 }
 
-void vk_api_task_list(const vk_api_request *request)
+bool vk_api_find_tasks(const vk_api_request *request, vk_task_page *page)
 {
     vk_http_call *call = request->call;
     const vk_stage_record *stage = vk_api_find_attempt(request);
@@ -176,7 +182,7 @@ void vk_api_task_list(const vk_api_request *request)
         !vk_api_query_int(call, "length", &length) ||
         !vk_api_query_set(call, "status", VK_TASK_STATES, &states) ||
         !read_order(call, &column, &descending))
-        return;
+        return false;
     VK_VEC(ranked_task) tasks = {0};
     VK_EACH (task, &stage->task_rows)
         if (states & 1U << state_of(task))
@@ -185,11 +191,21 @@ void vk_api_task_list(const vk_api_request *request)
                                                     : column_of(request, stage, task, column),
                                   task});
     VK_SORT(&tasks, by_rank);
-    vk_json_begin_array(request->json, NULL);
+    *page = (vk_task_page){stage, .total = tasks.count};
     for (size_t i = (size_t)offset; i < tasks.count && length--; i++)
-        put_task(request, NULL, stage, tasks.items[descending ? tasks.count - 1 - i : i].task);
-    vk_json_end_array(request->json);
+        VK_PUSH(&page->tasks, tasks.items[descending ? tasks.count - 1 - i : i].task);
     VK_VEC_FREE(&tasks);
+    return true;
+}
+
+void vk_api_task_list(const vk_api_request *request)
+{
+    vk_task_page page;
+    if (!vk_api_find_tasks(request, &page)) return;
+    vk_json_begin_array(request->json, NULL);
+    VK_EACH (task, &page.tasks) put_task(request, NULL, page.stage, *task);
+    vk_json_end_array(request->json);
+    VK_VEC_FREE(&page.tasks);
 }
 
 typedef struct summary {

@@ -4,6 +4,7 @@
 #include "base/text/text.h"
 #include "fs/archive.h"
 #include "fs/magic.h"
+#include "status/eventlog/parts.h"
 
 enum { HEAD_SIZE = 512, DEEPEST = 16 };
 

@@ -2,7 +2,8 @@
 
 #include "base/log.h"
 #include "base/os/clock.h"
-#include "status/report/report.h"
+#include "status/eventlog/parts.h"
+#include "status/report/phrases.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

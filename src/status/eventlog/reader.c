@@ -1,15 +1,11 @@
-/* Finds the files of a log and their codecs. */
 #include "status/eventlog/reader.h"
 
-#include "base/text/text.h"
 #include "fs/magic.h"
 #include "status/eventlog/archived.h"
 #include "status/eventlog/growing_file.h"
 #include "status/eventlog/lines.h"
+#include "status/eventlog/parts.h"
 
-#include <inttypes.h>
-
-enum { WARNING_LIMIT = 20 };
 #define ALWAYS_UNPACKED (256 * VK_MIB)
 #define TAIL_SIZE VK_MIB /* Of a plain file, where the application's end is looked for. */
 
@@ -22,103 +18,6 @@ struct vk_log_reader {
     vk_source *text;  /* and unpacked. This owns the other. */
     bool knows_codec; /* False if it was too short to tell. */
 };
-
-static void add_note(vk_log_notes *notes, char *sentence)
-{
-    VK_PUSH(&notes->warnings, sentence);
-}
-
-void vk_log_note(vk_log_notes *notes, const char *format, ...)
-{
-    if (notes->warnings.count >= WARNING_LIMIT) return;
-    va_list arguments;
-    va_start(arguments, format);
-    add_note(notes, vk_vformat(format, arguments));
-    va_end(arguments);
-}
-
-void vk_log_notes_free(vk_log_notes *notes)
-{
-    vk_strings_free(&notes->warnings);
-    *notes = (vk_log_notes){0};
-}
-
-/* Databricks writes `eventlog`, and renames it to eventlog-DATE--TIME.gz every hour. */
-static bool is_current_databricks_part(const char *name)
-{
-    return strcmp(name, "eventlog") == 0 || vk_starts_with(name, "eventlog.");
-}
-
-static bool is_databricks_part(const vk_file_info *file)
-{
-    const char *name = vk_fs_name(file->path);
-    return !file->is_folder &&
-           (is_current_databricks_part(name) || vk_starts_with(name, "eventlog-2"));
-}
-
-/* Spark names the parts events_N_APP; before 1.3 a log was a folder with EVENT_LOG_N. Databricks'
- * parts have their numbers inside, and are in order of name. -1 for any other file. */
-static int64_t part_number(const vk_file_info *file)
-{
-    const char *name = vk_fs_name(file->path);
-    if (is_databricks_part(file)) return is_current_databricks_part(name);
-    const char *digits = vk_starts_with(name, "events_")      ? name + strlen("events_")
-                         : vk_starts_with(name, "EVENT_LOG_") ? name + strlen("EVENT_LOG_")
-                                                              : "";
-    return file->is_folder || *digits < '0' || *digits > '9' ? -1 : strtoll(digits, NULL, 10);
-}
-
-static bool is_compacted(const vk_file_info *file)
-{
-    return vk_ends_with(file->path, ".compact");
-}
-
-static int by_part(const void *a, const void *b)
-{
-    int64_t left = part_number(a), right = part_number(b);
-    if (left != right) return left > right ? 1 : -1;
-    if (is_compacted(a) != is_compacted(b)) return is_compacted(a) - is_compacted(b);
-    return strcmp(((const vk_file_info *)a)->path, ((const vk_file_info *)b)->path);
-}
-
-/* `zstd -d` leaves events_1_APP beside events_1_APP.zstd, and only the second can still grow. */
-static bool is_unpacked_copy(const vk_file_info *file, const vk_file_info *next)
-{
-    return vk_starts_with(next->path, file->path) && next->path[strlen(file->path)] == '.' &&
-           vk_codec_of_path(next->path) != VK_CODEC_NONE;
-}
-
-static void copy_file(vk_file_infos *files, vk_file_info file)
-{
-    file.path = vk_strdup(file.path);
-    VK_PUSH(files, file);
-}
-
-bool vk_log_files(const vk_conf *conf, const vk_file_info *log, vk_file_infos *files, vk_error *err)
-{
-    if (!log->is_folder) {
-        copy_file(files, *log);
-        return true;
-    }
-    vk_file_infos all = {0};
-    bool listed = vk_fs_list(conf, log->path, &all, err);
-    VK_SORT(&all, by_part);
-    size_t first = 0; /* A compacted part stands for all before it. */
-    for (size_t i = 0; i < all.count; i++)
-        if (part_number(&all.items[i]) < 0)
-            first = i + 1;
-        else if (is_compacted(&all.items[i]))
-            first = i;
-    bool found = listed && first < all.count;
-    for (size_t i = first; found && i < all.count; i++)
-        if (i + 1 == all.count || !is_unpacked_copy(&all.items[i], &all.items[i + 1]))
-            copy_file(files, all.items[i]);
-    vk_file_infos_free(&all);
-    if (listed && !found)
-        vk_fail(err, VK_NOT_FOUND, "%s is a folder, but not a rolling event log",
-                vk_fs_name(log->path));
-    return found;
-}
 
 /* By the first bytes, since logs get renamed, unpacked and packed again on their travels. */
 static bool find_codec(const vk_conf *conf, const char *path, vk_codec *codec, bool *certain,
@@ -179,20 +78,6 @@ static bool read_file(vk_log_reader *self, const vk_file_info *file, bool near_e
            read_from(self, file, codec, file->size - TAIL_SIZE, err);
 }
 
-/* `before` is NULL for the first part. */
-static bool check_order(vk_log_notes *notes, const vk_file_info *before, const vk_file_info *file,
-                        vk_error *err)
-{
-    int64_t previous = before ? part_number(before) : 0;
-    if (before && part_number(file) == previous)
-        return vk_fail(err, VK_INVALID, "%s and %s are the same part of the log; remove one",
-                       vk_fs_name(before->path), vk_fs_name(file->path));
-    if (part_number(file) - 1 > previous && !is_compacted(file))
-        vk_log_note(notes, "Part %" PRId64 " is missing before %s, so the log is incomplete.",
-                    previous + 1, vk_fs_name(file->path));
-    return true;
-}
-
 static bool read_new_files(vk_log_reader *self, const vk_file_infos *files, bool is_folder,
                            vk_error *err)
 {
@@ -200,14 +85,7 @@ static bool read_new_files(vk_log_reader *self, const vk_file_infos *files, bool
     for (size_t at = self->begun.count; at < files->count; at++) {
         const vk_file_info *file = &files->items[at];
         if (at && at == files->count - 1 && !file->size) break; /* Its codec is yet to be seen. */
-        if (is_folder && !is_databricks_part(file) &&
-            !check_order(notes, at ? file - 1 : NULL, file, err))
-            return false;
-        if (is_compacted(file)) {
-            notes->is_compacted = true;
-            vk_log_note(notes, "The log was compacted, which removed the jobs that had finished by "
-                               "then. Figures cover only what is left.");
-        }
+        if (!vk_log_check_part(notes, is_folder, at ? file - 1 : NULL, file, err)) return false;
         VK_PUSH(&self->begun, vk_strdup(file->path));
         /* The end is in the last part, unless a few late events spilled into a new one. */
         if (!read_file(self, file, files->count - at <= 2, err)) return false;
@@ -306,41 +184,6 @@ vk_store *vk_log_store_new(const vk_conf *conf)
         vk_conf_has(conf, VK_SET_RETAINED_TASKS_IN_ALL) ? given.tasks : 0,
         vk_conf_has(conf, VK_SET_RETAINED_DEAD_EXECUTORS) ? given.dead_executors : 0,
     });
-}
-
-static void note_gap(vk_log_notes *notes, const char *kind, int64_t count, const char *one,
-                     const char *many)
-{
-    if (count)
-        add_note(notes, vk_format("%s events are missing: %" PRId64 " %s.", kind, count,
-                                  count == 1 ? one : many));
-}
-
-void vk_log_note_gaps(const vk_store *store, vk_log_notes *notes)
-{
-    if (notes->malformed_lines > WARNING_LIMIT)
-        add_note(notes, vk_format("In all, %" PRId64 " malformed lines were skipped.",
-                                  notes->malformed_lines));
-    if (!store->name)
-        add_note(notes, vk_strdup("The log is incomplete: it lacks the application's start."));
-    if (!store->completed)
-        add_note(notes, vk_strdup("The log is incomplete: the application is still running, or "
-                                  "stopped without recording its end."));
-    vk_gaps gaps = vk_store_gaps(store);
-    note_gap(notes, "Task", gaps.absent_tasks, "task of a completed stage has no successful end",
-             "tasks of completed stages have no successful end");
-    note_gap(notes, "Task", gaps.unstarted_tasks, "task ends but never starts",
-             "tasks end but never start");
-    note_gap(notes, "Task", gaps.stray_tasks, "task is left out because its stage is unknown",
-             "tasks are left out because their stages are unknown");
-    note_gap(notes, "Stage", gaps.unended_stages, "stage of a finished job has no end",
-             "stages of finished jobs have no end");
-    note_gap(notes, "Job", gaps.unended_jobs, "job has no end, though its last stage has",
-             "jobs have no end, though their last stages have");
-    note_gap(notes, "Job", gaps.stray_stages, "stage belongs to no job", "stages belong to no job");
-    note_gap(notes, "Executor", gaps.unadded_executors,
-             "executor runs tasks but is never added, so its slots are left out",
-             "executors run tasks but are never added, so their slots are left out");
 }
 
 vk_store *vk_log_load(const vk_conf *conf, const char *path, vk_log_notes *notes, vk_error *err)

@@ -3,17 +3,7 @@
 #pragma once
 
 #include "fs/fs.h"
-#include "status/store/store.h"
-
-/* What was wrong with a log that could be read all the same. Zeroed is empty. */
-typedef struct vk_log_notes {
-    vk_strings warnings; /* Sentences that name the file and line; the first 20. */
-    int64_t malformed_lines, unknown_events;
-    bool is_compacted;
-} vk_log_notes;
-
-void vk_log_note(vk_log_notes *notes, const char *format, ...) VK_PRINTF(2, 3);
-void vk_log_notes_free(vk_log_notes *notes);
+#include "status/eventlog/notes.h"
 
 typedef struct vk_log_reading {
     const vk_conf *conf; /* For remote stores and the limits. May be NULL. */
@@ -23,10 +13,6 @@ typedef struct vk_log_reading {
      * malformed lines only up to APP_START. */
     bool outline_only;
 } vk_log_reading;
-
-/* Appends the files that make up a log, in order. False for a folder that is not a log. */
-bool vk_log_files(const vk_conf *conf, const vk_file_info *log, vk_file_infos *files,
-                  vk_error *err);
 
 /* The most that a packed file of that size may hold. */
 int64_t vk_log_unpacked_limit(const vk_conf *conf, int64_t size);
@@ -45,7 +31,5 @@ bool vk_log_reader_advance(vk_log_reader *reader, vk_error *err);
 
 /* A store for a log, which keeps everything unless `conf` sets spark.ui.retained*. */
 vk_store *vk_log_store_new(const vk_conf *conf);
-/* Notes an application that has not ended, and missing events, until the next advance. */
-void vk_log_note_gaps(const vk_store *store, vk_log_notes *notes);
 /* Reads a whole log into such a store, and notes its gaps. */
 vk_store *vk_log_load(const vk_conf *conf, const char *path, vk_log_notes *notes, vk_error *err);

@@ -1,23 +1,9 @@
-/* What the report's own files share: recording a finding, and the phrases in its text. */
+/* What the report's own files share: recording a finding. */
 #pragma once
 
-#include "base/text/text.h"
 #include "status/report/report.h"
 
 enum { VK_NOTICEABLE_MS = 100 };
-
-#define VK_TIME(ms) vk_show_time(ms).text
-#define VK_SIZE(bytes) vk_show_size(bytes).text
-
-typedef struct vk_phrase {
-    char text[256];
-} vk_phrase;
-
-vk_phrase vk_shorten(const char *text, size_t limit); /* The start of its first line. */
-vk_phrase vk_short_name(const char *name);
-vk_phrase vk_stage_title(const vk_stage_record *stage);
-vk_phrase vk_error_summary(const char *error);
-int vk_percent(double part, double whole);
 
 /* Takes `text`. `stage` may be NULL. */
 void vk_finding_add(vk_report *report, const char *kind, double cost_ms,

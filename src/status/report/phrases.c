@@ -1,5 +1,8 @@
-/* Users' names and errors, short enough for a sentence. */
-#include "status/report/findings.h"
+#include "status/report/phrases.h"
+
+#include "base/text/utf8.h"
+#include "fs/fs.h"
+#include "status/store/totals.h"
 
 #include <stdio.h>
 
@@ -24,15 +27,36 @@ vk_phrase vk_short_name(const char *name)
     return cut;
 }
 
-/* A Python traceback names its error after its frames, and the last of a chain is the one that was
- * raised. Anything else names its error first. */
+/* The first line after a traceback's frames. Those of an exception group have a margin. */
+static const char *raised_in(const char *traceback)
+{
+    for (const char *line = traceback; (line = strchr(line, '\n'));) {
+        line++;
+        const char *margin = line + strspn(line, " ");
+        if (vk_starts_with(margin, "| ")) line = margin + 2;
+        if (!strchr(" \t\r\n", *line)) return line;
+    }
+    return NULL;
+}
+
+/* "... most recent failure: Lost task 0.3 in stage 0.0 (TID 3) (node1 executor 1): CAUSE" */
+static const char *cause_of_abort(const char *error)
+{
+    const char *failure = strstr(error, "most recent failure: Lost task");
+    const char *end = failure ? strstr(failure, "): ") : NULL;
+    return end ? end + strlen("): ") : NULL;
+}
+
+/* Of a chain of Python's tracebacks, the last is that of the exception which was raised. */
 vk_phrase vk_error_summary(const char *error)
 {
-    const char *line = NULL;
+    const char *traceback = NULL;
     for (const char *at = error; (at = strstr(at, "Traceback (most recent call last)")); at++)
-        line = at;
-    while (line && (line = strchr(line, '\n')) && strchr(" \t\n", *++line) && *line) continue;
-    return vk_shorten(line && *line ? line : error, 160);
+        traceback = at;
+    const char *line = traceback ? raised_in(traceback) : NULL;
+    if (!line) line = cause_of_abort(error);
+    if (!line) line = error;
+    return vk_shorten(line + strspn(line, " \t\r\n"), 160);
 }
 
 vk_phrase vk_stage_title(const vk_stage_record *stage)
@@ -49,5 +73,28 @@ vk_phrase vk_stage_title(const vk_stage_record *stage)
 
 int vk_percent(double part, double whole)
 {
-    return whole > 0 ? (int)(100 * VK_MIN(part / whole, 1) + 0.5) : 0;
+    return (int)(100 * vk_share_of(part, whole) + 0.5);
+}
+
+/* C0 and C1 controls, and the marks that reorder a line (U+202A to 202E, U+2066 to 2069). */
+static bool is_control(const uint8_t *at, size_t size)
+{
+    if (size == 3 && at[0] == 0xe2)
+        return (at[1] == 0x80 && at[2] >= 0xaa && at[2] <= 0xae) ||
+               (at[1] == 0x81 && at[2] >= 0xa6 && at[2] <= 0xa9);
+    return at[0] < 0x20 || at[0] == 0x7f || (size == 2 && at[0] == 0xc2 && at[1] < 0xa0);
+}
+
+void vk_put_printable(vk_buf *out, const char *text)
+{
+    for (vk_bytes rest = vk_bytes_of(text); rest.size;) {
+        size_t size = vk_utf8_length(rest);
+        if (size && !is_control(rest.data, size)) {
+            vk_buf_put(out, rest.data, size);
+        } else {
+            size = 1;
+            vk_buf_printf(out, "\\x%02x", *rest.data);
+        }
+        rest = (vk_bytes){rest.data + size, rest.size - size};
+    }
 }

@@ -190,7 +190,7 @@ static int64_t known_start(const vk_report *report)
 vk_report vk_report_make(const vk_store *store, const vk_log_notes *notes, int64_t now_ms)
 {
     vk_report report = {.store = store, .notes = notes};
-    report.end_ms = store->completed && store->end_ms ? store->end_ms : now_ms;
+    report.end_ms = vk_store_present_ms(store, now_ms);
     report.totals = vk_store_totals(store, now_ms);
     report.is_partial =
         store->dropped_jobs || store->dropped_stages || (notes && notes->is_compacted);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "status/eventlog/reader.h"
+#include "status/report/phrases.h"
 #include "status/store/totals.h"
 
 typedef struct vk_finding {
@@ -55,10 +56,3 @@ void vk_report_free(vk_report *report);
 
 void vk_report_write_json(const vk_report *report, vk_buf *out);
 void vk_report_write_text(const vk_report *report, vk_buf *out);
-
-/* Appends text for a terminal: control characters and invalid bytes become escapes such as \x1b. */
-void vk_put_printable(vk_buf *out, const char *text);
-
-/* For printf: "1 task", "2 tasks". */
-#define VK_COUNTED_FORMAT "%lld %s%s"
-#define VK_COUNTED(count, word) (long long)(count), word, (count) == 1 ? "" : "s"

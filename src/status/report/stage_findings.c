@@ -31,10 +31,10 @@ static void find_overheads(vk_report *report, const vk_stage_record *stage)
         int64_t ms;
     } waits[] = {{"gc", "collecting garbage", usage->gc_ms},
                  {"fetch_wait", "waiting for shuffle blocks", usage->fetch_wait_ms}};
+    vk_stage_sums sums = {0};
+    vk_stage_sums_add(&sums, stage, report->end_ms);
     for (size_t i = 0; i < VK_COUNT(waits); i++) {
-        int share =
-            vk_percent((double)waits[i].ms, (double)usage->run_ms + (double)usage->deserialize_ms +
-                                                (double)usage->serialize_ms);
+        int share = vk_percent((double)waits[i].ms, (double)sums.task_ms);
         double cost_ms = vk_spread_over(report, waits[i].ms, stage->task_count);
         if (share >= 10 && cost_ms >= VK_NOTICEABLE_MS)
             vk_finding_add(report, waits[i].kind, cost_ms, stage,

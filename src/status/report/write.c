@@ -102,6 +102,7 @@ void vk_report_write_json(const vk_report *report, vk_buf *out)
         {"killedTasks", work->killed_tasks},
         {"executors", totals->executors},
         {"spilledBytes", work->spilled_bytes},
+        {"exitCode", store->exit_code},
     };
     vk_json_writer *json = &(vk_json_writer){out};
     vk_json_begin_object(json, NULL);
@@ -122,29 +123,6 @@ void vk_report_write_json(const vk_report *report, vk_buf *out)
     put_queries(json, report);
     vk_json_end_object(json);
     vk_buf_put_u8(out, '\n');
-}
-
-/* C0 and C1 controls, and the marks that reorder a line (U+202A to 202E, U+2066 to 2069). */
-static bool is_control(const uint8_t *at, size_t size)
-{
-    if (size == 3 && at[0] == 0xe2)
-        return (at[1] == 0x80 && at[2] >= 0xaa && at[2] <= 0xae) ||
-               (at[1] == 0x81 && at[2] >= 0xa6 && at[2] <= 0xa9);
-    return at[0] < 0x20 || at[0] == 0x7f || (size == 2 && at[0] == 0xc2 && at[1] < 0xa0);
-}
-
-void vk_put_printable(vk_buf *out, const char *text)
-{
-    for (vk_bytes rest = vk_bytes_of(text); rest.size;) {
-        size_t size = vk_utf8_length(rest);
-        if (size && !is_control(rest.data, size)) {
-            vk_buf_put(out, rest.data, size);
-        } else {
-            size = 1;
-            vk_buf_printf(out, "\\x%02x", *rest.data);
-        }
-        rest = (vk_bytes){rest.data + size, rest.size - size};
-    }
 }
 
 /* Writes one paragraph after `lead`, wrapped and indented to match it. Takes `text`. */
@@ -188,6 +166,7 @@ static void write_summary(const vk_report *report, vk_buf *out)
                             vk_show_time(report->working_ms).text,
                             vk_show_time(report->waiting_ms).text,
                             vk_show_time(report->driver_ms).text));
+    if (store->exit_code) vk_buf_printf(out, "It failed, with exit code %d.\n", store->exit_code);
     vk_strings warnings = {0};
     list_warnings(report, &warnings);
     if (warnings.count) vk_buf_put_u8(out, '\n');

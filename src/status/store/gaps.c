@@ -10,7 +10,7 @@ int64_t vk_job_end_ms(const vk_store *store, const vk_job_record *job)
     return last && last->status == VK_STAGE_STATUS_COMPLETE ? last->completed_ms : 0;
 }
 
-static bool lacks_its_end(const vk_store *store, const vk_job_record *job)
+bool vk_job_lacks_its_end(const vk_store *store, const vk_job_record *job)
 {
     enum { SOON_MS = 1000 }; /* In a growing log, the job's end may be the next line. */
     int64_t end_ms = job->status == VK_JOB_STATUS_RUNNING ? vk_job_end_ms(store, job) : 0;
@@ -30,7 +30,7 @@ vk_gaps vk_store_gaps(const vk_store *store)
     vk_gaps gaps = store->index->gaps;
     bool is_timed = false; /* Before Spark 1.3, jobs have no times and executors no events. */
     VK_LIST_EACH (job, &store->jobs, vk_job_record, link) {
-        gaps.unended_jobs += lacks_its_end(store, job);
+        gaps.unended_jobs += vk_job_lacks_its_end(store, job);
         is_timed |= job->submitted_ms != 0;
     }
     VK_LIST_EACH (stage, &store->stages, vk_stage_record, link) {

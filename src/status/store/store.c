@@ -213,6 +213,7 @@ void vk_store_apply(void *user, const vk_status_event *event)
     case VK_STATUS_APP_END:
         store->completed = true;
         store->end_ms = event->time_ms;
+        store->exit_code = event->app.exit_code;
         break;
     case VK_STATUS_ENVIRONMENT: set_environment(store, event->environment); break;
     case VK_STATUS_PROFILE_ADDED: add_profile(store, *event); break;

@@ -20,6 +20,11 @@ typedef struct vk_task_counts {
     int32_t active, succeeded, failed, killed;
 } vk_task_counts;
 
+static inline int64_t vk_task_counts_sum(vk_task_counts tasks)
+{
+    return (int64_t)tasks.active + tasks.succeeded + tasks.failed + tasks.killed;
+}
+
 typedef struct vk_executor_record {
     vk_link link, retired;
     const char *id, *host;    /* Never NULL. */
@@ -204,13 +209,14 @@ typedef struct vk_store {
     int64_t start_ms, end_ms;
     int64_t latest_ms; /* The latest time in any event. */
     bool completed;
+    int32_t exit_code;
     vk_pairs environment[VK_SECTION_COUNT]; /* Sorted by key. */
     VK_VEC(vk_status_profile) profiles;
 
     vk_list jobs, stages, executors; /* Of records, in order of first mention. */
     vk_map rdds;                     /* Of vk_rdd_record, by id. */
     int64_t jobs_ended[2];           /* Succeeded and failed, retained or not. */
-    int64_t dropped_jobs, dropped_stages;
+    int64_t dropped_jobs, dropped_stages, dropped_executors;
     vk_strmap forgotten_by_pool;       /* The vk_stage_sums of the dropped stages. */
     VK_VEC(vk_query_record *) queries; /* In order of their start. */
 
@@ -233,6 +239,7 @@ int32_t vk_store_slots(const vk_store *store, const vk_executor_record *executor
 vk_gaps vk_store_gaps(const vk_store *store);
 /* Its last stage's end, if its own is not recorded; 0 while it runs. */
 int64_t vk_job_end_ms(const vk_store *store, const vk_job_record *job);
+bool vk_job_lacks_its_end(const vk_store *store, const vk_job_record *job);
 
 int64_t vk_query_ms(const vk_query_record *query, int64_t now_ms);
 /* Appends the stages that its jobs ran. */

@@ -74,11 +74,17 @@ static void add_executor(vk_totals *totals, const vk_store *store,
 void vk_store_count_forgotten_executor(vk_store *store, const vk_executor_record *executor)
 {
     add_executor(&store->index->forgotten, store, executor, INT64_MAX);
+    store->dropped_executors++;
+}
+
+int64_t vk_store_present_ms(const vk_store *store, int64_t now_ms)
+{
+    return store->completed && store->end_ms ? store->end_ms : now_ms;
 }
 
 vk_totals vk_store_totals(const vk_store *store, int64_t now_ms)
 {
-    if (store->completed && store->end_ms) now_ms = store->end_ms;
+    now_ms = vk_store_present_ms(store, now_ms);
     vk_totals totals = store->index->forgotten;
     totals.jobs = (int64_t)store->jobs.count + store->dropped_jobs;
     totals.failed_jobs = store->jobs_ended[1];

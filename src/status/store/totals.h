@@ -13,6 +13,9 @@ typedef struct vk_totals {
     int64_t cached_memory_bytes, cached_disk_bytes, cache_capacity;
 } vk_totals;
 
+/* The moment up to which what has not ended is measured: the application's end, or `now_ms`. */
+int64_t vk_store_present_ms(const vk_store *store, int64_t now_ms);
+
 vk_totals vk_store_totals(const vk_store *store, int64_t now_ms);
 void vk_stage_sums_add(vk_stage_sums *sums, const vk_stage_record *stage, int64_t now_ms);
 
@@ -20,3 +23,9 @@ void vk_stage_sums_add(vk_stage_sums *sums, const vk_stage_record *stage, int64_
 int64_t vk_task_ms(const vk_stage_record *stage, const vk_task_record *task, int64_t now_ms);
 /* The time so far of the stage's tasks that have not ended. */
 int64_t vk_running_ms(const vk_stage_record *stage, int64_t now_ms);
+
+/* At most 1, and 0 of nothing. */
+static inline double vk_share_of(double part, double whole)
+{
+    return whole > 0 ? VK_MIN(part / whole, 1) : 0;
+}

@@ -1,49 +1,5 @@
-/* The routes under vonk/ that the pages draw from: the timeline, and the graph of stages. */
-#include "status/api/parts.h"
-
-#include "status/store/totals.h"
-
-typedef VK_VEC(const vk_stage_record *) stage_list;
-
-static void add_attempts(const vk_store *store, int64_t id, int64_t attempt, stage_list *stages)
-{
-    const vk_stage_record *stage = id <= INT32_MAX ? vk_store_stage(store, (int32_t)id) : NULL;
-    for (; stage; stage = stage->earlier)
-        if (attempt < 0 || stage->attempt == attempt) VK_PUSH(stages, stage);
-}
-
-/* Those of ?job=N, or ?stage=N[&attempt=N], or all. */
-static bool choose_stages(const vk_api_request *request, stage_list *stages)
-{
-    vk_http_call *call = request->call;
-    int64_t job_id = -1, stage_id = -1, attempt = -1;
-    if (!vk_http_call_check_query(call, (const char *[]){"job", "stage", "attempt", NULL}) ||
-        !vk_api_query_int(call, "job", &job_id) || !vk_api_query_int(call, "stage", &stage_id) ||
-        !vk_api_query_int(call, "attempt", &attempt))
-        return false;
-    if (stage_id >= 0 ? job_id >= 0 : attempt >= 0) {
-        vk_http_call_fail(call, 400, "give either \"job\", or \"stage\" and perhaps \"attempt\"");
-        return false;
-    }
-    if (stage_id >= 0) {
-        add_attempts(request->store, stage_id, attempt, stages);
-        if (!stages->count)
-            vk_http_call_fail(call, 404, "unknown stage: %s", vk_http_call_query(call, "stage"));
-        return stages->count > 0;
-    }
-    if (job_id < 0) {
-        VK_LIST_EACH (stage, &request->store->stages, vk_stage_record, link) VK_PUSH(stages, stage);
-        return true;
-    }
-    const vk_job_record *job =
-        job_id <= INT32_MAX ? vk_store_job(request->store, (int32_t)job_id) : NULL;
-    if (!job) {
-        vk_http_call_fail(call, 404, "unknown job: %s", vk_http_call_query(call, "job"));
-        return false;
-    }
-    VK_EACH (id, &job->stage_ids) add_attempts(request->store, *id, -1, stages);
-    return true;
-}
+/* What the pages draw: the timeline, and the graph of stages. */
+#include "status/api/figures/figures.h"
 
 /* Also maps each executor's number to its position in the list, plus one. */
 static void put_executors(const vk_api_request *request, vk_map *positions)
@@ -66,7 +22,7 @@ static void put_executors(const vk_api_request *request, vk_map *positions)
     vk_json_end_array(json);
 }
 
-static void put_task_columns(const vk_api_request *request, const stage_list *stages,
+static void put_task_columns(const vk_api_request *request, const vk_stage_list *stages,
                              const vk_map *positions)
 {
     static const char *const names[] = {"id", "stage", "executor", "start", "duration", "state"};
@@ -114,8 +70,8 @@ static void begin_stage(vk_json_writer *json, const vk_stage_record *stage)
 void vk_api_timeline(const vk_api_request *request)
 {
     vk_json_writer *json = request->json;
-    stage_list stages = {0};
-    if (!choose_stages(request, &stages)) return;
+    vk_stage_list stages = {0};
+    if (!vk_figures_choose_stages(request, &stages)) return;
     vk_map positions = {0};
     int64_t dropped = 0;
     vk_json_begin_object(json, NULL);
@@ -152,8 +108,8 @@ static void put_rdd(vk_json_writer *json, const vk_status_rdd *rdd)
 void vk_api_dag(const vk_api_request *request)
 {
     vk_json_writer *json = request->json;
-    stage_list stages = {0};
-    if (!choose_stages(request, &stages)) return;
+    vk_stage_list stages = {0};
+    if (!vk_figures_choose_stages(request, &stages)) return;
     vk_json_begin_object(json, NULL);
     vk_json_begin_array(json, "stages");
     VK_EACH (item, &stages) {
