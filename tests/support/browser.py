@@ -5,10 +5,16 @@ import re
 import shutil
 
 from selenium import webdriver
+from selenium.webdriver.support.select import Select
 
 from support import wait_for
 
 GO_TO = "history.pushState(null, '', arguments[0]); dispatchEvent(new Event('hashchange'))"
+# Shortens the pause between refreshes. The timer for a late refresh is the one with an argument.
+HURRY = """{
+    const unhurried = setTimeout;
+    window.setTimeout = (then, ms, ...rest) => unhurried(then, rest.length ? ms : ms / 5, ...rest);
+}"""
 TABS = ["", "jobs", "stages", "timeline", "stages/pool", "executors", "storage", "environment"]
 
 
@@ -19,14 +25,22 @@ class Browser:
 
     def open(self, url, route="", state="ready"):
         """Returns the page's text. It must load without a word in the console."""
-        if self.driver.current_url.startswith(f"{url}/#"):
-            self.driver.get_log("browser")
-            self.script(GO_TO, f"#/{route}")
-        else:
-            self.driver.get("about:blank")
-            self.driver.get_log("browser")
-            self.driver.get(f"{url}/#/{route}")
+        if not self.driver.current_url.startswith(f"{url}/#"):
+            return self.visit(f"{url}/#/{route}", state)
+        self.driver.get_log("browser")
+        self.script(GO_TO, f"#/{route}")
         return self.loaded(state)
+
+    def visit(self, address, state="ready"):
+        """The same for a whole address, loaded afresh."""
+        self.leave()
+        self.driver.get(address)
+        return self.loaded(state)
+
+    def leave(self):
+        """Stops the page, and forgets what it wrote in the console."""
+        self.driver.get("about:blank")
+        self.driver.get_log("browser")
 
     def loaded(self, state="ready"):
         now = "return document.querySelector('.page')?.dataset.state"
@@ -73,11 +87,11 @@ class Browser:
 
     def follow(self, selector):
         """Goes where a link leads, and returns that page's text."""
-        address = wait_for(lambda: self.address_of(selector), selector)
-        self.driver.get("about:blank")
-        self.driver.get_log("browser")
-        self.driver.get(address)
-        return self.loaded()
+        return self.visit(wait_for(lambda: self.address_of(selector), selector))
+
+    def choose(self, label, option):
+        """Not by typing, of which a list forgets the start after a pause."""
+        Select(self.find(f"select[aria-label='{label}']")).select_by_visible_text(option)
 
     def press(self, label):
         """Presses a button that asks whether to go on, and agrees. In one step, as `click` is."""
@@ -93,6 +107,14 @@ class Browser:
         """Each tile's value and note, by its label."""
         lines = [[*filter(None, tile.split("\n")), ""] for tile in self.texts(".tile")]
         return {label: (value, note) for label, value, note, *_ in lines}
+
+    def rows(self, card):
+        """The rows of the table under that heading, each a dict of texts by their columns."""
+        code = """
+            const rows = document.querySelectorAll(`.card[data-key="${arguments[0]}"] tbody tr`);
+            const entry = (cell) => [cell.dataset.key, cell.innerText.replace(/\\s+/g, " ").trim()];
+            return [...rows].map((row) => Object.fromEntries([...row.cells].map(entry)));"""
+        return self.script(code, card)
 
     def wait_for_refreshes(self, count=2):
         self.script("performance.clearResourceTimings()")
@@ -134,4 +156,6 @@ def chromium(hosts="127.0.0.1"):
         options.add_argument(flag)
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
+        driver.set_script_timeout(120)
+        driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": HURRY})
         yield Browser(driver)

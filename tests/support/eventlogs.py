@@ -7,7 +7,7 @@ import urllib.request
 
 import pytest
 
-from support import SHARED, VONK, submit
+from support import SHARED, VONK, submit, wait_for
 
 EPOCH = 1_700_000_000_000
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -45,6 +45,7 @@ def serve_history(processes, folder, *options, env=None):
     server = processes.start(VONK, "history", "--dir", folder, "--port", 0, *options, env=env)
     api = Api(re.search(r"http://\S+", server.wait_for_output("Serving")).group())
     api.server = server
+    wait_for(lambda: '"pending"} 0' in api.fetch("/metrics")[1], "the logs to be listed")
     return api
 
 

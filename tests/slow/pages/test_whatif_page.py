@@ -5,29 +5,25 @@ from urllib.parse import urlencode
 import pytest
 
 from support import wait_for
-from support.browser import chromium
 from support.eventlogs import serve_history
 from support.processes import Processes
 from support.whatif import dynamic_log, uneven_log
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with chromium() as opened:
-        yield opened
-
-
-@pytest.fixture(scope="module")
-def ask(browser, tmp_path_factory):
-    """Opens the page of the application "dynamic" or "uneven" by a link, and gives its text."""
+def server(tmp_path_factory):
     logs = tmp_path_factory.mktemp("logs")
     for name, log in {"dynamic": dynamic_log(), "uneven": uneven_log()}.items():
         log.of("ApplicationStart")[0]["App ID"] = name
         log.save(logs / name)
     with Processes(tmp_path_factory.mktemp("history")) as processes:
-        api = serve_history(processes, logs)
-        wait_for(lambda: len(api.get("applications")) == 2, "the logs to be listed")
-        yield lambda app, *query: browser.open(api.url, f"history/{app}/whatif?{urlencode(query)}")
+        yield serve_history(processes, logs).url
+
+
+@pytest.fixture
+def ask(browser, server):
+    """Opens the page of the application "dynamic" or "uneven" by a link, and gives its text."""
+    return lambda app, *query: browser.open(server, f"history/{app}/whatif?{urlencode(query)}")
 
 
 def field(browser, name):

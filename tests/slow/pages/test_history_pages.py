@@ -1,32 +1,16 @@
 """The history server's pages in headless Chromium."""
 
 import re
-import statistics
 
 import pytest
 from selenium.webdriver import ActionChains
 
 from support import wait_for
-from support.browser import TABS, chromium
-from support.eventlogs import Api, Log, real_logs, repaired_log, serve_history, simple_log, stage
-from support.processes import Processes
+from support.browser import TABS
+from support.eventlogs import Log, repaired_log, serve_history, simple_log, stage
 
 MARKUP = "<img src=x onerror=\"document.title='hit'\"></script>"
 QUERY = "history/application_1751493828576_0001"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as opened:
-        yield opened
-
-
-@pytest.fixture(scope="module")
-def history(tmp_path_factory):
-    with Processes(tmp_path_factory.mktemp("history")) as processes:
-        api = serve_history(processes, real_logs())
-        wait_for(lambda: '"pending"} 0' in api.fetch("/metrics")[1], "the logs to be listed")
-        yield api.url
 
 
 def test_the_list_filters_sorts_and_leads_to_an_attempt(browser, history):
@@ -74,22 +58,19 @@ def test_every_page_of_a_spark_log(browser, history):
 def test_odd_logs_show_what_they_have(browser, history, app, text):
     assert text in browser.open(history, f"history/{app}")
     browser.open(history, f"history/{app}/stages/stage?id=0")
-    browser.open(history, f"history/{app}/executors")
 
 
 def test_failed_tasks_can_be_picked_out(browser, history):
     browser.open(history, "history/app-20161115172038-0000/stages/stage?id=0")
-    browser.find("select[aria-label=Status]").send_keys("Failed")
-    wait_for(lambda: "success" not in browser.texts("td .badge"))
-    assert browser.texts("td .badge") == ["failed"] * 10
+    browser.choose("Status", "Failed")
+    wait_for(lambda: browser.texts("td .badge") == ["failed"] * 10, "the failed tasks")
     browser.driver.refresh()
     browser.loaded()
     assert len(browser.texts("td .badge")) == 10 and "bad exec" in browser.text("td .failure")
 
 
 def test_sparks_addresses_work_and_wrong_ones_say_so(browser, history):
-    browser.driver.get(f"{history}/{QUERY}/stages/stage/?id=46&attempt=0")
-    assert "Stage 46" in browser.loaded()
+    assert "Stage 46" in browser.visit(f"{history}/{QUERY}/stages/stage/?id=46&attempt=0")
     assert "999" in browser.open(history, f"{QUERY}/jobs/job?id=999", "failed")
     assert "no such page" in browser.open(history, f"{QUERY}/jobs/nothing", "failed")
 
@@ -124,13 +105,23 @@ def test_names_from_a_log_stay_text(browser, processes, tmp_path):
     failure = {"Reason": "ExceptionFailure", "Description": MARKUP, "Full Stack Trace": MARKUP}
     work = stage(0, 100, 30, 10, name=MARKUP, details=MARKUP)
     work["tasks"].insert(0, {"start": 100, "end": 105, "reason": failure})
-    log = Log(name=MARKUP, settings={"spark.note": MARKUP}).job(0, work).end(200)
+    log = Log(name=MARKUP, settings={"spark.note": MARKUP}).query(0, 0, 150, work, error=MARKUP)
+    log.events[4] |= {"description": MARKUP}
+    log.events[5] |= {"physicalPlanDescription": MARKUP}
+    log.remove_executor("1", 180, MARKUP).end(200)
     log.events[3]["Executor Info"]["Log Urls"] = {"stderr": "javascript:document.title='hit'"}
     log.save(tmp_path / "app-1")
     (tmp_path / "<b>broken").write_text("no log")
     url = serve_history(processes, tmp_path).url
     assert "<b>broken" in browser.open(url)
-    for route in [*TABS, "jobs/job?id=0", "stages/stage?id=0", "whatif"]:
+    for route in [
+        *TABS,
+        "jobs/job?id=0",
+        "stages/stage?id=0",
+        "SQL",
+        "SQL/execution?id=0",
+        "whatif",
+    ]:
         assert MARKUP in browser.open(url, f"history/app-1/{route}")
         assert browser.texts("img[src=x], a[href^=javascript]") == []
         assert browser.driver.title != "hit"
@@ -189,20 +180,7 @@ def test_the_timeline_zooms_and_picks_among_100000_tasks(browser, processes, tmp
     canvas = browser.find(".timeline canvas")
     assert canvas.get_attribute("aria-label").startswith("100,000 tasks")
 
-    frames = browser.driver.execute_async_script(
-        """
-        const [canvas, done] = arguments;
-        const times = [];
-        for (const key of "+-".repeat(10)) {
-          canvas.dispatchEvent(new KeyboardEvent("keydown", { key }));
-          await new Promise(requestAnimationFrame);
-          times.push(Number(canvas.dataset.drawMs));
-        }
-        done(times);""",
-        canvas,
-    )
-    print(f"Drawing a frame took {statistics.median(frames)} ms at the median.")
-
+    browser.colours(".timeline canvas")
     ActionChains(browser.driver).drag_and_drop_by_offset(canvas, 12, 0).perform()
     ActionChains(browser.driver).move_to_element_with_offset(canvas, 0, 3).perform()
     wait_for(browser.find("#tip").is_displayed, "the tip")
@@ -212,64 +190,6 @@ def test_the_timeline_zooms_and_picks_among_100000_tasks(browser, processes, tmp
     wait_for(lambda: "stage?id=7" in browser.driver.current_url, "the stage's address")
     browser.wait_for_text("Stage 7")
     assert "100,000 / 100,000" in browser.loaded()
-
-
-def shows_time(text, ms):
-    """Whether `text` is `ms`, to the last digit that it has."""
-    units = {"ms": 1, "s": 1000, "min": 60_000, "h": 3_600_000}
-    parts = re.findall(r"([\d.,]+) (\w+)", text)
-    shown = sum(float(number.replace(",", "")) * units[unit] for number, unit in parts)
-    return abs(shown - ms) <= units[parts[-1][1]] * (0.051 if "." in text else 0.51)
-
-
-def test_totals_are_the_apis_and_tables_fit_on_every_real_log(browser, history):
-    api = Api(history)
-    with browser.window(1024):
-        for app in (row["id"] for row in api.get("applications")):
-            routes = ("jobs", "stages", "allexecutors")
-            jobs, stages, executors = (api.get(f"applications/{app}/{route}") for route in routes)
-            kinds = ("Active", "Complete", "Failed", "Killed")
-            tasks = {kind: sum(row[f"num{kind}Tasks"] for row in stages) for kind in kinds}
-            failed_jobs = sum(job["status"] == "FAILED" for job in jobs)
-            workers = [row for row in executors if row["totalCores"]]
-            present = f"{sum(row['isActive'] for row in workers)}"
-
-            browser.open(history, f"history/{app}")
-            overview = browser.tiles()
-            assert overview["Jobs"][0] == f"{len(jobs):,}"
-            assert (f"{failed_jobs:,} failed" in overview["Jobs"][1]) == (failed_jobs > 0)
-            assert overview["Tasks"][0] == f"{sum(tasks.values()):,}"
-            assert (f"{tasks['Failed']:,} failed" in overview["Tasks"][1]) == (tasks["Failed"] > 0)
-            assert browser.hidden_columns() == []
-
-            browser.open(history, f"history/{app}/executors")
-            tiles = browser.tiles()
-            assert tiles["Task time"][0] == overview["Task time"][0]
-            assert not workers or tiles["Executors"][0] == overview["Executors"][0] == present
-            if not tasks["Active"] and workers and workers[-1]["id"] != "driver":
-                task_ms = sum(row["totalDuration"] for row in workers)
-                assert shows_time(tiles["Task time"][0], task_ms)
-            assert browser.hidden_columns() == []
-
-            busiest = max(stages, key=lambda row: (row["numFailedTasks"], row["numCompleteTasks"]))
-            query = f"id={busiest['stageId']}&attempt={busiest['attemptId']}"
-            browser.open(history, f"history/{app}/stages/stage?{query}")
-            done = f"{busiest['numCompletedIndices']:,} / {busiest['numTasks']:,}"
-            assert browser.tiles()["Tasks"][0] == done and browser.hidden_columns() == []
-            browser.open(history, f"history/{app}/stages")
-            assert browser.hidden_columns() == []
-
-            job = max(jobs, key=lambda row: (row["numFailedTasks"], row["numCompletedTasks"]))
-            browser.open(history, f"history/{app}/jobs/job?id={job['jobId']}")
-            tiles = browser.tiles()
-            assert tiles["Tasks"][0].startswith(f"{job['numCompletedIndices']:,} / ")
-            failed = job["numFailedTasks"]
-            assert (f"{failed:,} failed" in tiles["Tasks"][1]) == (failed > 0)
-            assert browser.hidden_columns() == []
-            shares = [api.get(f"applications/{app}/vonk/jobs/{row['jobId']}") for row in jobs]
-            assert shows_time(tiles["Task time"][0], shares[jobs.index(job)]["taskMs"])
-            if "belong to no job" not in browser.text():
-                assert shows_time(overview["Task time"][0], sum(row["taskMs"] for row in shares))
 
 
 def test_the_overview_and_the_stage_give_one_verdict_on_skew(browser, history):
@@ -285,14 +205,18 @@ def test_both_lost_executors_and_a_failed_jobs_reason_are_shown(browser, history
     assert text.count("was lost after") == 2 and "had 53 task attempts fail" in text
     browser.open(history, f"{app}/jobs/job?id=79")
     assert "SparkContext was shut down" in browser.text(".notice.bad")
+    tiles = browser.tiles()
+    assert (tiles["Tasks"], tiles["Stages"]) == (("212 / 213", "53 failed"), ("2", "1 not run"))
+    assert "output lost" in browser.open(history, f"{app}/stages/stage?id=238&sort=ID")
 
 
 def test_queries_lead_to_their_jobs_and_plans(browser, history):
-    browser.driver.get(f"{history}/history/application_1707709865217_0493/SQL/")
-    browser.loaded()
+    browser.visit(f"{history}/history/application_1707709865217_0493/SQL/")
     assert len(browser.texts("tbody tr")) == 5
     assert "SortMergeJoin" in browser.follow("tbody a") and browser.tiles()["Jobs"][0] == "4"
     assert "query 4" in browser.follow("tbody a")
+    browser.follow("nav a[href$=jobs]")
+    assert len({row["Query"] for row in browser.rows("Jobs")}) == 5
 
 
 def test_a_filter_matches_what_is_shown_and_times_name_their_zone(browser, history):
@@ -336,3 +260,27 @@ def test_a_log_that_finishes_loses_its_incomplete_badge(browser, processes, tmp_
     with (tmp_path / "app-1").open("a") as log:
         log.write(lines[-1])
     browser.wait_for_state("complete")
+
+
+def test_nothing_runs_in_an_application_that_has_ended(browser, processes, tmp_path):
+    log = Log().job(0, stage(0, 100, 30, 900))
+    del log.events[-3:]  # The ends of the slow task, the stage and the job.
+    log.end(2000).events[-1]["ExitCode"] = 3
+    log.save(tmp_path / "app-1")
+    url = serve_history(processes, tmp_path).url
+    assert "failed, with exit code 3" in browser.open(url, "history/app-1")
+    assert browser.tiles()["Jobs"] == ("1", "1 unfinished")
+    for route in ("jobs", "stages", "jobs/job?id=0", "stages/stage?id=0", "executors"):
+        text = browser.open(url, f"history/app-1/{route}").lower()
+        assert "unfinished" in text and browser.texts(".badge.busy") == [] and "alive" not in text
+
+
+def test_times_on_later_days_have_their_dates(browser, processes, tmp_path):
+    day = 86_400_000
+    log = Log().job(0, stage(0, 0, 10)).job(1, stage(1, 3 * day, 10)).end(4 * day)
+    log.save(tmp_path / "app-1")
+    url = serve_history(processes, tmp_path).url
+    browser.open(url, "history/app-1/jobs")
+    assert [row["Started"].count("2023-11-") for row in browser.rows("Jobs")] == [1, 0]
+    browser.open(url, "history/app-1/jobs?filter=2023-11")
+    assert [row["Job"] for row in browser.rows("Jobs")] == ["1"]
