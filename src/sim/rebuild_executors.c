@@ -108,6 +108,18 @@ static uint32_t recorded_task_cpus(const vk_store *store)
     return text && vk_parse_int(text, &cpus) ? (uint32_t)vk_sim_within(cpus, 1, MOST_CORES) : 1;
 }
 
+/* How long the first executor took. A driver asks for it once the cluster manager has accepted the
+ * application, which is just before the driver registers its own block manager. */
+static int64_t start_time(const vk_store *store, int64_t ready_ms)
+{
+    int64_t asked_ms = store->start_ms;
+    VK_LIST_EACH (record, &store->executors, vk_executor_record, link)
+        if (strcmp(record->id, "driver") == 0 && record->added_ms < ready_ms)
+            asked_ms = VK_MAX(asked_ms, record->added_ms);
+    bool is_timed = asked_ms > 0 && ready_ms > asked_ms;
+    return is_timed ? VK_MIN(ready_ms - asked_ms, LONGEST_START_MS) : USUAL_START_MS;
+}
+
 bool vk_sim_rebuild_executors(vk_sim_rebuild *rebuild, vk_error *err)
 {
     vk_sim_workload *workload = rebuild->workload;
@@ -128,11 +140,7 @@ bool vk_sim_rebuild_executors(vk_sim_rebuild *rebuild, vk_error *err)
         VK_PUSH(&workload->executors, (vk_sim_executor){host, cores, ready, departure, record->id});
     }
 
-    /* The first executor was asked for as the application started. */
-    int64_t first_ms = records.count ? records.items[0].ready_ms : 0;
-    bool timed = store->start_ms > 0 && first_ms > store->start_ms;
-    workload->executor_start_ms =
-        timed ? VK_MIN(first_ms - store->start_ms, LONGEST_START_MS) : USUAL_START_MS;
+    workload->executor_start_ms = start_time(store, records.count ? records.items[0].ready_ms : 0);
     workload->task_cpus = recorded_task_cpus(store);
     find_usual_size(workload);
 

@@ -281,6 +281,18 @@ def test_dynamic_allocation_grows_and_gives_idle_executors_back(simulate):
     assert got["core_hours"] < fixed["core_hours"] / 3
 
 
+def test_the_drivers_own_start_is_not_charged_to_each_new_executor(simulate):
+    def predicted(driver_ms):
+        log = Log(start=-20_000).job(0, waves(0, 0, [10_000] * 32))
+        manager = {"Executor ID": "driver", "Host": "node0", "Port": 1}
+        log.add("BlockManagerAdded", {"Block Manager ID": manager, "Timestamp": EPOCH + driver_ms})
+        dynamic = ("dynamicAllocation.enabled", "shuffle.service.enabled")
+        got = simulate(log, "--executors=16", *(f"--conf=spark.{key}=true" for key in dynamic))
+        return got["predicted_ms"]
+
+    assert predicted(-2000) + 10_000 < predicted(-20_000)
+
+
 def test_recorded_failures_are_replayed(simulate, command):
     tasks = [{"start": 0, "end": 700, "reason": FAILURE}, {"start": 700, "end": 1700}]
     log = Log().job(0, {"id": 0, "start": 0, "tasks": tasks})
