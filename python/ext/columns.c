@@ -1,8 +1,12 @@
 /* Rows to Arrow's columns and back, for the types that most tables are made of. A type is named by
- * its letter in Arrow's C data interface, and vonk._sql.rows deals with all the others. */
+ * a letter, and vonk._sql.rows deals with all the others. */
 #include "core.h"
 
-enum { BOOLEAN = 'b', INT32 = 'i', INT64 = 'l', DOUBLE = 'g', TEXT = 'u' };
+#include <math.h>
+
+enum { BOOLEAN = 'b', INT32 = 'i', INT64 = 'l', FLOAT = 'f', DOUBLE = 'g', TEXT = 'u' };
+enum { DATE = 'D', TIMESTAMP = 'T' }; /* Days, and microseconds that Python sees in local time. */
+enum { ORDINAL_OF_1970 = 719163, MICROSECONDS = 1000000 };
 enum { VALIDITY, VALUES, CHARACTERS, BUFFER_COUNT }; /* For text, the values are offsets. */
 
 /* The start of the interface's struct ArrowArray. */
@@ -18,6 +22,34 @@ typedef struct column {
     int type;
 } column;
 
+/* The classes of the module datetime, whose C API is not part of the stable ABI. Never freed. */
+static PyObject *date_class, *datetime_class, *timedelta_class;
+
+static bool load_classes(int type)
+{
+    if (timedelta_class || (type != DATE && type != TIMESTAMP)) return true;
+    PyObject *module = PyImport_ImportModule("datetime");
+    bool found = module && (date_class = PyObject_GetAttrString(module, "date")) &&
+                 (datetime_class = PyObject_GetAttrString(module, "datetime")) &&
+                 (timedelta_class = PyObject_GetAttrString(module, "timedelta"));
+    Py_XDECREF(module);
+    return found;
+}
+
+/* The fraction is added apart, since a double has too few digits for distant years. */
+static PyObject *local_time(int64_t microseconds)
+{
+    long long seconds = microseconds / MICROSECONDS - (microseconds % MICROSECONDS < 0);
+    int fraction = (int)((microseconds % MICROSECONDS + MICROSECONDS) % MICROSECONDS);
+    PyObject *whole = PyObject_CallMethod(datetime_class, "fromtimestamp", "L", seconds);
+    if (!whole || !fraction) return whole;
+    PyObject *rest = PyObject_CallFunction(timedelta_class, "iii", 0, 0, fraction);
+    PyObject *sum = rest ? PyNumber_Add(whole, rest) : NULL;
+    Py_XDECREF(rest);
+    Py_DECREF(whole);
+    return sum;
+}
+
 static bool bit_at(const uint8_t *bits, int64_t at)
 {
     return bits[at / 8] >> (at % 8) & 1;
@@ -30,11 +62,17 @@ static PyObject *value_at(const column *from, Py_ssize_t row)
     int64_t at = from->array->offset + row;
     if (buffers[VALIDITY] && !bit_at(buffers[VALIDITY], at)) Py_RETURN_NONE;
     const int32_t *narrow = buffers[VALUES];
+    const int64_t *wide = buffers[VALUES];
     switch (from->type) {
     case BOOLEAN: return PyBool_FromLong(bit_at(buffers[VALUES], at));
     case INT32: return PyLong_FromLong(narrow[at]);
-    case INT64: return PyLong_FromLongLong(((const int64_t *)buffers[VALUES])[at]);
+    case INT64: return PyLong_FromLongLong(wide[at]);
+    case FLOAT: return PyFloat_FromDouble((double)((const float *)buffers[VALUES])[at]);
     case DOUBLE: return PyFloat_FromDouble(((const double *)buffers[VALUES])[at]);
+    case DATE:
+        return PyObject_CallMethod(date_class, "fromordinal", "L",
+                                   (long long)narrow[at] + ORDINAL_OF_1970);
+    case TIMESTAMP: return local_time(wide[at]);
     default:
         return PyUnicode_DecodeUTF8((const char *)buffers[CHARACTERS] + narrow[at],
                                     narrow[at + 1] - narrow[at], "replace");
@@ -50,7 +88,7 @@ static bool open_column(PyObject *given, column *out)
     PyObject *capsule;
     if (!PyArg_ParseTuple(given, "CO", &out->type, &capsule)) return false;
     out->array = PyCapsule_GetPointer(capsule, "arrow_array");
-    return out->array != NULL;
+    return out->array && load_classes(out->type);
 }
 
 static PyObject *row_at(PyTypeObject *cls, const column *columns, Py_ssize_t width, Py_ssize_t at)
@@ -119,11 +157,46 @@ static bool put_integer(vk_buf *values, int type, PyObject *value)
     return !overflow && (type == INT64 || narrow == wide);
 }
 
-static bool put_double(vk_buf *values, PyObject *value)
+static bool put_real(vk_buf *values, int type, PyObject *value)
 {
     if (value && !PyFloat_Check(value)) return false;
-    double number = value ? PyFloat_AsDouble(value) : 0;
-    vk_buf_put(values, &number, sizeof number);
+    double wide = value ? PyFloat_AsDouble(value) : 0;
+    float narrow = (float)wide;
+    if (type == DOUBLE)
+        vk_buf_put(values, &wide, sizeof wide);
+    else
+        vk_buf_put(values, &narrow, sizeof narrow);
+    return true;
+}
+
+/* Takes over `number`. NaN, with the exception cleared, if it is NULL. */
+static double taken_number(PyObject *number)
+{
+    double taken = number ? PyFloat_AsDouble(number) : (double)NAN;
+    Py_XDECREF(number);
+    PyErr_Clear();
+    return taken;
+}
+
+static bool put_date(vk_buf *values, PyObject *value)
+{
+    if (value && (PyObject *)Py_TYPE(value) != date_class) return false;
+    double ordinal = value ? taken_number(PyObject_CallMethod(value, "toordinal", NULL)) : 0;
+    if (isnan(ordinal)) return false;
+    int32_t days = (int32_t)ordinal - ORDINAL_OF_1970;
+    vk_buf_put(values, &days, sizeof days);
+    return true;
+}
+
+static bool put_timestamp(vk_buf *values, PyObject *value)
+{
+    if (value && (PyObject *)Py_TYPE(value) != datetime_class) return false;
+    double fraction = value ? taken_number(PyObject_GetAttrString(value, "microsecond")) : 0;
+    double moment = value ? taken_number(PyObject_CallMethod(value, "timestamp", NULL)) : 0;
+    double seconds = round(moment - fraction / MICROSECONDS);
+    if (isnan(seconds)) return false;
+    int64_t microseconds = (int64_t)seconds * MICROSECONDS + (int64_t)fraction;
+    vk_buf_put(values, &microseconds, sizeof microseconds);
     return true;
 }
 
@@ -149,7 +222,10 @@ static bool put_value(vk_buf *buffers, int type, Py_ssize_t at, PyObject *value)
     case BOOLEAN:
         put_bit(&buffers[VALUES], at, value == Py_True);
         return !value || PyBool_Check(value);
-    case DOUBLE: return put_double(&buffers[VALUES], value);
+    case FLOAT:
+    case DOUBLE: return put_real(&buffers[VALUES], type, value);
+    case DATE: return put_date(&buffers[VALUES], value);
+    case TIMESTAMP: return put_timestamp(&buffers[VALUES], value);
     case TEXT: return put_text(buffers, value);
     default: return put_integer(&buffers[VALUES], type, value);
     }
@@ -162,6 +238,7 @@ static PyObject *column_of_rows(PyObject *module, PyObject *args)
     Py_ssize_t width, index;
     int type;
     if (!PyArg_ParseTuple(args, "O!nnC", &PyList_Type, &rows, &width, &index, &type)) return NULL;
+    if (!load_classes(type)) return NULL;
     vk_buf buffers[BUFFER_COUNT] = {0};
     bool plain = type != TEXT || put_text(buffers, NULL); /* The first offset. */
     for (Py_ssize_t at = 0, count = PyList_Size(rows); plain && at < count; at++) {

@@ -1,5 +1,7 @@
 """What recorded cases cannot say: what is left unread, bad input, and where Vonk does better."""
 
+import datetime
+import gzip
 import os
 import re
 
@@ -7,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from support import submit
 from vonk.errors import Unsupported, VonkError
 
 SEEDED = settings(
@@ -105,6 +108,43 @@ def test_excels_quotes_and_unicode_text_need_no_option(spark, tmp_path):
     for name, separator in (("a", ","), ("b", "\t")):
         frame = spark.read.csv(str(tmp_path / name), sep=separator, header=True, inferSchema=True)
         assert (frame.columns, tuples(frame)) == (["n", "s"], [(1, 'say "hi", é')])
+
+
+def test_every_json_value_of_a_record_is_read(spark, tmp_path):
+    (tmp_path / "in").write_text('{\n "n": 1\n},\n{"n": 2}[{"n": 3}]')
+    assert tuples(spark.read.json(str(tmp_path / "in"), multiLine=True)) == [(1,), (2,), (3,)]
+
+
+@pytest.mark.parametrize("name, format", [("in.gz", "csv"), ("in", "parquet")])
+def test_a_damaged_file_is_named(spark, tmp_path, name, format):
+    (tmp_path / name).write_bytes(gzip.compress(b"1,2\n" * 99)[:-12])
+    with pytest.raises(VonkError, match=f"FAILED_READ_FILE. cannot read file:{tmp_path}/{name} as"):
+        spark.read.load(str(tmp_path / name), format).count()
+
+
+def test_dates_of_the_julian_calendar_are_refused(spark, tmp_path):
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    days = {"old": [datetime.date(1582, 10, 14)], "new": [datetime.date(1582, 10, 15)]}
+    pq.write_table(pa.table(days, metadata={"org.apache.spark.version": "2.4.8"}), tmp_path / "t")
+    frame = spark.read.parquet(str(tmp_path / "t"))
+    assert [*frame.select("new").first()] == days["new"]
+    with pytest.raises(VonkError, match="Julian calendar in its column old"):
+        frame.collect()
+
+
+def test_times_are_local_to_the_zone_in_tz(tmp_path):
+    source = """
+        import datetime
+        from pyspark.sql import SparkSession
+
+        noon = datetime.datetime(2020, 7, 1, 12)
+        frame = SparkSession.builder.getOrCreate().createDataFrame([(noon,)], ["t"])
+        print(frame.toJSON().first(), frame.rdd.first().t)
+    """
+    done = submit(tmp_path, source, env={"TZ": "Europe/Berlin"})
+    assert done.stdout == '{"t":"2020-07-01T12:00:00.000+02:00"} 2020-07-01 12:00:00\n'
 
 
 def test_odd_names_pick_their_own_columns(spark):

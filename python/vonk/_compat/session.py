@@ -146,8 +146,8 @@ class TextFrame:
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         """For `isinstance`, which only a program that has imported DataFrame can ask."""
-        module = sys.modules.get("pyspark.sql.dataframe")
-        return module.DataFrame if module else TextFrame
+        homes = map(sys.modules.get, ("pyspark.sql.connect.dataframe", "pyspark.sql.dataframe"))
+        return next((home.DataFrame for home in homes if home), TextFrame)
 
 
 class DataFrameReader:

@@ -10,7 +10,7 @@ Arrow files in scratch space.
     service, catalog, tables, caching, the server: its views, tables and caches, and SQL's commands
       statements
     queries, partitioning, demand,     running a plan: what it reads, and getting that to Sail
-      binding, staging
+      file_names, binding, staging
     sources, rows, files/              data that Vonk's tasks produce, consume and convert
     differences/                       where Sail's answer is not Spark's, and what is done about it
     connection, sail, sail_main        Sail's process

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -37,6 +38,15 @@ def leaves(relation: Relation) -> list[tuple[Relation, Source]]:
     return [(node, source) for node in plans.relations(relation) if (source := source_at(node))]
 
 
+def _without_metadata(schema: StructType) -> str:
+    """As JSON. Sail refuses metadata that is not text."""
+
+    def strip(part: dict[str, object]) -> dict[str, object]:
+        return {**part, "metadata": {}} if "metadata" in part else part
+
+    return json.dumps(json.loads(schema.json(), object_hook=strip))
+
+
 class Binder:
     """One session's, since a layout depends on the time zone."""
 
@@ -51,7 +61,7 @@ class Binder:
         zone = self._connection.setting("spark.sql.session.timeZone") if has_time else None
         known = self._empty.get(source)
         if known is None or known[0] != zone:
-            empty = plans.relation(local_relation={"schema": source.schema.json()})
+            empty = plans.relation(local_relation={"schema": _without_metadata(source.schema)})
             names = [name_of(source.id, at) for at in range(len(source.schema))]
             files = self.files(self._connection.table(plans.renamed(empty, names)).schema)
             files.add(())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 import threading
 import uuid
@@ -30,6 +31,7 @@ _CHANNEL_OPTIONS = (
     ("grpc.max_metadata_size", 1 << 20),
     ("grpc.min_reconnect_backoff_ms", 600_000),  # It is also how long Sail may take to start.
 )
+_ZONE_NAME = re.compile(r":?(UTC|[A-Za-z]+(?:/[\w+-]+)+)")
 _MISSING_COLUMN = re.compile(r"attribute ObjectName\((.*)\) is missing from the schema.*")
 _OVERFLOW = re.compile(
     r"Cast error: (value of \S+ is out of range|Can't cast value \S+ to type) Int"
@@ -108,6 +110,8 @@ class Connection:
                 for key, value in [*self.settings.items()]
                 if key.startswith("spark.sql.")
             }
+            if zone := _ZONE_NAME.fullmatch(os.environ.get("TZ", "")):  # Sail would not heed it.
+                wanted.setdefault("spark.sql.session.timeZone", zone[1])
             wanted["spark.sql.warehouse.dir"] = self.sail.folder  # Tables' files are not Sail's.
             if gone := self._told.keys() - wanted.keys():
                 self._configure(unset={"keys": gone})

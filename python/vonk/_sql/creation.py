@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import datetime
+import decimal
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from typing import Any
 
 import pyarrow as pa
@@ -19,12 +21,14 @@ from vonk.rdd import RDD
 _ROWS_TO_INFER_FROM = 100
 _LARGEST_SLICE = 1024
 _TABLE_BATCH_ROWS = 1 << 16
+_ATOMS = {type(None), bool, int, float, str, bytes, decimal.Decimal, datetime.date}
 
 
-def is_columnar(data: object) -> bool:
-    """Whether it is a table of pandas, Arrow or NumPy."""
+def library_of(data: object) -> str | None:
+    """For a table of pandas, Arrow or NumPy, which of them."""
     homes = {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
-    return bool(homes & {"pandas", "pyarrow", "numpy"}) and type(data).__name__ != "Series"
+    found = homes & {"pandas", "pyarrow", "numpy"}
+    return min(found) if found and type(data).__name__ != "Series" else None
 
 
 def _inferrer(names: Any, settings: Mapping[str, str]) -> Callable[[Any], StructType]:
@@ -35,8 +39,15 @@ def _inferrer(names: Any, settings: Mapping[str, str]) -> Callable[[Any], Struct
     return lambda row: private.infer_row(row, names and [*names], relevant)
 
 
-def _merged(found: Iterable[StructType]) -> StructType:
-    return functools.reduce(private.merge_types, found)
+def _unlike(listed: Iterable[Any]) -> Iterator[Any]:
+    """Without rows that plainly have the schema of an earlier one, since inferring is slow."""
+    seen = set()
+    for row in listed:
+        kinds = (*map(type, row),) if type(row) in (tuple, list) else (object,)
+        if kinds not in seen:
+            yield row
+            if _ATOMS.issuperset(kinds):
+                seen.add(kinds)
 
 
 def _checked(schema: StructType, names: Sequence[str] | None) -> StructType:
@@ -86,7 +97,8 @@ def from_rows(
         if not listed:
             raise PySparkValueError(None, "CANNOT_INFER_EMPTY_SCHEMA", {})
         names, checks = schema, rows.Checks.LOSSES
-        schema = _checked(_merged(map(_inferrer(names, settings), listed)), names)
+        found = map(_inferrer(names, settings), _unlike(listed))
+        schema = _checked(functools.reduce(private.merge_types, found), names)
     elif not isinstance(schema, StructType):
         listed, schema = [(value,) for value in listed], StructType().add("value", schema)
     encode = rows.Encoder(schema, range(len(schema)), checks)

@@ -38,7 +38,8 @@ def _to_json(frame: DataFrame, use_unicode: bool = True) -> RDD[Any]:
 
     options = private.session_of(frame).service.catalog.options({})
     source = _source(frame)
-    texts = source.whole().flatMap(json.Writer(options, source.schema).lines)
+    writer = json.Writer(options, source.schema)
+    texts = source.whole().flatMap(lambda batch: writer.lines(batch).to_pylist())
     return texts if use_unicode else texts.map(str.encode)
 
 
@@ -74,6 +75,7 @@ def extend(cls: Any) -> None:
     cls.__init__ = construct_on_bridge
     cls.rdd = property(_rdd)
     cls.sparkSession = cls.sql_ctx = property(_session)
+    cls._sc = property(lambda frame: _session(frame).sparkContext)
     cls.toJSON = _to_json
     cls.foreach, cls.foreachPartition = _foreach, _foreach_partition
     cls.checkpoint = cls.localCheckpoint = _checkpoint

@@ -8,7 +8,7 @@ from typing import Any
 from google.protobuf.message import Message
 from pyspark.sql.connect.proto import Expression, Relation, SetOperation
 from pyspark.sql.connect.types import pyspark_types_to_proto_types
-from pyspark.sql.types import DataType
+from pyspark.sql.types import DataType, UserDefinedType
 
 from vonk._sql import private
 
@@ -110,6 +110,8 @@ def cast(expression: Expression, data_type: DataType) -> Expression:
 
 
 def null(data_type: DataType, name: str) -> Expression:
+    if isinstance(data_type, UserDefinedType):  # Sail casts to none.
+        data_type = data_type.sqlType()
     return named(cast(Expression(literal={"null": {"null": {}}}), data_type), name)
 
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 
+from vonk import _core
 from vonk._compat import row
 
 TYPE_CHECKING = False
@@ -31,6 +32,7 @@ def adapt(module: ModuleType) -> None:
             members["_enable_debugging_cache"] = False  # Sail has no use for call sites.
         case "sql.types":
             members.update(Row=row.Row, _create_row=row._create_row)
+            _infer_groups_as_structs(members)
         case "sql.connect.dataframe":
             from vonk._sql import frames
 
@@ -43,6 +45,18 @@ def adapt(module: ModuleType) -> None:
             from vonk._compat.session import active_bridge
 
             members["SparkSession"].getActiveSession = staticmethod(active_bridge)
+
+
+def _infer_groups_as_structs(members: dict[str, Any]) -> None:
+    """Spark's ResultIterable is a plain object, and so a struct of its attributes."""
+    infer = members["_infer_schema"]
+
+    def infer_schema(value: Any, *arguments: Any, **options: Any) -> Any:
+        if isinstance(value, _core.ResultIterable):
+            value = {name: getattr(value, name) for name in ("data", "index", "maxindex")}
+        return infer(value, *arguments, **options)
+
+    members["_infer_schema"] = infer_schema
 
 
 def top_level_name(name: str) -> object:
@@ -127,6 +141,16 @@ def local_table(frame: DataFrame) -> pa.Table | None:
 
 
 # Rows and their types
+
+
+def rows_of_pandas(table: Any, schema: Any, zone: str) -> list[Any]:
+    """As Spark converts them when Arrow is off, so that NaN stays apart from null."""
+    from pyspark.sql import SparkSession
+    from pyspark.sql.pandas.conversion import SparkConversionMixin
+
+    converter: Any = object.__new__(type("Converter", (SparkConversionMixin, SparkSession), {}))
+    rows: list[Any] = converter._convert_from_pandas(table, schema, zone)
+    return rows
 
 
 def infer_row(

@@ -18,7 +18,7 @@ from pyspark.sql.connect.proto import Expression, Relation
 from pyspark.sql.connect.types import proto_schema_to_pyspark_data_type
 from pyspark.sql.types import StructType
 
-from vonk._sql import binding, partitioning, plans, private, rows, sources, tokens
+from vonk._sql import binding, file_names, partitioning, plans, private, rows, sources, tokens
 from vonk._sql.connection import Connection, batches_in, table_in
 from vonk._sql.demand import Demand, Reading
 from vonk._sql.differences.amender import Amender
@@ -64,26 +64,29 @@ class Queries:
 
     # For plans as the client makes them
 
+    def _amended(self, relation: Relation) -> Relation:
+        return self._amender.amended(file_names.resolved(relation, self.caches))
+
     def for_analysis(self, relation: Relation) -> Relation:
-        return self.binder.bind(self._amender.amended(relation))
+        return self.binder.bind(self._amended(relation))
 
     def schema(self, relation: Relation) -> StructType:
-        return self.analysed(self._amender.amended(relation))
+        return self.analysed(self._amended(relation))
 
     def explain(self, relation: Relation, mode: str) -> str:
-        return self.explained(self._amender.amended(relation), mode)
+        return self.explained(self._amended(relation), mode)
 
     def responses(self, relation: Relation, tags: list[str] | None = None) -> Iterator[Any]:
         """Sail's own, with the rows in Spark's order."""
-        return self._responses(self._amender.amended(relation), tags)
+        return self._responses(self._amended(relation), tags)
 
     def source(self, relation: Relation) -> Source:
         """The result, in Spark's partitions. Unless tasks alone can give it, it is computed now."""
-        return self._source(self._amender.amended(relation))
+        return self._source(self._amended(relation))
 
     def store(self, relation: Relation) -> Stored:
         """The same, computed now in any case."""
-        return self._stored(self._amender.amended(relation))
+        return self._stored(self._amended(relation))
 
     # From here on, plans are amended
 

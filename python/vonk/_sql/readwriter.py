@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from pyspark.sql import DataFrame
 from pyspark.sql.connect import readwriter
+from pyspark.sql.types import StructType
 
 from vonk._sql import private
 from vonk._sql.files import reading
@@ -30,12 +31,17 @@ class DataFrameReader(readwriter.DataFrameReader):
         read, catalog = private.relation_of(asked).read.data_source, self._bridge.service.catalog
         given = {key: value for key, value in read.options.items() if key.lower() != "path"}
         known = self._bridge.parse_schema(read.schema) if read.schema else None
-        if strings:
-            source: Source = reading.Strings(strings, read.format, known, catalog.options(given))
-        else:
+
+        def source_with(schema: StructType | None) -> Source:
+            if strings:
+                return reading.Strings(strings, read.format, schema, catalog.options(given))
             named = filter(None, [catalog.options(read.options).get("path")])
-            source = catalog.files(read.format, [*named, *read.paths], known, given)
-        return self._bridge.frame_of(source)
+            return catalog.files(read.format, [*named, *read.paths], schema, given)
+
+        if (source := source_with(known)).schema.names:
+            return self._bridge.frame_of(source)
+        # Only a column can carry the number of rows.
+        return self._bridge.frame_of(source_with(StructType().add("any", "string"))).select()
 
     def table(self, tableName: str) -> DataFrame:
         closed = self._bridge.service.catalog.close(private.relation_of(super().table(tableName)))

@@ -26,8 +26,11 @@ _LETTERS = {
     types.BooleanType: "b",
     types.IntegerType: "i",
     types.LongType: "l",
+    types.FloatType: "f",
     types.DoubleType: "g",
     types.StringType: "u",
+    types.DateType: "D",
+    types.TimestampType: "T",
 }
 _FIRST_BATCH_ROWS = 64
 _MOST_BATCH_ROWS = 8192
@@ -128,20 +131,10 @@ def rows_of(schema: StructType, batches: Iterable[pa.RecordBatch]) -> Iterator[R
 # Python to Arrow
 
 
-def _java_text(value: Any) -> str:
+def _as_text(value: Any) -> str:
     """What Spark makes of any value in a string column."""
-    from vonk._sql.files.printing import double_text
-
-    match value:
-        case None | bool():
-            return {None: "null", True: "true", False: "false"}[value]
-        case float():
-            return double_text(value)
-        case list():
-            return f"[{', '.join(map(_java_text, value))}]"
-        case dict():
-            return f"{{{', '.join(f'{_java_text(k)}={_java_text(v)}' for k, v in value.items())}}}"
-    return str(value).encode(errors="replace").decode()
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    return text.encode(errors="replace").decode()
 
 
 def _values_in(row: Any, names: list[str]) -> Sequence[Any]:
@@ -149,6 +142,8 @@ def _values_in(row: Any, names: list[str]) -> Sequence[Any]:
         if len(row) != len(names):
             raise ValueError(f"a row has {len(row)} values for the {len(names)} fields {names}")
         return row
+    if isinstance(row, _core.ResultIterable):
+        return [getattr(row, name, None) for name in names]
     if not isinstance(row, dict) and not hasattr(row, "__dict__"):
         raise TypeError(f"a row with the fields {names} cannot be the {type(row).__name__} {row!r}")
     return [*map((row if isinstance(row, dict) else vars(row)).get, names)]
@@ -166,7 +161,7 @@ def _scalar_converter(data_type: DataType) -> Converter:
 
     match data_type:
         case types.StringType() | types.CharType() | types.VarcharType():
-            return _java_text
+            return _as_text
         case types.BooleanType():
             return checked(bool, bool)
         case types.IntegralType():
@@ -270,5 +265,5 @@ class Encoder:
         remaining, count = iter(rows), _FIRST_BATCH_ROWS
         while run := [*islice(remaining, count)]:
             yield (batch := self.batch(run))
-            fitting = len(run) * _BATCH_BYTES // max(batch.nbytes, 1)
+            fitting = len(run) * _BATCH_BYTES // max(batch.get_total_buffer_size(), 1)
             count = max(1, min(fitting, count * 8, _MOST_BATCH_ROWS))

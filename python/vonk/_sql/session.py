@@ -14,6 +14,7 @@ from vonk._compat.absent import refuse
 from vonk._sql import binding, creation, private
 from vonk._sql.readwriter import DataFrameReader
 from vonk._sql.service import Service
+from vonk._sql.settings import flag
 from vonk._sql.sources import Source
 from vonk.rdd import RDD
 
@@ -68,15 +69,23 @@ class Bridge(session.SparkSession):
     ) -> DataFrame:
         schema = self.parse_type(schema) if isinstance(schema, str) else schema
         binder, settings = self.service.queries.binder, self.service.connection.settings
+        if schema == StructType():
+            count = data.count() if isinstance(data, RDD) else len([*data])
+            return self.range(count).select()
         if isinstance(data, RDD):
             return self.frame_of(
                 creation.from_rdd(data, schema, samplingRatio, verifySchema, settings)
             )
-        if not creation.is_columnar(data):
-            return self.frame_of(creation.from_rows(binder, data, schema, verifySchema, settings))
-        converted = super().createDataFrame(data, schema)
-        table = private.local_table(converted)
-        return self.frame_of(creation.from_table(binder, table, converted.schema))
+        library = creation.library_of(data)
+        if library == "pandas" and not flag(settings, "spark.sql.execution.arrow.pyspark.enabled"):
+            schema = [*map(str, data.columns)] if schema is None else schema
+            zone = self.service.connection.setting("spark.sql.session.timeZone") or "UTC"
+            data = private.rows_of_pandas(data, schema, zone)
+        elif library:
+            converted = super().createDataFrame(data, schema)
+            table = private.local_table(converted)
+            return self.frame_of(creation.from_table(binder, table, converted.schema))
+        return self.frame_of(creation.from_rows(binder, data, schema, verifySchema, settings))
 
     def sql(self, sqlQuery: str, args: Any = None, **kwargs: Any) -> DataFrame:
         closed = self.service.statements.run(private.sql_plan(self, sqlQuery, args, kwargs))

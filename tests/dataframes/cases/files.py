@@ -3,8 +3,9 @@
 import gzip
 import os
 import re
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
+from itertools import zip_longest
 
 TYPES = "i int, d double, s string, b boolean, day date, t timestamp, m decimal(6,2), f float"
 ROWS = [
@@ -362,6 +363,128 @@ def case_parquet_of_other_writers(sc, tmp):
         outcome(lambda: seen(read().schema("cat int").parquet(str(tmp / "t")))),
         seen(read().parquet(str(tmp / "old"))),
         outcome(lambda: seen(read().parquet(file(tmp, "not Parquet", "bad")))),
+    )
+
+
+def case_nested_parquet_by_another_schema(sc, tmp):
+    rows = [((1, "a"), [(1, 2)], timedelta(1, 2, 3))]
+    schema = "s struct<a:int,b:string>, l array<struct<x:int,y:int>>, span interval day to second"
+    session().createDataFrame(rows, schema).write.parquet(str(tmp / "t"))
+    other = "s struct<B:string,z:int>, l array<struct<Y:long>>, span interval day to second"
+    return seen(session().read.schema(other).parquet(str(tmp / "t")))
+
+
+def case_metadata_that_is_not_text(sc, tmp):
+    from pyspark.sql.types import StructType
+
+    schema = StructType().add("n", "long", True, {"scale": 0})
+    session().createDataFrame([(1,), (2,)], schema).write.parquet(str(tmp / "t"))
+    df = session().read.parquet(str(tmp / "t"))
+    return df.schema[0].metadata, seen(df.filter("n > 1"))
+
+
+def case_files_with_no_columns(sc, tmp):
+    from pyspark.sql.types import StructType
+
+    frames = (
+        session().read.csv(file(tmp, "", "a"), header=True),
+        session().read.json(file(tmp, "{}\n{}\n", "b")),
+        session().createDataFrame([], StructType()),
+        session().createDataFrame(sc.parallelize([()]), StructType()),
+    )
+    return [(df.columns, df.count()) for df in frames]
+
+
+def case_a_column_in_both_files_and_folders(sc, tmp):
+    file(tmp, "k,v\n5,6\n", "t/k=1/part.csv")
+    both = seen(session().read.csv(str(tmp / "t"), header=True))
+    file(tmp, "This file is beside the folders.\n", "t/README")
+    return both, seen(session().read.text(str(tmp / "t")))
+
+
+def case_names_of_files(sc, tmp):
+    from pyspark.sql import functions as F
+
+    file(tmp, "x,1\ny,2\n", "t/k=1/a b")
+    file(tmp, "z,3\n", "t/k=2/c")
+    df, name = session().read.csv(str(tmp / "t")), F.substring_index(F.input_file_name(), "/", -1)
+    return (
+        unordered(df.filter(df._c1 > 1).select(df._c0, "k").withColumn("f", name)),
+        unordered(df.filter(name == "c")),
+        unordered(df.groupBy(name.alias("f")).count()),
+        df.select(F.input_file_name()).columns,
+    )
+
+
+def case_unreadable_files_may_be_ignored(sc, tmp):
+    session().range(3).write.parquet(str(tmp / "t"))
+    file(tmp, "not Parquet at all", "t/z.parquet")
+    file(tmp, "1\n", "u/stays")
+    goes = file(tmp, "2\n", "u/goes")
+    lenient, strict = (
+        session().read.option("ignoreMissingFiles", flag).csv(str(tmp / "u"))
+        for flag in (True, False)
+    )
+    os.remove(goes)
+    return (
+        unordered(session().read.option("ignoreCorruptFiles", True).parquet(str(tmp / "t"))),
+        seen(lenient),
+        outcome(lambda: seen(strict)),
+    )
+
+
+def case_csv_that_was_joined_or_has_blank_rows(sc, tmp):
+    read = lambda text, **options: seen(
+        session().read.csv(file(tmp, text), header=True, inferSchema=True, **options)
+    )
+    return read("a,b\n1,2\na,b\n3,4\n"), read("a\tb\n1\t\n\t\n", sep="\t")
+
+
+def case_short_and_loose_times(sc, tmp):
+    spark = session()
+    short = spark.read.csv(file(tmp, "2020-03,2020-01-05 10:11:12 PST,13:08\n"), inferSchema=True)
+    found = seen(short.selectExpr("_c0", "_c1", "hour(_c2) h"))
+    spark.conf.set("spark.sql.legacy.timeParserPolicy", "LEGACY")
+    try:
+        path = file(tmp, "1/2/2020 3:04\n", "loose")
+        return found, seen(spark.read.csv(path, "d date", dateFormat="MM/dd/yyyy"))
+    finally:
+        spark.conf.unset("spark.sql.legacy.timeParserPolicy")
+
+
+def case_json_values_of_another_type(sc, tmp):
+    path = file(tmp, '{"s": 1e2, "a": [1, "x"], "d": "2024-01-02"}\n{"s": 0.0000001, "d": "no"}\n')
+    return (
+        seen(session().read.json(path, "s string, a array<int>")),
+        seen(session().read.json(path, "d date")),
+    )
+
+
+def case_edges_of_written_numbers_and_times(sc, tmp):
+    numbers = [-0.0, 0.001, 0.00099, 9999999.0, 1e7, 123456.7, 1e22, float("-inf"), None]
+    moments = [
+        datetime(1969, 12, 31, 23, 59, 59, 999999),
+        datetime(2020, 3, 8, 6, 59, 59),
+        datetime(2020, 3, 8, 7, 0, 0, 1500),
+        datetime(9999, 7, 1, 0, 0, 0, 999999),
+    ]
+    rows = [(x, x, t, t, '\t"') for x, t in zip_longest(numbers, moments)]
+    schema = "d double, f float, t timestamp, n timestamp_ntz, s string"
+    df = session().createDataFrame(rows, schema).coalesce(1)
+    df.select("*", "d").write.option("timeZone", "America/New_York").csv(str(tmp / "csv"))
+    df.write.option("ignoreNullFields", False).json(str(tmp / "json"))
+    return texts(tmp / "csv"), texts(tmp / "json"), [repr(row) for row in df.rdd.collect()]
+
+
+def case_tables_of_pandas_and_groups(sc, tmp):
+    import pandas
+
+    table = pandas.DataFrame({"x": [1.5, None], "mixed": ["a", 1], "m": [{"k": 1}, None]})
+    groups = sc.parallelize([("a", 1), ("a", 2)], 1).groupByKey()
+    return (
+        seen(session().createDataFrame(table)),
+        seen(session().createDataFrame(table[["x"]], "x string")),
+        seen(groups.toDF(["k", "v"]).select("k", "v.data")),
     )
 
 

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import functools
 import re
-import struct
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 from pyspark.errors import IllegalArgumentException
-from pyspark.sql.types import DataType, NullType, StringType, StructField, StructType
+from pyspark.sql.types import DataType, NullType, NumericType, StringType, StructField, StructType
 
 from vonk._sql import rows
 from vonk._sql.files import parsing, printing
@@ -26,7 +25,11 @@ from vonk.errors import VonkError
 from vonk.rdd import RDD
 
 _BLANKS = "".join(map(chr, range(33)))  # What Java trims.
-_ESCAPES = {"t": "\t", "r": "\r", "b": "\b", "f": "\f", "u0000": "\0"}
+_ESCAPES = {"t": "\t", "r": "\r", "b": "\b", "f": "\f"}
+
+
+def _unescaped(match: re.Match[str]) -> str:
+    return chr(int(match[1], 16)) if match[1] else _ESCAPES.get(match[2], match[2])
 
 
 class _Dialect:
@@ -36,7 +39,7 @@ class _Dialect:
         given = options.get("sep", "delimiter")
         if given == "":
             raise IllegalArgumentException("the option sep cannot be empty")
-        self.separator = re.sub(r"\\(u0000|.)", lambda m: _ESCAPES.get(m[1], m[1]), given or ",")
+        self.separator = re.sub(r"\\u([0-9a-fA-F]{4})|\\(.)", _unescaped, given or ",")
         self.quote = options.character("quote", '"')
         self.escape = options.character("escape", "\\")
         self.comment = options.character("comment", "")
@@ -89,9 +92,16 @@ class _Dialect:
                 at, end = match.end(), match["end"]
             yield text[start:at].removesuffix("\n"), fields
 
-    def is_regular(self, data: bytes) -> bool:
+    def is_regular(self, block: Block, width: int) -> bool:
         """Whether Arrow would find the same fields, if it finds a row for each line."""
-        marks = self.separator + self.quote
+        data, marks = block.data, self.separator + self.quote
+        if not isinstance(data, bytes):
+            return False
+        if (
+            self.separator in _BLANKS
+            and f"\n{self.separator * (width - 1)}\n".encode() in b"\n" + data
+        ):
+            return False
         if len(self.separator) > 1 or not marks.isascii() or self.trims_left or self.trims_right:
             return False
         if self.comment and self.comment.encode() in data:
@@ -102,10 +112,7 @@ class _Dialect:
             return False
         separator, quote = (f"\\x{ord(mark):02x}" for mark in marks)
         field = rf"(?:{quote}(?:[^{quote}\n]|{quote}{quote})*{quote}|[^{quote}{separator}\n]*)"
-        ends = struct.pack("ii", 0, len(data))
-        whole = pa.Array.from_buffers(
-            pa.binary(), 1, [None, pa.py_buffer(ends), pa.py_buffer(data)]
-        )
+        whole = block.whole().view(pa.binary())
         matched = pc.match_substring_regex(whole, rf"\A(?:{field}[{separator}\n])*\z")
         return bool(matched[0].as_py())
 
@@ -114,6 +121,16 @@ class _Fields(NamedTuple):
     texts: list[pa.Array]  # Of the chosen columns.
     misshapen: pa.Array | None  # A mask of the records with too few or too many fields.
     records: list[str] | None  # Their texts, unless they are the block's lines.
+
+
+def _without_copies(block: Block, header: str, spared: int) -> Block:
+    """Files that were joined end to end repeat their header, which Spark infers no type from."""
+    line = f"{header}\n".encode()
+    if not isinstance(block.data, bytes) or block.data.count(line) <= spared:
+        return block
+    lines = block.data.splitlines(keepends=True)
+    start = lines.index(line) + 1 if spared and line in lines else 0
+    return block._replace(data=b"".join([*lines[:start], *filter(line.__ne__, lines[start:])]))
 
 
 class Reader(LineReader):
@@ -141,11 +158,11 @@ class Reader(LineReader):
         return chain.from_iterable(map(self._dialect.records, block.records()))
 
     def _split_by_arrow(
-        self, data: bytes, width: int, columns: Sequence[int], skipped: int
+        self, block: Block, width: int, columns: Sequence[int], skipped: int
     ) -> _Fields | None:
-        if width == 1 or self._empty or not self._dialect.is_regular(data):
+        if width == 1 or self._empty or not self._dialect.is_regular(block, width):
             return None
-        names = [str(at) for at in range(width)]
+        data, names = cast(bytes, block.data), [str(at) for at in range(width)]
         try:
             table = pyarrow.csv.read_csv(
                 pa.py_buffer(data),
@@ -170,9 +187,7 @@ class Reader(LineReader):
         return _Fields([column.chunk(0)[skipped:] for column in table.columns], None, None)
 
     def _split(self, block: Block, width: int, columns: Sequence[int], skipped: int) -> _Fields:
-        if isinstance(block.data, bytes) and (
-            regular := self._split_by_arrow(block.data, width, columns, skipped)
-        ):
+        if regular := self._split_by_arrow(block, width, columns, skipped):
             return regular
         records = [*self._records(block)][skipped:]
         texts = []
@@ -220,7 +235,8 @@ class Reader(LineReader):
         return self.infer_from(blocks, chain.from_iterable(starts))
 
     def infer_from(self, blocks: RDD[Block], start: Iterable[Block]) -> StructType:
-        names = self._names(self._first_record(start) or [])
+        line, first = next(chain.from_iterable(map(self._records, start)), ("", []))
+        names = self._names(first)
 
         def find_types(blocks: Iterable[Block]) -> list[list[DataType]]:
             known = [NullType()] * len(names)
@@ -228,7 +244,8 @@ class Reader(LineReader):
                 open_columns = [at for at, kind in enumerate(known) if kind != StringType()]
                 if not open_columns:
                     break
-                texts = self._split(block, len(names), open_columns, skipped).texts
+                kept = _without_copies(block, line, skipped) if self._has_header else block
+                texts = self._split(kept, len(names), open_columns, skipped).texts
                 for at, column in zip(open_columns, texts):
                     known[at] = self._parser.widened(known[at], column, self._prefers_date)
             return [known]
@@ -299,21 +316,29 @@ class Writer(LineWriter):
             marks = [dialect.separator, "\n", "\r", *([quote] if self._quotes_quotes else [])]
             starts = quote + ((dialect.comment or "#") if is_first else "")
             special = "|".join([*map(re.escape, marks), f"^[{re.escape(starts)}]"])
-            quoted = pc.binary_join_element_wise(quote, inside, quote, "")
+            quoted = printing.joined(quote, inside, quote)
             if self._quotes_all:
                 texts, null = quoted, f"{quote}{null}{quote}"
             else:
                 texts = pc.if_else(pc.match_substring_regex(texts, special), quoted, texts)
         return pc.if_else(is_empty, self._empty, texts).fill_null(null)
 
-    def _joined(self, columns: Iterable[pa.Array]) -> list[str]:
-        fields = [self._fields(texts, at == 0) for at, texts in enumerate(columns)]
-        return [*pc.binary_join_element_wise(*fields, self._dialect.separator).to_pylist()]
+    def _column(self, batch: pa.RecordBatch, at: int) -> pa.Array:
+        kind = self._schema[at].dataType
+        texts = self._printer.column(batch[at], kind)
+        marks = self._dialect.separator + self._dialect.quote + self._dialect.escape
+        is_bare = not self._quotes_all and not re.search(r"[\w.+-]", marks + self._dialect.comment)
+        if is_bare and isinstance(kind, NumericType):
+            return texts.fill_null(self._null)
+        return self._fields(texts, at == 0)
 
-    def header(self) -> list[str]:
-        names = (pa.array([name]) for name in self._schema.names)
-        return self._joined(names) if self._has_header else []
+    def header(self) -> pa.Array | None:
+        if not self._has_header:
+            return None
+        names = enumerate(self._schema.names)
+        fields = (self._fields(pa.array([name]), at == 0) for at, name in names)
+        return pc.binary_join_element_wise(*fields, self._dialect.separator)
 
-    def lines(self, batch: pa.RecordBatch) -> list[str]:
-        kinds = (field.dataType for field in self._schema)
-        return self._joined(map(self._printer.column, batch.columns, kinds))
+    def lines(self, batch: pa.RecordBatch) -> pa.Array:
+        fields = (self._column(batch, at) for at in range(batch.num_columns))
+        return pc.binary_join_element_wise(*fields, self._dialect.separator)

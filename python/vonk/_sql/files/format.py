@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, NoReturn, Protocol
 
@@ -12,6 +13,7 @@ from vonk import _core
 from vonk._sql.errors import refusal
 from vonk._sql.files.options import Options
 from vonk._sql.files.storage import Listed, Storage
+from vonk.errors import VonkError
 from vonk.rdd import RDD
 
 
@@ -27,6 +29,32 @@ class Split(NamedTuple):
     @property
     def file(self) -> Listed:
         return Listed(self.path, self.size, self.version)
+
+
+class Unreadable:
+    """The options `ignoreCorruptFiles` and `ignoreMissingFiles`."""
+
+    def __init__(self, options: Options) -> None:
+        self._ignored = {
+            code: options.flag(name, False, f"spark.sql.files.{name}")
+            for code, name in (
+                ("CORRUPT", "ignoreCorruptFiles"),
+                ("NOT_FOUND", "ignoreMissingFiles"),
+            )
+        }
+
+    @contextlib.contextmanager
+    def guard(self, path: str, format: str) -> Iterator[None]:
+        """Names the file in an error or, if that is to be ignored, leaves out the file's rest."""
+        try:
+            yield
+        except (VonkError, pa.ArrowException, OSError) as error:
+            code = error.code if isinstance(error, VonkError) else "CORRUPT"
+            if code not in self._ignored:
+                raise
+            if not self._ignored[code]:
+                message = f"[FAILED_READ_FILE] cannot read {path} as {format}: {error}"
+                raise VonkError(message) from None
 
 
 class Reader(Protocol):

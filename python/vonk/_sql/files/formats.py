@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import importlib
+import re
 from collections.abc import Mapping
 
 from vonk._sql.files.format import Reader, Writer
 from vonk.errors import Unsupported
 
 _NAMES = ("parquet", "csv", "json", "text")
-_LONG_NAMES = {
-    "com.databricks.spark.csv": "csv",
-    **{f"org.apache.spark.sql.{name}": name for name in _NAMES},
-}
+_LONG_NAME = re.compile(
+    r"(?:com\.databricks\.spark|org\.apache\.spark\.sql(?:\.execution\.datasources)?)\.(\w+)[.\w]*"
+)
 
 
 def canonical(name: str, settings: Mapping[str, str]) -> str:
     name = (name or settings.get("spark.sql.sources.default", "parquet")).lower()
-    name = _LONG_NAMES.get(name, name)
+    name = match[1] if (match := _LONG_NAME.fullmatch(name)) else name
     if name not in _NAMES:
         raise Unsupported(
             f"the format {name} is not available: Vonk reads and writes {', '.join(_NAMES)}, "

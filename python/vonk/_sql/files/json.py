@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import datetime
 import decimal
 import functools
@@ -12,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.json
 from pyspark.sql import types
 from pyspark.sql.pandas.types import from_arrow_type
@@ -30,7 +32,15 @@ _LOOSE = re.compile(
       |(?P<name>[A-Za-z_$][\w$]*(?=\s*:))|(?<![\w.+])(?P<zeros>0+)(?=\d)""",
     re.VERBOSE | re.DOTALL,
 )
-_PLAIN_TYPES = (StringType, types.BooleanType, types.IntegralType, types.DoubleType)
+_ANOTHER = re.compile(r"[\s,]*(?=[{\[])")
+_PLAIN_TYPES = (
+    StringType,
+    types.BooleanType,
+    types.IntegralType,
+    types.DoubleType,
+    types.FloatType,
+)
+_WRITTEN_AS_TEXT = (types.DateType, types.TimestampType, types.TimestampNTZType)
 _NOT_FINITE = ("NaN", "Infinity", "+Infinity", "-Infinity", "INF", "+INF", "-INF")
 
 
@@ -112,6 +122,11 @@ def compact(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+class _Real(decimal.Decimal):
+    def __init__(self, source: str) -> None:
+        self.source = source
+
+
 class _Object(dict[str, Any]):
     source: str
 
@@ -136,13 +151,13 @@ class Converter:
     def __init__(self, parser: parsing.Parser, data_type: DataType) -> None:
         self._parser = parser
         self.failures = 0
-        self.wants_source = False  # It has put an object or an array into a string.
+        self.wants_source = False  # It has put an object, an array or a fraction into a string.
         self.convert = self._of(data_type)
 
     def _text(self, value: Any) -> str:
-        if isinstance(value, str | decimal.Decimal):
-            return str(value).encode(errors="replace").decode()
-        self.wants_source |= type(value) in (dict, list)
+        if isinstance(value, str):
+            return value.encode(errors="replace").decode()
+        self.wants_source |= type(value) in (dict, list, decimal.Decimal)
         return getattr(value, "source", None) or compact(value)
 
     def _of(self, data_type: DataType) -> Callable[[Any], Any]:
@@ -169,11 +184,13 @@ class Converter:
                 parts = [(field.name, self._of(field.dataType)) for field in data_type]
                 return lambda value: (*(part(value.get(name)) for name, part in parts),)
             case ArrayType():
-                element = self._of(data_type.elementType)
-                return lambda value: [*map(element, only([list, _Array], value))]
-            case types.MapType():
-                item = self._of(data_type.valueType)
-                return lambda value: [(key, item(member)) for key, member in value.items()]
+                element = self._strict(data_type.elementType)
+                return lambda value: [
+                    None if each is None else element(each) for each in only([list, _Array], value)
+                ]
+            case types.MapType(keyType=StringType()):
+                item = self._strict(data_type.valueType)
+                return lambda value: [(k, None if v is None else item(v)) for k, v in value.items()]
             case types.UserDefinedType():
                 return self._strict(data_type.sqlType())
             case StringType() | types.CharType() | types.VarcharType():
@@ -183,7 +200,7 @@ class Converter:
             case types.IntegralType():
                 return lambda value: parsing.whole(only([int], value), data_type)
             case types.DoubleType() | types.FloatType():
-                numbers = (int, float, decimal.Decimal)
+                numbers = (int, float, decimal.Decimal, _Real)
                 return lambda value: float(value if value in _NOT_FINITE else only(numbers, value))
             case types.BinaryType():
                 return lambda value: base64.b64decode(value, validate=True)
@@ -228,12 +245,12 @@ class Reader(LineReader):
                 refuse_type("JSON", field)
 
     @functools.cached_property
-    def _decode(self) -> Callable[[str], tuple[Any, int]]:
+    def _decode(self) -> Callable[..., tuple[Any, int]]:
         return json.JSONDecoder(parse_float=decimal.Decimal, strict=self._is_strict).raw_decode
 
     def _keep_sources(self) -> None:
-        """From now on objects and arrays know their text, which takes the slower scanner."""
-        decoder: Any = json.JSONDecoder(parse_float=decimal.Decimal, strict=self._is_strict)
+        """From now on objects, arrays and fractions know their text. That takes a slow scanner."""
+        decoder: Any = json.JSONDecoder(parse_float=_Real, strict=self._is_strict)
         decoder.parse_object = _keeping_source(decoder.parse_object, _Object)
         decoder.parse_array = _keeping_source(decoder.parse_array, _Array)
         decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
@@ -250,27 +267,31 @@ class Reader(LineReader):
             text = re.sub(r"\\(.)", lambda m: m[0] if m[1] in '"\\/bfnrtu' else m[1], text)
         return {"comment": " ", "zeros": "", "name": f'"{text}"'}.get(kind, text)
 
-    def value_in(self, record: str) -> Any:
-        """Raises ValueError if there is none. Unlike Spark, it refuses a second value too."""
+    def values_in(self, record: str) -> list[Any]:
+        """Empty if it is not JSON. Spark drops any object or array after the first."""
         for is_loose in (False, True):
             text = (_LOOSE.sub(self._tightened, record) if is_loose else record).strip()
-            try:
+            with contextlib.suppress(ValueError, RecursionError):
                 value, end = self._decode(text)
-            except (ValueError, RecursionError):
-                continue
-            if not text[end:].lstrip().startswith(("{", "[")):
-                return value
+                values = [value]
+                while following := _ANOTHER.match(text, end):
+                    value, end = self._decode(text, following.end())
+                    values.append(value)
+                return values
+        return []
+
+    def value_in(self, record: str) -> Any:
+        """The first. Raises ValueError if there is none."""
+        if values := self.values_in(record):
+            return values[0]
         raise ValueError("the text is not JSON")
 
     def _objects(self, block: Block) -> Iterator[tuple[str, dict[str, Any] | None]]:
         """With the text of its record. None stands for a record that holds no objects."""
         for record in block.records():
             if record.strip():
-                try:
-                    value = self.value_in(record)
-                except ValueError:
-                    value = None
-                found = value if isinstance(value, list) else [value]
+                values = self.values_in(record) or [None]
+                found = [each for v in values for each in (v if isinstance(v, list) else [v])]
                 is_sound = all(isinstance(each, dict) for each in found)
                 yield from ((record, each) for each in (found if is_sound else [None]))
 
@@ -322,6 +343,21 @@ class Reader(LineReader):
         kind = blocks.map(self._block_type).fold(StructType(), _merged)
         return _finished(kind, self._drops_nulls) or StructType()
 
+    def _at_once(self, block: Block, schema: StructType) -> list[pa.Array] | None:
+        kinds = [field.dataType for field in schema]
+        written = [StringType() if isinstance(kind, _WRITTEN_AS_TEXT) else kind for kind in kinds]
+        layout = pa.schema(zip(schema.names, map(rows.arrow_type, written)))
+        table = _read_by_arrow(block, layout) if all(map(_is_plain, written)) else None
+        if table is None:
+            return None
+        values = [column.combine_chunks() for column in table.columns]
+        for at, kind in enumerate(kinds):
+            if kind != written[at]:
+                values[at], unread = self._parser.column(values[at], kind)
+                if unread is not None:
+                    return None
+        return values
+
     def _convert(self, block: Block, schema: StructType, columns: Sequence[int]) -> pa.RecordBatch:
         converter, corrupt = Converter(self._parser, schema), self._malformed.column
         kept, bad = [], []
@@ -353,13 +389,11 @@ class Reader(LineReader):
         names = [schema[at].name for at in columns]
         if self._malformed.mode == "permissive" and self._malformed.column not in names:
             schema, columns = StructType([schema[at] for at in columns]), range(len(columns))
-        layout = pa.schema([(field.name, rows.arrow_type(field.dataType)) for field in schema])
         for block in blocks:
-            table = _read_by_arrow(block, layout) if _is_plain(schema) else None
-            if table is None:
+            if (values := self._at_once(block, schema)) is None:
                 yield self._convert(block, schema, columns)
             else:
-                yield from table.select(columns).to_batches()
+                yield rows.batch_of([values[at] for at in columns])
 
 
 class Writer(LineWriter):
@@ -374,6 +408,10 @@ class Writer(LineWriter):
             except TypeError:
                 refuse_type("JSON", field)
 
-    def lines(self, batch: pa.RecordBatch) -> list[str]:
-        write = self._printer.json_of(self._schema, self._skips_nulls)
-        return [*map(write, zip(*(column.to_pylist() for column in batch.columns)))]
+    def lines(self, batch: pa.RecordBatch) -> pa.Array:
+        members = []
+        for field, values in zip(self._schema, batch.columns):
+            texts = self._printer.json_column(values, field.dataType, self._skips_nulls)
+            texts = texts if self._skips_nulls else texts.fill_null("null")
+            members.append(printing.joined(f",{compact(field.name)}:", texts).fill_null(""))
+        return printing.joined("{", pc.ascii_ltrim(printing.joined(*members), ","), "}")

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import codecs
+import re
+import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.errors import IllegalArgumentException
 from pyspark.sql.types import StructType
 
 from vonk import _core
-from vonk._sql.files.format import Split
+from vonk._sql.files.format import Split, Unreadable
 from vonk._sql.files.options import Options
 from vonk._sql.files.storage import Storage
 from vonk.errors import VonkError
@@ -28,6 +31,7 @@ _MARKS = {  # The longer first, since one begins with another.
     codecs.BOM_UTF16_BE: "utf-16",
     codecs.BOM_UTF8: "utf-8-sig",
 }
+_CODEC_CLASS = re.compile(r"org\.apache\.hadoop\.io\.compress\.(\w+)Codec")
 _EXTENSIONS = {
     "none": "",
     "uncompressed": "",
@@ -47,6 +51,11 @@ class Block(NamedTuple):
 
     def records(self) -> list[str]:
         return self.data if isinstance(self.data, list) else self.data.decode().split("\n")[:-1]
+
+    def whole(self) -> pa.Array:
+        """Its lines as a single string, with no copy."""
+        ends = struct.pack("ii", 0, len(self.data))
+        return pa.Array.from_buffers(pa.string(), 1, [None, *map(pa.py_buffer, (ends, self.data))])
 
 
 def _blocks_of_texts(texts: Iterator[str]) -> Iterator[Block]:
@@ -118,7 +127,7 @@ class LineReader:
 
     def __init__(self, options: Options, is_whole: bool, keeps_ends: bool = False) -> None:
         self._is_whole, self._keeps_ends = is_whole, keeps_ends
-        self._encoding = _encoding(options)
+        self._encoding, self._unreadable = _encoding(options), Unreadable(options)
         self._end = options.get("lineSep")
         if self._end == "":
             raise IllegalArgumentException("the option lineSep cannot be empty")
@@ -128,6 +137,10 @@ class LineReader:
         return is_plain and not self._is_whole and not _core.fs_is_packed(path)
 
     def blocks(self, storage: Storage, split: Split) -> Iterator[Block]:
+        with self._unreadable.guard(split.path, "text"):
+            yield from self._blocks(storage, split)
+
+    def _blocks(self, storage: Storage, split: Split) -> Iterator[Block]:
         is_whole = split.start == 0 and split.end >= split.size
         if not is_whole and storage.read(split.file, 0, 4).startswith(tuple(_MARKS)[:-1]):
             if split.start > 0:
@@ -182,25 +195,28 @@ class LineWriter:
     """The part of a `format.Writer` that CSV, JSON and text share."""
 
     def __init__(self, options: Options, extension: str) -> None:
-        self.codec = options.choice("compression", _EXTENSIONS, options.get("codec") or "none")
+        old_name = _CODEC_CLASS.sub(r"\1", options.get("codec") or "none")
+        self.codec = options.choice("compression", _EXTENSIONS, old_name)
         self.extension = extension + _EXTENSIONS[self.codec]
         self._encoding = _encoding(options)
         self._end = options.get("lineSep") or "\n"
 
-    def header(self) -> list[str]:
-        return []
+    def header(self) -> pa.Array | None:
+        return None
 
-    def lines(self, batch: pa.RecordBatch) -> list[str]:
+    def lines(self, batch: pa.RecordBatch) -> pa.Array:
+        """Strings, with no nulls."""
         raise NotImplementedError
 
     def open(self, part: _core.Part) -> _LineFile:
         encode = codecs.getincrementalencoder(self._encoding)("replace").encode
 
-        def write(lines: list[str]) -> None:
-            if lines:
-                part.write(encode(self._end.join(lines) + self._end))
+        def write(lines: pa.Array) -> None:
+            together = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), self._end)
+            part.write(encode(together[0].as_py() + self._end))
 
-        write(self.header())
+        if header := self.header():
+            write(header)
         return _LineFile(lambda batch: write(self.lines(batch)))
 
 

@@ -7,9 +7,11 @@ import fnmatch
 import functools
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from pyspark.errors import IllegalArgumentException
 from pyspark.sql import types
 
 from vonk._sql import settings
@@ -20,6 +22,7 @@ from vonk._sql.files.storage import Entry, Storage
 
 NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 _UNSAFE = re.compile(r"""[\x01-\x1f"#%'*/:=?\\\x7f{\[\]^]""")
+_INFERRED_TIMES = {"dateFormat": "yyyy-MM-dd", "timestampFormat": "yyyy-MM-dd HH:mm:ss[.S]"}
 _GLOB = re.compile(r"[*?\[\]{}\\]")
 
 
@@ -89,6 +92,8 @@ def find(storage: Storage, paths: Sequence[str], options: Options) -> list[File]
     base = options.get("basePath")
     base = base and storage.qualify(base)
     found, is_direct = [], []
+    if "" in paths:
+        raise IllegalArgumentException("a path cannot be empty")
     for root in (root for path in paths for root in _roots(storage, path)):
         if not root.is_folder and is_hidden(root.name):
             continue
@@ -97,6 +102,10 @@ def find(storage: Storage, paths: Sequence[str], options: Options) -> list[File]
                 folders = {} if is_recursive else _folders(entry.path, base or root.path)
                 found.append(File(*entry.as_input(), folders))
                 is_direct.append("/" not in entry.path.removeprefix(root.path)[1:])
+    if any(file.folders for file in found):  # As in Spark, a file beside the folders is left out.
+        found = [file for file, direct in zip(found, is_direct) if file.folders or not direct]
+    elif not is_recursive:
+        found = [*compress(found, is_direct)]
     layouts = {(*map(str.lower, file.folders),): file.path for file in found}
     if len(layouts) > 1:
         raise refusal(
@@ -104,13 +113,11 @@ def find(storage: Storage, paths: Sequence[str], options: Options) -> list[File]
             "The files are not all in folders of the same "
             f"columns: {' and '.join([*layouts.values()][:2])}.",
         )
-    return (
-        found if is_recursive or any(layouts) else [f for f, keep in zip(found, is_direct) if keep]
-    )
+    return found
 
 
 def partition_fields(files: list[File], options: Options) -> list[types.StructField]:
-    parser = parsing.Parser(Options({}, options.settings))
+    parser = parsing.Parser(Options(_INFERRED_TIMES, {}))
     key = "spark.sql.sources.partitionColumnTypeInference.enabled"
     fields = []
     for at, name in enumerate(files[0].folders if files else ()):

@@ -14,6 +14,8 @@ _COMMON = {
     *("inferschema", "mergeschema", "mode", "multiline", "nullvalue", "overwriteschema", "quote"),
     *("sep", "timestampformat"),
 }
+# Old programs give these to the package spark-csv, and Spark has ignored them since it took it in.
+_OBSOLETE = {"parserlib", "quotemode", "treatemptyvaluesasnulls", "wholefile"}
 
 
 class Options:
@@ -68,5 +70,5 @@ class Options:
 
     def refuse_the_rest(self, action: str) -> None:
         for key, (name, _) in self._given.items():
-            if key not in self._taken and key not in _COMMON:
+            if key not in self._taken | _COMMON | _OBSOLETE:
                 raise Unsupported(f"Vonk has no option {name} for {action}")

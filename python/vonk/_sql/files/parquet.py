@@ -6,7 +6,8 @@ import contextlib
 import functools
 import io
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
@@ -19,13 +20,15 @@ from pyspark.sql.types import ArrayType, DataType, MapType, StructField, StructT
 from vonk import _core
 from vonk._sql import private, rows
 from vonk._sql.errors import refusal
-from vonk._sql.files.format import Split, refuse_type
+from vonk._sql.files.format import Split, Unreadable, refuse_type
 from vonk._sql.files.options import Options
 from vonk._sql.files.storage import Storage
-from vonk.errors import VonkError
+from vonk.errors import Unsupported
 from vonk.rdd import RDD
 
 _SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
+_JULIAN = b"org.apache.spark.legacyDateTime"
+_FIRST_GREGORIAN_DAY = -141_427
 _BATCH_BYTES = 4 << 20
 _MOST_BATCH_ROWS = 1 << 16
 _CODECS = {
@@ -43,18 +46,14 @@ _UNSIGNED = {8: types.ShortType(), 16: types.IntegerType(), 32: types.LongType()
 
 @contextlib.contextmanager
 def _opened(storage: Storage, split: Split) -> Iterator[pq.ParquetFile]:
-    try:
-        with storage.seekable(split.file) as file:
-            yield pq.ParquetFile(
-                file,
-                buffer_size=1 << 20,
-                pre_buffer=False,
-                coerce_int96_timestamp_unit="us",
-                page_checksum_verification=True,
-            )
-    except (pa.ArrowException, OSError) as error:
-        message = f"[FAILED_READ_FILE] cannot read {split.path} as Parquet: {error}"
-        raise VonkError(message) from None
+    with storage.seekable(split.file) as file:
+        yield pq.ParquetFile(
+            file,
+            buffer_size=1 << 20,
+            pre_buffer=False,
+            coerce_int96_timestamp_unit="us",
+            page_checksum_verification=True,
+        )
 
 
 def _spark_type(kind: pa.DataType, has_int96: bool) -> DataType:
@@ -77,16 +76,15 @@ def _spark_type(kind: pa.DataType, has_int96: bool) -> DataType:
     return from_arrow_type(kind, prefer_timestamp_ntz=not has_int96)
 
 
-def _schema_of(storage: Storage, split: Split) -> StructType:
-    with _opened(storage, split) as file:
-        if written := (file.metadata.metadata or {}).get(_SPARK_SCHEMA):
-            with contextlib.suppress(Exception):  # It may name a class that only a JVM has.
-                return rows.nullable(StructType.fromJson(json.loads(written)))
-        has_int96 = any(column.physical_type == "INT96" for column in file.schema)
-        try:
-            return _spark_type(pa.struct(file.schema_arrow), has_int96)
-        except PySparkTypeError as error:
-            raise refusal("PARQUET_TYPE_ILLEGAL", f"{split.path}: {error}") from None
+def _schema_of(file: pq.ParquetFile, path: str) -> StructType:
+    if written := (file.metadata.metadata or {}).get(_SPARK_SCHEMA):
+        with contextlib.suppress(Exception):  # It may name a class that only a JVM has.
+            return rows.nullable(StructType.fromJson(json.loads(written)))
+    has_int96 = any(column.physical_type == "INT96" for column in file.schema)
+    try:
+        return _spark_type(pa.struct(file.schema_arrow), has_int96)
+    except PySparkTypeError as error:
+        raise refusal("PARQUET_TYPE_ILLEGAL", f"{path}: {error}") from None
 
 
 def _merged(first: StructType, second: StructType) -> StructType:
@@ -101,9 +99,31 @@ def _family(kind: pa.DataType) -> str:
     kind = kind.value_type if pa.types.is_dictionary(kind) else kind
     if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
         return "number"
+    if pa.types.is_duration(kind):  # It is stored as one.
+        return "number"
     if pa.types.is_nested(kind):
         return "nested"
     return "time" if pa.types.is_temporal(kind) else "boolean" if kind == pa.bool_() else "bytes"
+
+
+def _respelled(kind: pa.DataType, found: pa.DataType) -> pa.DataType:
+    """With its fields in the letter case that they have in `found`, since Arrow casts by name."""
+    if pa.types.is_struct(kind) and pa.types.is_struct(found):
+        matches = _matches(kind.names, found.names)
+        return pa.struct(
+            field.with_name(name).with_type(_respelled(field.type, found[name].type))
+            if name
+            else field
+            for field, name in zip(kind, matches)
+        )
+    if pa.types.is_list(kind) and pa.types.is_list(found):
+        return pa.list_(kind.value_field.with_type(_respelled(kind.value_type, found.value_type)))
+    return kind
+
+
+def _matches(wanted: Iterable[str], present: Sequence[str]) -> list[str | None]:
+    spellings = {name.lower(): name for name in present} | {name: name for name in present}
+    return [spellings.get(name) or spellings.get(name.lower()) for name in wanted]
 
 
 def _as_type(column: pa.Array, kind: pa.DataType, name: str) -> pa.Array:
@@ -113,7 +133,25 @@ def _as_type(column: pa.Array, kind: pa.DataType, name: str) -> pa.Array:
         raise pa.ArrowTypeError(f"its column {name} is {column.type}, but the table's is {kind}")
     import pyarrow.compute as pc
 
-    return pc.cast(column, options=pc.CastOptions(kind, allow_time_truncate=True))
+    respelled = _respelled(kind, column.type)
+    cast = pc.cast(column, options=pc.CastOptions(respelled, allow_time_truncate=True))
+    return cast if respelled == kind else cast.view(kind)
+
+
+def _is_julian(file: pq.ParquetFile) -> bool:
+    facts = file.metadata.metadata or {}
+    return _JULIAN in facts or facts.get(b"org.apache.spark.version", b"").startswith(b"2.")
+
+
+def _refuse_ancient(batch: pa.RecordBatch, path: str) -> None:
+    """Spark 2 counted days by the Julian calendar before 1582, so they would be some days off."""
+    import pyarrow.compute as pc
+
+    for name, column in zip(batch.schema.names, batch.columns):
+        if pa.types.is_date(column.type) or pa.types.is_timestamp(column.type):
+            first = pc.min(column.cast(pa.date32(), safe=False).view(pa.int32())).as_py()
+            if (first or 0) < _FIRST_GREGORIAN_DAY:
+                raise Unsupported(f"{path} has dates of the Julian calendar in its column {name}")
 
 
 def _middle(group: pq.RowGroupMetaData) -> int:
@@ -122,9 +160,23 @@ def _middle(group: pq.RowGroupMetaData) -> int:
     return int(starts[0] + starts[1] + last.total_compressed_size) // 2
 
 
+def _batches(file: pq.ParquetFile, split: Split, names: list[str]) -> Iterator[pa.RecordBatch]:
+    is_julian = _is_julian(file)
+    for number in range(file.num_row_groups):
+        group = file.metadata.row_group(number)
+        if group.num_rows and split.start <= _middle(group) < split.end:
+            fitting = _BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1)
+            count = max(1, min(fitting, _MOST_BATCH_ROWS))
+            for batch in file.iter_batches(count, [number], names, use_threads=False):
+                if is_julian:
+                    _refuse_ancient(batch, split.path)
+                yield batch
+
+
 class Reader:
     def __init__(self, options: Options) -> None:
         self._merges = options.flag("mergeSchema", False, "spark.sql.parquet.mergeSchema")
+        self._unreadable = Unreadable(options)
         options.only("datetimeRebaseMode", "CORRECTED")
         options.only("int96RebaseMode", "CORRECTED")
 
@@ -134,38 +186,35 @@ class Reader:
     def check(self, schema: StructType) -> None:
         pass
 
+    def _schemas(self, storage: Storage, splits: Iterable[Split]) -> Iterator[tuple[str, str]]:
+        """The path of each file, and its schema as JSON."""
+        for split in (split for split in splits if split.start == 0):
+            with self._unreadable.guard(split.path, "Parquet"), _opened(storage, split) as file:
+                yield split.path, _schema_of(file, split.path).json()
+
     def infer(self, storage: Storage, splits: list[Split], tasks: RDD[Split]) -> StructType:
-        if not (self._merges and splits):
-            return _schema_of(storage, min(splits)) if splits else StructType()
-        starts = tasks.filter(lambda split: split.start == 0)
-        found = starts.map(lambda split: (split.path, _schema_of(storage, split).json())).collect()
-        distinct = dict.fromkeys(text for _, text in sorted(found))
+        if self._merges:
+            found = sorted(tasks.mapPartitions(lambda run: self._schemas(storage, run)).collect())
+        else:
+            found = [*islice(self._schemas(storage, sorted(splits)), 1)]
+        if not found:
+            return StructType()
+        distinct = dict.fromkeys(text for _, text in found)
         return functools.reduce(_merged, (StructType.fromJson(json.loads(t)) for t in distinct))
 
     def read(
         self, storage: Storage, split: Split, schema: StructType, columns: Sequence[int]
     ) -> Iterator[pa.RecordBatch]:
         kinds = [rows.arrow_type(schema[at].dataType) for at in columns]
-        with _opened(storage, split) as file:
-            present = file.schema_arrow.names
-            spellings = {name.lower(): name for name in present} | {name: name for name in present}
-            wanted = (schema[at].name for at in columns)
-            names = [spellings.get(name) or spellings.get(name.lower()) for name in wanted]
-            for number in range(file.num_row_groups):
-                group = file.metadata.row_group(number)
-                if not group.num_rows or not split.start <= _middle(group) < split.end:
-                    continue
-                fitting = _BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1)
-                count = max(1, min(fitting, _MOST_BATCH_ROWS))
-                for batch in file.iter_batches(count, [number], [*filter(None, names)], False):
-                    yield rows.batch_of(
-                        [
-                            _as_type(batch[name], kind, name)
-                            if name
-                            else pa.nulls(len(batch), kind)
-                            for name, kind in zip(names, kinds)
-                        ]
-                    )
+        with self._unreadable.guard(split.path, "Parquet"), _opened(storage, split) as file:
+            names = _matches((schema[at].name for at in columns), file.schema_arrow.names)
+            for batch in _batches(file, split, [*filter(None, names)]):
+                yield rows.batch_of(
+                    [
+                        _as_type(batch[name], kind, name) if name else pa.nulls(len(batch), kind)
+                        for name, kind in zip(names, kinds)
+                    ]
+                )
 
 
 class _Sink(io.RawIOBase):

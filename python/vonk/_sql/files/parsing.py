@@ -98,7 +98,10 @@ class Parser:
             types.TimestampType: options.get("timestampFormat"),
             types.TimestampNTZType: options.get("timestampNTZFormat"),
         }
-        self._patterns = {kind: times.Pattern(text) for kind, text in given.items() if text}
+        is_legacy = (
+            options.settings.get("spark.sql.legacy.timeParserPolicy", "").upper() == "LEGACY"
+        )
+        self._patterns = {k: times.Pattern(text, is_legacy) for k, text in given.items() if text}
         self._specials = {
             options.text("nanValue", "NaN"): "nan",
             options.text("positiveInf", "Inf"): "inf",
@@ -108,13 +111,15 @@ class Parser:
 
     def _moment(self, text: str, data_type: DataType) -> Any:
         pattern = self._patterns.get(type(data_type))
+        zone = times.zone_named(self._zone)
+        if not pattern and isinstance(data_type, types.TimestampType):
+            text = times.dated(text, zone)
         moment = pattern.parse(text) if pattern else times.parse_iso(text)
         if isinstance(data_type, types.DateType):
             return moment.date()
         if isinstance(data_type, types.TimestampNTZType):
             return moment.replace(tzinfo=None)
-        moment = moment.replace(tzinfo=moment.tzinfo or times.zone_named(self._zone))
-        return moment.astimezone(datetime.timezone.utc)
+        return moment.replace(tzinfo=moment.tzinfo or zone).astimezone(datetime.timezone.utc)
 
     def of(self, data_type: DataType) -> Callable[[str], Any] | None:
         """A function that raises ValueError for bad text. None for a type that has no text."""

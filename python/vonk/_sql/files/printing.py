@@ -12,6 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import types
 from pyspark.sql.types import DataType
 
@@ -19,6 +20,7 @@ from vonk._sql.files import times
 from vonk._sql.files.options import Options
 
 _quoted = json.JSONEncoder(ensure_ascii=False).encode
+_DAY, _MOMENT = "yyyy-MM-dd", "yyyy-MM-dd'T'HH:mm:ss.SSS"
 
 
 def double_text(number: float, digits: str | None = None) -> str:
@@ -43,14 +45,57 @@ def _bits(number: float) -> bytes:
     return struct.pack("f", number)
 
 
+def joined(*parts: pa.Array | str) -> pa.Array:
+    """Null where any part is."""
+    return pc.binary_join_element_wise(*parts, "")
+
+
+def _each(values: pa.Array, write: Callable[[Any], str]) -> pa.Array:
+    return pa.array([None if v is None else write(v) for v in values.to_pylist()], pa.string())
+
+
+def _except(
+    texts: pa.Array, is_odd: pa.Array, values: pa.Array, write: Callable[[Any], str]
+) -> pa.Array:
+    """The texts, but where a value is odd, what `write` makes of it."""
+    if not is_odd.true_count:
+        return texts
+    return pc.replace_with_mask(texts, is_odd.fill_null(False), _each(values.filter(is_odd), write))
+
+
+def _real_texts(numbers: pa.Array) -> pa.Array:
+    digits, sizes = numbers.cast(pa.string()), pc.abs(numbers)  # Java too takes the fewest digits.
+    texts = pc.if_else(pc.equal(pc.floor(sizes), sizes), joined(digits, ".0"), digits)
+    is_plain = pc.or_(
+        pc.and_(pc.greater_equal(sizes, 1e-3), pc.less(sizes, 1e7)), pc.equal(sizes, 0)
+    )
+    return _except(texts, pc.invert(is_plain), digits, lambda text: double_text(float(text), text))
+
+
+def _clock_texts(moments: pa.Array) -> pa.Array:
+    """In the pattern _MOMENT, for timestamps with no zone."""
+    return pc.replace_substring(pc.utf8_slice_codeunits(moments.cast(pa.string()), 0, -3), " ", "T")
+
+
+def _instant_texts(moments: pa.Array, zone: datetime.tzinfo) -> pa.Array:
+    """The same with the offset. Clocks change only on a quarter of an hour."""
+    quarters = pc.floor_temporal(moments, 15, "minute").dictionary_encode()
+    starts = [start.astimezone(zone) for start in quarters.dictionary.to_pylist()]
+    shifts = pa.array([start.utcoffset() for start in starts], pa.duration("us"))
+    offsets = pa.array([*map(times.Pattern("XXX").print, starts)], pa.string())
+    clocks = pc.add(moments.cast(pa.timestamp("us")), shifts.take(quarters.indices))
+    return joined(_clock_texts(clocks), offsets.take(quarters.indices))
+
+
 class Printer:
+    """Arrow prints a column at once where it can. Otherwise each value goes through Python."""
+
     def __init__(self, options: Options) -> None:
         self._zone = options.text("timeZone", "UTC", "spark.sql.session.timeZone")
         times.zone_named(self._zone)
-        self._day = times.Pattern(options.text("dateFormat", "yyyy-MM-dd"))
-        moment = "yyyy-MM-dd'T'HH:mm:ss.SSS"
-        self._instant = times.Pattern(options.text("timestampFormat", f"{moment}XXX"))
-        self._local = times.Pattern(options.text("timestampNTZFormat", moment))
+        self._day = times.Pattern(options.text("dateFormat", _DAY))
+        self._instant = times.Pattern(options.text("timestampFormat", f"{_MOMENT}XXX"))
+        self._local = times.Pattern(options.text("timestampNTZFormat", _MOMENT))
 
     def of(self, data_type: DataType) -> Callable[[Any], str] | None:
         """For what `to_pylist` gives, other than None. None for a type that has no text."""
@@ -78,11 +123,31 @@ class Printer:
         return None
 
     def column(self, values: pa.Array, data_type: DataType) -> pa.Array:
-        if isinstance(data_type, types.StringType | types.IntegralType | types.BooleanType):
-            return values.cast(pa.string())
+        match data_type:
+            case types.StringType() | types.IntegralType() | types.BooleanType():
+                return values.cast(pa.string())
+            case types.DoubleType() | types.FloatType():
+                return _real_texts(values)
+            case types.DateType() if self._day.text == _DAY:
+                return values.cast(pa.string())
+            case types.TimestampType() if self._instant.text == f"{_MOMENT}XXX":
+                return _instant_texts(values, times.zone_named(self._zone))
+            case types.TimestampNTZType() if self._local.text == _MOMENT:
+                return _clock_texts(values)
         write = self.of(data_type)
         assert write is not None
-        return pa.array([None if v is None else write(v) for v in values.to_pylist()], pa.string())
+        return _each(values, write)
+
+    def json_column(self, values: pa.Array, data_type: DataType, skips_nulls: bool) -> pa.Array:
+        if self.of(data_type) is None:
+            return _each(values, self.json_of(data_type, skips_nulls))
+        texts = self.column(values, data_type)
+        if isinstance(data_type, types.DoubleType | types.FloatType):
+            return _except(texts, pc.invert(pc.is_finite(values)), texts, _quoted)
+        if isinstance(data_type, types.NumericType | types.BooleanType):
+            return texts
+        needs_escapes = pc.match_substring_regex(texts, r'["\\\x00-\x1f]')
+        return _except(joined('"', texts, '"'), needs_escapes, texts, _quoted)
 
     def json_of(self, data_type: DataType, skips_nulls: bool) -> Callable[[Any], str]:
         """A struct may be a dict or a tuple. Raises TypeError for a type that JSON cannot hold."""

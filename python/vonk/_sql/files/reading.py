@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any, cast
+from urllib.parse import quote
 
 import pyarrow as pa
-from pyspark.sql.types import StructField, StructType
+from pyspark.sql.types import StringType, StructField, StructType
 
 from vonk._sql import rows, settings
 from vonk._sql.demand import Demand
@@ -15,10 +17,11 @@ from vonk._sql.files import formats, listing, parsing
 from vonk._sql.files.format import Split, TextReader
 from vonk._sql.files.options import Options
 from vonk._sql.files.storage import Storage
-from vonk._sql.sources import Source
+from vonk._sql.sources import Selected, Source
 from vonk.context import SparkContext
 from vonk.rdd import RDD
 
+FILE_NAME = StructField("vonk_file_name", StringType(), False)
 _Piece = tuple[Split, dict[int, Any]]  # With the values of the partition columns.
 
 
@@ -30,6 +33,10 @@ def storage_of(context: SparkContext, options: Options) -> Storage:
         and context._engine.conf.get(key) != value
     }
     return Storage(context._engine.conf, context._engine.hadoop_settings(changes))
+
+
+def _url(path: str) -> str:
+    return quote(path.replace("file:", "file://", 1), "/:@&=+$,;!*'()", errors="surrogateescape")
 
 
 def check_names(schema: StructType) -> None:
@@ -57,29 +64,32 @@ class Table(Source):
         options.refuse_the_rest(f"reading {format}")
 
         in_folders = {f.name.lower(): f for f in listing.partition_fields(self._files, options)}
-        given = schema is not None
         if schema is None:
-            schema = self._infer(format, paths)
-        schema = rows.nullable(schema)
-        check_names(schema)
-        for field in schema if given else ():
-            if field.name.lower() in in_folders:
-                in_folders[field.name.lower()] = field
-        self._stored = StructType([f for f in schema if f.name.lower() not in in_folders])
+            self._stored = self._infer(format, paths)
+        else:
+            schema = rows.nullable(schema)
+            check_names(schema)
+            self._stored = StructType([f for f in schema if f.name.lower() not in in_folders])
+            in_folders |= {f.name.lower(): f for f in schema if f.name.lower() in in_folders}
+        check_names(self._stored)
         self._reader.check(self._stored)
         self.partition_columns = [field.name for field in in_folders.values()]
-        super().__init__(context, StructType([*self._stored, *in_folders.values()]))
+        # A column that the files have too keeps its place, and takes the folder's value.
+        fields = {field.name.lower(): field for field in self._stored} | in_folders
+        self._folder_places = [*map([*fields].index, in_folders)]
+        super().__init__(context, StructType([*fields.values()]))
         self._parser = parsing.Parser(Options({}, options.settings))
 
     def _infer(self, format: str, paths: Sequence[str]) -> StructType:
         pieces = self._pieces([(file, {}) for file in self._files])
         splits = [split for partition in pieces for split, _ in partition]
-        if not self._files and format != "text":
+        schema = self._reader.infer(self._storage, splits, self._tasks(pieces).keys())
+        if not schema.names and (format == "parquet" or not self._files):
             raise refusal(
                 "UNABLE_TO_INFER_SCHEMA",
-                f"There is no {format} file in {', '.join(paths)} to take a schema from.",
+                f"There is no {format} data in {', '.join(paths)} to take a schema from.",
             )
-        return self._reader.infer(self._storage, splits, self._tasks(pieces).keys())
+        return rows.nullable(schema)
 
     def _pieces(self, files: list[tuple[listing.File, dict[int, Any]]]) -> list[list[_Piece]]:
         most = settings.size(self._settings, "spark.sql.files.maxPartitionBytes", 128 << 20)
@@ -122,18 +132,26 @@ class Table(Source):
                     f"{field.dataType.simpleString()} for the column `{field.name}`.",
                 ) from None
 
-        texts = enumerate(file.folders.values(), len(self._stored))
+        texts = zip(self._folder_places, file.folders.values())
         return {at: value(self.schema[at], text) for at, text in texts}
 
+    @functools.cached_property
+    def with_file_name(self) -> Source:
+        """The same rows, with a last column FILE_NAME."""
+        return Selected(self, range(len(self.schema) + 1), StructType([*self.schema, FILE_NAME]))
+
     def batches(self, demand: Demand) -> RDD[pa.RecordBatch]:
+        """The column after the last is FILE_NAME."""
         valued = ((file, self._values(file)) for file in self._files)
         pieces = self._pieces([(file, values) for file, values in valued if demand.admits(values)])
         reader, storage, stored = self._reader, self._storage, self._stored
-        kinds = {at: rows.arrow_type(self.schema[at].dataType) for at in demand.columns}
-        from_files = [at for at in kinds if at < len(stored)] or [self.cheapest_column()]
+        fields, name_place = [*self.schema, FILE_NAME], len(self.schema)
+        kinds = {at: rows.arrow_type(fields[at].dataType) for at in demand.columns}
+        from_files = [at for at in kinds if at not in (*self._folder_places, name_place)]
+        from_files = from_files or [self.cheapest_column()]
 
         def read(piece: _Piece) -> Iterator[pa.RecordBatch]:
-            split, values = piece
+            split, values = piece[0], {**piece[1], name_place: _url(piece[0].path)}
             constants = {at: pa.scalar(values[at], kinds[at]) for at in kinds if at in values}
             for batch in reader.read(storage, split, stored, from_files):
                 columns = dict(zip(from_files, batch.columns))
@@ -147,7 +165,7 @@ class Table(Source):
         return next((at for at, kind in enumerate(kinds) if pa.types.is_primitive(kind)), 0)
 
     def input_files(self) -> list[str]:
-        return [file.path.replace("file:", "file://", 1) for file in self._files]
+        return [_url(file.path) for file in self._files]
 
 
 class Strings(Source):

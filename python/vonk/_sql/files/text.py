@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql.types import StringType, StructField, StructType
 
 from vonk._sql import rows
@@ -39,7 +40,10 @@ class Reader(LineReader):
         self, blocks: Iterable[Block], schema: StructType, columns: Sequence[int]
     ) -> Iterator[pa.RecordBatch]:
         for block in blocks:
-            yield rows.batch_of([pa.array(block.records(), pa.string())])
+            if isinstance(block.data, list):
+                yield rows.batch_of([pa.array(block.data, pa.string())])
+            else:
+                yield rows.batch_of([pc.split_pattern(block.whole(), "\n").values[:-1]])
 
 
 class Writer(LineWriter):
@@ -47,5 +51,5 @@ class Writer(LineWriter):
         super().__init__(options, ".txt")
         _check(schema)
 
-    def lines(self, batch: pa.RecordBatch) -> list[str]:
-        return [line or "" for line in batch[0].to_pylist()]
+    def lines(self, batch: pa.RecordBatch) -> pa.Array:
+        return batch[0].fill_null("")

@@ -15,15 +15,24 @@ _MONTHS = """January February March April May June July August September October
     December""".split()  # noqa: SIM905
 _DAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()  # noqa: SIM905
 _OFFSET = r"Z|[+-]\d\d?(?::?\d\d)?"
-_ZONE = rf"{_OFFSET}|(?:UTC|GMT)(?:{_OFFSET})?|[A-Za-z]+/[\w/+-]+"
-_NUMBERS = {"y": "year", "M": "month", "L": "month", "d": "day", "H": "hour", "m": "minute"}
-_NUMBERS["s"] = "second"
-_ISO = re.compile(
-    r"(?P<year>\d{4})-(?P<month>\d\d?)-(?P<day>\d\d?)"
-    r"(?:[ T](?P<hour>\d\d?)(?::(?P<minute>\d\d?)(?::(?P<second>\d\d?)(?:\.(?P<fraction>\d*))?"
-    rf")?)? ?(?P<zone>{_ZONE})?)?",
-    re.ASCII,
+_ZONE = rf"{_OFFSET}|(?:UTC|GMT)(?:{_OFFSET})?|[A-Za-z]+/[\w/+-]+|[A-Z]{{3}}"
+_JAVA_ZONES = {  # The common ones of Java's short names that the tz database lacks.
+    "AET": "Australia/Sydney",
+    "CST": "America/Chicago",
+    "CTT": "Asia/Shanghai",
+    "IST": "Asia/Kolkata",
+    "JST": "Asia/Tokyo",
+    "PST": "America/Los_Angeles",
+}
+_NUMBERS = {"M": "month", "L": "month", "d": "day", "H": "hour", "m": "minute", "s": "second"}
+_CLOCK = (
+    r"(?P<hour>\d\d?)(?::(?P<minute>\d\d?)(?::(?P<second>\d\d?)(?:\.(?P<fraction>\d*))?)?)?"
+    rf" ?(?P<zone>{_ZONE})?"
 )
+_ISO = re.compile(
+    rf"(?P<year>\d{{4}})(?:-(?P<month>\d\d?)(?:-(?P<day>\d\d?)(?:[ T]{_CLOCK})?)?)?", re.ASCII
+)
+_TIME_OF_DAY = re.compile(r"T?(\d\d?:.*)")
 
 Printer = Callable[[datetime.datetime], str]
 
@@ -34,7 +43,7 @@ def zone_named(name: str) -> datetime.tzinfo:
         offset = datetime.timedelta(hours=int(match[2] or 0), minutes=int(match[3] or 0))
         return datetime.timezone(-offset if match[1] == "-" else offset)
     try:
-        return zoneinfo.ZoneInfo(name)
+        return zoneinfo.ZoneInfo(_JAVA_ZONES.get(name, name))
     except zoneinfo.ZoneInfoNotFoundError:
         raise ValueError(f"there is no time zone {name!r}") from None
 
@@ -64,6 +73,12 @@ def parse_iso(text: str) -> datetime.datetime:
     return _moment(_ISO.fullmatch(text.strip()))
 
 
+def dated(text: str, zone: datetime.tzinfo) -> str:
+    """Spark takes a time of day for one of today."""
+    match = _TIME_OF_DAY.fullmatch(text.strip())
+    return f"{datetime.datetime.now(zone).date()} {match[1]}" if match else text
+
+
 class _Field(NamedTuple):
     reads: str  # A regular expression.
     prints: Printer
@@ -82,8 +97,8 @@ def _names(names: list[str], width: int) -> list[str]:
     return names if width > 3 else [name[:3] for name in names]
 
 
-def _field(letter: str, width: int) -> _Field:
-    digits = r"\d{1,2}" if width == 1 else rf"\d{{{width}}}"
+def _field(letter: str, width: int, is_lenient: bool) -> _Field:
+    digits = r"\d{1,2}" if width == 1 or is_lenient else rf"\d{{{width}}}"
     match letter:
         case "y" if width == 2:
             return _Field(r"(?P<year>\d\d)", lambda t: f"{t.year % 100:02}")
@@ -118,12 +133,14 @@ def _literal(text: str) -> _Field:
 
 
 class Pattern:
-    def __init__(self, pattern: str) -> None:
-        self._pattern = pattern
+    """A lenient one reads as Spark 2 did: with no need of leading zeros, and up to its own end."""
+
+    def __init__(self, text: str, is_lenient: bool = False) -> None:
+        self.text, self._is_lenient = text, is_lenient
         self._fields = []
-        for match in re.finditer(r"([A-Za-z])\1*|'((?:[^']|'')*)'|.", pattern):
+        for match in re.finditer(r"([A-Za-z])\1*|'((?:[^']|'')*)'|.", text):
             if match[1]:
-                self._fields.append(_field(match[1], len(match[0])))
+                self._fields.append(_field(match[1], len(match[0]), is_lenient))
             elif match[0] in "[]":
                 self._fields.append(_Field("(?:" if match[0] == "[" else ")?", lambda t: ""))
             elif match[2] is not None:
@@ -131,12 +148,13 @@ class Pattern:
             else:
                 self._fields.append(_literal(match[0]))
 
-    def __reduce__(self) -> tuple[type, tuple[str]]:
-        return Pattern, (self._pattern,)
+    def __reduce__(self) -> tuple[type, tuple[str, bool]]:
+        return Pattern, (self.text, self._is_lenient)
 
     @functools.cached_property
     def _expression(self) -> re.Pattern[str]:
-        return re.compile("".join(field.reads for field in self._fields), re.ASCII)
+        rest = ".*" if self._is_lenient else ""
+        return re.compile("".join(field.reads for field in self._fields) + rest, re.ASCII)
 
     def parse(self, text: str) -> datetime.datetime:
         return _moment(self._expression.fullmatch(text))

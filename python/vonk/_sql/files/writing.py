@@ -215,7 +215,10 @@ def save(
         raise refusal("PATH_ALREADY_EXISTS", message)
 
     source = compute()
-    check_names(source.schema)
+    if not source.schema.names:
+        raise refusal("EMPTY_SCHEMA_NOT_SUPPORTED_FOR_DATASOURCE", "There is no column to write.")
+    if format != "csv" or partition_by:
+        check_names(source.schema)
     folders = _Folders(source.schema, partition_by, options)
     most_rows = int(options.number("maxRecordsPerFile", 0, "spark.sql.files.maxRecordsPerFile"))
     job = _Job(storage, formats.writer(format)(options, folders.stored), folders, max(most_rows, 0))
