@@ -24,6 +24,11 @@ FULL = "Waiting for room in a full cluster"
 PATIENCE = 240  # Seconds, for anything that has a manager start or end a process.
 # A driver would otherwise wait only seconds to hear why an executor has gone.
 AWAIT_REASONS = "--conf=spark.standalone.executorRemoveDelayOnDisconnection=10min"
+# No task starts until every executor is there, however long that takes.
+AWAIT_EXECUTORS = [
+    "--conf=spark.scheduler.minRegisteredResourcesRatio=1",
+    "--conf=spark.scheduler.maxRegisteredResourcesWaitingTime=10min",
+]
 
 
 class Cluster:

@@ -45,6 +45,10 @@ static void read_as_text(const char *text)
     vk_slurm_parse_cpus(text, &cpus, &err);
     vk_slurm_parse_nodes(text, &nodes);
     vk_strings_free(&nodes);
+    vk_conf gpus = {0};
+    vk_slurm_parse_gpus(text, "7", &gpus);
+    vk_slurm_count_gpus(text);
+    vk_conf_free(&gpus);
     vk_base64_decode(text, &decoded);
     vk_buf_free(&decoded);
     VK_VEC_FREE(&cpus);

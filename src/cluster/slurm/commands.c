@@ -72,21 +72,25 @@ char *vk_slurm_clusters(const vk_conf *conf)
     return clusters;
 }
 
+static bool is_dropped(const char *variable)
+{
+    static const char *const prefixes[] = {
+        "SBATCH_ARRAY_INX", "SBATCH_WAIT",    "SCANCEL_",       "SLURM_CPU_BIND",
+        "SLURM_CPUS_PER_",  "SLURM_DIST",     "SLURM_EXACT",    "SLURM_EXCLUSIVE",
+        "SLURM_GPU_BIND",   "SLURM_GPUS",     "SLURM_MEM_PER_", "SLURM_NPROCS",
+        "SLURM_NTASKS",     "SLURM_TRES_",    "SPARK_LOCAL_IP", "SPARK_LOCAL_HOSTNAME",
+        "SQUEUE_",          "SRUN_CPUS_PER_", VK_ENV_SUBMITTED,
+    };
+    for (size_t i = 0; i < VK_COUNT(prefixes); i++)
+        if (vk_starts_with(variable, prefixes[i])) return true;
+    return false;
+}
+
 vk_strings vk_slurm_environment(const char *app_key)
 {
-    static const char *const dropped[] = {
-        "SLURM_CPU_BIND",        "SLURM_CPUS_PER_TASK",  "SLURM_MEM_PER_CPU",
-        "SLURM_MEM_PER_GPU",     "SLURM_MEM_PER_NODE",   "SLURM_NPROCS",
-        "SLURM_NTASKS_PER_NODE", "SLURM_NTASKS",         "SLURM_TRES_PER_TASK",
-        "SBATCH_WAIT",           "SBATCH_ARRAY_INX",     VK_ENV_SUBMITTED,
-        "SPARK_LOCAL_IP",        "SPARK_LOCAL_HOSTNAME", "SLURM_CPUS_PER_GPU",
-        "SRUN_CPUS_PER_TASK",    "SLURM_EXACT",          "SLURM_EXCLUSIVE",
-    };
     vk_strings changes = {0};
-    for (size_t i = 0; i < VK_COUNT(dropped); i++) VK_PUSH(&changes, vk_strdup(dropped[i]));
     for (char **entry = environ; *entry; entry++)
-        if (vk_starts_with(*entry, "SQUEUE_") || vk_starts_with(*entry, "SCANCEL_"))
-            VK_PUSH(&changes, vk_strndup(*entry, strcspn(*entry, "=")));
+        if (is_dropped(*entry)) VK_PUSH(&changes, vk_strndup(*entry, strcspn(*entry, "=")));
     if (app_key) VK_PUSH(&changes, vk_format(VK_ENV_APP_KEY "=%s", app_key));
     VK_PUSH(&changes, NULL);
     return changes;
@@ -125,6 +129,16 @@ static bool run(const char *const *argv, const char *app_key, int script_fd, vk_
     }
     vk_strings_free(&changes);
     return ok;
+}
+
+long vk_slurm_release_year(void)
+{
+    vk_buf out = {0};
+    run((const char *[]){"srun", "--version", NULL}, NULL, 0, &out, &(vk_error){0});
+    const char *number = strrchr(vk_buf_text(&out), ' '); /* As in "slurm-wlm 22.05.8". */
+    long year = number ? strtol(number, NULL, 10) : 0;
+    vk_buf_free(&out);
+    return year;
 }
 
 /* sbatch expands % in the name of the output file. */
@@ -281,6 +295,16 @@ bool vk_slurm_list(const char *cluster, const char *which, vk_slurm_jobs *out, v
     bool ok = run_on_jobs(argv, "--jobs=", cluster, which, &listing, err);
     if (ok) vk_slurm_parse_jobs(vk_buf_text(&listing), out);
     vk_buf_free(&listing);
+    return ok;
+}
+
+bool vk_slurm_find_gpus(const char *job_id, vk_conf *by_node, vk_error *err)
+{
+    const char *argv[] = {"scontrol", "--details", "show", "job", job_id, NULL};
+    vk_buf details = {0};
+    bool ok = run(argv, NULL, 0, &details, err);
+    if (ok) vk_slurm_parse_gpus(vk_buf_text(&details), job_id, by_node);
+    vk_buf_free(&details);
     return ok;
 }
 

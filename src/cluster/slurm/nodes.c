@@ -1,4 +1,4 @@
-/* How Slurm describes an allocation's nodes in the environment. */
+/* How Slurm describes an allocation's nodes. */
 #include "cluster/slurm/slurm.h"
 
 enum { LONGEST_NAME = 255, MOST_DIGITS = 9 };
@@ -65,4 +65,67 @@ bool vk_slurm_parse_nodes(const char *text, vk_strings *out)
     for (; text && *text; name.size = 0) text = expand(&name, text + (*text == ','), out);
     vk_buf_free(&name);
     return text != NULL;
+}
+
+/* Keeps the GPUs of a list such as "gpu:a100:2(IDX:0,3),shard:4(2/8,2/8)". The caller frees it. */
+static char *gpus_among(const char *list)
+{
+    vk_buf gpus = {0};
+    for (const char *at = list; *at; at += *at == ',') {
+        size_t size = strcspn(at, "(,");
+        if (vk_starts_with(at, "gpu:"))
+            vk_buf_printf(&gpus, "%s%.*s", gpus.size ? "," : "", (int)size, at);
+        at += size;
+        if (*at == '(') at += strcspn(at, ")");
+        at += strcspn(at, ",");
+    }
+    /* Slurm 22.05 refuses a type that the job did not name, so only a mixture keeps its types. */
+    if (gpus.size && !strchr(vk_buf_text(&gpus), ',')) {
+        uint32_t count = vk_slurm_count_gpus(vk_buf_text(&gpus));
+        gpus.size = 0;
+        vk_buf_printf(&gpus, "gpu:%u", count);
+    }
+    return vk_buf_take_text(&gpus);
+}
+
+/* The line reads like "Nodes=n[08-09] CPU_IDs=0-7 Mem=16384 GRES=gpu:2(IDX:0-1)". */
+static void note_gpus(const char *line, vk_conf *by_node)
+{
+    const char *gres = strstr(line, " GRES="), *list = line + strlen("Nodes=");
+    if (!gres) return;
+    char *nodes = vk_strndup(list, strcspn(list, " ")), *gpus = gpus_among(gres + strlen(" GRES="));
+    vk_strings names = {0};
+    if (*gpus && vk_slurm_parse_nodes(nodes, &names))
+        VK_EACH (name, &names) vk_conf_set(by_node, *name, gpus);
+    vk_strings_free(&names);
+    free(gpus);
+    free(nodes);
+}
+
+/* An array's id stands for all of its jobs too, so there may be others' records. */
+void vk_slurm_parse_gpus(const char *details, const char *job_id, vk_conf *by_node)
+{
+    char *heading = vk_format("JobId=%s ", job_id);
+    vk_strings lines = {0};
+    vk_split(details, '\n', &lines);
+    bool within = false;
+    VK_EACH (line, &lines) {
+        if (vk_starts_with(*line, "JobId=")) within = vk_starts_with(*line, heading);
+        if (within && vk_starts_with(*line, "Nodes=")) note_gpus(*line, by_node);
+    }
+    vk_strings_free(&lines);
+    free(heading);
+}
+
+uint32_t vk_slurm_count_gpus(const char *gres)
+{
+    vk_strings kinds = {0};
+    vk_split(gres, ',', &kinds);
+    uint32_t total = 0;
+    VK_EACH (kind, &kinds) {
+        const char *colon = strrchr(*kind, ':');
+        if (colon) total += (uint32_t)strtoul(colon + 1, NULL, 10);
+    }
+    vk_strings_free(&kinds);
+    return total;
 }

@@ -25,6 +25,8 @@ char *vk_slurm_clusters(const vk_conf *conf);
  * NULL. */
 vk_strings vk_slurm_environment(const char *app_key);
 
+long vk_slurm_release_year(void); /* 22 for Slurm 22.05, and 0 if it does not say. */
+
 typedef struct vk_slurm_request {
     const char *name;
     const char *cluster; /* Overrides the user's choice, unless it is NULL. */
@@ -67,3 +69,9 @@ typedef VK_VEC(uint32_t) vk_slurm_cpus;
 bool vk_slurm_parse_cpus(const char *text, vk_slurm_cpus *out, vk_error *err);
 /* Appends the names in SLURM_JOB_NODELIST, which reads like "a[01-03,7],b". */
 bool vk_slurm_parse_nodes(const char *text, vk_strings *out);
+
+/* Sets the name of each node on which the job has GPUs to the --gres that asks for them all, such
+ * as "gpu:2". No variable has this, so it is read from scontrol's details of the job. */
+bool vk_slurm_find_gpus(const char *job_id, vk_conf *by_node, vk_error *err);
+void vk_slurm_parse_gpus(const char *details, const char *job_id, vk_conf *by_node);
+uint32_t vk_slurm_count_gpus(const char *gres);

@@ -3,64 +3,93 @@
  * The steps overlap, so that they start even when the driver's own step holds the allocation's
  * CPUs. That leaves the counting of each node's free CPUs and GPUs to us.
  *
- * Each step gets all of the allocation's CPUs on its node. With --cpus-per-task srun would ignore
- * --whole, and overlapping steps would all be confined to the same first cores. */
+ * Each step gets all of the allocation's CPUs and GPUs on its node, since overlapping steps that
+ * asked for a part would all be given the same first ones. With --cpus-per-task srun would ignore
+ * --whole. Without --gres a step would ask for what its job did, which may not fit one node. */
 #include "cluster/remote.h"
 #include "cluster/slurm/slurm.h"
 
 enum { GRACE_MS = 5000 };
+
+typedef struct node {
+    const char *name;
+    uint32_t cpus, free_cpus;
+    uint32_t gpus; /* UINT32_MAX if Slurm counts none in the job; the executors then do. */
+} node;
+
+typedef struct allocation {
+    VK_VEC(node) nodes;
+    vk_strings names;
+    vk_conf gres;     /* By a node's name. */
+    size_t next_node; /* Executors go round the nodes, so a replacement tries another one. */
+} allocation;
 
 typedef struct step {
     uv_timer_t grace;        /* Open once the allocator has closed. */
     vk_allocator *allocator; /* NULL once that has closed. */
     vk_instance *instance;
     vk_process *srun;
-    size_t node;
+    node *node;
     uint32_t cores;
     uint32_t first_gpu, gpus; /* Among the allocation's on that node. */
 } step;
 
-typedef struct allocation {
-    vk_slurm_cpus free_cpus;
-    vk_strings names; /* As many, or none if Slurm does not give them. */
-    size_t next_node; /* Executors go round the nodes, so a replacement tries another one. */
-    uint32_t largest;
-} allocation;
-
-/* Unless told otherwise, take all of the allocation, with one executor on each node. */
-static void choose_defaults(vk_allocator *allocator, allocation *nodes)
+static const char *variable_of_job(const char *name, vk_error *err)
 {
-    uint32_t smallest = UINT32_MAX, total = 0;
-    VK_EACH (cpus, &nodes->free_cpus) {
-        smallest = VK_MIN(smallest, *cpus);
-        nodes->largest = VK_MAX(nodes->largest, *cpus);
-        total += *cpus;
-    }
-    uint32_t cores = (uint32_t)vk_conf_int(allocator->conf, VK_SET_EXECUTOR_CORES);
-    if (!cores) {
-        size_t executors = (size_t)vk_conf_int(allocator->conf, VK_SET_EXECUTOR_INSTANCES);
-        size_t sharing = (VK_MAX(executors, 1) - 1) / VK_MAX(nodes->free_cpus.count, 1) + 1;
-        int64_t most = vk_conf_int(allocator->conf, VK_SET_CORES_MAX);
-        cores = (uint32_t)VK_MAX(VK_MIN((int64_t)(smallest / sharing), most ? most : total), 1);
-    }
-    allocator->default_cores = cores;
-    allocator->default_count = 0;
-    VK_EACH (cpus, &nodes->free_cpus) allocator->default_count += *cpus / cores;
-    allocator->default_count = VK_MAX(allocator->default_count, 1);
+    const char *value = getenv(name);
+    if (!value) vk_fail(err, VK_INVALID, "srun needs an allocation, but %s is not set", name);
+    return value;
 }
 
+static bool find_nodes(allocation *job, vk_error *err)
+{
+    const char *counts, *names, *id;
+    vk_slurm_cpus cpus = {0};
+    bool ok = (counts = variable_of_job("SLURM_JOB_CPUS_PER_NODE", err)) &&
+              (names = variable_of_job("SLURM_JOB_NODELIST", err)) &&
+              (id = variable_of_job("SLURM_JOB_ID", err)) &&
+              vk_slurm_parse_cpus(counts, &cpus, err) &&
+              ((vk_slurm_parse_nodes(names, &job->names) && job->names.count == cpus.count) ||
+               vk_fail(err, VK_INVALID, "SLURM_JOB_NODELIST is \"%s\"; expected %zu names", names,
+                       cpus.count)) &&
+              vk_slurm_find_gpus(id, &job->gres, err);
+    for (size_t i = 0; ok && i < cpus.count; i++) {
+        const char *gres = vk_conf_get(&job->gres, job->names.items[i]);
+        uint32_t gpus = gres ? vk_slurm_count_gpus(gres) : job->gres.entries.count ? 0 : UINT32_MAX;
+        VK_PUSH(&job->nodes, (node){job->names.items[i], cpus.items[i], cpus.items[i], gpus});
+    }
+    VK_VEC_FREE(&cpus);
+    return ok;
+}
+
+static uint32_t default_cores(const vk_conf *conf, const allocation *job)
+{
+    if (vk_conf_int(conf, VK_SET_EXECUTOR_CORES))
+        return (uint32_t)vk_conf_int(conf, VK_SET_EXECUTOR_CORES);
+    size_t executors = (size_t)vk_conf_int(conf, VK_SET_EXECUTOR_INSTANCES);
+    size_t sharing = (VK_MAX(executors, 1) - 1) / VK_MAX(job->nodes.count, 1) + 1;
+    int64_t most = vk_conf_int(conf, VK_SET_CORES_MAX), cores = most ? most : UINT32_MAX;
+    VK_EACH (each, &job->nodes) cores = VK_MIN(cores, (int64_t)(each->cpus / sharing));
+    return (uint32_t)VK_MAX(cores, 1);
+}
+
+static uint32_t default_count(const vk_conf *conf, const allocation *job, uint32_t cores)
+{
+    const char *amount = vk_conf_get(conf, "spark.executor.resource.gpu.amount");
+    int64_t gpus, count = 0;
+    if (!amount || !vk_parse_int(amount, &gpus)) gpus = 0;
+    VK_EACH (each, &job->nodes)
+        count += VK_MIN(each->cpus / cores, gpus > 0 ? each->gpus / gpus : UINT32_MAX);
+    return (uint32_t)VK_MAX(count, 1);
+}
+
+/* Unless told otherwise, take all of the allocation, with one executor on each node. */
 static bool open_steps(vk_allocator *allocator, vk_error *err)
 {
-    allocation *nodes = allocator->state = VK_NEW(allocation);
-    const char *cpus = getenv("SLURM_JOB_CPUS_PER_NODE");
-    if (!cpus)
-        return vk_fail(err, VK_INVALID,
-                       "srun needs an allocation, but SLURM_JOB_CPUS_PER_NODE is not set");
-    if (!vk_slurm_parse_cpus(cpus, &nodes->free_cpus, err)) return false;
-    if (!vk_slurm_parse_nodes(getenv("SLURM_JOB_NODELIST"), &nodes->names) ||
-        nodes->names.count != nodes->free_cpus.count)
-        vk_strings_free(&nodes->names);
-    choose_defaults(allocator, nodes);
+    allocation *job = allocator->state = VK_NEW(allocation);
+    if (!find_nodes(job, err)) return false;
+    allocator->default_cores = default_cores(allocator->conf, job);
+    allocator->default_count = default_count(allocator->conf, job, allocator->default_cores);
     vk_allocator_ready(allocator);
     return true;
 }
@@ -77,8 +106,7 @@ static void on_exit_of_srun(void *user, vk_exit status)
         uv_close((uv_handle_t *)&ended->grace, free_step);
         return;
     }
-    allocation *nodes = ended->allocator->state;
-    nodes->free_cpus.items[ended->node] += ended->cores;
+    ended->node->free_cpus += ended->cores;
     if (!status.signal) status = vk_remote_exit(status.code);
     char *reason = vk_format("its Slurm step %s", vk_exit_describe(status).text);
     vk_allocator_ended(ended->allocator, ended->instance, true, reason);
@@ -86,26 +114,9 @@ static void on_exit_of_srun(void *user, vk_exit status)
     free(ended);
 }
 
-static bool choose_node(allocation *nodes, const vk_executor_demand *shape, size_t *node,
-                        vk_error *err)
+static bool shares_gpus(const step *added)
 {
-    uint32_t cores = shape->cores;
-    for (size_t tried = 0; tried < nodes->free_cpus.count; tried++) {
-        *node = nodes->next_node++ % nodes->free_cpus.count;
-        bool excluded = nodes->names.count && vk_demand_excludes(shape, nodes->names.items[*node]);
-        if (!excluded && nodes->free_cpus.items[*node] >= cores) return true;
-    }
-    if (cores <= nodes->largest)
-        return vk_fail(err, VK_LIMIT, "the Slurm allocation is full%s",
-                       shape->excluded_host_count ? ", but for its excluded nodes" : "");
-    return vk_fail(err, VK_INVALID,
-                   "an executor needs %u cores, but the Slurm allocation has at most %u on a node",
-                   cores, nodes->largest);
-}
-
-static bool shares_gpus(const vk_allocator *allocator, const step *added)
-{
-    VK_LIST_EACH (instance, &allocator->instances, vk_instance, link) {
+    VK_LIST_EACH (instance, &added->allocator->instances, vk_instance, link) {
         const step *other = instance->data;
         if (other && other->node == added->node &&
             other->first_gpu < added->first_gpu + added->gpus &&
@@ -115,15 +126,53 @@ static bool shares_gpus(const vk_allocator *allocator, const step *added)
     return false;
 }
 
-/* Asked for by --gres, each of several overlapping steps would get the node's first GPUs. So a step
- * gets all that the allocation has there, and keeps its own part of the list. */
-static void take_gpus(const vk_allocator *allocator, step *wanted, vk_strings *words)
+static bool try_node(step *wanted, node *candidate)
 {
-    const vk_executor_demand *shape = wanted->instance->shape;
-    for (size_t i = 0; i < shape->resource_count; i++)
-        if (strcmp(shape->resources[i].name, "gpu") == 0) wanted->gpus = shape->resources[i].amount;
-    if (!wanted->gpus) return;
-    while (shares_gpus(allocator, wanted)) wanted->first_gpu++;
+    wanted->node = candidate;
+    for (wanted->first_gpu = 0; shares_gpus(wanted);) wanted->first_gpu++;
+    return !vk_demand_excludes(wanted->instance->shape, candidate->name) &&
+           wanted->cores <= candidate->free_cpus &&
+           wanted->first_gpu + wanted->gpus <= candidate->gpus;
+}
+
+static bool explain_no_room(const allocation *job, const step *wanted, vk_error *err)
+{
+    uint32_t cpus = 0, gpus = 0;
+    VK_EACH (each, &job->nodes) {
+        cpus = VK_MAX(cpus, each->cpus);
+        gpus = VK_MAX(gpus, each->gpus);
+    }
+    bool lacks_cpus = wanted->cores > cpus;
+    if (lacks_cpus || wanted->gpus > gpus)
+        return vk_fail(err, VK_INVALID,
+                       "an executor needs %u %s, but the Slurm allocation has at most %u on a node",
+                       lacks_cpus ? wanted->cores : wanted->gpus, lacks_cpus ? "cores" : "GPUs",
+                       lacks_cpus ? cpus : gpus);
+    return vk_fail(err, VK_LIMIT, "the Slurm allocation is full%s",
+                   wanted->instance->shape->excluded_host_count ? ", but for its excluded nodes"
+                                                                : "");
+}
+
+static bool place(allocation *job, step *wanted, vk_error *err)
+{
+    for (size_t tried = 0; tried < job->nodes.count; tried++)
+        if (try_node(wanted, &job->nodes.items[job->next_node++ % job->nodes.count])) return true;
+    return explain_no_room(job, wanted, err);
+}
+
+/* Where nodes have unequal numbers, Slurm 22.05 refuses --gres on those with more than the fewest,
+ * and 24.11 never starts a step with --gpus on the others. */
+static char *gpu_option(const allocation *job, const node *chosen)
+{
+    bool has_more = false;
+    VK_EACH (each, &job->nodes) has_more |= each->gpus < chosen->gpus;
+    if (has_more && vk_slurm_release_year() <= 22) return vk_format("--gpus=%u", chosen->gpus);
+    return vk_format("--gres=%s", chosen->gpus ? vk_conf_get(&job->gres, chosen->name) : "none");
+}
+
+/* The executor is shown only its own part of the step's GPUs. */
+static void add_gpu_filter(const step *wanted, vk_strings *words)
+{
     VK_PUSH(words, vk_strdup("/bin/sh"));
     VK_PUSH(words, vk_strdup("-c"));
     VK_PUSH(words, vk_format("export CUDA_VISIBLE_DEVICES=\"$(echo \"$CUDA_VISIBLE_DEVICES,\" |"
@@ -135,16 +184,15 @@ static vk_process *start_srun(vk_allocator *allocator, step *wanted, vk_error *e
 {
     static const char *const fixed[] = {"srun", "--overlap", "--whole", "--cpu-bind=none",
                                         "--mpi=none"};
+    const allocation *job = allocator->state;
     vk_strings words = {0}, changes = vk_slurm_environment(allocator->host->app_key);
     vk_process *srun = NULL;
     for (size_t i = 0; i < VK_COUNT(fixed); i++) VK_PUSH(&words, vk_strdup(fixed[i]));
-    /* --relative only rules out the nodes before, and Slurm would prefer an idle one after. */
-    const char *host = wanted->instance->host;
-    VK_PUSH(&words,
-            host ? vk_format("--nodelist=%s", host) : vk_format("--relative=%zu", wanted->node));
+    VK_PUSH(&words, vk_format("--nodelist=%s", wanted->node->name));
+    if (job->gres.entries.count) VK_PUSH(&words, gpu_option(job, wanted->node));
     VK_PUSH(&words, vk_format("--job-name=vonk-executor-%s", wanted->instance->id));
     if (vk_slurm_add_options(allocator->conf, NULL, &words, err)) {
-        take_gpus(allocator, wanted, &words);
+        if (wanted->gpus) add_gpu_filter(wanted, &words);
         vk_slurm_add_bootstrap(allocator->conf, &words);
         vk_allocator_command(allocator, wanted->instance, allocator->host->vonk_path, &words);
         VK_PUSH(&words, NULL);
@@ -157,23 +205,28 @@ static vk_process *start_srun(vk_allocator *allocator, step *wanted, vk_error *e
     return srun;
 }
 
+static uint32_t gpus_of(const vk_executor_demand *shape)
+{
+    for (size_t i = 0; i < shape->resource_count; i++)
+        if (strcmp(shape->resources[i].name, "gpu") == 0) return shape->resources[i].amount;
+    return 0;
+}
+
 static bool launch(vk_allocator *allocator, vk_instance *instance, vk_error *err)
 {
-    allocation *nodes = allocator->state;
-    size_t node = 0;
-    if (!choose_node(nodes, instance->shape, &node, err)) return false;
+    step wanted = {.allocator = allocator,
+                   .instance = instance,
+                   .cores = instance->shape->cores,
+                   .gpus = gpus_of(instance->shape)};
+    if (!place(allocator->state, &wanted, err)) return false;
     free(instance->host);
-    instance->host = nodes->names.count ? vk_strdup(nodes->names.items[node]) : NULL;
-    step *added = vk_memdup(&(step){.allocator = allocator,
-                                    .instance = instance,
-                                    .node = node,
-                                    .cores = instance->shape->cores},
-                            sizeof(step));
+    instance->host = vk_strdup(wanted.node->name);
+    step *added = vk_memdup(&wanted, sizeof wanted);
     if (!(added->srun = start_srun(allocator, added, err))) {
         free(added);
         return false;
     }
-    nodes->free_cpus.items[node] -= added->cores;
+    added->node->free_cpus -= added->cores;
     instance->data = added;
     vk_allocator_running(allocator, instance);
     return true;
@@ -202,10 +255,11 @@ static void close_steps(vk_allocator *allocator)
         uv_timer_init(allocator->loop, &running->grace);
         uv_timer_start(&running->grace, on_grace_over, GRACE_MS, 0);
     }
-    allocation *nodes = allocator->state;
-    VK_VEC_FREE(&nodes->free_cpus);
-    vk_strings_free(&nodes->names);
-    free(nodes);
+    allocation *job = allocator->state;
+    VK_VEC_FREE(&job->nodes);
+    vk_strings_free(&job->names);
+    vk_conf_free(&job->gres);
+    free(job);
 }
 
 const vk_provider vk_slurm_steps = {open_steps, launch, release, NULL, close_steps};

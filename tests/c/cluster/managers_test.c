@@ -337,6 +337,26 @@ static void expect_nodes(const char *list, const char *expected)
     vk_strings_free(&names);
 }
 
+static void a_jobs_gpus_are_read_for_each_node(void **state)
+{
+    (void)state;
+    vk_conf gres = {0};
+    vk_slurm_parse_gpus(
+        "JobId=70 ArrayJobId=7\n"
+        "     Nodes=x CPU_IDs=0 Mem=1 GRES=gpu:1(IDX:0)\n"
+        "JobId=7 ArrayJobId=7\n"
+        "   NumNodes=4 NumCPUs=4\n"
+        "     Nodes=a[1-2] CPU_IDs=0 Mem=1 GRES=gpu:k:2(IDX:0,3)\n"
+        "     Nodes=b CPU_IDs=0 Mem=1 GRES=ssd(CNT:9),gpu:k:1(IDX:0),gpu:t:4(IDX:1-4)\n"
+        "     Nodes=c CPU_IDs=0 Mem=1 GRES=\n",
+        "7", &gres);
+    assert_int_equal(gres.entries.count, 3);
+    assert_string_equal(vk_conf_get(&gres, "a2"), "gpu:2");
+    assert_string_equal(vk_conf_get(&gres, "b"), "gpu:k:1,gpu:t:4");
+    assert_int_equal(vk_slurm_count_gpus(vk_conf_get(&gres, "b")), 5);
+    vk_conf_free(&gres);
+}
+
 static void slurms_node_lists_are_expanded(void **state)
 {
     (void)state;
@@ -426,6 +446,7 @@ int main(void)
         cmocka_unit_test(slurms_lists_are_read),
         cmocka_unit_test(slurms_clusters_are_found_however_the_option_is_written),
         cmocka_unit_test(slurms_node_lists_are_expanded),
+        cmocka_unit_test(a_jobs_gpus_are_read_for_each_node),
         cmocka_unit_test(slurms_reasons_tell_a_queue_from_a_refusal),
         cmocka_unit_test(yarn_requests_share_executors_as_the_tasks_are_shared),
         cmocka_unit_test(the_overhead_follows_the_most_specific_setting),

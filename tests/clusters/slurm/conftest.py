@@ -27,9 +27,17 @@ MpiDefault=none
 GresTypes=gpu
 MessageTimeout=60
 BatchStartTimeout=240
-NodeName=n[08-09] NodeHostname=node1 Port=7008-7009 CPUs=8 RealMemory=16384 Gres=gpu:2
+NodeName=DEFAULT CPUs=8 RealMemory=16384
+NodeName=n08 NodeHostname=node1 Port=7008 Gres=gpu:2
+NodeName=n09 NodeHostname=node1 Port=7009 Gres=gpu:a100:2
 PartitionName=main Nodes=ALL Default=YES
 PartitionName=short Nodes=ALL MaxTime=1
+"""
+GPUS = """
+NodeName=n08 Name=gpu File=/dev/null
+NodeName=n08 Name=gpu File=/dev/zero
+NodeName=n09 Name=gpu Type=a100 File=/dev/null
+NodeName=n09 Name=gpu Type=a100 File=/dev/zero
 """
 
 
@@ -43,7 +51,7 @@ def slurm(request):
     newer = request.param == "24.11"
     plugins = f"PluginDir={NEWER}/plugins\n" if newer else ""
     (folder / "slurm.conf").write_text(CONFIGURATION.format(folder=folder) + plugins)
-    (folder / "gres.conf").write_text("Name=gpu File=/dev/null\nName=gpu File=/dev/zero\n")
+    (folder / "gres.conf").write_text(GPUS)
     run("mungekey", "--create", f"--keyfile={folder}/munge.key")
     with pytest.MonkeyPatch.context() as patch, Processes(folder) as daemons:
         patch.setenv("SLURM_CONF", str(folder / "slurm.conf"))

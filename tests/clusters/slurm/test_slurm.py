@@ -8,6 +8,7 @@ import pytest
 from scenarios import *  # noqa: F403
 from scenarios import (
     ANSWER,
+    AWAIT_EXECUTORS,
     AWAIT_REASONS,
     PATIENCE,
     PROGRAMS,
@@ -70,6 +71,7 @@ def test_an_executor_larger_than_the_allocation_is_refused(cluster):
         (
             [
                 "--deploy-mode=cluster",
+                "--conf=vonk.slurm.waitAppCompletion=true",  # Slurm may take long to judge it.
                 "--queue=short",
                 "--conf=vonk.slurm.options=--time=60",
             ],
@@ -263,21 +265,45 @@ def test_a_relative_log_folder_holds_when_the_program_moves(cluster):
     cluster.assert_clean()
 
 
-@pytest.mark.parametrize("around", [[], ["salloc", "--nodes=2", "--exclusive", "--gres=gpu:2"]])
-def test_executors_get_gpus_of_their_own(cluster, around):
+@pytest.mark.parametrize(
+    ("allocation", "count"),
+    [
+        (None, 4),
+        ("--nodes=2 --exclusive", 4),
+        ("--nodes=2 --ntasks-per-node=2 --gres=gpu:2", 4),
+        ("--nodes=2 --ntasks=4 --gpus-per-task=1", 4),
+        ("--nodes=2 --ntasks-per-node=4 --gpus=3", 3),
+        ("--ntasks-per-gpu=2 --gpus=a100:2", 2),
+    ],
+)
+def test_executors_get_gpus_of_their_own(cluster, allocation, count):
+    """In an allocation there are as many executors as GPUs, however those were asked for."""
     source = """
         import os, pyspark
         def seen(_):
             [address] = pyspark.TaskContext.get().resources()["gpu"].addresses
             yield os.environ["SLURMD_NODENAME"], address
-        tasks = pyspark.SparkContext().range(4, numSlices=4).barrier()
-        print(sorted(tasks.mapPartitions(seen).collect()))
+        tasks = pyspark.SparkContext().range(9).barrier()
+        gpus = tasks.mapPartitions(seen).collect()
+        print(len(gpus), "tasks on", len(set(gpus)), "GPUs")
     """
     settings = [f"--conf=spark.{whose}.resource.gpu.amount=1" for whose in ("executor", "task")]
-    options = [*cluster.options, *settings, "--num-executors=4", "--executor-cores=1"]
-    options.append("--conf=spark.scheduler.minRegisteredResourcesRatio=1")
+    options = [*cluster.options, *settings, *AWAIT_EXECUTORS, "--executor-cores=1"]
+    around = ["salloc", *allocation.split()] if allocation else []
+    options += [] if allocation else [f"--num-executors={count}"]
     done = run(*around, VONK, "submit", *options, write_program(cluster.folder, source))
-    assert str([(node, gpu) for node in ("n08", "n09") for gpu in "01"]) in done.stdout
+    assert done.stdout == f"{count} tasks on {count} GPUs\n"
+
+
+def test_executors_that_ask_for_no_gpu_see_all_of_their_nodes(cluster):
+    source = """
+        import os, pyspark
+        seen = lambda _: [os.environ["CUDA_VISIBLE_DEVICES"]]
+        print(pyspark.SparkContext().range(2, numSlices=2).barrier().mapPartitions(seen).collect())
+    """
+    program = write_program(cluster.folder, source)
+    command = [VONK, "submit", *cluster.options, *AWAIT_EXECUTORS, program]
+    assert run("salloc", "--nodes=2", "--gpus=4", *command).stdout == "['0,1', '0,1']\n"
 
 
 def test_an_allocation_with_too_few_gpus_is_refused(cluster):
@@ -285,7 +311,7 @@ def test_an_allocation_with_too_few_gpus_is_refused(cluster):
     options.append("--conf=spark.task.resource.gpu.amount=2")
     command = [VONK, "submit", *options, PROGRAMS / "shuffle.py", cluster.folder]
     done = run("salloc", "--gres=gpu:1", *command, check=False)
-    assert "needs 2 of the resource gpu, but has only 1" in done.stderr
+    assert "needs 2 GPUs, but the Slurm allocation has at most 1" in done.stderr
 
 
 def test_a_supervised_driver_is_requeued_with_new_executors(cluster):
