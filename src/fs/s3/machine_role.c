@@ -9,7 +9,7 @@
 
 #include <strings.h>
 
-enum { ROLE_TIMEOUT_MS = 2000, ROLE_RETRIES = 2 };
+enum { USUAL_TIMEOUT_MS = 2000, ROLE_RETRIES = 2 };
 
 #define INSTANCE_METADATA "http://169.254.169.254"
 #define CONTAINER_METADATA "http://169.254.170.2"
@@ -17,11 +17,19 @@ enum { ROLE_TIMEOUT_MS = 2000, ROLE_RETRIES = 2 };
 #define RELATIVE_URI "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"
 #define ROLES "/latest/meta-data/iam/security-credentials/"
 
+/* The variable is that of Amazon's libraries, and counts seconds. */
+static int64_t timeout_ms(void)
+{
+    const char *given = vk_env("AWS_METADATA_SERVICE_TIMEOUT");
+    int64_t ms;
+    return given && vk_parse_time(given, 1000, &ms) && ms > 0 ? ms : USUAL_TIMEOUT_MS;
+}
+
 /* Takes `url` and `header`. The caller frees the trimmed body; NULL is a failure. */
 static char *ask(vk_http_client *client, const char *method, char *url, char *header, vk_error *err)
 {
     vk_http_request request = {method, url, (const char *const[]){header, NULL},
-                               .idle_timeout_ms = ROLE_TIMEOUT_MS, .retries = ROLE_RETRIES};
+                               .idle_timeout_ms = timeout_ms(), .retries = ROLE_RETRIES};
     vk_http_reply reply;
     char *body = NULL;
     if (vk_http_fetch(client, &request, &reply, err)) {
@@ -104,7 +112,7 @@ static char *ask_container(vk_http_client *client, char *url, vk_error *err)
 static bool fetch_role(const void *unused, vk_aws_keys *out, vk_error *err)
 {
     (void)unused;
-    vk_http_client_options options = {.no_proxy = true, .connect_timeout_ms = ROLE_TIMEOUT_MS};
+    vk_http_client_options options = {.no_proxy = true, .connect_timeout_ms = timeout_ms()};
     vk_http_client *client = vk_http_client_new(&options, err);
     if (!client) return false;
     const char *full = vk_env(FULL_URI);

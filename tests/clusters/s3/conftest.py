@@ -20,7 +20,7 @@ class Folder:
         self.server, self.prefix = server, f"{uuid.uuid4().hex}/"
         self.url = f"s3a://data/{self.prefix[:-1]}"
         own = {name: None for name in os.environ if name.startswith("AWS_")}
-        self.env = {**own, **server.env, "HOME": home}
+        self.env = {**own, **server.env, "HOME": home, "AWS_METADATA_SERVICE_TIMEOUT": 600}
         self.for_driver = server.env
 
     def put(self, name, data):

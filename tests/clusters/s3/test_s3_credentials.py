@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl
 import pytest
 
 from support import run, wait_for
-from support.faulty_proxy import DROP, faulty_proxy
+from support.faulty_proxy import DROP, STALL, faulty_proxy
 from support.minio import ACCESS_KEY, NO_KEYS, S3A, SECRET_KEY, minio, refusal
 from support.storage import evaluate, read, save
 
@@ -168,6 +168,13 @@ def test_a_containers_role_needs_only_its_variables(store, tmp_path):
         assert agent.requests == []
         assert read(tmp_path, store.url, env=env) == ["a"]
     assert {headers["Authorization"] for *_, headers in agent.requests} == {"pass"}
+
+
+def test_a_silent_agent_is_given_up(store, tmp_path):
+    with faulty_proxy(None, lambda _: STALL) as agent:
+        env = {**store.env, **NO_KEYS, "AWS_METADATA_SERVICE_TIMEOUT": "100ms"}
+        env["AWS_CONTAINER_CREDENTIALS_FULL_URI"] = f"http://{agent.address}/"
+        assert "no answer for 100 ms" in read(tmp_path, store.url, env=env)
 
 
 def with_process(store, folder, source):
