@@ -444,6 +444,7 @@ void vk_allocator_ended(vk_allocator *allocator, vk_instance *instance, bool fai
     memcpy(news.id, instance->id, sizeof news.id);
     notify(self, news, reason);
     if (news.blame) count_failure(self, reason);
+    if (instance->running) self->progress_ms = vk_steady_ms();
     /* What it held may be what a refused launch lacked. */
     VK_EACH (group, &self->profiles)
         (*group)->next_launch_ms = VK_MIN((*group)->next_launch_ms, vk_steady_ms() + RETRY_MS);
