@@ -98,7 +98,10 @@ def minio(folder, tls=False, **settings):
             *("--certs-dir", certificates, folder / "objects"),
             env=variables,
         )
-        wait_for(lambda: run(*server.curl("/data", "-XPUT"), check=False).returncode == 0, "MinIO")
-        run(*server.curl("/private", "-XPUT"))
+        # It takes buckets before its policies and users have loaded. This route waits for those.
+        health = server.curl("/minio/health/cluster")
+        wait_for(lambda: run(*health, check=False).returncode == 0, "MinIO", 240)
+        for bucket in "/data", "/private":
+            run(*server.curl(bucket, "-XPUT"))
         run(*server.curl("/data?policy=", "-XPUT", "--data-binary", json.dumps(PUBLIC)))
         yield server

@@ -248,9 +248,13 @@ class StoreTests:
         source = "sc.range(9, numSlices=3).sum(); show(sc.applicationId); sc.stop()"
         [app] = evaluate(tmp_path, source, *options, env=store.env)
         wait_for(lambda: [each["id"] for each in api.get("applications?status=completed")] == [app])
-        wait_for(
-            lambda: [job["numCompletedTasks"] for job in api.get(f"applications/{app}/jobs")] == [3]
-        )
+
+        def tasks():
+            """Until its next listing, the server may seek the log under its .inprogress name."""
+            status, text = api.fetch(f"/api/v1/applications/{app}/jobs")
+            return status == 200 and [job["numCompletedTasks"] for job in json.loads(text)]
+
+        wait_for(lambda: tasks() == [3], "the job's tasks")
 
     def test_utf16_is_read_whole_and_a_zip_is_refused(self, store, tmp_path):
         lines = [f"{i}\u010a" for i in range(9000)]

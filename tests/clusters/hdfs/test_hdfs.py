@@ -4,9 +4,11 @@ import itertools
 import json
 import re
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import pytest
+from scenarios import AWAIT_EXECUTORS
 
 from support import hadoop
 from support.faulty_proxy import CUT, CUT_QUIETLY, DROP, LOSE_REPLY, STALL, faulty_proxy
@@ -58,8 +60,8 @@ class TestHdfs(StoreTests):
 
 
 def test_plain_paths_follow_the_default_file_system(store, site, tmp_path):
-    for i in range(45):  # The server gives 20 names a page.
-        store.put(f"many/{i}", b"%d\n" % i)
+    with ThreadPoolExecutor(8) as pool:  # The server gives 20 names a page.
+        list(pool.map(lambda i: store.put(f"many/{i}", b"%d\n" % i), range(45)))
     source = f"""
         many = "{store.path}/many"
         show(sc.textFile(many).map(int).sum())
@@ -102,7 +104,7 @@ def test_tasks_go_to_the_host_of_their_blocks(store, tmp_path, processes):
         f"--master={standalone.url}",
         "--conf=spark.locality.wait=1h",
         "--conf=spark.cores.max=2",
-        "--conf=spark.scheduler.minRegisteredResourcesRatio=1",
+        *AWAIT_EXECUTORS,
         env={**USER, **standalone.env, "HADOOP_CONF_DIR": tmp_path},
     )
     assert tasks == [("localhost", "NODE_LOCAL")] * 4

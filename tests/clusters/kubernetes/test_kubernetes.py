@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 
 import pytest
@@ -147,7 +148,7 @@ def test_an_image_that_cannot_be_pulled(cluster):
         image = f"--conf=spark.kubernetes.container.image={url.removeprefix('http://')}/absent:1"
         policy = "--conf=spark.kubernetes.container.image.pullPolicy=Always"
         said = cluster.refusal(image, policy, "--conf=vonk.cluster.refusalTimeout=2s")
-    assert "ErrImagePull" in said or "ImagePullBackOff" in said
+    assert re.search("ErrImagePull|ImagePullBackOff|Failed to pull image", said)
     cluster.assert_clean()
 
 

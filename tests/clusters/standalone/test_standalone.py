@@ -4,14 +4,14 @@ import os
 import re
 import signal
 
-from scenarios import ANSWER, PROGRAMS
+from scenarios import ANSWER, AWAIT_EXECUTORS, PROGRAMS
 
 from support import ROOT, run, wait_for
 from support.standalone import fetch, settings
 
 SHUFFLE = PROGRAMS / "shuffle.py"
 # Every worker has an executor before the first task, and so holds map output.
-SPREAD = ["--total-executor-cores=3", "--conf=spark.scheduler.minRegisteredResourcesRatio=1"]
+SPREAD = ["--total-executor-cores=3", *AWAIT_EXECUTORS]
 
 
 def start_three(cluster, conf=None):
