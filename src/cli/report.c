@@ -36,7 +36,7 @@ const vk_command vk_command_report = {
     .name = "report",
     .operands = "LOG",
     .summary = "Say where the time went in one event log of Spark's or Vonk's.",
-    .details = "LOG is a file, plain or compressed, or the folder of a rolling log.",
+    .details = "LOG is a file, plain or compressed, the folder of a rolling log, or a zip or tar.",
     .options = (const vk_option[]){{"--json", NULL, "Write JSON, with every finding."},
                                    VK_SETTINGS_OPTIONS,
                                    {0}},

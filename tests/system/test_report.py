@@ -237,27 +237,32 @@ def test_an_archive_of_no_log_of_several_or_of_too_much_says_so(tmp_path):
         return done.stdout + done.stderr
 
     assert "holds no event log" in read()
-    for attempt in "12":
+    for attempt in ("9", "10"):
         simple_log(attempt=attempt).save(content / f"app-1_{attempt}")
-    assert "holds 2 logs, and this is only app-1_2" in read()
+    assert "holds 2 logs, and this is only app-1_10" in read()
     assert "vonk.history.maxLogSize" in read("--conf=vonk.history.maxLogSize=1k")
 
 
 def test_a_databricks_folder_is_one_log_with_each_part_once(report, tmp_path):
-    folder, lines = tmp_path / "cluster", three_jobs().lines()
-    folder.mkdir()
+    cluster, lines = tmp_path / "cluster", three_jobs().lines()
+    folder = cluster / "eventlog" / "cluster_10_0_0_1" / "4711"
+    for made in (folder, cluster / "driver"):
+        made.mkdir(parents=True)
     names = ["eventlog-2023-11-14--23-00.gz", "eventlog-2023-11-15--00-00.gz", "eventlog"]
     for number, part in enumerate([lines[:9], lines[9:20], lines[20:]]):
         opening = {"Event": "DBCEventLoggingListenerMetadata", "Rollover Number": number}
         text = "".join([json.dumps(opening), "\n", *part]).encode()
         (folder / names[number]).write_bytes(gzip.compress(text) if number < 2 else text)
-    assert json.loads(vonk("report", folder, "--json").stdout) == report(three_jobs())
+    for given in (folder, cluster):
+        assert json.loads(vonk("report", given, "--json").stdout) == report(three_jobs())
 
     copy = shutil.copy(folder / names[1], folder / "eventlog-2023-11-15--00-01.gz")
     assert "00-01.gz repeats part 1" in vonk("report", folder, check=False).stderr
     copy.unlink()
     (folder / names[1]).unlink()
     assert "Part 1 is missing before eventlog," in vonk("report", folder).stdout
+    shutil.copytree(folder, folder.with_name("4712"))
+    assert "name one log in it" in vonk("report", cluster, check=False).stderr
 
 
 def test_names_cannot_command_the_terminal(tmp_path):

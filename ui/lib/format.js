@@ -8,7 +8,9 @@ export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "
 export const percent = known(
   (share) => `${(share * 100).toFixed(Math.abs(share) < 0.095 ? 1 : 0)}%`,
 );
-export const change = known((share) => (share < 0 ? "−" : "+") + percent(Math.abs(share)));
+export const change = known(
+  (share) => (share <= -0.0005 ? "−" : "+") + percent(Math.abs(share)),
+);
 export const digits = known((value) => String(Number(value.toPrecision(3))));
 
 export const time = known((ms) => {
@@ -56,6 +58,9 @@ const dayOf = (ms) => new Date(ms).toDateString();
 
 /** The time of day, with the date too unless that is the date of `startMs`. */
 export const moment = (ms, startMs) => (dayOf(ms) === dayOf(startMs) ? clock(ms) : date(ms));
+
+/** "count at /a/long/path/job.py:12" loses its folders, so that its end stays in view. */
+export const withoutFolders = (name) => name.replace(/ at \S*\//, " at ");
 
 /** Joins the remarks under a figure. Each is [number, words], and is left out if that is 0. */
 export const remarks = (...counts) =>

@@ -56,7 +56,7 @@ function summaryTable(summary) {
 function timeParts({ parts, runningTasks, failedTasks, killedTasks }) {
   const isUnbroken = runningTasks + failedTasks + killedTasks === 0; // Those may have no metrics.
   return [
-    ["Running", parts.runMs, "busy"],
+    ["Computing", parts.runMs, "busy"],
     ["Waiting for shuffle data", parts.fetchMs, "series-1"],
     ["Writing shuffle data", parts.writeMs, "series-2"],
     ["Garbage collection", parts.gcMs, "series-3"],

@@ -1,7 +1,7 @@
 // Graphs of stages and of RDDs, laid out by dagre.
 import { seriesOf } from "../lib/colours.js";
 import { h, svg } from "../lib/dom.js";
-import { count, time } from "../lib/format.js";
+import { count, time, withoutFolders } from "../lib/format.js";
 import { update } from "../lib/update.js";
 import { loadLibrary } from "../lib/vendor.js";
 import { empty } from "./widgets.js";
@@ -20,7 +20,7 @@ function box({ title, name, note, href, look, tint, share }, { x, y }) {
     svg("rect.frame", { width: WIDTH, height: HEIGHT, rx: 8 }),
     svg("circle", { cx: 16, cy: 17, r: 4, style: paint }),
     svg("text.title", { x: 26, y: 21 }, clipped(title, 23)),
-    svg("text", { x: 12, y: 38 }, clipped(name.replace(/ at \S*\//, " at "), 29)),
+    svg("text", { x: 12, y: 38 }, clipped(withoutFolders(name), 29)),
     svg("text.quiet", { x: 12, y: 54 }, clipped(note, 30)),
     share < 1 &&
       svg("rect", { x: 8, y: HEIGHT - 4, width: (WIDTH - 16) * share, height: 3, style: paint }),

@@ -1,7 +1,7 @@
 // The tables of jobs, stages and queries, which several pages show.
 import { seriesOf } from "../lib/colours.js";
 import { h } from "../lib/dom.js";
-import { count, most, remarks, time } from "../lib/format.js";
+import { count, most, remarks, time, withoutFolders } from "../lib/format.js";
 import { Table, bytes, name, number, optional, text, when } from "./table.js";
 import { badge, folded, killButton, link, meter, progress, swatch } from "./widgets.js";
 
@@ -30,13 +30,16 @@ export const cancelButton = (app, kind, { id, state }) =>
   ["RUNNING", "ACTIVE"].includes(state) &&
   killButton("Cancel", `${kind} ${id}`, `${kind}s/${kind}/kill/`, id);
 
-const titled = (label, hrefOf) =>
+const label = (heading, value) =>
+  optional(text(heading, value, (title) => h(".clip.short", { title }, title)));
+
+const titled = (heading, hrefOf) =>
   name(
-    label,
+    heading,
     (row) => row.description || row.name,
     (title, row) => [
-      h("a.clip", { href: hrefOf(row), title }, title || "(no name)"),
-      row.description && row.name && h(".clip.quiet", row.name),
+      h("a.clip", { href: hrefOf(row), title }, withoutFolders(title) || "(no name)"),
+      row.description && row.name && h(".clip.quiet", withoutFolders(row.name)),
       row.failure && h(".failure", folded(row.failure)),
     ],
   );
@@ -87,13 +90,7 @@ export const jobTable = (app, options) =>
           (id) => link(app.queryLink(id), id),
         ),
       ),
-      optional(
-        text(
-          "Group",
-          (job) => job.group,
-          (group) => h(".clip.short", { title: group }, group),
-        ),
-      ),
+      label("Group", (job) => job.group),
     ],
     [
       number(
@@ -117,7 +114,7 @@ export const stageTable = (app, options) =>
         (id, { attempt }) => [swatch(seriesOf(id)), id, attempt > 0 && ` (attempt ${attempt + 1})`],
       ),
       titled("Name", (stage) => app.stageLink(stage.id, stage.attempt)),
-      optional(text("Pool", (stage) => (stage.pool === "default" ? "" : stage.pool))),
+      label("Pool", (stage) => (stage.pool === "default" ? "" : stage.pool)),
     ],
     [
       taskColumn,

@@ -87,7 +87,7 @@ export function badge(status) {
 
 /** A supervised driver that has crashed is not plainly running. */
 export const processBadge = ({ state, restarts }) =>
-  badge(state === "RUNNING" && restarts ? "RESTARTED" : state);
+  badge(TONES.busy.includes(state) && restarts ? "RESTARTED" : state);
 
 const part = (name, share) =>
   h("i", { style: { width: `${share * 100}%`, background: `var(--${name})` } });

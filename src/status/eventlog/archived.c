@@ -61,6 +61,12 @@ static void find_logs(const vk_conf *conf, const vk_file_info *entry, int depth,
     vk_file_infos_free(&inside);
 }
 
+/* Attempt 10 follows attempt 9. */
+static int by_version(const void *a, const void *b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
 static bool unpack(const vk_conf *conf, const vk_file_info *archive, const char *temporary,
                    const char *target, vk_error *err)
 {
@@ -91,6 +97,7 @@ bool vk_log_unpack(const vk_conf *conf, const vk_file_info *archive, vk_unpacked
     vk_strings logs = {0};
     bool ok = unpack(conf, archive, folder, root.path, err);
     if (ok) find_logs(conf, &root, 0, &logs);
+    VK_SORT(&logs, by_version);
     if (logs.count > 1)
         vk_log_note(notes, "%s holds %zu logs, and this is only %s. Unpack it to read the others.",
                     name, logs.count, vk_fs_name(VK_LAST(&logs)));

@@ -56,6 +56,21 @@ static void copy_file(vk_file_infos *files, vk_file_info file)
     VK_PUSH(files, file);
 }
 
+/* Unpacking leaves a log's folder alone in another. A Databricks cluster's is eventlog/HOST/ID. */
+static const vk_file_info *way_to_log(const vk_file_infos *entries)
+{
+    const vk_file_info *only = NULL;
+    size_t visible = 0;
+    VK_EACH (entry, entries) {
+        const char *name = vk_fs_name(entry->path);
+        if (entry->is_folder && strcmp(name, "eventlog") == 0) return entry;
+        if (*name == '.') continue;
+        only = entry;
+        visible++;
+    }
+    return visible == 1 && only->is_folder ? only : NULL;
+}
+
 bool vk_log_files(const vk_conf *conf, const vk_file_info *log, vk_file_infos *files, vk_error *err)
 {
     if (!log->is_folder) {
@@ -75,10 +90,14 @@ bool vk_log_files(const vk_conf *conf, const vk_file_info *log, vk_file_infos *f
     for (size_t i = first; found && i < all.count; i++)
         if (i + 1 == all.count || !is_unpacked_copy(&all.items[i], &all.items[i + 1]))
             copy_file(files, all.items[i]);
-    vk_file_infos_free(&all);
-    if (listed && !found)
-        vk_fail(err, VK_NOT_FOUND, "%s is a folder, but not a rolling event log",
+    const vk_file_info *inner = listed && !found ? way_to_log(&all) : NULL;
+    if (inner)
+        found = vk_log_files(conf, inner, files, err);
+    else if (listed && !found)
+        vk_fail(err, VK_NOT_FOUND,
+                "%s is a folder, but not a rolling event log; name one log in it",
                 vk_fs_name(log->path));
+    vk_file_infos_free(&all);
     return found;
 }
 

@@ -43,8 +43,8 @@ static const char *raised_in(const char *traceback)
 static const char *cause_of_abort(const char *error)
 {
     const char *failure = strstr(error, "most recent failure: Lost task");
-    const char *end = failure ? strstr(failure, "): ") : NULL;
-    return end ? end + strlen("): ") : NULL;
+    const char *end = failure ? strstr(strstr(failure, "Lost"), ": ") : NULL;
+    return end ? end + strlen(": ") : NULL;
 }
 
 /* Of a chain of Python's tracebacks, the last is that of the exception which was raised. */

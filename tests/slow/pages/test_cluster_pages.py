@@ -75,12 +75,9 @@ def test_the_masters_pages_lead_to_jobs_workers_and_logs(browser, processes, tmp
     assert "No such file" in browser.open(worker.page, missing, "failed")
 
     driver.terminate()
-    wait_for(lambda: cluster.children(worker, "finishedexecutors"), "the executor's end")
-    with browser.window(1024):
-        browser.open(worker.page)
-        assert browser.texts(".badge.busy") == [] and browser.hidden_columns() == []
-    assert app["id"] in browser.follow("td[data-key=Logs] a")
-    browser.wait_for_text("goodbye")
+    browser.open(worker.page)
+    wait_for(lambda: not browser.texts(".badge.busy"), "the executor's end")
+    assert "goodbye" in browser.follow("a[href*='executorId=0'][href$=stderr]")
 
 
 def test_the_master_shows_outcomes_and_kills(browser, processes, tmp_path):

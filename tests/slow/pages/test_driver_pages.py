@@ -139,6 +139,28 @@ def test_a_running_task_shows_its_stack(browser, start_stuck):
     assert "in ponder" in browser.follow("td[data-key=Status] a")
 
 
+FAILS = """
+with open("numbers", "w") as numbers:
+    print(1, "x", sep="\\n", file=numbers)
+try:
+    sc.textFile("numbers", 1).map(int).count()
+except Exception:
+    ready()
+time.sleep(600)
+"""
+
+
+def test_a_failed_job_says_why(browser, start_driver):
+    url = start_driver(FAILS).url
+    browser.open(url, "jobs")
+    wait_for(lambda: browser.texts("td .badge") == ["failed"], "the job's end")
+    assert re.fullmatch(r"count at run0.py:\d+", browser.text("td[data-key=Name] a"))
+    browser.follow("td[data-key=Name] a")
+    assert browser.text(".notice summary").startswith("ValueError: invalid literal")
+    browser.click(".notice summary")
+    assert re.search(r"line 2 of \S+/numbers", browser.text(".notice pre"))
+
+
 def test_cancelling_can_be_turned_off(browser, start_stuck):
     driver = start_stuck("ui.killEnabled=false")
     assert browser.texts("button.kill") == []
@@ -166,7 +188,7 @@ def test_a_refresh_keeps_what_is_open_selected_and_focused(browser, start_stuck)
     state = "return [scrollY > 0, document.activeElement.tagName, String(getSelection())]"
     before, times = browser.script(state), browser.texts(".table td[data-key=Time]")
     browser.wait_for_refreshes(3)
-    assert browser.texts(".table td[data-key=Time]") != times
+    wait_for(lambda: browser.texts(".table td[data-key=Time]") != times, "later times")
     assert browser.script(state) == before and "Traceback" in before[2]
     assert browser.texts("td details[open]")
 

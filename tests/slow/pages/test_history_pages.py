@@ -284,3 +284,30 @@ def test_times_on_later_days_have_their_dates(browser, processes, tmp_path):
     assert [row["Started"].count("2023-11-") for row in browser.rows("Jobs")] == [1, 0]
     browser.open(url, "history/app-1/jobs?filter=2023-11")
     assert [row["Job"] for row in browser.rows("Jobs")] == ["1"]
+
+
+def test_tables_with_every_column_fit(browser, processes, tmp_path):
+    day, size = 86_400_000, 999 << 20
+    work = stage(0, 2 * day, *[day // 7] * 30)
+    failure = {"Reason": "ExceptionFailure", "Full Stack Trace": "x" * 300}
+    work["tasks"].insert(0, {"start": 2 * day, "end": 2 * day + 5, "reason": failure})
+    log = Log().add_executor("2", 64, at=day).query(0, day, 3 * day, work)
+    for event in log.of("TaskEnd"):
+        event["Task Metrics"] |= {
+            "JVM GC Time": day // 70,
+            "Disk Bytes Spilled": size,
+            "Input Metrics": {"Bytes Read": size},
+            "Output Metrics": {"Bytes Written": size},
+            "Shuffle Read Metrics": {"Local Bytes Read": size},
+            "Shuffle Write Metrics": {"Shuffle Bytes Written": size},
+        }
+    log.of("JobStart")[0]["Properties"]["spark.jobGroup.id"] = "nightly_" * 20
+    log.of("StageSubmitted")[0]["Properties"] = {"spark.scheduler.pool": "nightly_" * 20}
+    log.of("ExecutorAdded")[0]["Executor Info"]["Log Urls"] = {"stdout": "a", "stderr": "b"}
+    log.events.remove(log.of("TaskEnd")[-1])
+    log.remove_executor("2", 3 * day, "y" * 300).end(4 * day).save(tmp_path / "app-1")
+    url = serve_history(processes, tmp_path).url
+    with browser.window(1024):
+        for route in ("jobs", "stages", "stages/stage?id=0", "stages/pool", "executors", "SQL"):
+            browser.open(url, f"history/app-1/{route}")
+            assert browser.hidden_columns() == []
