@@ -2,7 +2,7 @@
 
 import re
 
-from support import VONK, wait_for, write_program
+from support import VONK, run, vonk, wait_for, write_program
 from support.eventlogs import Api
 from support.standalone import Cluster, fetch
 
@@ -102,3 +102,38 @@ def test_the_master_shows_outcomes_and_kills(browser, processes, tmp_path):
     browser.open(page)
     browser.press(f"Kill {cluster.state()['activeapps'][0]['id']}")
     browser.wait_for_text("an operator killed it")
+
+
+LINGERS = """
+#include <stdio.h>
+#include <unistd.h>
+#include <vonk/vonk.h>
+
+void lingers(vonk_call *call)
+{
+    fputs("is lingering\\n", stderr);
+    while (call) pause();
+}
+VONK_REGISTER(partition, lingers);
+
+int main(void)
+{
+    vonk_init();
+    uint64_t count;
+    return vonk_count(vonk_source(vonk_start(NULL), VONK_FN(lingers), 1, NULL), &count) != NULL;
+}
+"""
+
+
+def test_a_c_task_shows_its_stack(browser, processes, tmp_path):
+    flags = vonk("config", "--cflags", "--libs").stdout.split()
+    run("cc", "-xc", "-", "-rdynamic", "-o", tmp_path / "lingers", *flags, input=LINGERS)
+    cluster = Cluster(processes, tmp_path)
+    cluster.start_master()
+    worker = cluster.start_worker()
+    cluster.start_app(tmp_path / "lingers", "--conf=spark.ui.port=0")
+    app = wait_for(lambda: [app for app in cluster.state()["activeapps"] if app.get("uiurl")])[0]
+    log = f"{worker.page}/log/?appId={app['id']}&executorId=0&logType=stderr"
+    wait_for(lambda: "is lingering" in fetch(log)[1], "the task")
+    browser.open(app["uiurl"], "stages/stage?id=0")
+    assert "(lingers+" in browser.follow("td[data-key=Status] a")
