@@ -136,17 +136,30 @@ static int precedes(void *user, const vk_sort_item *a, const vk_sort_item *b)
     return self->reverse ? vk_less(self->vm, second, first) : vk_less(self->vm, first, second);
 }
 
+/* A number that orders it among the values of its kind, if there is one. */
+static bool rank_of(vk_datum key, uint64_t *rank)
+{
+    if (key.kind == VK_KIND_INT) {
+        *rank = (uint64_t)key.integer ^ (uint64_t)1 << 63;
+        return true;
+    }
+    if (key.kind != VK_KIND_STR || key.size >= sizeof *rank) return false;
+    *rank = key.size; /* Which puts a text before the same with NULs at its end. */
+    for (uint32_t i = 0; i < key.size; i++) *rank |= (uint64_t)key.data[i] << (56 - 8 * i);
+    return true;
+}
+
 bool vk_sort_datums(vk_vm *vm, vk_datum *items, const vk_datum *keys, size_t count, bool reverse)
 {
     if (!vk_has_room(vm, count * (sizeof(vk_sort_item) + sizeof *items))) return false;
     vk_sort_item *places = vk_arena_alloc(&vm->arena, count * sizeof *places);
-    bool all_ints = true;
+    bool are_ranked = true;
     for (size_t i = 0; i < count; i++) {
-        all_ints = all_ints && keys[i].kind == VK_KIND_INT;
-        uint64_t rank = (uint64_t)keys[i].integer ^ (uint64_t)1 << 63;
+        uint64_t rank = 0;
+        are_ranked = are_ranked && keys[i].kind == keys[0].kind && rank_of(keys[i], &rank);
         places[i] = (vk_sort_item){reverse ? ~rank : rank, i};
     }
-    if (all_ints)
+    if (are_ranked)
         vk_sort_by_rank(places, count);
     else if (!vk_sort_by_comparison(places, count, precedes, &(sorting){vm, keys, reverse}))
         return false;

@@ -4,6 +4,9 @@
 #include "eval/decimal.h"
 #include "eval/text.h"
 
+/* Containers that share their parts can unfold without bound. */
+enum { LONGEST_REPR = 1 << 20 };
+
 /* `[0][width][.places]type`, which both of Python's notations have. */
 typedef struct field {
     bool zeros;
@@ -36,16 +39,61 @@ static field read_field(vk_cursor *in)
     return found;
 }
 
-static bool print_plainly(vk_buf *out, vk_datum value)
+/* Only a str that needs no escape: of printable ASCII and Latin letters. */
+static bool print_quoted(vk_buf *out, vk_datum text)
+{
+    for (uint32_t i = 0; i < text.size; i++) {
+        uint8_t byte = text.data[i];
+        if (byte >= 0xc3 && byte <= 0xc8)
+            i++;
+        else if (byte < ' ' || byte > '~' || byte == '\'' || byte == '\\')
+            return false;
+    }
+    vk_buf_put_u8(out, '\'');
+    vk_buf_put(out, text.data, text.size);
+    vk_buf_put_u8(out, '\'');
+    return true;
+}
+
+static bool print_repr(vk_buf *out, vk_datum value, int depth);
+
+static bool print_items(vk_buf *out, vk_datum container, const char *brackets, int depth)
+{
+    bool is_tuple = container.kind == VK_KIND_TUPLE;
+    if (depth == VK_NESTING_LIMIT ||
+        (is_tuple ? container.flags & VK_NAMED : !!container.box->twin))
+        return false;
+    vk_datum all = vk_contents(container);
+    vk_buf_put_u8(out, (uint8_t)brackets[0]);
+    for (uint32_t i = 0; i < all.size; i++) {
+        if (i) vk_buf_puts(out, container.kind == VK_KIND_DICT && i % 2 ? ": " : ", ");
+        if (out->size > LONGEST_REPR || !print_repr(out, all.items[i], depth + 1)) return false;
+    }
+    if (is_tuple && all.size == 1) vk_buf_put_u8(out, ',');
+    vk_buf_put_u8(out, (uint8_t)brackets[1]);
+    return true;
+}
+
+static bool print_repr(vk_buf *out, vk_datum value, int depth)
 {
     switch (value.kind) {
     case VK_KIND_NONE: vk_buf_puts(out, "None"); return true;
     case VK_KIND_BOOL: vk_buf_puts(out, value.integer ? "True" : "False"); return true;
     case VK_KIND_INT: vk_print_int(out, value.integer); return true;
     case VK_KIND_FLOAT: return vk_print_shortest(out, value.real);
-    case VK_KIND_STR: vk_buf_put(out, value.data, value.size); return true;
+    case VK_KIND_STR: return print_quoted(out, value);
+    case VK_KIND_TUPLE: return print_items(out, value, "()", depth);
+    case VK_KIND_LIST: return print_items(out, value, "[]", depth);
+    case VK_KIND_DICT: return print_items(out, value, "{}", depth);
     default: return false;
     }
+}
+
+bool vk_print_str(vk_buf *out, vk_datum value)
+{
+    if (value.kind != VK_KIND_STR) return print_repr(out, value, 0);
+    vk_buf_put(out, value.data, value.size);
+    return true;
 }
 
 static bool print_number(vk_buf *out, vk_datum value, field form)
@@ -69,7 +117,7 @@ static bool print_number(vk_buf *out, vk_datum value, field form)
 
 static bool print_by(vk_buf *out, vk_datum value, vk_bytes specification)
 {
-    if (specification.size == 0) return print_plainly(out, value);
+    if (specification.size == 0) return vk_print_str(out, value);
     vk_cursor in = vk_cursor_over(specification);
     field form = read_field(&in);
     return !in.failed && !in.left && print_number(out, value, form);
@@ -89,7 +137,12 @@ static vk_datum end_text(vk_vm *vm, bool complete)
 VK_DEFINE_BUILTIN(str)
 {
     vk_datum value = call->items[0];
-    return value.kind == VK_KIND_STR ? value : end_text(vm, print_plainly(begin_text(vm), value));
+    return value.kind == VK_KIND_STR ? value : end_text(vm, vk_print_str(begin_text(vm), value));
+}
+
+VK_DEFINE_BUILTIN(repr)
+{
+    return end_text(vm, print_repr(begin_text(vm), call->items[0], 0));
 }
 
 VK_DEFINE_BUILTIN(format)
@@ -133,7 +186,7 @@ VK_DEFINE_BUILTIN(format_fields)
 
 static bool print_percent(vk_buf *out, vk_cursor *in, vk_datum value)
 {
-    if (skip(in, 's')) return print_plainly(out, value);
+    if (skip(in, 's')) return vk_print_str(out, value);
     field form = read_field(in);
     return !in->failed && print_number(out, value, form);
 }

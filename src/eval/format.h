@@ -4,4 +4,6 @@
 
 #include "eval/vm.h"
 
+/* Appends what str() gives. False, perhaps with some bytes written, if only the host can say. */
+bool vk_print_str(vk_buf *out, vk_datum value);
 vk_datum vk_format_percent(vk_vm *vm, vk_datum template, vk_datum values);

@@ -39,7 +39,7 @@ vk_datum vk_new_list(vk_vm *vm, vk_datum items)
 vk_datum vk_length(vk_vm *vm, vk_datum value)
 {
     switch (value.kind) {
-    case VK_KIND_STR: return vk_text_length(value);
+    case VK_KIND_STR: return vk_text_length(vm, value);
     case VK_KIND_BYTES:
     case VK_KIND_TUPLE: return vk_int(value.size);
     case VK_KIND_LIST:
@@ -76,7 +76,7 @@ vk_datum vk_item(vk_vm *vm, vk_datum container, vk_datum index)
     size_t at = position_in(vk_length(vm, container).integer, index);
     if (at == SIZE_MAX) return vk_doubt();
     switch (container.kind) {
-    case VK_KIND_STR: return vk_characters(container, at, at + 1);
+    case VK_KIND_STR: return vk_characters(vm, container, at, at + 1);
     case VK_KIND_BYTES: return vk_int(container.data[at]);
     case VK_KIND_OBJECT: return vm->host->item(vm, container, at);
     default: return vk_contents(container).items[at];
@@ -105,7 +105,7 @@ static vk_datum slice_text(vk_vm *vm, vk_datum text, int64_t length, vk_range pi
 {
     size_t count = (size_t)picks.count;
     if (picks.step == 1)
-        return vk_characters(text, (size_t)picks.start, (size_t)picks.start + count);
+        return vk_characters(vm, text, (size_t)picks.start, (size_t)picks.start + count);
     if (length != text.size || !vk_has_room(vm, count)) return vk_doubt();
     uint8_t *bytes = vk_arena_alloc(&vm->arena, count);
     for (int64_t i = 0; i < picks.count; i++) bytes[i] = text.data[picks.start + i * picks.step];

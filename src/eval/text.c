@@ -24,13 +24,20 @@ vk_datum vk_new_text(vk_vm *vm, vk_bytes utf8)
     return (vk_datum){VK_KIND_STR, flags, (uint32_t)utf8.size, .data = copy};
 }
 
-vk_datum vk_text_length(vk_datum text)
+static void put_bookmark_in(vk_vm *vm, vk_datum text)
 {
-    if (text.flags & VK_ASCII) return vk_int(text.size);
-    if (text.size > LONGEST_SCANNED) return vk_doubt();
-    int64_t length = 0;
+    if (vm->bookmark.text.data == text.data && vm->bookmark.text.size == text.size) return;
+    size_t length = 0;
     for (uint32_t i = 0; i < text.size; i++) length += !is_continuation(text.data[i]);
-    return vk_int(length);
+    vm->bookmark = (__typeof__(vm->bookmark)){vk_datum_bytes(text), length};
+}
+
+vk_datum vk_text_length(vk_vm *vm, vk_datum text)
+{
+    if (text.flags & VK_ASCII || !text.size) return vk_int(text.size);
+    if (text.size > LONGEST_SCANNED) return vk_doubt();
+    put_bookmark_in(vm, text);
+    return vk_int((int64_t)vm->bookmark.length);
 }
 
 static size_t skip_characters(vk_datum text, size_t at, size_t count)
@@ -39,10 +46,15 @@ static size_t skip_characters(vk_datum text, size_t at, size_t count)
     return at;
 }
 
-vk_datum vk_characters(vk_datum text, size_t from, size_t to)
+vk_datum vk_characters(vk_vm *vm, vk_datum text, size_t from, size_t to)
 {
-    if (text.flags & VK_ASCII || text.kind == VK_KIND_BYTES) return vk_substring(text, from, to);
-    size_t start = skip_characters(text, 0, from);
+    if (text.flags & VK_ASCII || text.kind == VK_KIND_BYTES || !text.size)
+        return vk_substring(text, from, to);
+    put_bookmark_in(vm, text);
+    if (from < vm->bookmark.index) vm->bookmark.index = vm->bookmark.at = 0;
+    size_t start = skip_characters(text, vm->bookmark.at, from - vm->bookmark.index);
+    vm->bookmark.index = from;
+    vm->bookmark.at = start;
     return vk_substring(text, start, skip_characters(text, start, to - from));
 }
 
@@ -114,7 +126,7 @@ VK_DEFINE_BUILTIN(find)
         (uint64_t)from.integer > (text.flags & VK_ASCII ? text.size : 0))
         return vk_doubt();
     size_t at = vk_search(text, call->items[1], (size_t)from.integer);
-    return at == SIZE_MAX ? vk_int(-1) : vk_text_length(vk_substring(text, 0, at));
+    return at == SIZE_MAX ? vk_int(-1) : vk_text_length(vm, vk_substring(text, 0, at));
 }
 
 VK_DEFINE_BUILTIN(replace)

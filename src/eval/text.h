@@ -9,9 +9,9 @@ static inline size_t vk_character_size(uint8_t first)
 }
 
 vk_datum vk_new_text(vk_vm *vm, vk_bytes utf8); /* Copies. */
-vk_datum vk_text_length(vk_datum text);
+vk_datum vk_text_length(vk_vm *vm, vk_datum text);
 /* Code points `from` to `to` of a str, or bytes of a bytes. Both must be within it. */
-vk_datum vk_characters(vk_datum text, size_t from, size_t to);
+vk_datum vk_characters(vk_vm *vm, vk_datum text, size_t from, size_t to);
 /* The byte at which `part` first begins at or after byte `from`, or SIZE_MAX. */
 size_t vk_search(vk_datum text, vk_datum part, size_t from);
 vk_datum vk_count_text(vk_datum text, vk_datum part);

@@ -48,6 +48,12 @@ struct vk_vm {
     VK_VEC(void *) pins; /* References to host objects, which end with the run's memory. */
     size_t pinned_bytes; /* Roughly, of those that the host made for this run. */
     vk_buf text;         /* Where a str is put together. */
+    /* The latest code point that this run looked for in a str that is not ASCII. A loop over its
+     * positions goes on from there. */
+    struct {
+        vk_bytes text;
+        size_t length, index, at;
+    } bookmark;
     vk_datum *stack;
     size_t stack_used;
     int depth;
@@ -74,6 +80,7 @@ static inline void vk_vm_reset(vk_vm *vm)
     vm->arena.next = vm->emptied.next;
     vm->arena.left = vm->emptied.left;
     vm->polls = 0;
+    vm->bookmark.text.data = NULL;
     vm->doubt.routine = NULL;
 }
 

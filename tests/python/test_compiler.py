@@ -52,6 +52,15 @@ def test_a_match_is_pythons_own_to_an_interpreted_step(sc):
         one(sc, ["a"]).flatMap(re.compile("a").match).count()
 
 
+def test_a_saved_line_is_the_records_str(sc, tmp_path):
+    def shape(n):
+        return [(), (n,), (n / 4, "é", None), [{"it's": [n > 3]}], Visit("a", n), 1e22, b"raw"][n]
+
+    one(sc, range(7)).map(shape).saveAsTextFile(str(tmp_path / "out"))
+    lines = (tmp_path / "out/part-00000").read_text("utf-8").splitlines()
+    assert lines == [*(str(shape(n)) for n in range(6)), "raw"]
+
+
 def test_pipelines_agree_with_the_model(sc):
     assert check_pipelines(sc, 100) == 100
 

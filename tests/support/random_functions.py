@@ -36,6 +36,7 @@ TEXTS += [
     "\ud800",
 ]
 TEXTS += ["a\xa0b\u2003c\x1cd\x85", "\u200b \u3000", "a\0b", "{}{}", "%s", "aaaa", "@[`{Zz"]
+TEXTS += ["it's", "a\\b", '"\x7f', "a\0", "\xad\xa1ȿɀ"]
 TEXTS += ["one,two,three,four,five,six,seven,eight", "exactly16 bytes,", "long é " * 700]
 ALPHABET = "ab, \t.-019éΣ\x1c\x85\u2003"
 OTHERS = [None, b"", b"12", b"a b", (), (1,), (None, 1), (1, (2, "a")), [], [[1], [2]], {}, {1: 2}]
@@ -113,6 +114,8 @@ GRAMMAR = {
         | "{:03d}{a}".format(<int>, a=<str>) | format(<float>, ".0f") | f"{i}:{x}:{s}:{v}"
         | f"{x:.3f} {j:04d} {y:6.1f}" | f"{v!r:>5}{s!s}{i:{j % 9}d}" | re.sub("a", <str>[:9], <str>)
         | WORD.match(<str>).group(2) | WORD.search(<str>)[1] | <bytes>.decode() | chr(<small>)
+        | repr(<any>) | str(<words>) | "".join(sorted(<str>[:40]))
+        | s[<small>] + s[<small>:] + t[:2]
         | "{} {}".format(*<any>) | "-".join(*[<words>])
         | (lambda v: repr(<any>))(WORD.search(<str>))
         | <str>.translate(str.maketrans("", "", "a,"))""",

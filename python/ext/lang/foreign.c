@@ -1,6 +1,8 @@
 /* Python values to and from what files hold: lines, bytes and Hadoop's Writables. */
 #include "internal.h"
 
+#include "eval/format.h"
+
 /* What is longer could not be worked on within a run's memory. */
 enum { LONGEST_DATUM = VK_RUN_MEMORY_LIMIT / 16 };
 
@@ -88,10 +90,13 @@ static bool bytes_of(PyObject *object, vk_bytes *out)
 
 bool py_to_line(vk_task *task, const vk_record *record, vk_slot *slot, vk_bytes *out)
 {
-    if (!record->paired && record->value.size == LIVE_DATUM &&
-        vk_is_text(py_datum(record->value))) {
-        *out = vk_datum_bytes(py_datum(record->value));
-        return true;
+    if (!record->paired && record->value.size == LIVE_DATUM) {
+        vk_datum datum = py_datum(record->value);
+        slot->bytes.size = 0;
+        if (vk_is_text(datum) || vk_print_str(&slot->bytes, datum)) {
+            *out = vk_is_text(datum) ? vk_datum_bytes(datum) : vk_buf_bytes(&slot->bytes);
+            return true;
+        }
     }
     PyObject *object = py_record(record);
     if (object && !PyUnicode_Check(object) && !PyBytes_Check(object)) {

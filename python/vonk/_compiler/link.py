@@ -41,7 +41,7 @@ _HAVE_METHODS = {str, bytes, int, float, *_CLASSES}
 _NUMBERS = {name: number for number, name in enumerate(_core.compiler_vocabulary()[1].split(), 1)}
 # With all of `math`, these have no effects, so the machine may have Python run them.
 _PURE = {
-    *(f"builtins.{name}" for name in ("repr", "ascii", "chr", "hex", "oct", "bin", "hash", "pow")),
+    *(f"builtins.{name}" for name in ("ascii", "chr", "hex", "oct", "bin", "hash", "pow")),
     *(
         *(f"builtins.{name}" for name in ("type", "set", "frozenset", "bytes")),
         "None.str.maketrans",
