@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, run, write_program
+from support import ROOT, VONK, run, write_program
 
 pytestmark = pytest.mark.timeout(1200)
 
@@ -135,3 +135,12 @@ def test_environment_yml_has_all_that_a_source_install_needs(tmp_path):
     program = write_program(tmp_path, JOB + "    print(open('/proc/self/maps').read())")
     done = run(prefix / "bin/vonk", "submit", *options, program, env=INACTIVE)
     assert done.stdout.startswith(ANSWER) and f"{prefix}/lib/libsnappy.so" in done.stdout
+
+
+def test_free_threaded_python_is_refused_by_the_build_and_by_a_copied_one(tmp_path):
+    run(ROOT / "tools/conda-env", "free-threaded", "python-freethreading", "pip", timeout=600)
+    python = ROOT / "build/tools/free-threaded/bin/python"
+    build = python, "-m", "pip", "wheel", "--no-deps", "-w", tmp_path, ROOT
+    for command in build, (VONK, "submit", write_program(tmp_path, JOB)):
+        done = run(*command, env={"PYSPARK_PYTHON": python}, check=False, timeout=600)
+        assert done.returncode != 0 and "does not run on free-threaded Python" in done.stderr
