@@ -1,4 +1,4 @@
-"""Right, or refused: Spark's recorded answers to queries.sql, and PySpark's own docstrings."""
+"""Right, or refused: Spark's recorded answers to queries.txt, and PySpark's own docstrings."""
 
 import json
 from pathlib import Path
@@ -9,56 +9,67 @@ from support import vonk
 
 pytestmark = pytest.mark.timeout(1200)  # Each test is hundreds of queries.
 HERE = Path(__file__).parent
-SPARKS = json.loads((HERE / "expected/queries.sql.json").read_text())
+SPARKS = json.loads((HERE / "expected/queries.txt.json").read_text())
 
-# What docs/dataframes.md lists as neither repaired nor refused.
-STILL_DIFFER = {"approx_count_distinct(s)"}
 # The docstrings that print something else, and why that is no other answer.
 PRINT_OTHERWISE = {
     "the text of a plan": "DataFrame.cache DataFrame.explain DataFrame.hint DataFrame.persist",
-    "another draw or estimate": """DataFrame.randomSplit DataFrame.sampleBy
-        DataFrameStatFunctions.sampleBy approx_count_distinct histogram_numeric uuid""",
-    "the name of a column": "arrow_udf pandas_udf try_make_timestamp udf",
     "the spelling of a type or an interval": "_parse_datatype_string try_add try_subtract",
     "whether a field may be null": "inline_outer window",
     "the name of a class": """SparkSession.Builder.appName SparkSession.Builder.config
         SparkSession.Builder.enableHiveSupport SparkSession.Builder.master""",
     "a table's files are never stale": """Catalog.recoverPartitions Catalog.refreshByPath
         Catalog.refreshTable""",
-    "Sail has a catalog of its own": "Catalog.listCatalogs",
     "Arrow's chunks": "DataFrame.toArrow",
 }
 
 
 @pytest.fixture
 def answer(spark):
-    """The types and values that a line of queries.sql gives, or how it failed."""
+    """What a line of queries.txt gives, or how it failed."""
     from dataframes.programs import queries
 
-    queries.prepare(spark)
-    return lambda line: essence(queries.answer(spark, line))
+    return queries.Tables(spark).answer
 
 
-def essence(answer):
-    return answer if isinstance(answer, str) else answer[1:]
-
-
-def test_a_query_gives_sparks_answer_or_an_error(answer):
+def test_a_query_gives_sparks_answer_or_is_known_to_be_refused(answer):
+    text = (HERE / "queries.txt").read_text()
+    not_run = text.partition("-- Spark answers these, and Vonk raises")[2].splitlines()[1:]
     found = {line: answer(line) for line in SPARKS}
-    other = {line for line in found if found[line] != essence(SPARKS[line])}
-    loud = {line for line in other if found[line] in ("refused", "raised")}
-    assert other - loud == STILL_DIFFER
-    assert len(loud) <= 17, loud
+    other = {line: found[line] for line in found if found[line] != SPARKS[line]}
+    assert {line: other[line] for line in other.keys() - not_run} == {}
+    assert [line for line in not_run if other.get(line) not in ("refused", "raised")] == []
 
 
 def test_sail_alone_still_differs_wherever_it_is_amended(answer, monkeypatch):
-    from vonk._sql.differences import amender, arithmetic, functions
+    from vonk._sql.differences import amender
 
     monkeypatch.setattr(amender.Amender, "amended", lambda self, relation: relation)
-    entries = [*functions.DIFFERENCES, functions.CASTS, functions.FROM_TEXT]
-    entries += arithmetic.OVERFLOW, arithmetic.FLOATS, arithmetic.DATES, arithmetic.DAYS_AS_NUMBER
-    examples = (entry.example for entry in entries)
-    assert [line for line in examples if answer(line) == essence(SPARKS[line])] == []
+    assert [line for line in amender.EXAMPLES if answer(line) == SPARKS[line]] == []
+
+
+@pytest.mark.parametrize(
+    ("query", "exception", "condition"),
+    [
+        ("SELECT nope", "AnalysisException", "UNRESOLVED_COLUMN.WITH_SUGGESTION"),
+        ("SELECT * FROM nope", "AnalysisException", "TABLE_OR_VIEW_NOT_FOUND"),
+        ("SELECT 1 +", "ParseException", "PARSE_SYNTAX_ERROR"),
+        ("SELECT 1 / id FROM range(1)", "ArithmeticException", "DIVIDE_BY_ZERO"),
+        ("SELECT int(id || 'x') FROM range(1)", "NumberFormatException", "CAST_INVALID_INPUT"),
+        ("SELECT to_date('x', 'yyyy')", "DateTimeException", "CANNOT_PARSE_TIMESTAMP"),
+    ],
+)
+def test_an_error_has_sparks_class_and_condition(spark, query, exception, condition):
+    from pyspark import errors
+
+    with pytest.raises(getattr(errors, exception)) as raised:
+        spark.sql(query).collect()
+    assert raised.value.getCondition() == condition
+
+
+def test_a_count_that_spark_would_correct_from_its_table_is_refused(spark):
+    with pytest.raises(NotImplementedError, match="approx_count_distinct of about"):
+        spark.sql("SELECT approx_count_distinct(id) FROM range(1000)").collect()
 
 
 @pytest.mark.parametrize("terms", [3, 12, 60])

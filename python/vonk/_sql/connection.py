@@ -14,14 +14,15 @@ import grpc
 import pyarrow as pa
 from google.rpc.error_details_pb2 import ErrorInfo
 from grpc_status import rpc_status
-from pyspark.errors.exceptions import connect as errors
+from pyspark.errors.exceptions.connect import convert_exception
 from pyspark.sql.connect import proto
 from pyspark.sql.connect.proto.base_pb2_grpc import SparkConnectServiceStub
 from pyspark.sql.connect.types import proto_schema_to_pyspark_data_type
 from pyspark.sql.types import DataType
 
+from vonk._sql import errors
 from vonk._sql.sail import Sail
-from vonk.errors import Unsupported, VonkError
+from vonk.errors import VonkError
 
 _CHANNEL_OPTIONS = (
     ("grpc.default_authority", "localhost"),
@@ -32,15 +33,6 @@ _CHANNEL_OPTIONS = (
     ("grpc.min_reconnect_backoff_ms", 600_000),  # It is also how long Sail may take to start.
 )
 _ZONE_NAME = re.compile(r":?(UTC|[A-Za-z]+(?:/[\w+-]+)+)")
-_MISSING_COLUMN = re.compile(r"attribute ObjectName\((.*)\) is missing from the schema.*")
-_OVERFLOW = re.compile(
-    r"Cast error: (value of \S+ is out of range|Can't cast value \S+ to type) Int"
-    r"|overflow on (abs|negative)\("
-)
-_NOT_IMPLEMENTED = re.compile(
-    "not implemented|not supported|unsupported|path must be a constant|grouping sets with grouping",
-    re.IGNORECASE,
-)
 
 
 def batches_in(response: proto.ExecutePlanResponse) -> Iterator[pa.RecordBatch]:
@@ -72,22 +64,7 @@ class Connection:
         if "Resources exhausted" in message or "Failed to allocate" in message:
             limit = self.sail.memory >> 20
             return VonkError(f"the query needs more than vonk.sql.memory, {limit}m: {message}")
-        if missing := _MISSING_COLUMN.search(message):
-            name = ".".join(re.findall(r'Identifier\("(.*?)"\)', missing[1]))
-            message = f"[UNRESOLVED_COLUMN] A column with name `{name}` cannot be resolved."
-        if _OVERFLOW.search(message):  # Arithmetic is checked by a cast, so they fail alike.
-            return errors.ArithmeticException(  # type: ignore[no-any-return]
-                "[ARITHMETIC_OVERFLOW] The result of arithmetic, or of a cast (CAST_OVERFLOW), "
-                f"does not fit its integer type. Use a wider type. {message}"
-            )
-        converted: Exception = errors.convert_exception(info, message, None)
-        if re.match(r"invalid argument: found .* expected", message, re.DOTALL):
-            return errors.ParseException(message)  # type: ignore[no-any-return]
-        if isinstance(converted, errors.UnsupportedOperationException) or (
-            not isinstance(converted, errors.PythonException) and _NOT_IMPLEMENTED.search(message)
-        ):
-            return Unsupported(f"Sail cannot run this query: {message}")
-        return converted
+        return errors.as_in_spark(convert_exception(info, message, None), message)
 
     @contextlib.contextmanager
     def _calling(self, request: Any) -> Iterator[None]:

@@ -21,8 +21,6 @@ _NARROW = (
 )
 _SEE_PARTITIONS = {"monotonically_increasing_id", "spark_partition_id"}
 GENERATORS = ("explode", "inline", "json_tuple", "posexplode", "stack")
-# With a seed, Sail draws the same numbers in every partition.
-RANDOM = {"rand", "randn", "random", "randstr", "shuffle", "tablesample", "uniform"}
 
 
 def words_in(message: Message, within_inputs: bool) -> set[str]:
@@ -69,7 +67,9 @@ def fragile_sorts(plan: Relation) -> set[int]:
     found = set()
     for step in plans.relations(plan):
         words = {word.removesuffix("_outer") for word in words_in(step, within_inputs=False)}
-        shows_order = plans.kind(step) == "deduplicate" or not words.isdisjoint(GENERATORS)
+        shows_order = plans.kind(step) in ("deduplicate", "set_op") or not words.isdisjoint(
+            GENERATORS
+        )
         below = plans.inputs(step) if shows_order else []
         for each in below:
             if each.sort.is_global:
@@ -77,11 +77,6 @@ def fragile_sorts(plan: Relation) -> set[int]:
             elif is_narrow(each):
                 below += plans.inputs(each)
     return found
-
-
-def is_random(relation: Relation) -> bool:
-    kinds = {*map(plans.kind, plans.relations(relation))}
-    return bool(kinds & {"sample", "sample_by"} or words_in(relation, True) & RANDOM)
 
 
 def make_single(relation: Relation) -> None:

@@ -6,11 +6,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from google.protobuf.message import Message
+from pyspark.sql.connect import proto
 from pyspark.sql.connect.proto import Expression, Relation, SetOperation
-from pyspark.sql.connect.types import pyspark_types_to_proto_types
+from pyspark.sql.connect.types import (
+    proto_schema_to_pyspark_data_type,
+    pyspark_types_to_proto_types,
+)
 from pyspark.sql.types import DataType, UserDefinedType
 
-from vonk._sql import private
+from vonk._sql import private, tokens
 
 _MOST = 2**31 - 2
 
@@ -49,15 +53,45 @@ def relations(plan: Relation) -> list[Relation]:
     return found
 
 
-def steps(plan: Relation) -> list[tuple[Relation, Relation]]:
-    """Inputs first. Each comes after itself or, if it refers to subqueries, what holds them all."""
-    found, pending = [], [plan]
-    while pending:
-        whole = pending.pop()
-        step = whole.with_relations.root if whole.HasField("with_relations") else whole
-        found.append((whole, step))
-        pending += (*inputs(step), *whole.with_relations.references)
-    return found[::-1]
+def own_step(whole: Relation) -> Relation:
+    """A step that refers to subqueries is held together with them."""
+    return whole.with_relations.root if whole.HasField("with_relations") else whole
+
+
+def below(whole: Relation) -> list[Relation]:
+    """The inputs of its `own_step`, and the subqueries."""
+    return [*inputs(own_step(whole)), *whole.with_relations.references]
+
+
+class Text:
+    """A field that holds SQL."""
+
+    def __init__(self, holder: Message, field: str) -> None:
+        self._holder, self._field = holder, field
+        self.text: str = getattr(holder, field)
+
+    def set(self, text: str) -> None:
+        setattr(self._holder, self._field, text)
+
+
+def texts(step: Relation) -> list[Text]:
+    parts = walk(step, within_inputs=False)
+    found = [Text(p, "expression") for p in parts if isinstance(p, Expression.ExpressionString)]
+    return [*found, Text(step.sql, "query")] if step.HasField("sql") else found
+
+
+def names_in(expression: Expression) -> set[str]:
+    """In lower case, all that may be those of columns."""
+    parts = (part for part in walk(expression) if isinstance(part, Expression))
+    texts = (
+        p.unresolved_attribute.unparsed_identifier or p.expression_string.expression for p in parts
+    )
+    names = (name for text in texts for name in (text, *tokens.name_parts(text)))
+    return {*map(str.lower, names)}
+
+
+def type_name(message: proto.DataType) -> str:
+    return str(proto_schema_to_pyspark_data_type(message).simpleString())
 
 
 def kind(relation: Relation) -> str:
@@ -89,8 +123,8 @@ def dotted(parts: Iterable[str]) -> str:
     return ".".join(map(quoted, parts))
 
 
-def column(name: str) -> Expression:
-    return Expression(unresolved_attribute={"unparsed_identifier": quoted(name)})
+def column(*parts: str) -> Expression:
+    return Expression(unresolved_attribute={"unparsed_identifier": dotted(parts)})
 
 
 def call(function: str, *arguments: Expression) -> Expression:
@@ -119,12 +153,32 @@ def named(expression: Expression, name: str) -> Expression:
     return Expression(alias={"expr": expression, "name": [name]})
 
 
+def unaliased(expression: Expression) -> Expression:
+    return expression.alias.expr if expression.HasField("alias") else expression
+
+
 def select(source: Relation | None, expressions: Iterable[Expression]) -> Relation:
     return relation(project={"input": source, "expressions": expressions})
 
 
 def with_column(source: Relation, name: str, expression: Expression) -> Relation:
     return select(source, [Expression(unresolved_star={}), named(expression, name)])
+
+
+def with_column_in_place(source: Relation, name: str, expression: Expression) -> Relation:
+    """It takes the place of any that has the name."""
+    return relation(with_columns={"input": source, "aliases": [named(expression, name).alias]})
+
+
+def without(source: Relation, names: Iterable[str]) -> Relation:
+    return relation(drop={"input": source, "column_names": names})
+
+
+def aggregate(
+    source: Relation, keys: Iterable[Expression], values: Iterable[Expression]
+) -> Relation:
+    fields = {"grouping_expressions": keys, "aggregate_expressions": values}
+    return relation(aggregate={"input": source, "group_type": "GROUP_TYPE_GROUPBY", **fields})
 
 
 def renamed(source: Relation, names: Iterable[str]) -> Relation:

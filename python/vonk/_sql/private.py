@@ -35,8 +35,14 @@ def adapt(module: ModuleType) -> None:
             _infer_groups_as_structs(members)
         case "sql.connect.dataframe":
             from vonk._sql import frames
+            from vonk._sql.differences import methods
 
             frames.extend(members["DataFrame"])
+            methods.repair(members["DataFrame"])
+        case "sql.connect.catalog" | "sql.connect.group":
+            from vonk._sql.differences import methods
+
+            methods.repair(members.get("GroupedData") or members["Catalog"])
         case "sql.connect.proto":
             from google._upb import _message
 
@@ -151,6 +157,23 @@ def rows_of_pandas(table: Any, schema: Any, zone: str) -> list[Any]:
     converter: Any = object.__new__(type("Converter", (SparkConversionMixin, SparkSession), {}))
     rows: list[Any] = converter._convert_from_pandas(table, schema, zone)
     return rows
+
+
+def pandas_of(rows: Sequence[Any], schema: StructType, zone: str) -> Any:
+    """As PySpark makes a pandas DataFrame without Arrow."""
+    import pandas as pd
+    from pyspark.sql.pandas.types import _create_converter_to_pandas
+
+    table = pd.DataFrame.from_records(rows, columns=schema.names)
+    converter = functools.partial(
+        _create_converter_to_pandas,
+        timezone=zone,
+        struct_in_pandas="row",
+        error_on_duplicated_field_names=False,
+        timestamp_utc_localized=False,
+    )
+    columns = zip(schema, (column for _, column in table.items()))
+    return pd.concat([converter(f.dataType, f.nullable)(column) for f, column in columns], axis=1)
 
 
 def infer_row(

@@ -21,6 +21,7 @@ from pyspark.sql.types import StructType
 from vonk._sql import binding, file_names, partitioning, plans, private, rows, sources, tokens
 from vonk._sql.connection import Connection, batches_in, table_in
 from vonk._sql.demand import Demand, Reading
+from vonk._sql.differences import draws, in_python
 from vonk._sql.differences.amender import Amender
 from vonk._sql.sources import Source
 from vonk._sql.staging import PARTITION_BYTES, Files, Sorter, Stored
@@ -28,6 +29,7 @@ from vonk.context import SparkContext
 
 _TAG = "vonk_partition"
 _HASH_BUCKETS = 200
+_KEEP_ALIAS = ("drop", "filter", "hint", "limit", "sort", "with_columns")
 _RENAMES = ("hint", "subquery_alias", "to_df", "with_columns_renamed")
 
 
@@ -48,6 +50,13 @@ def _plain_name(identifier: str) -> str:
     return "" if {*identifier} & {*".`"} else identifier.lower()
 
 
+def _alias_of(node: Relation) -> str:
+    """That by which later steps may name its columns."""
+    while plans.kind(node) in _KEEP_ALIAS:
+        (node,) = plans.inputs(node)
+    return str(node.subquery_alias.alias)
+
+
 class Queries:
     """Any thread may use it. No method changes a plan that it is given."""
 
@@ -57,6 +66,7 @@ class Queries:
         self._amender = Amender(self)
         self.caches: dict[int, Cache] = {}  # By plan id.
         self._has_registered_functions = False
+        self._own_functions: set[str] = set()  # Those of `in_python` that Sail has been told of.
 
     def note_registered(self, function: str) -> None:
         self._has_registered_functions = True
@@ -68,7 +78,7 @@ class Queries:
         return self._amender.amended(file_names.resolved(relation, self.caches))
 
     def for_analysis(self, relation: Relation) -> Relation:
-        return self.binder.bind(self._amended(relation))
+        return self._bound(self._amended(relation))
 
     def schema(self, relation: Relation) -> StructType:
         return self.analysed(self._amended(relation))
@@ -88,14 +98,24 @@ class Queries:
         """The same, computed now in any case."""
         return self._stored(self._amended(relation))
 
+    def draws_anew(self, relation: Relation) -> bool:
+        return draws.are_loose(relation) and draws.are_loose(self._amended(relation))
+
     # From here on, plans are amended
 
+    def _bound(
+        self, relation: Relation, staged: dict[int, Files] | None = None, apart: bool = False
+    ) -> Relation:
+        for command in in_python.registrations(relation, self._own_functions):
+            self.connection.command(command)
+        return self.binder.bind(relation, staged, apart)
+
     def analysed(self, relation: Relation) -> StructType:
-        answer = self.connection.analyze(schema={"plan": {"root": self.binder.bind(relation)}})
+        answer = self.connection.analyze(schema={"plan": {"root": self._bound(relation)}})
         return proto_schema_to_pyspark_data_type(answer.schema.schema)
 
     def explained(self, relation: Relation, mode: str) -> str:
-        plan = {"root": self.binder.bind(relation)}
+        plan = {"root": self._bound(relation)}
         question = {"plan": plan, "explain_mode": f"EXPLAIN_MODE_{mode.upper()}"}
         return str(self.connection.analyze(explain=question).explain.explain_string)
 
@@ -128,7 +148,7 @@ class Queries:
                 held.append(source)
                 inner = (each.common.plan_id for each in plans.relations(node))
                 hidden |= dict.fromkeys(inner, node.common.plan_id)
-                alias, leaf = node.subquery_alias.alias, binding.leaf(source)
+                alias, leaf = _alias_of(node), binding.leaf(source)
                 plans.replace(node, plans.aliased(leaf, alias) if alias else leaf)
             elif plans.kind(node) == "with_relations":
                 through = is_apart and plans.kind(node.with_relations.root) == "sql"
@@ -246,7 +266,7 @@ class Queries:
         held: list[Source] = []
         settled = self._settled(relation, False, held)
         staged = self._stage(settled, None)
-        yield from self._execute(self.binder.bind(settled, staged), tags)
+        yield from self._execute(self._bound(settled, staged), tags)
 
     def _source(self, relation: Relation) -> Source:
         held: list[Source] = []
@@ -259,9 +279,9 @@ class Queries:
 
     def _store(self, relation: Relation) -> Stored:
         reading = self._reading(relation)
-        apart = reading.is_row_wise and not partitioning.is_random(relation)
+        apart = reading.is_row_wise
         staged = self._stage(relation, reading)
-        bound = self.binder.bind(relation, staged, apart or partitioning.sees_partitions(relation))
+        bound = self._bound(relation, staged, apart or partitioning.sees_partitions(relation))
         tagged = plans.with_column(bound, _TAG, plans.call("spark_partition_id"))
         batches = (batch for each in self._execute(tagged) for batch in batches_in(each))
         first = next(batches)

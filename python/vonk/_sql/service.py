@@ -15,7 +15,7 @@ from vonk._sql import binding, plans, tables, tokens
 from vonk._sql.caching import Caching
 from vonk._sql.catalog import GLOBAL, Catalog
 from vonk._sql.connection import Connection, table_in
-from vonk._sql.differences import steps
+from vonk._sql.differences import shown, udfs
 from vonk._sql.files import formats, writing
 from vonk._sql.queries import Queries
 from vonk._sql.sail import Sail
@@ -72,8 +72,8 @@ class Service:
             if relation.HasField("catalog"):
                 responses = self._catalog_call(relation)
             elif relation.HasField("show_string"):
-                shown = table_in(self.queries.responses(relation))[0][0].as_py()
-                text = plans.string(steps.shown_table(shown, relation.show_string.vertical))
+                table = table_in(self.queries.responses(relation))[0][0].as_py()
+                text = plans.string(shown.table(table, relation.show_string.vertical))
                 responses = self.queries.responses(plans.select(None, [text]))
             else:
                 responses = self.queries.responses(relation, [*request.tags])
@@ -123,6 +123,7 @@ class Service:
             self.catalog.create_view(order.name, order.input, order.is_global, order.replace)
         elif kind in _REGISTRATIONS and plans.has_python(order):
             self.connection.sail.equip()
+            udfs.repair(order)
             self.connection.command(command)
             self._needs_of_functions[order.function_name] = self.connection.sail.broadcasts()
             self.queries.note_registered(order.function_name)

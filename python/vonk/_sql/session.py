@@ -89,5 +89,8 @@ class Bridge(session.SparkSession):
 
     def sql(self, sqlQuery: str, args: Any = None, **kwargs: Any) -> DataFrame:
         closed = self.service.statements.run(private.sql_plan(self, sqlQuery, args, kwargs))
-        schema = self.service.queries.schema(closed.relation)
+        queries = self.service.queries
+        if queries.draws_anew(closed.relation):  # Every action must see the same rows.
+            return self.frame_of(queries.store(closed.relation))
+        schema = queries.schema(closed.relation)
         return private.frame(self, closed.relation, closed.needs, schema)

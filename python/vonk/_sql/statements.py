@@ -67,6 +67,8 @@ class Statements:
 
     def _metadata(self, match: re.Match[str], query: _Query) -> Closed:
         result = self._catalog.tell_sail(match[0])
+        if re.match(r"SHOW\s+COLUMNS\b", match[0], re.I):
+            result = plans.select(result, [plans.named(plans.column("name"), "col_name")])
         if re.match(r"SHOW\s+TABLES\b", match[0], re.I):
             result = plans.renamed(result, ("namespace", "tableName", "isTemporary"))
         if dropped := re.match(rf"DROP\s+\w+\s+(?:IF\s+EXISTS\s+)?{_NAME}", match[0], re.I):
@@ -74,6 +76,10 @@ class Statements:
             for key in [key for key in self._catalog.shared if key[0] == database]:
                 self._catalog.forget(key)
         return Closed(result, None)
+
+    def _describe(self, match: re.Match[str], query: _Query) -> Closed:
+        """Sail wants the word TABLE."""
+        return Closed(self._catalog.tell_sail(f"DESCRIBE TABLE {match['name']}"), None)
 
     def _create_view(self, match: re.Match[str], query: _Query) -> None:
         if match["unless"] and self._catalog.find(tokens.name_parts(match["name"])):
@@ -161,6 +167,7 @@ _COMMANDS: list[tuple[str, Callable[[Statements, re.Match[str], _Query], Closed 
         rf"EXPLAIN (?P<mode>(?:EXTENDED|FORMATTED|COST|CODEGEN) )?(?P<query>{_QUERY})",
         Statements._explain,
     ),
+    (f"DESC(?:RIBE)? {_NAME}", Statements._describe),
     (_ONLY_METADATA, Statements._metadata),
     (
         rf"{_CREATE_VIEW}\s*(?P<columns>\([^()']*\))?\s*AS\b\s*(?P<query>{_QUERY})",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 _TOKEN = re.compile(
     r"""--[^\n]* | /\*.*?\*/ | \s+
@@ -22,6 +22,16 @@ def split(text: str) -> list[str]:
 
 def is_blank(token: str) -> bool:
     return not token or token.isspace() or token.startswith(("--", "/*"))
+
+
+def solid(tokens: Iterable[str]) -> list[str]:
+    """Those that are not blank, in lower case but for strings."""
+    return [token if is_string(token) else token.lower() for token in tokens if not is_blank(token)]
+
+
+def put(tokens: list[str], span: range, text: str) -> None:
+    """The text goes in the span's first token and the rest are emptied, so that no place moves."""
+    tokens[span.start : span.stop] = text, *[""] * (len(span) - 1)
 
 
 def is_string(token: str) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+MOST_DIGITS = 38
 _DIGITS = {"tinyint": 3, "smallint": 5, "int": 10, "bigint": 20}
 _MOMENTS = ("date", "timestamp_ntz", "timestamp")
 
@@ -12,6 +13,11 @@ _MOMENTS = ("date", "timestamp_ntz", "timestamp")
 def decimal_parts(kind: str) -> tuple[int, int] | None:
     match = re.fullmatch(r"decimal\((\d+), ?(\d+)\)", kind)
     return (int(match[1]), int(match[2])) if match else None
+
+
+def as_decimal(kind: str) -> tuple[int, int] | None:
+    """The same for an integer too."""
+    return (_DIGITS[kind], 0) if kind in _DIGITS else decimal_parts(kind)
 
 
 def fields(kind: str) -> list[tuple[str, str]]:
@@ -48,7 +54,7 @@ def of(kinds: Iterable[str]) -> str | None:
         return "bigint" if "string" in distinct else max(others, key=_DIGITS.__getitem__)
     if distinct & {"string", "float", "double"}:
         return "double"
-    parts = [decimal_parts(kind) or (_DIGITS[kind], 0) for kind in distinct]
+    parts = [*filter(None, map(as_decimal, distinct))]
     whole = max(digits - scale for digits, scale in parts)
-    scale = min(max(scale for _, scale in parts), 38 - whole)
+    scale = min(max(scale for _, scale in parts), MOST_DIGITS - whole)
     return f"decimal({whole + scale},{scale})"

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import functools
+import math
 import pickle
 import re
 import sys
 from collections.abc import Callable, Iterator
+from decimal import ROUND_HALF_UP, Context, Decimal
 from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import types
+from pyspark.sql.connect import proto
+from pyspark.sql.connect.types import pyspark_types_to_proto_types
 from pyspark.sql.pandas.types import from_arrow_type
 
 from vonk._sql import rows
@@ -21,6 +25,25 @@ from vonk._sql.files.options import Options
 PREFIX = "vonk_"
 _SCALAR_ARROW_UDF = 250
 _STEP = re.compile(r"\.([^.\[]+)|\['([^']*)'\]|\[(\d+|\*)\]")
+_WIDE = Context(prec=120, rounding=ROUND_HALF_UP)
+# For 4 to 18 bits: up to what count HyperLogLog++ goes by its empty registers.
+_LINEAR_LIMITS = (
+    10,
+    20,
+    40,
+    80,
+    220,
+    400,
+    900,
+    1800,
+    3100,
+    6500,
+    15500,
+    20000,
+    50000,
+    120000,
+    350000,
+)
 _CAST_TIMES = dict.fromkeys(("timestampFormat", "timestampNTZFormat"), "yyyy-MM-dd HH:mm:ss.SSSSSS")
 
 
@@ -60,6 +83,16 @@ def _caster(printer: printing.Printer, kind: types.DataType) -> Callable[[Any], 
 
 def text(column: pa.Array) -> pa.Array:
     return _each(_caster(*_printer(column, _CAST_TIMES)), column)
+
+
+def texts(column: pa.Array) -> pa.Array:
+    printer, kind = _printer(column, _CAST_TIMES)
+    write = _caster(printer, kind.elementType)
+    lists = (
+        items and [item if item is None else write(item) for item in items]
+        for items in column.to_pylist()
+    )
+    return pa.array(lists, pa.list_(pa.string()))
 
 
 def to_json(column: pa.Array) -> pa.Array:
@@ -132,31 +165,89 @@ def split(value: str, pattern: str, limit: int = -1) -> list[str]:
     return [*pieces, value[start:]]
 
 
-_TEXT, _TEXTS = types.StringType(), types.ArrayType(types.StringType())
-_OF_COLUMNS = {"text": _TEXT, "to_json": _TEXT}
-_OF_VALUES = {
-    **dict.fromkeys(("initcap", "get_json_object", "regexp_replace", "regexp_extract"), _TEXT),
-    **dict.fromkeys(("regexp_extract_all", "split"), _TEXTS),
-    "rlike": types.BooleanType(),
-}
+def decimal(left: Decimal | int, sign: str, right: Decimal | int, scale: int) -> str:
+    if sign == "/" and not right:
+        raise ZeroDivisionError("[DIVIDE_BY_ZERO] Division by zero.")
+    exact = (_WIDE.multiply if sign == "*" else _WIDE.divide)(left, right)
+    return f"{_WIDE.quantize(exact, Decimal(1).scaleb(-scale)):f}"
 
 
-def _by_value(name: str, *columns: pa.Array) -> pa.Array:
-    function, given = globals()[name], zip(*(column.to_pylist() for column in columns))
+def _distinct_count(marks: list[int | None], bits: int) -> int:
+    """HyperLogLog++, but for the counts at which Spark corrects its estimate from a table."""
+    size = 1 << bits
+    ranks = dict(divmod(mark, 64) for mark in sorted(filter(None, marks)))
+    empty = size - len(ranks)
+    if empty and (counted := size * math.log(size / empty)) <= _LINEAR_LIMITS[min(bits, 18) - 4]:
+        return round(counted)
+    alpha = {4: 0.673, 5: 0.697, 6: 0.709}.get(bits, 0.7213 / (1 + 1.079 / size))
+    estimate = alpha * size * size / (empty + sum(2.0**-rank for rank in ranks.values()))
+    if estimate < 5 * size:
+        raise NotImplementedError(
+            f"approx_count_distinct of about {estimate:.0f} values is not supported: "
+            "use count_distinct"
+        )
+    return round(estimate)
+
+
+def distinct_count(marks: pa.Array, bits: pa.Array) -> pa.Array:
+    given = zip(marks.to_pylist(), bits.to_pylist())
+    return pa.array([_distinct_count(each or [], count) for each, count in given], pa.int64())
+
+
+def _by_value(function: Callable[..., Any], kind: types.DataType, *columns: pa.Array) -> pa.Array:
+    given = zip(*(column.to_pylist() for column in columns))
     results = [None if None in values else function(*values) for values in given]
-    return pa.array(results, rows.arrow_type(_OF_VALUES[name]))
+    return pa.array(results, rows.arrow_type(kind))
 
 
-def registration(name: str) -> dict[str, object]:
-    """The fields of the command that makes one known to Sail."""
-    from pyspark.sql.connect.types import pyspark_types_to_proto_types
+def _drawn(name: str, kind: types.DataType, places: pa.Array, *constants: pa.Array) -> pa.Array:
+    from vonk._sql.differences import generators
 
-    kind = (_OF_COLUMNS | _OF_VALUES)[name]
-    function = globals()[name] if name in _OF_COLUMNS else functools.partial(_by_value, name)
-    udf = {
-        "output_type": pyspark_types_to_proto_types(kind),
-        "eval_type": _SCALAR_ARROW_UDF,
-        "command": pickle.dumps((function, kind)),
-        "python_ver": "{}.{}".format(*sys.version_info),
-    }
-    return {"function_name": PREFIX + name, "deterministic": True, "python_udf": udf}
+    if not len(places):
+        return pa.array([], rows.arrow_type(kind))
+    seed, *rest = (column[0].as_py() for column in constants)
+    generator = getattr(generators, name)
+    drawn = generators.drawn(generator, places.to_numpy(), int(seed or 0), *rest)
+    return pa.array(drawn, rows.arrow_type(kind))
+
+
+_Function = tuple[Callable[..., pa.Array], types.DataType]
+_TEXT, _TEXTS = types.StringType(), types.ArrayType(types.StringType())
+
+
+def _of_values(kind: types.DataType, *functions: Callable[..., Any]) -> dict[str, _Function]:
+    return {each.__name__: (functools.partial(_by_value, each, kind), kind) for each in functions}
+
+
+def _of_places(kind: types.DataType, *names: str) -> dict[str, _Function]:
+    return {name: (functools.partial(_drawn, name, kind), kind) for name in names}
+
+
+_FUNCTIONS: dict[str, _Function] = {
+    "text": (text, _TEXT),
+    "texts": (texts, _TEXTS),
+    "to_json": (to_json, _TEXT),
+    "distinct_count": (distinct_count, types.LongType()),
+    **_of_values(_TEXT, decimal, get_json_object, initcap, regexp_extract, regexp_replace),
+    **_of_values(_TEXTS, regexp_extract_all, split),
+    **_of_values(types.BooleanType(), rlike),
+    **_of_places(types.DoubleType(), "rand", "randn"),
+    **_of_places(_TEXT, "randstr", "uuids"),
+    **_of_places(types.IntegerType(), "poisson"),
+}
+_NAMES = re.compile(f"{PREFIX}({'|'.join(sorted(_FUNCTIONS, reverse=True))})".encode())
+
+
+def registrations(plan: proto.Relation, known: set[str]) -> Iterator[proto.Command]:
+    """The commands that tell Sail of those that a plan calls. Each is then added to `known`."""
+    for name in {*map(bytes.decode, _NAMES.findall(plan.SerializeToString()))} - known:
+        function, kind = _FUNCTIONS[name]
+        udf = {
+            "output_type": pyspark_types_to_proto_types(kind),
+            "eval_type": _SCALAR_ARROW_UDF,
+            "command": pickle.dumps((function, kind)),
+            "python_ver": "{}.{}".format(*sys.version_info),
+        }
+        fields = {"function_name": PREFIX + name, "deterministic": True, "python_udf": udf}
+        yield proto.Command(register_function=fields)
+        known.add(name)

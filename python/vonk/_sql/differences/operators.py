@@ -1,4 +1,4 @@
-"""Finding arithmetic and its operands in SQL text."""
+"""Finding operators and their operands in SQL text."""
 
 from __future__ import annotations
 
@@ -8,11 +8,35 @@ from collections.abc import Iterator
 from vonk._sql import tokens
 
 _TIGHT, _LOOSE = ("*", "/", "%", "div"), ("+", "-")
+_COMPARISON = re.compile("<=>|<=|>=|<>|!=|==|<|>|=")
 # The words that may stand before or after an expression.
-_KEYWORDS = re.compile(
-    "all|and|as|between|by|distinct|div|else|for|from|having|ilike|in|is|like|limit|not|offset|on"
-    "|or|return|rlike|select|set|then|values|when|where"
-)
+KEYWORDS = {
+    *("all", "and", "as", "between", "by", "distinct", "div", "else", "for", "from", "having"),
+    *("ilike", "in", "is", "like", "limit", "not", "offset", "on", "or", "return", "rlike"),
+    *("select", "set", "then", "values", "when", "where"),
+}
+Operation = tuple[str, list[range]]  # An operator and the places of its operands.
+_BEFORE_CONDITION = ("(", "having", "when", "where")
+_AFTER_PREDICATE = {
+    *(
+        ")",
+        "]",
+        ",",
+        ";",
+        "and",
+        "or",
+        "as",
+        "asc",
+        "desc",
+        "then",
+        "else",
+        "end",
+        "select",
+        "from",
+    ),
+    *("where", "group", "having", "window", "order", "sort", "cluster", "distribute", "limit"),
+    *("offset", "union", "except", "minus", "intersect", "join", "on", "over", "values", "with"),
+}
 _UNIT = re.compile("(year|month|week|day|hour|minute|(milli|micro)?second)s?")
 _CLAUSES = ("over", "filter", "ignore", "respect", "within")
 
@@ -23,6 +47,7 @@ class _Scanner:
     def __init__(self, solid: list[str]) -> None:
         self._words = [*map(str.lower, solid), "", ""]
         self._taken: set[int] = set()
+        self._found: list[Operation] = []
         self._closing: dict[int, int] = {}
         opened: list[int] = []
         for at, word in enumerate(self._words):
@@ -52,7 +77,7 @@ class _Scanner:
             at = self._after(at)
         word = words[at]
         is_value = word == "?" or at in self._closing or tokens.is_string(word)
-        if not (is_value or re.match(r"[\w`]", word)) or _KEYWORDS.fullmatch(word):
+        if not (is_value or re.match(r"[\w`]", word)) or word in KEYWORDS:
             return None
         at = self._after_interval(at + 1) if word == "interval" else self._after(at)
         while True:
@@ -64,30 +89,72 @@ class _Scanner:
             else:
                 return at
 
-    def _chain(self, start: int, signs: tuple[str, ...], found: list[range]) -> int | None:
+    def _chain(self, start: int, signs: tuple[str, ...] = _LOOSE) -> int | None:
         def after(at: int) -> int | None:
-            return self._chain(at, _TIGHT, found) if signs is _LOOSE else self._after_operand(at)
+            return self._chain(at, _TIGHT) if signs is _LOOSE else self._after_operand(at)
 
         end = after(start)
         while end and self._words[end] in signs and (further := after(self._after(end))):
-            found += range(start, end), range(end + 1, further)
+            self._found.append((self._words[end], [range(start, end), range(end + 1, further)]))
             end = further
         return end
 
-    def operands(self) -> Iterator[tuple[range, range]]:
-        found: list[range] = []
+    def _comparison(self, left: range) -> None:
+        """One that begins with that operand, if any does."""
+        words, at = self._words, left.stop
+        at += words[at] == "not"
+        if sign := _COMPARISON.match("".join(words[at : at + 3])):
+            if end := self._chain(at + len(sign[0])):
+                self._found.append((sign[0], [left, range(at + len(sign[0]), end)]))
+        elif words[at] in ("like", "ilike") and (end := self._chain(at + 1)):
+            self._found.append((words[at], [left, range(at + 1, end)]))
+        elif words[at : at + 2] == ["in", "("] and words[at + 2] not in ("select", "with"):
+            self._found.append(("in", [left, *tokens.argument_spans(words, at + 1)[0]]))
+        elif words[at] == "between":
+            middle = self._chain(at + 1)
+            if middle and words[middle] == "and" and (end := self._chain(middle + 1)):
+                self._found.append(
+                    ("between", [left, range(at + 1, middle), range(middle + 1, end)])
+                )
+
+    def operations(self) -> list[Operation]:
         for at in range(len(self._words) - 2):
-            if at not in self._taken:
-                self._chain(at, _LOOSE, found)
-        return zip(found[::2], found[1::2])
+            if at not in self._taken and (end := self._chain(at)):
+                self._comparison(range(at, end))
+        for start in [
+            0,
+            *(at + 1 for at, word in enumerate(self._words) if word in _BEFORE_CONDITION),
+        ]:
+            self._connectives(start, "or")
+        return self._found
+
+    def _after_predicate(self, at: int) -> int:
+        words, is_in_range = self._words, False
+        while words[at] and (is_in_range or not self._ends_predicate(at)):
+            is_in_range = words[at] == "between" or (is_in_range and words[at] != "and")
+            at = self._closing.get(at, at) + 1
+        return at
+
+    def _ends_predicate(self, at: int) -> bool:
+        before, word, after = (self._words[at + step] for step in (-1, 0, 1))
+        is_within = before == "." or after == "." or (before, word) == ("distinct", "from")
+        return word + after == "->" or (word in _AFTER_PREDICATE and not is_within)
+
+    def _connectives(self, start: int, sign: str) -> int:
+        def after(at: int) -> int:
+            return self._connectives(at, "and") if sign == "or" else self._after_predicate(at)
+
+        end = after(start)
+        while end > start and self._words[end] == sign and (further := after(end + 1)) > end + 1:
+            self._found.append((sign, [range(start, end), range(end + 1, further)]))
+            end = further
+        return end
 
 
-def operations(words: list[str]) -> Iterator[tuple[range, str, range]]:
-    """Each binary operator, between the places of its operands."""
+def operations(words: list[str]) -> Iterator[Operation]:
     places = [at for at, word in enumerate(words) if not tokens.is_blank(word)]
-    for operands in _Scanner([words[at] for at in places]).operands():
-        left, right = (range(places[span[0]], places[span[-1]] + 1) for span in operands)
-        yield left, words[places[operands[0].stop]], right
+    for sign, operands in _Scanner([words[at] for at in places]).operations():
+        yield sign, [range(places[span[0]], places[span[-1]] + 1) for span in operands]
 
 
 def scopes(words: list[str]) -> list[int]:

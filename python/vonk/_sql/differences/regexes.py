@@ -27,7 +27,8 @@ _BACKTRACKING = re.compile(r"\(\?(?:[=!>]|<[=!])|\\[1-9Z]|[*+?}]\+")
 
 
 def _translated(pattern: str, nests_classes: bool) -> str:
-    pieces, depth = [], 0
+    pieces: list[str] = []
+    depth = 0
     for match in _PIECE.finditer(pattern):
         piece = match[0]
         members = _NAMED.get(match["name"]) or _CLASSES.get(
@@ -39,6 +40,12 @@ def _translated(pattern: str, nests_classes: bool) -> str:
             piece = members if depth and not nests_classes else f"[{members}]"
         elif members and (nests_classes or not depth):
             piece = f"[^{members}]"
+        elif not nests_classes and depth > (piece == "]") and piece in "[]":
+            piece = ""  # A class within a class adds its members.
+        elif piece == ":" and depth and pieces[-1] == "[":  # Java has no [[:alpha:]].
+            piece = r"\:"
+        elif piece == "." and not depth and not re.search(r"\(\?\w*s", pattern):
+            piece = "[^\\n\\r\x85\u2028\u2029]"
         elif piece in (r"\<", r"\>"):  # To Sail they are the ends of a word.
             piece = piece[1]
         depth = max(0, depth + (match[0] == "[") - (match[0] == "]"))
@@ -46,10 +53,27 @@ def _translated(pattern: str, nests_classes: bool) -> str:
     return "".join(pieces)
 
 
-def for_sail(pattern: str) -> str | None:
-    """None for one that looks around or back, which its engine cannot."""
+def _can_be_empty(pattern: str) -> bool:
+    try:
+        return for_python(pattern).fullmatch("") is not None and pattern not in ("^$", r"^\s*$")
+    except re.error:
+        return False
+
+
+def for_sail(pattern: str, finds_all: bool) -> str | None:
+    """None for one that looks around or back, which its engine cannot.
+
+    It also passes over some empty matches, which matters to a function that finds all.
+    """
+    if finds_all and _can_be_empty(pattern):
+        return None
     unescaped = re.sub(r"\\[^1-9Z]|\[(?:\\.|[^\]\\])*\]", "x", pattern)
     return None if _BACKTRACKING.search(unescaped) else _translated(pattern, nests_classes=True)
+
+
+def ends_at_line_end(pattern: str) -> bool:
+    """In Java its last `$` also matches before a final line end."""
+    return bool(re.search(r"(?<!\\)(\\\\)*\$\Z", pattern)) and not re.search(r"\(\?\w*m", pattern)
 
 
 @functools.lru_cache(256)
