@@ -13,11 +13,14 @@ from typing import Any
 from vonk._stdlib import regex_modules
 
 _parser, _compiler = regex_modules()
+_WORD = _parser.parse(r"\w")[0]
 _SINGLE_CHARACTERS = ("LITERAL", "NOT_LITERAL", "IN", "ANY")
+# PCRE2 refuses a pattern well before its classes take this much to spell.
+_MOST_SPELLED = 1 << 19
 
 
 class _Different(Exception):
-    """PCRE2 might match this part otherwise."""
+    """PCRE2 might match this part otherwise, or would refuse it."""
 
 
 @functools.cache
@@ -28,6 +31,8 @@ def _alphabet(size: int) -> str:
 class _Writer:
     def __init__(self, flags: int, alphabet: str) -> None:
         self._flags, self._alphabet = flags, alphabet
+        self._classes: dict[str, str] = {}
+        self._spelled = 0
 
     def sequence(self, parts: Any, may_capture: bool) -> str:
         return "".join(self._part(code, detail, may_capture) for code, detail in parts)
@@ -36,19 +41,23 @@ class _Writer:
         if code.name == "LITERAL" and not self._flags & re.IGNORECASE:
             return rf"\x{{{min(detail, len(self._alphabet)):x}}}"
         if code.name in _SINGLE_CHARACTERS:
-            return self._characters((code, detail))
+            return self._class((code, detail))
         match code.name, detail:
             case "AT", place:
                 return self._anchor(place.name)
             case "BRANCH", (_, choices):
-                return f"(?:{'|'.join(self.sequence(each, may_capture) for each in choices)})"
+                # The empty assertion stops the JIT of PCRE2 10.42 from assuming that the choices
+                # are equally long, which makes `(b|)b*?bc` miss "bc".
+                return f"(?:{'|'.join(self.sequence(each, may_capture) for each in choices)})(?=)"
             case "SUBPATTERN", (group, 0, 0, body) if may_capture or not group:
                 return f"({'' if group else '?:'}{self.sequence(body, may_capture)})"
             case "MAX_REPEAT" | "MIN_REPEAT", (fewest, most, body):
                 return self._repeat(fewest, most, body, may_capture) + "?" * ("MIN" in code.name)
             case "ASSERT" | "ASSERT_NOT", (direction, body):
-                sign = "<" * (direction < 0) + ("=" if code.name == "ASSERT" else "!")
-                return f"(?{sign}{self.sequence(body, may_capture=False)})"
+                # PCRE2 takes a match's first character from a positive lookahead, and may then want
+                # it twice: `(?=a)b?a` misses "a". It takes nothing from two negative ones.
+                denial = f"(?{'<' * (direction < 0)}!{self.sequence(body, may_capture=False)})"
+                return f"(?!{denial})" if code.name == "ASSERT" else denial
         raise _Different
 
     def _repeat(self, fewest: int, most: int, body: Any, may_capture: bool) -> str:
@@ -62,7 +71,7 @@ class _Writer:
 
     def _anchor(self, name: str) -> str:
         if name == "AT_BOUNDARY":
-            word = self.sequence(_parser.parse(r"\w"), may_capture=False)
+            word = self._class(_WORD, uses=4)
             return f"(?:(?<={word})(?!{word})|(?<!{word})(?={word}))"
         by_line = self._flags & re.MULTILINE
         anchors = {
@@ -75,7 +84,17 @@ class _Writer:
             raise _Different
         return anchors[name]
 
-    def _characters(self, part: Any) -> str:
+    def _class(self, part: Any, uses: int = 1) -> str:
+        """A list of words has thousands, few of which differ."""
+        key = repr(part)
+        if key not in self._classes:
+            self._classes[key] = self._spell(part)
+        self._spelled += uses * len(self._classes[key])
+        if self._spelled > _MOST_SPELLED:
+            raise _Different
+        return self._classes[key]
+
+    def _spell(self, part: Any) -> str:
         runs = _parser.parse("x+", self._flags)
         runs[0][1][2][0] = part
         found = _compiler.compile(runs).finditer(self._alphabet)
