@@ -80,14 +80,14 @@ int vk_equal(vk_vm *vm, vk_datum a, vk_datum b)
     return other.kind == VK_KIND_OBJECT && other.flags ? 0 : -1;
 }
 
-/* Whether two numbers or texts are one object is the interpreter's secret. */
+/* Whether two numbers, texts or functions are one object is the interpreter's secret. */
 int vk_identical(vk_datum a, vk_datum b)
 {
     if (a.kind == VK_DOUBT || b.kind == VK_DOUBT) return -1;
     if (a.kind <= VK_KIND_BOOL || b.kind <= VK_KIND_BOOL)
         return a.kind == b.kind && a.integer == b.integer;
     bool by_address = a.kind == VK_KIND_OBJECT || a.kind == VK_KIND_BUILTIN ||
-                      a.kind == VK_KIND_FUNCTION || a.kind == VK_KIND_MATCH || vk_has_box(a);
+                      a.kind == VK_KIND_MATCH || vk_has_box(a);
     return by_address && a.kind == b.kind ? a.object == b.object : -1;
 }
 

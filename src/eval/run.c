@@ -116,8 +116,19 @@ static vk_datum new_dict(vk_vm *vm, vk_datum keys_and_values)
     return dict;
 }
 
+/* It asks for only one item too many, since the end may be far off. */
+static bool unpack_iterator(vk_vm *vm, vk_datum iterator, vk_datum *registers, const uint16_t *list)
+{
+    for (size_t i = 0; i < list[0]; i++) {
+        vk_datum item = vk_next(vm, iterator);
+        if (item.kind == VK_ABSENT || !put(REGISTER(list[1 + i]), item)) return false;
+    }
+    return vk_next(vm, iterator).kind == VK_ABSENT;
+}
+
 VK_HOT_INLINE bool unpack(vk_vm *vm, vk_datum iterable, vk_datum *registers, const uint16_t *list)
 {
+    if (iterable.kind == VK_KIND_ITERATOR) return unpack_iterator(vm, iterable, registers, list);
     vk_datum all = vk_items_of(vm, iterable);
     if (all.kind == VK_DOUBT || all.size != list[0]) return false;
     for (size_t i = 0; i < list[0]; i++) vk_move(REGISTER(list[1 + i]), &all.items[i]);

@@ -300,41 +300,37 @@ VK_DEFINE_BUILTIN(pop)
     return item;
 }
 
-/* The host searches its own. */
-static bool is_own_sequence(vk_datum value)
+/* The first index of `item` that is at least `from`, or VK_ABSENT. */
+static vk_datum search(vk_vm *vm, vk_datum sequence, vk_datum item, size_t from)
 {
-    return value.kind == VK_KIND_TUPLE || value.kind == VK_KIND_LIST;
+    if (!vk_sequence_kind(sequence)) return vk_doubt();
+    if (sequence.kind == VK_KIND_OBJECT) return vm->host->search(vm, sequence, item, from);
+    vk_datum all = vk_contents(sequence);
+    for (size_t at = from; at < all.size; at++) {
+        int equal = vk_equal(vm, all.items[at], item);
+        if (equal) return equal > 0 ? vk_int((int64_t)at) : vk_doubt();
+    }
+    return vk_absent();
 }
 
 VK_DEFINE_BUILTIN(index)
 {
-    vk_datum sequence = call->items[0];
-    if (sequence.kind == VK_KIND_STR) {
-        vk_datum found = vk_builtin_find(vm, call);
-        return found.integer < 0 ? vk_doubt() : found;
-    }
-    if (!is_own_sequence(sequence) || call->count > 2) return vk_doubt();
-    vk_datum all = vk_contents(sequence);
-    for (uint32_t i = 0; i < all.size; i++) {
-        int equal = vk_equal(vm, all.items[i], call->items[1]);
-        if (equal) return equal > 0 ? vk_int(i) : vk_doubt();
-    }
-    return vk_doubt();
+    vk_datum sequence = call->items[0], from = vk_argument(call, 2, vk_int(0));
+    if (from.kind != VK_KIND_INT || from.integer < 0) return vk_doubt();
+    vk_datum found = sequence.kind == VK_KIND_STR
+                         ? vk_builtin_find(vm, call)
+                         : search(vm, sequence, call->items[1], (size_t)from.integer);
+    return found.kind == VK_KIND_INT && found.integer >= 0 ? found : vk_doubt();
 }
 
 VK_DEFINE_BUILTIN(count)
 {
-    vk_datum sequence = call->items[0];
+    vk_datum sequence = call->items[0], found = vk_int(-1);
     if (sequence.kind == VK_KIND_STR) return vk_count_text(sequence, call->items[1]);
-    if (!is_own_sequence(sequence)) return vk_doubt();
-    vk_datum all = vk_contents(sequence);
-    int64_t count = 0;
-    for (uint32_t i = 0; i < all.size; i++) {
-        int equal = vk_equal(vm, all.items[i], call->items[1]);
-        if (equal < 0) return vk_doubt();
-        count += equal;
-    }
-    return vk_int(count);
+    int64_t count = -1;
+    for (; found.kind == VK_KIND_INT; count++)
+        found = search(vm, sequence, call->items[1], (size_t)(found.integer + 1));
+    return found.kind == VK_ABSENT ? vk_int(count) : found;
 }
 
 VK_DEFINE_BUILTIN(sort)

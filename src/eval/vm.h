@@ -26,6 +26,8 @@ typedef struct vk_host {
     vk_datum (*list)(vk_vm *vm, vk_datum dict_or_set, vk_view part); /* A sequence. */
     vk_datum (*lookup)(vk_vm *vm, vk_datum dict, vk_datum key);      /* Or VK_ABSENT. */
     int (*contains)(vk_vm *vm, vk_datum container, vk_datum key);    /* 1, 0 or -1. */
+    /* The first index of `key` that is at least `from`, or VK_ABSENT. */
+    vk_datum (*search)(vk_vm *vm, vk_datum sequence, vk_datum key, size_t from);
     /* A builtin or a method, for the cases that the machine leaves to the host's own. It refuses
      * the iterators and functions that an attempt may have used up or run already. */
     vk_datum (*call)(vk_vm *vm, vk_datum function, const vk_arguments *arguments);

@@ -43,6 +43,29 @@ def test_random_patterns_match_as_pythons_do(sc):
     assert [*random_patterns.differences(sc, 400, seed=0)] == []
 
 
+@pytest.mark.parametrize(
+    "pattern, text",
+    [
+        ("(?=a)b?a", "a"),
+        ("(?=a[^a])c*a[^a]{1,2}", "acbb"),
+        ("(b|)b*?bc", "bc"),
+        ("(ab|a)b*bc", "abc"),
+    ],
+)
+def test_no_short_cut_of_pcre2s_misses_a_match(sc, pattern, text):
+    assert one(sc, [text]).map(lambda s: re.sub(pattern, "!", s)).collect() == [
+        re.sub(pattern, "!", text)
+    ]
+
+
+def test_a_long_list_of_words_is_not_spelled_out(sc):
+    from vonk._compiler.patterns import restate
+
+    words = re.compile("|".join(rf"w{n}\b" for n in range(1000)), re.IGNORECASE)
+    assert restate((words, 0x3000)) is None
+    assert one(sc, ["W77 w7x"]).map(words.findall).collect() == [["W77"]]
+
+
 def test_a_match_is_pythons_own_to_an_interpreted_step(sc):
     matches = one(sc, ["k=1", "?", "é=22"]).map(re.compile(r"(?P<key>\w)=(\d+)").match)
     twice = matches.filter(lambda match: match != None).map(lambda match: (match, match))  # noqa: E711
@@ -141,6 +164,30 @@ def test_a_generators_item_is_seen_as_it_was_when_it_was_given(sc):
     assert joined.collect() == ["a", "ab", "abc"]
 
 
+def test_a_generator_sees_what_a_fold_does_to_its_item(sc):
+    def sizes(_):
+        first = [0]
+        yield "key", first
+        yield "key", [len(first)]
+        yield "key", [len(first)]
+
+    totals = one(sc, [0]).flatMap(sizes).reduceByKey(lambda a, b: a.extend(b) or a)
+    assert totals.collect() == [("key", [0, 1, 2])]
+
+
+def test_the_end_of_a_generator_is_not_awaited_for_its_first_items(sc):
+    def first_few(n):
+        return (k for k in range(n) if k < 3)
+
+    def unpack(n):
+        a, b = first_few(n)
+        return a + b
+
+    assert one(sc, [10**18]).flatMap(first_few).take(2) == [0, 1]
+    with pytest.raises(JobError, match="too many values"):
+        one(sc, [10**18]).map(unpack).collect()
+
+
 def test_a_generator_that_is_dropped_cleans_up(sc):
     closed = sc.accumulator(0)
 
@@ -173,6 +220,30 @@ def test_views_and_searches_of_captured_containers_are_pythons(sc):
     assert rdd.map(lambda n: sum(long[n:]) + max(long)).collect() == [sum(long[2:]) + 2000]
     groups = one(sc, [(0, 1), (0, 1)]).groupByKey()
     assert groups.mapValues(lambda values: list(set(values))).collect() == [(0, [1])]
+
+
+def test_a_builtin_runs_the_users_code_once_for_a_record_that_is_redone(sc):
+    compared = sc.accumulator(0)
+
+    class Counted:
+        def __eq__(self, other):
+            compared.add(1)
+            return other == 1
+
+    items, table = [(Counted(),)], collections.defaultdict(lambda: "x")
+    for search in (lambda key: key in items, items.index, items.count):
+        one(sc, [1]).map(lambda n, search=search: (search((n,)), n << 70)).collect()
+    assert compared.value == 3
+    translated = one(sc, ["ab"]).map(lambda s: (len(table), s.translate(table), len(s) << 70))
+    assert translated.collect() == [(0, "xx", 2 << 70)]
+
+
+def test_each_lambda_that_a_loop_makes_is_another(sc):
+    def are_one(n):
+        first, second = [lambda: 0 for _ in range(n)]
+        return first is second
+
+    assert one(sc, [2]).map(are_one).collect() == [False]
 
 
 def test_the_objects_that_a_loop_drops_do_not_pile_up(sc):

@@ -74,6 +74,7 @@ GRAMMAR = {
         | functools.reduce(lambda a, b: a - b, <ints>, 1) | functools.partial(scale, 2)(<int>)
         | next(iter(<ints>)) | next(each(), <int>) | sum(k * i for k in <ints> if k)
         | divmod(<int>, <int>)[<small>] | scale(*<ints>) | len(range(<int>, <int>, <int>))
+        | <ints>.index(<int>, <small>) | LISTED.index(<any>, <small>)
         | LISTED.index(<any>) | LISTED.count(<any>) | len(TABLE.items())
         | len(set(<words>)) | <bytes>[<small>] | <bool>""",
     "float": """<number> + <float> | <float> - <number> | <number> * <float>
@@ -188,6 +189,7 @@ STATEMENTS = [
     "v = (z := <any>, z)",
     *("ns.insert(<int>, <int>)", "ns = ns[:]; ns.insert(<small>, i); ns.reverse()"),
     *("ws = ws[:]; del ws[<small>]", "v = <dict>.copy(); del v[<any>]", "del ns[<int>]"),
+    *("i, j = map(abs, <ints>)", "s, t = each(*<words>)"),
     "z = iter(<ints>)\nv = zip(z, <words>)\nv = list(v), list(v), list(z)",
     "import math as maths\nfrom operator import neg\nx = neg(maths.sqrt(<number>))",
 ]

@@ -31,8 +31,9 @@ struct py_compiled {
     vk_task *task;
     PyObject *program; /* A vonk._compiler.Program. */
     const char *stopped_by;
-    int may_run_ahead; /* -1 until the program has been asked. */
-    vk_vm constants;   /* Only its memory is used. */
+    int may_run_ahead, may_give_objects; /* Each is -1 until the program has been asked. */
+    bool is_ahead;   /* Its generator has given an item that the later steps have yet to see. */
+    vk_vm constants; /* Only its memory is used. */
     vk_routine *routines;
     size_t routine_count;
     VK_VEC(py_guard) guards;

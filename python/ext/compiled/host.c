@@ -14,6 +14,8 @@ extern PyObject *PyObject_VectorcallDict(PyObject *callable, PyObject *const *ar
 // NOLINTEND(readability-redundant-declaration)
 
 enum { PLAIN_DEPTH = 4 };
+/* take() may want no more of a generator than it has given, and the rest may never end. */
+enum { MOST_POLLS_AHEAD = 1024 };
 
 static size_t length(vk_datum container)
 {
@@ -60,18 +62,52 @@ static bool is_plain(vk_vm *vm, vk_datum value, int depth)
     return vk_sequence_kind(value) == VK_KIND_TUPLE && has_plain_items(vm, value, depth);
 }
 
+/* Whether comparing it with a plain value runs none of the user's code. */
+static bool compares_purely(PyObject *object, int depth)
+{
+    PyTypeObject *type = Py_TYPE(object);
+    if (type == &PyUnicode_Type || type == &PyLong_Type || type == &PyFloat_Type ||
+        type == &PyBool_Type || type == &PyBytes_Type || type == &PyList_Type || object == Py_None)
+        return true;
+    if (depth == PLAIN_DEPTH || (type != &PyTuple_Type && !py_tuple_class(type))) return false;
+    for (Py_ssize_t i = 0; i < Py_SIZE(object); i++)
+        if (!compares_purely(PyTuple_GetItem(object, i), depth + 1)) return false;
+    return true;
+}
+
+static vk_datum search(vk_vm *vm, vk_datum sequence, vk_datum key, size_t from)
+{
+    if (!is_plain(vm, key, 0)) return vk_doubt();
+    PyObject *wanted = py_export(key), *all = sequence.object;
+    PyObject *(*item_at)(PyObject *, Py_ssize_t) =
+        sequence.flags == VK_OBJECT_TUPLE ? PyTuple_GetItem : PyList_GetItem;
+    int equal = wanted ? 0 : -1;
+    Py_ssize_t at = (Py_ssize_t)from;
+    for (; !equal && at < Py_SIZE(all); at++) {
+        PyObject *each = Py_NewRef(item_at(all, at));
+        equal = compares_purely(each, 0) ? PyObject_RichCompareBool(each, wanted, Py_EQ) : -1;
+        Py_DECREF(each);
+    }
+    Py_XDECREF(wanted);
+    return equal < 0 ? py_import_result(vm, NULL) : equal ? vk_int(at - 1) : vk_absent();
+}
+
 /* 1, 0, or -1 for a doubt. A dict's `*value` is borrowed. */
 static int find(vk_vm *vm, vk_datum container, vk_datum key, PyObject **value)
 {
     int found =
         container.size & PY_CAPTURED ? py_look_up((py_compiled *)vm, container, key, value) : -1;
     if (found >= 0 || !is_plain(vm, key, 0)) return found;
+    if (vk_sequence_kind(container)) {
+        vk_datum at = search(vm, container, key, 0);
+        return at.kind == VK_DOUBT ? -1 : at.kind != VK_ABSENT;
+    }
     PyObject *object = py_export(key);
     if (object && container.flags == VK_OBJECT_DICT) {
         *value = PyDict_GetItemWithError(container.object, object);
         found = *value ? 1 : PyErr_Occurred() ? -1 : 0;
     } else if (object) {
-        found = PySequence_Contains(container.object, object);
+        found = PySet_Contains(container.object, object);
     }
     Py_XDECREF(object);
     if (found < 0) py_import_result(vm, NULL);
@@ -109,12 +145,11 @@ static PyObject *argument_of(vk_vm *vm, vk_datum function, vk_datum value, bool 
 {
     if (only_iterates(function) && value.kind >= VK_KIND_GROUP && value.kind != VK_KIND_DICT)
         value = vk_items_of(vm, value);
-    bool is_searched = is_self && value.kind == VK_KIND_OBJECT && vk_sequence_kind(value) &&
-                       (is_method_named(function, "index") || is_method_named(function, "count"));
-    if (is_searched || is_plain(vm, value, 0)) return py_export(value);
+    if (is_plain(vm, value, 0)) return py_export(value);
     if (is_self) return NULL;
+    /* Reading a defaultdict would change it. */
     if (vk_is_object(value, VK_OBJECT_DICT) && is_method_named(function, "translate"))
-        return py_export(value);
+        return PyDict_CheckExact((PyObject *)value.object) ? py_export(value) : NULL;
     bool is_flat = vk_sequence_kind(value) == VK_KIND_LIST || vk_is_object(value, VK_OBJECT_SET);
     if (!is_flat || !has_plain_items(vm, value, 0)) return NULL;
     if (value.kind == VK_KIND_OBJECT) return py_export(value);
@@ -198,6 +233,7 @@ static bool poll(vk_vm *vm)
     static uint64_t alone_since; /* The epoch at which this was last seen to be the only thread. */
     py_compiled *self = (py_compiled *)vm;
     if (PyErr_Occurred() || self->stopped_by || vk_is_cancelled(self->task)) return false;
+    if (self->is_ahead && vm->polls > MOST_POLLS_AHEAD) return false;
     PyObject *state = py_call_hook(HOOK_LOOK_AROUND, Py_None);
     int is_watched = 0, is_alone = 0;
     bool ok = state && PyArg_ParseTuple(state, "pp", &is_watched, &is_alone);
@@ -219,7 +255,7 @@ vk_summation py_summation(void)
 
 const vk_host *py_host(void)
 {
-    static vk_host host = {length, item,        list,        lookup, contains,
+    static vk_host host = {length, item,        list,        lookup, contains,      search,
                            call,   change_case, py_regex_of, poll,   py_release_pin};
     host.summation = py_summation();
     return &host;

@@ -183,6 +183,7 @@ py_compiled *py_compile(vk_task *task, PyObject *functions, size_t index, size_t
                               .task = task,
                               .program = Py_NewRef(program),
                               .may_run_ahead = -1,
+                              .may_give_objects = -1,
                               .constants = {py_host()}};
         load_program(self, description, arity);
     }

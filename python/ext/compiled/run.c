@@ -174,30 +174,45 @@ int py_compiled_test(py_compiled *self, const vk_record *record, bool *verdict)
     return VK_UNLIKELY(truth < 0) ? give_back(self) : succeed(self);
 }
 
-/* Python cannot take over in the middle of a generator, so one is run to its end at once. */
+/* Takes the program's `verdict` on a generator. A refusal stops the function. */
+static bool heed(py_compiled *self, PyObject *verdict)
+{
+    bool allows = verdict == Py_True;
+    py_import_result(&self->vm, verdict);
+    if (!allows) self->stopped_by = "a later step could change what its generator reads";
+    return allows;
+}
+
 static bool may_run_ahead(py_compiled *self)
 {
-    if (self->may_run_ahead < 0) {
-        PyObject *verdict = PyObject_CallMethod(self->program, "may_run_ahead", NULL);
-        self->may_run_ahead = verdict == Py_True;
-        py_import_result(&self->vm, verdict);
-        if (!self->may_run_ahead)
-            self->stopped_by = "a later step could change what its generator reads";
-    }
+    if (self->may_run_ahead < 0)
+        self->may_run_ahead = heed(self, PyObject_CallMethod(self->program, "may_run_ahead", NULL));
     return self->may_run_ahead;
 }
 
-/* The later steps are to see each item as it was given, so nothing in it may change afterwards. */
-static vk_datum run_ahead(vk_vm *vm, vk_datum iterator)
+/* An item that can be changed is also in reach of the task's other operators. */
+static bool may_give(py_compiled *self, vk_datum item)
 {
+    if (self->may_give_objects < 0 && vk_copy_size(item) == SIZE_MAX)
+        self->may_give_objects = heed(self, PyObject_CallMethod(self->program, "may_give_objects",
+                                                                "N", py_loaded_functions()));
+    return self->may_give_objects;
+}
+
+/* Python cannot take over in the middle of a generator, so one is run to its end at once. The later
+ * steps are to see each item as it was given, so nothing in it may change afterwards. */
+static vk_datum run_ahead(py_compiled *self, vk_datum iterator)
+{
+    vk_vm *vm = &self->vm;
     vk_datum all = vk_new_box(vm, VK_KIND_LIST, 8), item;
     int64_t room = VK_RUN_MEMORY_LIMIT;
     while ((item = vk_next(vm, iterator)).kind != VK_ABSENT) {
         if (!vk_is_scalar(item) && !is_small_and_flat(item)) {
-            if (!vk_is_record(item, &room, 0)) return vk_doubt();
+            if (!vk_is_record(item, &room, 0) || !may_give(self, item)) return vk_doubt();
             vk_fix_boxes(item);
         }
         if (!vk_box_push(all.box, item)) return vk_doubt();
+        self->is_ahead = true;
     }
     return vk_contents(all);
 }
@@ -207,9 +222,10 @@ int py_compiled_expand(py_compiled *self, const vk_record *record, vk_datum *ite
     vk_vm *vm = begin(self);
     vk_datum input = import_record(vm, record), result = call(self, input, vk_none(), 1);
     if (result.kind == VK_KIND_ITERATOR)
-        result = may_run_ahead(self) ? run_ahead(vm, result) : vk_doubt();
+        result = may_run_ahead(self) ? run_ahead(self, result) : vk_doubt();
     else if (result.kind < VK_KIND_OBJECT || result.kind > VK_KIND_GROUP)
         result = vk_drain(vm, result);
+    self->is_ahead = false;
     *items = result;
     return is_record(vm, result, input) ? succeed(self) : give_back(self);
 }

@@ -25,6 +25,7 @@ struct vk_function {
 
 uint64_t py_epoch = 1;
 vk_task *py_task;
+static VK_VEC(vk_function *) live_functions; /* The GIL guards it. */
 
 /* In the stable ABI from 3.12, and exported from 3.11; NULL before. */
 extern PyObject *PyObject_Vectorcall(PyObject *callable, PyObject *const *args, size_t nargsf,
@@ -91,7 +92,16 @@ vk_function *py_function_of(PyObject *siblings, size_t index, uint32_t partition
     if (callable == Py_None) return NULL;
     vk_function *function = vk_alloc(sizeof *function);
     *function = (vk_function){callable, Py_NewRef(siblings), index, partition};
+    VK_PUSH(&live_functions, function);
     return function;
+}
+
+PyObject *py_loaded_functions(void)
+{
+    PyObject *all = PyList_New(0);
+    for (size_t i = 0; all && i < live_functions.count; i++)
+        if (PyList_Append(all, live_functions.items[i]->callable) < 0) Py_CLEAR(all);
+    return all;
 }
 
 bool py_load(vk_task *task, vk_bytes blob, uint32_t partition, vk_function **functions,
@@ -112,6 +122,9 @@ bool py_load(vk_task *task, vk_bytes blob, uint32_t partition, vk_function **fun
 
 void py_unload(vk_function *function)
 {
+    size_t at = 0;
+    while (live_functions.items[at] != function) at++;
+    VK_REMOVE(&live_functions, at);
     Py_XDECREF((PyObject *)function->result);
     Py_XDECREF(function->sequence);
     if (function->records) py_records_detach(function->records);

@@ -59,6 +59,8 @@ static inline vk_value py_value_of(const vk_datum *datum)
 extern uint64_t py_epoch;
 /* The task that last loaded functions. */
 extern vk_task *py_task;
+/* A new list of the functions that its operators hold. */
+PyObject *py_loaded_functions(void);
 
 /* For an exception that is set; always false. */
 bool py_fail(vk_task *task);

@@ -61,6 +61,11 @@ class Program:
         later = self._functions[self._index + 1 :]
         return all(Linker().changes_nothing(step) for step in later if step is not None)
 
+    def may_give_objects(self, loaded: list[object]) -> bool:
+        """Whether it may even if its items can be changed, as a reduceByKey after it might do."""
+        own = {*map(id, self._functions)}
+        return all(Linker().changes_nothing(other) for other in loaded if id(other) not in own)
+
     def note(self, problem: str | None, routine: int, at: int) -> tuple[bytes, bytes | None] | None:
         """A user's function's title, and why it was interpreted, given where it last doubted."""
         function = self._functions[self._index]
