@@ -5,8 +5,10 @@ import functools
 import heapq
 import math
 import operator
+import os
 import random
 import re
+import signal
 import sys
 import threading
 import time
@@ -409,6 +411,22 @@ def test_totals_of_every_shape_are_pythons(sc):
         )
 
 
+def test_a_total_that_shrinks_and_grows_keeps_its_room(sc):
+    def resident_bytes():
+        with open("/proc/self/statm") as pages:
+            return int(pages.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+    def measure(n):
+        return [resident_bytes()] if n in (0, 200_000) else []
+
+    def latest(total, item):
+        return [item[0], total[1] + item[1]]
+
+    items = one(sc, range(200_001)).map(lambda n: (0, ["x" * (n % 2 * 900), measure(n)]))
+    [(_, (before, after))] = items.reduceByKey(latest).values().collect()
+    assert after - before < 40e6
+
+
 @pytest.mark.parametrize(
     "values",
     [
@@ -464,6 +482,25 @@ def test_a_loop_lets_other_threads_run(sc):
         return x
 
     assert one(sc, [1]).mapPartitions(start_thread).map(wait).collect() == [1]
+
+
+def test_a_time_limit_ends_a_search_that_would_not(sc):
+    def within_limit(records):
+        def ring(*_):
+            raise TimeoutError
+
+        next(records)  # It is compiled by now.
+        previous = signal.signal(signal.SIGVTALRM, ring)
+        try:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0.2)
+            return [*records]
+        except TimeoutError:
+            return ["too long"]
+        finally:
+            signal.signal(signal.SIGVTALRM, previous)
+
+    found = one(sc, ["a", "a" * 100]).map(re.compile("(a+)+b").findall)
+    assert found.mapPartitions(within_limit).collect() == ["too long"]
 
 
 def test_an_endless_loop_can_be_cancelled(sc):

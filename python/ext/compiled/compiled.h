@@ -83,6 +83,16 @@ bool py_store_total(vk_value *total, vk_datum value, vk_arena *arena);
 enum { PY_LONGEST_TOTAL = 16 };
 bool py_store_changeable_total(vk_vm *vm, vk_value *total, vk_datum value, vk_arena *arena);
 
+/* A copy to serve as a total. The `capacity` for later ones, or 0 if only it fits, lies before it.
+ */
+static inline vk_value py_new_encoded_total(vk_bytes encoded, uint16_t capacity, vk_arena *arena)
+{
+    uint16_t *room = vk_arena_alloc(arena, sizeof *room + VK_MAX(encoded.size, (size_t)capacity));
+    *room++ = capacity;
+    vk_copy((uint8_t *)room, encoded.data, encoded.size);
+    return (vk_value){.object = room, .size = encoded.size};
+}
+
 /* host.c */
 const vk_host *py_host(void);
 vk_summation py_summation(void);

@@ -20,6 +20,8 @@ enum {
 vk_datum py_import(vk_vm *vm, PyObject *object, bool pin);
 /* The same for an object that the machine takes; NULL, after an exception, gives a doubt. */
 vk_datum py_import_result(vk_vm *vm, PyObject *object);
+/* Whether an exception is set, and is not a signal's, which would not come twice. */
+bool py_has_ordinary_error(void);
 /* A new reference. A box becomes an object only once, and that is its twin from then on. */
 PyObject *py_export(vk_datum value);
 /* For a class of plain named tuples; otherwise NULL. It lives as long as the process. */

@@ -141,7 +141,7 @@ static void load_program(py_compiled *compiled, PyObject *description, size_t ar
 static void excuse_compiler(void)
 {
     if (PyErr_ExceptionMatches(PyExc_RecursionError)) PyErr_Clear();
-    if (PyErr_ExceptionMatches(PyExc_Exception)) PyErr_WriteUnraisable(NULL);
+    if (py_has_ordinary_error()) PyErr_WriteUnraisable(NULL);
 }
 
 static vk_buf notes; /* The GIL guards it. */

@@ -130,11 +130,22 @@ static size_t rough_size(vk_datum value)
     return is_text ? (size_t)PyObject_Size(object) : 0;
 }
 
+bool py_has_ordinary_error(void)
+{
+    if (!PyErr_ExceptionMatches(PyExc_Exception)) return false;
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    PyObject *verdict = traceback ? py_call_hook(HOOK_IS_FROM_SIGNAL, traceback) : NULL;
+    bool is_ordinary = verdict != Py_True;
+    Py_XDECREF(verdict);
+    PyErr_Restore(type, value, traceback);
+    return is_ordinary;
+}
+
 vk_datum py_import_result(vk_vm *vm, PyObject *object)
 {
     if (!object) {
-        /* The interpreter will raise it again. An interrupt would not come twice. */
-        if (PyErr_ExceptionMatches(PyExc_Exception)) PyErr_Clear();
+        if (py_has_ordinary_error()) PyErr_Clear(); /* The interpreter will raise it again. */
         return vk_doubt();
     }
     vk_datum value = py_import(vm, object, true);

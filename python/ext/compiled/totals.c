@@ -62,6 +62,13 @@ static bool is_short_and_new(const vk_vm *vm, vk_datum value)
     return true;
 }
 
+/* For an encoding. A total that shrinks keeps its room, since it may well grow again. */
+static size_t room_of(vk_value total)
+{
+    if (vk_value_is_live(total) || !total.size) return 0;
+    return VK_MAX(total.size, (size_t)((const uint16_t *)total.object)[-1]);
+}
+
 /* It is kept encoded, so that whoever reads it next gets one of their own to change. */
 bool py_store_changeable_total(vk_vm *vm, vk_value *total, vk_datum value, vk_arena *arena)
 {
@@ -71,10 +78,13 @@ bool py_store_changeable_total(vk_vm *vm, vk_value *total, vk_datum value, vk_ar
         encoded->size > LARGEST_TOTAL)
         return false;
     vk_value previous = *total;
-    bool fits = !vk_value_is_live(previous) && previous.size >= encoded->size;
-    void *room = fits ? previous.object : vk_arena_alloc(arena, encoded->size);
-    *total =
-        (vk_value){.object = memcpy(room, encoded->data, encoded->size), .size = encoded->size};
+    if (encoded->size <= room_of(previous)) {
+        memcpy(total->object, encoded->data, encoded->size);
+        total->size = encoded->size;
+    } else {
+        size_t capacity = previous.size ? 2 * encoded->size : encoded->size;
+        *total = py_new_encoded_total(vk_buf_bytes(encoded), (uint16_t)capacity, arena);
+    }
     if (previous.size == LIVE_OBJECT) Py_DECREF((PyObject *)previous.object);
     return true;
 }

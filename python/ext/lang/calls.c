@@ -332,9 +332,7 @@ bool py_seed(vk_task *task, vk_function *function, const vk_record *pair, vk_are
     if (vk_value_is_live(*total)) return true;
 
     /* Many keys come only once, so their value need never be decoded. */
-    uint8_t *copy = vk_arena_alloc(arena, total->size);
-    vk_copy(copy, total->data, total->size);
-    total->data = copy;
+    *total = py_new_encoded_total(vk_value_bytes(*total), 0, arena);
     return true;
 }
 

@@ -87,6 +87,7 @@ typedef enum py_hook {
     HOOK_CLASSIFY,
     HOOK_RESTATE_PATTERN,
     HOOK_LOOK_AROUND,
+    HOOK_IS_FROM_SIGNAL,
 } py_hook;
 PyObject *py_call_hook(py_hook hook, PyObject *argument);
 PyObject *py_call_hook_on_bytes(py_hook hook, vk_bytes bytes);

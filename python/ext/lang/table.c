@@ -20,6 +20,7 @@ PyObject *py_call_hook(py_hook hook, PyObject *argument)
         [HOOK_CLASSIFY] = {"vonk._compiler", "classify"},
         [HOOK_RESTATE_PATTERN] = {"vonk._compiler.patterns", "restate"},
         [HOOK_LOOK_AROUND] = {"vonk._compiler", "look_around"},
+        [HOOK_IS_FROM_SIGNAL] = {"vonk._compiler", "is_from_signal"},
     };
     if (VK_UNLIKELY(!hooks[hook].function)) {
         PyObject *module = PyImport_ImportModule(hooks[hook].module);

@@ -7,13 +7,14 @@ uses, once for each task, and notes what must stay true for it to remain right.
 
 from __future__ import annotations
 
+import signal
 import sys
-from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType
+from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType, TracebackType
 from typing import Any
 
 from vonk._compiler.link import Linker, classify, is_vonks
 
-__all__ = ["Program", "classify", "look_around"]
+__all__ = ["Program", "classify", "is_from_signal", "look_around"]
 
 
 def is_watched() -> bool:
@@ -27,6 +28,15 @@ def is_watched() -> bool:
 def look_around(_: None) -> tuple[bool, bool]:
     """Whether the runner is being watched, and whether it has only this thread."""
     return is_watched(), len(sys._current_frames()) == 1
+
+
+def is_from_signal(traceback: TracebackType | None) -> bool:
+    """Whether a signal's handler raised the exception, as one that keeps a time limit does."""
+    handlers = map(signal.getsignal, signal.valid_signals())
+    codes = [getattr(handler, "__code__", None) for handler in handlers]
+    while traceback and traceback.tb_frame.f_code not in codes:
+        traceback = traceback.tb_next
+    return traceback is not None
 
 
 def title_of(function: Any) -> str:
