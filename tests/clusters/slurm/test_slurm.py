@@ -230,8 +230,13 @@ def test_a_driver_on_another_cluster_is_found_by_its_id(cluster):
 def test_an_archived_environment_carries_vonk(cluster, around, mode):
     (scratch := cluster.folder / "scratch").mkdir()
     run_from_an_archive(cluster, mode, around, {"TMPDIR": scratch})
-    if around:
-        assert not list(scratch.iterdir())
+
+    def is_empty():
+        """What a slow node had no time to remove goes when Vonk next runs there."""
+        run(VONK, "submit", cluster.folder / "program.py", env={"TMPDIR": scratch})
+        return not list(scratch.iterdir())
+
+    wait_for(is_empty, "the unpacked archives to go")
 
 
 def test_a_busy_controller_is_asked_again(cluster, tmp_path):

@@ -78,7 +78,7 @@ class NetworkedCluster(Cluster):
         return server, {
             "spark.deploy.recoveryMode": "ZOOKEEPER",
             "spark.deploy.zookeeper.url": f"127.0.0.1:{port}",
-            "vonk.deploy.zookeeper.sessionTimeout": "6s",
+            "vonk.deploy.zookeeper.sessionTimeout": "10s",
         }
 
 

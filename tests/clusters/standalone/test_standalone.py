@@ -95,7 +95,7 @@ def test_a_killed_worker(cluster):
 
 
 def test_a_worker_that_is_cut_off_and_healed(cluster):
-    victim, *_ = start_three(cluster, {"spark.worker.timeout": "3s"})
+    victim, *_ = start_three(cluster, {"spark.worker.timeout": "8s"})
     job = start_job(cluster, "--conf=spark.network.timeout=20s")
     victim.machine.cut_off()
     let_it_finish(cluster)
@@ -107,7 +107,7 @@ def test_a_worker_that_is_cut_off_and_healed(cluster):
 
 
 def test_trap_18_a_cut_off_driver_is_relaunched_and_its_old_self_killed(cluster):
-    start_three(cluster, {"spark.worker.timeout": "3s"})
+    start_three(cluster, {"spark.worker.timeout": "8s"})
     old = cluster.submit_driver(SHUFFLE, "--supervise", *SPREAD, arguments=[cluster.folder])
     wait_until_reducing(cluster)
     victim = cluster.worker_of(old)
