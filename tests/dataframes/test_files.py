@@ -4,6 +4,7 @@ import datetime
 import gzip
 import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -100,6 +101,60 @@ def test_any_text_can_be_read_as_csv_or_json(spark, tmp_path, pieces):
     frame = spark.read.csv(str(tmp_path / "in"), "a int, b string, _corrupt_record string")
     assert tuple(frame.rdd.collect()[0]) == (1, "2", None)
     assert spark.read.json(str(tmp_path / "in")).select("_corrupt_record").first()[0] == "1,2"
+
+
+@settings(SEEDED, max_examples=300)
+@given(
+    st.lists(
+        st.sampled_from(["a", "é", ",", ",", '"', '""', "\\", "\n", "\n", " ", '"a"']), max_size=16
+    ),
+    st.sampled_from(['"', "\\"]),
+    st.booleans(),
+    st.integers(1, 9),
+)
+def test_csv_is_split_alike_by_arrow_and_in_any_blocks(
+    monkeypatch, tmp_path, pieces, escape, spans, size
+):
+    from pyspark.sql.types import StructType
+
+    from vonk._sql.files import csv, lines
+    from vonk._sql.files.format import Split
+    from vonk._sql.files.options import Options
+    from vonk._sql.files.storage import Storage
+
+    text = "".join(pieces) + "\n"
+    (tmp_path / "in").write_text(text)
+    reader = csv.Reader(Options({"escape": escape, "multiLine": str(spans)}, {}))
+    schema, storage = StructType().add("a", "string").add("b", "string"), Storage({}, {})
+    file = storage.stat(str(tmp_path / "in")).as_input()
+
+    def read(blocks):
+        return [row for batch in reader.parse(blocks, schema, [0, 1]) for row in batch.to_pylist()]
+
+    by_python = read([lines.Block("", True, [text] if spans else text.split("\n"))])
+    for each in (size, 1000):
+        monkeypatch.setattr(lines, "_BLOCK_BYTES", each)
+        monkeypatch.setattr(csv, "_LEAST_TO_HALVE", size)
+        assert read(reader.blocks(storage, Split(*file, 0, file.size))) == by_python
+
+
+def test_a_column_that_arrow_cannot_read_is_not_tried_for_each_value(monkeypatch):
+    import pyarrow as pa
+    from pyspark.sql.types import DoubleType, NullType
+
+    from vonk._sql.files.options import Options
+    from vonk._sql.files.parsing import Parser
+
+    parser, tries = Parser(Options({}, {})), []
+    monkeypatch.setattr(parser, "_at_once", lambda texts, kind: tries.append(kind))
+    texts = pa.array([f"{n}.5" for n in range(9)])
+    assert [parser.widened(NullType(), texts, True)] == tries == [DoubleType()]
+
+
+def test_threads_may_share_a_new_dataframe(spark):
+    frame = spark.createDataFrame(spark.sparkContext.parallelize([(1,), (2,)]), "n int")
+    with ThreadPoolExecutor(4) as pool:
+        assert [*pool.map(lambda n: frame.filter(frame.n > n).count(), range(4))] == [2, 1, 0, 0]
 
 
 def test_excels_quotes_and_unicode_text_need_no_option(spark, tmp_path):

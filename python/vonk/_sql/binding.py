@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import threading
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -54,19 +55,24 @@ class Binder:
         self.context, self._connection = context, connection
         self._empty: weakref.WeakKeyDictionary[Source, tuple[str | None, Files]]
         self._empty = weakref.WeakKeyDictionary()
+        self._making = threading.Lock()
 
     def _empty_files(self, source: Source) -> Files:
         """No rows, in the source's layout."""
         has_time = "timestamp" in source.schema.json()
         zone = self._connection.setting("spark.sql.session.timeZone") if has_time else None
-        known = self._empty.get(source)
-        if known is None or known[0] != zone:
-            empty = plans.relation(local_relation={"schema": _without_metadata(source.schema)})
-            names = [name_of(source.id, at) for at in range(len(source.schema))]
-            files = self.files(self._connection.table(plans.renamed(empty, names)).schema)
-            files.add(())
-            known = self._empty[source] = zone, files
+        with self._making:  # Files that another thread replaced would be removed while in use.
+            known = self._empty.get(source)
+            if known is None or known[0] != zone:
+                known = self._empty[source] = zone, self._new_empty_files(source)
         return known[1]
+
+    def _new_empty_files(self, source: Source) -> Files:
+        empty = plans.relation(local_relation={"schema": _without_metadata(source.schema)})
+        names = [name_of(source.id, at) for at in range(len(source.schema))]
+        files = self.files(self._connection.table(plans.renamed(empty, names)).schema)
+        files.add(())
+        return files
 
     def files(self, layout: pa.Schema) -> Files:
         return Files(self._connection.sail.folder, layout)

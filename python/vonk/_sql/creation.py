@@ -15,6 +15,7 @@ from pyspark.sql.types import DataType, StructType
 
 from vonk._sql import private, rows
 from vonk._sql.binding import Binder
+from vonk._sql.settings import flag
 from vonk._sql.sources import Records, Source
 from vonk.rdd import RDD
 
@@ -29,6 +30,11 @@ def library_of(data: object) -> str | None:
     homes = {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
     found = homes & {"pandas", "pyarrow", "numpy"}
     return min(found) if found and type(data).__name__ != "Series" else None
+
+
+def uses_arrow(settings: Mapping[str, str]) -> bool:
+    old = flag(settings, "spark.sql.execution.arrow.enabled")
+    return flag(settings, "spark.sql.execution.arrow.pyspark.enabled", old)
 
 
 def _inferrer(names: Any, settings: Mapping[str, str]) -> Callable[[Any], StructType]:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from typing import TYPE_CHECKING, Any
 
+import pyarrow as pa
+from pyspark.errors import PySparkTypeError, PySparkValueError
 from pyspark.sql import DataFrame
 from pyspark.sql.connect import session
 from pyspark.sql.connect.client import ChannelBuilder
@@ -14,7 +17,6 @@ from vonk._compat.absent import refuse
 from vonk._sql import binding, creation, private
 from vonk._sql.readwriter import DataFrameReader
 from vonk._sql.service import Service
-from vonk._sql.settings import flag
 from vonk._sql.sources import Source
 from vonk.rdd import RDD
 
@@ -64,6 +66,11 @@ class Bridge(session.SparkSession):
     def parse_schema(self, text: str) -> StructType:
         return StructType.fromJson(json.loads(text)) if text[0] == "{" else self.parse_type(text)
 
+    def _frame_by_arrow(self, data: Any, schema: Any) -> DataFrame:
+        converted, binder = super().createDataFrame(data, schema), self.service.queries.binder
+        table = private.local_table(converted)
+        return self.frame_of(creation.from_table(binder, table, converted.schema))
+
     def createDataFrame(
         self, data: Any, schema: Any = None, samplingRatio: Any = None, verifySchema: bool = True
     ) -> DataFrame:
@@ -77,14 +84,15 @@ class Bridge(session.SparkSession):
                 creation.from_rdd(data, schema, samplingRatio, verifySchema, settings)
             )
         library = creation.library_of(data)
-        if library == "pandas" and not flag(settings, "spark.sql.execution.arrow.pyspark.enabled"):
+        if library == "pandas":
+            if creation.uses_arrow(settings):
+                with contextlib.suppress(PySparkTypeError, PySparkValueError, pa.ArrowException):
+                    return self._frame_by_arrow(data, schema)  # Spark falls back to rows too.
             schema = [*map(str, data.columns)] if schema is None else schema
             zone = self.service.connection.setting("spark.sql.session.timeZone") or "UTC"
             data = private.rows_of_pandas(data, schema, zone)
         elif library:
-            converted = super().createDataFrame(data, schema)
-            table = private.local_table(converted)
-            return self.frame_of(creation.from_table(binder, table, converted.schema))
+            return self._frame_by_arrow(data, schema)
         return self.frame_of(creation.from_rows(binder, data, schema, verifySchema, settings))
 
     def sql(self, sqlQuery: str, args: Any = None, **kwargs: Any) -> DataFrame:

@@ -167,6 +167,14 @@ def case_csv_quotes_and_headers(sc, tmp):
     return seen(read.csv(path, header=True)), seen(session().read.csv(path, quote=""))
 
 
+def case_csv_with_stray_quotes(sc, tmp):
+    path = file(tmp, '1,"a, "b" c",d\n2,5\'10","\n')
+    lines = file(tmp, '1,"a\nb"c,d\n2,"e\n\n\\"f",g\n', "lines")
+    schema = "n int, a string, b string"
+    read = session().read
+    return seen(read.csv(path, schema)), seen(read.csv(lines, schema, multiLine=True))
+
+
 def case_csv_options(sc, tmp):
     path = file(tmp, "# note\nn;day;at;s\n 1 ;31/01/2024;01.02.2024 1:05 PM;NA\nNA;NA;NA; x \n")
     options = dict(

@@ -1,22 +1,21 @@
-"""CSV files. Arrow splits a block that is regular, and `_Dialect` splits any other."""
+"""CSV files. Arrow splits a block that is regular, and `Dialect` splits any other."""
 
 from __future__ import annotations
 
-import functools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from pyspark.errors import IllegalArgumentException
 from pyspark.sql.types import DataType, NullType, NumericType, StringType, StructField, StructType
 
 from vonk._sql import rows
 from vonk._sql.files import parsing, printing
+from vonk._sql.files.dialect import BLANKS, Dialect, Record
 from vonk._sql.files.format import Split, refuse_type
 from vonk._sql.files.lines import Block, LineReader, LineWriter, Malformed
 from vonk._sql.files.options import Options
@@ -24,103 +23,12 @@ from vonk._sql.files.storage import Storage
 from vonk.errors import VonkError
 from vonk.rdd import RDD
 
-_BLANKS = "".join(map(chr, range(33)))  # What Java trims.
-_ESCAPES = {"t": "\t", "r": "\r", "b": "\b", "f": "\f"}
-
-
-def _unescaped(match: re.Match[str]) -> str:
-    return chr(int(match[1], 16)) if match[1] else _ESCAPES.get(match[2], match[2])
-
-
-class _Dialect:
-    """How records are written. Unlike Spark, it always reads a doubled quote as a quote."""
-
-    def __init__(self, options: Options, trims: bool) -> None:
-        given = options.get("sep", "delimiter")
-        if given == "":
-            raise IllegalArgumentException("the option sep cannot be empty")
-        self.separator = re.sub(r"\\u([0-9a-fA-F]{4})|\\(.)", _unescaped, given or ",")
-        self.quote = options.character("quote", '"')
-        self.escape = options.character("escape", "\\")
-        self.comment = options.character("comment", "")
-        self.trims_left = options.flag("ignoreLeadingWhiteSpace", trims)
-        self.trims_right = options.flag("ignoreTrailingWhiteSpace", trims)
-
-    @functools.cached_property
-    def _field(self) -> re.Pattern[str]:
-        separator, quote = re.escape(self.separator), re.escape(self.quote)
-        escape = re.escape(self.escape or self.quote)
-        blank = rf"(?:(?!{separator})[ \t])*"
-        end = rf"(?P<end>{separator}|\n|\Z)"
-        before = blank if self.trims_left else ""
-        plain = rf"(?P<plain>(?:(?!{separator})[^\n])*)"
-        if not self.quote:
-            return re.compile(rf"{before}(?P<quoted>(?!))?{plain}{end}")
-        inside = rf"(?:{quote}{quote}|[^{quote}])*"
-        if escape != quote:
-            inside = rf"(?:{escape}.|{quote}{quote}|[^{quote}{escape}])*"
-        quoted = rf"{quote}(?P<quoted>{inside})(?:{quote}{blank}|\Z)"
-        return re.compile(rf"{before}(?:{quoted}|{plain}){end}", re.DOTALL)
-
-    @functools.cached_property
-    def _escaped(self) -> re.Pattern[str]:
-        quote, escape = re.escape(self.quote), re.escape(self.escape or self.quote)
-        return re.compile(rf"{escape}[{quote}{escape}]|{quote}{quote}")
-
-    def _trimmed(self, text: str) -> str | None:
-        text = text.lstrip(_BLANKS) if self.trims_left else text
-        return (text.rstrip(_BLANKS) if self.trims_right else text) or None
-
-    def records(self, text: str) -> Iterator[tuple[str, list[str | None]]]:
-        """Each record's text and fields, of which an empty one is None unless it is quoted."""
-        at = 0
-        while at < len(text):
-            start, stop = at, text.find("\n", at) % (len(text) + 1)
-            line, at = text[start:stop], stop + 1
-            if not line.strip(_BLANKS) or (self.comment and line.startswith(self.comment)):
-                continue
-            if not self.quote or self.quote not in line:
-                yield line, [*map(self._trimmed, line.split(self.separator))]
-                continue
-            fields: list[str | None] = []
-            at, end = start, self.separator
-            while end == self.separator and (match := self._field.match(text, at)):
-                if match["quoted"] is None:
-                    fields.append(self._trimmed(match["plain"]))
-                else:
-                    fields.append(self._escaped.sub(lambda pair: pair[0][1], match["quoted"]))
-                at, end = match.end(), match["end"]
-            yield text[start:at].removesuffix("\n"), fields
-
-    def is_regular(self, block: Block, width: int) -> bool:
-        """Whether Arrow would find the same fields, if it finds a row for each line."""
-        data, marks = block.data, self.separator + self.quote
-        if not isinstance(data, bytes):
-            return False
-        if (
-            self.separator in _BLANKS
-            and f"\n{self.separator * (width - 1)}\n".encode() in b"\n" + data
-        ):
-            return False
-        if len(self.separator) > 1 or not marks.isascii() or self.trims_left or self.trims_right:
-            return False
-        if self.comment and self.comment.encode() in data:
-            return False
-        if not self.quote or self.quote.encode() not in data:
-            return True
-        if self.escape not in ("", self.quote) and self.escape.encode() in data:
-            return False
-        separator, quote = (f"\\x{ord(mark):02x}" for mark in marks)
-        field = rf"(?:{quote}(?:[^{quote}\n]|{quote}{quote})*{quote}|[^{quote}{separator}\n]*)"
-        whole = block.whole().view(pa.binary())
-        matched = pc.match_substring_regex(whole, rf"\A(?:{field}[{separator}\n])*\z")
-        return bool(matched[0].as_py())
+_LEAST_TO_HALVE = 16 << 10
 
 
 class _Fields(NamedTuple):
     texts: list[pa.Array]  # Of the chosen columns.
     misshapen: pa.Array | None  # A mask of the records with too few or too many fields.
-    records: list[str] | None  # Their texts, unless they are the block's lines.
 
 
 def _without_copies(block: Block, header: str, spared: int) -> Block:
@@ -135,8 +43,10 @@ def _without_copies(block: Block, header: str, spared: int) -> Block:
 
 class Reader(LineReader):
     def __init__(self, options: Options) -> None:
-        super().__init__(options, options.flag("multiLine"))
-        self._dialect = _Dialect(options, trims=False)
+        self._dialect = Dialect(options, trims=False, spans_lines=options.flag("multiLine"))
+        super().__init__(
+            options, is_whole=self._dialect.spans_lines and bool(options.get("lineSep"))
+        )
         self._parser, self._malformed = parsing.Parser(options), Malformed(options)
         self._has_header = options.flag("header")
         self._checks_header = not options.flag("enforceSchema", True)
@@ -154,24 +64,30 @@ class Reader(LineReader):
             if self._parser.of(field.dataType) is None:
                 refuse_type("CSV", field)
 
-    def _records(self, block: Block) -> Iterator[tuple[str, list[str | None]]]:
+    def can_split(self, path: str) -> bool:
+        return super().can_split(path) and not self._dialect.spans_lines
+
+    def _finished(self, data: bytes) -> int:
+        return self._dialect.finished(data) if self._dialect.spans_lines else len(data)
+
+    def _records(self, block: Block) -> Iterator[Record]:
+        if self._dialect.spans_lines and isinstance(block.data, bytes):
+            return self._dialect.records(block.data.decode())
         return chain.from_iterable(map(self._dialect.records, block.records()))
 
-    def _split_by_arrow(
-        self, block: Block, width: int, columns: Sequence[int], skipped: int
-    ) -> _Fields | None:
-        if width == 1 or self._empty or not self._dialect.is_regular(block, width):
+    def _split_by_arrow(self, data: bytes, width: int, columns: Sequence[int]) -> _Fields | None:
+        if self._empty or (self._null and b'""' in data):  # Arrow tells no "" from nothing.
             return None
-        data, names = cast(bytes, block.data), [str(at) for at in range(width)]
+        if (parse_options := self._dialect.arrow_options(data, width)) is None:
+            return None
+        names = [str(at) for at in range(width)]
         try:
             table = pyarrow.csv.read_csv(
                 pa.py_buffer(data),
                 pyarrow.csv.ReadOptions(
                     use_threads=False, block_size=len(data) + 1, column_names=names
                 ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self._dialect.separator, quote_char=self._dialect.quote or False
-                ),
+                parse_options,
                 pyarrow.csv.ConvertOptions(
                     check_utf8=False,
                     column_types=dict.fromkeys(names, pa.string()),
@@ -182,21 +98,42 @@ class Reader(LineReader):
             )
         except pa.ArrowInvalid:
             return None
-        if table.num_rows != data.count(b"\n") or (self._null and b'""' in data):
-            return None
-        return _Fields([column.chunk(0)[skipped:] for column in table.columns], None, None)
+        return _Fields([column.combine_chunks() for column in table.columns], None)
 
     def _split(self, block: Block, width: int, columns: Sequence[int], skipped: int) -> _Fields:
-        if regular := self._split_by_arrow(block, width, columns, skipped):
-            return regular
-        records = [*self._records(block)][skipped:]
+        parts = [*self._split_in_parts(block, width, columns)]
+        texts = [pa.concat_arrays(same)[skipped:] for same in zip(*(part.texts for part in parts))]
+        if all(part.misshapen is None for part in parts):
+            return _Fields(texts, None)
+        masks = [part.misshapen or pa.repeat(False, len(part.texts[0])) for part in parts]
+        return _Fields(texts, pa.concat_arrays(masks)[skipped:])
+
+    def _split_in_parts(
+        self, block: Block, width: int, columns: Sequence[int]
+    ) -> Iterator[_Fields]:
+        """A block is halved until Arrow takes it, so that a few odd records cost little."""
+        data, middle = block.data, 0
+        if isinstance(data, bytes):
+            if regular := self._split_by_arrow(data, width, columns):
+                yield regular
+                return
+            if len(data) > _LEAST_TO_HALVE:
+                middle = self._finished(data[: data.rfind(b"\n", 0, len(data) // 2) + 1])
+        if not middle:
+            yield self._split_by_dialect(block, width, columns)
+            return
+        for half in (data[:middle], data[middle:]):
+            yield from self._split_in_parts(block._replace(data=half), width, columns)
+
+    def _split_by_dialect(self, block: Block, width: int, columns: Sequence[int]) -> _Fields:
+        records = [*self._records(block)]
         texts = []
         for at in columns:
             found = (fields[at] if at < len(fields) else None for _, fields in records)
             spelled = (self._empty if text == "" else text for text in found)
             texts.append(pa.array([None if t == self._null else t for t in spelled], pa.string()))
         misshapen = pa.array([len(fields) != width for _, fields in records], pa.bool_())
-        return _Fields(texts, misshapen, [text for text, _ in records])
+        return _Fields(texts, misshapen)
 
     def _with_skips(self, blocks: Iterable[Block]) -> Iterator[tuple[Block, int]]:
         """With the number of records at its start that are a header."""
@@ -270,9 +207,7 @@ class Reader(LineReader):
         for block, skipped in self._with_skips(blocks):
             if skipped and self._checks_header:
                 self._check_header(block, [schema.names[at] for at in stored])
-            texts, is_bad, records = self._split(
-                block, len(stored), [*map(stored.index, parsed)], skipped
-            )
+            texts, is_bad = self._split(block, len(stored), [*map(stored.index, parsed)], skipped)
             values = {}
             for at, column in zip(parsed, texts):
                 values[at], unread = self._parser.column(column, schema[at].dataType)
@@ -280,7 +215,7 @@ class Reader(LineReader):
                     is_bad = unread if is_bad is None else pc.or_(is_bad, unread)
             corrupt = pa.nulls(len(texts[0]), pa.string())
             if judges and is_bad is not None and is_bad.true_count:
-                records = records or block.records()[skipped:]
+                records = [text for text, _ in self._records(block)][skipped:]
                 self._malformed.refuse(block, records[is_bad.index(True).as_py()])
                 corrupt = pc.if_else(is_bad, pa.array(records, pa.string()), corrupt)
             batch = rows.batch_of([values.get(at, corrupt) for at in columns])
@@ -294,7 +229,7 @@ class Reader(LineReader):
 class Writer(LineWriter):
     def __init__(self, options: Options, schema: StructType) -> None:
         super().__init__(options, "." + options.text("extension", "csv"))
-        self._schema, self._dialect = schema, _Dialect(options, trims=True)
+        self._schema, self._dialect = schema, Dialect(options, trims=True)
         self._printer = printing.Printer(options)
         self._has_header, self._quotes_all = options.flag("header"), options.flag("quoteAll")
         self._quotes_quotes = options.flag("escapeQuotes", True)
@@ -306,8 +241,8 @@ class Writer(LineWriter):
 
     def _fields(self, texts: pa.Array, is_first: bool) -> pa.Array:
         dialect = self._dialect
-        texts = pc.utf8_ltrim(texts, _BLANKS) if dialect.trims_left else texts
-        texts = pc.utf8_rtrim(texts, _BLANKS) if dialect.trims_right else texts
+        texts = pc.utf8_ltrim(texts, BLANKS) if dialect.trims_left else texts
+        texts = pc.utf8_rtrim(texts, BLANKS) if dialect.trims_right else texts
         is_empty, null = pc.equal(texts, ""), self._null
         if quote := dialect.quote:
             escape = dialect.escape or quote

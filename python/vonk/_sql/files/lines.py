@@ -47,15 +47,16 @@ _EXTENSIONS = {
 class Block(NamedTuple):
     origin: str
     is_first: bool  # Of its file.
-    data: bytes | list[str]  # Lines that each end in \n, or else records that may hold one.
+    data: bytes | list[str]  # Lines that each end in \n, or else records.
 
     def records(self) -> list[str]:
         return self.data if isinstance(self.data, list) else self.data.decode().split("\n")[:-1]
 
-    def whole(self) -> pa.Array:
-        """Its lines as a single string, with no copy."""
-        ends = struct.pack("ii", 0, len(self.data))
-        return pa.Array.from_buffers(pa.string(), 1, [None, *map(pa.py_buffer, (ends, self.data))])
+
+def as_string(data: bytes) -> pa.Array:
+    """An array of that one string, with no copy."""
+    ends = struct.pack("ii", 0, len(data))
+    return pa.Array.from_buffers(pa.string(), 1, [None, *map(pa.py_buffer, (ends, data))])
 
 
 def _blocks_of_texts(texts: Iterator[str]) -> Iterator[Block]:
@@ -108,18 +109,26 @@ def _with_unix_ends(chunks: Iterator[bytes]) -> Iterator[bytes]:
         yield rest.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in rest else rest
 
 
-def _whole_records(chunks: Iterator[bytes], end: bytes | None, path: str) -> Iterator[bytes]:
-    held = bytearray()
+def _whole_records(
+    chunks: Iterator[bytes], end: bytes | None, finished: Callable[[bytes], int], path: str
+) -> Iterator[bytes]:
+    """Pieces that stop at an `end`. Of some lines, `finished` tells how much is whole records."""
+    held, unfinished = bytearray(), 0
     for chunk in chunks:
-        searched = max(0, len(held) - len(end or b""))
         held += chunk
-        if end and (last := held.rfind(end, searched)) >= 0:
-            yield bytes(memoryview(held)[: last + len(end)])
-            del held[: last + len(end)]
+        if end and len(held) >= 2 * unfinished:  # So that a long record is not scanned often.
+            last = held.rfind(end)
+            lines = bytes(memoryview(held)[: last + len(end)]) if last >= 0 else b""
+            if size := finished(lines):
+                yield lines[:size]
+            del held[:size]
+            unfinished = len(held)
         if len(held) > _LONGEST_RECORD:
-            raise VonkError(f"{path} has a record of over 1 GiB. With multiLine, a file is one")
+            raise VonkError(f"{path} has a record of over 1 GiB")
+    if end and held and not held.endswith(end):
+        held += end
     if held or end is None:
-        yield bytes(held) + (end or b"")
+        yield bytes(held)
 
 
 class LineReader:
@@ -136,6 +145,9 @@ class LineReader:
         is_plain = self._end in (None, "\n") and "\n".encode(self._encoding) == b"\n"
         return is_plain and not self._is_whole and not _core.fs_is_packed(path)
 
+    def _finished(self, data: bytes) -> int:
+        return len(data)
+
     def blocks(self, storage: Storage, split: Split) -> Iterator[Block]:
         with self._unreadable.guard(split.path, "text"):
             yield from self._blocks(storage, split)
@@ -150,7 +162,8 @@ class LineReader:
         if self._end is None and not self._keeps_ends:
             chunks = _with_unix_ends(chunks)
         end = self._end or "\n"
-        pieces = _whole_records(chunks, None if self._is_whole else end.encode(), split.path)
+        cut_at = None if self._is_whole else end.encode()
+        pieces = _whole_records(chunks, cut_at, self._finished, split.path)
         for number, piece in enumerate(pieces):
             data: bytes | list[str] = piece
             if self._is_whole or end != "\n":

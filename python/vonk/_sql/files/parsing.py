@@ -26,6 +26,7 @@ _INTEGER = re.compile(r"[+-]?\d+", re.ASCII)
 _REAL = re.compile(r"\s*([+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|NaN|Infinity))\s*", re.ASCII)
 _BITS = {types.ByteType: 8, types.ShortType: 16, types.IntegerType: 32, types.LongType: 64}
 _MOST_DIGITS = 38
+_SPECIALS = ("NaN", "Inf", "-Inf")
 # From narrow to wide.
 _NUMBERS = (types.IntegerType, types.LongType, DecimalType, DoubleType)
 _MOMENTS = (types.DateType, types.TimestampType)
@@ -142,6 +143,28 @@ class Parser:
                 return lambda text: None
         return None
 
+    def _reals(self, texts: pa.Array, kind: pa.DataType) -> pa.Array | None:
+        if (*self._specials,) != _SPECIALS:
+            return None
+        if _has_any(texts, b"nN"):  # Arrow reads "nan" and "inf" in any letter case.
+            words = texts.filter(pc.match_substring(texts, "n", ignore_case=True)).unique()
+            if not {*words.to_pylist()} <= {*_SPECIALS, "Infinity", "-Infinity"}:
+                return None
+        return (pc.ascii_trim(texts, " ") if _has_any(texts, b" ") else texts).cast(kind)
+
+    def _moments(self, texts: pa.Array, data_type: DataType) -> pa.Array | None:
+        kind, is_instant = rows.arrow_type(data_type), isinstance(data_type, types.TimestampType)
+        if pattern := self._patterns.get(type(data_type)):
+            if (texts := pattern.as_iso(texts)) is None:
+                return None
+        elif not is_instant:
+            return texts.cast(kind)
+        try:
+            local = texts.cast("timestamp[us]")
+        except pa.ArrowInvalid:
+            return texts.cast(kind)  # If each names its offset.
+        return (pc.assume_timezone(local, self._zone) if is_instant else local).cast(kind)
+
     def _at_once(self, texts: pa.Array, data_type: DataType) -> pa.Array | None:
         kind = rows.arrow_type(data_type)
         with contextlib.suppress(pa.ArrowInvalid):
@@ -151,16 +174,9 @@ class Parser:
                 case types.IntegralType() if not _has_any(texts, b"xX"):
                     return texts.cast(kind)
                 case DoubleType() | types.FloatType():
-                    is_usual = [*self._specials] == ["NaN", "Inf", "-Inf"]
-                    return texts.cast(kind) if is_usual and not _has_any(texts, b"nN") else None
-                case _ if type(data_type) in self._patterns:
-                    return None
-                case types.DateType() | types.TimestampNTZType():
-                    return texts.cast(kind)
-                case types.TimestampType():
-                    with contextlib.suppress(pa.ArrowInvalid):
-                        return texts.cast(kind)  # If each names its offset.
-                    return pc.assume_timezone(texts.cast("timestamp[us]"), self._zone).cast(kind)
+                    return self._reals(texts, kind)
+                case types.DateType() | types.TimestampType() | types.TimestampNTZType():
+                    return self._moments(texts, data_type)
         return None
 
     def column(self, texts: pa.Array, data_type: DataType) -> tuple[pa.Array, pa.Array | None]:
@@ -207,9 +223,8 @@ class Parser:
         if self._at_once(texts, known) is not None:
             return known
         for text in texts.drop_null().unique().to_pylist():
-            known = wider(known, self.type_of(text, prefers_date))
-            if isinstance(known, StringType):
-                break
-            if isinstance(known, DoubleType) and self._at_once(texts, known) is not None:
-                break
+            if (widest := wider(known, self.type_of(text, prefers_date))) != known:
+                known = widest
+                if self._at_once(texts, known) is not None:
+                    break
         return known

@@ -11,7 +11,7 @@ from pyspark.sql.types import StringType, StructField, StructType
 from vonk._sql import rows
 from vonk._sql.errors import refusal
 from vonk._sql.files.format import Split, refuse_type
-from vonk._sql.files.lines import Block, LineReader, LineWriter
+from vonk._sql.files.lines import Block, LineReader, LineWriter, as_string
 from vonk._sql.files.options import Options
 from vonk._sql.files.storage import Storage
 from vonk.rdd import RDD
@@ -43,7 +43,7 @@ class Reader(LineReader):
             if isinstance(block.data, list):
                 yield rows.batch_of([pa.array(block.data, pa.string())])
             else:
-                yield rows.batch_of([pc.split_pattern(block.whole(), "\n").values[:-1]])
+                yield rows.batch_of([pc.split_pattern(as_string(block.data), "\n").values[:-1]])
 
 
 class Writer(LineWriter):

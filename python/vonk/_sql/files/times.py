@@ -9,6 +9,9 @@ import zoneinfo
 from collections.abc import Callable
 from typing import NamedTuple
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from vonk.errors import Unsupported
 
 _MONTHS = """January February March April May June July August September October November
@@ -32,6 +35,7 @@ _CLOCK = (
 _ISO = re.compile(
     rf"(?P<year>\d{{4}})(?:-(?P<month>\d\d?)(?:-(?P<day>\d\d?)(?:[ T]{_CLOCK})?)?)?", re.ASCII
 )
+_ISO_PARTS = {"year": "", "month": "-", "day": "-", "hour": " ", "minute": ":", "second": ":"}
 _TIME_OF_DAY = re.compile(r"T?(\d\d?:.*)")
 
 Printer = Callable[[datetime.datetime], str]
@@ -155,6 +159,22 @@ class Pattern:
     def _expression(self) -> re.Pattern[str]:
         rest = ".*" if self._is_lenient else ""
         return re.compile("".join(field.reads for field in self._fields) + rest, re.ASCII)
+
+    def as_iso(self, texts: pa.Array) -> pa.Array | None:
+        """The same moments for Arrow to read, if they all match and the pattern is of numbers."""
+        if not {"year", "month", "day"} <= self._expression.groupindex.keys() <= _ISO_PARTS.keys():
+            return None
+        found = pc.extract_regex(texts, rf"\A(?:{self._expression.pattern})\z")
+        if found.null_count > texts.null_count:
+            return None
+        pieces: list[pa.Array | str] = []
+        for name, before in _ISO_PARTS.items():
+            is_there = name in self._expression.groupindex
+            pieces += (
+                before,
+                pc.ascii_lpad(pc.struct_field(found, name), 2, "0") if is_there else "00",
+            )
+        return pc.binary_join_element_wise(*pieces, "")
 
     def parse(self, text: str) -> datetime.datetime:
         return _moment(self._expression.fullmatch(text))
