@@ -5,6 +5,7 @@ As a program, it runs that many cases from a seed and prints those that differ:
     PYTHONPATH=tests python -m support.random_functions CASES [SEED]
 """
 
+import itertools
 import random
 import re
 import resource
@@ -38,7 +39,7 @@ TEXTS += [
 TEXTS += ["a\xa0b\u2003c\x1cd\x85", "\u200b \u3000", "a\0b", "{}{}", "%s", "aaaa", "@[`{Zz"]
 TEXTS += ["it's", "a\\b", '"\x7f', "a\0", "\xad\xa1ȿɀ"]
 TEXTS += ["one,two,three,four,five,six,seven,eight", "exactly16 bytes,", "long é " * 700]
-ALPHABET = "ab, \t.-019éΣ\x1c\x85\u2003"
+ALPHABETS = ["ab, \t.-019éΣ\x1c\x85\u2003", "aaaé"]  # The second makes parts that overlap.
 OTHERS = [None, b"", b"12", b"a b", (), (1,), (None, 1), (1, (2, "a")), [], [[1], [2]], {}, {1: 2}]
 OTHERS += [{"a": 1, "b": [2]}, 1j, range(3), frozenset([1])]
 
@@ -213,6 +214,15 @@ FORMS["total"] = [
     "(<str>[:9], (<bool>, None))",
     "v",
 ]
+# Nesting makes each form rare, and an error beside it hides its result. So every other function is
+# just one form, each in its turn, whose operands are these in theirs.
+LONE_FORMS = [form for kind in GRAMMAR for form in FORMS[kind]]
+OPERANDS = {kind: names.split() for kind, names in VARIABLES.items()} | {
+    "number": ["(i, x)[len(ns) % 2]", "(y, j)[len(ws) % 2]"],
+    "small": ["(j % 7 - 2)", "(len(t) % 5)", "(i % 5 - 2)"],
+    "bytes": ["s.encode()", "t.encode()"],
+    "any": ["v", "s", "i"],
+}
 RECORDS_PER_FUNCTION = 20  # So few that no function is given up for its doubts.
 
 
@@ -221,14 +231,27 @@ def value_of(kind, rng):
         return rng.randint(-9, 20)
     if kind == "float" and rng.random() < 0.5:
         return round(rng.uniform(-1, 1) * 10 ** rng.randint(-4, 16), rng.randint(0, 17))
-    if kind == "str" and rng.random() < 0.3:
-        return "".join(rng.choices(ALPHABET, k=rng.choice([1, 2, 3, 15, 17, 40])))
+    if kind == "str" and rng.random() < 0.5:
+        return "".join(rng.choices(rng.choice(ALPHABETS), k=rng.choice([1, 2, 3, 15, 17, 40])))
     if kind in ("ints", "words"):
         return [value_of("int" if kind == "ints" else "str", rng) for _ in range(rng.randint(0, 4))]
     if kind == "any":
         kind = rng.choice([*VARIABLES, "other", "other"])
         return rng.choice(OTHERS) if kind == "other" else value_of(kind, rng)
     return rng.choice({"int": INTS, "float": FLOATS, "str": TEXTS}[kind])
+
+
+def record_of(rng):
+    """Chance alone would seldom make one text part of another, or a float close to an int."""
+    kinds = [kind for kind, names in VARIABLES.items() for _ in names.split()]
+    i, j, x, y, s, t, *rest = (value_of(kind, rng) for kind in kinds)
+    if rng.random() < 0.4:
+        t = s[rng.randint(0, len(s)) :][: rng.randint(1, 3)]
+    if rng.random() < 0.3:
+        x, y = float(i), float(j)
+    elif rng.random() < 0.3:
+        x = rng.randint(-99, 99) / rng.choice([2, 4, 8])  # A tie, at some number of places.
+    return i, j, x, y, s, t, *rest
 
 
 def leaf(kind, rng):
@@ -267,9 +290,21 @@ def statements(rng, depth, count):
     return "\n".join(fill(rng.choice(allowed), rng, depth) for _ in range(count))
 
 
-def source_of(step, rng):
-    ending, verb = ENDINGS[step]
-    body = statements(rng, 1, rng.choice([0, 0, 0, 1, 2])) + "\n" + fill(ending, rng, 2)
+def lone_body(number, rng):
+    operands = {kind: itertools.cycle(names) for kind, names in OPERANDS.items()}
+
+    def part(found):
+        return next(operands[found[1]]) if found[1] in operands else leaf(found[1], rng)
+
+    return "return " + re.sub(r"<(\w+)>", part, LONE_FORMS[number % len(LONE_FORMS)])
+
+
+def nested_body(step, rng):
+    return statements(rng, 1, rng.choice([0, 0, 0, 1, 2])) + "\n" + fill(ENDINGS[step][0], rng, 2)
+
+
+def source_of(step, body):
+    verb = ENDINGS[step][1]
     lines = [
         f"def f({'total, ' * (step == 'fold')}record):",
         "    i, j, x, y, s, t, ns, ws, v = record",
@@ -315,13 +350,13 @@ def differences(sc, cases, seed):
     namespace = {"__name__": "__main__"}
     exec(PREAMBLE, namespace)
     warnings.simplefilter("ignore", SyntaxWarning)
-    kinds = [kind for kind, names in VARIABLES.items() for _ in names.split()]
     for number in range(seed, seed + cases // RECORDS_PER_FUNCTION):
         rng = random.Random(number)
-        step = rng.choice(["map"] * 7 + [*ENDINGS])
-        source = source_of(step, rng)
+        turn, is_nested = divmod(number, 2)
+        step = rng.choice(["map"] * 3 + [*ENDINGS]) if is_nested else "map"
+        source = source_of(step, nested_body(step, rng) if is_nested else lone_body(turn, rng))
         exec(source, namespace)
-        records = [(*(value_of(kind, rng) for kind in kinds),) for _ in range(RECORDS_PER_FUNCTION)]
+        records = [record_of(rng) for _ in range(RECORDS_PER_FUNCTION)]
         rdd, f = sc.parallelize(records, 1), namespace["f"]
         expected, found = map(shown, (interpreted(step, f, rdd), compiled(step, f, rdd, rng)))
         if expected != found:
