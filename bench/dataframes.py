@@ -20,6 +20,7 @@ from harness import Engine, note, show_seconds, verdict
 PROGRAM = harness.PROGRAMS / "frames.py"
 WORKLOADS = ("parquet_to_rdd", "rdd_to_parquet", "csv_group_by")
 ROWS = 10_000_000
+START_RATIO, START_REPEATS = 1.1, 31
 TIMES_SPARK = {"small": 8, **dict.fromkeys(WORKLOADS, 3)}
 SAIL_MB, DRIVER_MB, TASK_MB = 512, 400, 400  # The limits in docs/dataframes.md.
 
@@ -46,15 +47,33 @@ def inputs(vonk: Engine, rows: int) -> Path:
     return folder
 
 
-def small_seconds(engines: Sequence[Engine], repeats: int) -> harness.Times:
+def process_seconds(
+    engines: Sequence[Engine], action: str, answer: object, repeats: int
+) -> harness.Times:
     """Of the whole process, by engine."""
     times: dict[str, list[float]] = {engine.name: [] for engine in engines}
     for engine in [*engines] * repeats:
-        seconds, output = harness.timed(*engine.submit, PROGRAM, "small", ".", env=engine.env)
-        if harness.json_lines(output) != [{"answer": ["b 200", "a 300"]}]:
-            sys.exit(f"small: {engine.name} gave {output}")
+        seconds, output = harness.timed(*engine.submit, PROGRAM, action, ".", env=engine.env)
+        if harness.json_lines(output) != [{"answer": answer}]:
+            sys.exit(f"{action}: {engine.name} gave {output}")
         times[engine.name].append(seconds)
     return {name: median(seconds) for name, seconds in times.items()}
+
+
+def print_start(with_extra: Engine) -> None:
+    without = dataclasses.replace(harness.vonk(), name="without")
+    ours, bare = process_seconds([with_extra, without], "start", 6, START_REPEATS).values()
+    harness.print_table(
+        ["", "with the extra", "without", "ratio", ""],
+        [
+            [
+                "a job of RDDs alone",
+                *map(show_seconds, (ours, bare)),
+                f"{ours / bare:.2f}",
+                verdict(ours / bare <= START_RATIO),
+            ]
+        ],
+    )
 
 
 def peak_megabytes(vonk: Engine, name: str, rows: int) -> tuple[float, float]:
@@ -93,7 +112,8 @@ def main() -> None:
     options = parser.parse_args()
     rows, master = int(ROWS * options.scale), f"--master=local[{options.slots}]"
 
-    engines = [vonk_with_extra(options.installed)]
+    vonk = vonk_with_extra(options.installed)
+    engines = [vonk]
     if not options.no_spark:
         spark = harness.spark()
         engines.append(dataclasses.replace(spark, submit=(*spark.submit, *harness.SPARK_TUNING)))
@@ -101,10 +121,13 @@ def main() -> None:
     arguments = (PROGRAM, "run", inputs(engines[0], rows), str(rows), *WORKLOADS)
     runs = {engine.name: partial(engine.run, *arguments) for engine in engines}
     times = harness.Answers().in_turns(runs, options.repeats)
-    for name, seconds in small_seconds(engines, max(3, options.repeats)).items():
+    small = process_seconds(engines, "small", ["b 200", "a 300"], max(5, options.repeats))
+    for name, seconds in small.items():
         times[name]["small"] = seconds
     print(f"{harness.describe_machine()}; {rows:,} rows\n")
     print_times(times)
+    print()
+    print_start(vonk)
 
     if not options.no_large:
         limit = SAIL_MB + DRIVER_MB + TASK_MB * options.slots

@@ -1,6 +1,6 @@
 """The DataFrame workloads, for Vonk and Spark alike. Each prints a line of JSON.
 
-frames.py small FOLDER | make FOLDER ROWS | run FOLDER ROWS NAME...
+frames.py start FOLDER | small FOLDER | make FOLDER ROWS | run FOLDER ROWS NAME...
 """
 
 import json
@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from pyspark.sql import SparkSession
-from pyspark.sql import functions as F
 
 SCHEMA = "id long, shop int, item string, price double"
 ROWS_PER_PARTITION = 1_250_000
@@ -29,6 +28,8 @@ def sales_frame(spark: Any, rows: int) -> Any:
 
 
 def small(spark: Any, folder: str) -> Any:
+    from pyspark.sql import functions as F
+
     lines = spark.sparkContext.parallelize(["a b a", "c b a"] * 100, 2)
     counts = lines.flatMap(str.split).map(lambda word: (word, 1)).reduceByKey(lambda a, b: a + b)
     frame = counts.toDF(["word", "n"]).filter(F.col("n") > 100).orderBy("n")
@@ -45,6 +46,8 @@ def rdd_to_parquet(spark: Any, folder: str, rows: int) -> Any:
 
 
 def csv_group_by(spark: Any, folder: str, rows: int) -> Any:
+    from pyspark.sql import functions as F
+
     frame = spark.read.csv(f"{folder}/csv", header=True, inferSchema=True)
     totals = frame.groupBy("item").agg(F.sum("price").alias("total"), F.count("*").alias("n"))
     return [list(row) for row in totals.orderBy(F.desc("total"), "item").take(3)]
@@ -52,7 +55,9 @@ def csv_group_by(spark: Any, folder: str, rows: int) -> Any:
 
 def main(action: str, folder: str, rows: str = "0", *names: str) -> None:
     spark = SparkSession.builder.getOrCreate()
-    if action == "small":
+    if action == "start":
+        print(json.dumps({"answer": spark.sparkContext.range(4).sum()}))
+    elif action == "small":
         print(json.dumps({"answer": small(spark, folder)}))
     elif action == "make":
         sales_frame(spark, int(rows)).write.mode("overwrite").parquet(f"{folder}/parquet")

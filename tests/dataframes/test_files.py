@@ -202,6 +202,13 @@ def test_times_are_local_to_the_zone_in_tz(tmp_path):
     assert done.stdout == '{"t":"2020-07-01T12:00:00.000+02:00"} 2020-07-01 12:00:00\n'
 
 
+def test_distant_summers_have_daylight_saving_time(spark, tmp_path):
+    (tmp_path / "in").write_text("2050-07-01 12:00:00,\n")
+    reader = spark.read.option("timeZone", "America/New_York")
+    frame = reader.csv(str(tmp_path / "in"), "t timestamp, none timestamp")
+    assert tuples(frame) == [(datetime.datetime(2050, 7, 1, 16), None)]
+
+
 def test_odd_names_pick_their_own_columns(spark):
     frame = spark.createDataFrame([(1, 2, 3)], ["growth", "growth%", "a.b"])
     assert tuple(frame.select("growth%", "`a.b`", "GROWTH").rdd.first()) == (2, 3, 1)

@@ -41,6 +41,8 @@ def writing_scratch(path: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        with contextlib.suppress(OSError):
+            os.truncate(path, 0)  # The traceback may keep it open, and the disk full.
         raise VonkError(f"cannot write to {path}, in spark.local.dir: {error}") from None
 
 

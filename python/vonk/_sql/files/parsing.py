@@ -26,6 +26,7 @@ _INTEGER = re.compile(r"[+-]?\d+", re.ASCII)
 _REAL = re.compile(r"\s*([+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|NaN|Infinity))\s*", re.ASCII)
 _BITS = {types.ByteType: 8, types.ShortType: 16, types.IntegerType: 32, types.LongType: 64}
 _MOST_DIGITS = 38
+_LAST_KNOWN_TO_ARROW = 2**31 * 10**6  # After 2037 it has no daylight saving time.
 _SPECIALS = ("NaN", "Inf", "-Inf")
 # From narrow to wide.
 _NUMBERS = (types.IntegerType, types.LongType, DecimalType, DoubleType)
@@ -163,7 +164,11 @@ class Parser:
             local = texts.cast("timestamp[us]")
         except pa.ArrowInvalid:
             return texts.cast(kind)  # If each names its offset.
-        return (pc.assume_timezone(local, self._zone) if is_instant else local).cast(kind)
+        if not is_instant:
+            return local.cast(kind)
+        if (pc.max(local).value or 0) > _LAST_KNOWN_TO_ARROW:
+            return None
+        return pc.assume_timezone(local, self._zone).cast(kind)
 
     def _at_once(self, texts: pa.Array, data_type: DataType) -> pa.Array | None:
         kind = rows.arrow_type(data_type)
