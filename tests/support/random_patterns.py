@@ -14,6 +14,7 @@ CHARACTERS = r"a a b b c A k s 1 é É \n \  . . \w \W \d \D \s \S [ab] [^a] [a-
 ANCHORS = r"^ $ \A \Z \b \b \B"
 REPEATS = "* + + ? ? *? +? ?? {2} {1,2} {0} {2,}? {,2}"
 FLAGS = [0] * 6 + [re.I, re.M, re.S, re.A, re.A | re.I, re.M | re.S, re.U]
+MOST_REPEATED_GROUPS = 2  # With more, Python may backtrack for hours.
 ALPHABETS = ["ab", "abc ", "aAb1 \n", "abc1 ,\néÉ٣²_\xa0\x1c\u2003\u212aſK\0’", "ab日😀"]
 
 
@@ -64,6 +65,8 @@ def differences(sc, patterns, seed):
                 warnings.simplefilter("error")
                 pattern = re.compile(pattern_of(rng, 2), rng.choice(FLAGS))
         except (re.error, Warning):
+            continue
+        if len(re.findall(r"\)[*+{]", pattern.pattern)) > MOST_REPEATED_GROUPS:
             continue
         texts = ["".join(rng.choices(rng.choice(ALPHABETS), k=size % 9)) for size in range(40)]
         use = user_of(pattern)
