@@ -48,6 +48,7 @@ struct vk_history {
 typedef struct request {
     vk_history *history;
     opened_log *log; /* Locked for reading, or NULL. */
+    bool is_gone;    /* The listed log could not be found. */
 } request;
 
 /* Keeping stores */
@@ -216,7 +217,10 @@ static bool open_app(void *user, vk_api_app *app, vk_error *err)
     request *self = user;
     const vk_log_version *version = app->outline->owner;
     opened_log *log = self->log = acquire(self->history, version->path);
-    if (!lock_latest(self->history, log, version, err)) return false;
+    if (!lock_latest(self->history, log, version, err)) {
+        self->is_gone = err->code == VK_NOT_FOUND;
+        return false;
+    }
     app->store = log->store;
     app->notes = &log->notes;
     app->now_ms = vk_store_present_ms(log->store, log->store->latest_ms);
@@ -284,11 +288,9 @@ static vk_log_listing *listing_for(vk_history *history, const char *path)
     return vk_log_folder_list(history->folder, REQUEST_WAIT_MS, REQUEST_WAIT_MS);
 }
 
-void vk_history_serve(void *user, vk_http_call *call)
+/* Releases the listing. False if the log that it names is no longer there. */
+static bool serve_from(vk_history *history, vk_log_listing *listing, vk_http_call *call)
 {
-    vk_history *history = user;
-    if (vk_pages_serve(VK_SITE_HISTORY, call)) return;
-    vk_log_listing *listing = listing_for(history, call->path);
     request self = {history};
     if (strcmp(call->path, "/api/v1/vonk/problems") == 0)
         serve_problems(history, listing, call);
@@ -300,6 +302,22 @@ void vk_history_serve(void *user, vk_http_call *call)
                      call);
     if (self.log) release(history, self.log);
     vk_log_listing_release(listing);
+    return !self.is_gone;
+}
+
+void vk_history_serve(void *user, vk_http_call *call)
+{
+    vk_history *history = user;
+    if (vk_pages_serve(VK_SITE_HISTORY, call) ||
+        serve_from(history, listing_for(history, call->path), call))
+        return;
+    /* A log changes its name when its application ends. */
+    vk_log_folder_mark_outdated(history->folder);
+    call->status = 0;
+    call->type = NULL;
+    call->reply.size = 0;
+    serve_from(history, vk_log_folder_list(history->folder, REQUEST_WAIT_MS, REQUEST_WAIT_MS),
+               call);
 }
 
 vk_history *vk_history_new(const vk_conf *conf, vk_api_extension *extension, vk_error *err)

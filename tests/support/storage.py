@@ -250,7 +250,7 @@ class StoreTests:
         wait_for(lambda: [each["id"] for each in api.get("applications?status=completed")] == [app])
 
         def tasks():
-            """Until its next listing, the server may seek the log under its .inprogress name."""
+            """The log may be renamed while the server is reading it."""
             status, text = api.fetch(f"/api/v1/applications/{app}/jobs")
             return status == 200 and [job["numCompletedTasks"] for job in json.loads(text)]
 

@@ -26,6 +26,15 @@ def warnings(api):
     return " ".join(api.get(f"{APP}/vonk/summary")["warnings"])
 
 
+def test_a_log_that_was_renamed_since_the_last_listing_is_found(serve, tmp_path):
+    for number in range(300):  # The longer a listing takes, the longer it is kept.
+        simple_log(app=f"app-{number}").save(tmp_path / f"app-{number}.inprogress")
+    api = serve()
+    for number in range(20):
+        (tmp_path / f"app-{number}.inprogress").rename(tmp_path / f"app-{number}")
+        assert ids(api.get(f"applications/app-{number}/jobs"), "jobId") == [0]
+
+
 def test_jobs_stages_and_executors(serve, tmp_path):
     simple_log().save(tmp_path / "app-1")
     api = serve()

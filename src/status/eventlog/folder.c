@@ -29,6 +29,7 @@ typedef struct event_log {
 
 struct vk_log_folder {
     const vk_conf *conf;
+    _Atomic bool is_outdated;
 
     pthread_mutex_t scan_lock; /* Of this group. */
     vk_strmap logs;            /* By path. */
@@ -296,7 +297,8 @@ static void publish(vk_log_folder *folder)
 
 static void scan(vk_log_folder *folder, int64_t budget_ms)
 {
-    if (!folder->stale_count && vk_steady_ms() >= folder->relist_after_ms) {
+    if (atomic_exchange(&folder->is_outdated, false) ||
+        (!folder->stale_count && vk_steady_ms() >= folder->relist_after_ms)) {
         vk_error err;
         bool listed = list_folder(folder, &err);
         folder->needs_publishing |= !listed || folder->problem;
@@ -329,6 +331,11 @@ vk_log_listing *vk_log_folder_list(vk_log_folder *folder, int64_t wait_ms, int64
     atomic_fetch_add(&listing->references, 1);
     pthread_mutex_unlock(&folder->listing_lock);
     return listing;
+}
+
+void vk_log_folder_mark_outdated(vk_log_folder *folder)
+{
+    atomic_store(&folder->is_outdated, true);
 }
 
 vk_log_folder *vk_log_folder_open(const vk_conf *conf, vk_error *err)

@@ -31,6 +31,8 @@ void vk_log_folder_close(vk_log_folder *folder);
  * finish within `wait_ms`, what was known before has to do. */
 vk_log_listing *vk_log_folder_list(vk_log_folder *folder, int64_t wait_ms, int64_t budget_ms);
 void vk_log_listing_release(vk_log_listing *listing);
+/* The next look lists the folder again, however recent the last was. */
+void vk_log_folder_mark_outdated(vk_log_folder *folder);
 
 /* Replaces `*problem` with a copy of `message`, which may be NULL, and logs it if it is new. */
 void vk_log_set_problem(char **problem, const char *message);
