@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 _TOKEN = re.compile(
     r"""--[^\n]* | /\*.*?\*/ | \s+
       | [rR]'[^']*' | [rR]"[^"]*" | '(?:[^'\\]|\\.)*' | "(?:[^"\\]|\\.)*" | `(?:[^`]|``)*`
-      | \d+\.\d*(?:[eE][-+]?\d+)?\w* | \d+[eE][-+]\d+\w* | \w+ | .""",
+      | \d+\.\d*(?:[eE][-+]?\d+)?\w* | \d+[eE][-+]\d+\w* | \w+ | \|\| | .""",
     re.VERBOSE | re.DOTALL,
 )
 _FORMATS = ("avro", "binaryfile", "csv", "delta", "json", "orc", "parquet", "text", "xml", "arrow")

@@ -98,16 +98,16 @@ class _Step:
     def __init__(self, whole: Relation, sail: Asking, mode: _Mode, session: _Session) -> None:
         self._whole, self._step = whole, plans.own_step(whole)
         self._sail, self._mode, self._session = sail, mode, session
-        self.words = partitioning.words_in(self._step, within_inputs=False)
+        self.words: set[str] = set()
 
     def amend(self, original: Relation) -> None:
         """`original` has its inputs as they were before they were amended."""
         whole, step, sail = self._whole, self._step, self._sail
         users_functions = self._session.users_functions
-        if not self.words.isdisjoint(arithmetic.NAMES):
-            grouping.refer_by_name(step, original, sail)
-        syntax.repair(step, self.words, users_functions)
         steps.repair(steps.EARLY, whole, sail)
+        self.words = partitioning.words_in(step, within_inputs=False)
+        grouping.refer_by_name(step, original, sail)
+        syntax.repair(step, self.words, users_functions)
         self._repair_calls(_CASTS)
         keeper = names.Keeper(whole, sail)
         draws.repair(whole, self.words - users_functions, sail, self._session.seeds(whole))
@@ -180,7 +180,7 @@ class Amender:
     """One session's. Any thread may use it."""
 
     def __init__(self, sail: Running) -> None:
-        self._sail, self._asking, self._session = sail, Asking(sail), _Session()
+        self._sail, self._session = sail, _Session()
         self._known: dict[tuple[bytes, _Mode], _Amended] = {}  # By the digest of a plan.
         self._size = 0
 
@@ -214,7 +214,7 @@ class Amender:
                 new.append((key, whole, original))
                 pending += zip(plans.below(whole), plans.below(original))
         for key, whole, original in reversed(new):
-            step = _Step(whole, self._asking, mode, self._session)
+            step = _Step(whole, Asking(self._sail), mode, self._session)
             step.amend(plans.own_step(original))
             may_need_casts |= not step.words.isdisjoint(_FROM_TEXT)
             self._remember(key, _Amended(whole.SerializeToString(), may_need_casts))

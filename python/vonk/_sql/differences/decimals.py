@@ -19,7 +19,7 @@ def _shape(kind: str, literal: object) -> _Shape | None:
     return common_type.as_decimal(kind)
 
 
-def _result(sign: str, left: _Shape, right: _Shape) -> _Shape:
+def result(sign: str, left: _Shape, right: _Shape) -> _Shape:
     (p1, s1), (p2, s2) = left, right
     whole, scale = {
         "*": (p1 - s1 + p2 - s2 + 1, s1 + s2),
@@ -31,20 +31,26 @@ def _result(sign: str, left: _Shape, right: _Shape) -> _Shape:
     return MOST_DIGITS, max(MOST_DIGITS - whole, min(scale, _LEAST_SCALE))
 
 
+def operands(call: Call, kinds: Kinds) -> tuple[_Shape, _Shape] | None:
+    """None unless the result is a decimal."""
+    left, right = map(_shape, kinds, call.values())
+    return (left, right) if left and right and any(map(common_type.decimal_parts, kinds)) else None
+
+
 def _cast(template: str, digits: int, scale: int) -> str:
     return f"cast({template} as decimal({min(digits, MOST_DIGITS)},{scale}))"
 
 
 def operation(call: Call, kinds: Kinds) -> Edit | str | None:
-    left, right = map(_shape, kinds, call.values())
-    if not (left and right and any(map(common_type.decimal_parts, kinds))):
+    if not (shapes := operands(call, kinds)):
         return None
-    result = _result(call.name, left, right)
+    left, right = shapes
+    goal = result(call.name, left, right)
     scale = left[1]  # That of the left operand, which decides a quotient's.
     if call.name == "/":
-        scale = max(scale, result[1] + 1 - _SAILS_EXTRA_SCALE)
+        scale = max(scale, goal[1] + 1 - _SAILS_EXTRA_SCALE)
     needed = {"*": scale + right[1], "/": scale + _SAILS_EXTRA_SCALE + right[1]}.get(call.name, 0)
     if needed > _SAFE_SCALE:
-        return _cast(f"vonk_decimal({{0}}, '{call.name}', {{1}}, {result[1]})", *result)
-    operands = {0: _cast("{0}", left[0] - left[1] + scale, scale), 1: _cast("{0}", *right)}
-    return Edit(_cast("{call}", *result), operands if call.name == "/" else {})
+        return _cast(f"vonk_decimal({{0}}, '{call.name}', {{1}}, {goal[1]})", *goal)
+    widened = {0: _cast("{0}", left[0] - left[1] + scale, scale), 1: _cast("{0}", *right)}
+    return Edit(_cast("{call}", *goal), widened if call.name == "/" else {})

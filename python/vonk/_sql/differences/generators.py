@@ -15,7 +15,7 @@ import numpy as np
 
 Block: TypeAlias = np.ndarray
 _U32, _U64 = 2**32 - 1, 2**64 - 1
-_DOUBLINGS = 13
+_STRETCH, _STRETCHES = 64, 1024
 _LETTERS = np.array([*string.digits, *string.ascii_lowercase, *string.ascii_uppercase])
 
 
@@ -49,19 +49,25 @@ def _leap(images: Block, states: Block) -> Block:
 
 
 def _xorshift(seed: int) -> Iterator[Block]:
+    """Many stretches of the sequence are computed side by side."""
     low = _murmur3(seed & _U64, 0x3C074A61)
-    states = _next_states(np.array([_murmur3(seed & _U64, low) << 32 | low], np.uint64))
-    images = _next_states(np.uint64(1) << np.arange(64, dtype=np.uint64))
-    for _ in range(_DOUBLINGS):
-        states, images = np.append(states, _leap(images, states)), _leap(images, images)
+    starts = np.array([_murmur3(seed & _U64, low) << 32 | low], np.uint64)
+    images = np.uint64(1) << np.arange(64, dtype=np.uint64)
+    for _ in range(_STRETCH):
+        images = _next_states(images)
+    while len(starts) < _STRETCHES:
+        starts, images = np.append(starts, _leap(images, starts)), _leap(images, images)
     while True:
-        yield states
-        states = _leap(images, states)
+        steps = [starts]
+        for _ in range(_STRETCH):
+            steps.append(_next_states(steps[-1]))
+        yield np.stack(steps[1:], axis=1).ravel()
+        starts = _leap(images, starts)
 
 
 def rand(seed: int, partition: int) -> Iterator[Block]:
     for states in _xorshift(seed + partition):
-        yield (states[::2] % 2**26 * 2**27 + states[1::2] % 2**27) / 2**53
+        yield ((states[::2] & 2**26 - 1) * 2**27 + (states[1::2] & 2**27 - 1)) / 2**53
 
 
 def randn(seed: int, partition: int) -> Iterator[Block]:
@@ -156,7 +162,7 @@ class _Cursor:
             return taken
 
 
-@functools.lru_cache(256)
+@functools.lru_cache(64)
 def _cursor(generator: Callable[..., Iterator[Block]], *arguments: object) -> _Cursor:
     return _Cursor(functools.partial(generator, *arguments))
 
@@ -167,4 +173,4 @@ def drawn(
     """For the rows that monotonically_increasing_id has given these numbers."""
     runs = np.split(places, np.flatnonzero(np.diff(places >> 33)) + 1)
     cursors = (_cursor(generator, seed, int(run[0] >> 33), *rest) for run in runs)
-    return np.concatenate([cursor.take(run % 2**33) for cursor, run in zip(cursors, runs)])
+    return np.concatenate([cursor.take(run & 2**33 - 1) for cursor, run in zip(cursors, runs)])

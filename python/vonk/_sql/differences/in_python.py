@@ -137,6 +137,16 @@ def get_json_object(document: str, path: str) -> str | None:
     return found[0] if isinstance(found[0], str) and "[*]" not in path else compact(found[0])
 
 
+def strict_json(document: str) -> str:
+    """Spark reads strings in single quotes too."""
+    from vonk._sql.files.json import compact
+
+    try:
+        return compact(_json_reader().value_in(document))
+    except ValueError:
+        return document
+
+
 def rlike(value: str, pattern: str) -> bool:
     return regexes.for_python(pattern).search(value) is not None
 
@@ -170,6 +180,11 @@ def decimal(left: Decimal | int, sign: str, right: Decimal | int, scale: int) ->
         raise ZeroDivisionError("[DIVIDE_BY_ZERO] Division by zero.")
     exact = (_WIDE.multiply if sign == "*" else _WIDE.divide)(left, right)
     return f"{_WIDE.quantize(exact, Decimal(1).scaleb(-scale)):f}"
+
+
+def without_exponent(number: str) -> str:
+    is_number = re.fullmatch(r"\s*[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d\d?\d?\s*", number)
+    return f"{Decimal(number):f}" if is_number else number
 
 
 def _distinct_count(marks: list[int | None], bits: int) -> int:
@@ -228,7 +243,10 @@ _FUNCTIONS: dict[str, _Function] = {
     "texts": (texts, _TEXTS),
     "to_json": (to_json, _TEXT),
     "distinct_count": (distinct_count, types.LongType()),
-    **_of_values(_TEXT, decimal, get_json_object, initcap, regexp_extract, regexp_replace),
+    **_of_values(
+        _TEXT, decimal, get_json_object, initcap, regexp_extract, regexp_replace, strict_json
+    ),
+    **_of_values(_TEXT, without_exponent),
     **_of_values(_TEXTS, regexp_extract_all, split),
     **_of_values(types.BooleanType(), rlike),
     **_of_places(types.DoubleType(), "rand", "randn"),

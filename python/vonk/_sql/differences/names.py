@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from google.protobuf.message import Message
 from pyspark.sql.connect.proto import Expression, Relation
 
-from vonk._sql import partitioning, plans
+from vonk._sql import partitioning, plans, tokens
 from vonk._sql.differences.asking import Asking
 
 _ONE = r"((?:[^(),]|\([^()]*\))*)"  # An argument.
@@ -19,6 +19,7 @@ _SPELLINGS = {
     "div": (rf"\bdiv\({_ONE}, {_ONE}\)", r"(\1 div \2)"),
     "extract": (r"\bextract\((\w+), ", r"extract(\1 FROM "),
     "from_unixtime": (rf"\b(from_unixtime\({_ONE})\)", rf"\1, {_TIME})"),
+    "json_tuple": (rf"^json_tuple\({_ONE}, {_ONE}\)$", "c0"),
     "like": (rf"\blike\({_ONE}, {_ONE}\)", r"\1 LIKE \2"),
     "percentile": (rf"\b(percentile\({_ONE}, {_ONE})\)", r"\1, 1)"),
     "percentile_approx": (rf"\b(percentile_approx\({_ONE}, {_ONE})\)", r"\1, 10000)"),
@@ -36,6 +37,12 @@ def _respelt(name: str) -> str:
 
 def _may_be_misspelt(message: Message) -> bool:
     return not partitioning.words_in(message, within_inputs=False).isdisjoint(_SPELLINGS)
+
+
+def _has_alias(text: Expression) -> bool:
+    return not text.expression_string.expression.strip().endswith(")") or "as" in tokens.words(
+        text.expression_string.expression
+    )
 
 
 def _has_keywords(call: Expression) -> bool:
@@ -99,6 +106,8 @@ class Keeper:
         if not names and (parts := self._names_of(call.arguments)):
             shown = "" if call.function_name == "uuid" else ", ".join(parts)  # Not its seed.
             names = [f"{call.function_name}({shown})"]
+        if not names and original.HasField("expression_string") and not _has_alias(original):
+            names = [original.expression_string.expression.strip()]
         if not names or len(names) != 1:
             return
         name = _respelt(names[0])

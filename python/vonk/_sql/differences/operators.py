@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterator
 
 from vonk._sql import tokens
 
-_TIGHT, _LOOSE = ("*", "/", "%", "div"), ("+", "-")
+_TIGHT, _LOOSE = ("*", "/", "%", "div"), ("+", "-", "||")
 _COMPARISON = re.compile("<=>|<=|>=|<>|!=|==|<|>|=")
 # The words that may stand before or after an expression.
 KEYWORDS = {
@@ -121,12 +122,20 @@ class _Scanner:
         for at in range(len(self._words) - 2):
             if at not in self._taken and (end := self._chain(at)):
                 self._comparison(range(at, end))
-        for start in [
-            0,
-            *(at + 1 for at, word in enumerate(self._words) if word in _BEFORE_CONDITION),
-        ]:
+        starts = (at + 1 for at, word in enumerate(self._words) if word in _BEFORE_CONDITION)
+        for start in (0, *itertools.filterfalse(self._may_be_correlated, starts)):
             self._connectives(start, "or")
         return self._found
+
+    def _may_be_correlated(self, at: int) -> bool:
+        """Sail must recognise the conditions of a subquery that is no table."""
+        words = self._words
+        return any(
+            start < at < end
+            and words[start + 1] == "select"
+            and words[start - 1] not in ("as", "from", "join")
+            for start, end in self._closing.items()
+        )
 
     def _after_predicate(self, at: int) -> int:
         words, is_in_range = self._words, False

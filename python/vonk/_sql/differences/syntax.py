@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Set
 
 from pyspark.sql.connect.proto import Relation
@@ -35,6 +36,33 @@ def _lower_functions(words: list[str]) -> None:
         after = tokens.next_solid(words, at + 1)
         if word.isidentifier() and words[after : after + 1] == ["("]:
             words[at] = word.lower()
+
+
+def _lower_common_tables(words: list[str]) -> None:
+    """Sail heeds the case of the names that WITH defines."""
+    defined, clause = set(), ""
+    for at in (*_following(words, "with"), *_following(words, ")", ",")):
+        after = [words[place].lower() for place in itertools.islice(tokens.outermost(words, at), 4)]
+        if after[1:3] == ["as", "("] or after[1:] == ["(", "as", "("]:
+            words[at] = after[0]
+            defined.add(after[0])
+    for at, word in enumerate(map(str.lower, words)):
+        clause = word if word in _CLAUSES.split() else "from" if word == "join" else clause
+        if word in defined and clause == "from":
+            words[at] = word
+
+
+def _unqualify_keys(words: list[str]) -> None:
+    """After USING, Sail does not know t.key. In an inner join it is the common column."""
+    solid = tokens.solid(words)
+    is_plain = solid.count("select") == 1 and solid.count("join") == solid.count("using") > 0
+    if not is_plain or solid[-1] == "using" or {*solid} & {"left", "right", "full"}:
+        return
+    lists = (tokens.arguments(words, at)[0] for at in _following(words, "using"))
+    keys = set.intersection(*({key.strip().lower() for key in each} for each in lists))
+    for at, parts in tokens.dotted_names(words):
+        if len(parts) == 2 and parts[1].lower() in keys:
+            tokens.put(words, range(at, at + 2), "")
 
 
 def _bracket_pivot_column(words: list[str]) -> None:
@@ -71,6 +99,8 @@ DIFFERENCES = [
     SyntaxDifference(
         "(", '> sql("SELECT MAX(i), Round(AVG(d), 1) FROM t").columns', _lower_functions
     ),
+    SyntaxDifference("with", "WITH Few AS (SELECT 1 n) SELECT * FROM FEW", _lower_common_tables),
+    SyntaxDifference("using", "SELECT e.dept, title FROM e JOIN d USING (dept)", _unqualify_keys),
     SyntaxDifference(
         "pivot",
         "SELECT * FROM (SELECT b, i, id FROM t) PIVOT (sum(id) FOR i IN (1, 0)) ORDER BY b",

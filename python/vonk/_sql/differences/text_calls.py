@@ -14,6 +14,7 @@ from vonk._sql import plans, tokens
 from vonk._sql.differences import operators, templates
 from vonk._sql.differences.calls import Argument, Call, Edit, Site
 
+_Spelling = tuple[str, ...]  # Tokens, without blanks, backticks or capitals.
 _NUMBER = re.compile(r"(-?\d+)|(-?\d*\.\d+)|(-?[\d.]+(?:e-?\d+)?)d?", re.IGNORECASE)
 _SLIDING = re.compile(r"\b(rows|range)\s+(between\s+)?(?!between|unbounded|\s)", re.IGNORECASE)
 
@@ -168,21 +169,25 @@ def _sites_in(holder: plans.Text) -> Iterator[Site]:
     found, scopes = [*_calls(words)], operators.scopes(words)
     for sign, spans in operators.operations(words):
         found.append(TextCall(words, sign, range(spans[0].start, spans[-1].stop), spans))
+    spellings = [tuple(w.strip("`") for w in tokens.solid(tokens.split(c.text()))) for c in found]
+    if "group" in map(str.lower, words):
+        spellings = _without_tables(spellings)
     same: dict[tuple[str, str, int], list[TextCall]] = {}
-    has_groups = "group" in map(str.lower, words)
-    for call in found:
-        key = _spelling(call, has_groups), call.target, scopes[call.start]
-        same.setdefault(key, []).append(call)
+    for call, spelling in zip(found, spellings):
+        same.setdefault(("".join(spelling), call.target, scopes[call.start]), []).append(call)
     for key in sorted(same, key=lambda key: len(key[0])):
         yield Site(same[key], lambda: holder.set("".join(words)))
 
 
-def _spelling(call: TextCall, has_groups: bool) -> str:
-    """The same for calls that GROUP BY takes for equal, such as n + 1 and T.`n`+1."""
-    words = [word.strip("`") for word in tokens.solid(tokens.split(call.text()))]
-    if has_groups:
-        words = [word for word, then in zip(words, [*words[1:], ""]) if "." not in (word, then)]
-    return "".join(words)
+def _without_tables(spellings: list[_Spelling]) -> list[_Spelling]:
+    """GROUP BY takes t.n + 1 for n + 1, but not if there is a u.n + 1 too."""
+    tables: dict[_Spelling, set[str]] = {}
+    bare = []
+    for words in spellings:
+        pairs = [*zip(words, (*words[1:], ""))]
+        bare.append(tuple(word for word, then in pairs if "." not in (word, then)))
+        tables.setdefault(bare[-1], set()).update(word for word, then in pairs if then == ".")
+    return [short if len(tables[short]) == 1 else whole for short, whole in zip(bare, spellings)]
 
 
 def sites(step: Relation) -> Iterator[Site]:

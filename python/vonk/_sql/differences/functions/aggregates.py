@@ -21,6 +21,10 @@ from vonk._sql.differences.entries import (
 _SUM = "aggregate(array_compact({call}), 0.0d, (a, b) -> (a + b))"
 _COUNT = "size(array_compact({call}))"
 _NO_NAN = "if(isnan({0}), raise_error('NaN in a moving stddev or variance is not supported'), {0})"
+_WITH_NAN = {
+    "min": "coalesce(min(if(isnan({0}), null, {0})), {call})",
+    "max": "coalesce(max(if(isnan({0}), {0}, null)), {call})",
+}
 _DEFAULT_BITS = 9  # For a relative error of 0.05.
 
 
@@ -102,7 +106,9 @@ def _extreme_by(call: Call, kinds: Kinds) -> Edit | None:
 
 
 def _extreme(call: Call, kinds: Kinds) -> Edit | str | None:
-    """Spark puts a null within an array or a struct first."""
+    """Spark puts a NaN last, and a null within an array or a struct first."""
+    if kinds[0] in ("double", "float") and not call.has_clauses:
+        return _WITH_NAN[call.name]
     if not kinds[0].startswith(("array<", "struct<")):
         return None
     if call.has_clauses:

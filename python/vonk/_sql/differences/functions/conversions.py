@@ -21,6 +21,7 @@ from vonk._sql.differences.entries import (
 from vonk._sql.differences.functions.numbers import rounded
 
 _FRACTIONAL = ("float", "double")
+_NO_EXPONENT = "if(contains(lower({0}), 'e'), vonk_without_exponent({0}), {0})"
 _DATE_PART = r"'^\\s*(\\d{4}-\\d\\d?-\\d\\d?)(?:[ T].*)?\\s*$', '$1'"
 
 
@@ -94,7 +95,7 @@ def _join_texts(call: Call, kinds: Kinds) -> Edit | None:
 
 def _to_decimal(call: Call, kinds: Kinds) -> Edit | None:
     parts = common_type.decimal_parts(call.target)
-    template = parts and rounded(call, kinds[0], parts[1])
+    template = _NO_EXPONENT if kinds[0] == "string" else parts and rounded(call, kinds[0], parts[1])
     return Edit(arguments={0: template}) if template else None
 
 
@@ -159,11 +160,11 @@ DIFFERENCES = [
         FIRST,
         _casts_to("timestamp_ntz"),
     ),
-    Difference("concat concat_ws", "concat_ws('-', t, d * 1e9)", _join_texts, ALL),
+    Difference("concat concat_ws ||", "concat_ws('-', t, d * 1e9)", _join_texts, ALL),
     Difference(
-        """char_length contains endswith ilike instr left len length like lpad regexp_extract
-        regexp_extract_all regexp_replace replace reverse right rlike rpad split split_part
-        startswith substr substring substring_index translate""",
+        """char_length contains endswith ilike instr left len length like lower lpad ltrim
+        regexp_extract regexp_extract_all regexp_replace repeat replace reverse right rlike rpad
+        rtrim split split_part startswith substr substring substring_index translate trim upper""",
         "substring(t, 1, 13)",
         _text_wanted,
         FIRST,

@@ -19,6 +19,11 @@ from vonk._sql.differences.entries import (
 from vonk._sql.differences.functions.conversions import as_texts
 
 _CONTAINS = "if((not({call}) and (size(array_compact({0})) < size({0}))), null, {call})"
+_STRICT_JSON = r"if(contains({0}, '\''), vonk_strict_json({0}), if((trim({0}) = ''), null, {0}))"
+_WITH_ISO_TIMES = (
+    "from_json({0}, {1}, "
+    r"map('timestampFormat', 'yyyy-MM-dd[[\'T\'][ ]HH:mm[:ss][.SSSSSSSSS][XXX]]'))"
+)
 _ELEMENT = "element_at({0}, cast(if(({1} < 0), 0, ({1} + 1)) as int))"  # Zero is an error.
 
 
@@ -32,6 +37,12 @@ def _to_json(call: Call, kinds: Kinds) -> str | None:
     """Sail spells times and fractions otherwise."""
     differs = re.search("timestamp|decimal|double|float", kinds[0])
     return "vonk_to_json({0})" if differs and not re.search("variant|metadata", kinds[0]) else None
+
+
+def _read_json(call: Call, kinds: Kinds) -> Edit:
+    """Sail takes no single quotes, and only one form of timestamp."""
+    has_times = call.name == "from_json" and "timestamp" in str(call.values()[1:]).lower()
+    return Edit(_WITH_ISO_TIMES if has_times and has(2)(call) else "{call}", {0: _STRICT_JSON})
 
 
 def _may_hold_nulls(call: Call, kinds: Kinds) -> Edit | None:
@@ -74,6 +85,11 @@ DIFFERENCES = [
         concerns=lambda call: any(
             "'allow" in word for each in call.arguments[2:] for word in each.words
         ),
+    ),
+    Difference(
+        "from_json json_tuple",
+        """from_json(replace(j, '"', "'"), 'a int')""",
+        _read_json,
     ),
     Difference("shuffle", "sort_array(shuffle(a, 1))", refuse, concerns=has(2)),
     Difference(

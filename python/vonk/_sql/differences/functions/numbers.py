@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from vonk._sql.differences import common_type
-from vonk._sql.differences.calls import Call, Edit
+from vonk._sql.differences import common_type, decimals
+from vonk._sql.differences.calls import Call
 from vonk._sql.differences.entries import (
     ALL,
     FIRST,
@@ -49,12 +49,14 @@ def _round(call: Call, kinds: Kinds) -> str | None:
     return rounded(call, kinds[0], places)
 
 
-def _hash(call: Call, kinds: Kinds) -> Edit | None:
+def _modulus(call: Call, kinds: Kinds) -> str | None:
+    shapes = decimals.operands(call, kinds)
+    shape = shapes and decimals.result("%", *shapes)
+    return f"cast({{call}} as decimal({shape[0]},{shape[1]}))" if shape else None
+
+
+def _hashable(kind: str) -> str | None:
     """Spark hashes a short decimal as the integer of its digits."""
-    return for_each(kinds, hashable)
-
-
-def hashable(kind: str) -> str | None:
     parts = common_type.decimal_parts(kind)
     if not parts or parts[0] > 18:
         return None
@@ -80,5 +82,11 @@ DIFFERENCES = [
         FIRST,
         has(2),
     ),
-    Difference("hash xxhash64", "hash(d, f, b, day, t, m)", _hash, ALL),
+    Difference("pmod", "pmod(m, 2)", _modulus, ALL, has(2)),
+    Difference(
+        "hash xxhash64",
+        "hash(d, f, b, day, t, m)",
+        lambda call, kinds: for_each(kinds, _hashable),
+        ALL,
+    ),
 ]

@@ -10,20 +10,27 @@ from vonk._sql.differences.asking import Asking
 from vonk._sql.differences.entries import StepDifference as Step
 from vonk._sql.differences.steps import columns, grouping, set_operations, statistics
 
+_WITH_EXPRESSIONS = "aggregate filter project sort with_columns"
 # These come before the step's calls are repaired, since they change calls or their types.
 EARLY = [
+    Step(
+        _WITH_EXPRESSIONS,
+        '> spark.range(3).select(F.call_function("rand", lit(1)))',
+        columns.calls_by_name,
+    ),
+    Step(_WITH_EXPRESSIONS, '> t.select("p.a")', columns.nested_names),
     Step(
         "unresolved_table_valued_function",
         "> spark.tvf.explode(F.array(lit(1)))",
         columns.table_function,
     ),
     Step(
-        "aggregate filter join project sort with_columns",
+        f"{_WITH_EXPRESSIONS} join",
         '> e.alias("a").join(d, "dept").select("a.dept")',
         columns.keys_after_using,
     ),
     Step(
-        "aggregate filter project with_columns",
+        _WITH_EXPRESSIONS,
         '> e.select(lit(Decimal("1.50")))',
         columns.decimal_literals,
     ),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import decimal
+import functools
 import math
 import re
 
@@ -37,6 +38,39 @@ def decimal_literals(step: Relation, sail: Asking) -> None:
         _, digits, exponent = decimal.Decimal(literal.value).as_tuple()
         if isinstance(exponent, int) and exponent <= 0:
             literal.scale, literal.precision = -exponent, max(len(digits), -exponent)
+
+
+def calls_by_name(step: Relation, sail: Asking) -> None:
+    """In their other form, they would miss their repairs."""
+    for part in plans.walk(step, within_inputs=False):
+        if isinstance(part, Expression) and part.HasField("call_function"):
+            call = part.call_function
+            part.CopyFrom(plans.copy(plans.call(call.function_name, *call.arguments)))
+
+
+def nested_names(step: Relation, sail: Asking) -> None:
+    """Sail has map["key"] but no "map.key", and "array.field" but no array["field"]."""
+
+    @functools.cache
+    def kinds() -> dict[str, types.DataType]:
+        return {field.name.lower(): field.dataType for field in sail.schema(plans.inputs(step)[0])}
+
+    for part in [*plans.walk(step, within_inputs=False)] if plans.inputs(step) else ():
+        if not isinstance(part, Expression):
+            continue
+        name, *keys = tokens.name_parts(part.unresolved_attribute.unparsed_identifier) or [""]
+        whole, field = part.unresolved_extract_value.child, part.unresolved_extract_value.extraction
+        outer = whole.unresolved_attribute.unparsed_identifier
+        if len(keys) == 1 and isinstance(kinds().get(name.lower()), types.MapType):
+            value = {"child": plans.column(name), "extraction": plans.string(keys[0])}
+            part.CopyFrom(plans.named(Expression(unresolved_extract_value=value), keys[0]))
+        elif (
+            outer
+            and field.literal.string
+            and isinstance(kinds().get(outer.lower()), types.ArrayType)
+        ):
+            dotted = plans.column(outer, field.literal.string)
+            part.CopyFrom(plans.named(dotted, f"{outer}.{field.literal.string}"))
 
 
 def _named_calls(step: Relation, function: str) -> list[Expression]:
