@@ -42,10 +42,10 @@ def test_a_query_gives_sparks_answer_or_is_known_to_be_refused(answer):
 
 
 def test_sail_alone_still_differs_wherever_it_is_amended(answer, monkeypatch):
-    from vonk._sql.differences import amender
+    from vonk._sql.differences import amender, lists
 
     monkeypatch.setattr(amender.Amender, "amended", lambda self, relation: relation)
-    assert [line for line in amender.EXAMPLES if answer(line) == SPARKS[line]] == []
+    assert [line for line in lists.examples() if answer(line) == SPARKS[line]] == []
 
 
 @pytest.mark.parametrize(

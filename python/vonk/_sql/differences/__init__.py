@@ -17,7 +17,7 @@ Differences that have a module each:
 
 How they are applied:
 
-    amender, asking, names                          to each step, by its types, keeping its names
+    amender, lists, asking, names                   to each step, by its types, keeping its names
     calls, message_calls, text_calls, operators     finding calls, in plans and in text
     templates, in_python, regexes, decimals,        what the repairs are made of
       common_type

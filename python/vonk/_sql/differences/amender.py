@@ -7,7 +7,7 @@ import hashlib
 import random
 import re
 import secrets
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from pyspark.errors import AnalysisException
@@ -17,8 +17,8 @@ from vonk._sql import binding, partitioning, plans
 from vonk._sql.differences import (
     arithmetic,
     draws,
-    functions,
     guards,
+    lists,
     message_calls,
     names,
     steps,
@@ -29,47 +29,13 @@ from vonk._sql.differences import (
 from vonk._sql.differences.asking import Asking, Running
 from vonk._sql.differences.calls import Edit, Site
 from vonk._sql.differences.entries import Difference, Kinds
-from vonk._sql.differences.functions import conversions, lenient
 from vonk._sql.differences.steps import grouping
 from vonk.errors import Unsupported
 
-_Listed = dict[str, list[Difference]]
 _FindKinds = Callable[[Asking, Site, slice, Relation], list[Kinds]]
 _ANSI = "spark.sql.ansi.enabled"
-_MOST_REMEMBERED = 64 << 20
+_MOST_REMEMBERED = 64 << 20  # Bytes of plans.
 _NEEDS_CASTS = re.compile("coerce|No function matches|Utf8")
-
-
-def _by_name(differences: Iterable[Difference]) -> _Listed:
-    found: _Listed = {}
-    for difference in differences:
-        for name in difference.names.split():
-            found.setdefault(name, []).append(difference)
-    return found
-
-
-_WITH_TYPES = [*(each for each in functions.DIFFERENCES if each.typed), arithmetic.INTERVALS]
-_UNTYPED = _by_name(
-    [*(each for each in functions.DIFFERENCES if not each.typed), guards.CONNECTIVES]
-)
-_TYPED = _by_name(_WITH_TYPES)
-_TYPED_WITH_DECIMALS = _by_name([*_WITH_TYPES, arithmetic.DECIMALS])
-_COMPARISONS = _by_name([conversions.DECIMAL_COMPARISONS])
-_LENIENT = _by_name(lenient.DIFFERENCES)
-_CASTS = _by_name([conversions.CASTS])
-_FROM_TEXT = _by_name([conversions.FROM_TEXT])
-_DAYS_AS_NUMBER = _by_name([arithmetic.DAYS_AS_NUMBER])
-
-_ALL = (_CASTS, _COMPARISONS, _DAYS_AS_NUMBER, _FROM_TEXT, _LENIENT, _TYPED_WITH_DECIMALS, _UNTYPED)
-EXAMPLES = {
-    *(each.example for listed in _ALL for named in listed.values() for each in named),
-    *(each.example for each in (arithmetic.DATES, arithmetic.FLOATS, arithmetic.OVERFLOW)),
-    *(each.example for each in (*steps.EARLY, *steps.DIFFERENCES)),
-    *(each.example for each in syntax.DIFFERENCES),
-    draws.EXAMPLE,
-    guards.EXAMPLE,
-    udfs.EXAMPLE,
-}
 
 
 class _Mode(NamedTuple):
@@ -108,34 +74,36 @@ class _Step:
         self.words = partitioning.words_in(step, within_inputs=False)
         grouping.refer_by_name(step, original, sail)
         syntax.repair(step, self.words, users_functions)
-        self._repair_calls(_CASTS)
+        self._repair_calls(lists.CASTS)
+        if self._mode.reads_text:  # Otherwise Sail would refuse to name the columns.
+            self._repair_calls(lists.FROM_TEXT, Asking.kinds_alone)
         keeper = names.Keeper(whole, sail)
         draws.repair(whole, self.words - users_functions, sail, self._session.seeds(whole))
         self._repair_functions()
         udfs.repair(step)
         keeper.name_outputs()
         hidden = syntax.settle_clauses(step, users_functions, keeper.text_has_changed)
-        guards.fence(whole, original)
+        guards.repair(whole, original, users_functions)
         steps.repair(steps.DIFFERENCES, whole, sail)
         keeper.name_query(hidden)
 
     def _repair_functions(self) -> None:
         mode, session = self._mode, self._session
         if not mode.is_ansi:
-            self._repair_calls(_LENIENT)
-        self._repair_calls(_UNTYPED)
-        if mode.reads_text:
-            self._repair_calls(_FROM_TEXT, Asking.kinds_alone)
+            self._repair_calls(lists.LENIENT)
+        self._repair_calls(lists.UNTYPED)
+        if mode.reads_text:  # For the calls that those repairs wrote.
+            self._repair_calls(lists.FROM_TEXT, Asking.kinds_alone)
         # Functions must see the right types of arithmetic, and the check for overflow theirs.
         sums = arithmetic.Arithmetic(self._whole, self._sail, self.words)
         session.has_subtracted_dates |= sums.repair(arithmetic.DATES)
         if mode.is_ansi:
             sums.repair(arithmetic.FLOATS)
         session.has_decimals = session.has_decimals or sums.has_decimals() or self._makes_decimals()
-        listed = (_TYPED_WITH_DECIMALS if sums.has_decimals() else _TYPED) | (
-            _COMPARISONS if session.has_decimals else {}
-        )
-        days = _DAYS_AS_NUMBER if session.has_subtracted_dates else {}
+        listed = lists.TYPED_WITH_DECIMALS if sums.has_decimals() else lists.TYPED
+        if session.has_decimals:
+            listed = listed | lists.COMPARISONS
+        days = lists.DAYS_AS_NUMBER if session.has_subtracted_dates else {}
         if self._repair_calls(days, Asking.kinds_with_units) | self._repair_calls(listed):
             sums.forget()
         if mode.is_ansi:
@@ -149,7 +117,7 @@ class _Step:
     def _sites(self) -> tuple[Site, ...]:
         return *text_calls.sites(self._step), *message_calls.sites(self._step)
 
-    def _repair_calls(self, listed: _Listed, find: _FindKinds = Asking.kinds) -> bool:
+    def _repair_calls(self, listed: lists.ByName, find: _FindKinds = Asking.kinds) -> bool:
         changed = False
         for site in self._sites() if listed else ():
             name = site.call.name
@@ -191,15 +159,15 @@ class Amender:
 
     def amended(self, relation: Relation) -> Relation:
         is_ansi = self._sail.connection.settings.get(_ANSI, "true").lower() == "true"
-        amended, may_need_casts = self._amended(relation, _Mode(is_ansi))
-        if may_need_casts:
-            try:
+        try:
+            amended, may_need_casts = self._amended(relation, _Mode(is_ansi))
+            if may_need_casts:
                 self._sail.analysed(plans.query_in(amended))
-            except AnalysisException as error:
-                if not _NEEDS_CASTS.search(str(error)):
-                    raise
-                return self._amended(relation, _Mode(is_ansi, reads_text=True))[0]
-        return amended
+            return amended
+        except AnalysisException as error:
+            if not _NEEDS_CASTS.search(str(error)):
+                raise
+        return self._amended(relation, _Mode(is_ansi, reads_text=True))[0]
 
     def _amended(self, relation: Relation, mode: _Mode) -> tuple[Relation, bool]:
         amended, may_need_casts = plans.copy(relation), False
@@ -216,7 +184,7 @@ class Amender:
         for key, whole, original in reversed(new):
             step = _Step(whole, Asking(self._sail), mode, self._session)
             step.amend(plans.own_step(original))
-            may_need_casts |= not step.words.isdisjoint(_FROM_TEXT)
+            may_need_casts |= not step.words.isdisjoint(lists.FROM_TEXT)
             self._remember(key, _Amended(whole.SerializeToString(), may_need_casts))
         return amended, may_need_casts
 

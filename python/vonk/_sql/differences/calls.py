@@ -34,6 +34,7 @@ class Call(abc.ABC):
     name: str
     target = ""
     has_clauses = False  # DISTINCT, FILTER or OVER.
+    is_distinct = False
     slides = False  # Whether rows leave its window's frame as well as enter it.
 
     @property

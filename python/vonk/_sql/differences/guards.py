@@ -6,6 +6,8 @@ evaluates every part of a condition for every row.
 
 from __future__ import annotations
 
+from collections.abc import Set
+
 from google.protobuf.message import Message
 from pyspark.sql.connect.proto import Expression, PythonUDF, Relation
 
@@ -13,12 +15,12 @@ from vonk._sql import partitioning, plans, tokens
 from vonk._sql.differences import draws
 from vonk._sql.differences.calls import Call
 from vonk._sql.differences.entries import Difference, Kinds
-from vonk._sql.differences.templates import expression
 
 EXAMPLE = '> o.filter("qty > 0").filter("oid / qty > 1").select("oid")'
 _DIVISIONS = {"/", "%", "div"}
 _FALLIBLE = {"[", "cast", "element_at", "make_date", "to_date", "to_timestamp", "unix_timestamp"}
 _LONGEST_GUARD = 2000  # In bytes. It is repeated, so a long chain would grow exponentially.
+_FILTERS = ("drop_na", "filter")
 _FENCE = "vonk_fence"
 
 
@@ -87,7 +89,7 @@ def _depends_on_filter(step: Relation) -> bool:
     can_fail, below = _can_fail(step.filter.condition), step.filter.input
     names = plans.names_in(step.filter.condition)
     while partitioning.is_narrow(below) and len(plans.inputs(below)) == 1:
-        if can_fail and plans.kind(below) in ("drop_na", "filter"):
+        if can_fail and plans.kind(below) in _FILTERS:
             return True
         for alias in (*below.with_columns.aliases, *(e.alias for e in below.project.expressions)):
             if names.intersection(map(str.lower, alias.name)):
@@ -97,14 +99,30 @@ def _depends_on_filter(step: Relation) -> bool:
     return can_fail and "where" in partitioning.words_in(below, within_inputs=False)
 
 
-def fence(step: Relation, original: Relation) -> None:
-    """Sail moves no condition past the step that numbers the rows for it."""
-    fields = step.filter
-    if plans.kind(step) != "filter" or draws.has_place(step) or not _depends_on_filter(original):
-        return
-    # In this form `partitioning` overlooks it, rightly, since any numbers will do.
+def _fence(source: Relation) -> None:
+    """Sail moves no condition past a step that numbers the rows."""
+    # In this form `partitioning` overlooks it, rightly, since the numbers are not used.
     number = Expression(call_function={"function_name": "monotonically_increasing_id"})
-    source = plans.with_column_in_place(fields.input, _FENCE, number)
-    condition = expression(f"(if((`{_FENCE}` >= 0), cast({{0}} as int), 0) = 1)", fields.condition)
-    fenced = plans.relation(filter={"input": source, "condition": condition})
-    plans.replace(step, plans.without(fenced, [_FENCE]))
+    source.CopyFrom(
+        plans.copy(plans.without(plans.with_column_in_place(source, _FENCE, number), [_FENCE]))
+    )
+
+
+def _has_filter(view: Relation) -> bool:
+    kinds = {*map(plans.kind, plans.relations(view))}
+    return bool(kinds & {*_FILTERS}) or "where" in partitioning.words_in(view, within_inputs=True)
+
+
+def repair(whole: Relation, original: Relation, users_functions: Set[str]) -> None:
+    """`original` is its own step as it was before it, or its inputs, were amended."""
+    if (
+        plans.kind(whole) == "filter"
+        and not draws.has_place(whole)
+        and _depends_on_filter(original)
+    ):
+        _fence(whole.filter.input)
+    words = tokens.solid(tokens.split(original.sql.query))
+    condition = words[words.index("where") :] if "where" in words else []
+    if _text_can_fail(" ".join(condition)) or not users_functions.isdisjoint(condition):
+        for view in filter(_has_filter, whole.with_relations.references):
+            _fence(view.subquery_alias.input)

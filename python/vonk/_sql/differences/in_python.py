@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import json
 import math
 import pickle
 import re
@@ -118,9 +119,9 @@ def _matches(value: Any, steps: list[tuple[str, str, str]]) -> Iterator[Any]:
 
 @functools.cache
 def _json_reader() -> Any:
-    from vonk._sql.files import json
+    from vonk._sql.files.json import Reader
 
-    return json.Reader(Options({"allowUnquotedControlChars": "true"}, {}))
+    return Reader(Options({"allowUnquotedControlChars": "true"}, {}))
 
 
 def get_json_object(document: str, path: str) -> str | None:
@@ -137,14 +138,20 @@ def get_json_object(document: str, path: str) -> str | None:
     return found[0] if isinstance(found[0], str) and "[*]" not in path else compact(found[0])
 
 
+def _refuse_constant(name: str) -> None:
+    raise NotImplementedError(f"{name} in from_json or json_tuple is not supported")
+
+
 def strict_json(document: str) -> str:
     """Spark reads strings in single quotes too."""
     from vonk._sql.files.json import compact
 
     try:
-        return compact(_json_reader().value_in(document))
+        strict = compact(_json_reader().value_in(document))
     except ValueError:
         return document
+    json.loads(strict, parse_constant=_refuse_constant)
+    return strict
 
 
 def rlike(value: str, pattern: str) -> bool:

@@ -33,7 +33,8 @@ class MessageCall(Call):
         frame = whole.window.frame_spec
         self.slides = frame.HasField("lower") and not frame.lower.unbounded
         self._call = whole.window.window_function if whole.HasField("window") else whole
-        self.has_clauses = whole.HasField("window") or whole.unresolved_function.is_distinct
+        self.is_distinct = whole.unresolved_function.is_distinct
+        self.has_clauses = self.is_distinct or whole.HasField("window")
         self.name = self._call.unresolved_function.function_name.lower()
         if whole.HasField("cast"):
             self.name = "try_cast" if whole.cast.eval_mode == whole.cast.EVAL_MODE_TRY else "cast"

@@ -101,13 +101,24 @@ class Keeper:
         source = next(iter(plans.inputs(self._step)), None)
         return self._sail.names(plans.select(source, expressions))
 
+    def _spelling(self, original: Expression) -> list[str] | None:
+        """It is put together from the arguments' if Sail refuses the whole."""
+        if names := self._names_of([original]):
+            return names
+        if original.HasField("expression_string") and not _has_alias(original):
+            return [original.expression_string.expression.strip()]
+        call = original.unresolved_function
+        function, given = call.function_name, [] if call.function_name == "uuid" else call.arguments
+        parts = [name for each in given for name in self._spelling(each) or ()]
+        if not function or len(parts) != len(given):
+            return None
+        is_operator = not function.isidentifier()
+        return [
+            f"({f' {function} '.join(parts)})" if is_operator else f"{function}({', '.join(parts)})"
+        ]
+
     def _name(self, original: Expression, now: Expression) -> None:
-        names, call = self._names_of([original]), original.unresolved_function
-        if not names and (parts := self._names_of(call.arguments)):
-            shown = "" if call.function_name == "uuid" else ", ".join(parts)  # Not its seed.
-            names = [f"{call.function_name}({shown})"]
-        if not names and original.HasField("expression_string") and not _has_alias(original):
-            names = [original.expression_string.expression.strip()]
+        names = self._spelling(original)
         if not names or len(names) != 1:
             return
         name = _respelt(names[0])

@@ -105,7 +105,8 @@ def _function(words: list[str], at: int, opening: int) -> TextCall:
         "distinct",
         "all",
     ):
-        spans[0], call.has_clauses = range(first + 1, spans[0].stop), True
+        spans[0] = range(first + 1, spans[0].stop)
+        call.has_clauses = call.is_distinct = words[first].lower() == "distinct"
     inner = {words[place].lower(): place for place in tokens.outermost(words, opening + 1)}
     if call.name in ("cast", "try_cast") and "as" in inner:
         call.target = "".join(words[inner["as"] + 1 : end - 1]).strip().lower()

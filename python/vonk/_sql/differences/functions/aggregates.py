@@ -146,6 +146,13 @@ DIFFERENCES = [
         FIRST,
         lambda call: call.slides,
     ),
+    Difference(
+        "count",
+        "count(distinct d * 0)",
+        lambda call, kinds: for_each(kinds, {"double": "({0} + 0.0d)"}.get),  # No -0.0 is left.
+        FIRST,
+        lambda call: call.is_distinct and has(1)(call),
+    ),
     Difference("avg mean", "avg(m)", _average, FIRST),
     Difference(
         "try_avg",

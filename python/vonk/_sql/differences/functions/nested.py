@@ -19,7 +19,10 @@ from vonk._sql.differences.entries import (
 from vonk._sql.differences.functions.conversions import as_texts
 
 _CONTAINS = "if((not({call}) and (size(array_compact({0})) < size({0}))), null, {call})"
-_STRICT_JSON = r"if(contains({0}, '\''), vonk_strict_json({0}), if((trim({0}) = ''), null, {0}))"
+_STRICT_JSON = (
+    r"if((contains({0}, '\'') or contains({0}, 'NaN')), vonk_strict_json({0}), "
+    "if((trim({0}) = ''), null, {0}))"
+)
 _WITH_ISO_TIMES = (
     "from_json({0}, {1}, "
     r"map('timestampFormat', 'yyyy-MM-dd[[\'T\'][ ]HH:mm[:ss][.SSSSSSSSS][XXX]]'))"
