@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from vonk._sql.differences import common_type, decimals
-from vonk._sql.differences.calls import Call
+from vonk._sql.differences.calls import Call, Edit
 from vonk._sql.differences.entries import (
     ALL,
     FIRST,
@@ -30,7 +30,7 @@ def rounded(call: Call, kind: str, places: object) -> str | None:
     below = f"cast(floor((abs({{0}}) * {scale})) as double)"
     half = f"(({below} + 0.5d) / {scale})"
     goes_up = f"(abs({{0}}) >= {half})"
-    if call.name == "bround":
+    if call.name in ("bround", "format_number"):
         goes_up = f"if((abs({{0}}) = {half}), (({below} % 2.0d) = 1.0d), {goes_up})"
     size = f"(({below} + cast({goes_up} as int)) / {scale})"
     return f"if(((abs({{0}}) * {scale}) < 1.0e15d), ((signum({{0}}) * {size}) + 0.0d), {{0}})"
@@ -47,6 +47,12 @@ def _round(call: Call, kinds: Kinds) -> str | None:
         digits = min(max(parts[0] - parts[1] + scale, -places) + 1, common_type.MOST_DIGITS)
         return f"cast({{call}} as decimal({digits},{scale}))"
     return rounded(call, kinds[0], places)
+
+
+def _format_decimal(call: Call, kinds: Kinds) -> Edit | None:
+    """Sail formats the nearest double, which may lie on the other side of a half."""
+    template = common_type.decimal_parts(kinds[0]) and rounded(call, "double", call.values()[1])
+    return Edit(arguments={0: template.replace("{0}", "cast({0} as double)")}) if template else None
 
 
 def _modulus(call: Call, kinds: Kinds) -> str | None:
@@ -82,6 +88,7 @@ DIFFERENCES = [
         FIRST,
         has(2),
     ),
+    Difference("format_number", "format_number(m - 2.15, 1)", _format_decimal, FIRST, has(2)),
     Difference("pmod", "pmod(m, 2)", _modulus, ALL, has(2)),
     Difference(
         "hash xxhash64",
