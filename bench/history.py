@@ -51,7 +51,7 @@ def wait_until_listed(server: "subprocess.Popen[bytes]", port: int) -> str:
         try:
             if apps := get(port, "applications"):
                 return str(apps[0]["id"])
-        except OSError:
+        except (OSError, json.JSONDecodeError):  # Spark answers in HTML while it starts.
             pass
         time.sleep(0.005)
     sys.exit(f"{server.args!r} ended with status {server.returncode}")

@@ -1,6 +1,7 @@
 """Spark's own History Server opens Vonk's event logs, and says what `vonk history` says."""
 
 import contextlib
+import json
 import sys
 
 from support import ROOT, free_port, wait_for
@@ -37,7 +38,8 @@ def test_every_form_of_log(processes, tmp_path):
     spark, ours = Api(f"http://127.0.0.1:{port}"), serve_history(processes, logs)
 
     def all_listed():
-        with contextlib.suppress(OSError, AssertionError):
+        # It answers in HTML while it starts.
+        with contextlib.suppress(OSError, AssertionError, json.JSONDecodeError):
             return len(spark.get("applications?status=completed")) == len(FORMS)
 
     wait_for(all_listed, "Spark to list the logs", timeout=240)
