@@ -225,7 +225,10 @@ static vk_sink *local_create(const vk_conf *conf, const char *path, bool make_fo
         vk_fail_errno(err, "cannot create %s", name);
         return NULL;
     }
-    if (mode != VK_DEFAULT_MODE) fchmod(fd, mode);
+    /* A device or a pipe that the path leads to is not ours to change. */
+    struct stat status;
+    if (mode != VK_DEFAULT_MODE && fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+        fchmod(fd, mode);
     file_sink *self = VK_NEW(file_sink);
     *self =
         (file_sink){{file_write, file_flush, file_finish, file_sink_close}, fd, vk_strdup(name)};

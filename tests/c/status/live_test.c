@@ -137,12 +137,16 @@ static void a_full_disk_is_reported_and_the_store_goes_on(void **state)
         *state, (const char *const[]){"spark.eventLog.rolling.maxFileSize", "4k", NULL}, &err);
     assert_ok(live);
     assert_int_equal(chdir(*state), 0);
+    struct stat before, after;
+    assert_int_equal(stat("/dev/full", &before), 0);
     assert_int_equal(symlink("/dev/full", "eventlog_v2_app-1/events_2_app-1.zstd"), 0);
     story_job(&(story){post, live, 1000}, 0, 100, "0");
     assert_int_equal(vk_store_job(vk_live_lock(live), 0)->tasks.succeeded, 100);
     vk_live_unlock(live);
     assert_false(vk_live_stop(live, 0, &err));
     assert_contains(err.message, "No space left");
+    assert_int_equal(stat("/dev/full", &after), 0);
+    assert_int_equal(after.st_mode, before.st_mode);
     assert_int_equal(access("eventlog_v2_app-1/appstatus_app-1.inprogress", F_OK), 0);
 }
 
